@@ -1,0 +1,70 @@
+# One Makefile for the whole tree. Each folder lists its own files in a local.mk.
+
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(srcdir) \
+	-DOP_BINDIR='"$(bindir)"' -DOP_LIBDIR='"$(libdir)"' -DOP_SYSCONFDIR='"$(sysconfdir)"'
+AM_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections \
+	-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+	$(WERROR_CFLAGS)
+# Every program is offered every library of its layers, and keeps only what it uses.
+AM_LDFLAGS = -Wl,--as-needed -Wl,--gc-sections
+
+OP_LIBS = libop.a $(POPT_LIBS) $(ELFUTILS_LIBS) $(ZSTD_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) $(PFM_LIBS) -lm
+OPD_LIBS = libopd.a $(OP_LIBS)
+PP_LIBS = libpp.a $(BFD_LIBS) $(PROTOBUF_LIBS) $(OP_LIBS)
+PROBE_LIBS = libprobe.a libopd.a $(PP_LIBS) $(TRACEFS_LIBS)
+
+noinst_LIBRARIES = libop.a libopd.a libpp.a libprobe.a
+libop_a_SOURCES =
+libopd_a_SOURCES =
+libpp_a_SOURCES =
+libprobe_a_SOURCES =
+
+bin_PROGRAMS =
+EXTRA_PROGRAMS =
+dist_man_MANS =
+dist_doc_DATA =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = autogen.sh
+.PHONY:
+
+# A C test is one line, `unit_tests += tests/unit/NAME_test`, and is built from NAME_test.c.
+unit_tests =
+check_LIBRARIES = libtest.a
+libtest_a_SOURCES =
+LDADD = libtest.a $(PROBE_LIBS) $(CMOCKA_LIBS)
+if HAVE_CMOCKA
+check_PROGRAMS = $(unit_tests)
+TESTS = $(unit_tests)
+endif
+
+include libop/base/local.mk
+include libop/cli/local.mk
+include libop/store/local.mk
+include libop/elf/local.mk
+include libop/event/local.mk
+include libop/control/local.mk
+include daemon/local.mk
+include daemon/source/local.mk
+include daemon/import/local.mk
+include daemon/unwind/local.mk
+include daemon/jit/local.mk
+include daemon/service/local.mk
+include libpp/symbol/local.mk
+include libpp/query/local.mk
+include libpp/format/local.mk
+include libpp/annotate/local.mk
+include libpp/page/local.mk
+include libpp/export/local.mk
+include libpp/fleet/local.mk
+include libprobe/local.mk
+include libopagent/local.mk
+include opcontrol/local.mk
+include opreport/local.mk
+include tests/local.mk
+include tests/guest/local.mk
+include tests/fuzz/local.mk
+include tests/bench/local.mk
+include doc/local.mk
+include debian/local.mk

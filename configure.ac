@@ -1,0 +1,41 @@
+AC_PREREQ([2.69])
+AC_INIT([oplens], [0.1.0])
+AC_CONFIG_SRCDIR([libop/base/error.h])
+AC_CONFIG_AUX_DIR([build-aux/autotools])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-pax -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+: "${AR_FLAGS=cr}"
+AC_SUBST([ARFLAGS], [$AR_FLAGS])
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
+AS_IF([test "x$enable_werror" = xyes], [WERROR_CFLAGS=-Werror])
+AC_SUBST([WERROR_CFLAGS])
+
+PKG_CHECK_MODULES([POPT], [popt], [], [OP_NEED([libpopt])])
+PKG_CHECK_MODULES([ELFUTILS], [libdw libelf], [], [OP_NEED([elfutils (libdw and libelf)])])
+PKG_CHECK_MODULES([ZSTD], [libzstd], [], [OP_NEED([libzstd])])
+PKG_CHECK_MODULES([ZLIB], [zlib], [], [OP_NEED([zlib])])
+AC_CHECK_HEADER([xxhash.h], [], [OP_NEED([xxHash])])
+AC_CHECK_HEADER([uthash.h], [], [OP_NEED([uthash])])
+OP_BFD
+
+OP_FEATURE_LIB([pfm], [PFM], [each CPU model's own events], [perfmon/pfmlib.h], [pfm], [pfm_initialize])
+OP_FEATURE_PKG([lzma], [LZMA], [MiniDebugInfo], [liblzma])
+OP_FEATURE_PKG([debuginfod], [DEBUGINFOD], [debuginfod], [libdebuginfod])
+OP_FEATURE_PKG([tracefs], [TRACEFS], [tracepoints], [libtraceevent])
+OP_FEATURE_PKG([protobuf], [PROTOBUF], [pprof export], [libprotobuf-c])
+OP_FEATURE_PKG([curl], [CURL], [ClickHouse and Pyroscope], [libcurl])
+OP_FEATURE_PKG([ncurses], [NCURSES], [the full-screen view of optop], [ncursesw])
+OP_FEATURE_PKG([cmocka], [CMOCKA], [the unit tests], [cmocka])
+OP_JVMTI
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+AS_IF([test -n "$op_left_out"], [AC_MSG_NOTICE([building without:$op_left_out])])

@@ -1,0 +1,77 @@
+/*
+ * All that the pipeline asks of the machine on which its records were made. Tests and importers
+ * supply their own. Any function but `wall_offset_ns` may be NULL, which means "not known".
+ */
+#ifndef OPD_HOST_H
+#define OPD_HOST_H
+
+#include "daemon/source/record.h"
+#include "libop/base/intern.h"
+
+struct opd_thread_info {
+	int32_t tid;
+	char comm[16];
+};
+
+/* A process as it is now. */
+struct opd_snapshot {
+	const char *program; /* NULL for a kernel thread */
+	OP_VEC(struct opd_thread_info) threads;
+	OP_VEC(struct opd_mmap) mappings; /* the executable ones, in order */
+	struct op_interner strings;
+};
+
+void opd_snapshot_deinit(struct opd_snapshot *snapshot);
+
+/* A module, or a function that the kernel generated. */
+struct opd_kernel_region {
+	char name[128];
+	uint64_t start, end;
+	struct op_id build_id;
+};
+
+struct opd_kernel_region_vec OP_VEC_BODY(struct opd_kernel_region);
+
+struct opd_kernel_info {
+	struct op_id boot_id;
+	struct op_id build_id;
+	uint64_t text_start, text_end; /* 0 where hidden */
+};
+
+struct opd_host {
+	void *context;
+	uint16_t machine; /* e_machine of its kernel */
+	/* Where to keep the kernel's symbols from; NULL if this is not that kernel. */
+	const char *kallsyms_path;
+
+	/* The wall clock less the records' clock. */
+	int64_t (*wall_offset_ns)(void *context);
+	/* The records' clock. Needed with `snapshot` and `list_modules`. */
+	uint64_t (*now_ns)(void *context);
+
+	void (*list_processes)(void *context, struct op_u32_vec *ret);
+	/* False if the process has gone or may not be looked at. */
+	bool (*snapshot)(void *context, int32_t pid, struct opd_snapshot *ret);
+	/*
+	 * Opens the file of a mapping that was made at `time_ns`, or returns -1. It is the very
+	 * file, unchanged since, unless the mapping has a build-id: the caller checks that.
+	 */
+	int (*open_image)(void *context, int32_t pid, const struct opd_mmap *mapping,
+			  uint64_t time_ns);
+	/* A file that holds the process's vDSO, or -1. */
+	int (*open_vdso)(void *context, int32_t pid, const struct opd_mmap *mapping);
+	/* The process's root folder, or -1. */
+	int (*open_root)(void *context, int32_t pid);
+	/* The path of a cgroup, which the caller frees; or NULL. */
+	char *(*cgroup_path)(void *context, uint64_t id);
+
+	void (*describe_kernel)(void *context, struct opd_kernel_info *ret);
+	void (*list_modules)(void *context, struct opd_kernel_region_vec *ret);
+	void (*list_generated_code)(void *context, struct opd_kernel_region_vec *ret);
+};
+
+/* The running machine. */
+struct opd_host *opd_linux_host_create(void);
+void opd_linux_host_destroy(struct opd_host *host);
+
+#endif

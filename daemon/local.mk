@@ -1,0 +1,4 @@
+libopd_a_SOURCES += \
+	daemon/host.h \
+	daemon/pipeline.h \
+	daemon/recorder.h

@@ -1,0 +1,172 @@
+#include "libop/base/file.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+enum { READ_SIZE = 16 * 1024, MAX_VALUE_SIZE = 64 * 1024 };
+
+struct op_error *op_file_read(int dir_fd, const char *path, size_t max_size, struct op_buf *ret)
+{
+	OP_AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	size_t start = ret->count;
+
+	if (fd < 0)
+		return op_error_errno("cannot open %s", path);
+	for (;;) {
+		op_vec_reserve(ret, ret->count + READ_SIZE);
+		ssize_t got = TEMP_FAILURE_RETRY(
+			read(fd, ret->items + ret->count, ret->capacity - ret->count));
+
+		if (got < 0)
+			return op_error_errno("cannot read %s", path);
+		if (got == 0)
+			return NULL;
+		ret->count += (size_t)got;
+		if (ret->count - start > max_size)
+			return op_error_new(EFBIG, "%s is larger than the limit of %zu bytes", path,
+					    max_size);
+	}
+}
+
+char *op_file_read_value(int dir_fd, const char *path)
+{
+	OP_AUTO_BUF buf = { 0 };
+	OP_AUTO(op_error) *error = op_file_read(dir_fd, path, MAX_VALUE_SIZE, &buf);
+
+	if (error)
+		return NULL;
+	if (buf.count && buf.items[buf.count - 1] == '\n')
+		buf.count--;
+	return op_strdup(op_buf_text(&buf));
+}
+
+bool op_write_all(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t put =
+			TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+
+		if (put < 0)
+			return false;
+		done += (size_t)put;
+	}
+	return true;
+}
+
+bool op_read_at(int fd, void *bytes, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t got = TEMP_FAILURE_RETRY(
+			pread(fd, (char *)bytes + done, size - done, (off_t)(offset + done)));
+
+		if (got == 0)
+			errno = EIO;
+		if (got <= 0)
+			return false;
+		done += (size_t)got;
+	}
+	return true;
+}
+
+int op_file_reopen_regular(int path_fd)
+{
+	struct stat status;
+	char path[32];
+
+	if (fstat(path_fd, &status) < 0)
+		return -1;
+	if (!S_ISREG(status.st_mode)) {
+		errno = EINVAL;
+		return -1;
+	}
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", path_fd);
+	/* O_NONBLOCK, or a lease held by the file's owner would stall the open. */
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int op_file_open_regular(int dir_fd, const char *path)
+{
+	OP_AUTO_CLOSE int path_fd = openat(dir_fd, path, O_PATH | O_CLOEXEC);
+
+	if (path_fd < 0)
+		return -1;
+	int fd = op_file_reopen_regular(path_fd);
+
+	/* A chroot may have no /proc. */
+	if (fd < 0 && errno == ENOENT)
+		fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	return fd;
+}
+
+struct op_error *op_make_dirs(const char *path, mode_t mode)
+{
+	OP_AUTO_FREE char *part = op_strdup(path);
+	size_t length = strlen(part);
+	struct stat status;
+
+	while (length > 1 && part[length - 1] == '/')
+		part[--length] = '\0';
+	for (size_t end = 1; end <= length; end++) {
+		if (end < length && part[end] != '/')
+			continue;
+		part[end] = '\0';
+		if (mkdir(part, end == length ? mode : 0755) < 0 && errno != EEXIST)
+			return op_error_errno("cannot make the folder %s", part);
+		part[end] = path[end];
+	}
+	if (stat(path, &status) < 0)
+		return op_error_errno("cannot make the folder %s", path);
+	if (!S_ISDIR(status.st_mode))
+		return op_error_new(ENOTDIR, "%s is not a folder", path);
+	return NULL;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+struct op_error *op_list_dir(int dir_fd, const char *path, struct op_string_vec *ret)
+{
+	OP_AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	OP_AUTO_CLOSEDIR DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!dir)
+		return op_error_errno("cannot read the folder %s", path);
+	op_steal_fd(&fd);
+	for (;;) {
+		errno = 0;
+		const struct dirent *entry = readdir(dir);
+
+		if (!entry)
+			break;
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			op_vec_push(ret, op_strdup(entry->d_name));
+	}
+	if (errno)
+		return op_error_errno("cannot read the folder %s", path);
+	op_vec_sort(ret, compare_names);
+	return NULL;
+}
+
+struct op_error *op_remove_tree(int dir_fd, const char *path)
+{
+	OP_AUTO_CLOSE int fd =
+		openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	OP_AUTO_STRINGS names = { 0 };
+
+	if (fd >= 0)
+		OP_TRY(op_list_dir(fd, ".", &names));
+	op_for_each (name, &names)
+		OP_TRY(op_error_prefix(op_remove_tree(fd, *name), "in %s", path));
+	if (unlinkat(dir_fd, path, fd >= 0 ? AT_REMOVEDIR : 0) < 0 && errno != ENOENT)
+		return op_error_errno("cannot remove %s", path);
+	return NULL;
+}
+
+const char *op_basename(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}

@@ -1,0 +1,40 @@
+/* Whole-file reads and writes, and folders. Relative paths start at `dir_fd`, as in openat(). */
+#ifndef OP_BASE_FILE_H
+#define OP_BASE_FILE_H
+
+#include <fcntl.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "libop/base/buf.h"
+#include "libop/base/error.h"
+
+/* Appends the file to `ret`. One that is longer than `max_size` fails with EFBIG. */
+OP_MUST_CHECK struct op_error *op_file_read(int dir_fd, const char *path, size_t max_size,
+					    struct op_buf *ret);
+/* A small file of /proc or /sys without its last newline, or NULL. The caller frees it. */
+char *op_file_read_value(int dir_fd, const char *path);
+
+/* These retry short transfers. They return false with errno set; EIO if the file ends first. */
+bool op_write_all(int fd, const void *bytes, size_t size);
+bool op_read_at(int fd, void *bytes, size_t size, uint64_t offset);
+
+/*
+ * Opens a regular file for reading. Anything else fails with EINVAL without being opened, since
+ * opening a FIFO blocks and opening a device acts on it. Returns -1 with errno set.
+ */
+int op_file_open_regular(int dir_fd, const char *path);
+/* The same for a descriptor opened with O_PATH, which stays the caller's. */
+int op_file_reopen_regular(int path_fd);
+
+/* Makes the folder, with `mode`, and any missing parents. */
+OP_MUST_CHECK struct op_error *op_make_dirs(const char *path, mode_t mode);
+/* Removes a file or a folder with all that it holds, following no link. Absence is success. */
+OP_MUST_CHECK struct op_error *op_remove_tree(int dir_fd, const char *path);
+/* Appends a folder's entries, without "." and "..", in byte order. */
+OP_MUST_CHECK struct op_error *op_list_dir(int dir_fd, const char *path, struct op_string_vec *ret);
+
+/* What follows the last slash. */
+const char *op_basename(const char *path);
+
+#endif

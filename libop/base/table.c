@@ -1,0 +1,63 @@
+#include "libop/base/table.h"
+
+enum { MIN_SLOTS = 16, MAX_ROWS = 1 << 30 };
+
+void op_table_deinit(void *any_table)
+{
+	struct op_table *table = any_table;
+
+	free(table->rows);
+	free(table->slots);
+	*table = (struct op_table){ 0 };
+}
+
+void op_table_clear(void *any_table)
+{
+	struct op_table *table = any_table;
+
+	table->row_count = 0;
+	if (table->slots)
+		memset(table->slots, 0, ((size_t)table->slot_mask + 1) * sizeof(*table->slots));
+}
+
+static void index_row(struct op_table *table, uint32_t id, size_t row_size, size_t key_size)
+{
+	uint32_t slot = op_table_hash((char *)table->rows + id * row_size, key_size);
+
+	while (table->slots[slot & table->slot_mask])
+		slot++;
+	table->slots[slot & table->slot_mask] = id + 1;
+}
+
+void op_table_reindex(void *any_table, size_t row_size, size_t key_size)
+{
+	struct op_table *table = any_table;
+	uint32_t slot_count = MIN_SLOTS;
+
+	while (slot_count / 2 < table->row_count)
+		slot_count *= 2;
+	free(table->slots);
+	table->slots = op_calloc(slot_count, sizeof(*table->slots));
+	table->slot_mask = slot_count - 1;
+	for (uint32_t id = 0; id < table->row_count; id++)
+		index_row(table, id, row_size, key_size);
+}
+
+uint32_t op_table_append(struct op_table *table, const void *row, size_t row_size, size_t key_size)
+{
+	uint32_t id = table->row_count;
+
+	if (id == MAX_ROWS)
+		op_out_of_memory();
+	if (id == table->row_capacity) {
+		table->row_capacity = id + id / 2 + 4;
+		table->rows = op_realloc(table->rows, table->row_capacity, row_size);
+	}
+	memcpy((char *)table->rows + id * row_size, row, row_size);
+	table->row_count++;
+	if (!table->slots || id > table->slot_mask / 2)
+		op_table_reindex(table, row_size, key_size);
+	else
+		index_row(table, id, row_size, key_size);
+	return id;
+}

@@ -1,0 +1,7 @@
+libop_a_SOURCES += \
+	libop/cli/cli.c \
+	libop/cli/cli.h \
+	libop/cli/output.c \
+	libop/cli/output.h \
+	libop/cli/progress.c \
+	libop/cli/progress.h

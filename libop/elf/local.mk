@@ -1,0 +1,3 @@
+libop_a_SOURCES += \
+	libop/elf/inspect.h \
+	libop/elf/keep.h

@@ -1,0 +1,72 @@
+/*
+ * The account: what became of every sample. For each event and window,
+ *
+ *	received = stored + the dropped counters
+ *
+ * A counter's number is stored, and its hundred is its class, so a reader can still add up
+ * counters that a later release brings. Numbers are never reused.
+ */
+#ifndef OP_STORE_ACCOUNT_H
+#define OP_STORE_ACCOUNT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum op_counter_class {
+	OP_CLASS_TOTAL = 0,
+	OP_CLASS_DROPPED_BY_CHOICE = 1, /* received, and not wanted */
+	OP_CLASS_DROPPED = 2, /* received, and lost by us */
+	OP_CLASS_KERNEL = 3, /* never received */
+	OP_CLASS_UNKNOWN = 4, /* stored, but as [unknown] or in an overflow row */
+	OP_CLASS_STACK = 5, /* stored, with a stack that ended so */
+	OP_CLASS_MEASURE = 6, /* not a number of samples */
+};
+
+/* X(constant, number, name for scripts, description) */
+#define OP_COUNTERS(X)                                                                             \
+	X(OP_RECEIVED, 0, "received", "samples received")                                          \
+	X(OP_STORED, 1, "stored", "samples stored")                                                \
+	X(OP_DROPPED_IDLE, 100, "dropped.idle", "the CPU was idle")                                \
+	X(OP_DROPPED_FILTERED, 101, "dropped.filtered", "outside the image filter")                \
+	X(OP_DROPPED_MALFORMED, 200, "dropped.malformed", "the record could not be read")          \
+	X(OP_DROPPED_UNWRITTEN, 201, "dropped.unwritten", "the disk was full or failed")           \
+	X(OP_DROPPED_BACKLOG, 202, "dropped.backlog", "the disk could not keep up")                \
+	X(OP_KERNEL_LOST, 300, "kernel.lost", "samples lost to a full ring")                       \
+	X(OP_KERNEL_MISSED, 301, "kernel.missed", "samples due by the counter, but never taken")   \
+	X(OP_UNKNOWN_NO_MAPPING, 400, "unknown.no_mapping", "in no known mapping")                 \
+	X(OP_UNKNOWN_MAPS_LOST, 401, "unknown.maps_lost", "the process's records were lost")       \
+	X(OP_UNKNOWN_KERNEL, 402, "unknown.kernel", "in kernel code of no known module")           \
+	X(OP_UNKNOWN_GUEST, 403, "unknown.guest", "in a guest or the hypervisor")                  \
+	X(OP_OVERFLOW_CONTEXT, 404, "overflow.context", "beyond the limit on contexts")            \
+	X(OP_OVERFLOW_ANON, 405, "overflow.anon", "beyond the limit on anonymous regions")         \
+	X(OP_STACK_WHOLE, 500, "stack.whole", "reached its root")                                  \
+	X(OP_STACK_DEPTH, 501, "stack.depth", "deeper than the call-graph depth")                  \
+	X(OP_STACK_COPY_END, 502, "stack.copy_end", "larger than the copy; raise --stack-size")    \
+	X(OP_STACK_NO_RULE, 503, "stack.no_rule", "code with no unwind rule or frame pointer")     \
+	X(OP_STACK_NO_MAPPING, 504, "stack.no_mapping", "a frame in no known mapping")             \
+	X(OP_STACK_NO_FILE, 505, "stack.no_file", "a frame in a file that could not be read")      \
+	X(OP_STACK_BAD_FRAME, 506, "stack.bad_frame", "a frame that could not be right")           \
+	X(OP_STACK_NO_USER_STATE, 507, "stack.no_user_state", "the kernel gave no user stack")     \
+	X(OP_STACK_SHED, 508, "stack.shed", "shed under overload")                                 \
+	X(OP_RECORDS_LOST, 600, "records.lost", "process and mapping records lost to a full ring") \
+	X(OP_RECORDS_MALFORMED, 601, "records.malformed", "other records that could not be read")  \
+	X(OP_THROTTLES, 602, "throttles", "times that the kernel throttled the event")             \
+	X(OP_TIME_ENABLED_NS, 603, "time.enabled_ns", "nanoseconds that the event was enabled")    \
+	X(OP_TIME_RUNNING_NS, 604, "time.running_ns", "nanoseconds that it had a counter")
+
+enum op_counter {
+#define X(constant, number, name, description) constant = (number),
+	OP_COUNTERS(X)
+#undef X
+};
+
+static inline enum op_counter_class op_counter_class(uint32_t counter)
+{
+	return (enum op_counter_class)(counter / 100);
+}
+
+/* NULL for a number that this release does not know. */
+const char *op_counter_name(uint32_t counter);
+const char *op_counter_description(uint32_t counter);
+
+#endif

@@ -1,0 +1,63 @@
+/*
+ * Reading a session. Readers take no lock and need no daemon: beside flushes, merges, saves and
+ * resets they see each flush once or not at all.
+ */
+#ifndef OP_STORE_READER_H
+#define OP_STORE_READER_H
+
+#include "libop/base/error.h"
+#include "libop/base/progress.h"
+#include "libop/store/pack.h"
+
+#define OP_DEFAULT_SESSION_DIR "/var/lib/oprofile"
+#define OP_LOCAL_SESSION_DIR "oprofile_data"
+#define OP_CURRENT_SESSION "current"
+
+enum op_detail {
+	OP_DETAIL_STACKS, /* everything */
+	OP_DETAIL_OFFSETS, /* callers are OP_STACK_UNRECORDED, and there are no arcs */
+	OP_DETAIL_IMAGES, /* and every offset is 0, and there are no symbols */
+};
+
+/* What to take, and how coarsely. A zeroed one takes everything as it is. */
+struct op_selection {
+	/* The windows that overlap this are taken, whole. An end of 0 is no end. */
+	struct op_span span;
+	enum op_detail detail;
+	/* Windows are widened to multiples of this. OP_ONE_WINDOW sums over all time. */
+	uint64_t window_ns;
+	/* Each may be NULL. Rows come with their strings, but need not belong to any pack. */
+	bool (*wants_event)(void *context, const struct op_event_info *event);
+	bool (*wants_count)(void *context, const struct op_context *who,
+			    const struct op_image *image);
+	void *context;
+};
+
+#define OP_ONE_WINDOW UINT64_MAX
+
+/*
+ * Adds what is selected of `from` to `into`. Only rows that something selected refers to come
+ * along, but events do so regardless. The account follows the span and the events alone.
+ */
+void op_pack_merge(struct op_pack *into, const struct op_pack *from,
+		   const struct op_selection *selection);
+
+struct op_read_options {
+	const char *session_dir;
+	const char *session; /* a name under samples/ */
+	struct op_selection selection;
+	struct op_notifier notifier; /* is told of each damaged file that is left out */
+	struct op_progress progress;
+};
+
+/*
+ * Adds a session to `pack`. Fails with ENOENT if it holds nothing, and by name on a newer format,
+ * on OProfile's own files and on a folder that the user may not read.
+ */
+OP_MUST_CHECK struct op_error *op_session_read(const struct op_read_options *options,
+					       struct op_pack *pack);
+
+/* Appends the names of the sessions. */
+OP_MUST_CHECK struct op_error *op_session_list(const char *session_dir, struct op_string_vec *ret);
+
+#endif

@@ -1,0 +1,74 @@
+/*
+ * Writing a session folder. One writer at a time holds its lock, which ends with its process. A
+ * writer is used from one thread at a time. Files that OProfile wrote are never changed.
+ */
+#ifndef OP_STORE_WRITER_H
+#define OP_STORE_WRITER_H
+
+#include <sys/types.h>
+
+#include "libop/base/error.h"
+#include "libop/store/pack.h"
+
+struct op_writer_options {
+	const char *session_dir; /* made if missing */
+	/* Files are private unless a group may read them. */
+	bool share_with_group;
+	gid_t group;
+	/* Bounds on the current session with its kept symbols; 0 is none. */
+	uint64_t max_age_ns;
+	uint64_t max_size;
+	struct op_notifier notifier;
+};
+
+struct op_writer;
+
+/*
+ * Takes the lock, or fails with EBUSY and names its holder. Refuses a folder that another user
+ * could swap or write. Carries on after whatever a crash left.
+ */
+OP_MUST_CHECK struct op_error *op_writer_create(const struct op_writer_options *options,
+						struct op_writer **ret);
+/* Does not seal. */
+void op_writer_destroy(struct op_writer *writer);
+OP_DEFINE_AUTO(op_writer)
+
+/* The session folder, open for as long as the writer lives. */
+int op_writer_dir_fd(const struct op_writer *writer);
+
+/* Adds one flush to the current session: on disk on success, and wholly absent on failure. */
+OP_MUST_CHECK struct op_error *op_writer_append(struct op_writer *writer,
+						const struct op_pack *pack);
+/* Turns the journal into an epoch. */
+OP_MUST_CHECK struct op_error *op_writer_seal(struct op_writer *writer);
+/* Does what is due: sealing by the hour, merging by the day, and the bounds. Cheap if nothing is.
+ */
+OP_MUST_CHECK struct op_error *op_writer_maintain(struct op_writer *writer, uint64_t now_wall_ns);
+
+/* Each of these three leaves the current session empty. */
+OP_MUST_CHECK struct op_error *op_writer_reset(struct op_writer *writer);
+/* Fails with EEXIST if the name is taken. `*ret_saved` is false if there was nothing to save. */
+OP_MUST_CHECK struct op_error *op_writer_save(struct op_writer *writer, const char *name,
+					      bool *ret_saved);
+/* The current session, if it holds anything, replaces "previous". */
+OP_MUST_CHECK struct op_error *op_writer_rotate(struct op_writer *writer);
+
+/*
+ * SESSION/symbols/ holds files named "ID.SUFFIX", where ID is an image's id in hexadecimal. What
+ * is in them is libop/elf's business; the writer adds them whole, and removes those that no
+ * session refers to any longer.
+ */
+#define OP_SYMBOLS_DIR "symbols"
+
+/* Whether the file is there, and its size. */
+bool op_writer_has_kept(struct op_writer *writer, const struct op_id *id, const char *suffix,
+			uint64_t *ret_size);
+/* The size of all the kept files. */
+uint64_t op_writer_kept_size(struct op_writer *writer);
+/* Adds or replaces one. `fill` writes the contents; if it fails, nothing changes. */
+OP_MUST_CHECK struct op_error *op_writer_keep(struct op_writer *writer, const struct op_id *id,
+					      const char *suffix,
+					      struct op_error *(*fill)(void *context, int fd),
+					      void *context);
+
+#endif

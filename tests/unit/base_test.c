@@ -1,0 +1,124 @@
+#include "libop/base/clock.h"
+#include "libop/base/cursor.h"
+#include "libop/base/file.h"
+#include "libop/base/intern.h"
+#include "libop/base/text.h"
+#include "libop/cli/cli.h"
+#include "tests/unit/test.h"
+
+TEST(table_gives_dense_ids_and_keeps_values)
+{
+	struct row {
+		uint32_t key[3];
+		uint32_t hits;
+	};
+	OP_AUTO_TABLE(struct row) table = { 0 };
+
+	for (uint32_t i = 0; i < 30000; i++)
+		op_table_row(&table, hits, { .key = { 7, 7, i % 10000 } })->hits++;
+	assert_int_equal(table.count, 10000);
+	op_for_each (row, &table) {
+		assert_int_equal(row->key[2], row - table.items);
+		assert_int_equal(row->hits, 3);
+	}
+	assert_int_equal(op_table_find(&table, hits, { .key = { 7, 8, 0 } }), OP_NONE);
+}
+
+TEST(interned_strings_stay_put)
+{
+	OP_AUTO_INTERNER strings = { 0 };
+	const char *first = op_intern(&strings, "first");
+
+	for (uint64_t i = 0; i < 20000; i++)
+		assert_int_equal(op_intern_id(&strings, &i, sizeof(i)), i + 1);
+	assert_ptr_equal(op_intern(&strings, "first"), first);
+	assert_string_equal(op_intern(&strings, NULL), "");
+}
+
+TEST(cursor_reads_what_a_buffer_wrote_and_no_more)
+{
+	OP_AUTO_BUF buf = { 0 };
+
+	op_buf_varint(&buf, UINT64_MAX);
+	op_buf_zigzag(&buf, INT64_MIN);
+	op_buf_uint(&buf, 0x1234, 2);
+	op_buf_string(&buf, "text");
+	op_buf_puts(&buf, "unended");
+
+	struct op_cursor cursor = op_cursor_over(buf.items, buf.count);
+
+	assert_int_equal(op_cursor_varint(&cursor), UINT64_MAX);
+	assert_int_equal(op_cursor_zigzag(&cursor), INT64_MIN);
+	assert_int_equal(op_cursor_u16(&cursor), 0x1234);
+	assert_string_equal(op_cursor_string(&cursor), "text");
+	assert_false(cursor.failed);
+	assert_string_equal(op_cursor_string(&cursor), "");
+	assert_true(cursor.failed);
+	assert_int_equal(op_cursor_u8(&cursor), 0);
+}
+
+TEST(sizes_and_durations)
+{
+	uint64_t value;
+
+	assert_true(op_parse_size("1.5 GiB", &value) && value == 3U << 29);
+	assert_true(op_parse_size("64k", &value) && value == 65536);
+	assert_false(op_parse_size("-1", &value) || op_parse_size("9x", &value));
+	assert_true(op_parse_duration("1h30M", &value) && value == 90 * OP_MINUTE);
+	assert_true(op_parse_duration("0.25", &value) && value == 250 * OP_MILLISECOND);
+	assert_false(op_parse_duration("1h30", &value) || op_parse_duration("", &value));
+	assert_false(op_parse_u64("18446744073709551616", &value) || op_parse_u64("0x", &value));
+}
+
+TEST(hostile_names_become_printable)
+{
+	OP_AUTO_FREE char *text = op_printable("caf\xc3\xa9\033[2J\n\xff\xc2\x9b");
+
+	assert_string_equal(text, "caf\xc3\xa9\\x1b[2J\\x0a\\xff\\xc2\\x9b");
+	assert_int_equal(op_edit_distance("CYCELS", "cycles"), 1);
+}
+
+TEST(folders_are_made_listed_and_removed)
+{
+	TEST_DIR(dir);
+	OP_AUTO_FREE char *deep = op_asprintf("%s/a/b/c/", dir);
+	OP_AUTO_STRINGS names = { 0 };
+
+	assert_ok(op_make_dirs(deep, 0700));
+	assert_ok(op_list_dir(AT_FDCWD, dir, &names));
+	assert_int_equal(names.count, 1);
+	assert_int_equal(op_file_open_regular(AT_FDCWD, deep), -1);
+	assert_error(op_make_dirs("/dev/null", 0700), "not a folder");
+}
+
+TEST(option_prefixes_are_spelt_out_but_not_in_values_or_commands)
+{
+	const struct poptOption options[] = {
+		{ "events", 'e', POPT_ARG_STRING, NULL, 1, NULL, NULL },
+		{ "append", 'a', POPT_ARG_NONE, NULL, 2, NULL, NULL },
+		POPT_TABLEEND,
+	};
+	char *argv[] = { "operf", "--event=x", "-ae", "--app", "--app", "ls", "--app" };
+	OP_AUTO_FREE const char **words = op_cli_expand_prefixes(7, argv, options, true);
+
+	assert_string_equal(words[1], "--events=x");
+	assert_string_equal(words[3], "--app");
+	assert_string_equal(words[4], "--append");
+	assert_string_equal(words[6], "--app");
+	assert_null(words[7]);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(table_gives_dense_ids_and_keeps_values),
+		cmocka_unit_test(interned_strings_stay_put),
+		cmocka_unit_test(cursor_reads_what_a_buffer_wrote_and_no_more),
+		cmocka_unit_test(sizes_and_durations),
+		cmocka_unit_test(hostile_names_become_printable),
+		cmocka_unit_test(folders_are_made_listed_and_removed),
+		cmocka_unit_test(option_prefixes_are_spelt_out_but_not_in_values_or_commands),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
