@@ -1,3 +1,6 @@
 libop_a_SOURCES += \
+	libop/elf/file.c \
+	libop/elf/file.h \
+	libop/elf/inspect.c \
 	libop/elf/inspect.h \
 	libop/elf/keep.h

@@ -1,0 +1,79 @@
+/*
+ * An ELF file of either class and byte order, read with pread() alone. The file may be hostile and
+ * may shrink at any moment, so it is never mapped, and no size in it decides an allocation before
+ * it has been checked against a limit. libelf cannot promise that: it loads a section whole.
+ */
+#ifndef OP_ELF_FILE_H
+#define OP_ELF_FILE_H
+
+#include <elf.h>
+
+#include "libop/base/buf.h"
+#include "libop/base/cursor.h"
+#include "libop/base/error.h"
+
+struct op_elf_header {
+	uint64_t file_offset, file_size, elf_vaddr, align;
+	uint32_t type;
+};
+
+struct op_elf_section {
+	const char *name;
+	uint64_t flags, elf_vaddr, file_offset, size;
+	uint32_t type, link, info;
+};
+
+struct op_elf {
+	int fd; /* borrowed */
+	uint64_t file_size;
+	uint16_t type, machine;
+	uint8_t address_size;
+	bool big_endian;
+	OP_VEC(struct op_elf_header) headers; /* the program's */
+	OP_VEC(struct op_elf_section) sections;
+	struct op_buf section_names;
+	uint64_t section_table_offset;
+	uint32_t section_count, section_names_index;
+};
+
+/* Reads the program headers. Fails with ENOEXEC if the file is not ELF. `*elf` starts zeroed. */
+OP_MUST_CHECK struct op_error *op_elf_init(struct op_elf *elf, int fd);
+void op_elf_deinit(struct op_elf *elf);
+#define OP_AUTO_ELF OP_CLEANUP(op_elf_deinit) struct op_elf
+
+/* Fills `sections`, once. False if the table is there but cannot be read; it is then empty. */
+bool op_elf_load_sections(struct op_elf *elf);
+/* The first that has contents in the file, or NULL. */
+const struct op_elf_section *op_elf_section_named(const struct op_elf *elf, const char *name);
+const struct op_elf_section *op_elf_section_of_type(const struct op_elf *elf, uint32_t type);
+const struct op_elf_header *op_elf_header_of_type(const struct op_elf *elf, uint32_t type);
+
+/* Replaces the contents of `ret`. False if the bytes are not all there or are over `max_size`. */
+bool op_elf_read(const struct op_elf *elf, uint64_t file_offset, uint64_t size, size_t max_size,
+		 struct op_buf *ret);
+/* The same; false for NULL too. */
+bool op_elf_read_section(const struct op_elf *elf, const struct op_elf_section *section,
+			 size_t max_size, struct op_buf *ret);
+/* Where a link address lies in the file, and how many bytes of its segment follow. */
+bool op_elf_locate(const struct op_elf *elf, uint64_t elf_vaddr, uint64_t *ret_file_offset,
+		   uint64_t *ret_size);
+
+/* An integer of one to eight bytes in the file's byte order. */
+static inline uint64_t op_elf_uint(const struct op_elf *elf, struct op_cursor *cursor, size_t size)
+{
+	uint64_t value = op_cursor_uint(cursor, size);
+
+	return elf->big_endian ? __builtin_bswap64(value) >> (64 - 8 * size) : value;
+}
+
+static inline uint32_t op_elf_u32(const struct op_elf *elf, struct op_cursor *cursor)
+{
+	return (uint32_t)op_elf_uint(elf, cursor, 4);
+}
+
+static inline uint64_t op_elf_word(const struct op_elf *elf, struct op_cursor *cursor)
+{
+	return elf->address_size == 8 ? op_elf_uint(elf, cursor, 8) : op_elf_uint(elf, cursor, 4);
+}
+
+#endif
