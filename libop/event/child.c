@@ -1,0 +1,167 @@
+#include "libop/event/child.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "libop/base/file.h"
+
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
+
+/* 0, or why the file cannot be run. */
+static int check_program(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) < 0)
+		return errno;
+	if (S_ISDIR(status.st_mode))
+		return EISDIR;
+	return access(path, X_OK) < 0 ? errno : 0;
+}
+
+static struct op_error *run_error(int code, const char *path)
+{
+	errno = code;
+	struct op_error *error = op_error_errno("cannot run %s", path);
+
+	if (code == ENOEXEC)
+		return op_error_advise(error, "a script needs a #! line");
+	if (code == ENOENT && access(path, F_OK) == 0)
+		return op_error_advise(error, "its interpreter or dynamic loader is missing");
+	return error;
+}
+
+static struct op_error *find_program(const char *name, char **ret)
+{
+	if (strchr(name, '/')) {
+		int code = check_program(name);
+
+		if (code)
+			return run_error(code, name);
+		*ret = op_strdup(name);
+		return NULL;
+	}
+	OP_AUTO_FREE char *folders = op_strdup(getenv("PATH") ?: "/usr/local/bin:/usr/bin:/bin");
+	char *rest = folders;
+
+	for (const char *folder; (folder = strsep(&rest, ":"));) {
+		OP_AUTO_FREE char *path = op_asprintf("%s/%s", *folder ? folder : ".", name);
+
+		if (check_program(path) == 0) {
+			*ret = op_steal(path);
+			return NULL;
+		}
+	}
+	struct op_error *error = op_error_new(ENOENT, "cannot run %s: it is not on PATH", name);
+
+	return check_program(name) == 0 ? op_error_advise(error, "try ./%s", name) : error;
+}
+
+static _Noreturn void run_when_released(int gate_fd, const char *path, const char *const *argv)
+{
+	char go;
+	ssize_t got;
+
+	while ((got = read(gate_fd, &go, 1)) < 0 && errno == EINTR)
+		;
+	if (got == 1) {
+		execv(path, (char *const *)argv);
+		int code = errno;
+
+		send(gate_fd, &code, sizeof(code), MSG_NOSIGNAL);
+	}
+	_exit(EXIT_CANNOT_RUN);
+}
+
+struct op_error *op_child_create(const char *const *argv, struct op_child **ret)
+{
+	OP_AUTO_FREE char *path = NULL;
+	int gate[2];
+
+	OP_TRY(find_program(argv[0], &path));
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
+		return op_error_errno("cannot start %s", path);
+	OP_AUTO_CLOSE int ours = gate[0];
+	OP_AUTO_CLOSE int theirs = gate[1];
+	/* Where SIGCHLD is ignored, the kernel discards the exit status. */
+	sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
+	pid_t pid = fork();
+
+	if (pid == 0 || on_child != SIG_IGN)
+		signal(SIGCHLD, on_child);
+	if (pid < 0)
+		return op_error_errno("cannot start %s", path);
+	if (pid == 0) {
+		close(ours);
+		run_when_released(theirs, path, argv);
+	}
+	*ret = op_new(struct op_child);
+	**ret = (struct op_child){ pid, op_steal(path), op_steal_fd(&ours), false, 0 };
+	return NULL;
+}
+
+void op_child_destroy(struct op_child *child)
+{
+	if (!child)
+		return;
+	if (child->gate_fd >= 0) {
+		/* Closing is not enough if a later fork holds the descriptor too. */
+		shutdown(child->gate_fd, SHUT_RDWR);
+		close(child->gate_fd);
+		op_child_wait(child);
+	}
+	free(child->path);
+	free(child);
+}
+
+struct op_error *op_child_release(struct op_child *child)
+{
+	OP_AUTO_CLOSE int gate_fd = op_steal_fd(&child->gate_fd);
+	int code;
+	ssize_t got;
+
+	if (send(gate_fd, "", 1, MSG_NOSIGNAL) < 0)
+		return op_error_new(ECHILD, "%s was ended before it could start", child->path);
+	while ((got = recv(gate_fd, &code, sizeof(code), MSG_WAITALL)) < 0 && errno == EINTR)
+		;
+	if (got != sizeof(code))
+		return NULL;
+	op_child_wait(child);
+	return run_error(code, child->path);
+}
+
+static bool reap(struct op_child *child, int flags)
+{
+	while (!child->ended) {
+		pid_t reaped = waitpid(child->pid, &child->status, flags);
+
+		if (reaped == 0)
+			return false;
+		child->ended = reaped > 0 || errno != EINTR;
+	}
+	return true;
+}
+
+bool op_child_poll(struct op_child *child)
+{
+	return reap(child, WNOHANG);
+}
+
+void op_child_wait(struct op_child *child)
+{
+	reap(child, 0);
+}
+
+int op_child_exit_code(const struct op_child *child)
+{
+	return WIFSIGNALED(child->status) ? EXIT_SIGNAL_BASE + WTERMSIG(child->status) :
+					    WEXITSTATUS(child->status);
+}
+
+int op_child_error_exit_code(const struct op_error *error)
+{
+	return error->code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}

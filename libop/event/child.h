@@ -1,0 +1,40 @@
+/*
+ * A command that is forked but held before its exec, so that events can be opened on it first.
+ * No shell is involved. It inherits the signal mask, limits and descriptors that its parent had
+ * when it was created, so create it before blocking signals, opening files or starting threads.
+ */
+#ifndef OP_EVENT_CHILD_H
+#define OP_EVENT_CHILD_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "libop/base/error.h"
+
+struct op_child {
+	pid_t pid;
+	char *path; /* the program, as found on PATH */
+	int gate_fd; /* -1 once it is released */
+	bool ended;
+	int status; /* as waitpid() gives it, once it has ended */
+};
+
+/* `argv` ends in NULL. The code of an error is ENOENT if there is no such command. */
+OP_MUST_CHECK struct op_error *op_child_create(const char *const *argv, struct op_child **ret);
+/* A child that is still held ends without running. One that runs is left to run. */
+void op_child_destroy(struct op_child *child);
+OP_DEFINE_AUTO(op_child)
+
+/* Lets it exec, and returns when it has, or with the reason why it could not. */
+OP_MUST_CHECK struct op_error *op_child_release(struct op_child *child);
+
+/* Reaps it if it has ended, and returns whether it has. Call it on SIGCHLD. */
+bool op_child_poll(struct op_child *child);
+void op_child_wait(struct op_child *child);
+
+/* As a shell gives it: the exit status, or 128 and the signal. */
+int op_child_exit_code(const struct op_child *child);
+/* The same for an error of create or release: 127 if the command is missing, else 126. */
+int op_child_error_exit_code(const struct op_error *error);
+
+#endif
