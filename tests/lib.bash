@@ -1,5 +1,6 @@
 # What every bats file loads. OPLENS_BUILD is the build folder; each test gets a scratch folder as
-# its working directory and HOME.
+# its working directory and HOME. A file with its own setup or teardown calls scratch_setup or
+# scratch_teardown from it.
 # shellcheck shell=bash
 
 bats_require_minimum_version 1.5.0
@@ -10,15 +11,31 @@ BUILD=${OPLENS_BUILD:-$SOURCE/build}
 SHARED=${OPLENS_SHARED:-$SOURCE/../shared}
 PATH=$BUILD/bin:$PATH
 export SOURCE BUILD SHARED PATH
-unset DEBUGINFOD_URLS
+unset DEBUGINFOD_URLS CGROUP
+# shellcheck source=cgroup.bash
+. "$SOURCE/tests/cgroup.bash"
 
 scratch_setup() {
-	export HOME=$BATS_TEST_TMPDIR
+	export HOME=$BATS_TEST_TMPDIR SESSION=$BATS_TEST_TMPDIR/session
 	cd "$BATS_TEST_TMPDIR" || return
+}
+
+# Ends what daemon_start and background began, and removes the cgroup and the user's folder.
+scratch_teardown() {
+	local pid
+	for pid in ${DAEMON_PID:-} ${BACKGROUND_PIDS:-}; do
+		if kill -KILL "$pid" 2>/dev/null; then wait_until has_ended "$pid"; fi
+	done
+	cgroup_remove
+	if [ -n "${USER_HOME:-}" ]; then rm -rf "$USER_HOME"; fi
 }
 
 setup() {
 	scratch_setup
+}
+
+teardown() {
+	scratch_teardown
 }
 
 # need COMMAND...: skips the test unless each is installed.
@@ -36,4 +53,85 @@ need_root() {
 # workload NAME OUTPUT [FLAG...]: compiles tests/workloads/NAME.c.
 workload() {
 	"${WORKLOAD_CC:-cc}" -D_GNU_SOURCE -O2 -g -pthread -o "$2" "$SOURCE/tests/workloads/$1.c" "${@:3}"
+}
+
+# Sets CGROUP, or skips the test. in_cgroup then runs a command there.
+need_cgroup() {
+	[ -n "${CGROUP:-}" ] || cgroup_create || skip "a private cgroup needs root and cgroup v2"
+}
+
+# wait_until COMMAND...: fails if it has not succeeded in about 30 seconds.
+wait_until() {
+	local deadline=$((SECONDS + 30))
+	until "$@"; do
+		[ $SECONDS -lt $deadline ] || { echo "gave up waiting for: $*" >&2; return 1; }
+		sleep 0.02
+	done
+}
+
+has_ended() {
+	! grep -qs '^State:.[^ZX]' "/proc/$1"/task/*/status
+}
+
+# background COMMAND...: starts a program, in the cgroup if there is one, and sets BACKGROUND_PID.
+background() {
+	if [ -n "${CGROUP:-}" ]; then exec_in_cgroup "$@"; else exec "$@"; fi 3>&- &
+	export BACKGROUND_PID=$!
+	BACKGROUND_PIDS+=" $!"
+}
+
+# daemon_start [OPCONTROL_OPTION...]: samples the private cgroup into SESSION. Sets DAEMON_PID.
+daemon_start() {
+	need_cgroup
+	daemon_start_machine --cgroup="$CGROUP" "$@"
+}
+
+# The same for the whole machine, where other people's programs run: never with --callgraph.
+daemon_start_machine() {
+	need_root
+	opcontrol --session-dir="$SESSION" "$@" --start 3>&- || return
+	DAEMON_PID=$(opcontrol --status | sed -n 's/^Daemon [a-z]*: pid //p')
+	[ -n "$DAEMON_PID" ]
+}
+
+daemon_stop() {
+	opcontrol --shutdown && wait_until has_ended "$DAEMON_PID" && DAEMON_PID=
+}
+
+# user_setup COMMAND...: moves to USER_HOME, a folder of the user whom as_user becomes, and puts
+# copies of these commands of ours there, as that user may be unable to reach the build.
+user_setup() {
+	USER_HOME=$(mktemp -d /tmp/oplens-user.XXXXXX)
+	mkdir "$USER_HOME/bin"
+	(cd "$BUILD/bin" && cp -- "$@" "$USER_HOME/bin") || return
+	if [ "$(id -u)" = 0 ]; then chown -R 65534:65534 "$USER_HOME"; fi
+	cd "$USER_HOME" || return
+}
+
+# as_user COMMAND...: as nobody, or as whoever runs the tests if that is not root.
+as_user() {
+	local drop=()
+	if [ "$(id -u)" = 0 ]; then drop=(setpriv --reuid=65534 --regid=65534 --clear-groups); fi
+	"${drop[@]}" env HOME="$USER_HOME" PATH="$USER_HOME/bin:/usr/bin:/bin" "$@"
+}
+
+# samples [COLUMN=PATTERN...] <CSV: the samples in the matching rows of `opreport --format=csv`.
+# In a pattern only * is special: samples 'image=anon (tgid:*' symbol=hot <report.csv
+samples() {
+	awk -f "$SOURCE/tests/csv-sum.awk" samples "$@"
+}
+
+# share [COLUMN=PATTERN...] <CSV: the same rows' percentage.
+share() {
+	awk -f "$SOURCE/tests/csv-sum.awk" percent "$@"
+}
+
+# assert_that EXPRESSION: a comparison of numbers, which may have fractions.
+assert_that() {
+	awk "BEGIN { exit !($1) }" || { echo "not true: $1" >&2; return 1; }
+}
+
+# assert_within POINTS ACTUAL EXPECTED
+assert_within() {
+	assert_that "($2) >= ($3) - $1 && ($2) <= ($3) + $1"
 }

@@ -1,0 +1,27 @@
+# Tests and tools are distributed by folder, so a new file needs no line here.
+dist_folders = tests build-aux .ci
+EXTRA_DIST += quickstart run-tests .clang-format .clang-tidy .shellcheckrc
+
+dist-hook: dist-folders
+dist-folders:
+	cd $(srcdir) && find $(dist_folders) \
+		\( -name node_modules -o -name autotools -o -name .deps -o -name .libs \) -prune -o \
+		-type f ! -name '*.[ao]' ! -name '*_test' ! -name '*_fuzz' ! -name '*_test.log' \
+		! -name '*.trs' ! -name .dirstamp ! -name '*~' -print | \
+	while read -r file; do \
+		copy="$(abs_builddir)/$(distdir)/$$file"; \
+		case "$(distdir)" in /*) copy="$(distdir)/$$file";; esac; \
+		test -e "$$copy" || { $(MKDIR_P) "$${copy%/*}" && cp -p "$$file" "$$copy"; } || exit; \
+	done
+
+# What run-tests and build-aux/lint ask of the build.
+test-programs: $(check_PROGRAMS)
+built-sources: $(BUILT_SOURCES)
+print-unit-tests:
+	@printf '%s\n' $(TESTS)
+print-lint-flags: $(BUILT_SOURCES)
+	@printf '%s\n' -std=gnu11 $(DEFS) -I$(abs_srcdir) -I$(abs_builddir) $(AM_CPPFLAGS) \
+		$(CPPFLAGS) $(JVMTI_CFLAGS) $(TRACEFS_CFLAGS) $(NCURSES_CFLAGS) $(CURL_CFLAGS) \
+		$(PROTOBUF_CFLAGS)
+
+.PHONY: dist-folders test-programs built-sources print-unit-tests print-lint-flags
