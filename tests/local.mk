@@ -25,3 +25,6 @@ print-lint-flags: $(BUILT_SOURCES)
 		$(PROTOBUF_CFLAGS)
 
 .PHONY: dist-folders test-programs built-sources print-unit-tests print-lint-flags
+
+dist_doc_DATA += doc/development.md
+AM_TESTS_ENVIRONMENT = export SOURCE=$(abs_srcdir) SHARED=$${OPLENS_SHARED:-$(abs_srcdir)/../shared};
