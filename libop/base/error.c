@@ -1,5 +1,11 @@
 #include "libop/base/error.h"
 
+/* The analyzer's view of the functions that are defined here. */
+#undef op_error_new
+#undef op_error_errno
+#undef op_error_prefix
+#undef op_error_advise
+
 #include <errno.h>
 #include <string.h>
 

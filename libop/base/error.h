@@ -48,4 +48,18 @@ void op_notify(struct op_notifier notifier, enum op_level level, const char *for
 /* Turns an error, if there is one, into a warning, and destroys it. */
 void op_notify_error(struct op_notifier notifier, struct op_error *error);
 
+/* Clang's analyzer must be told that a failure is not NULL, or it follows one as a success. */
+#ifdef __clang_analyzer__
+#define OP_NOT_NULL(pointer) ((pointer) ?: (__builtin_unreachable(), (struct op_error *)NULL))
+#define OP_AMENDED(function, error, ...)                                    \
+	({                                                                  \
+		struct op_error *given_ = (error);                          \
+		given_ ? OP_NOT_NULL(function(given_, __VA_ARGS__)) : NULL; \
+	})
+#define op_error_new(...) OP_NOT_NULL(op_error_new(__VA_ARGS__))
+#define op_error_errno(...) OP_NOT_NULL(op_error_errno(__VA_ARGS__))
+#define op_error_prefix(...) OP_AMENDED((op_error_prefix), __VA_ARGS__)
+#define op_error_advise(...) OP_AMENDED((op_error_advise), __VA_ARGS__)
+#endif
+
 #endif
