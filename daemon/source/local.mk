@@ -1,0 +1,17 @@
+libopd_a_SOURCES += \
+	daemon/source/attach.c \
+	daemon/source/attach.h \
+	daemon/source/lane.c \
+	daemon/source/lane.h \
+	daemon/source/ledger.c \
+	daemon/source/ledger.h \
+	daemon/source/plan.c \
+	daemon/source/plan.h \
+	daemon/source/record.h \
+	daemon/source/ring.c \
+	daemon/source/ring.h \
+	daemon/source/sampler.h \
+	daemon/source/target.c \
+	daemon/source/target.h \
+	daemon/source/tracking.c \
+	daemon/source/tracking.h

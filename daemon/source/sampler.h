@@ -5,23 +5,9 @@
 #ifndef OPD_SOURCE_SAMPLER_H
 #define OPD_SOURCE_SAMPLER_H
 
-#include <sys/types.h>
-
 #include "daemon/recorder.h"
+#include "daemon/source/target.h"
 #include "libop/event/event.h"
-
-enum opd_target_kind {
-	OPD_TARGET_SYSTEM,
-	OPD_TARGET_CGROUP,
-	OPD_TARGET_PROCESS, /* one that runs already: all its threads, and what they start */
-	OPD_TARGET_COMMAND, /* a child that has yet to exec: sampling begins when it does */
-};
-
-struct opd_target {
-	enum opd_target_kind kind;
-	pid_t pid;
-	const char *cgroup; /* a folder of the cgroup2 file system, or a path within it */
-};
 
 #define OPD_DEFAULT_FLUSH_INTERVAL_S 10
 #define OPD_DEFAULT_STACK_SIZE 32768
@@ -55,7 +41,7 @@ void opd_sampler_flush(struct opd_sampler *sampler);
 
 /* Readable when opd_sampler_work() has something to do. */
 int opd_sampler_fd(const struct opd_sampler *sampler);
-/* Does not block. */
+/* Does not block, and may be called at any time. */
 void opd_sampler_work(struct opd_sampler *sampler);
 
 #endif

@@ -1,0 +1,36 @@
+/* What is sampled, and how to find it on the running machine. */
+#ifndef OPD_SOURCE_TARGET_H
+#define OPD_SOURCE_TARGET_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "libop/base/error.h"
+#include "libop/base/vec.h"
+
+enum opd_target_kind {
+	OPD_TARGET_SYSTEM,
+	OPD_TARGET_CGROUP,
+	OPD_TARGET_PROCESS, /* one that runs already: all its threads, and what they start */
+	OPD_TARGET_COMMAND, /* a child that has yet to exec: sampling begins when it does */
+};
+
+struct opd_target {
+	enum opd_target_kind kind;
+	pid_t pid;
+	const char *cgroup; /* a folder of the cgroup2 file system, or a path within it */
+};
+
+/* Whether its events follow tasks, rather than watch whole CPUs. */
+static inline bool opd_target_is_tasks(const struct opd_target *target)
+{
+	return target->kind == OPD_TARGET_PROCESS || target->kind == OPD_TARGET_COMMAND;
+}
+
+/* Opens the folder of a cgroup, given as in struct opd_target. */
+OP_MUST_CHECK struct op_error *opd_cgroup_open(const char *path, int *ret_fd);
+
+/* Replaces `ret` with the threads of a process. Fails with ESRCH if there is none. */
+OP_MUST_CHECK struct op_error *opd_process_threads(pid_t pid, struct op_u32_vec *ret);
+
+#endif
