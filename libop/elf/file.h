@@ -58,6 +58,18 @@ bool op_elf_read_section(const struct op_elf *elf, const struct op_elf_section *
 bool op_elf_locate(const struct op_elf *elf, uint64_t elf_vaddr, uint64_t *ret_file_offset,
 		   uint64_t *ret_size);
 
+/* A buffer through which a long table is read forwards in little memory. */
+struct op_elf_window {
+	struct op_buf bytes; /* first, so that OP_AUTO_FREE guards a window */
+	const struct op_elf *elf;
+	uint64_t file_offset;
+};
+
+#define OP_ELF_WINDOW_SIZE 65536
+
+/* A cursor over `size` bytes, good until the next call; a failed one if they are not there. */
+struct op_cursor op_elf_window_at(struct op_elf_window *window, uint64_t file_offset, size_t size);
+
 /* An integer of one to eight bytes in the file's byte order. */
 static inline uint64_t op_elf_uint(const struct op_elf *elf, struct op_cursor *cursor, size_t size)
 {

@@ -83,20 +83,27 @@ struct op_id op_elf_build_id(struct op_elf *elf)
 	return id;
 }
 
+uint32_t op_elf_segments(const struct op_elf *elf, struct op_segment ret[OP_MAX_SEGMENTS])
+{
+	uint32_t count = 0;
+
+	op_for_each (header, &elf->headers)
+		if (header->type == PT_LOAD && header->file_size && count < OP_MAX_SEGMENTS)
+			ret[count++] = (struct op_segment){
+				.file_offset = header->file_offset,
+				.file_size = header->file_size,
+				.elf_vaddr = header->elf_vaddr,
+			};
+	return count;
+}
+
 void op_elf_describe(struct op_elf *elf, struct op_elf_info *ret)
 {
 	memset(ret, 0, sizeof(*ret));
 	ret->build_id = op_elf_build_id(elf);
 	ret->machine = elf->machine;
 	ret->address_size = elf->address_size;
-	op_for_each (header, &elf->headers)
-		if (header->type == PT_LOAD && header->file_size &&
-		    ret->segment_count < OP_MAX_SEGMENTS)
-			ret->segments[ret->segment_count++] = (struct op_segment){
-				.file_offset = header->file_offset,
-				.file_size = header->file_size,
-				.elf_vaddr = header->elf_vaddr,
-			};
+	ret->segment_count = op_elf_segments(elf, ret->segments);
 }
 
 struct op_error *op_elf_inspect(int fd, struct op_elf_info *ret)

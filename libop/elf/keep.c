@@ -1,0 +1,353 @@
+#include "libop/elf/keep.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "libop/base/file.h"
+#include "libop/base/hash.h"
+#include "libop/base/text.h"
+#include "libop/elf/debuglink.h"
+#include "libop/elf/extract.h"
+#include "libop/elf/inspect.h"
+#include "libop/elf/kallsyms.h"
+
+#define COPY_MAGIC "OPLCOPY\n"
+#define COPY_MAGIC_SIZE 8
+#define COPY_TRAILER_SIZE (16 + COPY_MAGIC_SIZE)
+#define CHUNK_SIZE 65536
+
+static const char *const mode_names[] = { "symbols", "binaries", "none" };
+
+struct op_error *op_keep_mode_parse(const char *text, enum op_keep_mode *ret)
+{
+	for (size_t i = 0; i < OP_ARRAY_SIZE(mode_names); i++)
+		if (!strcasecmp(text, mode_names[i])) {
+			*ret = (enum op_keep_mode)i;
+			return NULL;
+		}
+	return op_error_new(EINVAL, "--keep takes symbols, binaries or none, not '%s'", text);
+}
+
+const char *op_keep_mode_name(enum op_keep_mode mode)
+{
+	return mode_names[mode];
+}
+
+/* A file to keep from, with its state when that began. */
+struct source {
+	struct op_elf elf;
+	struct stat status;
+};
+
+struct keeping {
+	struct op_writer *writer;
+	const struct op_image *image;
+	uint64_t quota;
+	struct op_symtab_header header;
+	struct source binary, debug;
+	bool has_debug;
+	int kallsyms_fd;
+	uint64_t room; /* for the file that is being written */
+};
+
+static void keeping_deinit(struct keeping *keeping)
+{
+	if (keeping->has_debug)
+		close(keeping->debug.elf.fd);
+	op_elf_deinit(&keeping->binary.elf);
+	op_elf_deinit(&keeping->debug.elf);
+}
+
+static struct keeping keeping_of(struct op_writer *writer, const struct op_keep_options *options,
+				 const struct op_image *image)
+{
+	return (struct keeping){
+		.writer = writer,
+		.image = image,
+		.quota = options->quota ? options->quota : OP_DEFAULT_KEEP_QUOTA,
+		.header = { .id = image->id },
+	};
+}
+
+static uint64_t room_for(const struct keeping *keeping, const char *suffix, uint64_t quota)
+{
+	uint64_t used = op_writer_kept_size(keeping->writer), replaced = 0;
+
+	if (op_writer_has_kept(keeping->writer, &keeping->image->id, suffix, &replaced))
+		used -= OP_MIN(used, replaced);
+	return quota - OP_MIN(quota, used);
+}
+
+static struct op_error *explain(const struct keeping *keeping, struct op_error *error,
+				const char *what)
+{
+	if (!error)
+		return NULL;
+	if (error->code == EDQUOT) {
+		op_error_destroy(error);
+		error = op_error_new(EDQUOT,
+				     "kept files would pass their quota of %" PRIu64 " bytes; "
+				     "remove old sessions, or report while the file is there",
+				     keeping->quota);
+	}
+	return op_error_prefix(error, "cannot keep %s of %s", what, keeping->image->name);
+}
+
+/* A library can be rewritten in place, and half of each build would give wrong names. */
+static struct op_error *check_unchanged(const struct source *source)
+{
+	struct stat now;
+
+	if (fstat(source->elf.fd, &now) || now.st_size != source->status.st_size ||
+	    now.st_mtim.tv_sec != source->status.st_mtim.tv_sec ||
+	    now.st_mtim.tv_nsec != source->status.st_mtim.tv_nsec)
+		return op_error_new(ESTALE, "it changed while it was being read");
+	return NULL;
+}
+
+static bool read_kept_header(const struct keeping *keeping, struct op_symtab_header *ret)
+{
+	char hex[OP_ID_HEX_SIZE];
+	uint8_t bytes[OP_SYMTAB_HEADER_SIZE];
+	OP_AUTO_FREE char *path = op_asprintf(OP_SYMBOLS_DIR "/%s." OP_KEPT_SYMBOLS,
+					      op_id_format(&keeping->image->id, hex));
+	OP_AUTO_CLOSE int fd = op_file_open_regular(op_writer_dir_fd(keeping->writer), path);
+
+	if (fd < 0 || !op_read_at(fd, bytes, sizeof(bytes), 0))
+		return false;
+	OP_AUTO(op_error) *error = op_symtab_parse_header(bytes, sizeof(bytes), ret);
+
+	return !error;
+}
+
+/* Links are resolved inside the root, so a container cannot point at the host's files. */
+static int open_in_root(int root_fd, const char *path)
+{
+	struct open_how how = {
+		.flags = O_PATH | O_CLOEXEC,
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+	};
+	OP_AUTO_CLOSE int path_fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+
+	return path_fd < 0 ? -1 : op_file_reopen_regular(path_fd);
+}
+
+static bool try_debug_file(struct keeping *keeping, const struct op_debuglink *link, int fd)
+{
+	OP_AUTO_ELF elf = { 0 };
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status))
+		return false;
+	/* Nobody else may supply names for the program, and it may not ask for private files. */
+	if (status.st_uid != keeping->binary.status.st_uid &&
+	    (status.st_uid != 0 || !(status.st_mode & S_IROTH)))
+		return false;
+	OP_AUTO(op_error) *error = op_elf_init(&elf, fd);
+
+	if (error || !op_elf_load_sections(&elf) || op_elf_richness(&elf) < OP_RICHNESS_FULL ||
+	    !op_debuglink_matches(link, &elf))
+		return false;
+	keeping->debug = (struct source){ elf, status };
+	elf = (struct op_elf){ 0 };
+	return true;
+}
+
+static void find_debug_file(struct keeping *keeping, int root_fd)
+{
+	struct op_debuglink link = { .build_id = op_elf_build_id(&keeping->binary.elf) };
+	OP_AUTO_STRINGS places = { 0 };
+
+	op_debuglink_read(&keeping->binary.elf, &link);
+	op_debuglink_places(&link, "", keeping->image->name, &places);
+	for (size_t i = 0; i < places.count && !keeping->has_debug; i++) {
+		int fd = open_in_root(root_fd, places.items[i]);
+
+		keeping->has_debug = try_debug_file(keeping, &link, fd);
+		if (!keeping->has_debug)
+			op_cleanup_close(&fd);
+	}
+}
+
+static struct op_error *fill_symbols(void *context, int fd)
+{
+	const struct keeping *keeping = context;
+	OP_AUTO_SYMTAB_WRITER table = { 0 };
+
+	op_symtab_writer_init(&table, fd, keeping->room, &keeping->header);
+	op_elf_extract(&keeping->binary.elf, keeping->has_debug ? &keeping->debug.elf : NULL,
+		       &table);
+	OP_TRY(check_unchanged(&keeping->binary));
+	if (keeping->has_debug)
+		OP_TRY(check_unchanged(&keeping->debug));
+	return op_symtab_finish(&table);
+}
+
+static struct op_error *keep_table(struct keeping *keeping,
+				   struct op_error *(*fill)(void *context, int fd))
+{
+	keeping->room = room_for(keeping, OP_KEPT_SYMBOLS, keeping->quota);
+	return explain(keeping,
+		       op_writer_keep(keeping->writer, &keeping->image->id, OP_KEPT_SYMBOLS, fill,
+				      keeping),
+		       "the symbols");
+}
+
+struct copy {
+	const struct source *source;
+	bool with_trailer;
+};
+
+static bool hash_file(int fd, uint64_t size, int copy_fd, uint8_t ret[16])
+{
+	OP_AUTO_FREE uint8_t *chunk = op_malloc(CHUNK_SIZE);
+	struct op_hasher *hasher = op_hasher_create();
+	bool good = true;
+
+	for (uint64_t at = 0; at < size && good; at += CHUNK_SIZE) {
+		size_t part = (size_t)OP_MIN(size - at, CHUNK_SIZE);
+
+		good = op_read_at(fd, chunk, part, at) &&
+		       (copy_fd < 0 || op_write_all(copy_fd, chunk, part));
+		if (good)
+			op_hasher_add(hasher, chunk, part);
+	}
+	op_hasher_finish(hasher, ret);
+	return good;
+}
+
+static struct op_error *fill_copy(void *context, int fd)
+{
+	const struct copy *copy = context;
+	uint8_t checksum[16];
+
+	if (!hash_file(copy->source->elf.fd, (uint64_t)copy->source->status.st_size, fd,
+		       checksum) ||
+	    (copy->with_trailer && (!op_write_all(fd, checksum, sizeof(checksum)) ||
+				    !op_write_all(fd, COPY_MAGIC, COPY_MAGIC_SIZE))))
+		return op_error_errno("cannot copy it");
+	return check_unchanged(copy->source);
+}
+
+bool op_kept_copy_is_whole(int fd, const struct op_id *id)
+{
+	uint8_t trailer[COPY_TRAILER_SIZE];
+	struct op_id hash = { .size = 16 };
+	struct stat status;
+
+	if (fstat(fd, &status) || status.st_size < COPY_TRAILER_SIZE)
+		return false;
+	uint64_t size = (uint64_t)status.st_size - COPY_TRAILER_SIZE;
+
+	if (op_read_at(fd, trailer, sizeof(trailer), size) &&
+	    !memcmp(trailer + 16, COPY_MAGIC, COPY_MAGIC_SIZE) &&
+	    hash_file(fd, size, -1, hash.bytes) && !memcmp(hash.bytes, trailer, 16))
+		return true;
+	return hash_file(fd, size + COPY_TRAILER_SIZE, -1, hash.bytes) && op_id_equal(&hash, id);
+}
+
+static struct op_error *keep_copy(const struct keeping *keeping, struct copy copy,
+				  const char *suffix)
+{
+	uint64_t size =
+		(uint64_t)copy.source->status.st_size + (copy.with_trailer ? COPY_TRAILER_SIZE : 0);
+	/* Copies leave an eighth of the quota to the symbols of later images, which matter more. */
+	uint64_t quota = keeping->quota - keeping->quota / 8, kept_size;
+
+	if (op_writer_has_kept(keeping->writer, &keeping->image->id, suffix, &kept_size) &&
+	    kept_size >= size)
+		return NULL;
+	if (size > room_for(keeping, suffix, quota))
+		return explain(keeping, op_error_new(EDQUOT, "no room"), "a copy");
+	return explain(
+		keeping,
+		op_writer_keep(keeping->writer, &keeping->image->id, suffix, fill_copy, &copy),
+		"a copy");
+}
+
+static struct op_error *keep_elf(struct keeping *keeping, bool whole, int root_fd)
+{
+	struct op_elf *elf = &keeping->binary.elf;
+	struct op_id build_id = op_elf_build_id(elf);
+	struct op_symtab_header kept;
+	bool has_kept = read_kept_header(keeping, &kept);
+
+	if (keeping->image->build_id.size && !op_id_equal(&build_id, &keeping->image->build_id))
+		return explain(keeping, op_error_new(ESTALE, "another build has replaced it"),
+			       "the symbols");
+	/* Anyone can give a program the build-id of a system library. */
+	if (has_kept && kept.trusted && !keeping->header.trusted)
+		return NULL;
+	op_elf_load_sections(elf);
+	if (root_fd >= 0 && (whole ? !op_elf_section_named(elf, ".debug_info") :
+				     op_elf_richness(elf) < OP_RICHNESS_FULL))
+		find_debug_file(keeping, root_fd);
+	keeping->header.richness =
+		OP_MAX(op_elf_richness(elf), op_elf_richness(&keeping->debug.elf));
+	if (!has_kept || keeping->header.richness > kept.richness)
+		OP_TRY(keep_table(keeping, fill_symbols));
+	if (!whole)
+		return NULL;
+	/* A trailer would change the hash that identifies a file without a build-id. */
+	OP_TRY(keep_copy(
+		keeping,
+		(struct copy){ &keeping->binary, op_id_equal(&build_id, &keeping->image->id) },
+		OP_KEPT_BINARY));
+	if (!keeping->has_debug)
+		return NULL;
+	return keep_copy(keeping, (struct copy){ &keeping->debug, true }, OP_KEPT_DEBUG);
+}
+
+struct op_error *op_keep_file(struct op_writer *writer, const struct op_keep_options *options,
+			      const struct op_image *image, int fd, int root_fd)
+{
+	OP_CLEANUP(keeping_deinit) struct keeping keeping = keeping_of(writer, options, image);
+	/* The vDSO is small, and is on no disk. */
+	bool whole = options->mode == OP_KEEP_BINARIES || image->kind == OP_IMAGE_VDSO;
+	struct source *binary = &keeping.binary;
+
+	if (options->mode == OP_KEEP_NONE || !image->id.size)
+		return NULL;
+	if (fstat(fd, &binary->status))
+		return explain(&keeping, op_error_errno("cannot read it"), "the symbols");
+	keeping.header.trusted = !binary->status.st_uid || binary->status.st_uid == geteuid();
+	OP_AUTO(op_error) *error = op_elf_init(&binary->elf, fd);
+
+	if (!error)
+		return keep_elf(&keeping, whole, root_fd);
+	if (error->code != ENOEXEC)
+		return explain(&keeping, op_steal(error), "the symbols");
+	return whole ? keep_copy(&keeping, (struct copy){ binary, false }, OP_KEPT_BINARY) : NULL;
+}
+
+static struct op_error *fill_kallsyms(void *context, int fd)
+{
+	const struct keeping *keeping = context;
+	OP_AUTO_SYMTAB_WRITER table = { 0 };
+
+	op_symtab_writer_init(&table, fd, keeping->room, &keeping->header);
+	OP_TRY(op_kallsyms_extract(keeping->kallsyms_fd, keeping->image, &table));
+	return op_symtab_finish(&table);
+}
+
+struct op_error *op_keep_kallsyms(struct op_writer *writer, const struct op_keep_options *options,
+				  const struct op_image *image, const char *path)
+{
+	struct keeping keeping = keeping_of(writer, options, image);
+	struct op_symtab_header kept;
+
+	if (!image->id.size || read_kept_header(&keeping, &kept))
+		return NULL;
+	OP_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return op_error_errno("cannot read the kernel's symbols in %s", path);
+	keeping.kallsyms_fd = fd;
+	keeping.header.richness = OP_RICHNESS_FULL;
+	keeping.header.trusted = true;
+	return keep_table(&keeping, fill_kallsyms);
+}

@@ -1,0 +1,107 @@
+/*
+ * The symbol table that a session keeps for an image; doc/symbols.md gives its layout. It is
+ * written in one pass and constant memory, so it is unsorted and holds every alias: the reader
+ * passes over it once, and chooses among the few entries that concern it. Reports build the same
+ * form in memory from files on disk, so a name does not depend on where it came from.
+ */
+#ifndef OP_ELF_SYMTAB_H
+#define OP_ELF_SYMTAB_H
+
+#include "libop/elf/file.h"
+#include "libop/store/image.h"
+
+/* These numbers are stored. */
+enum op_symtab_kind {
+	OP_SYMTAB_FUNCTION = 1,
+	/* Has no size of its own: it ends at the next entry, and after `size` bytes at most. */
+	OP_SYMTAB_LABEL = 2,
+	/* The same, from kallsyms, where the order of aliases matters. */
+	OP_SYMTAB_KERNEL = 3,
+	/* A PLT stub that leads to the function of this name. */
+	OP_SYMTAB_STUB = 4,
+	/* A function that is known only by its unwind rules. No name. */
+	OP_SYMTAB_FRAME = 5,
+	/* Where something that is not code begins. No name. */
+	OP_SYMTAB_BOUNDARY = 6,
+	/* A whole PLT, for the parts of it that are no known stub. */
+	OP_SYMTAB_PLT = 7,
+};
+
+struct op_symtab_entry {
+	uint64_t address; /* the link address; for the kernel and modules, as it ran */
+	uint32_t size;
+	uint8_t kind;
+	uint8_t binding; /* STB_ */
+	const char *name; /* set by the reader only */
+};
+
+/* Of two tables for one build, the richer is the better. */
+#define OP_RICHNESS_EXPORTED 0
+#define OP_RICHNESS_SUPPLEMENTED 1 /* MiniDebugInfo, or Go's own table */
+#define OP_RICHNESS_FULL 2 /* and one more for each entry of .symtab */
+
+struct op_symtab_header {
+	struct op_id id;
+	uint64_t richness;
+	bool trusted; /* its source belonged to root, or to the user who recorded */
+};
+
+#define OP_SYMTAB_HEADER_SIZE 56
+#define OP_SYMTAB_MAX_SIZE (UINT64_C(512) << 20)
+
+/* The first failure is remembered, and makes every later call do nothing. */
+struct op_symtab_writer {
+	struct op_buf bytes; /* with no file, the whole table */
+	struct op_buf names, entries; /* not yet in a block */
+	struct op_hasher *hasher;
+	uint64_t size, max_size;
+	int fd;
+	int failure; /* an errno value; EDQUOT past `max_size` */
+};
+
+/* An `fd` of -1 writes to memory. */
+void op_symtab_writer_init(struct op_symtab_writer *writer, int fd, uint64_t max_size,
+			   const struct op_symtab_header *header);
+void op_symtab_writer_deinit(struct op_symtab_writer *writer);
+#define OP_AUTO_SYMTAB_WRITER OP_CLEANUP(op_symtab_writer_deinit) struct op_symtab_writer
+
+void op_symtab_put_segments(struct op_symtab_writer *writer, const struct op_segment *segments,
+			    size_t count);
+/* An xz stream that holds more symbols. It is stored as it is: the daemon unpacks nothing. */
+void op_symtab_copy_packed(struct op_symtab_writer *writer, const struct op_elf *elf,
+			   const struct op_elf_section *section);
+/* Copies a string table, for op_symtab_put() to refer to until the next op_symtab_put_named(). */
+void op_symtab_copy_names(struct op_symtab_writer *writer, const struct op_elf *elf,
+			  uint64_t file_offset, uint64_t size);
+void op_symtab_put(struct op_symtab_writer *writer, struct op_symtab_entry entry,
+		   uint32_t name_offset);
+void op_symtab_put_named(struct op_symtab_writer *writer, struct op_symtab_entry entry,
+			 const char *name);
+OP_MUST_CHECK struct op_error *op_symtab_finish(struct op_symtab_writer *writer);
+
+/* A checked table. It borrows its bytes. */
+struct op_symtab {
+	struct op_symtab_header header;
+	struct op_cursor blocks;
+	struct op_cursor packed; /* empty if there is none */
+	struct op_cursor segments;
+};
+
+/* These fail with EBADMSG on damage, and with ENOTSUP on a newer format. */
+OP_MUST_CHECK struct op_error *op_symtab_parse_header(const void *bytes, size_t size,
+						      struct op_symtab_header *ret);
+OP_MUST_CHECK struct op_error *op_symtab_parse(const void *bytes, size_t size,
+					       struct op_symtab *ret);
+/* Returns how many there are, up to `capacity`. */
+uint32_t op_symtab_segments(const struct op_symtab *table, struct op_segment *ret,
+			    uint32_t capacity);
+
+/* Starts as { .blocks = table->blocks }. */
+struct op_symtab_reader {
+	struct op_cursor blocks, names, entries;
+};
+
+/* False at the end. */
+bool op_symtab_next(struct op_symtab_reader *reader, struct op_symtab_entry *ret);
+
+#endif
