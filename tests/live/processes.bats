@@ -1,0 +1,98 @@
+# Processes are followed through forks, execs, renames and exits, however many and however brief.
+
+load ../lib
+load attribution
+
+descriptors() {
+	find "/proc/$DAEMON_PID/fd" -mindepth 1 | wc -l
+}
+
+# under_pressure MODE COUNT: also checks that the daemon holds no descriptor for each of them.
+under_pressure() {
+	local before
+	workload pressure pressure
+	daemon_start
+	before=$(descriptors)
+	in_cgroup ./pressure "$@"
+	opcontrol --dump
+	assert_that "$(descriptors) <= $before + 32"
+	stop_and_report
+}
+
+@test "short-lived forks of a parent that began before the daemon are named" {
+	workload lifetimes lifetimes
+	before_daemon ./lifetimes --stop forks
+	stop_and_report
+	assert_all_in_hot lifetimes 99
+}
+
+@test "a thread is named after its main thread has exited" {
+	workload lifetimes lifetimes
+	daemon_start
+	in_cgroup ./lifetimes orphan
+	stop_and_report
+	assert_all_in_hot lifetimes 98
+}
+
+@test "so it is when the main thread exited before the daemon began" {
+	workload lifetimes lifetimes
+	before_daemon ./lifetimes --stop orphan
+	stop_and_report
+	assert_all_in_hot lifetimes 98
+}
+
+@test "tasks that rename themselves keep their mappings and their application" {
+	workload lifetimes lifetimes
+	daemon_start
+	in_cgroup ./lifetimes renamed
+	stop_and_report
+	assert_all_in_hot lifetimes 98
+}
+
+@test "a program that a shell script starts is its own application" {
+	workload lifetimes lifetimes
+	printf '#!/bin/sh\n./lifetimes plain\nexec ./lifetimes plain\n' >wrapper
+	chmod +x wrapper
+	daemon_start
+	in_cgroup ./wrapper
+	stop_and_report
+	assert_all_in_hot lifetimes 98
+}
+
+@test "of 3,000 short processes at most 0.1% of samples are unknown" {
+	under_pressure execs 3000
+	assert_that "$TOTAL >= 1000"
+	assert_little_unknown
+	assert_that "$(share 'application=*pressure' <images.csv) >= 99"
+	assert_that "$(samples 'image=*pressure' symbol=hot <symbols.csv) > 0"
+}
+
+@test "10,000 threads at once are named" {
+	[ "$(ulimit -u)" = unlimited ] || [ "$(ulimit -u)" -gt 12000 ] || skip "ulimit -u is too low"
+	under_pressure threads 10000
+	assert_all_in_hot pressure 75
+}
+
+@test "code among 60,000 mappings is found" {
+	under_pressure mappings 60000
+	assert_little_unknown
+	assert_that "$(samples 'image=anon (tgid:*' <images.csv) >= 50"
+}
+
+@test "a JIT that churns regions loses no sample" {
+	under_pressure churn 10000
+	assert_little_unknown
+	assert_that "$(samples 'image=anon*' <images.csv) >= 0.9 * $(user_samples)"
+}
+
+@test "the whole machine is profiled with OProfile's own options" {
+	need_root
+	workload lifetimes lifetimes
+	opcontrol --session-dir="$SESSION"
+	opcontrol --reset
+	daemon_start_machine -V --event=CPU_CLK_UNHALTED:500000:0:1:1 --no-vmlinux
+	./lifetimes plain
+	opcontrol -V --shutdown
+	opreport >report
+	grep -E '^ *[0-9]{3,} +[0-9.]+ lifetimes$' report
+}
