@@ -5,12 +5,26 @@
 #ifndef OPD_HOST_H
 #define OPD_HOST_H
 
+#include <elf.h>
+
 #include "daemon/source/record.h"
 #include "libop/base/intern.h"
 
+#if defined(__x86_64__)
+#define OPD_NATIVE_MACHINE EM_X86_64
+#elif defined(__aarch64__)
+#define OPD_NATIVE_MACHINE EM_AARCH64
+#elif defined(__i386__)
+#define OPD_NATIVE_MACHINE EM_386
+#else
+#define OPD_NATIVE_MACHINE EM_NONE
+#endif
+
+enum { OPD_COMM_SIZE = 16 };
+
 struct opd_thread_info {
 	int32_t tid;
-	char comm[16];
+	char comm[OPD_COMM_SIZE];
 };
 
 /* A process as it is now. */
@@ -21,7 +35,12 @@ struct opd_snapshot {
 	struct op_interner strings;
 };
 
-void opd_snapshot_deinit(struct opd_snapshot *snapshot);
+static inline void opd_snapshot_deinit(struct opd_snapshot *snapshot)
+{
+	op_vec_deinit(&snapshot->threads);
+	op_vec_deinit(&snapshot->mappings);
+	op_interner_deinit(&snapshot->strings);
+}
 
 /* A module, or a function that the kernel generated. */
 struct opd_kernel_region {
@@ -71,7 +90,6 @@ struct opd_host {
 };
 
 /* The running machine. */
-struct opd_host *opd_linux_host_create(void);
-void opd_linux_host_destroy(struct opd_host *host);
+extern const struct opd_host opd_linux_host;
 
 #endif

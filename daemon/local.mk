@@ -1,4 +1,38 @@
 libopd_a_SOURCES += \
 	daemon/host.h \
+	daemon/pipeline.c \
 	daemon/pipeline.h \
-	daemon/recorder.h
+	daemon/recorder.c \
+	daemon/recorder.h \
+	daemon/collect/arrears.c \
+	daemon/collect/arrears.h \
+	daemon/collect/batch.c \
+	daemon/collect/batch.h \
+	daemon/collect/collector.c \
+	daemon/collect/collector.h \
+	daemon/collect/placer.c \
+	daemon/collect/placer.h \
+	daemon/collect/timeline.c \
+	daemon/collect/timeline.h \
+	daemon/collect/worker.c \
+	daemon/collect/worker.h \
+	daemon/host/cgroups.c \
+	daemon/host/images.c \
+	daemon/host/kernel.c \
+	daemon/host/linux.c \
+	daemon/host/linux.h \
+	daemon/host/processes.c \
+	daemon/track/cgroups.c \
+	daemon/track/cgroups.h \
+	daemon/track/files.c \
+	daemon/track/files.h \
+	daemon/track/image.c \
+	daemon/track/image.h \
+	daemon/track/kernel.c \
+	daemon/track/kernel.h \
+	daemon/track/maps.c \
+	daemon/track/maps.h \
+	daemon/track/tasks.c \
+	daemon/track/tasks.h \
+	daemon/track/tracker.c \
+	daemon/track/tracker.h

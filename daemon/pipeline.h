@@ -9,12 +9,11 @@
 #ifndef OPD_PIPELINE_H
 #define OPD_PIPELINE_H
 
+#include "daemon/collect/batch.h"
 #include "daemon/source/record.h"
+#include "daemon/track/image.h"
 #include "libop/base/error.h"
 #include "libop/store/pack.h"
-
-struct opd_host;
-struct opd_image;
 
 enum opd_unwind_mode { OPD_UNWIND_DWARF, OPD_UNWIND_FP };
 
@@ -36,13 +35,7 @@ struct opd_collect_options {
 	uint64_t window_ns;
 };
 
-/* A frame of an observed sample. The image is good until the observer returns. */
-struct opd_frame {
-	struct opd_image *image;
-	uint64_t offset;
-	uint64_t runtime_addr;
-};
-
+/* Good until the observer returns. */
 struct opd_observed {
 	const struct opd_record *record;
 	const char *comm;
@@ -65,10 +58,7 @@ struct opd_pipeline_options {
 	struct opd_collect_options collect;
 	const struct opd_host *host; /* outlives the pipeline */
 	struct opd_observer observer;
-	/* Is shown each image when it is first sampled. Returns false to be shown it again later.
-	 */
-	bool (*image_sampled)(void *context, struct opd_image *image);
-	void *image_context;
+	struct opd_image_sink image_sink;
 	struct op_notifier notifier;
 };
 
@@ -111,6 +101,11 @@ uint64_t opd_pipeline_newest_time(const struct opd_pipeline *pipeline);
  * so old is still to come. The rest are copied. UINT64_MAX releases everything, at the end.
  */
 void opd_pipeline_release(struct opd_pipeline *pipeline, uint64_t time_ns);
+/*
+ * Whether samples wait for a reading of the host that is newer than the last release. Another
+ * round settles them; until then they are in no pack.
+ */
+bool opd_pipeline_wants_round(const struct opd_pipeline *pipeline);
 
 /*
  * Learns from the host of the processes that run already: one, or with -1 all. Call it after the
@@ -125,6 +120,8 @@ void opd_pipeline_distrust(struct opd_pipeline *pipeline, uint64_t time_ns);
 /* Gives the build-id of a path whose mappings come without one. */
 void opd_pipeline_know_build_id(struct opd_pipeline *pipeline, const char *path,
 				const struct op_id *build_id);
+/* Has every image offered to the sink again when it is next sampled. */
+void opd_pipeline_offer_images_again(struct opd_pipeline *pipeline);
 
 /* Adds to the account of a stream's event what only the source knows. */
 void opd_pipeline_tally(struct opd_pipeline *pipeline, uint32_t stream, enum op_counter counter,
@@ -139,12 +136,7 @@ void opd_pipeline_set_sampling(struct opd_pipeline *pipeline, bool on, uint64_t 
 /* Whether the counts have reached their memory budget, and should be taken before their time. */
 bool opd_pipeline_is_full(const struct opd_pipeline *pipeline);
 
-/* A pack whose files may not have been identified yet, with their images by id. */
-struct opd_batch;
-
 /* Hands over what has been counted up to `time_ns`, the time of the last release. */
 struct opd_batch *opd_pipeline_take(struct opd_pipeline *pipeline, uint64_t time_ns);
-/* Reads the files that are still unread, so it is slow; for any one thread. Ends the batch. */
-struct op_pack *opd_batch_finish(struct opd_batch *batch);
 
 #endif

@@ -5,12 +5,18 @@ libopd_a_SOURCES += \
 	daemon/source/lane.h \
 	daemon/source/ledger.c \
 	daemon/source/ledger.h \
+	daemon/source/order.c \
+	daemon/source/order.h \
 	daemon/source/plan.c \
 	daemon/source/plan.h \
+	daemon/source/record.c \
 	daemon/source/record.h \
 	daemon/source/ring.c \
 	daemon/source/ring.h \
+	daemon/source/sampler.c \
 	daemon/source/sampler.h \
+	daemon/source/stream.c \
+	daemon/source/stream.h \
 	daemon/source/target.c \
 	daemon/source/target.h \
 	daemon/source/tracking.c \

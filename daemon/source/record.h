@@ -72,4 +72,12 @@ struct opd_record {
 bool opd_record_decode(const struct perf_event_attr *attr, const void *bytes, size_t size,
 		       struct opd_record *ret);
 
+/* One field of a record that has at least its header; 0 where the layout has none. */
+uint64_t opd_record_time(const struct perf_event_attr *attr, const void *bytes, size_t size);
+uint64_t opd_record_id(const struct perf_event_attr *attr, const void *bytes, size_t size);
+
+/* A sample with all that it points to, in one allocation, which the caller frees. */
+struct opd_record *opd_sample_copy(const struct opd_record *record);
+size_t opd_sample_copy_size(const struct opd_record *record);
+
 #endif

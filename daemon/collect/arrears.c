@@ -1,0 +1,58 @@
+#include "daemon/collect/arrears.h"
+
+static void copy_tally(struct op_pack *into, uint32_t window, const struct op_pack *from,
+		       struct op_tally tally)
+{
+	tally.window = window;
+	if (tally.event != OP_NONE)
+		tally.event = op_pack_event(into, &from->events.items[tally.event]);
+	op_pack_tally(into, &tally);
+}
+
+static void copy_notes(struct op_pack *into, uint32_t window, const struct op_pack *from)
+{
+	op_for_each (note, &from->notes)
+		op_pack_note(into, window, note->text);
+}
+
+void opd_arrears_add(struct op_pack **arrears, const struct op_pack *lost, enum op_counter reason)
+{
+	if (!lost->windows.count)
+		return;
+	if (!*arrears) {
+		*arrears = op_pack_create();
+		op_pack_window(*arrears, lost->windows.items[0]);
+	}
+
+	struct op_span *span = (*arrears)->windows.items;
+
+	op_for_each (window, &lost->windows) {
+		span->start_wall_ns = OP_MIN(span->start_wall_ns, window->start_wall_ns);
+		span->end_wall_ns = OP_MAX(span->end_wall_ns, window->end_wall_ns);
+	}
+	op_for_each (row, &lost->account) {
+		struct op_tally tally = *row;
+		enum op_counter_class class = op_counter_class(tally.counter);
+
+		if (tally.counter == OP_STORED)
+			tally.counter = reason;
+		/* Those two describe stored samples. */
+		if (class != OP_CLASS_UNKNOWN && class != OP_CLASS_STACK)
+			copy_tally(*arrears, 0, lost, tally);
+	}
+	copy_notes(*arrears, 0, lost);
+}
+
+void opd_arrears_settle(struct op_pack **arrears, struct op_pack *into)
+{
+	OP_AUTO(op_pack) *owed = op_steal(*arrears);
+
+	if (!owed)
+		return;
+
+	uint32_t window = op_pack_window(into, owed->windows.items[0]);
+
+	op_for_each (tally, &owed->account)
+		copy_tally(into, window, owed, *tally);
+	copy_notes(into, window, owed);
+}

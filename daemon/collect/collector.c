@@ -1,0 +1,336 @@
+#include "daemon/collect/collector.h"
+
+#include <fnmatch.h>
+
+#include "libop/base/clock.h"
+
+/* For each pack. */
+enum {
+	MAX_CONTEXTS = 16384,
+	MAX_REGIONS = 4096,
+	FULL_ROWS = 1 << 17,
+	FULL_IMAGES = MAX_REGIONS / 2,
+	FULL_STRINGS_SIZE = 4 << 20,
+};
+
+enum { MAX_NOTES = 256 };
+
+static void begin_pack(struct opd_collector *collector)
+{
+	struct op_pack *pack = op_pack_create();
+
+	collector->batch = op_new(struct opd_batch);
+	collector->batch->pack = pack;
+	collector->pack_serial++;
+	op_table_clear(&collector->regions);
+	op_for_each (event, &collector->lasting->events)
+		op_pack_event(pack, event);
+}
+
+void opd_collector_init(struct opd_collector *collector, const struct opd_pipeline_options *options,
+			struct opd_cgroups *cgroups)
+{
+	const struct opd_host *host = options->host;
+	int64_t wall_offset_ns = host->wall_offset_ns(host->context);
+
+	*collector = (struct opd_collector){
+		.options = &options->collect,
+		.notifier = options->notifier,
+		.cgroups = cgroups,
+		.nonce =
+			(uint64_t)wall_offset_ns + (host->now_ns ? host->now_ns(host->context) : 0),
+		.machine = host->machine,
+		.lasting = op_pack_create(),
+	};
+	opd_timeline_init(&collector->timeline, options->collect.window_ns, wall_offset_ns);
+	begin_pack(collector);
+}
+
+void opd_collector_deinit(struct opd_collector *collector)
+{
+	opd_batch_destroy(collector->batch);
+	op_pack_destroy(collector->lasting);
+	op_table_deinit(&collector->regions);
+	op_vec_deinit(&collector->running);
+}
+
+uint32_t opd_collector_event(struct opd_collector *collector, const struct op_event_info *event)
+{
+	uint32_t id = op_pack_event(collector->lasting, event);
+
+	op_pack_event(collector->batch->pack, event);
+	if (id == collector->running.count)
+		op_vec_push(&collector->running, { 0 });
+	return id;
+}
+
+void opd_collector_set_fact(struct opd_collector *collector, const char *key, const char *value)
+{
+	op_pack_set_fact(collector->lasting, key, value);
+}
+
+static uint32_t window_at(struct opd_collector *collector, uint64_t time_ns)
+{
+	return opd_timeline_window(&collector->timeline, collector->batch->pack, time_ns);
+}
+
+void opd_collector_note(struct opd_collector *collector, uint64_t time_ns, const char *text)
+{
+	uint32_t made = collector->lasting->notes.count;
+
+	if (made > MAX_NOTES)
+		return;
+	if (made == MAX_NOTES)
+		text = "there was more to remark on; later remarks are left out";
+	op_pack_note(collector->lasting, 0, text);
+	if (collector->lasting->notes.count == made)
+		return;
+	op_pack_note(collector->batch->pack, window_at(collector, time_ns), text);
+	op_notify(collector->notifier, OP_WARNING, "%s", text);
+}
+
+static void tally(struct opd_collector *collector, uint32_t window, uint32_t event,
+		  enum op_counter counter, uint64_t value)
+{
+	op_pack_tally(collector->batch->pack,
+		      &(struct op_tally){ window, event, counter, .value = value });
+}
+
+void opd_collector_tally(struct opd_collector *collector, uint32_t event, uint64_t time_ns,
+			 enum op_counter counter, uint64_t value)
+{
+	if (value)
+		tally(collector, window_at(collector, time_ns), event, counter, value);
+}
+
+void opd_collector_drop(struct opd_collector *collector, uint32_t event, uint64_t time_ns,
+			enum op_counter reason)
+{
+	opd_collector_tally(collector, event, time_ns, OP_RECEIVED, 1);
+	opd_collector_tally(collector, event, time_ns, reason, 1);
+}
+
+static void tally_running(struct opd_collector *collector)
+{
+	for (uint32_t event = 0; event < collector->running.count; event++) {
+		struct opd_running_tally *running = &collector->running.items[event];
+		uint32_t window = collector->running_window;
+
+		tally(collector, window, event, OP_RECEIVED, running->stored);
+		tally(collector, window, event, OP_STORED, running->stored);
+		tally(collector, window, event, OP_STACK_WHOLE, running->whole_stacks);
+		*running = (struct opd_running_tally){ 0 };
+	}
+}
+
+const char *opd_application_of(const struct opd_thread *thread, char buffer[OPD_COMM_SIZE + 2])
+{
+	const struct opd_process *process = thread->process;
+
+	if (process->program)
+		return process->program;
+	if (!*thread->comm)
+		return process->pid < 0 ? "[exiting]" : "[unknown]";
+	/* kworker/3:1 and its like are one application. */
+	snprintf(buffer, OPD_COMM_SIZE + 2, "[%.*s]", (int)strcspn(thread->comm + 1, "/") + 1,
+		 thread->comm);
+	return buffer;
+}
+
+static bool passes_filter(const struct opd_collector *collector, const char *path)
+{
+	op_for_each (pattern, &collector->options->image_filter)
+		if (!strcmp(*pattern, path) || !fnmatch(*pattern, path, 0))
+			return true;
+	return !collector->options->image_filter.count;
+}
+
+static void find_context(struct opd_collector *collector, struct opd_thread *thread,
+			 const struct opd_record *record)
+{
+	const struct opd_collect_options *options = collector->options;
+	struct op_pack *pack = collector->batch->pack;
+	int32_t cpu = options->separate_cpu ? record->cpu : OP_NOT_SEPARATED;
+	char buffer[OPD_COMM_SIZE + 2];
+
+	if (thread->pack_serial == collector->pack_serial && thread->context_cpu == cpu &&
+	    thread->context_cgroup_id == record->sample.cgroup_id)
+		return;
+
+	struct op_context context = {
+		.application = opd_application_of(thread, buffer),
+		.cgroup = opd_cgroups_path(collector->cgroups, record->sample.cgroup_id),
+		.comm = thread->comm,
+		.tgid = options->separate_thread ? thread->process->pid : OP_NOT_SEPARATED,
+		.tid = options->separate_thread ? thread->tid : OP_NOT_SEPARATED,
+		.cpu = cpu,
+	};
+
+	thread->passes_filter = passes_filter(collector, context.application);
+	if (pack->contexts.count >= MAX_CONTEXTS)
+		context = (struct op_context){
+			OP_OVERFLOW_NAME, "", OP_OVERFLOW_NAME, OP_NOT_SEPARATED, OP_NOT_SEPARATED,
+			OP_NOT_SEPARATED, 0
+		};
+	thread->context = op_pack_context(pack, &context);
+	thread->pack_serial = collector->pack_serial;
+	thread->context_cpu = cpu;
+	thread->context_cgroup_id = record->sample.cgroup_id;
+}
+
+static uint32_t add_image(struct opd_collector *collector, const struct op_image *row,
+			  struct opd_image *image)
+{
+	struct opd_batch *batch = collector->batch;
+	uint32_t id = op_pack_image(batch->pack, row);
+
+	if (id == batch->images.count)
+		op_vec_push(&batch->images, image ? opd_image_ref(image) : NULL);
+	return id;
+}
+
+static uint32_t region_image(struct opd_collector *collector, const struct opd_process *process,
+			     const struct opd_frame *frame)
+{
+	struct opd_region region = { process->life, frame->region_start, frame->region_end,
+				     frame->image->serial, OP_NONE };
+	uint32_t known = op_table_find(&collector->regions, image, region);
+
+	if (known != OP_NONE)
+		return collector->regions.items[known].image;
+	if (collector->regions.count >= MAX_REGIONS)
+		return add_image(collector, &(struct op_image){ .name = OP_OVERFLOW_NAME }, NULL);
+
+	uint64_t identity[] = { collector->nonce, process->life };
+	struct op_image row = frame->image->known;
+
+	row.id = op_id_from_hash(identity, sizeof(identity));
+	row.id.size = 8;
+	memset(row.id.bytes + row.id.size, 0, sizeof(row.id.bytes) - row.id.size);
+	row.start = region.start;
+	row.end = region.end;
+	row.tgid = process->pid;
+	row.machine = collector->machine;
+	region.image = add_image(collector, &row, NULL);
+	op_table_id(&collector->regions, image, region);
+	return region.image;
+}
+
+static void enter_image(struct opd_collector *collector, struct opd_image *image)
+{
+	struct op_image row = image->known;
+
+	/* Until they are identified, two files under one path are told apart by this. */
+	if (!row.id.size && image->stamp)
+		row.id = op_id_from_bytes(&image->serial, sizeof(image->serial));
+	image->pack_image = add_image(collector, &row, image);
+	image->pack_serial = collector->pack_serial;
+	if (row.kind == OP_IMAGE_BPF)
+		op_pack_symbol(collector->batch->pack,
+			       &(struct op_symbol){
+				       row.name, 0, image->pack_image,
+				       .size = (uint32_t)(image->file.end - image->file.start) });
+}
+
+uint32_t opd_collector_image(struct opd_collector *collector, const struct opd_process *process,
+			     const struct opd_frame *frame)
+{
+	if (frame->image->known.kind == OP_IMAGE_ANON)
+		return region_image(collector, process, frame);
+	if (frame->image->pack_serial != collector->pack_serial)
+		enter_image(collector, frame->image);
+	return frame->image->pack_image;
+}
+
+static uint32_t location_of(struct opd_collector *collector, const struct opd_process *process,
+			    const struct opd_frame *frame)
+{
+	return op_pack_location(collector->batch->pack,
+				opd_collector_image(collector, process, frame), frame->offset);
+}
+
+static uint32_t callers_of(struct opd_collector *collector, const struct opd_placed *sample)
+{
+	if (!sample->stack_end)
+		return OP_STACK_UNRECORDED;
+
+	uint32_t node = sample->stack_end == OP_STACK_WHOLE ? OP_STACK_ROOT : OP_STACK_CUT;
+
+	for (uint32_t i = sample->frame_count - 1; i > 0; i--)
+		node = op_pack_stack(
+			collector->batch->pack, node,
+			location_of(collector, sample->thread->process, &sample->frames[i]));
+	return node;
+}
+
+static void account_for(struct opd_collector *collector, const struct opd_placed *sample,
+			const struct op_count *count)
+{
+	const struct op_pack *pack = collector->batch->pack;
+	uint32_t image = pack->locations.items[count->location].image;
+
+	if (count->window != collector->running_window) {
+		tally_running(collector);
+		collector->running_window = count->window;
+	}
+	collector->running.items[count->event].stored++;
+	if (sample->stack_end == OP_STACK_WHOLE)
+		collector->running.items[count->event].whole_stacks++;
+	else if (sample->stack_end)
+		tally(collector, count->window, count->event, sample->stack_end, 1);
+	if (sample->unknown)
+		tally(collector, count->window, count->event, sample->unknown, 1);
+	if (count->context >= MAX_CONTEXTS)
+		tally(collector, count->window, count->event, OP_OVERFLOW_CONTEXT, 1);
+	if (sample->frames->image->known.kind == OP_IMAGE_ANON &&
+	    pack->images.items[image].kind != OP_IMAGE_ANON)
+		tally(collector, count->window, count->event, OP_OVERFLOW_ANON, 1);
+}
+
+void opd_collector_count(struct opd_collector *collector, const struct opd_placed *sample)
+{
+	const struct opd_record *record = sample->record;
+	struct opd_thread *thread = sample->thread;
+
+	find_context(collector, thread, record);
+	if (!thread->passes_filter &&
+	    !passes_filter(collector, sample->frames->image->known.name)) {
+		opd_collector_drop(collector, sample->event, record->time_ns, OP_DROPPED_FILTERED);
+		return;
+	}
+
+	struct op_count count = {
+		.window = window_at(collector, record->time_ns),
+		.event = sample->event,
+		.context = thread->context,
+		.location = location_of(collector, thread->process, sample->frames),
+		.samples = 1,
+		.period = record->sample.period,
+	};
+
+	count.callers = callers_of(collector, sample);
+	op_pack_count(collector->batch->pack, &count);
+	account_for(collector, sample, &count);
+}
+
+bool opd_collector_is_full(const struct opd_collector *collector)
+{
+	const struct op_pack *pack = collector->batch->pack;
+
+	return pack->counts.count + pack->stacks.count / 2 >= FULL_ROWS ||
+	       pack->images.count >= FULL_IMAGES || pack->contexts.count >= MAX_CONTEXTS / 2 ||
+	       pack->strings.total_size >= FULL_STRINGS_SIZE;
+}
+
+struct opd_batch *opd_collector_take(struct opd_collector *collector, uint64_t time_ns)
+{
+	struct opd_batch *batch = collector->batch;
+
+	tally_running(collector);
+	opd_timeline_close(&collector->timeline, batch->pack, time_ns);
+	op_table_reindex(&batch->pack->windows, sizeof(struct op_span), sizeof(struct op_span));
+	op_for_each (fact, &collector->lasting->facts)
+		op_pack_set_fact(batch->pack, fact->key, fact->value);
+	begin_pack(collector);
+	return batch;
+}

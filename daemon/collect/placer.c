@@ -1,0 +1,217 @@
+#include "daemon/collect/placer.h"
+
+enum mode { MODE_USER, MODE_KERNEL, MODE_GUEST };
+
+/* One of the two parts of the kernel's call chain. */
+struct chain {
+	const uint64_t *addresses;
+	uint32_t length;
+};
+
+static enum mode mode_of(const struct opd_placer *placer, const struct opd_record *record)
+{
+	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	if (mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_KERNEL)
+		return MODE_GUEST;
+	/* A counter's skid can carry a sample across a system call, but not its address. */
+	if (placer->options->host->snapshot && sizeof(void *) == 8)
+		return record->sample.ip >> 63 ? MODE_KERNEL : MODE_USER;
+	return mode == PERF_RECORD_MISC_USER ? MODE_USER : MODE_KERNEL;
+}
+
+static struct chain chain_part(const struct opd_sample *sample, uint64_t context)
+{
+	struct chain part = { 0 };
+	uint32_t at = 0;
+
+	while (at < sample->callchain_length && sample->callchain[at] != context)
+		at++;
+	if (at++ == sample->callchain_length)
+		return part;
+	part.addresses = sample->callchain + at;
+	while (at + part.length < sample->callchain_length &&
+	       part.addresses[part.length] < (uint64_t)PERF_CONTEXT_MAX)
+		part.length++;
+	return part;
+}
+
+/* Whether the kernel ended the chain because it had no more room. */
+static bool chain_is_full(const struct opd_stream *stream, const struct opd_sample *sample)
+{
+	uint32_t room = stream->attr.sample_max_stack ? stream->attr.sample_max_stack :
+							PERF_MAX_STACK_DEPTH;
+
+	return chain_part(sample, (uint64_t)PERF_CONTEXT_KERNEL).length +
+		       chain_part(sample, (uint64_t)PERF_CONTEXT_USER).length >=
+	       room;
+}
+
+static bool add_kernel_frame(struct opd_placer *placer, uint64_t runtime_addr, uint64_t time_ns)
+{
+	struct opd_frame frame = { .runtime_addr = runtime_addr };
+	uint32_t pack_serial = placer->collector->pack_serial;
+
+	if (!opd_kernel_locate(placer->kernel, time_ns, &frame))
+		return false;
+	if (frame.image->pack_serial != pack_serial)
+		opd_files_prepare_kernel(&placer->tracker->files, frame.image, pack_serial);
+	op_vec_push(&placer->frames, frame);
+	return true;
+}
+
+static bool add_user_frame(struct opd_placer *placer, struct opd_process *process,
+			   uint64_t runtime_addr)
+{
+	struct opd_tracker *tracker = placer->tracker;
+	struct opd_mapping *mapping = opd_maps_find(process->maps, runtime_addr);
+	uint32_t pack_serial = placer->collector->pack_serial;
+
+	if (!mapping || opd_tracker_doubts(tracker, process))
+		return false;
+	if (mapping->tried_pack != pack_serial)
+		opd_files_prepare(&tracker->files, opd_process_live_tid(&tracker->tasks, process),
+				  mapping, pack_serial);
+	op_vec_push(&placer->frames, { mapping->image, opd_mapping_offset(mapping, runtime_addr),
+				       runtime_addr, mapping->made_start, mapping->made_end });
+	return true;
+}
+
+static void add_unknown_frame(struct opd_placer *placer, uint64_t runtime_addr)
+{
+	op_vec_push(
+		&placer->frames,
+		{ .image = placer->unknown, .offset = runtime_addr, .runtime_addr = runtime_addr });
+}
+
+/* Returns why it is unknown, or 0. */
+static enum op_counter add_leaf(struct opd_placer *placer, struct opd_process *process,
+				const struct opd_record *record)
+{
+	enum mode mode = mode_of(placer, record);
+	uint64_t ip = record->sample.ip;
+
+	if (mode == MODE_USER ?
+		    add_user_frame(placer, process, ip) :
+		    mode == MODE_KERNEL && add_kernel_frame(placer, ip, record->time_ns))
+		return 0;
+	add_unknown_frame(placer, ip);
+	if (mode == MODE_USER)
+		return opd_tracker_doubts(placer->tracker, process) ? OP_UNKNOWN_MAPS_LOST :
+								      OP_UNKNOWN_NO_MAPPING;
+	return mode == MODE_KERNEL ? OP_UNKNOWN_KERNEL : OP_UNKNOWN_GUEST;
+}
+
+/* Fills `addresses` with the user's stack, the innermost first, and returns how it ended. */
+static enum op_counter walk_user_stack(struct opd_placer *placer, const struct opd_record *record)
+{
+	struct chain chain = chain_part(&record->sample, (uint64_t)PERF_CONTEXT_USER);
+
+	placer->addresses.count = 0;
+	for (uint32_t i = 0; i < chain.length; i++)
+		op_vec_push(&placer->addresses, chain.addresses[i] - (i != 0));
+	if (!chain.length)
+		return OP_STACK_NO_USER_STATE;
+	if (chain_is_full(&placer->streams->all.items[record->stream], &record->sample))
+		return OP_STACK_DEPTH;
+	return chain.length > 1 ? OP_STACK_WHOLE : OP_STACK_NO_RULE;
+}
+
+static enum op_counter add_callers(struct opd_placer *placer, const struct opd_thread *thread,
+				   const struct opd_record *record)
+{
+	const struct opd_stream *stream = &placer->streams->all.items[record->stream];
+	struct opd_process *process = thread->process;
+	struct chain chain = chain_part(&record->sample, (uint64_t)PERF_CONTEXT_KERNEL);
+	bool in_kernel = mode_of(placer, record) == MODE_KERNEL;
+
+	if (stream->sheds_stacks)
+		return OP_STACK_SHED;
+	for (uint32_t i = 1; in_kernel && i < chain.length; i++)
+		if (!add_kernel_frame(placer, chain.addresses[i] - 1, record->time_ns))
+			add_unknown_frame(placer, chain.addresses[i] - 1);
+
+	enum op_counter end = walk_user_stack(placer, record);
+
+	/* These have nothing in user space to return to. */
+	if (end == OP_STACK_NO_USER_STATE && in_kernel && chain.length &&
+	    (!process->program || thread->exited))
+		return chain_is_full(stream, &record->sample) ? OP_STACK_DEPTH : OP_STACK_WHOLE;
+	for (size_t i = !in_kernel; i < placer->addresses.count; i++)
+		if (!add_user_frame(placer, process, placer->addresses.items[i]))
+			return OP_STACK_NO_MAPPING;
+	return end;
+}
+
+static bool observer_wants(const struct opd_placer *placer, const struct opd_placed *placed)
+{
+	const struct opd_observer *observer = &placer->options->observer;
+	char buffer[OPD_COMM_SIZE + 2];
+	struct opd_observed observed = {
+		.record = placed->record,
+		.comm = placed->thread->comm,
+		.application = opd_application_of(placed->thread, buffer),
+		.frames = placed->frames,
+		.frame_count = placed->frame_count,
+		.stack_cut = placed->stack_end && placed->stack_end != OP_STACK_WHOLE,
+	};
+
+	return observer->sample(observer->context, &observed);
+}
+
+static void place(void *context, struct opd_thread *thread, const struct opd_record *record)
+{
+	struct opd_placer *placer = context;
+	uint32_t depth = placer->options->collect.stack_depth;
+	struct opd_placed placed = {
+		.record = record,
+		.thread = thread,
+		.event = placer->streams->all.items[record->stream].event,
+	};
+
+	placer->frames.count = 0;
+	placed.unknown = add_leaf(placer, thread->process, record);
+	if (depth) {
+		placed.stack_end = add_callers(placer, thread, record);
+		if (placer->frames.count > depth) {
+			placer->frames.count = depth;
+			placed.stack_end = OP_STACK_DEPTH;
+		}
+	}
+	placed.frames = placer->frames.items;
+	placed.frame_count = (uint32_t)placer->frames.count;
+	if (placer->options->observer.sample && !observer_wants(placer, &placed))
+		opd_collector_drop(placer->collector, placed.event, record->time_ns,
+				   OP_DROPPED_FILTERED);
+	else
+		opd_collector_count(placer->collector, &placed);
+}
+
+void opd_placer_init(struct opd_placer *placer)
+{
+	placer->unknown = opd_image_create(&(struct op_image){ .name = "[unknown]" });
+	placer->tracker->place = place;
+	placer->tracker->context = placer;
+}
+
+void opd_placer_deinit(struct opd_placer *placer)
+{
+	opd_image_unref(placer->unknown);
+	op_vec_deinit(&placer->addresses);
+	op_vec_deinit(&placer->frames);
+}
+
+void opd_placer_accept(struct opd_placer *placer, const struct opd_record *record)
+{
+	uint32_t event = placer->streams->all.items[record->stream].event;
+	enum mode mode = mode_of(placer, record);
+	uint64_t user_addr = mode == MODE_USER ? record->sample.ip : 0;
+
+	if (event == OP_NONE)
+		return;
+	if (!record->pid && mode == MODE_KERNEL && !placer->options->collect.keep_idle) {
+		opd_collector_drop(placer->collector, event, record->time_ns, OP_DROPPED_IDLE);
+		return;
+	}
+	opd_tracker_sample(placer->tracker, record, user_addr);
+}

@@ -1,0 +1,28 @@
+/* Turns a sample's addresses, in its process as it then was, into frames, and has them counted. */
+#ifndef OPD_COLLECT_PLACER_H
+#define OPD_COLLECT_PLACER_H
+
+#include "daemon/collect/collector.h"
+#include "daemon/source/stream.h"
+#include "daemon/track/kernel.h"
+#include "daemon/track/tracker.h"
+
+struct opd_placer {
+	const struct opd_pipeline_options *options;
+	const struct opd_streams *streams;
+	struct opd_tracker *tracker;
+	struct opd_kernel *kernel;
+	struct opd_collector *collector;
+	struct opd_image *unknown;
+	struct op_u64_vec addresses;
+	OP_VEC(struct opd_frame) frames;
+};
+
+/* The pointers above `unknown` are set first. */
+void opd_placer_init(struct opd_placer *placer);
+void opd_placer_deinit(struct opd_placer *placer);
+
+/* Takes a sample from the stream of records. It is placed when the tracker says so. */
+void opd_placer_accept(struct opd_placer *placer, const struct opd_record *record);
+
+#endif

@@ -1,0 +1,159 @@
+/* The running kernel: where its text, its modules and its BPF programs lie. */
+#include <linux/bpf.h>
+#include <sys/syscall.h>
+
+#include "daemon/host/linux.h"
+#include "libop/base/file.h"
+#include "libop/base/text.h"
+#include "libop/elf/inspect.h"
+
+enum { MAX_LIST_SIZE = 4 << 20, MAX_BPF_PROGRAMS = 1 << 14, MAX_BPF_FUNCTIONS = 256 };
+
+static struct op_id read_build_id(const char *notes_path)
+{
+	OP_AUTO_BUF notes = { 0 };
+
+	op_error_destroy(op_file_read(AT_FDCWD, notes_path, MAX_LIST_SIZE, &notes));
+	return op_elf_notes_build_id(op_buf_text(&notes), notes.count);
+}
+
+/* The text's first symbol is among the first in kallsyms; reading on to its last would be slow. */
+static uint64_t read_text_start(void)
+{
+	OP_AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+	OP_AUTO_BUF text = { 0 };
+	char chunk[4096];
+
+	/* Older x86 kernels list some hundreds of per-CPU variables first. */
+	for (ssize_t got; text.count < 64 * 1024 && (got = read(fd, chunk, sizeof(chunk))) > 0;) {
+		op_buf_append(&text, chunk, (size_t)got);
+
+		const char *start = op_buf_text(&text), *line = strstr(start, " _stext\n");
+
+		while (line && line > start && line[-1] != '\n')
+			line--;
+		if (line)
+			return strtoull(line, NULL, 16);
+	}
+	return 0;
+}
+
+static uint64_t read_text_size(void)
+{
+	OP_AUTO_BUF text = { 0 };
+
+	op_error_destroy(op_file_read(AT_FDCWD, "/proc/iomem", MAX_LIST_SIZE, &text));
+	for (char *rest = op_buf_text(&text), *line; (line = op_next_line(&rest));)
+		if (op_ends_with(line, ": Kernel code")) {
+			uint64_t first = strtoull(line, &line, 16),
+				 last = strtoull(line + 1, NULL, 16);
+
+			return last > first ? last - first + 1 : 0;
+		}
+	return 0;
+}
+
+void opd_linux_describe_kernel(void *context OP_UNUSED, struct opd_kernel_info *ret)
+{
+	OP_AUTO_FREE char *boot = op_file_read_value(AT_FDCWD, "/proc/sys/kernel/random/boot_id");
+	uint64_t size = read_text_size();
+
+	*ret = (struct opd_kernel_info){ .build_id = read_build_id("/sys/kernel/notes"),
+					 .text_start = read_text_start() };
+	if (boot)
+		ret->boot_id = op_id_from_hash(boot, strlen(boot));
+	if (ret->text_start && size)
+		ret->text_end = ret->text_start + size;
+}
+
+void opd_parse_modules(char *text, struct opd_kernel_region_vec *ret)
+{
+	for (char *line; (line = op_next_line(&text));) {
+		struct opd_kernel_region module = { 0 };
+		const char *name = strsep(&line, " "), *address = line ? strstr(line, " 0x") : NULL;
+
+		if (!address)
+			continue;
+		snprintf(module.name, sizeof(module.name), "%s", name);
+		module.start = strtoull(address, NULL, 16);
+		module.end = module.start + strtoull(line, NULL, 10);
+		/* 0 where addresses are hidden, or the module has no code. */
+		if (module.start)
+			op_vec_push(ret, module);
+	}
+}
+
+void opd_linux_list_modules(void *context OP_UNUSED, struct opd_kernel_region_vec *ret)
+{
+	OP_AUTO_BUF text = { 0 };
+
+	op_error_destroy(op_file_read(AT_FDCWD, "/proc/modules", MAX_LIST_SIZE, &text));
+	opd_parse_modules(op_buf_text(&text), ret);
+	op_for_each (module, ret) {
+		OP_AUTO_FREE char *path =
+			op_asprintf("/sys/module/%s/notes/.note.gnu.build-id", module->name);
+
+		module->build_id = read_build_id(path);
+	}
+}
+
+static int bpf(enum bpf_cmd command, union bpf_attr *attr)
+{
+	return (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
+}
+
+/* Named as kallsyms names them, but for the names of a program's inner functions, which need BTF.
+ */
+static void add_program(int fd, struct opd_kernel_region_vec *ret)
+{
+	uint64_t addresses[MAX_BPF_FUNCTIONS] = { 0 };
+	uint32_t sizes[MAX_BPF_FUNCTIONS] = { 0 };
+	uint8_t tags[MAX_BPF_FUNCTIONS][BPF_TAG_SIZE] = { 0 };
+	struct bpf_prog_info info = {
+		.nr_jited_ksyms = MAX_BPF_FUNCTIONS,
+		.jited_ksyms = (uintptr_t)addresses,
+		.nr_jited_func_lens = MAX_BPF_FUNCTIONS,
+		.jited_func_lens = (uintptr_t)sizes,
+		.nr_prog_tags = MAX_BPF_FUNCTIONS,
+		.prog_tags = (uintptr_t)tags,
+	};
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.info.bpf_fd = (uint32_t)fd;
+	attr.info.info_len = sizeof(info);
+	attr.info.info = (uintptr_t)&info;
+	if (bpf(BPF_OBJ_GET_INFO_BY_FD, &attr) < 0)
+		return;
+	for (uint32_t i = 0; i < OP_MIN(info.nr_jited_ksyms, MAX_BPF_FUNCTIONS); i++) {
+		struct opd_kernel_region code = { .start = addresses[i],
+						  .end = addresses[i] + sizes[i] };
+		struct op_id tag = op_id_from_bytes(tags[i], BPF_TAG_SIZE);
+		char hex[OP_ID_HEX_SIZE];
+
+		snprintf(code.name, sizeof(code.name), "bpf_prog_%s%s%.*s", op_id_format(&tag, hex),
+			 *info.name ? "_" : "", (int)sizeof(info.name), info.name);
+		op_vec_push(ret, code);
+	}
+}
+
+void opd_linux_list_generated_code(void *context OP_UNUSED, struct opd_kernel_region_vec *ret)
+{
+	union bpf_attr attr;
+	uint32_t id = 0;
+
+	for (int count = 0; count < MAX_BPF_PROGRAMS; count++) {
+		memset(&attr, 0, sizeof(attr));
+		attr.start_id = id;
+		if (bpf(BPF_PROG_GET_NEXT_ID, &attr) < 0)
+			return;
+		id = attr.next_id;
+		memset(&attr, 0, sizeof(attr));
+		attr.prog_id = id;
+
+		OP_AUTO_CLOSE int fd = bpf(BPF_PROG_GET_FD_BY_ID, &attr);
+
+		if (fd >= 0)
+			add_program(fd, ret);
+	}
+}

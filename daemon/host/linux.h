@@ -1,0 +1,27 @@
+/* The parts of opd_linux_host. Each is the member of that name in struct opd_host. */
+#ifndef OPD_HOST_LINUX_H
+#define OPD_HOST_LINUX_H
+
+#include "daemon/host.h"
+
+int64_t opd_linux_wall_offset_ns(void *context);
+
+void opd_linux_list_processes(void *context, struct op_u32_vec *ret);
+bool opd_linux_snapshot(void *context, int32_t pid, struct opd_snapshot *ret);
+
+int opd_linux_open_image(void *context, int32_t pid, const struct opd_mmap *mapping,
+			 uint64_t time_ns);
+int opd_linux_open_vdso(void *context, int32_t pid, const struct opd_mmap *mapping);
+int opd_linux_open_root(void *context, int32_t pid);
+
+char *opd_linux_cgroup_path(void *context, uint64_t id);
+
+void opd_linux_describe_kernel(void *context, struct opd_kernel_info *ret);
+void opd_linux_list_modules(void *context, struct opd_kernel_region_vec *ret);
+void opd_linux_list_generated_code(void *context, struct opd_kernel_region_vec *ret);
+
+/* These two parse the text of /proc/PID/maps and /proc/modules, which they overwrite. */
+void opd_parse_maps(char *text, struct opd_snapshot *ret);
+void opd_parse_modules(char *text, struct opd_kernel_region_vec *ret);
+
+#endif

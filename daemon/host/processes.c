@@ -1,0 +1,158 @@
+/* Processes as /proc shows them. */
+#include <limits.h>
+#include <sys/sysmacros.h>
+
+#include "daemon/host/linux.h"
+#include "libop/base/file.h"
+#include "libop/base/text.h"
+
+enum {
+	MAPS_CHUNK_SIZE = 32 * 1024, /* several times the longest line */
+	KERNEL_THREAD_FLAG = 0x00200000, /* PF_KTHREAD */
+};
+
+static void list_numbers(int dir_fd, const char *path, struct op_u32_vec *ret)
+{
+	OP_AUTO_STRINGS names = { 0 };
+	uint64_t number;
+
+	op_error_destroy(op_list_dir(dir_fd, path, &names));
+	op_for_each (name, &names)
+		if (op_parse_u64(*name, &number) && number <= INT32_MAX)
+			op_vec_push(ret, (uint32_t)number);
+}
+
+void opd_linux_list_processes(void *context OP_UNUSED, struct op_u32_vec *ret)
+{
+	list_numbers(AT_FDCWD, "/proc", ret);
+}
+
+/* Reads a number and steps over the one character after it. */
+static uint64_t take_number(char **text, int base)
+{
+	uint64_t number = strtoull(*text, text, base);
+
+	*text += **text != '\0';
+	return number;
+}
+
+/* The kernel writes a newline in a path as \012. */
+static void unescape(char *path)
+{
+	for (char *at = path; (at = strstr(at, "\\012")); at++) {
+		*at = '\n';
+		memmove(at + 1, at + 4, strlen(at + 4) + 1);
+	}
+}
+
+void opd_parse_maps(char *text, struct opd_snapshot *ret)
+{
+	for (char *line; (line = strsep(&text, "\n"));) {
+		struct opd_mmap mapping = { .executable = true };
+
+		mapping.start = take_number(&line, 16);
+		mapping.end = take_number(&line, 16);
+		if (strnlen(line, 5) < 5 || line[2] != 'x' || mapping.start >= mapping.end)
+			continue;
+		line += 5;
+		mapping.file_offset = take_number(&line, 16);
+
+		unsigned major = (unsigned)take_number(&line, 16);
+		unsigned minor = (unsigned)take_number(&line, 16);
+
+		mapping.device = makedev(major, minor);
+		mapping.inode = take_number(&line, 10);
+		line += strspn(line, " ");
+		unescape(line);
+		mapping.path = op_intern(&ret->strings, line);
+		op_vec_push(&ret->mappings, mapping);
+	}
+}
+
+/* In pieces, since the text can run to many megabytes, little of which is about code. */
+static void read_maps(int task_fd, struct opd_snapshot *ret)
+{
+	OP_AUTO_CLOSE int fd = openat(task_fd, "maps", O_RDONLY | O_CLOEXEC);
+	OP_AUTO_FREE char *chunk = op_malloc(MAPS_CHUNK_SIZE);
+	size_t held = 0;
+	ssize_t got;
+
+	while (fd >= 0 && (got = read(fd, chunk + held, MAPS_CHUNK_SIZE - held)) > 0) {
+		char *end = chunk + held + got, *last = memrchr(chunk, '\n', (size_t)(end - chunk));
+
+		held = (size_t)(end - chunk);
+		if (!last)
+			continue;
+		*last++ = '\0';
+		opd_parse_maps(chunk, ret);
+		held = (size_t)(end - last);
+		memmove(chunk, last, held);
+	}
+}
+
+static bool is_kernel_thread(int process_fd)
+{
+	OP_AUTO_FREE char *status = op_file_read_value(process_fd, "stat");
+	const char *field = status ? strrchr(status, ')') : NULL;
+
+	/* The flags are the seventh field after the name. */
+	for (int i = 0; field && i < 7; i++)
+		field = strchr(field + 1, ' ');
+	return field && (strtoull(field, NULL, 10) & KERNEL_THREAD_FLAG);
+}
+
+/* A main thread that has exited shows nothing, so any thread that does will serve. */
+static void read_thread(int process_fd, uint32_t tid, struct opd_snapshot *ret)
+{
+	struct opd_thread_info thread = { .tid = (int32_t)tid };
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "task/%u/comm", tid);
+
+	OP_AUTO_FREE char *comm = op_file_read_value(process_fd, path);
+
+	if (!comm)
+		return;
+	snprintf(thread.comm, sizeof(thread.comm), "%s", comm);
+	op_vec_push(&ret->threads, thread);
+	if (ret->program)
+		return;
+	snprintf(path, sizeof(path), "task/%u", tid);
+
+	OP_AUTO_CLOSE int task_fd = openat(process_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	ssize_t length = task_fd < 0 ? -1 : readlinkat(task_fd, "exe", path, sizeof(path) - 1);
+
+	if (length <= 0)
+		return;
+	path[length] = '\0';
+	read_maps(task_fd, ret);
+	if (ret->mappings.count)
+		ret->program = op_intern(&ret->strings, path);
+}
+
+/* A process that ends while its maps are read cuts them short, with no error. */
+static bool still_has_memory(int process_fd, const struct opd_snapshot *snapshot)
+{
+	char path[32], target[1];
+
+	op_for_each (thread, &snapshot->threads) {
+		snprintf(path, sizeof(path), "task/%d/exe", thread->tid);
+		if (readlinkat(process_fd, path, target, sizeof(target)) > 0)
+			return true;
+	}
+	return false;
+}
+
+bool opd_linux_snapshot(void *context OP_UNUSED, int32_t pid, struct opd_snapshot *ret)
+{
+	OP_AUTO_FREE char *path = op_asprintf("/proc/%d", pid);
+	OP_AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	OP_AUTO_FREE struct op_u32_vec tids = { 0 };
+
+	if (fd < 0)
+		return false;
+	list_numbers(fd, "task", &tids);
+	op_for_each (tid, &tids)
+		read_thread(fd, *tid, ret);
+	return ret->program ? still_has_memory(fd, ret) : is_kernel_thread(fd);
+}

@@ -1,0 +1,288 @@
+#include "daemon/recorder.h"
+
+#include <errno.h>
+#include <sys/utsname.h>
+
+#include "daemon/collect/arrears.h"
+#include "daemon/collect/worker.h"
+#include "libop/base/clock.h"
+#include "libop/event/cpu.h"
+
+enum { MAX_QUEUED_IMAGES = 192, MAX_QUEUED_PACKS = 8, MAX_REMARKS = 64 };
+
+#define OFFER_INTERVAL_NS OP_HOUR
+
+struct opd_recorder {
+	struct opd_recorder_options options;
+	struct opd_pipeline *pipeline;
+	struct opd_worker *worker;
+	atomic_uint queued_images, queued_packs;
+
+	/* The pipeline's thread's. */
+	struct op_pack *backlog; /* arrears of the packs that found the queue full */
+	uint64_t next_offer_ns;
+
+	/* The worker's. */
+	struct op_pack *unwritten; /* arrears */
+	struct op_error *flush_error;
+	struct op_interner remarks;
+	uint32_t stored_remarks;
+	bool cannot_maintain, kernel_is_hidden;
+};
+
+struct job {
+	struct opd_job base;
+	struct opd_recorder *recorder;
+	union {
+		struct {
+			struct opd_image *image;
+			int fd, root_fd;
+		};
+		struct opd_batch *batch;
+		struct {
+			void (*function)(void *context, struct op_writer *writer,
+					 struct op_error *flush_error);
+			void *context;
+		};
+	};
+};
+
+static void submit(struct opd_recorder *recorder, void (*run)(struct opd_job *job), struct job job)
+{
+	struct job *queued = op_memdup(&job, sizeof(job));
+
+	queued->base.run = run;
+	queued->recorder = recorder;
+	opd_worker_submit(recorder->worker, &queued->base);
+}
+
+/* Says it once, and has it stored with the next pack. */
+static void remark(struct opd_recorder *recorder, const char *text)
+{
+	uint32_t count = recorder->remarks.entries.count;
+
+	if (count < MAX_REMARKS && op_intern_id(&recorder->remarks, text, strlen(text)) == count)
+		op_notify(recorder->options.notifier, OP_WARNING, "%s", text);
+}
+
+static struct op_error *keep(struct opd_recorder *recorder, const struct job *job)
+{
+	const struct opd_recorder_options *options = &recorder->options;
+	const struct op_image *image = opd_image_best(job->image);
+	const char *kallsyms = options->host->kallsyms_path;
+
+	if (job->fd >= 0)
+		return op_keep_file(options->writer, &options->keep, image, job->fd, job->root_fd);
+	if (image->kind == OP_IMAGE_BPF || !kallsyms || !image->id.size ||
+	    recorder->kernel_is_hidden)
+		return NULL;
+
+	struct op_error *error = op_keep_kallsyms(options->writer, &options->keep, image, kallsyms);
+
+	recorder->kernel_is_hidden = error && error->code == EPERM;
+	return error;
+}
+
+static void run_image(struct opd_job *base)
+{
+	OP_AUTO_FREE struct job *job = (struct job *)base;
+	struct opd_recorder *recorder = job->recorder;
+	struct opd_image *image = job->image;
+
+	if ((job->fd < 0 || opd_image_identify(image, job->fd)) && recorder->options.writer &&
+	    !image->keeping_failed) {
+		OP_AUTO(op_error) *error = keep(recorder, job);
+
+		/* There may be room later. */
+		image->keeping_failed = error && error->code != ENOSPC && error->code != EDQUOT;
+		if (error && error->code != ENOEXEC)
+			remark(recorder, error->message);
+	}
+	op_cleanup_close(&job->fd);
+	op_cleanup_close(&job->root_fd);
+	opd_image_unref(image);
+	atomic_fetch_sub(&recorder->queued_images, 1);
+}
+
+static bool take_image(void *context, struct opd_image *image, int fd, int root_fd)
+{
+	struct opd_recorder *recorder = context;
+
+	if (recorder->options.offline)
+		opd_worker_wait(recorder->worker, MAX_QUEUED_IMAGES - 1);
+	if (atomic_load(&recorder->queued_images) >= MAX_QUEUED_IMAGES)
+		return false;
+	atomic_fetch_add(&recorder->queued_images, 1);
+	submit(recorder, run_image,
+	       (struct job){ .image = opd_image_ref(image), .fd = fd, .root_fd = root_fd });
+	return true;
+}
+
+static void maintain(struct opd_recorder *recorder)
+{
+	OP_AUTO(op_error) *error =
+		op_writer_maintain(recorder->options.writer, op_clock_ns(CLOCK_REALTIME));
+
+	if (error && !recorder->cannot_maintain)
+		op_notify(recorder->options.notifier, OP_WARNING, "%s", error->message);
+	recorder->cannot_maintain = error;
+}
+
+static void write_pack(struct opd_recorder *recorder, struct op_pack *pack)
+{
+	struct op_notifier notifier = recorder->options.notifier;
+
+	opd_arrears_settle(&recorder->unwritten, pack);
+	while (pack->windows.count && recorder->stored_remarks < recorder->remarks.entries.count)
+		op_pack_note(pack, 0,
+			     recorder->remarks.entries.items[recorder->stored_remarks++].bytes);
+	if (!pack->windows.count && !pack->coverage.count)
+		return;
+
+	OP_AUTO(op_error) *earlier = recorder->flush_error;
+
+	recorder->flush_error = op_writer_append(recorder->options.writer, pack);
+	if (recorder->flush_error) {
+		opd_arrears_add(&recorder->unwritten, pack, OP_DROPPED_UNWRITTEN);
+		if (!earlier)
+			op_notify(notifier, OP_WARNING,
+				  "%s; samples are dropped, and counted, until it can",
+				  recorder->flush_error->message);
+	} else if (earlier) {
+		op_notify(notifier, OP_INFO, "samples are being written again");
+	}
+}
+
+static void run_flush(struct opd_job *base)
+{
+	OP_AUTO_FREE struct job *job = (struct job *)base;
+	struct opd_recorder *recorder = job->recorder;
+	const struct opd_recorder_options *options = &recorder->options;
+	struct op_pack *pack = opd_batch_finish(job->batch);
+
+	if (options->show_pack)
+		options->show_pack(options->show_context, pack);
+	if (options->writer)
+		write_pack(recorder, pack);
+	op_pack_destroy(pack);
+	atomic_fetch_sub(&recorder->queued_packs, 1);
+	if (options->writer && !options->offline)
+		maintain(recorder);
+}
+
+void opd_recorder_flush(struct opd_recorder *recorder, uint64_t time_ns)
+{
+	struct opd_batch *batch = opd_pipeline_take(recorder->pipeline, time_ns);
+
+	if (recorder->options.offline)
+		opd_worker_wait(recorder->worker, 0);
+	if (atomic_load(&recorder->queued_packs) >= MAX_QUEUED_PACKS) {
+		opd_arrears_add(&recorder->backlog, batch->pack, OP_DROPPED_BACKLOG);
+		opd_batch_destroy(batch);
+		return;
+	}
+	opd_arrears_settle(&recorder->backlog, batch->pack);
+	atomic_fetch_add(&recorder->queued_packs, 1);
+	submit(recorder, run_flush, (struct job){ .batch = batch });
+	if (!recorder->options.offline && time_ns >= recorder->next_offer_ns) {
+		if (recorder->next_offer_ns)
+			opd_pipeline_offer_images_again(recorder->pipeline);
+		recorder->next_offer_ns = time_ns + OFFER_INTERVAL_NS;
+	}
+}
+
+static struct op_error *copy_error(const struct op_error *error)
+{
+	return error ? op_error_new(error->code, "%s", error->message) : NULL;
+}
+
+static void run_function(struct opd_job *base)
+{
+	OP_AUTO_FREE struct job *job = (struct job *)base;
+
+	job->function(job->context, job->recorder->options.writer,
+		      copy_error(job->recorder->flush_error));
+}
+
+void opd_recorder_submit(struct opd_recorder *recorder,
+			 void (*job)(void *context, struct op_writer *writer,
+				     struct op_error *flush_error),
+			 void *context)
+{
+	submit(recorder, run_function, (struct job){ .function = job, .context = context });
+	/* The job may remove what was kept. */
+	opd_pipeline_offer_images_again(recorder->pipeline);
+}
+
+struct op_error *opd_recorder_finish(struct opd_recorder *recorder)
+{
+	opd_worker_wait(recorder->worker, 0);
+	if (!recorder->options.writer)
+		return NULL;
+	if (recorder->backlog) {
+		OP_AUTO(op_pack) *pack = op_pack_create();
+
+		opd_arrears_settle(&recorder->backlog, pack);
+		write_pack(recorder, pack);
+	}
+	/* An unsealed journal reads as well as an epoch does. */
+	op_notify_error(recorder->options.notifier, op_writer_seal(recorder->options.writer));
+	return copy_error(recorder->flush_error);
+}
+
+static void describe_machine(struct opd_pipeline *pipeline)
+{
+	OP_AUTO_FREE char *name = op_cpu_name();
+	OP_AUTO_FREE char *mhz = op_asprintf("%g", op_cpu_mhz());
+	OP_AUTO_FREE char *count = op_asprintf("%ld", sysconf(_SC_NPROCESSORS_ONLN));
+	struct utsname system;
+
+	opd_pipeline_set_fact(pipeline, OP_FACT_CPU_NAME, name);
+	opd_pipeline_set_fact(pipeline, OP_FACT_CPU_MHZ, mhz);
+	opd_pipeline_set_fact(pipeline, OP_FACT_CPU_COUNT, count);
+	if (uname(&system) < 0)
+		return;
+	opd_pipeline_set_fact(pipeline, OP_FACT_ARCH, system.machine);
+	opd_pipeline_set_fact(pipeline, OP_FACT_HOST, system.nodename);
+	opd_pipeline_set_fact(pipeline, OP_FACT_KERNEL, system.release);
+}
+
+struct op_error *opd_recorder_create(const struct opd_recorder_options *options,
+				     struct opd_recorder **ret)
+{
+	OP_AUTO(opd_recorder) *recorder = op_new(struct opd_recorder);
+
+	recorder->options = *options;
+	if (!options->host)
+		recorder->options.host = &opd_linux_host;
+	OP_TRY(opd_worker_create(&recorder->worker));
+	recorder->pipeline = opd_pipeline_create(&(struct opd_pipeline_options){
+		.collect = options->collect,
+		.host = recorder->options.host,
+		.observer = options->observer,
+		.image_sink = { take_image, recorder },
+		.notifier = options->notifier,
+	});
+	if (!options->host)
+		describe_machine(recorder->pipeline);
+	*ret = op_steal(recorder);
+	return NULL;
+}
+
+void opd_recorder_destroy(struct opd_recorder *recorder)
+{
+	if (!recorder)
+		return;
+	opd_pipeline_destroy(recorder->pipeline);
+	opd_worker_destroy(recorder->worker);
+	op_pack_destroy(recorder->backlog);
+	op_pack_destroy(recorder->unwritten);
+	op_error_destroy(recorder->flush_error);
+	op_interner_deinit(&recorder->remarks);
+	free(recorder);
+}
+
+struct opd_pipeline *opd_recorder_pipeline(struct opd_recorder *recorder)
+{
+	return recorder->pipeline;
+}

@@ -1,0 +1,44 @@
+/*
+ * Puts records in time order. They arrive as runs that are in order already, one for each ring or
+ * piece of a file, and are merged where they lie: only those that outlast a release are copied.
+ * Records of equal time keep the order in which they came.
+ */
+#ifndef OPD_SOURCE_ORDER_H
+#define OPD_SOURCE_ORDER_H
+
+#include <stdbool.h>
+
+#include "libop/base/buf.h"
+
+struct opd_raw_record {
+	const void *bytes;
+	uint64_t time_ns;
+	uint32_t size; /* a multiple of 8, or the copy is padded to one */
+	uint32_t stream;
+};
+
+/* What is left of a run: indexes into `records`. */
+struct opd_run {
+	uint64_t time_ns; /* of `next` */
+	size_t next, end;
+};
+
+struct opd_order {
+	OP_VEC(struct opd_raw_record) records;
+	OP_VEC(struct opd_run) heap;
+	struct op_buf held, spare;
+};
+
+void opd_order_deinit(struct opd_order *order);
+
+static inline void opd_order_add(struct opd_order *order, struct opd_raw_record record)
+{
+	op_vec_push(&order->records, record);
+}
+
+/* Gives `follow` each record up to and at `time_ns`. It may not add any. */
+void opd_order_release(struct opd_order *order, uint64_t time_ns,
+		       void (*follow)(void *context, const struct opd_raw_record *record),
+		       void *context);
+
+#endif

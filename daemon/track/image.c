@@ -1,0 +1,70 @@
+#include "daemon/track/image.h"
+
+#include <sys/stat.h>
+
+#include "libop/base/clock.h"
+#include "libop/elf/inspect.h"
+
+struct opd_image *opd_image_create(const struct op_image *known)
+{
+	struct opd_image *image = op_new(struct opd_image);
+
+	atomic_init(&image->references, 1);
+	image->known = *known;
+	image->known.name = op_strdup(known->name);
+	image->known.anchor = known->anchor ? op_strdup(known->anchor) : NULL;
+	return image;
+}
+
+struct opd_image *opd_image_ref(struct opd_image *image)
+{
+	atomic_fetch_add_explicit(&image->references, 1, memory_order_relaxed);
+	return image;
+}
+
+void opd_image_unref(struct opd_image *image)
+{
+	if (!image || atomic_fetch_sub(&image->references, 1) > 1)
+		return;
+	free((void *)image->known.name);
+	free((void *)image->known.anchor);
+	free((void *)image->identified.segments);
+	free(image->key);
+	free(image);
+}
+
+bool opd_image_identify(struct opd_image *image, int fd)
+{
+	struct op_image found = image->known;
+	struct op_elf_info elf;
+	struct stat status;
+	OP_AUTO(op_error) *not_elf = op_elf_inspect(fd, &elf);
+
+	if (not_elf)
+		elf = (struct op_elf_info){ 0 };
+	if (found.build_id.size && !op_id_equal(&found.build_id, &elf.build_id))
+		return false;
+	if (image->is_identified)
+		return true;
+	found.id = found.build_id = elf.build_id;
+	if (!found.id.size) {
+		OP_AUTO(op_error) *unread = op_file_content_id(fd, &found.id);
+
+		if (unread)
+			return false;
+	}
+	found.segments = op_memdup(elf.segments, elf.segment_count * sizeof(*elf.segments));
+	found.segment_count = elf.segment_count;
+	found.machine = elf.machine;
+	found.address_size = elf.address_size;
+	if (found.kind == OP_IMAGE_FILE && fstat(fd, &status) == 0)
+		found.mtime_wall_ns = op_timespec_ns(status.st_mtim);
+	image->identified = found;
+	image->is_identified = true;
+	return true;
+}
+
+const struct op_image *opd_image_best(const struct opd_image *image)
+{
+	return image->is_identified ? &image->identified : &image->known;
+}

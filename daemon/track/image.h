@@ -1,0 +1,65 @@
+/*
+ * The images that the tracker knows. One is made from a mapping's record alone, and its file is
+ * opened only once it is sampled. Reading the file is slow, so it is handed to a sink, which may
+ * identify it on another thread. Images are counted references.
+ */
+#ifndef OPD_TRACK_IMAGE_H
+#define OPD_TRACK_IMAGE_H
+
+#include <stdatomic.h>
+
+#include "daemon/host.h"
+#include "libop/base/hash.h"
+
+struct opd_image {
+	atomic_uint references;
+	/* Fixed. For anonymous code it holds only the kind and name, which many regions share. */
+	struct op_image known;
+	struct opd_mmap file; /* what the record said of its file */
+
+	/* The identifying thread's: `known`, completed from the file. */
+	struct op_image identified;
+	bool is_identified;
+	bool keeping_failed;
+
+	/* The pipeline's thread's. */
+	uint64_t serial; /* never reused */
+	uint64_t stamp; /* without a build-id: of the file's size and times */
+	uint64_t stamp_time_ns; /* when the stamp last held */
+	uint32_t offer_round; /* in which the sink last took it */
+	uint32_t pack_serial, pack_image; /* its id in the last pack that has it */
+	size_t key_size;
+	void *key;
+	UT_hash_handle hh;
+};
+
+/* A place in code. */
+struct opd_frame {
+	struct opd_image *image;
+	uint64_t offset;
+	uint64_t runtime_addr;
+	uint64_t region_start, region_end; /* of anonymous code */
+};
+
+/* Copies the name and anchor. The caller has the one reference. */
+struct opd_image *opd_image_create(const struct op_image *known);
+struct opd_image *opd_image_ref(struct opd_image *image);
+/* Takes NULL too. */
+void opd_image_unref(struct opd_image *image);
+
+/* Completes the image from its file. False if that is not the build that was mapped. */
+bool opd_image_identify(struct opd_image *image, int fd);
+/* The most that is known of it. For the identifying thread. */
+const struct op_image *opd_image_best(const struct opd_image *image);
+
+/* Where sampled images go. With no function, files are identified at once. */
+struct opd_image_sink {
+	/*
+	 * Takes the descriptors, either of which may be -1, and returns true; or leaves them and
+	 * returns false, to be offered the image again later.
+	 */
+	bool (*take)(void *context, struct opd_image *image, int fd, int root_fd);
+	void *context;
+};
+
+#endif

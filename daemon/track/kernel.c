@@ -1,0 +1,229 @@
+#include "daemon/track/kernel.h"
+
+#include "libop/base/file.h"
+#include "libop/base/text.h"
+
+enum {
+	/* A list is not read again until this many times the cost of reading it is past. */
+	LIST_BACKOFF = 500,
+	MAX_ANNOUNCED = 1 << 16,
+};
+
+#define RECORDED_KERNEL "[kernel.kallsyms]"
+
+void opd_kernel_deinit(struct opd_kernel *kernel)
+{
+	opd_image_unref(kernel->text);
+	opd_maps_unref(kernel->announced);
+	opd_maps_unref(kernel->modules.before);
+	opd_maps_unref(kernel->modules.now);
+	opd_maps_unref(kernel->generated.before);
+	opd_maps_unref(kernel->generated.now);
+}
+
+static void set_text(struct opd_kernel *kernel, const char *anchor, uint64_t anchor_addr)
+{
+	struct op_image text = { .name = OP_KERNEL_NAME,
+				 .kind = OP_IMAGE_KERNEL,
+				 .id = kernel->info.boot_id,
+				 .build_id = kernel->info.build_id,
+				 .machine = kernel->host->machine,
+				 .anchor = anchor,
+				 .anchor_addr = anchor_addr };
+
+	opd_image_unref(kernel->text);
+	kernel->text = opd_image_create(&text);
+}
+
+static void describe(struct opd_kernel *kernel)
+{
+	if (kernel->text)
+		return;
+	if (kernel->host->describe_kernel)
+		kernel->host->describe_kernel(kernel->host->context, &kernel->info);
+	set_text(kernel, NULL, 0);
+}
+
+static struct op_image image_of(const struct opd_kernel *kernel, enum op_image_kind kind,
+				const struct opd_kernel_region *region)
+{
+	struct op_image image = { .name = region->name,
+				  .kind = kind,
+				  .machine = kernel->host->machine };
+	OP_AUTO_BUF identity = { 0 };
+
+	op_buf_string(&identity, region->name);
+	op_buf_uint(&identity, region->end - region->start, 8);
+	if (kind == OP_IMAGE_MODULE) {
+		image.start = region->start;
+		image.end = region->end;
+		image.build_id = region->build_id;
+		op_buf_uint(&identity, region->start, 8);
+		op_buf_append(&identity, &region->build_id, sizeof(region->build_id));
+		op_buf_append(&identity, &kernel->info.boot_id, sizeof(kernel->info.boot_id));
+	}
+	image.id = op_id_from_hash(identity.items, identity.count);
+	return image;
+}
+
+static void insert(struct opd_maps **maps, const struct opd_kernel_region *region,
+		   struct opd_image *image)
+{
+	image->file.start = region->start;
+	image->file.end = region->end;
+	opd_maps_insert(maps, &image->file, image, 0);
+}
+
+/* "[nf_nat]" from that, or from the path of nf-nat.ko.xz. */
+static void name_module(const char *path, struct opd_kernel_region *ret)
+{
+	const char *name = *path == '[' ? path + 1 : op_basename(path);
+
+	snprintf(ret->name, sizeof(ret->name), "%.*s", (int)strcspn(name, ".]"), name);
+	for (char *dash = ret->name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+}
+
+static void follow_text_mapping(struct opd_kernel *kernel, struct opd_files *files,
+				const struct opd_mmap *mapping)
+{
+	struct opd_kernel_info *info = &kernel->info;
+	struct op_id build_id = mapping->build_id;
+
+	if (!build_id.size)
+		build_id = opd_files_build_id(files, RECORDED_KERNEL);
+	if (build_id.size)
+		info->build_id = build_id;
+	/* The offset is where the named symbol lay, and old recordings begin the mapping at 0. */
+	info->text_start = mapping->start;
+	info->text_end = mapping->start < mapping->end ? mapping->end : 0;
+	if (!info->boot_id.size && info->build_id.size)
+		info->boot_id = op_id_from_hash(info, sizeof(*info));
+	set_text(kernel, strchr(mapping->path, ']') + 1, mapping->file_offset);
+}
+
+void opd_kernel_mmap(struct opd_kernel *kernel, struct opd_files *files,
+		     const struct opd_mmap *mapping)
+{
+	struct opd_kernel_region region = { .start = mapping->start, .end = mapping->end };
+
+	describe(kernel);
+	if (op_starts_with(mapping->path, RECORDED_KERNEL)) {
+		follow_text_mapping(kernel, files, mapping);
+		return;
+	}
+	if ((*mapping->path != '/' && *mapping->path != '[') || region.start >= region.end ||
+	    opd_maps_count(kernel->announced) >= MAX_ANNOUNCED)
+		return;
+	name_module(mapping->path, &region);
+	region.build_id = mapping->build_id.size ? mapping->build_id :
+						   opd_files_build_id(files, mapping->path);
+
+	struct op_image module = image_of(kernel, OP_IMAGE_MODULE, &region);
+
+	module.anchor = *mapping->path == '/' ? mapping->path : NULL;
+	insert(&kernel->announced, &region, opd_image_create(&module));
+}
+
+void opd_kernel_ksymbol(struct opd_kernel *kernel, const struct opd_record *record)
+{
+	struct opd_kernel_region region = { .start = record->ksymbol.addr,
+					    .end = record->ksymbol.addr + record->ksymbol.size };
+
+	if (region.start >= region.end)
+		return;
+	if (record->ksymbol.removed) {
+		opd_maps_remove(&kernel->announced, region.start, region.end);
+		opd_maps_remove(&kernel->generated.before, region.start, region.end);
+		if (record->time_ns >= kernel->generated.read_time_ns)
+			opd_maps_remove(&kernel->generated.now, region.start, region.end);
+		return;
+	}
+	if (opd_maps_count(kernel->announced) >= MAX_ANNOUNCED)
+		opd_maps_unref(op_steal(kernel->announced));
+	snprintf(region.name, sizeof(region.name), "%s", record->ksymbol.name);
+
+	struct op_image code = image_of(kernel, OP_IMAGE_BPF, &region);
+
+	insert(&kernel->announced, &region, opd_image_create(&code));
+}
+
+static int compare_regions(const void *a, const void *b)
+{
+	return OP_COMPARE(((const struct opd_kernel_region *)a)->start,
+			  ((const struct opd_kernel_region *)b)->start);
+}
+
+typedef void list_function(void *context, struct opd_kernel_region_vec *ret);
+
+static void read_list(struct opd_kernel *kernel, struct opd_kernel_list *list,
+		      enum op_image_kind kind, list_function *read_regions)
+{
+	const struct opd_host *host = kernel->host;
+	OP_AUTO_FREE struct opd_kernel_region_vec regions = { 0 };
+	uint64_t began_ns = host->now_ns(host->context);
+
+	read_regions(host->context, &regions);
+	opd_maps_unref(list->before);
+	list->before = op_steal(list->now);
+	/* A module's size counts its data, which may lie apart, so the next module cuts it short.
+	 */
+	op_vec_sort(&regions, compare_regions);
+	op_for_each (region, &regions) {
+		if (!region->start || region->start >= region->end)
+			continue;
+		struct op_image found = image_of(kernel, kind, region);
+		struct opd_mapping *old = opd_maps_find(list->before, region->start);
+		bool same = old && op_id_equal(&old->image->known.id, &found.id) &&
+			    old->made_start == region->start;
+
+		insert(&list->now, region,
+		       same ? opd_image_ref(old->image) : opd_image_create(&found));
+	}
+	list->read_time_ns = host->now_ns(host->context);
+	list->next_time_ns = list->read_time_ns + LIST_BACKOFF * (list->read_time_ns - began_ns);
+}
+
+static struct opd_mapping *find_listed(struct opd_kernel *kernel, enum op_image_kind kind,
+				       uint64_t runtime_addr, uint64_t time_ns)
+{
+	bool is_module = kind == OP_IMAGE_MODULE;
+	struct opd_kernel_list *list = is_module ? &kernel->modules : &kernel->generated;
+	list_function *read_regions =
+		is_module ? kernel->host->list_modules : kernel->host->list_generated_code;
+
+	if (read_regions && time_ns > list->next_time_ns)
+		read_list(kernel, list, kind, read_regions);
+
+	struct opd_mapping *now = opd_maps_find(list->now, runtime_addr);
+	struct opd_mapping *before =
+		time_ns < list->read_time_ns ? opd_maps_find(list->before, runtime_addr) : NULL;
+
+	if (now && before && now->image != before->image)
+		return NULL;
+	return now ? now : before;
+}
+
+bool opd_kernel_locate(struct opd_kernel *kernel, uint64_t time_ns, struct opd_frame *frame)
+{
+	uint64_t addr = frame->runtime_addr;
+
+	describe(kernel);
+
+	const struct opd_kernel_info *info = &kernel->info;
+	bool in_text = addr >= info->text_start && addr < info->text_end;
+	const struct opd_mapping *mapping = opd_maps_find(kernel->announced, addr);
+
+	if (!mapping && !in_text)
+		mapping = find_listed(kernel, OP_IMAGE_BPF, addr, time_ns);
+	if (!mapping && !in_text)
+		mapping = find_listed(kernel, OP_IMAGE_MODULE, addr, time_ns);
+	if (mapping) {
+		frame->image = mapping->image;
+		frame->offset = opd_mapping_offset(mapping, addr);
+		return true;
+	}
+	frame->image = kernel->text;
+	frame->offset = addr;
+	return in_text || !info->text_end;
+}

@@ -1,0 +1,37 @@
+/*
+ * The kernel's address space: its own text, its modules, and the code that it generates.
+ *
+ * No record tells of modules, so their list is read again when a sample lands outside the text and
+ * is newer than the list. A sample between two lists belongs to the one module that either has at
+ * its address; if they name two, it is unknown. Generated code that no record announced is treated
+ * alike. A recording brings records of the kernel's mappings instead.
+ */
+#ifndef OPD_TRACK_KERNEL_H
+#define OPD_TRACK_KERNEL_H
+
+#include "daemon/track/files.h"
+
+struct opd_kernel_list {
+	struct opd_maps *before, *now;
+	uint64_t read_time_ns; /* of `now` */
+	uint64_t next_time_ns; /* until which it is too dear to read again */
+};
+
+struct opd_kernel {
+	const struct opd_host *host;
+	struct opd_kernel_info info;
+	struct opd_image *text; /* NULL until the first sample */
+	struct opd_maps *announced;
+	struct opd_kernel_list modules, generated;
+};
+
+void opd_kernel_deinit(struct opd_kernel *kernel);
+
+void opd_kernel_mmap(struct opd_kernel *kernel, struct opd_files *files,
+		     const struct opd_mmap *mapping);
+void opd_kernel_ksymbol(struct opd_kernel *kernel, const struct opd_record *record);
+
+/* Sets the frame's image and offset from its address. False if nothing is known to be there. */
+bool opd_kernel_locate(struct opd_kernel *kernel, uint64_t time_ns, struct opd_frame *frame);
+
+#endif

@@ -1,0 +1,160 @@
+#include "daemon/track/maps.h"
+
+static void mapping_unref(struct opd_mapping *mapping)
+{
+	if (--mapping->references)
+		return;
+	opd_image_unref(mapping->image);
+	free(mapping);
+}
+
+struct opd_maps *opd_maps_ref(struct opd_maps *maps)
+{
+	if (maps)
+		maps->references++;
+	return maps;
+}
+
+void opd_maps_unref(struct opd_maps *maps)
+{
+	if (!maps || --maps->references)
+		return;
+	op_for_each (mapping, &maps->mappings)
+		mapping_unref(*mapping);
+	op_vec_deinit(&maps->mappings);
+	free(maps);
+}
+
+size_t opd_maps_count(const struct opd_maps *maps)
+{
+	return maps ? maps->mappings.count : 0;
+}
+
+static struct opd_maps *unshare_maps(struct opd_maps **maps)
+{
+	struct opd_maps *shared = *maps;
+
+	if (shared && shared->references == 1)
+		return shared;
+	struct opd_maps *own = op_new(struct opd_maps);
+
+	own->references = 1;
+	if (shared) {
+		op_for_each (mapping, &shared->mappings) {
+			(*mapping)->references++;
+			op_vec_push(&own->mappings, *mapping);
+		}
+		shared->references--;
+	}
+	return *maps = own;
+}
+
+/* The index of the first mapping that ends after the address. */
+static size_t first_ending_after(const struct opd_maps *maps, uint64_t runtime_addr)
+{
+	size_t low = 0, high = opd_maps_count(maps);
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (maps->mappings.items[middle]->end <= runtime_addr)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct opd_mapping *opd_maps_find(const struct opd_maps *maps, uint64_t runtime_addr)
+{
+	size_t index = first_ending_after(maps, runtime_addr);
+
+	if (index == opd_maps_count(maps) || maps->mappings.items[index]->start > runtime_addr)
+		return NULL;
+	return maps->mappings.items[index];
+}
+
+static struct opd_mapping *part_of(const struct opd_mapping *whole, uint64_t start, uint64_t end)
+{
+	struct opd_mapping *part = op_memdup(whole, sizeof(*whole));
+
+	part->start = start;
+	part->end = end;
+	part->references = 1;
+	opd_image_ref(part->image);
+	return part;
+}
+
+/* Puts `added`, or nothing, in the place of the range. */
+static void replace_range(struct opd_maps *maps, uint64_t start, uint64_t end,
+			  struct opd_mapping *added)
+{
+	struct opd_mapping **all = maps->mappings.items, *pieces[3];
+	size_t first = first_ending_after(maps, start), last = first, count = 0;
+
+	while (last < maps->mappings.count && all[last]->start < end)
+		last++;
+	if (last > first && all[first]->start < start)
+		pieces[count++] = part_of(all[first], all[first]->start, start);
+	if (added)
+		pieces[count++] = added;
+	if (last > first && all[last - 1]->end > end)
+		pieces[count++] = part_of(all[last - 1], end, all[last - 1]->end);
+	for (size_t i = first; i < last; i++)
+		mapping_unref(all[i]);
+	op_vec_splice(&maps->mappings, first, last - first, count);
+	for (size_t i = 0; i < count; i++)
+		maps->mappings.items[first + i] = pieces[i];
+}
+
+void opd_maps_insert(struct opd_maps **maps, const struct opd_mmap *made, struct opd_image *image,
+		     uint64_t time_ns)
+{
+	struct opd_mapping mapping = {
+		.start = made->start,
+		.end = made->end,
+		.made_start = made->start,
+		.made_end = made->end,
+		.file_offset = image->known.kind == OP_IMAGE_FILE ? made->file_offset : 0,
+		.time_ns = time_ns,
+		.image = image,
+		.references = 1,
+	};
+
+	replace_range(unshare_maps(maps), made->start, made->end,
+		      op_memdup(&mapping, sizeof(mapping)));
+}
+
+void opd_maps_append(struct opd_maps **maps, struct opd_mapping *mapping)
+{
+	struct opd_maps *own = unshare_maps(maps);
+
+	mapping->references++;
+	op_vec_push(&own->mappings, mapping);
+}
+
+void opd_maps_remove(struct opd_maps **maps, uint64_t start, uint64_t end)
+{
+	size_t index = first_ending_after(*maps, start);
+
+	if (index < opd_maps_count(*maps) && (*maps)->mappings.items[index]->start < end)
+		replace_range(unshare_maps(maps), start, end, NULL);
+}
+
+bool opd_mappings_agree(const struct opd_mapping *a, const struct opd_mapping *b,
+			uint64_t runtime_addr)
+{
+	if (!a || !b || a->image->known.kind != b->image->known.kind)
+		return false;
+	if (a->image->known.kind == OP_IMAGE_ANON)
+		return true;
+	if (opd_mapping_offset(a, runtime_addr) != opd_mapping_offset(b, runtime_addr))
+		return false;
+	/* /proc gives no build-ids, and a path as the reader sees it, so only names can be
+	 * compared. */
+	const char *name_a = a->image->known.name, *name_b = b->image->known.name;
+	size_t length_a = strlen(name_a), length_b = strlen(name_b);
+	size_t length = OP_MIN(length_a, length_b);
+
+	return !strcmp(name_a + length_a - length, name_b + length_b - length);
+}

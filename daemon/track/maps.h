@@ -1,0 +1,52 @@
+/*
+ * A process's executable mappings: in order and apart. A new one replaces what it overlaps, since
+ * the kernel does not say when one goes. Maps and mappings are shared across fork, and a map is
+ * copied when either side changes it. NULL is the empty map.
+ */
+#ifndef OPD_TRACK_MAPS_H
+#define OPD_TRACK_MAPS_H
+
+#include "daemon/track/image.h"
+
+struct opd_mapping {
+	uint64_t start, end;
+	/* As it was made, before anything overlapped it. Offsets count from `made_start`. */
+	uint64_t made_start, made_end;
+	uint64_t file_offset; /* at `made_start`; 0 for anonymous code */
+	uint64_t time_ns;
+	struct opd_image *image;
+	uint32_t references;
+	uint32_t tried_pack; /* the pack for which its file was last sought */
+	bool verified; /* `image` is known to be its file */
+};
+
+struct opd_maps {
+	uint32_t references;
+	OP_VEC(struct opd_mapping *) mappings;
+};
+
+/* Takes NULL too, as the two below do. */
+struct opd_maps *opd_maps_ref(struct opd_maps *maps);
+void opd_maps_unref(struct opd_maps *maps);
+size_t opd_maps_count(const struct opd_maps *maps);
+
+/* Takes over the reference to `image`. */
+void opd_maps_insert(struct opd_maps **maps, const struct opd_mmap *made, struct opd_image *image,
+		     uint64_t time_ns);
+/* Puts one that is already in another map, and overlaps nothing, at the end of an unshared map. */
+void opd_maps_append(struct opd_maps **maps, struct opd_mapping *mapping);
+void opd_maps_remove(struct opd_maps **maps, uint64_t start, uint64_t end);
+
+/* Good until the map changes. */
+struct opd_mapping *opd_maps_find(const struct opd_maps *maps, uint64_t runtime_addr);
+
+static inline uint64_t opd_mapping_offset(const struct opd_mapping *mapping, uint64_t runtime_addr)
+{
+	return runtime_addr - mapping->made_start + mapping->file_offset;
+}
+
+/* Whether both put the same code at the address. Any anonymous code is the same as any other. */
+bool opd_mappings_agree(const struct opd_mapping *a, const struct opd_mapping *b,
+			uint64_t runtime_addr);
+
+#endif

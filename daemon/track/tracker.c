@@ -1,0 +1,432 @@
+#include "daemon/track/tracker.h"
+
+#include <utlist.h>
+
+#include "libop/base/clock.h"
+#include "libop/base/file.h"
+#include "libop/base/text.h"
+
+enum {
+	MAX_WAITING_SIZE = 2 << 20,
+	MAX_MAPPINGS = 1 << 17,
+	/* A process is not read again until this many times the cost of its last reading is past.
+	 */
+	READING_BACKOFF = 20,
+	CHECK_BACKOFF = 500, /* the same, when nothing is known to be wrong */
+};
+
+#define SWEEP_INTERVAL_NS OP_MINUTE
+
+struct opd_reading {
+	struct opd_process *process;
+	uint64_t began_ns, ended_ns;
+	char *program;
+	struct opd_maps *maps;
+	OP_VEC(struct opd_thread_info) threads;
+	struct opd_reading *prev, *next;
+};
+
+bool opd_tracker_doubts(const struct opd_tracker *tracker, const struct opd_process *process)
+{
+	return process->whole_since_ns < tracker->lost_time_ns;
+}
+
+static void drop_reading(struct opd_tracker *tracker, struct opd_process *process)
+{
+	struct opd_reading *reading = op_steal(process->reading);
+
+	if (!reading)
+		return;
+	DL_DELETE(tracker->readings, reading);
+	opd_maps_unref(reading->maps);
+	op_vec_deinit(&reading->threads);
+	free(reading->program);
+	free(reading);
+}
+
+/* Places the samples that wait on an address in the range; an end of 0 is no end. */
+static void place_waiting(struct opd_tracker *tracker, struct opd_process *process, uint64_t start,
+			  uint64_t end)
+{
+	size_t kept = 0;
+
+	op_for_each (waiting, &process->waiting) {
+		if (waiting->user_addr < start || waiting->user_addr > end - 1) {
+			process->waiting.items[kept++] = *waiting;
+			continue;
+		}
+		struct opd_thread *thread = opd_tasks_thread(&tracker->tasks, waiting->sample->tid);
+
+		if (!thread || thread->process != process)
+			thread = process->threads;
+		if (tracker->place)
+			tracker->place(tracker->context, thread, waiting->sample);
+		tracker->waiting_size -= opd_sample_copy_size(waiting->sample);
+		free(waiting->sample);
+	}
+	process->waiting.count = kept;
+}
+
+static void place_all_waiting(struct opd_tracker *tracker, struct opd_process *process)
+{
+	place_waiting(tracker, process, 0, 0);
+}
+
+/* The process is about to be another: what was read of it may be of that other one. */
+static void end_life(void *context, struct opd_process *process)
+{
+	drop_reading(context, process);
+	place_all_waiting(context, process);
+}
+
+void opd_tracker_init(struct opd_tracker *tracker, const struct opd_host *host,
+		      struct opd_image_sink sink)
+{
+	*tracker = (struct opd_tracker){ .host = host };
+	opd_files_init(&tracker->files, host, sink);
+	tracker->tasks.process_ends = end_life;
+	tracker->tasks.context = tracker;
+}
+
+void opd_tracker_deinit(struct opd_tracker *tracker)
+{
+	tracker->place = NULL;
+	opd_tasks_deinit(&tracker->tasks);
+	opd_files_deinit(&tracker->files);
+}
+
+static void add_mapping(struct opd_tracker *tracker, struct opd_maps **maps,
+			const struct opd_mmap *mapping, uint64_t time_ns)
+{
+	if (mapping->executable)
+		opd_maps_insert(maps, mapping, opd_files_image(&tracker->files, mapping), time_ns);
+	else
+		opd_maps_remove(maps, mapping->start, mapping->end);
+}
+
+static void begin_reading(struct opd_tracker *tracker, struct opd_process *process)
+{
+	const struct opd_host *host = tracker->host;
+	OP_CLEANUP(opd_snapshot_deinit) struct opd_snapshot snapshot = { 0 };
+
+	if (!host->snapshot || process->reading || process->pid <= 0)
+		return;
+	uint64_t began_ns = host->now_ns(host->context);
+	bool found = host->snapshot(host->context, process->pid, &snapshot);
+	uint64_t ended_ns = host->now_ns(host->context);
+
+	process->next_reading_ns = ended_ns + READING_BACKOFF * (ended_ns - began_ns);
+	process->next_check_ns = ended_ns + CHECK_BACKOFF * (ended_ns - began_ns);
+	process->may_have_moved_code = false;
+	if (!found)
+		return;
+
+	struct opd_reading *reading = op_new(struct opd_reading);
+
+	*reading = (struct opd_reading){ process, began_ns, ended_ns,
+					 .program = snapshot.program ? op_strdup(snapshot.program) :
+								       NULL };
+	op_for_each (mapping, &snapshot.mappings)
+		add_mapping(tracker, &reading->maps, mapping, began_ns);
+	op_for_each (thread, &snapshot.threads)
+		op_vec_push(&reading->threads, *thread);
+	process->reading = reading;
+	DL_APPEND(tracker->readings, reading);
+}
+
+void opd_tracker_scan(struct opd_tracker *tracker, int32_t pid)
+{
+	const struct opd_host *host = tracker->host;
+	OP_AUTO_FREE struct op_u32_vec pids = { 0 };
+
+	if (!host->snapshot)
+		return;
+	if (pid >= 0)
+		op_vec_push(&pids, (uint32_t)pid);
+	else if (host->list_processes)
+		host->list_processes(host->context, &pids);
+	op_for_each (each, &pids) {
+		uint64_t now_ns = host->now_ns(host->context);
+
+		begin_reading(tracker,
+			      opd_tasks_get(&tracker->tasks, (int32_t)*each, (int32_t)*each, now_ns)
+				      ->process);
+	}
+}
+
+/* The map that was read, but with the mappings that records gave where they agree: those say more.
+ */
+static struct opd_maps *merged_maps(const struct opd_maps *old, const struct opd_maps *read)
+{
+	struct opd_maps *merged = NULL;
+
+	for (size_t i = 0; i < opd_maps_count(read); i++) {
+		struct opd_mapping *mapping = read->mappings.items[i];
+		struct opd_mapping *known = opd_maps_find(old, mapping->start);
+		bool same = opd_mappings_agree(known, mapping, mapping->start) &&
+			    known->start == mapping->start && known->end == mapping->end;
+
+		opd_maps_append(&merged, same ? known : mapping);
+	}
+	return merged;
+}
+
+static void apply_threads(struct opd_tracker *tracker, const struct opd_reading *reading)
+{
+	struct opd_process *process = reading->process;
+	struct opd_thread *thread;
+
+	op_for_each (info, &reading->threads) {
+		thread = opd_tasks_thread(&tracker->tasks, info->tid);
+		if (thread && thread->process != process)
+			continue;
+		thread = opd_tasks_get(&tracker->tasks, process->pid, info->tid, reading->ended_ns);
+		opd_thread_rename(thread, info->comm);
+	}
+	DL_FOREACH(process->threads, thread)
+	if (!thread->exited && thread->seen_time_ns < reading->began_ns)
+		opd_tasks_set_exited(&tracker->tasks, thread, true);
+}
+
+static void apply_reading(struct opd_tracker *tracker, struct opd_reading *reading)
+{
+	struct opd_process *process = reading->process;
+	struct opd_maps *old = process->maps;
+	bool doubted = opd_tracker_doubts(tracker, process);
+
+	process->maps = merged_maps(doubted ? NULL : old, reading->maps);
+	opd_maps_unref(old);
+	process->is_kernel_thread = !reading->program;
+	if (reading->program && (doubted || !process->program))
+		opd_process_set_program(process, reading->program,
+					opd_path_length(reading->program));
+	process->whole_since_ns = reading->began_ns;
+	process->has_unseen_mappings = false;
+	apply_threads(tracker, reading);
+	end_life(tracker, process);
+}
+
+void opd_tracker_advance(struct opd_tracker *tracker, uint64_t time_ns)
+{
+	while (tracker->readings && tracker->readings->ended_ns <= time_ns)
+		apply_reading(tracker, tracker->readings);
+}
+
+void opd_tracker_settle(struct opd_tracker *tracker)
+{
+	struct opd_process *process, *next;
+
+	opd_tracker_advance(tracker, UINT64_MAX);
+	HASH_ITER (hh, tracker->tasks.processes, process, next)
+		place_all_waiting(tracker, process);
+}
+
+void opd_tracker_sweep(struct opd_tracker *tracker, uint64_t time_ns)
+{
+	const struct opd_host *host = tracker->host;
+	OP_AUTO_FREE struct op_u32_vec pids = { 0 };
+	OP_AUTO_TABLE(uint32_t) alive = { 0 };
+	struct opd_thread *thread, *next;
+
+	opd_tasks_reap(&tracker->tasks, time_ns);
+	if (time_ns < tracker->next_sweep_ns || time_ns > INT64_MAX || !host->list_processes)
+		return;
+	bool is_first = !tracker->next_sweep_ns;
+
+	tracker->next_sweep_ns = time_ns + SWEEP_INTERVAL_NS;
+	if (is_first)
+		return;
+	host->list_processes(host->context, &pids);
+	op_for_each (pid, &pids)
+		op_set_id(&alive, *pid);
+	HASH_ITER (hh, tracker->tasks.threads, thread, next)
+		if (!thread->exited &&
+		    op_set_find(&alive, (uint32_t)thread->process->pid) == OP_NONE) {
+			thread->seen_time_ns = time_ns;
+			opd_tasks_set_exited(&tracker->tasks, thread, true);
+		}
+}
+
+static void exit_other_threads(struct opd_tracker *tracker, struct opd_process *process,
+			       const struct opd_thread *spared)
+{
+	struct opd_thread *thread;
+
+	DL_FOREACH(process->threads, thread)
+	if (thread != spared && !thread->exited)
+		opd_tasks_set_exited(&tracker->tasks, thread, true);
+}
+
+static void inherit(struct opd_process *child, const struct opd_process *parent)
+{
+	child->maps = opd_maps_ref(parent->maps);
+	child->program = parent->program ? op_strdup(parent->program) : NULL;
+	child->is_kernel_thread = parent->is_kernel_thread;
+	child->whole_since_ns = parent->whole_since_ns;
+	child->has_unseen_mappings = parent->has_unseen_mappings;
+}
+
+void opd_tracker_fork(struct opd_tracker *tracker, const struct opd_record *record)
+{
+	struct opd_tasks *tasks = &tracker->tasks;
+	bool is_process = record->pid != record->parent.pid && record->pid == record->tid;
+	struct opd_process *old = is_process ? opd_tasks_process(tasks, record->pid) : NULL;
+
+	if (old) {
+		end_life(tracker, old);
+		exit_other_threads(tracker, old, NULL);
+		opd_tasks_unlist(tasks, old);
+	}
+	struct opd_thread *child = opd_tasks_get(tasks, record->pid, record->tid, record->time_ns);
+	const struct opd_thread *parent_thread = opd_tasks_thread(tasks, record->parent.tid);
+	struct opd_process *parent = opd_tasks_process(tasks, record->parent.pid);
+
+	opd_tasks_set_exited(tasks, child, false);
+	if (parent_thread)
+		opd_thread_rename(child, parent_thread->comm);
+	/* perf makes up such records for processes that ran before it; their mappings follow. */
+	if (!is_process || (record->misc & PERF_RECORD_MISC_FORK_EXEC))
+		return;
+	if (parent)
+		inherit(child->process, parent);
+	/* A parent that forks is likely to do so again, and its children may not live to be read.
+	 */
+	if (!parent && record->parent.pid > 0)
+		parent = opd_tasks_get(tasks, record->parent.pid, record->parent.pid,
+				       record->time_ns)
+				 ->process;
+	if (parent && (parent->has_unseen_mappings || opd_tracker_doubts(tracker, parent)) &&
+	    record->time_ns >= parent->next_reading_ns)
+		begin_reading(tracker, parent);
+}
+
+void opd_tracker_exit(struct opd_tracker *tracker, const struct opd_record *record)
+{
+	struct opd_thread *thread = opd_tasks_thread(&tracker->tasks, record->tid);
+
+	if (thread && thread->process->pid == record->pid) {
+		thread->seen_time_ns = record->time_ns;
+		opd_tasks_set_exited(&tracker->tasks, thread, true);
+		if (!thread->process->reading)
+			place_all_waiting(tracker, thread->process);
+	}
+	opd_tasks_reap(&tracker->tasks, record->time_ns);
+}
+
+void opd_tracker_comm(struct opd_tracker *tracker, const struct opd_record *record, bool marks_exec)
+{
+	struct opd_thread *thread =
+		opd_tasks_get(&tracker->tasks, record->pid, record->tid, record->time_ns);
+	struct opd_process *process = thread->process;
+
+	if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+		end_life(tracker, process);
+		exit_other_threads(tracker, process, thread);
+		opd_tasks_set_exited(&tracker->tasks, thread, false);
+		opd_maps_unref(op_steal(process->maps));
+		process->life = ++tracker->tasks.last_life;
+		process->program_state = OPD_PROGRAM_IS_NEXT;
+		process->is_kernel_thread = false;
+		process->has_unseen_mappings = process->may_have_moved_code = false;
+		process->whole_since_ns = record->time_ns;
+		process->next_reading_ns = process->next_check_ns = 0;
+	} else if ((!marks_exec || !record->time_ns) && record->pid == record->tid) {
+		process->program_state = OPD_PROGRAM_MAY_BE_NEXT;
+	}
+	opd_thread_rename(thread, record->comm);
+}
+
+static bool is_program(const struct opd_tracker *tracker, const struct opd_thread *thread,
+		       const char *path)
+{
+	const struct opd_process *process = thread->process;
+
+	if (path[0] != '/' || path[1] == '/')
+		return false;
+	if (process->program_state == OPD_PROGRAM_MAY_BE_NEXT &&
+	    op_starts_with(op_basename(path), thread->comm))
+		return true;
+	/* With no host to ask, the first file is the best there is: programs lie below libraries.
+	 */
+	return process->program_state == OPD_PROGRAM_IS_NEXT ||
+	       (!process->program && !tracker->host->snapshot);
+}
+
+void opd_tracker_mmap(struct opd_tracker *tracker, const struct opd_record *record)
+{
+	const struct opd_mmap *mapping = &record->mmap;
+	struct opd_thread *thread =
+		opd_tasks_get(&tracker->tasks, record->pid, record->tid, record->time_ns);
+	struct opd_process *process = thread->process;
+
+	if (mapping->start >= mapping->end)
+		return;
+	place_waiting(tracker, process, mapping->start, mapping->end);
+	if (opd_maps_count(process->maps) >= MAX_MAPPINGS) {
+		opd_maps_unref(op_steal(process->maps));
+		process->has_unseen_mappings = true;
+	}
+	add_mapping(tracker, &process->maps, mapping, record->time_ns);
+	if (process->reading && record->time_ns >= process->reading->began_ns)
+		add_mapping(tracker, &process->reading->maps, mapping, record->time_ns);
+	if (!mapping->executable)
+		return;
+	if (opd_maps_find(process->maps, mapping->start)->image->known.kind == OP_IMAGE_ANON)
+		process->may_have_moved_code = true;
+	if (is_program(tracker, thread, mapping->path)) {
+		opd_process_set_program(process, mapping->path, opd_path_length(mapping->path));
+		if (!process->reading)
+			place_all_waiting(tracker, process);
+	}
+}
+
+static bool wants_reading(const struct opd_tracker *tracker, const struct opd_thread *thread,
+			  bool is_unmapped, uint64_t time_ns)
+{
+	const struct opd_process *process = thread->process;
+
+	if (time_ns < process->next_reading_ns || thread->exited)
+		return false;
+	return is_unmapped || process->has_unseen_mappings ||
+	       opd_tracker_doubts(tracker, process) ||
+	       (process->may_have_moved_code && time_ns >= process->next_check_ns);
+}
+
+static bool must_wait(const struct opd_tracker *tracker, const struct opd_process *process,
+		      const struct opd_mapping *mapping, uint64_t user_addr)
+{
+	if (process->program_state == OPD_PROGRAM_IS_NEXT)
+		return true;
+	if (!process->reading)
+		return false;
+	if (process->has_unseen_mappings || opd_tracker_doubts(tracker, process))
+		return true;
+
+	const struct opd_mapping *read = opd_maps_find(process->reading->maps, user_addr);
+
+	return read && !opd_mappings_agree(mapping, read, user_addr);
+}
+
+void opd_tracker_sample(struct opd_tracker *tracker, const struct opd_record *record,
+			uint64_t user_addr)
+{
+	struct opd_thread *thread =
+		opd_tasks_get(&tracker->tasks, record->pid, record->tid, record->time_ns);
+	struct opd_process *process = thread->process;
+	const struct opd_mapping *mapping = NULL;
+
+	if (tracker->host->snapshot && process->program_state != OPD_PROGRAM_IS_NEXT) {
+		mapping = user_addr ? opd_maps_find(process->maps, user_addr) : NULL;
+		if (wants_reading(tracker, thread, user_addr && !mapping, record->time_ns))
+			begin_reading(tracker, process);
+	}
+	if (thread->exited)
+		opd_tasks_set_exited(&tracker->tasks, thread, true);
+	if (!must_wait(tracker, process, mapping, user_addr) ||
+	    tracker->waiting_size >= MAX_WAITING_SIZE) {
+		tracker->place(tracker->context, thread, record);
+		return;
+	}
+	op_vec_push(&process->waiting, { opd_sample_copy(record), user_addr });
+	tracker->waiting_size += opd_sample_copy_size(record);
+}
