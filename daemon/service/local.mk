@@ -1,0 +1,17 @@
+libopd_a_SOURCES += \
+	daemon/service/detach.c \
+	daemon/service/detach.h \
+	daemon/service/jobs.c \
+	daemon/service/jobs.h \
+	daemon/service/log.c \
+	daemon/service/log.h \
+	daemon/service/privilege.c \
+	daemon/service/privilege.h \
+	daemon/service/server.c \
+	daemon/service/server.h \
+	daemon/service/service.c \
+	daemon/service/service.h
+
+bin_PROGRAMS += bin/oprofiled
+bin_oprofiled_SOURCES = daemon/service/main.c
+bin_oprofiled_LDADD = $(OPD_LIBS)

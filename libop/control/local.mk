@@ -1,0 +1,14 @@
+libop_a_SOURCES += \
+	libop/control/client.c \
+	libop/control/client.h \
+	libop/control/daemonrc.c \
+	libop/control/daemonrc.h \
+	libop/control/message.c \
+	libop/control/message.h \
+	libop/control/options.c \
+	libop/control/options.h \
+	libop/control/session.c \
+	libop/control/session.h \
+	libop/control/setting_table.c \
+	libop/control/settings.c \
+	libop/control/settings.h

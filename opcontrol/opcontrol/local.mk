@@ -1,0 +1,14 @@
+bin_PROGRAMS += bin/opcontrol
+bin_opcontrol_LDADD = $(OPD_LIBS)
+bin_opcontrol_SOURCES = \
+	opcontrol/opcontrol/arguments.c \
+	opcontrol/opcontrol/arguments.h \
+	opcontrol/opcontrol/check.c \
+	opcontrol/opcontrol/check.h \
+	opcontrol/opcontrol/launch.c \
+	opcontrol/opcontrol/launch.h \
+	opcontrol/opcontrol/main.c \
+	opcontrol/opcontrol/state.c \
+	opcontrol/opcontrol/state.h \
+	opcontrol/opcontrol/status.c \
+	opcontrol/opcontrol/status.h

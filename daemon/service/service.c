@@ -1,0 +1,356 @@
+#include "daemon/service/service.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+#include "config.h"
+#include "daemon/service/jobs.h"
+#include "daemon/service/log.h"
+#include "daemon/service/privilege.h"
+#include "daemon/service/server.h"
+#include "daemon/source/sampler.h"
+#include "libop/base/clock.h"
+#include "libop/base/text.h"
+#include "libop/control/client.h"
+#include "libop/control/daemonrc.h"
+#include "libop/control/options.h"
+#include "libop/control/session.h"
+
+#define MAINTENANCE_INTERVAL_MS 3000
+
+_Static_assert(OP_SETTING_MAX_DEPTH == OPD_MAX_STACK_DEPTH, "--callgraph has the same limit");
+_Static_assert(OP_SETTING_MAX_STACK_SIZE == OPD_MAX_STACK_SIZE, "--stack-size has the same limit");
+
+struct opd_service {
+	struct opd_service_options options;
+	struct op_writer_options session;
+	struct opd_log *log;
+	struct op_notifier notifier;
+	struct op_event_list *events;
+	struct op_writer *writer;
+	int dir_fd; /* the writer's */
+	struct op_string_vec image_filter;
+	struct opd_recorder *recorder;
+	struct opd_sampler *sampler;
+	struct opd_server *server;
+	struct opd_jobs jobs;
+	int signal_fd;
+
+	bool sampling;
+	bool ending;
+	OP_VEC(int) awaiting_end; /* the clients that asked for it */
+};
+
+static void set_facts(struct opd_pipeline *pipeline, const struct op_settings *settings)
+{
+	opd_pipeline_set_fact(pipeline, OP_FACT_GROUPING,
+			      settings->separate & OP_SEPARATE_KERNEL ? "kernel" :
+			      settings->separate & OP_SEPARATE_LIB    ? "lib" :
+									"none");
+	if (settings->vmlinux)
+		opd_pipeline_set_fact(pipeline, OP_FACT_VMLINUX, settings->vmlinux);
+}
+
+static struct op_error *open_sampler(struct opd_service *service)
+{
+	const struct op_settings *settings = service->options.settings;
+
+	if (settings->image_filter)
+		op_split(settings->image_filter, ',', &service->image_filter);
+
+	struct opd_recorder_options recording = {
+		.collect = {
+			.separate_thread = settings->separate & OP_SEPARATE_THREAD,
+			.separate_cpu = settings->separate & OP_SEPARATE_CPU,
+			.stack_depth = (uint32_t)settings->callgraph,
+			.unwind = settings->unwind_fp ? OPD_UNWIND_FP : OPD_UNWIND_DWARF,
+			.keep_code = settings->keep_code,
+			.attach_jvm = settings->attach_jvm,
+			.image_filter = service->image_filter,
+		},
+		.writer = service->writer,
+		.keep = { (enum op_keep_mode)settings->keep, settings->keep_quota },
+		.notifier = service->notifier,
+	};
+
+	OP_TRY(opd_recorder_create(&recording, &service->recorder));
+	set_facts(opd_recorder_pipeline(service->recorder), settings);
+
+	struct opd_sampler_options sampling = {
+		.target = { .kind = settings->cgroup ? OPD_TARGET_CGROUP : OPD_TARGET_SYSTEM,
+			    .cgroup = settings->cgroup },
+		.events = service->events,
+		.stack_depth = recording.collect.stack_depth,
+		.unwind = recording.collect.unwind,
+		.stack_size = (uint32_t)settings->stack_size,
+		.ring_size = (size_t)settings->ring_size,
+		.flush_interval_ns = settings->flush_interval_ns,
+		.recorder = service->recorder,
+		.notifier = service->notifier,
+	};
+
+	return opd_sampler_create(&sampling, &service->sampler);
+}
+
+static struct op_error *start(struct opd_service *service)
+{
+	if (service->sampling)
+		return NULL;
+	OP_TRY(opd_sampler_start(service->sampler));
+	service->sampling = true;
+	op_notify(service->notifier, OP_DEBUG, "sampling");
+	return NULL;
+}
+
+static void stop(struct opd_service *service)
+{
+	if (!service->sampling)
+		return;
+	opd_sampler_stop(service->sampler);
+	service->sampling = false;
+	op_notify(service->notifier, OP_DEBUG, "paused");
+}
+
+static void answer_status(const struct opd_service *service, int client_fd)
+{
+	OP_AUTO_FREE char *settings = op_daemonrc_format("", service->options.settings);
+	OP_AUTO_BUF events = { 0 };
+
+	op_for_each (event, &service->events->events) {
+		OP_AUTO_FREE char *spec = op_event_format(event);
+
+		op_buf_printf(&events, "%s\n", spec);
+	}
+
+	struct op_reply reply = {
+		.sampling = service->sampling,
+		.settings = settings,
+		.events = op_buf_text(&events),
+		.config_path = service->options.config_path,
+	};
+
+	opd_server_answer(client_fd, reply, NULL);
+}
+
+static void handle(void *context, const struct op_request *request, int client_fd)
+{
+	struct opd_service *service = context;
+
+	if (request->command == OP_COMMAND_STATUS) {
+		answer_status(service, client_fd);
+	} else if (request->command == OP_COMMAND_START) {
+		opd_server_answer(client_fd, (struct op_reply){ 0 }, start(service));
+	} else if (request->command == OP_COMMAND_SHUTDOWN) {
+		service->ending = true;
+		op_vec_push(&service->awaiting_end, client_fd);
+	} else if (opd_jobs_are_full(&service->jobs)) {
+		opd_server_answer(
+			client_fd, (struct op_reply){ 0 },
+			op_error_new(EAGAIN, "too many requests wait for the disk; try again"));
+	} else {
+		if (request->command == OP_COMMAND_STOP)
+			stop(service);
+		else
+			opd_sampler_flush(service->sampler);
+		opd_jobs_submit(&service->jobs, service->recorder, request, client_fd);
+	}
+}
+
+static struct op_error *take_signals(struct opd_service *service)
+{
+	static const int taken[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2 };
+	sigset_t set;
+
+	sigemptyset(&set);
+	for (size_t i = 0; i < OP_ARRAY_SIZE(taken); i++)
+		sigaddset(&set, taken[i]);
+	sigprocmask(SIG_SETMASK, &set, NULL);
+	/* A closed pipe and a limit on the size of files are errors to carry on after. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	service->signal_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+	return service->signal_fd < 0 ? op_error_errno("cannot watch signals") : NULL;
+}
+
+static struct op_error *limit_process(const struct opd_service *service)
+{
+	struct rlimit files;
+	struct stat folder;
+
+	if (fstat(service->dir_fd, &folder) || chdir("/"))
+		return op_error_errno("cannot settle in %s", service->session.session_dir);
+	/* There is a descriptor for each event on each CPU. */
+	if (!getrlimit(RLIMIT_NOFILE, &files))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	return opd_drop_privileges(&(struct opd_needs){
+		.to_give_to_group = service->session.share_with_group,
+		.to_write_as_other = folder.st_uid != geteuid() || (~folder.st_mode & S_IRWXU),
+		.to_attach_jvm = service->options.settings->attach_jvm,
+	});
+}
+
+static struct op_error *open_session(struct opd_service *service)
+{
+	OP_TRY(op_session_options(service->options.settings, service->notifier, &service->session));
+	OP_TRY(op_session_acquire(&service->session, &service->writer));
+	service->dir_fd = op_writer_dir_fd(service->writer);
+	if (!faccessat(service->dir_fd, OP_CONTROL_SOCKET, F_OK, 0))
+		op_notify(
+			service->notifier, OP_INFO,
+			"the last daemon in %s did not shut down; taking over its stale lock and carrying on with its session",
+			service->session.session_dir);
+	return NULL;
+}
+
+static struct op_error *open_server(struct opd_service *service)
+{
+	struct opd_server_options options = {
+		.session_dir_fd = service->dir_fd,
+		.share_with_group = service->session.share_with_group,
+		.group = service->session.group,
+		.handle = handle,
+		.context = service,
+		.notifier = service->notifier,
+	};
+
+	return opd_server_create(&options, &service->server);
+}
+
+static struct op_error *open_log(struct opd_service *service)
+{
+	struct opd_log_options options = {
+		.session_dir_fd = service->dir_fd,
+		.share_with_group = service->session.share_with_group,
+		.group = service->session.group,
+		.echo = service->options.echo,
+	};
+
+	opd_log_replay(service->log, service->options.greeting);
+	op_notify(service->notifier, OP_INFO, "%s %s started in %s, pid %d", PACKAGE_NAME,
+		  PACKAGE_VERSION, service->session.session_dir, getpid());
+	return opd_log_open(service->log, &options);
+}
+
+struct op_error *opd_service_create(const struct opd_service_options *options,
+				    struct opd_service **ret)
+{
+	OP_AUTO(opd_service) *service = op_new(struct opd_service);
+
+	service->options = *options;
+	service->signal_fd = -1;
+	service->log = opd_log_create(options->verbose ? OP_DEBUG : OP_INFO);
+	service->notifier = service->jobs.notifier = opd_log_notifier(service->log);
+	OP_TRY(take_signals(service));
+	OP_TRY(op_settings_events(options->settings, service->notifier, &service->events));
+	OP_TRY(open_session(service));
+	OP_TRY(limit_process(service));
+	OP_TRY(open_sampler(service));
+	OP_TRY(open_server(service));
+	if (!options->paused)
+		OP_TRY(start(service));
+	OP_TRY(open_log(service));
+	*ret = op_steal(service);
+	return NULL;
+}
+
+/* The clients that await the end keep their connections, to see it come. */
+void opd_service_destroy(struct opd_service *service)
+{
+	if (!service)
+		return;
+	opd_sampler_destroy(service->sampler);
+	opd_recorder_destroy(service->recorder);
+	opd_server_destroy(service->server);
+	opd_log_destroy(service->log);
+	op_writer_destroy(service->writer);
+	op_event_list_destroy(service->events);
+	op_string_vec_deinit(&service->image_filter);
+	op_vec_deinit(&service->awaiting_end);
+	op_cleanup_close(&service->signal_fd);
+	free(service);
+}
+
+static void follow_signals(struct opd_service *service)
+{
+	struct signalfd_siginfo info;
+
+	while (read(service->signal_fd, &info, sizeof(info)) == sizeof(info)) {
+		if (info.ssi_signo == SIGUSR1)
+			op_notify_error(service->notifier, start(service));
+		else if (info.ssi_signo == SIGUSR2)
+			stop(service);
+		else if (info.ssi_signo == SIGHUP)
+			opd_sampler_flush(service->sampler);
+		else
+			service->ending = true;
+	}
+}
+
+static struct op_error *maintain(struct opd_service *service)
+{
+	struct stat folder;
+
+	/* Nobody could reach this daemon or its samples again. */
+	if (!fstat(service->dir_fd, &folder) && !folder.st_nlink)
+		return op_error_new(ENOENT, "the session folder %s was removed",
+				    service->session.session_dir);
+	opd_server_maintain(service->server);
+	return NULL;
+}
+
+static struct op_error *serve(struct opd_service *service)
+{
+	enum { SAMPLER, SERVER, SIGNALS };
+	struct pollfd watched[] = {
+		[SAMPLER] = { .fd = opd_sampler_fd(service->sampler), .events = POLLIN },
+		[SERVER] = { .fd = opd_server_fd(service->server), .events = POLLIN },
+		[SIGNALS] = { .fd = service->signal_fd, .events = POLLIN },
+	};
+	uint64_t maintained_ns = op_clock_ns(CLOCK_MONOTONIC);
+
+	while (!service->ending) {
+		if (poll(watched, OP_ARRAY_SIZE(watched), MAINTENANCE_INTERVAL_MS) < 0) {
+			if (errno == EINTR)
+				continue;
+			return op_error_errno("cannot wait for samples");
+		}
+		if (watched[SAMPLER].revents)
+			opd_sampler_work(service->sampler);
+		if (watched[SERVER].revents)
+			opd_server_work(service->server);
+		if (watched[SIGNALS].revents)
+			follow_signals(service);
+
+		uint64_t now_ns = op_clock_ns(CLOCK_MONOTONIC);
+
+		if (now_ns - maintained_ns >= MAINTENANCE_INTERVAL_MS * OP_MILLISECOND) {
+			OP_TRY(maintain(service));
+			maintained_ns = now_ns;
+		}
+	}
+	return NULL;
+}
+
+struct op_error *opd_service_run(struct opd_service *service)
+{
+	OP_AUTO(op_error) *error = serve(service);
+
+	stop(service);
+
+	OP_AUTO(op_error) *unwritten = opd_recorder_finish(service->recorder);
+
+	if (!error)
+		error = op_error_prefix(op_steal(unwritten),
+					"the daemon has ended, but could not finish its session");
+	op_notify(service->notifier, error ? OP_WARNING : OP_INFO, "%s",
+		  error ? error->message : "shut down");
+	op_for_each (client_fd, &service->awaiting_end)
+		opd_server_reply(*client_fd, (struct op_reply){ .ending = true },
+				 error ? op_error_new(error->code, "%s", error->message) : NULL);
+	return op_steal(error);
+}
