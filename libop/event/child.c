@@ -99,7 +99,9 @@ struct op_error *op_child_create(const char *const *argv, struct op_child **ret)
 		run_when_released(theirs, path, argv);
 	}
 	*ret = op_new(struct op_child);
-	**ret = (struct op_child){ pid, op_steal(path), op_steal_fd(&ours), false, 0 };
+	**ret = (struct op_child){ .pid = pid,
+				   .path = op_steal(path),
+				   .gate_fd = op_steal_fd(&ours) };
 	return NULL;
 }
 
@@ -130,6 +132,7 @@ struct op_error *op_child_release(struct op_child *child)
 	if (got != sizeof(code))
 		return NULL;
 	op_child_wait(child);
+	child->failed = true;
 	return run_error(code, child->path);
 }
 

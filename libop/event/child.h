@@ -15,6 +15,7 @@ struct op_child {
 	pid_t pid;
 	char *path; /* the program, as found on PATH */
 	int gate_fd; /* -1 once it is released */
+	bool failed; /* its exec did */
 	bool ended;
 	int status; /* as waitpid() gives it, once it has ended */
 };

@@ -1,4 +1,6 @@
 libop_a_SOURCES += \
+	libop/event/catalog.c \
+	libop/event/catalog.h \
 	libop/event/child.c \
 	libop/event/child.h \
 	libop/event/code.h \

@@ -10,6 +10,7 @@
 
 /* AMD's core PMU has no precision of its own, and hands precise events to IBS. */
 #define IBS_PRECISION 2
+#define ARM_COMMON_EVENTS 0x40
 
 static char *read_value(const struct op_pmu *pmu, const char *folder, const char *file,
 			const char *suffix)
@@ -267,4 +268,23 @@ struct op_error *op_pmu_encode(const struct op_pmu *pmu, const char *terms,
 		OP_TRY(op_pmu_has_event(pmu, *part) ? apply_event(pmu, *part, terms, ret) :
 						      apply_term(pmu, *part, ret));
 	return NULL;
+}
+
+/* An Arm core says in PMCEID which common events it has, and sysfs lists only those. */
+bool op_pmu_lacks_code(const struct op_pmu *pmu, uint64_t config)
+{
+	OP_AUTO_STRINGS names = { 0 };
+
+	if (config >= ARM_COMMON_EVENTS ||
+	    !(op_starts_with(pmu->name, "armv8") || op_starts_with(pmu->name, "armv9")))
+		return false;
+	op_pmu_list_events(pmu, &names);
+	op_for_each (name, &names) {
+		OP_AUTO_PMU_EVENT event = { .code.type = pmu->type };
+		OP_AUTO(op_error) *error = apply_event(pmu, *name, "", &event);
+
+		if (!error && event.code.config[0] == config)
+			return false;
+	}
+	return names.count;
 }

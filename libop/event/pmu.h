@@ -48,6 +48,8 @@ unsigned op_pmu_max_precision(const struct op_pmus *pmus, const struct op_pmu *p
 /* Appends the names of its events. */
 void op_pmu_list_events(const struct op_pmu *pmu, struct op_string_vec *ret);
 bool op_pmu_has_event(const struct op_pmu *pmu, const char *name);
+/* Whether it says that it lacks an event which it would nevertheless open, and never count. */
+bool op_pmu_lacks_code(const struct op_pmu *pmu, uint64_t config);
 
 /* `terms` are events, TERM=VALUE and TERM, with commas between; later ones prevail. */
 OP_MUST_CHECK struct op_error *op_pmu_encode(const struct op_pmu *pmu, const char *terms,

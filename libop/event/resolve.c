@@ -233,10 +233,14 @@ static struct op_error *resolve_model(struct op_resolver *resolver, struct op_ev
 
 		if (pmu && pmu->cpus.count)
 			encoding->code.type = pmu->type;
-		add_target(resolver, pmu, encoding->code, event);
+		if (!pmu || !op_pmu_lacks_code(pmu, encoding->code.config[0]))
+			add_target(resolver, pmu, encoding->code, event);
 	}
 	if (!encodings.count)
 		return NULL;
+	if (!event->targets.count)
+		return op_perf_error(ENOENT, spec->name, &(struct perf_event_attr){ 0 },
+				     (struct op_perf_scope){ 0 });
 	const struct op_model_encoding *first = encodings.items;
 
 	if (strcasecmp(spec->name, first->event.name) == 0)
@@ -272,7 +276,7 @@ static struct op_error *resolve_alias(struct op_resolver *resolver,
 
 	if (!strchr(alias->name, '*'))
 		spec->name = alias->name;
-	if (has_cores && !(plain && universal)) {
+	if (has_cores && !(plain && universal && !resolver->options->cpu_type)) {
 		OP_AUTO(op_error) *error = resolve_native(resolver, spec, event);
 
 		if (error && !(plain && alias->meaning))

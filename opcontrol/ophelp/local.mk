@@ -1,0 +1,6 @@
+bin_PROGRAMS += bin/ophelp
+bin_ophelp_SOURCES = \
+	opcontrol/ophelp/listing.c \
+	opcontrol/ophelp/listing.h \
+	opcontrol/ophelp/main.c
+bin_ophelp_LDADD = $(OP_LIBS)
