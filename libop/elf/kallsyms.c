@@ -69,7 +69,7 @@ static void put_symbol(struct extraction *state, const struct line *line, uint64
 	struct op_symtab_entry entry = {
 		.address = line->address,
 		.size = (uint32_t)OP_MIN(room, MAX_FUNCTION_SIZE),
-		.kind = OP_SYMTAB_KERNEL,
+		.kind = OP_SYMTAB_LABEL,
 		.binding = line->type == 't' ? STB_LOCAL : STB_GLOBAL,
 	};
 
@@ -84,8 +84,8 @@ static void put_symbol(struct extraction *state, const struct line *line, uint64
 		entry.kind = OP_SYMTAB_BOUNDARY;
 	if (weak)
 		entry.binding = STB_WEAK;
-	state->function_count += entry.kind == OP_SYMTAB_KERNEL;
-	op_symtab_put_named(state->writer, entry, entry.kind == OP_SYMTAB_KERNEL ? line->name : "");
+	state->function_count += entry.kind == OP_SYMTAB_LABEL;
+	op_symtab_put_named(state->writer, entry, entry.kind == OP_SYMTAB_LABEL ? line->name : "");
 }
 
 static void take_line(struct extraction *state, char *text)

@@ -269,6 +269,17 @@ static struct op_error *keep_copy(const struct keeping *keeping, struct copy cop
 		"a copy");
 }
 
+static bool lacks_debug_file(const struct keeping *keeping, bool whole, uint64_t kept_richness)
+{
+	const struct op_elf *elf = &keeping->binary.elf;
+	uint64_t size;
+
+	if (!whole)
+		return OP_MAX(op_elf_richness(elf), kept_richness) < OP_RICHNESS_FULL;
+	return !op_elf_section_named(elf, ".debug_info") &&
+	       !op_writer_has_kept(keeping->writer, &keeping->image->id, OP_KEPT_DEBUG, &size);
+}
+
 static struct op_error *keep_elf(struct keeping *keeping, bool whole, int root_fd)
 {
 	struct op_elf *elf = &keeping->binary.elf;
@@ -283,8 +294,7 @@ static struct op_error *keep_elf(struct keeping *keeping, bool whole, int root_f
 	if (has_kept && kept.trusted && !keeping->header.trusted)
 		return NULL;
 	op_elf_load_sections(elf);
-	if (root_fd >= 0 && (whole ? !op_elf_section_named(elf, ".debug_info") :
-				     op_elf_richness(elf) < OP_RICHNESS_FULL))
+	if (root_fd >= 0 && lacks_debug_file(keeping, whole, has_kept ? kept.richness : 0))
 		find_debug_file(keeping, root_fd);
 	keeping->header.richness =
 		OP_MAX(op_elf_richness(elf), op_elf_richness(&keeping->debug.elf));

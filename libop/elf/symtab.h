@@ -15,16 +15,14 @@ enum op_symtab_kind {
 	OP_SYMTAB_FUNCTION = 1,
 	/* Has no size of its own: it ends at the next entry, and after `size` bytes at most. */
 	OP_SYMTAB_LABEL = 2,
-	/* The same, from kallsyms, where the order of aliases matters. */
-	OP_SYMTAB_KERNEL = 3,
+	/* A whole PLT, for the parts of it that are no known stub. */
+	OP_SYMTAB_PLT = 3,
 	/* A PLT stub that leads to the function of this name. */
 	OP_SYMTAB_STUB = 4,
 	/* A function that is known only by its unwind rules. No name. */
 	OP_SYMTAB_FRAME = 5,
 	/* Where something that is not code begins. No name. */
 	OP_SYMTAB_BOUNDARY = 6,
-	/* A whole PLT, for the parts of it that are no known stub. */
-	OP_SYMTAB_PLT = 7,
 };
 
 struct op_symtab_entry {

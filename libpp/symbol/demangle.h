@@ -1,4 +1,4 @@
-/* C++, Rust and D names as their programmers wrote them. Safe on any bytes and in any thread. */
+/* C++ and Rust names as their programmers wrote them. Safe on any bytes and in any thread. */
 #ifndef PP_SYMBOL_DEMANGLE_H
 #define PP_SYMBOL_DEMANGLE_H
 

@@ -1,0 +1,308 @@
+#include <errno.h>
+
+#include "libop/base/file.h"
+#include "libpp/symbol/advice.h"
+#include "libpp/symbol/private.h"
+
+struct pp_binary *pp_binary_create(const struct op_pack *pack, uint32_t image,
+				   const struct pp_search *search)
+{
+	struct pp_binary *binary = op_new(struct pp_binary);
+
+	binary->image = pack->images.items[image];
+	binary->image_index = image;
+	binary->finder = (struct pp_finder){
+		.image = &binary->image,
+		.pack = pack,
+		.search = search ? search : &binary->no_search,
+	};
+	return binary;
+}
+
+struct op_error *pp_binary_open(const char *path, const struct pp_search *search,
+				struct pp_binary **ret)
+{
+	OP_AUTO(pp_binary) *binary = op_new(struct pp_binary);
+	struct op_image *image = &binary->image;
+	OP_AUTO(pp_file) *file = NULL;
+
+	OP_TRY(pp_file_open(path, &file));
+	if (!pp_file_is_elf(file))
+		return op_error_new(ENOEXEC, "%s is not an ELF file", path);
+	image->name = op_intern(&binary->strings, path);
+	image->anchor = "";
+	image->kind = OP_IMAGE_FILE;
+	image->id = image->build_id = op_elf_build_id(&file->elf);
+	if (!image->id.size)
+		OP_TRY(op_error_prefix(op_file_content_id(file->elf.fd, &image->id),
+				       "cannot identify %s", path));
+	binary->finder = (struct pp_finder){
+		.image = image,
+		.search = search ? search : &binary->no_search,
+	};
+	op_intern(&binary->finder.tried, path);
+	pp_finder_adopt(&binary->finder, op_steal(file));
+	*ret = op_steal(binary);
+	return NULL;
+}
+
+void pp_binary_destroy(struct pp_binary *binary)
+{
+	if (!binary)
+		return;
+	elf_end(binary->elf);
+	pp_tables_deinit(&binary->kept);
+	pp_tables_deinit(&binary->from_files);
+	pp_finder_deinit(&binary->finder);
+	op_vec_deinit(&binary->symbols);
+	op_vec_deinit(&binary->files);
+	op_interner_deinit(&binary->strings);
+	free(binary);
+}
+
+static bool is_linked(const struct op_image *image)
+{
+	return image->kind == OP_IMAGE_FILE || image->kind == OP_IMAGE_VDSO;
+}
+
+static bool has_files(const struct op_image *image)
+{
+	return image->id.size && (is_linked(image) || image->kind == OP_IMAGE_KERNEL ||
+				  image->kind == OP_IMAGE_MODULE);
+}
+
+static void load_kept(struct pp_binary *binary)
+{
+	if (binary->kept_loaded || !has_files(&binary->image))
+		return;
+	binary->kept_loaded = true;
+	pp_tables_load_kept(&binary->kept, binary->finder.search, &binary->image.id);
+	if (!binary->kept.count)
+		pp_tables_load_running_kernel(&binary->kept, &binary->image);
+	if (binary->kept.count)
+		binary->tables = &binary->kept;
+}
+
+static void find_slide(struct pp_binary *binary)
+{
+	const struct op_image *image = &binary->image;
+	const char *anchor = image->anchor_addr ? image->anchor : "_stext";
+	uint64_t runtime_addr = image->anchor_addr, elf_vaddr;
+
+	if (!runtime_addr && !pp_tables_find_name(&binary->kept, anchor, &runtime_addr)) {
+		/* A recording that says nothing at all of its kernel has link addresses. */
+		binary->slide_known = !image->build_id.size && binary->from_files.count;
+		return;
+	}
+	binary->slide_known = pp_tables_find_name(&binary->from_files, anchor, &elf_vaddr);
+	if (binary->slide_known)
+		binary->slide = runtime_addr - elf_vaddr;
+}
+
+static void load_files(struct pp_binary *binary)
+{
+	if (binary->files_loaded)
+		return;
+	binary->files_loaded = true;
+	pp_tables_load_files(&binary->from_files, &binary->finder);
+	if (binary->image.kind == OP_IMAGE_KERNEL)
+		find_slide(binary);
+}
+
+void pp_binary_load_tables(struct pp_binary *binary, bool thorough)
+{
+	const struct op_image *image = &binary->image;
+	const struct pp_tables *kept = &binary->kept;
+	struct pp_finder *finder = &binary->finder;
+
+	load_kept(binary);
+	bool full = pp_tables_richness(kept) >= OP_RICHNESS_FULL;
+
+	if (!has_files(image) || (full && (!thorough || !is_linked(image))))
+		return;
+	if (full)
+		pp_finder_seek_local(finder);
+	else
+		pp_finder_seek(finder, PP_WANT_SYMBOLS);
+	if (!finder->symbols ||
+	    (kept->count && finder->symbols->richness <= pp_tables_richness(kept)))
+		return;
+	load_files(binary);
+	if (!binary->from_files.count || (image->kind == OP_IMAGE_KERNEL && !binary->slide_known))
+		return;
+	binary->tables = &binary->from_files;
+	binary->table_bias = image->kind == OP_IMAGE_MODULE ? image->start : binary->slide;
+}
+
+static void take_segments(struct pp_binary *binary, const struct pp_tables *tables)
+{
+	if (binary->image.segment_count || !tables->count)
+		return;
+	binary->image.segments = binary->segments;
+	binary->image.segment_count =
+		op_symtab_segments(&tables->items[0], binary->segments, OP_MAX_SEGMENTS);
+}
+
+static void need_segments(struct pp_binary *binary)
+{
+	const struct pp_finder *finder = &binary->finder;
+	struct op_image *image = &binary->image;
+
+	if (image->segment_count || !is_linked(image))
+		return;
+	load_kept(binary);
+	take_segments(binary, &binary->kept);
+	if (image->segment_count)
+		return;
+	pp_finder_seek(&binary->finder, PP_WANT_CODE);
+	if (finder->code && pp_file_is_elf(finder->code)) {
+		image->segments = binary->segments;
+		image->segment_count = op_elf_segments(&finder->code->elf, binary->segments);
+	} else if (finder->code) {
+		load_files(binary);
+		take_segments(binary, &binary->from_files);
+	}
+}
+
+static const struct pp_file *code_file(struct pp_binary *binary)
+{
+	if (has_files(&binary->image))
+		pp_finder_seek(&binary->finder, PP_WANT_CODE);
+	return binary->finder.code;
+}
+
+const struct op_image *pp_binary_image(struct pp_binary *binary)
+{
+	need_segments(binary);
+	if (!binary->image.machine && code_file(binary)) {
+		binary->image.machine = binary->finder.code->elf.machine;
+		binary->image.address_size = binary->finder.code->elf.address_size;
+	}
+	return &binary->image;
+}
+
+const char *pp_binary_path(struct pp_binary *binary)
+{
+	return code_file(binary) ? binary->finder.code->path : NULL;
+}
+
+struct op_error *pp_binary_require(struct pp_binary *binary)
+{
+	return code_file(binary) ? NULL : pp_explain_missing_file(binary);
+}
+
+Elf *pp_binary_elf(struct pp_binary *binary)
+{
+	if (!binary->elf && code_file(binary) && pp_file_is_elf(binary->finder.code)) {
+		elf_version(EV_CURRENT);
+		binary->elf = elf_begin(binary->finder.code->elf.fd, ELF_C_READ_MMAP, NULL);
+	}
+	return binary->elf;
+}
+
+bool pp_binary_vma(struct pp_binary *binary, uint64_t offset, uint64_t *ret_vma)
+{
+	const struct op_image *image = &binary->image;
+
+	need_segments(binary);
+	*ret_vma = offset;
+	if (image->kind == OP_IMAGE_ANON)
+		*ret_vma = image->start + (offset & OP_ANON_OFFSET_MASK);
+	else if (image->kind == OP_IMAGE_MODULE)
+		*ret_vma = image->start + offset;
+	return !is_linked(image) ||
+	       op_segments_to_vaddr(image->segments, image->segment_count, offset, ret_vma);
+}
+
+bool pp_binary_offset(struct pp_binary *binary, uint64_t vma, uint64_t *ret_offset)
+{
+	const struct op_image *image = &binary->image;
+
+	need_segments(binary);
+	*ret_offset = image->kind == OP_IMAGE_MODULE ? vma - image->start : vma;
+	return !is_linked(image) ||
+	       op_segments_to_offset(image->segments, image->segment_count, vma, ret_offset);
+}
+
+void pp_binary_lookup(struct pp_binary *binary, const struct op_u64_vec *vmas, struct pp_match *ret)
+{
+	OP_AUTO_FREE struct op_u64_vec addresses = { 0 };
+	uint64_t bias = binary->table_bias;
+	size_t first = 0;
+
+	memset(ret, 0, vmas->count * sizeof(*ret));
+	if (!binary->tables)
+		return;
+	op_for_each (vma, vmas) {
+		/* Those that wrapped around lie below the image. */
+		if (addresses.count && *vma - bias < addresses.items[addresses.count - 1]) {
+			first = addresses.count;
+			addresses.count = 0;
+		}
+		op_vec_push(&addresses, *vma - bias);
+	}
+	pp_lookup(binary->tables->items, binary->tables->count, &addresses, ret + first);
+	for (size_t i = first; i < vmas->count; i++)
+		ret[i].entry.address += bias;
+}
+
+bool pp_binary_address(struct pp_binary *binary, uint64_t offset, uint64_t *ret_elf_vaddr)
+{
+	if (is_linked(&binary->image))
+		return pp_binary_vma(binary, offset, ret_elf_vaddr);
+	if (binary->image.kind != OP_IMAGE_KERNEL || !has_files(&binary->image))
+		return false;
+	if (!binary->files_loaded) {
+		load_kept(binary);
+		pp_finder_seek(&binary->finder, PP_WANT_SYMBOLS);
+		load_files(binary);
+	}
+	*ret_elf_vaddr = offset - binary->slide;
+	return binary->slide_known;
+}
+
+static size_t read_pack_code(const struct pp_binary *binary, uint64_t offset, void *ret,
+			     size_t size)
+{
+	const struct op_symbol *best = NULL;
+
+	if (!binary->finder.pack)
+		return 0;
+	op_for_each (symbol, &binary->finder.pack->symbols)
+		if (symbol->image == binary->image_index && symbol->code &&
+		    offset - symbol->offset < symbol->size &&
+		    (!best || symbol->offset >= best->offset))
+			best = symbol;
+	if (!best)
+		return 0;
+	size = (size_t)OP_MIN(size, best->size - (offset - best->offset));
+	memcpy(ret, best->code + (offset - best->offset), size);
+	return size;
+}
+
+static bool locate_code(struct pp_binary *binary, uint64_t offset, uint64_t *ret_file_offset,
+			uint64_t *ret_size)
+{
+	const struct pp_file *file = binary->finder.code;
+	uint64_t elf_vaddr;
+
+	if (!pp_file_is_elf(file)) {
+		*ret_file_offset = offset;
+		*ret_size = file->elf.file_size - offset;
+		return offset < file->elf.file_size;
+	}
+	/* By address, since another file of the same build may be laid out differently. */
+	return pp_binary_address(binary, offset, &elf_vaddr) &&
+	       op_elf_locate(&file->elf, elf_vaddr, ret_file_offset, ret_size);
+}
+
+size_t pp_binary_read_code(struct pp_binary *binary, uint64_t offset, void *ret, size_t size)
+{
+	size_t copied = read_pack_code(binary, offset, ret, size);
+	uint64_t file_offset, available;
+
+	if (copied || !code_file(binary) || !locate_code(binary, offset, &file_offset, &available))
+		return copied;
+	size = (size_t)OP_MIN(size, available);
+	return op_read_at(binary->finder.code->elf.fd, ret, size, file_offset) ? size : 0;
+}

@@ -1,0 +1,15 @@
+/* Fetching files by build-id. The library, and libcurl with it, is loaded only when it is needed.
+ */
+#ifndef PP_SYMBOL_DEBUGINFOD_H
+#define PP_SYMBOL_DEBUGINFOD_H
+
+#include "libop/store/image.h"
+
+enum pp_debuginfod_file { PP_DEBUGINFOD_DEBUG, PP_DEBUGINFOD_CODE };
+
+/* The path of the file in the client's cache, which the caller checks and frees; or NULL. */
+char *pp_debuginfod_fetch(const struct op_id *build_id, enum pp_debuginfod_file which);
+/* What the user could do to make that work, or NULL if servers are asked already. */
+const char *pp_debuginfod_advice(void);
+
+#endif

@@ -1,0 +1,436 @@
+#include "libpp/symbol/finder.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "libop/base/file.h"
+#include "libop/base/text.h"
+#include "libop/elf/extract.h"
+#include "libop/elf/inspect.h"
+#include "libop/elf/keep.h"
+#include "libpp/symbol/debuginfod.h"
+
+#define MAX_WALKED_ENTRIES 500000
+
+enum stage {
+	STAGE_CODE = 1,
+	STAGE_DEBUG = 2,
+	STAGE_REMOTE_DEBUG = 4,
+	STAGE_REMOTE_CODE = 8,
+};
+
+/* What a path is expected to hold. */
+enum role { ROLE_IMAGE, ROLE_GUESS, ROLE_DEBUG, ROLE_KEPT };
+
+static struct op_error *file_from_fd(const char *path, int fd, struct pp_file **ret)
+{
+	OP_AUTO(pp_file) *file = op_new(struct pp_file);
+	OP_AUTO(op_error) *error = op_elf_init(&file->elf, fd);
+
+	file->path = op_strdup(path);
+	if (error && pp_file_is_elf(file))
+		return op_error_prefix(op_steal(error), "cannot read %s", path);
+	if (!error && !op_elf_load_sections(&file->elf))
+		file->damaged = true;
+	file->richness = op_elf_richness(&file->elf);
+	*ret = op_steal(file);
+	return NULL;
+}
+
+struct op_error *pp_file_open(const char *path, struct pp_file **ret)
+{
+	int fd = op_file_open_regular(AT_FDCWD, path);
+
+	if (fd < 0 && errno == EINVAL)
+		return op_error_new(EINVAL, "%s is not a regular file", path);
+	return fd < 0 ? op_error_errno("cannot open %s", path) : file_from_fd(path, fd, ret);
+}
+
+void pp_file_destroy(struct pp_file *file)
+{
+	if (!file)
+		return;
+	close(file->elf.fd);
+	op_elf_deinit(&file->elf);
+	free(file->path);
+	free(file);
+}
+
+char *pp_kept_path(const char *session_dir, const struct op_id *id, const char *suffix)
+{
+	char hex[OP_ID_HEX_SIZE];
+
+	return op_asprintf("%s/" OP_SYMBOLS_DIR "/%s.%s", session_dir, op_id_format(id, hex),
+			   suffix);
+}
+
+void pp_finder_deinit(struct pp_finder *finder)
+{
+	op_for_each (file, &finder->files)
+		pp_file_destroy(*file);
+	op_vec_deinit(&finder->files);
+	op_interner_deinit(&finder->tried);
+	op_error_destroy(finder->refusal);
+}
+
+/* A separate debug file keeps the headers of the code's sections, but not their contents. */
+static bool holds_code(const struct op_elf *elf)
+{
+	bool hollow = false;
+
+	op_for_each (section, &elf->sections) {
+		if ((section->flags & SHF_EXECINSTR) && section->type != SHT_NOBITS &&
+		    section->size)
+			return true;
+		hollow |= (section->flags & SHF_EXECINSTR) && section->type == SHT_NOBITS;
+	}
+	return !hollow;
+}
+
+void pp_finder_adopt(struct pp_finder *finder, struct pp_file *file)
+{
+	struct op_id build_id = op_elf_build_id(&file->elf);
+
+	op_vec_push(&finder->files, file);
+	if (holds_code(&file->elf)) {
+		if (!finder->code || file->richness > finder->code->richness ||
+		    (finder->code->damaged && !file->damaged))
+			finder->code = file;
+		op_debuglink_read(&file->elf, &finder->link);
+	}
+	if (!finder->link.build_id.size)
+		finder->link.build_id = build_id;
+	if (!finder->symbols || file->richness > finder->symbols->richness)
+		finder->symbols = file;
+	if (!finder->dwarf && (op_elf_section_named(&file->elf, ".debug_info") ||
+			       op_elf_section_named(&file->elf, ".zdebug_info")))
+		finder->dwarf = file;
+}
+
+/* Sizes are not compared, since older versions of perf padded build-ids with zeros. */
+static bool same_id(const struct op_id *a, const struct op_id *b)
+{
+	return a->size && b->size && !memcmp(a->bytes, b->bytes, sizeof(a->bytes));
+}
+
+static bool is_the_image(const struct pp_finder *finder, struct pp_file *file, enum role role)
+{
+	const struct op_image *image = finder->image;
+	struct op_id found = op_elf_build_id(&file->elf);
+
+	if (image->build_id.size)
+		return same_id(&found, &image->build_id);
+	/* Nothing identifies such a kernel, so only the user's word can. */
+	if (op_image_is_kernel(image))
+		return image->kind == OP_IMAGE_KERNEL && role == ROLE_IMAGE && pp_file_is_elf(file);
+	if (same_id(&found, &image->id))
+		return true;
+	if (role == ROLE_DEBUG || image->id.size != 16)
+		return false;
+	OP_AUTO(op_error) *error = op_file_content_id(file->elf.fd, &found);
+
+	return !error && op_id_equal(&found, &image->id);
+}
+
+static struct op_error *check_file(struct pp_finder *finder, struct pp_file *file, enum role role)
+{
+	if (role == ROLE_KEPT && !op_kept_copy_is_whole(file->elf.fd, &finder->image->id))
+		return op_error_new(EBADMSG, "%s is damaged", file->path);
+	if (is_the_image(finder, file, role) ||
+	    (role >= ROLE_DEBUG && op_debuglink_matches(&finder->link, &file->elf)))
+		return NULL;
+	if (!pp_file_is_elf(file) && (finder->image->machine || op_image_is_kernel(finder->image)))
+		return op_error_new(ENOEXEC, "%s is not an ELF file", file->path);
+	return op_error_new(ESTALE, "%s is %s", file->path,
+			    role == ROLE_DEBUG ? "the debug file of another build" :
+						 "not the build that was sampled");
+}
+
+static bool has_all(const struct pp_finder *finder)
+{
+	return finder->code && finder->dwarf && finder->symbols->richness >= OP_RICHNESS_FULL;
+}
+
+/* Takes over `path`, which may be NULL. */
+static void consider(struct pp_finder *finder, char *path, enum role role)
+{
+	OP_AUTO_FREE char *owned = path;
+	uint32_t tried = finder->tried.entries.count;
+	OP_AUTO(pp_file) *file = NULL;
+
+	if (!owned || has_all(finder) || op_intern_id(&finder->tried, owned, strlen(owned)) < tried)
+		return;
+	OP_AUTO(op_error) *error = pp_file_open(owned, &file);
+
+	if (!error)
+		error = check_file(finder, file, role);
+	if (!error)
+		pp_finder_adopt(finder, op_steal(file));
+	else if (!finder->refusal && role != ROLE_GUESS && error->code != ENOENT &&
+		 error->code != ENOTDIR)
+		finder->refusal = op_steal(error);
+}
+
+static void consider_under_roots(struct pp_finder *finder, const char *path, enum role role)
+{
+	op_for_each (root, &finder->search->roots)
+		consider(finder, op_asprintf("%s/%s", *root, path + (path[0] == '/')), role);
+	consider(finder, op_strdup(path), role);
+}
+
+static bool names_image(const struct op_image *image, const char *name)
+{
+	const char *wanted = op_basename(image->name);
+
+	if (image->kind != OP_IMAGE_MODULE)
+		return !strcmp(name, image->kind == OP_IMAGE_KERNEL ? "vmlinux" : wanted);
+	for (; *wanted && *wanted != '.'; wanted++, name++)
+		if (*name != *wanted && !(*name == '-' && *wanted == '_'))
+			return false;
+	return !strcmp(name, ".ko") || !strcmp(name, ".ko.debug");
+}
+
+static int compare_entries(const FTSENT **a, const FTSENT **b)
+{
+	return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static void walk_folder(struct pp_finder *finder, char *folder)
+{
+	char *const folders[] = { folder, NULL };
+	FTS *walk = fts_open(folders, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT,
+			     compare_entries);
+	unsigned budget = MAX_WALKED_ENTRIES;
+
+	if (!walk)
+		return;
+	for (FTSENT *entry; budget-- && !has_all(finder) && (entry = fts_read(walk));)
+		if (names_image(finder->image, entry->fts_name))
+			consider(finder, op_strdup(entry->fts_path), ROLE_GUESS);
+	fts_close(walk);
+}
+
+const char *pp_finder_vmlinux(const struct pp_finder *finder)
+{
+	const char *path = finder->search->vmlinux;
+
+	if (!path && finder->pack)
+		path = op_pack_fact(finder->pack, OP_FACT_VMLINUX);
+	return path && *path && strcmp(path, "none") != 0 ? path : NULL;
+}
+
+static const char *kernel_release(const struct pp_finder *finder)
+{
+	return finder->pack ? op_pack_fact(finder->pack, OP_FACT_KERNEL) : NULL;
+}
+
+static void seek_vmlinux(struct pp_finder *finder)
+{
+	static const char *const places[][2] = {
+		{ OP_DEBUG_DIR "/boot/vmlinux-", "" },
+		{ OP_DEBUG_DIR "/lib/modules/", "/vmlinux" },
+		{ "/boot/vmlinux-", "" },
+		{ "/lib/modules/", "/build/vmlinux" },
+	};
+	const char *release = kernel_release(finder);
+
+	if (pp_finder_vmlinux(finder))
+		consider_under_roots(finder, pp_finder_vmlinux(finder), ROLE_IMAGE);
+	/* Where archives put it. */
+	op_for_each (root, &finder->search->roots)
+		consider(finder, op_asprintf("%s/vmlinux", *root), ROLE_GUESS);
+	for (size_t i = 0; release && i < OP_ARRAY_SIZE(places); i++) {
+		OP_AUTO_FREE char *path =
+			op_asprintf("%s%s%s", places[i][0], release, places[i][1]);
+
+		consider_under_roots(finder, path, ROLE_GUESS);
+	}
+}
+
+static void walk_modules(struct pp_finder *finder, const char *root)
+{
+	OP_AUTO_FREE char *plain = op_asprintf("%s/lib/modules/%s", root, kernel_release(finder));
+	OP_AUTO_FREE char *debug =
+		op_asprintf("%s" OP_DEBUG_DIR "/lib/modules/%s", root, kernel_release(finder));
+
+	walk_folder(finder, debug);
+	walk_folder(finder, plain);
+}
+
+static void seek_module(struct pp_finder *finder)
+{
+	const char *path = finder->image->anchor;
+
+	if (!finder->image->build_id.size)
+		return;
+	if (path && path[0] == '/')
+		consider_under_roots(finder, path, ROLE_GUESS);
+	op_for_each (root, &finder->search->roots)
+		consider(finder, op_asprintf("%s/%s.ko", *root, finder->image->name), ROLE_GUESS);
+	if (!kernel_release(finder))
+		return;
+	op_for_each (root, &finder->search->roots)
+		walk_modules(finder, *root);
+	walk_modules(finder, "");
+}
+
+/* The size of the image at `header`, which ends with its section table. */
+static size_t vdso_size(const void *header)
+{
+	const Elf64_Ehdr *wide = header;
+	const Elf32_Ehdr *narrow = header;
+
+	return sizeof(void *) == 8 ? wide->e_shoff + wide->e_shnum * sizeof(Elf64_Shdr) :
+				     narrow->e_shoff + narrow->e_shnum * sizeof(Elf32_Shdr);
+}
+
+static void consider_own_vdso(struct pp_finder *finder)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands it over as a number. */
+	const void *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
+	OP_AUTO_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
+
+	if (!vdso || fd < 0 || !op_write_all(fd, vdso, vdso_size(vdso)))
+		return;
+	OP_AUTO_FREE char *path = op_asprintf("/proc/self/fd/%d", fd);
+	OP_AUTO(pp_file) *file = NULL;
+	OP_AUTO(op_error) *error = file_from_fd(path, op_steal_fd(&fd), &file);
+
+	if (!error && is_the_image(finder, file, ROLE_GUESS))
+		pp_finder_adopt(finder, op_steal(file));
+}
+
+static void seek_program(struct pp_finder *finder)
+{
+	const struct op_image *image = finder->image;
+
+	op_for_each (folder, &finder->search->image_paths) {
+		consider(finder, op_asprintf("%s/%s", *folder, op_basename(image->name)),
+			 ROLE_IMAGE);
+		consider(finder, op_asprintf("%s/%s", *folder, image->name), ROLE_IMAGE);
+	}
+	if (image->kind == OP_IMAGE_VDSO) {
+		op_for_each (root, &finder->search->roots)
+			consider(finder, op_asprintf("%s/%s", *root, image->name), ROLE_GUESS);
+		return;
+	}
+	consider_under_roots(finder, image->name, ROLE_IMAGE);
+	if (!finder->pack || (finder->code && !finder->link.build_id.size))
+		return;
+	/* The same build may have run under another path, and unstripped. */
+	op_for_each (other, &finder->pack->images)
+		if (other->kind == OP_IMAGE_FILE && op_id_equal(&other->id, &image->id))
+			consider_under_roots(finder, other->name, ROLE_GUESS);
+}
+
+static void consider_build_id_folders(struct pp_finder *finder, const char *suffix, enum role role)
+{
+	const struct op_id *build_id = &finder->link.build_id;
+
+	if (!build_id->size)
+		return;
+	OP_AUTO_FREE char *path = op_build_id_path(OP_DEBUG_DIR, build_id, suffix);
+
+	op_for_each (folder, &finder->search->image_paths)
+		consider(finder, op_build_id_path(*folder, build_id, suffix), role);
+	consider_under_roots(finder, path, role);
+}
+
+static void consider_kept(struct pp_finder *finder, const char *suffix)
+{
+	op_for_each (folder, &finder->search->session_dirs)
+		consider(finder, pp_kept_path(*folder, &finder->image->id, suffix), ROLE_KEPT);
+}
+
+/* True the first time only. */
+static bool begin_stage(struct pp_finder *finder, enum stage stage)
+{
+	bool done = finder->stages_done & stage;
+
+	finder->stages_done |= stage;
+	return !done && finder->image->id.size;
+}
+
+void pp_finder_seek_local(struct pp_finder *finder)
+{
+	const struct op_image *image = finder->image;
+
+	if (!begin_stage(finder, STAGE_CODE))
+		return;
+	if (!finder->link.build_id.size)
+		finder->link.build_id = image->build_id;
+	if (image->kind == OP_IMAGE_KERNEL)
+		seek_vmlinux(finder);
+	else if (image->kind == OP_IMAGE_MODULE)
+		seek_module(finder);
+	else if (image->kind == OP_IMAGE_FILE || image->kind == OP_IMAGE_VDSO)
+		seek_program(finder);
+	else
+		return;
+	consider_kept(finder, OP_KEPT_BINARY);
+	if (!finder->code && image->kind == OP_IMAGE_VDSO)
+		consider_own_vdso(finder);
+	if (!finder->code)
+		consider_build_id_folders(finder, "", ROLE_GUESS);
+	op_for_each (folder, &finder->search->image_paths)
+		if (!finder->code || image->kind == OP_IMAGE_MODULE)
+			walk_folder(finder, *folder);
+}
+
+static void consider_debug_places(struct pp_finder *finder, const char *root, const char *path)
+{
+	OP_AUTO_STRINGS places = { 0 };
+
+	op_debuglink_places(&finder->link, root, path, &places);
+	op_for_each (place, &places)
+		consider(finder, op_steal(*place), ROLE_DEBUG);
+}
+
+static void seek_debug(struct pp_finder *finder)
+{
+	const char *name = finder->image->name;
+
+	if (!begin_stage(finder, STAGE_DEBUG))
+		return;
+	/* Through a link, the debug file is beside the real one. */
+	OP_AUTO_FREE char *real = finder->code ? realpath(finder->code->path, NULL) : NULL;
+
+	consider_build_id_folders(finder, ".debug", ROLE_DEBUG);
+	if (real)
+		consider_debug_places(finder, "", real);
+	op_for_each (folder, &finder->search->image_paths) {
+		OP_AUTO_FREE char *path = op_asprintf("%s/%s", *folder, op_basename(name));
+
+		consider_debug_places(finder, "", path);
+	}
+	if (finder->image->kind == OP_IMAGE_FILE) {
+		op_for_each (root, &finder->search->roots)
+			consider_debug_places(finder, *root, name);
+		consider_debug_places(finder, "", name);
+	}
+	consider_kept(finder, OP_KEPT_DEBUG);
+}
+
+static bool satisfied(const struct pp_finder *finder, enum pp_want want)
+{
+	if (want == PP_WANT_SYMBOLS)
+		return finder->symbols && finder->symbols->richness >= OP_RICHNESS_FULL;
+	return want == PP_WANT_CODE ? finder->code : finder->dwarf;
+}
+
+void pp_finder_seek(struct pp_finder *finder, enum pp_want want)
+{
+	const struct op_id *build_id = &finder->link.build_id;
+
+	pp_finder_seek_local(finder);
+	if (!satisfied(finder, want))
+		seek_debug(finder);
+	if (!satisfied(finder, want) && want != PP_WANT_CODE &&
+	    begin_stage(finder, STAGE_REMOTE_DEBUG))
+		consider(finder, pp_debuginfod_fetch(build_id, PP_DEBUGINFOD_DEBUG), ROLE_DEBUG);
+	if (!satisfied(finder, want) && want != PP_WANT_DWARF && !finder->code &&
+	    begin_stage(finder, STAGE_REMOTE_CODE))
+		consider(finder, pp_debuginfod_fetch(build_id, PP_DEBUGINFOD_CODE), ROLE_IMAGE);
+}

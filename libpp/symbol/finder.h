@@ -1,0 +1,60 @@
+/*
+ * The search for an image's files. Every candidate is checked against the image's build-id or
+ * content hash, or a debug link's checksum, before anything else is read from it.
+ */
+#ifndef PP_SYMBOL_FINDER_H
+#define PP_SYMBOL_FINDER_H
+
+#include "libop/elf/debuglink.h"
+#include "libpp/symbol/names.h"
+
+struct pp_file {
+	char *path;
+	struct op_elf elf; /* owns its descriptor; only `fd` is set if the file is not ELF */
+	uint64_t richness;
+	bool damaged; /* its sections cannot be read */
+};
+
+struct pp_finder {
+	const struct op_image *image;
+	const struct op_pack *pack; /* may be NULL */
+	const struct pp_search *search;
+
+	/* The best found so far for each purpose, or NULL. One file may serve several. */
+	const struct pp_file *code, *symbols, *dwarf;
+	/* Why the first candidate that was there was refused: ESTALE if it is another build. */
+	struct op_error *refusal;
+
+	OP_VEC(struct pp_file *) files;
+	struct op_debuglink link;
+	struct op_interner tried;
+	unsigned stages_done;
+};
+
+void pp_finder_deinit(struct pp_finder *finder);
+
+enum pp_want { PP_WANT_CODE, PP_WANT_SYMBOLS, PP_WANT_DWARF };
+
+/* Searches as far as is needed: on this machine, and then through debuginfod. */
+void pp_finder_seek(struct pp_finder *finder, enum pp_want want);
+/* The same for the code, on this machine only. */
+void pp_finder_seek_local(struct pp_finder *finder);
+/* Takes a file that is known to be right. */
+void pp_finder_adopt(struct pp_finder *finder, struct pp_file *file);
+/* The vmlinux that the user named, or NULL. */
+const char *pp_finder_vmlinux(const struct pp_finder *finder);
+
+/* Loads the sections of an ELF file, and accepts any other regular file too. */
+OP_MUST_CHECK struct op_error *pp_file_open(const char *path, struct pp_file **ret);
+void pp_file_destroy(struct pp_file *file);
+OP_DEFINE_AUTO(pp_file)
+
+static inline bool pp_file_is_elf(const struct pp_file *file)
+{
+	return file->elf.address_size;
+}
+
+/* The path of a kept file. The caller frees it. */
+char *pp_kept_path(const char *session_dir, const struct op_id *id, const char *suffix);
+
+#endif

@@ -1,0 +1,286 @@
+#include "libpp/symbol/image_names.h"
+
+#include <inttypes.h>
+
+#include "libop/base/file.h"
+#include "libpp/symbol/demangle.h"
+#include "libpp/symbol/private.h"
+
+/* Functions are told apart by where they begin and by their interned raw name. */
+struct function_key {
+	uint64_t offset;
+	uint64_t raw_name;
+	uint32_t kind;
+
+	uint32_t function;
+};
+
+/* A distinct sampled offset. */
+struct site {
+	struct pp_place place;
+	const struct op_symbol *announced;
+	bool in_segment;
+};
+
+struct naming {
+	const struct op_pack *pack;
+	const struct pp_names_options *options;
+	struct pp_image_job *job;
+	struct pp_binary *binary;
+	struct op_u64_vec offsets;
+	struct site *sites; /* by offset */
+	OP_TABLE(struct function_key) functions;
+};
+
+static void naming_deinit(struct naming *naming)
+{
+	pp_binary_destroy(naming->binary);
+	op_vec_deinit(&naming->offsets);
+	free(naming->sites);
+	op_table_deinit(&naming->functions);
+}
+
+static const char *intern(struct naming *naming, const char *text)
+{
+	return text ? op_intern(&naming->job->names.strings, text) : NULL;
+}
+
+static uint32_t add_function(struct naming *naming, struct pp_function function)
+{
+	struct pp_names *names = &naming->job->names;
+
+	function.raw_name = intern(naming, function.raw_name);
+	struct function_key *key =
+		op_table_row(&naming->functions, function,
+			     { .offset = function.kind == PP_FUNCTION_INLINED ? 0 : function.offset,
+			       .raw_name = (uintptr_t)function.raw_name,
+			       .kind = function.kind,
+			       .function = (uint32_t)names->functions.count });
+
+	if (key->function == names->functions.count) {
+		OP_AUTO_FREE char *name =
+			pp_demangle_name(function.raw_name, naming->options->demangle);
+
+		function.name = intern(naming, name);
+		function.file = intern(naming, function.file);
+		function.image = naming->job->image;
+		op_vec_push(&names->functions, function);
+	}
+	return key->function;
+}
+
+static uint32_t add_unnamed(struct naming *naming)
+{
+	const struct op_image *image = &naming->binary->image;
+	OP_AUTO_FREE char *label = op_image_label(image, true);
+	struct pp_function function = {
+		.raw_name = label,
+		.vma = image->kind == OP_IMAGE_KERNEL ? 0 : image->start,
+		.kind = PP_FUNCTION_UNNAMED,
+	};
+
+	if (image->kind == OP_IMAGE_KERNEL)
+		function.raw_name = naming->binary->tables ? "[kernel]" : "/no-vmlinux";
+	return add_function(naming, function);
+}
+
+static uint32_t add_matched(struct naming *naming, const struct op_symtab_entry *entry)
+{
+	struct pp_function function = {
+		.raw_name = entry->name,
+		.vma = entry->address,
+		.size = entry->size,
+	};
+	OP_AUTO_FREE char *made = NULL;
+
+	pp_binary_offset(naming->binary, function.vma, &function.offset);
+	if (entry->kind == OP_SYMTAB_STUB) {
+		made = op_asprintf("%.*s@plt", (int)strcspn(entry->name, "@"), entry->name);
+	} else if (entry->kind == OP_SYMTAB_FRAME) {
+		function.kind = PP_FUNCTION_BY_ADDRESS;
+		made = op_asprintf("%s+0x%" PRIx64, op_basename(naming->binary->image.name),
+				   entry->address);
+	}
+	if (made)
+		function.raw_name = made;
+	return add_function(naming, function);
+}
+
+static int compare_announced(const void *left, const void *right)
+{
+	const struct pp_match *a = left, *b = right;
+
+	return a->entry.address != b->entry.address ?
+		       OP_COMPARE(a->entry.address, b->entry.address) :
+		       OP_COMPARE(a->order, b->order);
+}
+
+static void name_from_pack(struct naming *naming)
+{
+	OP_AUTO_FREE struct pp_match *matches = op_calloc(naming->offsets.count, sizeof(*matches));
+	OP_AUTO_FREE struct pp_match_vec candidates = { 0 };
+	const struct op_symbol *symbols = naming->pack->symbols.items;
+
+	op_for_each (id, &naming->job->symbols)
+		if (symbols[*id].name[0])
+			op_vec_push(&candidates, { .entry = { .address = symbols[*id].offset,
+							      .size = symbols[*id].size,
+							      .kind = OP_SYMTAB_FUNCTION },
+						   .order = *id });
+	op_vec_sort(&candidates, compare_announced);
+	pp_lookup_among(&candidates, &naming->offsets, matches);
+	for (size_t i = 0; i < naming->offsets.count; i++) {
+		if (!matches[i].entry.kind)
+			continue;
+		const struct op_symbol *symbol = &symbols[matches[i].order];
+		struct pp_function function = {
+			.raw_name = symbol->name,
+			.size = symbol->size,
+			.offset = symbol->offset,
+		};
+
+		pp_binary_vma(naming->binary, symbol->offset, &function.vma);
+		if (naming->options->lines && symbol->line_count) {
+			function.file = symbol->lines[0].file;
+			function.line = symbol->lines[0].line;
+		}
+		naming->sites[i].announced = symbol;
+		naming->sites[i].place.function = add_function(naming, function);
+	}
+}
+
+static bool all_named(const struct pp_match *matches, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!matches[i].entry.kind || matches[i].entry.kind == OP_SYMTAB_FRAME)
+			return false;
+	return true;
+}
+
+static void look_up(struct pp_binary *binary, const struct op_u64_vec *vmas, struct pp_match *ret)
+{
+	pp_binary_load_tables(binary, false);
+	const struct pp_tables *first = binary->tables;
+
+	pp_binary_lookup(binary, vmas, ret);
+	if (all_named(ret, vmas->count))
+		return;
+	pp_binary_load_tables(binary, true);
+	if (binary->tables != first)
+		pp_binary_lookup(binary, vmas, ret);
+}
+
+static void name_from_tables(struct naming *naming)
+{
+	OP_AUTO_FREE struct op_u64_vec vmas = { 0 };
+	bool any = false;
+
+	for (struct site *site = naming->sites; site < naming->sites + naming->offsets.count;
+	     site++) {
+		any |= !site->announced;
+		if (!site->announced && site->in_segment)
+			op_vec_push(&vmas, site->place.vma);
+	}
+	if (!any)
+		return;
+	pp_addresses_sort(&vmas);
+	OP_AUTO_FREE struct pp_match *matches = op_calloc(vmas.count, sizeof(*matches));
+	const struct pp_match none = { 0 }, *previous = NULL;
+	uint32_t function = OP_NONE;
+
+	look_up(naming->binary, &vmas, matches);
+	for (struct site *site = naming->sites; site < naming->sites + naming->offsets.count;
+	     site++) {
+		if (site->announced)
+			continue;
+		const struct pp_match *match =
+			site->in_segment ? &matches[pp_addresses_find(&vmas, site->place.vma)] :
+					   &none;
+
+		if (!previous || match->order != previous->order ||
+		    match->entry.kind != previous->entry.kind)
+			function = match->entry.kind ? add_matched(naming, &match->entry) :
+						       add_unnamed(naming);
+		previous = match;
+		site->place.function = function;
+	}
+}
+
+static struct pp_frame announced_frame(struct naming *naming, const struct site *site,
+				       uint64_t offset)
+{
+	const struct op_symbol *symbol = site->announced;
+	struct pp_frame frame = { .function = site->place.function };
+	uint32_t low = 0, high = symbol && naming->options->lines ? symbol->line_count : 0;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (symbol->lines[middle].offset <= offset - symbol->offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low) {
+		frame.file = intern(naming, symbol->lines[low - 1].file);
+		frame.line = symbol->lines[low - 1].line;
+	}
+	return frame;
+}
+
+static void add_frames(struct naming *naming)
+{
+	struct pp_names *names = &naming->job->names;
+
+	for (size_t i = 0; i < naming->offsets.count; i++) {
+		struct site *site = &naming->sites[i];
+
+		site->place.first_frame = (uint32_t)names->frames.count;
+		op_vec_push(&names->frames,
+			    announced_frame(naming, site, naming->offsets.items[i]));
+		site->place.frame_count = (uint32_t)names->frames.count - site->place.first_frame;
+	}
+}
+
+static struct pp_outcome outcome_of(const struct naming *naming)
+{
+	struct pp_outcome outcome = { .wanted_lines = naming->options->lines };
+
+	op_for_each (function, &naming->job->names.functions) {
+		outcome.some_named |= function->kind == PP_FUNCTION_SYMBOL;
+		outcome.some_unnamed |= function->kind == PP_FUNCTION_BY_ADDRESS ||
+					function->kind == PP_FUNCTION_UNNAMED;
+	}
+	op_for_each (frame, &naming->job->names.frames)
+		outcome.some_lines |= frame->file != NULL;
+	return outcome;
+}
+
+void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,
+		      const struct pp_names_options *options)
+{
+	OP_CLEANUP(naming_deinit)
+	struct naming naming = {
+		.pack = pack,
+		.options = options,
+		.job = job,
+		.binary = pp_binary_create(pack, job->image, &options->search),
+		.sites = op_calloc(job->locations.count, sizeof(struct site)),
+	};
+
+	op_for_each (id, &job->locations)
+		op_vec_push(&naming.offsets, pack->locations.items[*id].offset);
+	pp_addresses_sort(&naming.offsets);
+	for (size_t i = 0; i < naming.offsets.count; i++)
+		naming.sites[i].in_segment = pp_binary_vma(naming.binary, naming.offsets.items[i],
+							   &naming.sites[i].place.vma);
+	name_from_pack(&naming);
+	name_from_tables(&naming);
+	add_frames(&naming);
+	op_for_each (id, &job->locations) {
+		size_t site = pp_addresses_find(&naming.offsets, pack->locations.items[*id].offset);
+
+		op_vec_push(&job->names.places, naming.sites[site].place);
+	}
+	job->verdict = pp_judge_image(naming.binary, outcome_of(&naming));
+}

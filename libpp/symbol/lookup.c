@@ -1,0 +1,213 @@
+#include "libpp/symbol/lookup.h"
+
+#include "libop/base/text.h"
+#include "libpp/symbol/demangle.h"
+
+/* What begins after the address before, up to and including this one. */
+struct gap {
+	uint64_t first_start, last_start;
+	struct pp_match label; /* the last one */
+	bool used;
+};
+
+struct survey {
+	const struct op_u64_vec *addresses;
+	struct gap *gaps; /* one more than there are addresses */
+	struct pp_match_vec symbols, labels, frames;
+};
+
+static void survey_deinit(struct survey *survey)
+{
+	free(survey->gaps);
+	op_vec_deinit(&survey->symbols);
+	op_vec_deinit(&survey->labels);
+	op_vec_deinit(&survey->frames);
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+	return OP_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+void pp_addresses_sort(struct op_u64_vec *addresses)
+{
+	size_t kept = 0;
+
+	op_vec_sort(addresses, compare_addresses);
+	op_for_each (address, addresses)
+		if (!kept || addresses->items[kept - 1] != *address)
+			addresses->items[kept++] = *address;
+	addresses->count = kept;
+}
+
+/* The linker script's names for where a section begins or ends. */
+static bool is_section_mark(const char *name)
+{
+	return name[0] == '_' &&
+	       (op_ends_with(name, "_text_start") || op_ends_with(name, "_text_end") ||
+		op_ends_with(name, "_text") || !strcmp(name, "_stext") ||
+		op_starts_with(name, "__start_") || op_starts_with(name, "__stop_"));
+}
+
+/* Of labels at one address perf takes the last. */
+static void offer_label(struct gap *gap, const struct pp_match *label)
+{
+	struct op_symtab_entry *held = &gap->label.entry;
+
+	if (!held->kind || label->entry.address > held->address) {
+		gap->label = *label;
+	} else if (label->entry.address == held->address) {
+		held->size = OP_MAX(held->size, label->entry.size);
+		if (!is_section_mark(label->entry.name))
+			held->name = label->entry.name;
+	}
+}
+
+static void survey_entry(struct survey *survey, const struct pp_match *match)
+{
+	const struct op_symtab_entry *entry = &match->entry;
+	const struct op_u64_vec *addresses = survey->addresses;
+
+	/* Arm's marks between code and data, and the assembler's own labels. */
+	if (entry->kind == OP_SYMTAB_LABEL &&
+	    (entry->name[0] == '$' || (entry->name[0] == '.' && entry->name[1] == 'L')))
+		return;
+	size_t index = pp_addresses_find(addresses, entry->address);
+	struct gap *gap = &survey->gaps[index];
+
+	gap->first_start = gap->used ? OP_MIN(gap->first_start, entry->address) : entry->address;
+	gap->last_start = OP_MAX(gap->last_start, entry->address);
+	gap->used = true;
+	if (index == addresses->count)
+		return;
+	if (entry->kind == OP_SYMTAB_LABEL && entry->name[0])
+		offer_label(gap, match);
+	if (addresses->items[index] - entry->address >= entry->size)
+		return;
+	if (entry->kind == OP_SYMTAB_FRAME)
+		op_vec_push(&survey->frames, *match);
+	else if ((entry->kind == OP_SYMTAB_FUNCTION || entry->kind == OP_SYMTAB_STUB ||
+		  entry->kind == OP_SYMTAB_PLT) &&
+		 entry->name[0])
+		op_vec_push(&survey->symbols, *match);
+}
+
+static int rank_binding(const struct op_symtab_entry *entry)
+{
+	if (entry->binding == STB_WEAK)
+		return 0;
+	return entry->binding == STB_GLOBAL ? 2 : 1;
+}
+
+/* Positive if `a` is the better name. This is perf's order, so that the two can be compared. */
+static int compare_aliases(const struct op_symtab_entry *a, const struct op_symtab_entry *b)
+{
+	if (rank_binding(a) != rank_binding(b))
+		return rank_binding(a) - rank_binding(b);
+	if (!strcmp(a->name, b->name))
+		return 0;
+	OP_AUTO_FREE char *first = pp_demangle_bare(a->name);
+	OP_AUTO_FREE char *second = pp_demangle_bare(b->name);
+	int order = OP_COMPARE(strspn(second, "_"), strspn(first, "_"));
+
+	return order ? order : OP_COMPARE(strlen(first), strlen(second));
+}
+
+/* The stub of an ifunc is known by all the ifunc's names, and the public one is wanted. */
+static int compare_stub_names(const struct op_symtab_entry *a, const struct op_symtab_entry *b)
+{
+	int order = OP_COMPARE(strspn(b->name, "_"), strspn(a->name, "_"));
+
+	if (!order)
+		order = rank_binding(a) - rank_binding(b);
+	return order ? order : strcmp(a->name, b->name);
+}
+
+static int rank_kind(const struct op_symtab_entry *entry)
+{
+	if (entry->kind == OP_SYMTAB_PLT)
+		return 0;
+	return entry->kind == OP_SYMTAB_STUB ? 2 : 1;
+}
+
+/* By address, and the best last. */
+static int compare_matches(const void *left, const void *right)
+{
+	const struct pp_match *a = left, *b = right;
+	int order = OP_COMPARE(a->entry.address, b->entry.address);
+
+	if (!order)
+		order = rank_kind(&a->entry) - rank_kind(&b->entry);
+	if (!order)
+		order = a->entry.kind == OP_SYMTAB_STUB ? compare_stub_names(&a->entry, &b->entry) :
+							  compare_aliases(&a->entry, &b->entry);
+	return order ? order : OP_COMPARE(b->order, a->order);
+}
+
+/* A label ends at whatever comes next, or with the unwind rules that begin where it does. */
+static void bound_labels(struct survey *survey)
+{
+	const struct pp_match_vec *frames = &survey->frames;
+	size_t count = survey->addresses->count, frame = 0;
+
+	for (size_t i = 0, next = 0; i < count; i++) {
+		struct pp_match label = survey->gaps[i].label;
+		uint64_t start = label.entry.address, size = label.entry.size;
+
+		if (!label.entry.kind || start != survey->gaps[i].last_start)
+			continue;
+		while (frame < frames->count && frames->items[frame].entry.address < start)
+			frame++;
+		if (frame < frames->count && frames->items[frame].entry.address == start)
+			size = frames->items[frame].entry.size;
+		for (next = i + 1; next <= count && !survey->gaps[next].used;)
+			next++;
+		if (next <= count)
+			size = OP_MIN(size, survey->gaps[next].first_start - start);
+		label.entry.size = (uint32_t)size;
+		op_vec_push(&survey->labels, label);
+	}
+}
+
+void pp_lookup_among(const struct pp_match_vec *candidates, const struct op_u64_vec *addresses,
+		     struct pp_match *ret)
+{
+	OP_AUTO_VEC(const struct pp_match *) open = { 0 };
+
+	for (size_t i = 0, next = 0; i < addresses->count; i++) {
+		uint64_t address = addresses->items[i];
+
+		while (next < candidates->count && candidates->items[next].entry.address <= address)
+			op_vec_push(&open, &candidates->items[next++]);
+		for (; open.count && !ret[i].entry.kind; open.count--) {
+			const struct pp_match *last = open.items[open.count - 1];
+
+			if (address - last->entry.address < last->entry.size) {
+				ret[i] = *last;
+				break;
+			}
+		}
+	}
+}
+
+void pp_lookup(const struct op_symtab *tables, size_t table_count,
+	       const struct op_u64_vec *addresses, struct pp_match *ret)
+{
+	OP_CLEANUP(survey_deinit)
+	struct survey survey = {
+		.addresses = addresses,
+		.gaps = op_calloc(addresses->count + 1, sizeof(struct gap)),
+	};
+	struct pp_match match = { 0 };
+
+	for (size_t i = 0; i < table_count; i++)
+		for (struct op_symtab_reader reader = { .blocks = tables[i].blocks };
+		     op_symtab_next(&reader, &match.entry); match.order++)
+			survey_entry(&survey, &match);
+	op_vec_sort(&survey.symbols, compare_matches);
+	op_vec_sort(&survey.frames, compare_matches);
+	bound_labels(&survey);
+	pp_lookup_among(&survey.symbols, addresses, ret);
+	pp_lookup_among(&survey.labels, addresses, ret);
+	pp_lookup_among(&survey.frames, addresses, ret);
+}

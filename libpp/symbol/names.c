@@ -1,0 +1,177 @@
+#include "libpp/symbol/names.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+#include "libop/base/text.h"
+#include "libpp/symbol/image_names.h"
+
+#define MAX_THREADS 4
+/* The demangler and the walk of inlined calls recurse. */
+#define THREAD_STACK_SIZE (16 << 20)
+#define MAX_WARNINGS 5
+
+struct work {
+	const struct op_pack *pack;
+	const struct pp_names_options *options;
+	OP_VEC(struct pp_image_job *) queue;
+	atomic_size_t taken, done;
+};
+
+static bool run_next_job(struct work *work)
+{
+	size_t index = work->taken++;
+
+	if (index >= work->queue.count)
+		return false;
+	pp_image_job_run(work->queue.items[index], work->pack, work->options);
+	work->done++;
+	return true;
+}
+
+static void *run_jobs(void *work)
+{
+	while (run_next_job(work))
+		continue;
+	return NULL;
+}
+
+static size_t usable_cpus(void)
+{
+	cpu_set_t cpus;
+
+	return sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_THREADS : (size_t)CPU_COUNT(&cpus);
+}
+
+/* The largest first, so that none is left to run alone at the end. */
+static int compare_jobs(const void *left, const void *right)
+{
+	const struct pp_image_job *a = *(struct pp_image_job *const *)left;
+	const struct pp_image_job *b = *(struct pp_image_job *const *)right;
+
+	return OP_COMPARE(b->locations.count, a->locations.count);
+}
+
+static void run_all(struct work *work)
+{
+	size_t wanted = OP_MIN(OP_MIN(usable_cpus(), MAX_THREADS), work->queue.count), started = 0;
+	pthread_t threads[MAX_THREADS];
+	pthread_attr_t attributes;
+
+	op_vec_sort(&work->queue, compare_jobs);
+	elf_version(EV_CURRENT);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
+	while (started + 1 < wanted &&
+	       !pthread_create(&threads[started], &attributes, run_jobs, work))
+		started++;
+	pthread_attr_destroy(&attributes);
+	while (run_next_job(work))
+		op_progress_report(work->options->progress, "Naming images", work->done,
+				   work->queue.count);
+	while (started)
+		pthread_join(threads[--started], NULL);
+}
+
+static const char *intern(struct pp_names *names, const char *text)
+{
+	return text ? op_intern(&names->strings, text) : NULL;
+}
+
+static void merge_job(struct pp_names *names, const struct pp_image_job *job)
+{
+	uint32_t first_function = (uint32_t)names->functions.count;
+	uint32_t first_frame = (uint32_t)names->frames.count;
+
+	op_for_each (function, &job->names.functions) {
+		function->name = intern(names, function->name);
+		function->raw_name = intern(names, function->raw_name);
+		function->file = intern(names, function->file);
+		op_vec_push(&names->functions, *function);
+	}
+	op_for_each (frame, &job->names.frames) {
+		frame->file = intern(names, frame->file);
+		frame->function += first_function;
+		op_vec_push(&names->frames, *frame);
+	}
+	for (size_t i = 0; i < job->locations.count; i++) {
+		struct pp_place place = job->names.places.items[i];
+
+		place.function += first_function;
+		place.first_frame += first_frame;
+		names->places.items[job->locations.items[i]] = place;
+	}
+	op_vec_push(&names->images,
+		    { .state = job->verdict.state, .advice = intern(names, job->verdict.advice) });
+}
+
+static void warn(struct op_notifier notifier, const struct pp_image_job *jobs, size_t count)
+{
+	size_t warnings = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!jobs[i].verdict.warning || ++warnings > MAX_WARNINGS)
+			continue;
+		OP_AUTO_FREE char *text = op_printable(jobs[i].verdict.warning);
+
+		op_notify(notifier, OP_WARNING, "%s", text);
+	}
+	if (warnings > MAX_WARNINGS)
+		op_notify(notifier, OP_WARNING,
+			  "the same goes for %zu more; opreport --stats lists the images",
+			  warnings - MAX_WARNINGS);
+}
+
+static void names_deinit(struct pp_names *names)
+{
+	op_vec_deinit(&names->functions);
+	op_vec_deinit(&names->frames);
+	op_vec_deinit(&names->places);
+	op_vec_deinit(&names->images);
+	op_interner_deinit(&names->strings);
+}
+
+static void job_deinit(struct pp_image_job *job)
+{
+	op_vec_deinit(&job->locations);
+	op_vec_deinit(&job->symbols);
+	names_deinit(&job->names);
+	free(job->verdict.advice);
+	free(job->verdict.warning);
+}
+
+struct pp_names *pp_names_create(const struct op_pack *pack, const struct pp_names_options *options)
+{
+	OP_AUTO_FREE struct pp_image_job *jobs = op_calloc(pack->images.count, sizeof(*jobs));
+	struct work work = { .pack = pack, .options = options };
+	struct pp_names *names = op_new(struct pp_names);
+
+	for (uint32_t i = 0; i < pack->locations.count; i++)
+		op_vec_push(&jobs[pack->locations.items[i].image].locations, i);
+	for (uint32_t i = 0; i < pack->symbols.count; i++)
+		op_vec_push(&jobs[pack->symbols.items[i].image].symbols, i);
+	for (uint32_t i = 0; i < pack->images.count; i++) {
+		jobs[i].image = i;
+		if (jobs[i].locations.count)
+			op_vec_push(&work.queue, &jobs[i]);
+	}
+	run_all(&work);
+	op_vec_deinit(&work.queue);
+	warn(options->notifier, jobs, pack->images.count);
+
+	op_vec_splice(&names->places, 0, 0, pack->locations.count);
+	for (uint32_t i = 0; i < pack->images.count; i++) {
+		merge_job(names, &jobs[i]);
+		job_deinit(&jobs[i]);
+	}
+	return names;
+}
+
+void pp_names_destroy(struct pp_names *names)
+{
+	if (!names)
+		return;
+	names_deinit(names);
+	free(names);
+}

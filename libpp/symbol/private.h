@@ -1,0 +1,46 @@
+/*
+ * The inside of a pp_binary, for this folder alone. Three kinds of address meet here: an offset in
+ * the image, as stored; a vma, as reports show it; and an address in a symbol table or a file,
+ * which differs from the vma only for the kernel and its modules.
+ */
+#ifndef PP_SYMBOL_PRIVATE_H
+#define PP_SYMBOL_PRIVATE_H
+
+#include "libop/elf/inspect.h"
+#include "libpp/symbol/binary.h"
+#include "libpp/symbol/lookup.h"
+#include "libpp/symbol/tables.h"
+
+struct pp_binary {
+	struct op_image image;
+	struct op_segment segments[OP_MAX_SEGMENTS];
+	uint32_t image_index;
+	struct pp_search no_search;
+	struct pp_finder finder;
+
+	struct pp_tables kept, from_files;
+	bool kept_loaded, files_loaded;
+	/* The one in use, or NULL, and what is added to its addresses to give a vma. */
+	const struct pp_tables *tables;
+	uint64_t table_bias;
+	/* For the kernel: the vma less the address in vmlinux. */
+	uint64_t slide;
+	bool slide_known;
+
+	struct pp_debug *debug;
+	Elf *elf;
+	struct pp_symbol_vec symbols;
+	struct pp_archived_file_vec files;
+	struct op_interner strings;
+};
+
+/* Chooses `tables`. Unless `thorough`, a full table that was kept ends the search. */
+void pp_binary_load_tables(struct pp_binary *binary, bool thorough);
+/* These are false where the offset is in no segment; the result is then the argument. */
+bool pp_binary_vma(struct pp_binary *binary, uint64_t offset, uint64_t *ret_vma);
+bool pp_binary_offset(struct pp_binary *binary, uint64_t vma, uint64_t *ret_offset);
+/* pp_lookup() in the chosen tables, with vmas going in and coming out. */
+void pp_binary_lookup(struct pp_binary *binary, const struct op_u64_vec *vmas,
+		      struct pp_match *ret);
+
+#endif
