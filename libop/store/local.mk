@@ -1,9 +1,42 @@
 libop_a_SOURCES += \
 	libop/store/account.c \
 	libop/store/account.h \
+	libop/store/builder.c \
+	libop/store/builder.h \
+	libop/store/container.c \
+	libop/store/container.h \
+	libop/store/current.c \
+	libop/store/current.h \
+	libop/store/folder.c \
+	libop/store/folder.h \
+	libop/store/history.c \
+	libop/store/history.h \
 	libop/store/image.c \
 	libop/store/image.h \
+	libop/store/journal.c \
+	libop/store/journal.h \
+	libop/store/kept.c \
+	libop/store/kept.h \
+	libop/store/layout.c \
+	libop/store/layout.h \
+	libop/store/merge.c \
+	libop/store/merge.h \
 	libop/store/pack.c \
 	libop/store/pack.h \
+	libop/store/part.c \
+	libop/store/part.h \
+	libop/store/reader.c \
 	libop/store/reader.h \
+	libop/store/rows.c \
+	libop/store/rows.h \
+	libop/store/scan.c \
+	libop/store/scan.h \
+	libop/store/span.h \
+	libop/store/spool.c \
+	libop/store/spool.h \
+	libop/store/tables.c \
+	libop/store/tables.h \
+	libop/store/trie.c \
+	libop/store/trie.h \
+	libop/store/writer.c \
 	libop/store/writer.h

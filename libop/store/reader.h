@@ -5,6 +5,8 @@
 #ifndef OP_STORE_READER_H
 #define OP_STORE_READER_H
 
+#include <errno.h>
+
 #include "libop/base/error.h"
 #include "libop/base/progress.h"
 #include "libop/store/pack.h"
@@ -12,6 +14,11 @@
 #define OP_DEFAULT_SESSION_DIR "/var/lib/oprofile"
 #define OP_LOCAL_SESSION_DIR "oprofile_data"
 #define OP_CURRENT_SESSION "current"
+
+/* Codes of errors: a file is damaged or cut; a file is of a later format; only OProfile's data. */
+#define OP_EDAMAGED EBADMSG
+#define OP_ENEWER EPROTONOSUPPORT
+#define OP_EFOREIGN EMEDIUMTYPE
 
 enum op_detail {
 	OP_DETAIL_STACKS, /* everything */
@@ -24,7 +31,10 @@ struct op_selection {
 	/* The windows that overlap this are taken, whole. An end of 0 is no end. */
 	struct op_span span;
 	enum op_detail detail;
-	/* Windows are widened to multiples of this. OP_ONE_WINDOW sums over all time. */
+	/*
+	 * Each window becomes the multiple of this that holds its middle, or, if it is longer, is
+	 * widened to multiples. OP_ONE_WINDOW sums over all time.
+	 */
 	uint64_t window_ns;
 	/* Each may be NULL. Rows come with their strings, but need not belong to any pack. */
 	bool (*wants_event)(void *context, const struct op_event_info *event);
@@ -37,7 +47,7 @@ struct op_selection {
 
 /*
  * Adds what is selected of `from` to `into`. Only rows that something selected refers to come
- * along, but events do so regardless. The account follows the span and the events alone.
+ * along, but wanted events do so regardless. The account follows the span and the events alone.
  */
 void op_pack_merge(struct op_pack *into, const struct op_pack *from,
 		   const struct op_selection *selection);
@@ -46,6 +56,13 @@ struct op_read_options {
 	const char *session_dir;
 	const char *session; /* a name under samples/ */
 	struct op_selection selection;
+	/*
+	 * Takes only these flushes; a `last_flush` of 0 is no end. Fails with ERANGE if a part lies
+	 * across either end, as it may once epochs have merged.
+	 */
+	uint64_t first_flush, last_flush;
+	/* If set, fails with ESTALE unless this is still the session's id. */
+	const struct op_id *session_id;
 	struct op_notifier notifier; /* is told of each damaged file that is left out */
 	struct op_progress progress;
 };
@@ -56,6 +73,30 @@ struct op_read_options {
  */
 OP_MUST_CHECK struct op_error *op_session_read(const struct op_read_options *options,
 					       struct op_pack *pack);
+
+/* An epoch, or one flush in the journal. */
+struct op_part_info {
+	uint64_t first_flush, last_flush; /* numbered from 1 through a session's life */
+	struct op_span span;
+	uint64_t grain_ns; /* a minute, an hour, or 0 where windows are as they were recorded */
+	bool sealed; /* an epoch: it may be merged or expire, but is never taken back */
+};
+
+/*
+ * What a session holds. Read with `window_ns` of an hour, the same flushes give the same rows
+ * before and after they are sealed or merged; with a minute, until they are merged by the day.
+ */
+struct op_session_info {
+	struct op_id id; /* random; lasts through restarts and saves, and ends with a reset */
+	OP_VEC(struct op_part_info) parts; /* in the order of their flushes, and apart */
+};
+
+void op_session_info_deinit(struct op_session_info *info);
+#define OP_AUTO_SESSION_INFO OP_CLEANUP(op_session_info_deinit) struct op_session_info
+
+/* Reads no samples, and ignores the selection. Fails as op_session_read() does. */
+OP_MUST_CHECK struct op_error *op_session_describe(const struct op_read_options *options,
+						   struct op_session_info *ret);
 
 /* Appends the names of the sessions. */
 OP_MUST_CHECK struct op_error *op_session_list(const char *session_dir, struct op_string_vec *ret);

@@ -1,0 +1,38 @@
+/*
+ * What time does to the current session: the journal is sealed each hour, a day's epochs are merged
+ * once they are a day old, and the oldest go when a bound is passed. doc/history.md has the rules.
+ */
+#ifndef OP_STORE_HISTORY_H
+#define OP_STORE_HISTORY_H
+
+#include "libop/store/current.h"
+#include "libop/store/kept.h"
+
+struct op_history {
+	/* Set by the caller; the rest starts as zero. */
+	struct op_current *current;
+	struct op_kept *kept;
+	uint64_t max_age_ns, max_size;
+
+	/* A merge goes on over several calls, so that flushes need not wait for all of it. */
+	struct op_draft merge;
+	uint64_t merged_flush, last_merge_flush;
+
+	uint64_t last_wall_ns; /* of the previous call */
+	uint64_t failed_wall_ns; /* when sealing or merging last failed */
+	uint64_t leap_wall_ns; /* when the clock last leapt ahead */
+	uint64_t aged_wall_ns; /* when the kept files were last aged */
+	bool surveyed; /* the kept files, since the sessions last changed hands */
+	uint64_t stuck_flush; /* the last sealed one when nothing more could be removed, plus one */
+};
+
+OP_MUST_CHECK struct op_error *op_history_maintain(struct op_history *history,
+						   uint64_t now_wall_ns);
+/* Gives up a merge that is under way. Due before anything else changes the session's epochs. */
+void op_history_interrupt(struct op_history *history);
+/* Removes the kept files that no session needs. */
+OP_MUST_CHECK struct op_error *op_history_sweep(struct op_history *history);
+/* The most that all the kept files may take. */
+uint64_t op_history_kept_limit(struct op_history *history);
+
+#endif

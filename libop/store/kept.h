@@ -1,0 +1,58 @@
+/*
+ * The kept files, and which sessions need them. A file is needed while a part of any session has
+ * an image with its id, and for a while after the writer's user has asked for it, since the flush
+ * that refers to it may be yet to come.
+ */
+#ifndef OP_STORE_KEPT_H
+#define OP_STORE_KEPT_H
+
+#include "libop/store/folder.h"
+#include "libop/store/pack.h"
+
+union op_hash_set OP_TABLE_BODY(uint64_t);
+
+struct op_kept {
+	int fd; /* symbols/ */
+	char *shown;
+	struct op_access access;
+	uint64_t size;
+	bool size_known;
+	uint64_t saved_size; /* of what saved sessions needed at the last survey */
+	uint64_t removals;
+	union op_hash_set asked, asked_before; /* ids */
+};
+
+OP_MUST_CHECK struct op_error *op_kept_init(struct op_kept *kept, int dir_fd,
+					    const char *session_dir, struct op_access access);
+void op_kept_deinit(struct op_kept *kept);
+
+bool op_kept_has(struct op_kept *kept, const struct op_id *id, const char *suffix,
+		 uint64_t *ret_size);
+uint64_t op_kept_size(struct op_kept *kept);
+/* Fails with EDQUOT if the files would then take more than `max_size`. */
+OP_MUST_CHECK struct op_error *op_kept_add(struct op_kept *kept, const struct op_id *id,
+					   const char *suffix, uint64_t max_size,
+					   struct op_error *(*fill)(void *context, int fd),
+					   void *context);
+/* Time has passed: after two calls, having been asked for no longer protects a file. */
+void op_kept_age(struct op_kept *kept);
+
+#define OP_NEEDED_NOW (UINT64_MAX - 1)
+#define OP_NEEDED_BY_SAVED UINT64_MAX
+
+/* The files of one id. */
+struct op_need {
+	uint64_t id_hash;
+	uint64_t size;
+	uint64_t last_flush; /* of the current session's last part that needs them; 0 for none */
+};
+
+union op_needs OP_TABLE_BODY(struct op_need);
+
+/* Reads the images of every session. `current` is that one's folder in samples/. */
+OP_MUST_CHECK struct op_error *op_kept_survey(struct op_kept *kept, int samples_fd,
+					      const char *current, union op_needs *ret);
+/* Removes the files that nothing after `last_flush` needs. */
+void op_kept_sweep(struct op_kept *kept, const union op_needs *needs, uint64_t last_flush);
+
+#endif

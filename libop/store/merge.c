@@ -1,0 +1,286 @@
+#include "libop/store/merge.h"
+
+#include "libop/store/span.h"
+
+/* In a map of ids. */
+#define UNMAPPED OP_NONE
+#define LEFT_OUT (OP_NONE - 1)
+
+static uint32_t *map_create(size_t count)
+{
+	return memset(op_realloc(NULL, count + 1, sizeof(uint32_t)), 0xff,
+		      count * sizeof(uint32_t));
+}
+
+struct op_graph op_graph_of(const struct op_pack *pack)
+{
+	return (struct op_graph){ .locations = pack->locations.items,
+				  .nodes = pack->stacks.items,
+				  .counts = pack->counts.items,
+				  .arcs = pack->arcs.items,
+				  .location_count = pack->locations.count,
+				  .node_count = pack->stacks.count,
+				  .count_count = pack->counts.count,
+				  .arc_count = pack->arcs.count };
+}
+
+/* The one window grows with each pack that is merged. */
+static uint32_t widen_only_window(struct op_pack *pack, struct op_span span)
+{
+	if (pack->windows.count != 1)
+		return op_pack_window(pack, span);
+	pack->windows.items[0] = op_span_hull(pack->windows.items[0], span);
+	op_table_reindex(&pack->windows, sizeof(span), sizeof(span));
+	return 0;
+}
+
+uint32_t op_merger_window(struct op_merger *merger, uint32_t window)
+{
+	uint64_t grain_ns = merger->selection.window_ns;
+	uint32_t *id = &merger->windows[window];
+
+	if (*id != UNMAPPED)
+		return *id;
+	if (grain_ns == OP_ONE_WINDOW)
+		return *id = widen_only_window(merger->into, merger->taken);
+	return *id = op_pack_window(merger->into,
+				    op_span_round(merger->from->windows.items[window], grain_ns));
+}
+
+uint32_t op_merger_context(struct op_merger *merger, uint32_t context)
+{
+	uint32_t *id = &merger->contexts[context];
+
+	if (*id == UNMAPPED)
+		*id = op_pack_context(merger->into, &merger->from->contexts.items[context]);
+	return *id;
+}
+
+uint32_t op_merger_image(struct op_merger *merger, uint32_t image)
+{
+	uint32_t *id = &merger->images[image];
+
+	if (*id == UNMAPPED)
+		*id = op_pack_image(merger->into, &merger->from->images.items[image]);
+	return *id;
+}
+
+bool op_merger_wants(struct op_merger *merger, uint32_t window, uint32_t event, uint32_t context,
+		     uint32_t image)
+{
+	const struct op_selection *selection = &merger->selection;
+
+	if (merger->windows[window] == LEFT_OUT || merger->events[event] == LEFT_OUT)
+		return false;
+	if (!selection->wants_count)
+		return true;
+	uint32_t known = merger->verdicts.count;
+	uint32_t id = op_table_id(&merger->verdicts, wanted, { context, image, false });
+
+	if (id == known)
+		merger->verdicts.items[id].wanted = selection->wants_count(
+			selection->context, &merger->from->contexts.items[context],
+			&merger->from->images.items[image]);
+	return merger->verdicts.items[id].wanted;
+}
+
+static void select_windows(struct op_merger *merger)
+{
+	merger->takes_all_time = true;
+	for (uint32_t id = 0; id < merger->from->windows.count; id++) {
+		struct op_span window = merger->from->windows.items[id];
+
+		if (op_span_meets(window, merger->selection.span)) {
+			merger->taken = op_span_hull(merger->taken, window);
+		} else {
+			merger->windows[id] = LEFT_OUT;
+			merger->takes_all_time = false;
+		}
+	}
+}
+
+/* Coverage is cut to what was asked for, widened to the windows that were taken whole. */
+static void merge_coverage(struct op_merger *merger)
+{
+	struct op_span limit = merger->selection.span;
+
+	if (!limit.end_wall_ns)
+		limit.end_wall_ns = UINT64_MAX;
+	limit = op_span_hull(limit, merger->taken);
+	op_for_each (span, &merger->from->coverage)
+		if (op_span_meets(*span, limit))
+			op_pack_cover(
+				merger->into,
+				(struct op_span){ OP_MAX(span->start_wall_ns, limit.start_wall_ns),
+						  OP_MIN(span->end_wall_ns, limit.end_wall_ns) });
+}
+
+static void merge_account(struct op_merger *merger)
+{
+	op_for_each (tally, &merger->from->account) {
+		struct op_tally row = *tally;
+
+		if (row.event != OP_NONE)
+			row.event = merger->events[row.event];
+		if (row.event == LEFT_OUT || merger->windows[row.window] == LEFT_OUT)
+			continue;
+		row.window = op_merger_window(merger, row.window);
+		op_pack_tally(merger->into, &row);
+	}
+}
+
+void op_merger_init(struct op_merger *merger, struct op_pack *into, const struct op_pack *from,
+		    const struct op_selection *selection)
+{
+	*merger = (struct op_merger){ .into = into,
+				      .from = from,
+				      .windows = map_create(from->windows.count),
+				      .events = map_create(from->events.count),
+				      .contexts = map_create(from->contexts.count),
+				      .images = map_create(from->images.count) };
+	if (selection)
+		merger->selection = *selection;
+	selection = &merger->selection;
+	select_windows(merger);
+	for (uint32_t id = 0; id < from->events.count; id++) {
+		const struct op_event_info *event = &from->events.items[id];
+		bool wanted = !selection->wants_event ||
+			      selection->wants_event(selection->context, event);
+
+		merger->events[id] = wanted ? op_pack_event(into, event) : LEFT_OUT;
+	}
+	merge_coverage(merger);
+	merge_account(merger);
+	op_for_each (note, &from->notes)
+		if (merger->windows[note->window] != LEFT_OUT)
+			op_pack_note(into, op_merger_window(merger, note->window), note->text);
+	op_for_each (fact, &from->facts)
+		op_pack_set_fact(into, fact->key, fact->value);
+}
+
+void op_merger_deinit(struct op_merger *merger)
+{
+	free(merger->windows);
+	free(merger->events);
+	free(merger->contexts);
+	free(merger->images);
+	op_table_deinit(&merger->verdicts);
+}
+
+struct copy {
+	struct op_merger *merger;
+	const struct op_graph *graph;
+	struct op_pack *target;
+	uint32_t *locations, *nodes;
+	struct op_u32_vec path;
+};
+
+static uint32_t copy_location(struct copy *copy, uint32_t location)
+{
+	const struct op_location *row = &copy->graph->locations[location];
+	bool by_image = copy->merger->selection.detail == OP_DETAIL_IMAGES;
+	uint32_t *id = &copy->locations[location];
+
+	if (*id == UNMAPPED)
+		*id = op_pack_location(copy->target, op_merger_image(copy->merger, row->image),
+				       by_image ? 0 : row->offset);
+	return *id;
+}
+
+static uint32_t copy_stack(struct copy *copy, uint32_t node)
+{
+	const struct op_stack_node *nodes = copy->graph->nodes;
+
+	for (; op_stack_is_node(node) && copy->nodes[node] == UNMAPPED; node = nodes[node].parent)
+		op_vec_push(&copy->path, node);
+	uint32_t id = op_stack_is_node(node) ? copy->nodes[node] : node;
+
+	while (copy->path.count) {
+		node = copy->path.items[--copy->path.count];
+		id = op_pack_stack(copy->target, id, copy_location(copy, nodes[node].location));
+		copy->nodes[node] = id;
+	}
+	return id;
+}
+
+static void copy_count(struct copy *copy, struct op_count row)
+{
+	struct op_merger *merger = copy->merger;
+
+	if (!op_merger_wants(merger, row.window, row.event, row.context,
+			     copy->graph->locations[row.location].image))
+		return;
+	row.window = op_merger_window(merger, row.window);
+	row.event = merger->events[row.event];
+	row.context = op_merger_context(merger, row.context);
+	row.location = copy_location(copy, row.location);
+	row.callers = merger->selection.detail == OP_DETAIL_STACKS ? copy_stack(copy, row.callers) :
+								     OP_STACK_UNRECORDED;
+	op_pack_count(copy->target, &row);
+}
+
+static void copy_arc(struct copy *copy, struct op_arc row)
+{
+	struct op_merger *merger = copy->merger;
+
+	if (merger->selection.detail != OP_DETAIL_STACKS ||
+	    !op_merger_wants(merger, row.window, row.event, row.context,
+			     copy->graph->locations[row.callee].image))
+		return;
+	row.window = op_merger_window(merger, row.window);
+	row.event = merger->events[row.event];
+	row.context = op_merger_context(merger, row.context);
+	row.caller = copy_location(copy, row.caller);
+	row.callee = copy_location(copy, row.callee);
+	op_pack_arc(copy->target, &row);
+}
+
+void op_merger_graph(struct op_merger *merger, const struct op_graph *graph, struct op_pack *target,
+		     bool (*added)(void *context), void *context)
+{
+	OP_AUTO_FREE uint32_t *locations = map_create(graph->location_count);
+	OP_AUTO_FREE uint32_t *nodes = map_create(graph->node_count);
+	struct copy copy = { merger, graph, target, locations, nodes, { 0 } };
+
+	for (size_t i = 0; i < graph->count_count + graph->arc_count; i++) {
+		if (i < graph->count_count)
+			copy_count(&copy, graph->counts[i]);
+		else
+			copy_arc(&copy, graph->arcs[i - graph->count_count]);
+		if (added && added(context)) {
+			memset(locations, 0xff, graph->location_count * sizeof(*locations));
+			memset(nodes, 0xff, graph->node_count * sizeof(*nodes));
+		}
+	}
+	op_vec_deinit(&copy.path);
+}
+
+static bool has_image(struct op_pack *pack, const struct op_image *image)
+{
+	struct op_image key = *image;
+
+	key.name = op_intern(&pack->strings, image->name);
+	return op_table_find(&pack->images, build_id, key) != OP_NONE;
+}
+
+void op_pack_merge(struct op_pack *into, const struct op_pack *from,
+		   const struct op_selection *selection)
+{
+	struct op_graph graph = op_graph_of(from);
+	OP_AUTO_MERGER merger = { 0 };
+
+	op_merger_init(&merger, into, from, selection);
+	op_merger_graph(&merger, &graph, into, NULL, NULL);
+	if (merger.selection.detail == OP_DETAIL_IMAGES)
+		return;
+	op_for_each (symbol, &from->symbols) {
+		struct op_symbol row = *symbol;
+
+		/* A name may come later than the samples that it names. */
+		if (merger.images[row.image] == UNMAPPED &&
+		    !has_image(into, &from->images.items[row.image]))
+			continue;
+		row.image = op_merger_image(&merger, row.image);
+		op_pack_symbol(into, &row);
+	}
+}

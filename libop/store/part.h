@@ -1,0 +1,73 @@
+/*
+ * A part is a range of flushes as it is stored: an epoch, with an index and further files, or one
+ * frame of the journal, with all its sections together. Both are read alike, in three steps, each
+ * dearer than the last: the head, the small tables, then blocks of rows.
+ */
+#ifndef OP_STORE_PART_H
+#define OP_STORE_PART_H
+
+#include "libop/store/layout.h"
+#include "libop/store/merge.h"
+#include "libop/store/rows.h"
+
+struct op_head {
+	struct op_id session;
+	uint64_t first, last; /* flushes */
+	struct op_span span; /* holds all its windows and coverage */
+	uint64_t grain_ns;
+	uint64_t body_size; /* of a frame: the bytes after the head */
+};
+
+/* Appends the container's header and the head. */
+void op_head_write(struct op_buf *out, struct op_packer *packer, enum op_file_kind kind,
+		   const struct op_head *head);
+OP_MUST_CHECK struct op_error *op_head_read(struct op_input *input, enum op_file_kind kind,
+					    struct op_head *ret);
+/* What the header of each of its files holds, so that another part's file is noticed. */
+uint32_t op_head_owner(const struct op_head *head);
+
+struct op_part {
+	struct op_unpacker *unpacker;
+	struct op_head head;
+	int fd; /* the index or the journal */
+	uint64_t start, end; /* of the sections after the head */
+	int dir_fd; /* of an epoch, which owns both; -1 for a frame */
+
+	/* Once loaded. */
+	struct op_pack *tables;
+	struct op_u64_vec file_sizes; /* by number; 0 for none */
+	struct op_string_vec losses; /* damage that was met when it was sealed */
+	bool has_totals;
+};
+
+/* `ret` is to be released whatever the result. Errors of these three are about `fd`'s file. */
+OP_MUST_CHECK struct op_error *op_part_open_epoch(struct op_unpacker *unpacker, int session_fd,
+						  const struct op_epoch_name *name,
+						  struct op_part *ret);
+OP_MUST_CHECK struct op_error *op_part_load(struct op_part *part);
+/* Checks every checksum of a frame or an index. */
+OP_MUST_CHECK struct op_error *op_part_verify(const struct op_part *part);
+void op_part_deinit(struct op_part *part);
+#define OP_AUTO_PART(name) \
+	OP_CLEANUP(op_part_deinit) struct op_part name = { .fd = -1, .dir_fd = -1 }
+
+/* Receives whole, checked blocks. With no function for a kind of block, it is only checked. */
+struct op_visitor {
+	struct op_span span; /* blocks outside it are passed over */
+	const bool *wanted_files; /* by number; NULL for all */
+	void (*rows)(void *context, const struct op_row_vec *rows);
+	void (*graph)(void *context, const struct op_graph *graph);
+	void (*symbols)(void *context, const struct op_pack *names);
+	/* Takes the first error of each file, which is NULL for the journal. */
+	void (*fail)(void *context, const char *file, struct op_error *error);
+	void *context;
+};
+
+/*
+ * Visits a loaded part's sections of one type: samples, totals, summary, symbols, or stacks, with
+ * which come arcs. Goes on past damage where it can, and returns whether there was none.
+ */
+bool op_part_visit(const struct op_part *part, enum op_section_type type,
+		   const struct op_visitor *visitor);
+
+#endif
