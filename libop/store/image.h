@@ -21,7 +21,7 @@ enum op_image_kind {
 	OP_IMAGE_KERNEL = 2,
 	/* Under the module's name. Offset: from `start`. Id: one load of it in one boot. */
 	OP_IMAGE_MODULE = 3,
-	/* "[bpf]": code that the kernel generated. Offset: the address. The pack names it. */
+	/* A BPF program or trampoline, by name. Offset: from its start. The pack names it. */
 	OP_IMAGE_BPF = 4,
 	/* "[vdso]". As a file in every other way. */
 	OP_IMAGE_VDSO = 5,
