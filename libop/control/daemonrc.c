@@ -273,7 +273,9 @@ static void put_setting(struct op_buf *out, const struct op_setting *setting,
 			put_line(out, separate_keys[i], settings->separate >> i & 1 ? "1" : "0");
 	} else {
 		/* OProfile leaves an image filter that is not set empty. */
-		put_line(out, setting->key, strcmp(value, "all") != 0 ? value : "");
+		bool unset = op_setting_is_default(setting, settings) && !strcmp(value, "all");
+
+		put_line(out, setting->key, unset ? "" : value);
 	}
 }
 

@@ -12,3 +12,5 @@ libop_a_SOURCES += \
 	libop/control/setting_table.c \
 	libop/control/settings.c \
 	libop/control/settings.h
+
+unit_tests += tests/unit/control_test

@@ -191,6 +191,9 @@ static struct op_error *parse_events(const char *name, const char *list, struct 
 
 		for (const char *c = *event; *c; c++)
 			slashes += *c == '/';
+		if (!strcasecmp(*event, "default"))
+			return op_error_new(EINVAL, "%s takes \"default\" alone, and not in a list",
+					    name);
 		/* An open slash would swallow the next event when the list is read again. */
 		if (strlen(*event) > MAX_EVENT_LENGTH || slashes % 2)
 			return op_error_new(EINVAL, "%s: \"%.40s\" is no event; ophelp lists them",
