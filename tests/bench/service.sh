@@ -1,0 +1,43 @@
+#!/bin/bash
+# The daemon with the service's settings, while real programs keep every CPU busy.
+# shellcheck source=lib.sh
+. "$(dirname "$0")/lib.sh"
+
+need_cgroup
+cp "$SOURCE/daemon/service/daemonrc" config
+opcontrol --config=config --session-dir="$WORK/session" --cgroup="$CGROUP" --start >/dev/null
+at_exit "opcontrol --config=config --deinit >/dev/null"
+daemon=$(opcontrol --config=config --status | sed -n 's/^Daemon running: pid //p')
+
+# busy_cpus SECONDS
+busy_cpus() {
+	local cpu pids=()
+	for ((cpu = 0; cpu < $(nproc); cpu++)); do
+		in_cgroup "$SOURCE/tests/workloads/real-programs" "$1" &
+		pids+=($!)
+	done
+	wait "${pids[@]}"
+	opcontrol --config=config --dump
+}
+
+daemon_seconds() {
+	awk '{ sum += $1 } END { printf "%.6f\n", sum / 1e9 }' "/proc/$daemon"/task/*/schedstat
+}
+
+load_seconds() {
+	awk '$1 == "usage_usec" { printf "%.6f\n", $2 / 1e6 }' "$CGROUP/cpu.stat"
+}
+
+# Each program is read and its symbols kept once in a session's month, so that is shown apart.
+busy_cpus "$BENCH_SECONDS"
+daemon_before=$(daemon_seconds) load_before=$(load_seconds) bytes_before=$(bytes session/samples)
+busy_cpus $((2 * BENCH_SECONDS))
+spent=$(calc "$(daemon_seconds) - $daemon_before")
+load=$(calc "$(load_seconds) - $load_before")
+
+# Against the CPU time that the load got, which is the machine's when nothing else runs on it.
+row "service: share of the busy machine" "$(calc "100 * $spent / ($load + $spent)")" - % "<=0.2"
+row "service: CPU to start and first meet these programs" "$daemon_before" - s
+row "service: peak memory" "$(awk '/^VmHWM/ { print $2 / 1024 }' "/proc/$daemon/status")" - MB
+row "service: journal for each busy CPU-hour" \
+	"$(calc "($(bytes session/samples) - $bytes_before) / $load * 3600 / 1048576")" - MB
