@@ -15,3 +15,6 @@ libopd_a_SOURCES += \
 bin_PROGRAMS += bin/oprofiled
 bin_oprofiled_SOURCES = daemon/service/main.c
 bin_oprofiled_LDADD = $(OPD_LIBS)
+
+dist_man_MANS += doc/man/oprofiled.8
+dist_doc_DATA += doc/security.md doc/service.md

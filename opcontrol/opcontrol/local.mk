@@ -12,3 +12,6 @@ bin_opcontrol_SOURCES = \
 	opcontrol/opcontrol/state.h \
 	opcontrol/opcontrol/status.c \
 	opcontrol/opcontrol/status.h
+
+dist_man_MANS += doc/man/opcontrol.1
+dist_doc_DATA += doc/collecting.md
