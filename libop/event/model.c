@@ -68,10 +68,11 @@ static struct op_error *choose_pmus(struct op_model *model, const char *cpu_type
 	if (!wanted || model->pmus.count)
 		return NULL;
 	if (alias)
-		return op_error_new(ENOENT,
-				    "libpfm4 has no table for %s here, as it holds only those of "
-				    "this architecture; `ophelp --list-cpu-types` lists them",
-				    alias->name);
+		return op_error_new(
+			ENOENT,
+			"this build of libpfm4 has no table for %s; `ophelp --list-cpu-types` "
+			"lists those that it has",
+			alias->name);
 	return op_error_new(ENOENT, "unknown CPU type \"%s\"; `ophelp --list-cpu-types` lists them",
 			    cpu_type);
 }

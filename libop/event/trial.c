@@ -195,7 +195,7 @@ struct op_error *op_event_try(const struct op_resolver *resolver, const struct o
 				    "--system-wide",
 				    spec->name);
 	if (event->traits & OP_TRAIT_KERNEL_ONLY && !spec->kernel)
-		return op_error_new(ENOTSUP, "%s happen only in the kernel, so KERNEL must be 1",
+		return op_error_new(ENOTSUP, "%s counts only in the kernel, so KERNEL must be 1",
 				    spec->name);
 	for (size_t i = 0; i < event->targets.count;) {
 		struct op_error *error = try_target(&trial, &event->targets.items[i]);
