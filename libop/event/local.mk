@@ -30,3 +30,4 @@ libop_a_SOURCES += libop/event/model_absent.c
 endif
 
 EXTRA_DIST += events/aliases.def events/cpu-types.def events/generic.def
+unit_tests += tests/unit/event_test

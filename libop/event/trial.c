@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "libop/base/text.h"
 #include "libop/event/cpu.h"
 #include "libop/event/names.h"
 
@@ -9,6 +10,7 @@ struct trial {
 	const struct op_resolver *resolver;
 	const struct op_event_spec *spec;
 	const struct op_event *event;
+	const char *pmu;
 	struct op_perf_scope scope;
 	int code; /* of the attempt that stands */
 };
@@ -52,11 +54,12 @@ static int try_forms(const struct trial *trial, struct perf_event_attr *attr)
 		*attr = host_only;
 		return 0;
 	}
-	/* Before Linux 6.6, Arm took no PMU in a generic event's config, and went by the CPU. */
+	/* Before Linux 6.6, Arm took no PMU in a generic event's config, and went by the CPU.
+	 * Intel's cpu_core and cpu_atom have always taken one. */
 	untyped.config &= PERF_HW_EVENT_MASK;
 	if ((attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE) &&
-	    untyped.config != attr->config &&
-	    attr->config >> PERF_PMU_TYPE_SHIFT != PERF_TYPE_RAW && try_open(trial, untyped) == 0) {
+	    untyped.config != attr->config && !op_starts_with(trial->pmu, "cpu_") &&
+	    try_open(trial, untyped) == 0) {
 		*attr = untyped;
 		return 0;
 	}
@@ -165,6 +168,7 @@ static struct op_error *try_target(struct trial *trial, struct op_event_target *
 	target->attr.exclude_kernel = !trial->spec->kernel;
 	target->attr.exclude_user = !trial->spec->user;
 	target->attr.exclude_hv = !trial->spec->kernel || !trial->spec->user;
+	trial->pmu = target->pmu;
 	trial->scope = trial_scope(trial->resolver->options, target);
 	trial->code = try_modes(trial, &target->attr);
 	return trial->code ? refusal(trial, &target->attr) : try_precision(trial, target);
