@@ -1,3 +1,4 @@
+include opreport/common/local.mk
 include opreport/opreport/local.mk
 include opreport/opannotate/local.mk
 include opreport/oparchive/local.mk

@@ -1,0 +1,16 @@
+libpp_a_SOURCES += \
+	libpp/format/escape.c \
+	libpp/format/escape.h \
+	libpp/format/preamble.c \
+	libpp/format/preamble.h \
+	libpp/format/records.c \
+	libpp/format/records.h \
+	libpp/format/report.h \
+	libpp/format/script.c \
+	libpp/format/text.c \
+	libpp/format/text.h \
+	libpp/format/text_images.c \
+	libpp/format/text_stats.c \
+	libpp/format/text_symbols.c \
+	libpp/format/text_timeline.c \
+	libpp/format/xml.c

@@ -1,0 +1,20 @@
+/* Names as harmless text in each format, whatever bytes they hold. */
+#ifndef PP_FORMAT_ESCAPE_H
+#define PP_FORMAT_ESCAPE_H
+
+#include "libop/base/buf.h"
+
+/*
+ * A JSON string with its quotes, safe inside a <script> too. A byte that is not UTF-8 becomes the
+ * text \xNN; all else reads back as it was.
+ */
+void pp_buf_json(struct op_buf *buf, const char *text);
+/* As op_buf_printable(), for the content or a quoted attribute of XML, HTML or SVG. */
+void pp_buf_xml(struct op_buf *buf, const char *text);
+/* As op_buf_printable(), for a CSV field. What a spreadsheet would run gets a ' before it. */
+void pp_buf_csv(struct op_buf *buf, const char *text);
+
+/* Writes the buffer out and empties it. The stream keeps any error. */
+void pp_buf_flush(struct op_buf *buf, FILE *out);
+
+#endif

@@ -1,0 +1,235 @@
+#include "libpp/format/preamble.h"
+
+#include <inttypes.h>
+
+#include "libop/base/clock.h"
+#include "libop/base/text.h"
+#include "libpp/query/moment.h"
+#include "libpp/query/summary.h"
+
+#define MAX_GAPS_LISTED 5
+#define MULTIPLEXED_BELOW 99.5 /* percent */
+
+enum axis { EVENT = 1, TGID = 2, TID = 4, CPU = 8 };
+
+void pp_buf_percent(struct op_buf *buf, double percent)
+{
+	if (percent == 0)
+		op_buf_puts(buf, "      0");
+	else if (percent <= 0.001)
+		op_buf_printf(buf, "%.1e", percent);
+	else
+		op_buf_printf(buf, percent >= 99.99995 ? "%7.3f" : "%7.4f", percent);
+}
+
+OP_PRINTF(2, 3) static void add_line(struct op_buf *buf, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	OP_AUTO_FREE char *line = op_vasprintf(format, args);
+
+	va_end(args);
+	op_buf_printable(buf, line);
+	op_buf_puts(buf, "\n");
+}
+
+static char *describe_rate(const struct op_event_info *event)
+{
+	return event->count || !event->frequency_hz ?
+		       op_asprintf("count %" PRIu64, event->count) :
+		       op_asprintf("frequency %" PRIu32 " Hz", event->frequency_hz);
+}
+
+static void add_event(struct op_buf *buf, const struct op_pack *pack, uint32_t id)
+{
+	const struct op_event_info *event = &pack->events.items[id];
+	uint32_t levels = event->flags & (OP_EVENT_KERNEL | OP_EVENT_USER);
+	OP_AUTO_FREE char *rate = describe_rate(event);
+	double running = pp_running_percent(pack, id);
+
+	add_line(buf, "Counted %s events (%s) with a unit mask of 0x%02" PRIx64 " (%s) %s%s",
+		 event->name, *event->description ? event->description : event->name,
+		 event->unit_mask,
+		 *event->unit_mask_description ? event->unit_mask_description : "No unit mask",
+		 rate,
+		 levels == OP_EVENT_USER   ? ", in user space only" :
+		 levels == OP_EVENT_KERNEL ? ", in the kernel only" :
+					     "");
+	if (*event->requested)
+		add_line(buf, "%s stands in for %s, which the machine could not count", event->name,
+			 event->requested);
+	if (running < MULTIPLEXED_BELOW)
+		add_line(buf, "%s was multiplexed: it had a counter %.1f%% of the time",
+			 event->name, running);
+}
+
+void pp_buf_counted(struct op_buf *buf, const struct pp_profile *profile)
+{
+	const struct op_pack *pack = profile->pack;
+	const char *name = op_pack_fact(pack, OP_FACT_CPU_NAME);
+	const char *mhz = op_pack_fact(pack, OP_FACT_CPU_MHZ);
+	uint32_t last = OP_NONE;
+
+	if (!name || !*name)
+		name = op_pack_fact(pack, OP_FACT_ARCH);
+	add_line(buf, "CPU: %s, speed %s MHz (estimated)", name ? name : "unknown",
+		 mhz && *mhz ? mhz : "0");
+	for (uint32_t id = 0; !profile->columns.count && id < pack->events.count; id++)
+		add_event(buf, pack, id);
+	op_for_each (column, &profile->columns) {
+		uint32_t summed = 0;
+
+		for (uint32_t id = 0; column->event != last && id < pack->events.count; id++)
+			if (profile->event_leaders.items[id] == column->event) {
+				add_event(buf, pack, id);
+				summed++;
+			}
+		if (summed > 1)
+			add_line(buf, "These %" PRIu32 " are summed in one column", summed);
+		last = column->event;
+	}
+}
+
+static void add_span(struct op_buf *buf, struct op_span span, enum pp_moment_style end_style)
+{
+	pp_buf_moment(buf, span.start_wall_ns, PP_MOMENT_LOCAL);
+	op_buf_puts(buf, " to ");
+	pp_buf_moment(buf, span.end_wall_ns, end_style);
+	op_buf_puts(buf, " (");
+	pp_buf_duration(buf, span.end_wall_ns - span.start_wall_ns);
+	op_buf_puts(buf, ")\n");
+}
+
+void pp_buf_covered_span(struct op_buf *buf, const struct pp_profile *profile, const char *lead)
+{
+	if (!profile->pack->coverage.count)
+		return;
+	op_buf_printf(buf, "%s ", lead);
+	add_span(buf, pp_coverage_of(profile->pack).span, PP_MOMENT_ZONED);
+}
+
+void pp_buf_coverage(struct op_buf *buf, const struct pp_profile *profile, const char *lead)
+{
+	const struct op_pack *pack = profile->pack;
+	uint64_t unlisted_ns = 0;
+
+	pp_buf_covered_span(buf, profile, lead);
+	for (size_t i = 1; i < pack->coverage.count; i++) {
+		struct op_span gap = { pack->coverage.items[i - 1].end_wall_ns,
+				       pack->coverage.items[i].start_wall_ns };
+
+		if (i > MAX_GAPS_LISTED) {
+			unlisted_ns += gap.end_wall_ns - gap.start_wall_ns;
+			continue;
+		}
+		op_buf_puts(buf, "Sampling was off from ");
+		add_span(buf, gap, PP_MOMENT_LOCAL);
+	}
+	if (unlisted_ns) {
+		op_buf_printf(buf, "Sampling was off %zu more times, for ",
+			      pack->coverage.count - 1 - MAX_GAPS_LISTED);
+		pp_buf_duration(buf, unlisted_ns);
+		op_buf_puts(buf, " in all; opreport --timeline shows when\n");
+	}
+}
+
+bool pp_coverage_is_notable(const struct pp_profile *profile)
+{
+	return profile->asked.start_wall_ns || profile->asked.end_wall_ns ||
+	       profile->pack->coverage.count > 1 || pp_coverage_of(profile->pack).on_ns > OP_HOUR;
+}
+
+static unsigned find_axes(const struct pp_profile *profile)
+{
+	const struct pp_column *first = profile->columns.items;
+	unsigned axes = 0;
+
+	op_for_each (column, &profile->columns)
+		axes |= (column->event != first->event ? EVENT : 0U) |
+			(column->tgid != first->tgid ? TGID : 0U) |
+			(column->tid != first->tid ? TID : 0U) |
+			(column->cpu != first->cpu ? CPU : 0U);
+	return axes & TID ? axes & ~(unsigned)TGID : axes;
+}
+
+static void add_id(struct op_buf *buf, const char *lead, int32_t id)
+{
+	op_buf_puts(buf, lead);
+	if (id == OP_NOT_SEPARATED)
+		op_buf_puts(buf, "all");
+	else
+		op_buf_printf(buf, "%" PRId32, id);
+}
+
+static void add_column(struct op_buf *buf, const struct pp_profile *profile,
+		       const struct pp_column *column, unsigned axes)
+{
+	OP_AUTO_BUF line = { 0 };
+
+	if (axes & (TID | TGID)) {
+		add_id(&line,
+		       axes & TID ? "Processes with a thread ID of " :
+				    "Processes with a thread group ID of ",
+		       axes & TID ? column->tid : column->tgid);
+		if (*column->comm && column->tgid != OP_NOT_SEPARATED)
+			op_buf_printf(&line, " (%s)", column->comm);
+	}
+	if (axes & CPU)
+		add_id(&line, line.count ? " on CPU " : "Samples on CPU ", column->cpu);
+	if (axes & EVENT)
+		op_buf_printf(&line, ", counting %s",
+			      profile->pack->events.items[column->event].name);
+	add_line(buf, "%s", op_buf_text(&line));
+}
+
+void pp_buf_preamble(struct op_buf *buf, const struct pp_profile *profile,
+		     const struct pp_pairing *pairing)
+{
+	unsigned axes = find_axes(profile);
+
+	pp_buf_counted(buf, profile);
+	if (pairing && (pp_coverage_is_notable(pairing->old) || pp_coverage_is_notable(profile))) {
+		pp_buf_coverage(buf, pairing->old, "The old side covers");
+		pp_buf_coverage(buf, profile, "The new side covers");
+	} else if (pp_coverage_is_notable(profile)) {
+		pp_buf_coverage(buf, profile, "Covers");
+	}
+	if (axes & ~(unsigned)EVENT)
+		op_for_each (column, &profile->columns)
+			add_column(buf, profile, column, axes);
+}
+
+static bool shares_name(const struct pp_profile *profile, const struct op_event_info *event)
+{
+	op_for_each (column, &profile->columns) {
+		const struct op_event_info *other = &profile->pack->events.items[column->event];
+
+		if (other->name == event->name && other->unit_mask != event->unit_mask)
+			return true;
+	}
+	return false;
+}
+
+char *pp_column_title(const struct pp_profile *profile, uint32_t id)
+{
+	const struct pp_column *column = &profile->columns.items[id];
+	const struct op_event_info *event = &profile->pack->events.items[column->event];
+	unsigned axes = find_axes(profile);
+	OP_AUTO_BUF title = { 0 };
+
+	if (axes & (TID | TGID))
+		add_id(&title,
+		       axes & TID ? " tid:" : " tgid:", axes & TID ? column->tid : column->tgid);
+	if (axes & CPU)
+		add_id(&title, " cpu:", column->cpu);
+	if (shares_name(profile, event))
+		op_buf_printf(&title, " unitmask:%" PRIu64, event->unit_mask);
+	else if (title.count && (axes & EVENT))
+		op_buf_printf(&title, " %s", event->name);
+	else if (!title.count)
+		op_buf_printf(&title, " %s:%" PRIu64 "%s", event->name,
+			      event->count ? event->count : event->frequency_hz,
+			      event->count ? "" : "Hz");
+	return op_printable(op_buf_text(&title) + 1);
+}

@@ -1,0 +1,43 @@
+/* One run of opreport as a format sees it: the loaded profile, and what was asked of it. */
+#ifndef PP_FORMAT_REPORT_H
+#define PP_FORMAT_REPORT_H
+
+#include "libpp/query/table.h"
+
+enum pp_report_kind {
+	PP_REPORT_TABLE, /* of `table.shape` */
+	PP_REPORT_STATS,
+	PP_REPORT_TIMELINE,
+};
+
+struct pp_view {
+	enum pp_report_kind kind;
+	struct pp_table_options table;
+	bool differential;
+	bool no_header, long_filenames, show_address, debug_info, accumulated;
+	bool threshold_is_default; /* nobody asked for it, so say that it hides rows */
+	const char *title; /* the command line; raw bytes */
+};
+
+struct pp_report {
+	const struct pp_profile *profile; /* of a difference, the new side */
+	const struct pp_pairing *pairing; /* or NULL */
+	const struct pp_spec *spec;
+	const struct pp_options *options; /* as it was loaded */
+	struct pp_view view;
+};
+
+struct pp_format {
+	const char *name;
+	/*
+	 * Called before loading, with options that suit the view as text. Refuses what the format
+	 * cannot show, and changes what it needs. May be NULL.
+	 */
+	struct op_error *(*prepare)(struct pp_view *view, struct pp_options *options);
+	/* The caller checks the stream for errors. */
+	struct op_error *(*write)(const struct pp_report *report, FILE *out);
+};
+
+extern const struct pp_format pp_text_format, pp_csv_format, pp_json_format, pp_xml_format;
+
+#endif

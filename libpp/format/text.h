@@ -1,0 +1,29 @@
+/* The parts of the text format. */
+#ifndef PP_FORMAT_TEXT_H
+#define PP_FORMAT_TEXT_H
+
+#include "libop/base/buf.h"
+#include "libpp/format/report.h"
+
+void pp_text_images(const struct pp_report *report, const struct pp_table *table, FILE *out);
+void pp_text_symbols(const struct pp_report *report, const struct pp_table *table, FILE *out);
+void pp_text_stats(const struct pp_report *report, FILE *out);
+void pp_text_timeline(const struct pp_report *report, FILE *out);
+
+/* The relative change, or +++ or --- for what only one side has, and * if it is beyond noise. */
+void pp_text_change(struct op_buf *buf, struct pp_shares shares);
+void pp_text_repeat(struct op_buf *buf, char c, size_t count);
+/* In characters, from byte `start` on. */
+size_t pp_text_width(const struct op_buf *buf, size_t start);
+
+static inline const char *pp_text_label(const struct pp_view *view, struct pp_label label)
+{
+	return view->long_filenames ? label.full : label.brief;
+}
+
+static inline bool pp_shares_are_gone(struct pp_shares shares)
+{
+	return !shares.now.part.samples && shares.old.part.samples;
+}
+
+#endif

@@ -1,0 +1,130 @@
+/* opreport --timeline, as text. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "libop/base/text.h"
+#include "libpp/format/escape.h"
+#include "libpp/format/preamble.h"
+#include "libpp/format/text.h"
+#include "libpp/query/moment.h"
+#include "libpp/query/timeline.h"
+
+#define BAR_WIDTH 20
+#define TOP_COUNT 3
+
+static bool is_clock(const struct pp_profile *profile, uint32_t event)
+{
+	return profile->pack->events.items[event].flags & OP_EVENT_CLOCK;
+}
+
+static void add_header(struct op_buf *buf, const struct pp_profile *profile, uint32_t event)
+{
+	static const char *const tops[] = { [PP_BY_RECORDING] = "applications",
+					    [PP_BY_APPLICATION] = "applications",
+					    [PP_BY_IMAGE] = "images",
+					    [PP_BY_CGROUP] = "cgroups",
+					    [PP_BY_THREAD] = "threads" };
+
+	if (profile->columns.count > 1) {
+		op_buf_puts(buf, "\nEvent ");
+		op_buf_printable(buf, profile->pack->events.items[event].name);
+		op_buf_puts(buf, "\n");
+	}
+	op_buf_printf(buf, "%-19s %7s %9s %8s  %-*s  top %s\n", "from", "for", "samples",
+		      is_clock(profile, event) ? "CPUs" : "events/s", BAR_WIDTH, "load",
+		      tops[profile->grouping]);
+}
+
+/* A sliver at either end can have any rate, so it does not set the scale unless all are such. */
+static double find_peak(const struct pp_timeline *timeline, uint32_t event)
+{
+	uint64_t longest_ns = 0;
+	double peak = 0;
+
+	op_for_each (interval, &timeline->intervals)
+		if (interval->event == event && interval->part_count)
+			longest_ns = OP_MAX(longest_ns, interval->on_ns);
+	op_for_each (interval, &timeline->intervals)
+		if (interval->event == event && interval->on_ns >= longest_ns / 100)
+			peak = fmax(peak, pp_interval_rate(interval, interval->amount));
+	return peak;
+}
+
+static void add_load(struct op_buf *buf, const struct pp_report *report,
+		     const struct pp_interval *interval, double peak)
+{
+	double rate = pp_interval_rate(interval, interval->amount), scaled = rate;
+	size_t bar = peak > 0 ? (size_t)lround(BAR_WIDTH * fmin(rate / peak, 1)) : 0;
+	const char *prefix = " kMGT";
+
+	while (scaled >= 1000 && prefix[1]) {
+		scaled /= 1000;
+		prefix++;
+	}
+	if (is_clock(report->profile, interval->event))
+		op_buf_printf(buf, " %8.2f", rate / 1e9);
+	else if (*prefix == ' ')
+		op_buf_printf(buf, " %8.1f", scaled);
+	else
+		op_buf_printf(buf, " %7.1f%c", scaled, *prefix);
+	if (!interval->part_count)
+		return;
+	op_buf_puts(buf, "  ");
+	pp_text_repeat(buf, '#', bar);
+	pp_text_repeat(buf, ' ', BAR_WIDTH - bar);
+}
+
+static void add_tops(struct op_buf *buf, const struct pp_report *report,
+		     const struct pp_timeline *timeline, const struct pp_interval *interval)
+{
+	for (uint32_t i = 0; i < OP_MIN(interval->part_count, TOP_COUNT); i++) {
+		const struct pp_interval_part *part =
+			&timeline->parts.items[interval->first_part + i];
+		double percent = pp_percent(part->amount, interval->amount);
+
+		if (i && percent < fmax(report->view.table.threshold, 0.5))
+			break;
+		op_buf_puts(buf, i ? ", " : "  ");
+		op_buf_printable(buf,
+				 pp_text_label(&report->view,
+					       report->profile->groups.items[part->group].label));
+		op_buf_printf(buf, " %.0f%%", percent);
+	}
+}
+
+void pp_text_timeline(const struct pp_report *report, FILE *out)
+{
+	OP_AUTO(pp_timeline) *timeline = pp_timeline_create(report->profile);
+	OP_AUTO_BUF buf = { 0 };
+	uint32_t event = OP_NONE;
+	double peak = 0;
+
+	if (!report->view.no_header) {
+		pp_buf_counted(&buf, report->profile);
+		pp_buf_covered_span(&buf, report->profile, "Covers");
+	}
+	op_for_each (interval, &timeline->intervals) {
+		OP_AUTO_BUF length = { 0 };
+
+		if (interval->event != event) {
+			event = interval->event;
+			peak = find_peak(timeline, event);
+			if (!report->view.no_header)
+				add_header(&buf, report->profile, event);
+		}
+		pp_buf_moment(&buf, interval->span.start_wall_ns, PP_MOMENT_LOCAL);
+		pp_buf_duration(&length, interval->on_ns ? interval->on_ns :
+							   interval->span.end_wall_ns -
+								   interval->span.start_wall_ns);
+		op_buf_printf(&buf, " %7s ", op_buf_text(&length));
+		if (interval->on_ns || interval->part_count) {
+			op_buf_printf(&buf, "%9" PRIu64, interval->amount.samples);
+			add_load(&buf, report, interval, peak);
+			add_tops(&buf, report, timeline, interval);
+		} else {
+			op_buf_printf(&buf, "%9s %8s  sampling was off", "-", "-");
+		}
+		op_buf_puts(&buf, "\n");
+		pp_buf_flush(&buf, out);
+	}
+}

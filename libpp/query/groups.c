@@ -1,0 +1,174 @@
+/* What a profile's images are called, which of them are one, and what each is listed under. */
+#include "libop/base/file.h"
+#include "libpp/query/internal.h"
+
+#define SHORT_ID_DIGITS 8
+
+struct first {
+	const char *name;
+	struct op_id build;
+	uint64_t size;
+	uint32_t kind, zero;
+
+	uint32_t id, count;
+};
+
+union firsts OP_TABLE_BODY(struct first);
+#define AUTO_FIRSTS OP_CLEANUP(op_table_deinit) union firsts
+
+static const char *keep(struct pp_profile *profile, char *text)
+{
+	const char *kept = op_intern(&profile->pack->strings, text);
+
+	free(text);
+	return kept;
+}
+
+/* Each boot has its own kernel images, but for a reader the same build is the same image. */
+static void join_images(struct pp_profile *profile)
+{
+	AUTO_FIRSTS firsts = { 0 };
+
+	for (uint32_t id = 0; id < profile->pack->images.count; id++) {
+		const struct op_image *image = &profile->pack->images.items[id];
+		struct first key = {
+			.name = image->name, .build = image->build_id, .kind = image->kind, .id = id
+		};
+		bool by_name = op_image_is_kernel(image) || image->kind == OP_IMAGE_UNKNOWN;
+
+		op_vec_push(&profile->identity.images,
+			    by_name ? op_table_row(&firsts, id, key)->id : id);
+	}
+}
+
+static void join_functions(struct pp_profile *profile)
+{
+	const struct op_u32_vec *images = &profile->identity.images;
+	OP_AUTO_FREE bool *joined = op_calloc(images->count, sizeof(bool));
+	AUTO_FIRSTS firsts = { 0 };
+
+	for (uint32_t id = 0; id < images->count; id++)
+		joined[images->items[id]] |= images->items[id] != id;
+	for (uint32_t id = 0; id < profile->names->functions.count; id++) {
+		const struct pp_function *function = &profile->names->functions.items[id];
+		struct first key = { .kind = images->items[function->image], .id = id };
+
+		if (joined[key.kind]) {
+			key.name = op_intern(&profile->pack->strings, function->name);
+			key.size = function->size;
+		}
+		op_vec_push(&profile->identity.functions,
+			    key.name ? op_table_row(&firsts, id, key)->id : id);
+	}
+}
+
+static bool *find_shown_images(const struct pp_profile *profile)
+{
+	bool *shown = op_calloc(profile->pack->images.count, sizeof(bool));
+	const uint32_t *same = profile->identity.images.items;
+
+	op_for_each (count, &profile->pack->counts)
+		shown[same[pp_profile_image(profile, count->location)]] = true;
+	op_for_each (node, &profile->pack->stacks)
+		shown[same[pp_profile_image(profile, node->location)]] = true;
+	return shown;
+}
+
+static const char *with_build(struct pp_profile *profile, const char *label,
+			      const struct op_image *image)
+{
+	const struct op_id *id = image->build_id.size ? &image->build_id : &image->id;
+	char hex[OP_ID_HEX_SIZE];
+
+	if (!id->size)
+		return keep(profile, op_asprintf("%s (unidentified)", label));
+	return keep(profile, op_asprintf("%s (%s:%.*s)", label,
+					 image->kind == OP_IMAGE_ANON ? "process" : "build",
+					 SHORT_ID_DIGITS, op_id_format(id, hex)));
+}
+
+static void label_images(struct pp_profile *profile, const struct pp_listing *listing)
+{
+	OP_AUTO_FREE bool *shown = find_shown_images(profile);
+	AUTO_FIRSTS uses = { 0 };
+
+	op_for_each (image, &profile->pack->images) {
+		const char *name =
+			image->kind == OP_IMAGE_KERNEL ?
+				op_intern(&profile->pack->strings, listing->kernel_name) :
+				image->name;
+		struct pp_image_label row = { .plain = { name, *name == '/' ? op_basename(name) :
+									      name } };
+
+		row.label = row.plain;
+		if (image->kind == OP_IMAGE_ANON)
+			row.label.full = row.label.brief =
+				keep(profile, op_image_label(image, true));
+		op_table_row(&uses, id, { .name = row.label.full })->count +=
+			shown[profile->images.count];
+		op_vec_push(&profile->images, row);
+	}
+	for (uint32_t id = 0; id < profile->images.count; id++) {
+		struct pp_label *label = &profile->images.items[id].label;
+		const struct op_image *image = &profile->pack->images.items[id];
+
+		if (op_table_row(&uses, id, { .name = label->full })->count > 1)
+			*label = (struct pp_label){ with_build(profile, label->full, image),
+						    with_build(profile, label->brief, image) };
+	}
+}
+
+static uint32_t named_group(struct pp_profile *profile, const char *name, bool is_path)
+{
+	const char *full = *name ? name : "[unknown]";
+
+	return op_table_id(
+		&profile->groups, label,
+		{ .name = name,
+		  .image = OP_NONE,
+		  .is_path = is_path,
+		  .label = { full, is_path && *full == '/' ? op_basename(full) : full } });
+}
+
+static enum pp_grouping choose_grouping(const struct pp_options *options,
+					const struct pp_listing *listing)
+{
+	if (options->grouping != PP_BY_RECORDING)
+		return options->grouping;
+	if ((options->merge & PP_MERGE_LIB) || listing->all_apart)
+		return PP_BY_IMAGE;
+	return listing->kernel_apart ? PP_BY_RECORDING : PP_BY_APPLICATION;
+}
+
+void pp_make_groups(struct pp_profile *profile, const struct pp_options *options,
+		    const struct pp_listing *listing)
+{
+	enum pp_grouping grouping = profile->grouping = choose_grouping(options, listing);
+
+	join_images(profile);
+	if (profile->names)
+		join_functions(profile);
+	label_images(profile, listing);
+	for (uint32_t id = 0; id < profile->images.count; id++) {
+		struct pp_image_label *image = &profile->images.items[id];
+		bool apart = grouping == PP_BY_IMAGE ||
+			     (grouping == PP_BY_RECORDING &&
+			      op_image_is_kernel(&profile->pack->images.items[id]));
+
+		image->group = !apart ? OP_NONE :
+					op_table_id(&profile->groups, label,
+						    { .image = profile->identity.images.items[id],
+						      .label = image->label });
+	}
+	op_for_each (who, &profile->pack->contexts) {
+		uint32_t application = named_group(profile, who->application, true);
+
+		op_vec_push(&profile->contexts,
+			    { application,
+			      grouping == PP_BY_CGROUP ? named_group(profile, who->cgroup, false) :
+			      grouping == PP_BY_THREAD ? named_group(profile, who->comm, false) :
+							 application });
+	}
+	for (uint32_t id = 0; id < profile->groups.count; id++)
+		op_vec_push(&profile->identity.groups, id);
+}

@@ -1,0 +1,21 @@
+/* The steps that make a profile and a table, for this folder alone. */
+#ifndef PP_QUERY_INTERNAL_H
+#define PP_QUERY_INTERNAL_H
+
+#include "libpp/query/match.h"
+#include "libpp/query/table.h"
+
+/* Each of these two drops counts and arcs from the pack. The second needs the names. */
+void pp_filter_images(struct pp_profile *profile, const struct pp_spec *spec,
+		      const struct pp_listing *listing);
+OP_MUST_CHECK struct op_error *pp_filter_functions(struct pp_profile *profile,
+						   const struct pp_options *options);
+
+void pp_make_groups(struct pp_profile *profile, const struct pp_options *options,
+		    const struct pp_listing *listing);
+void pp_make_columns(struct pp_profile *profile, const struct pp_options *options);
+void pp_identity_deinit(struct pp_identity *identity);
+
+void pp_table_order(struct pp_table *table);
+
+#endif

@@ -1,0 +1,198 @@
+#include "libpp/query/pairing.h"
+
+#include <errno.h>
+#include <math.h>
+
+#include "libpp/query/internal.h"
+
+#define STANDARD_ERRORS 3
+
+/* The paths that go by one name. */
+struct namesakes {
+	const char *brief;
+
+	const char *paths[2];
+	bool ambiguous;
+};
+
+struct pair_key {
+	const char *name;
+	uint32_t within, is_image;
+	struct op_id build;
+};
+
+struct pairer {
+	struct op_interner strings;
+	OP_TABLE(struct namesakes) namesakes;
+	OP_TABLE(struct pair_key) keys;
+};
+
+static struct namesakes *namesakes_of(struct pairer *pairer, struct pp_label label)
+{
+	return op_table_row(&pairer->namesakes, paths,
+			    { .brief = op_intern(&pairer->strings, label.brief) });
+}
+
+static void note_path(struct pairer *pairer, struct pp_label label, size_t side)
+{
+	struct namesakes *row = namesakes_of(pairer, label);
+
+	row->ambiguous |= row->paths[side] && strcmp(row->paths[side], label.full) != 0;
+	row->paths[side] = label.full;
+}
+
+static void note_paths(struct pairer *pairer, const struct pp_profile *profile, size_t side)
+{
+	op_for_each (image, &profile->images)
+		note_path(pairer, image->plain, side);
+	op_for_each (group, &profile->groups)
+		if (group->is_path)
+			note_path(pairer, group->label, side);
+}
+
+static uint32_t path_key(struct pairer *pairer, struct pp_label label, bool is_image)
+{
+	const char *name = namesakes_of(pairer, label)->ambiguous ? label.full : label.brief;
+
+	return op_set_id(&pairer->keys, { .name = op_intern(&pairer->strings, name),
+					  .within = OP_NONE,
+					  .is_image = is_image });
+}
+
+static void identify(struct pairer *pairer, const struct pp_profile *profile,
+		     struct pp_identity *ret)
+{
+	for (uint32_t id = 0; id < profile->images.count; id++) {
+		struct pp_label label = profile->images.items[id].plain;
+
+		if (profile->pack->images.items[id].kind == OP_IMAGE_KERNEL)
+			label.full = label.brief = OP_KERNEL_NAME;
+		op_vec_push(&ret->images, path_key(pairer, label, true));
+	}
+	op_for_each (group, &profile->groups)
+		op_vec_push(&ret->groups, group->image != OP_NONE ?
+						  ret->images.items[group->image] :
+						  path_key(pairer, group->label, false));
+	if (!profile->names)
+		return;
+	op_for_each (function, &profile->names->functions) {
+		struct pair_key key = { .within = ret->images.items[function->image] };
+
+		if (function->kind != PP_FUNCTION_UNNAMED)
+			key.name = op_intern(&pairer->strings, function->name);
+		if (function->kind == PP_FUNCTION_BY_ADDRESS)
+			key.build = profile->pack->images.items[function->image].id;
+		op_vec_push(&ret->functions, op_set_id(&pairer->keys, key));
+	}
+}
+
+static const struct op_event_info *event_of(const struct pp_profile *profile, uint32_t column)
+{
+	return &profile->pack->events.items[profile->columns.items[column].event];
+}
+
+/* The best of the new columns that are still free; the same levels are preferred, not needed. */
+static uint32_t find_partner(const struct pp_pairing *pairing, const struct op_event_info *event)
+{
+	uint32_t found = OP_NONE;
+
+	for (uint32_t id = 0; id < pairing->new->columns.count; id++) {
+		const struct op_event_info *other = event_of(pairing->new, id);
+
+		if (pairing->new_identity.columns.items[id] == OP_NONE &&
+		    !strcasecmp(other->name, event->name) && other->unit_mask == event->unit_mask &&
+		    (found == OP_NONE || other->flags == event->flags))
+			found = id;
+	}
+	return found;
+}
+
+static struct op_error *pair_columns(struct pp_pairing *pairing, struct op_notifier notifier)
+{
+	const struct pp_profile *old = pairing->old, *new = pairing->new;
+	bool any = false;
+
+	for (uint32_t id = 0; id < new->columns.count; id++)
+		op_vec_push(&pairing->new_identity.columns, OP_NONE);
+	for (uint32_t id = 0; id < old->columns.count; id++) {
+		uint32_t partner = find_partner(pairing, event_of(old, id));
+
+		if (partner == OP_NONE && old->columns.count == 1 && new->columns.count == 1) {
+			op_notify(notifier, OP_WARNING,
+				  "shares of %s are compared with shares of %s",
+				  event_of(old, 0)->name, event_of(new, 0)->name);
+			partner = 0;
+		}
+		op_vec_push(&pairing->old_identity.columns, partner);
+		if (partner == OP_NONE)
+			op_notify(notifier, OP_WARNING,
+				  "only the old side counted %s; it is left out",
+				  event_of(old, id)->name);
+		else
+			pairing->new_identity.columns.items[partner] = partner;
+		any |= partner != OP_NONE;
+	}
+	for (uint32_t id = 0; any && id < new->columns.count; id++)
+		if (pairing->new_identity.columns.items[id] == OP_NONE)
+			op_notify(notifier, OP_WARNING,
+				  "only the new side counted %s; it is left out",
+				  event_of(new, id)->name);
+	return any ? NULL :
+		     op_error_new(
+			     EINVAL,
+			     "the two sides have no event in common; choose one for each with event:");
+}
+
+struct op_error *pp_pairing_create(const struct pp_profile *old, const struct pp_profile *new,
+				   struct op_notifier notifier, struct pp_pairing **ret)
+{
+	OP_AUTO(pp_pairing) *pairing = op_new(struct pp_pairing);
+	struct pairer pairer = { 0 };
+
+	pairing->old = old;
+	pairing->new = new;
+	OP_TRY(pair_columns(pairing, notifier));
+	note_paths(&pairer, old, 0);
+	note_paths(&pairer, new, 1);
+	identify(&pairer, new, &pairing->new_identity);
+	identify(&pairer, old, &pairing->old_identity);
+	op_table_deinit(&pairer.keys);
+	op_table_deinit(&pairer.namesakes);
+	op_interner_deinit(&pairer.strings);
+	*ret = op_steal(pairing);
+	return NULL;
+}
+
+void pp_pairing_destroy(struct pp_pairing *pairing)
+{
+	if (!pairing)
+		return;
+	pp_identity_deinit(&pairing->old_identity);
+	pp_identity_deinit(&pairing->new_identity);
+	free(pairing);
+}
+
+/* The pooled test of two proportions, with Yates's correction so that a few samples are not enough.
+ */
+bool pp_change_is_significant(struct pp_share old, struct pp_share new)
+{
+	double old_size = (double)old.whole.samples, new_size = (double)new.whole.samples;
+
+	if (!old.whole.samples || !new.whole.samples)
+		return false;
+	double old_share = pp_percent(old.part, old.whole) / 100;
+	double new_share = pp_percent(new.part, new.whole) / 100;
+	double pooled = (old_share * old_size + new_share * new_size) / (old_size + new_size);
+	double spread = 1 / old_size + 1 / new_size;
+	double variance = pooled * (1 - pooled) * spread;
+	double samples = (double)(old.part.samples + new.part.samples);
+	/* A share that rests on few samples of long periods is less sure than its size suggests. */
+	double weight = samples > 0 ? fmax(1, pooled * (old_size + new_size) / samples) : 1;
+
+	return fabs(new_share - old_share) - spread / 2 > STANDARD_ERRORS * sqrt(variance * weight);
+}
+
+double pp_change_percent(struct pp_share old, struct pp_share new)
+{
+	return 100 * (pp_percent(new.part, new.whole) / pp_percent(old.part, old.whole) - 1);
+}

@@ -1,0 +1,38 @@
+/*
+ * What is the same in two profiles, for a difference. Things pair by name and never by address or
+ * build: a file by its path or, where each side has only one of that name, by its name alone; all
+ * the anonymous regions of one kind as one; a function by its name within its image. Only stripped
+ * code, which is named by address, pairs within one build alone.
+ */
+#ifndef PP_QUERY_PAIRING_H
+#define PP_QUERY_PAIRING_H
+
+#include "libpp/query/profile.h"
+
+struct pp_pairing {
+	const struct pp_profile *old, *new; /* borrowed */
+	/* Equal numbers are a pair. Columns are numbered as the new profile's. */
+	struct pp_identity old_identity, new_identity;
+};
+
+/*
+ * Both profiles were loaded with the same options, PP_MERGE_TASKS among them. Fails if they share
+ * no event, and warns of an event that only one of them has.
+ */
+OP_MUST_CHECK struct op_error *pp_pairing_create(const struct pp_profile *old,
+						 const struct pp_profile *new,
+						 struct op_notifier notifier,
+						 struct pp_pairing **ret);
+void pp_pairing_destroy(struct pp_pairing *pairing);
+OP_DEFINE_AUTO(pp_pairing)
+
+struct pp_share {
+	struct pp_amount part, whole;
+};
+
+/* Whether two shares lie more than three standard errors of sampling apart. */
+bool pp_change_is_significant(struct pp_share old, struct pp_share new);
+/* The relative change in the share, in percent. The old one is not empty. */
+double pp_change_percent(struct pp_share old, struct pp_share new);
+
+#endif

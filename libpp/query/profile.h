@@ -1,0 +1,189 @@
+/*
+ * The one model of a loaded profile; every report and export is a formatter over it. Its pack holds
+ * just the counts that the specification and every filter left, so a formatter walks
+ * `pack->counts` and skips none. Other tables may have rows that no count refers to any longer.
+ *
+ * Counts fall into columns (an event and, where they were separated, a thread and a CPU) and into
+ * groups (what a report lists them under). Shares follow the period, within a column. Every name
+ * here is raw bytes: escape it. A profile does not change once it is made.
+ */
+#ifndef PP_QUERY_PROFILE_H
+#define PP_QUERY_PROFILE_H
+
+#include "libop/store/reader.h"
+#include "libpp/query/spec.h"
+#include "libpp/symbol/names.h"
+
+enum pp_merge {
+	PP_MERGE_CPU = 1,
+	PP_MERGE_TID = 2,
+	PP_MERGE_TGID = 4, /* implies PP_MERGE_TID */
+	PP_MERGE_UNIT_MASK = 8,
+	PP_MERGE_LIB = 16, /* as PP_BY_IMAGE */
+	/* One column for each event. */
+	PP_MERGE_TASKS = PP_MERGE_CPU | PP_MERGE_TID | PP_MERGE_TGID,
+};
+
+enum pp_grouping { PP_BY_RECORDING, PP_BY_APPLICATION, PP_BY_IMAGE, PP_BY_CGROUP, PP_BY_THREAD };
+
+/* Somewhere other than a session to read from. It applies host: and label: itself. */
+struct pp_source {
+	struct op_error *(*read)(void *context, const struct pp_spec *spec,
+				 const struct op_selection *selection, struct op_pack *pack);
+	void *context;
+};
+
+/* How to load. All is borrowed, for the call only. A zeroed one takes stacks and windows whole. */
+struct pp_options {
+	const char *session_dir;
+	struct pp_source source; /* replaces the sessions, if it is set */
+	/* Ask for no more than is needed. OP_DETAIL_IMAGES names nothing. Filters raise it. */
+	enum op_detail detail;
+	uint64_t window_ns; /* as in op_selection */
+	struct pp_names_options names; /* its notifier and progress serve the whole load */
+	bool inlined; /* inlined functions are frames and rows of their own */
+
+	unsigned merge; /* enum pp_merge */
+	enum pp_grouping grouping;
+	uint32_t max_columns; /* beyond this, threads are merged, with a warning; 0 is no limit */
+
+	bool exclude_dependent; /* keep only what was sampled in the application's own file */
+	struct op_string_vec include_symbols, exclude_symbols; /* of the sampled function */
+	bool symbols_only_hide; /* those two drop no count, and only fill `hidden_functions` */
+	struct op_string_vec focus, ignore; /* patterns, for any function on the stack */
+	bool allow_empty; /* no samples is no error */
+	bool without_events; /* read only the facts and the coverage */
+};
+
+struct pp_amount {
+	uint64_t samples, period;
+};
+
+struct pp_label {
+	const char *full, *brief; /* with and without folders */
+};
+
+struct pp_image_label {
+	struct pp_label label; /* tells builds and anonymous regions apart */
+	struct pp_label plain; /* does not */
+	uint32_t group; /* its own, or OP_NONE if it is listed under whoever ran it */
+};
+
+struct pp_group {
+	const char *name; /* an application, a cgroup or a thread's name; NULL for an image */
+	uint32_t image; /* or OP_NONE */
+	uint32_t is_path;
+
+	struct pp_label label;
+};
+
+struct pp_context_groups {
+	uint32_t application; /* whatever the grouping */
+	uint32_t owner; /* the application, cgroup or thread's name, as the grouping says */
+};
+
+struct pp_column {
+	uint32_t event; /* the first of those summed: one event at several rates is one column */
+	int32_t tgid, tid, cpu; /* or OP_NOT_SEPARATED */
+
+	const char *comm; /* the name under which most of it was sampled */
+	struct pp_amount total;
+};
+
+/* Numbers that are equal where a report takes two things for one, as a kernel in two boots. */
+struct pp_identity {
+	struct op_u32_vec groups, images, functions;
+	struct op_u32_vec columns; /* OP_NONE leaves one out */
+};
+
+struct pp_profile {
+	struct op_pack *pack;
+	struct pp_names *names; /* NULL at OP_DETAIL_IMAGES */
+	struct op_span asked; /* since: and until: */
+	struct op_string_vec session_dirs, roots; /* where its symbols and files were sought */
+	enum pp_grouping grouping; /* PP_BY_RECORDING only where just the kernel stands apart */
+	bool inlined, exclude_dependent;
+	bool has_stacks; /* some count has one */
+	bool *hidden_functions; /* by function; NULL unless `symbols_only_hide` hid any */
+
+	OP_VEC(struct pp_image_label) images; /* by image */
+	OP_TABLE(struct pp_group) groups;
+	OP_VEC(struct pp_context_groups) contexts; /* by context */
+	OP_TABLE(struct pp_column) columns; /* in order; none is empty */
+	struct op_u32_vec event_leaders; /* by event: the `event` of its columns */
+	struct op_u32_vec column_index; /* see pp_profile_column() */
+	struct pp_identity identity; /* each number is the id of the first of its equals */
+};
+
+/*
+ * Reads what `spec` chooses. Fails with ENOENT where that is no sample, and says why. Warns of
+ * each value and filter that matched nothing, and of losses above 0.1%.
+ */
+OP_MUST_CHECK struct op_error *pp_profile_load(const struct pp_spec *spec,
+					       const struct pp_options *options,
+					       struct pp_profile **ret);
+/* The same for a pack in memory, which is copied. Its kept symbols are in `session_dir`, if set. */
+OP_MUST_CHECK struct op_error *pp_profile_from_pack(const struct op_pack *pack,
+						    const struct pp_spec *spec,
+						    const struct pp_options *options,
+						    struct pp_profile **ret);
+void pp_profile_destroy(struct pp_profile *profile);
+OP_DEFINE_AUTO(pp_profile)
+
+/* Where its binaries are, for binary.h: the options' search, with the session and any archive. */
+struct pp_search pp_profile_search(const struct pp_profile *profile,
+				   const struct pp_options *options);
+
+/* Where a stack ends that could not be finished. It stands in for a function's id. */
+#define PP_TRUNCATED (OP_NONE - 1)
+#define PP_TRUNCATED_NAME "[truncated]"
+
+static inline uint32_t pp_profile_column(const struct pp_profile *profile, uint32_t event,
+					 uint32_t context)
+{
+	return profile->column_index.items[(size_t)context * profile->pack->events.count + event];
+}
+
+static inline uint32_t pp_profile_image(const struct pp_profile *profile, uint32_t location)
+{
+	return profile->pack->locations.items[location].image;
+}
+
+/* `image` may be OP_NONE. */
+static inline uint32_t pp_profile_group(const struct pp_profile *profile, uint32_t context,
+					uint32_t image)
+{
+	uint32_t own = image == OP_NONE ? OP_NONE : profile->images.items[image].group;
+
+	return own != OP_NONE ? own : profile->contexts.items[context].owner;
+}
+
+/* The function that a sample here counts for: with `inlined`, the innermost. */
+static inline uint32_t pp_profile_function(const struct pp_profile *profile, uint32_t location)
+{
+	const struct pp_place *place = &profile->names->places.items[location];
+
+	return profile->inlined ? profile->names->frames.items[place->first_frame].function :
+				  place->function;
+}
+
+static inline void pp_amount_add(struct pp_amount *sum, struct pp_amount amount)
+{
+	sum->samples += amount.samples;
+	sum->period += amount.period;
+}
+
+static inline struct pp_amount pp_amount_of(const struct op_count *count)
+{
+	return (struct pp_amount){ count->samples, count->period };
+}
+
+static inline double pp_percent(struct pp_amount part, struct pp_amount whole)
+{
+	return whole.period ? 100.0 * (double)part.period / (double)whole.period : 0;
+}
+
+/* The sum of the columns of the event that `column` counts. */
+struct pp_amount pp_profile_event_total(const struct pp_profile *profile, uint32_t column);
+
+#endif

@@ -1,0 +1,361 @@
+/* Sums counts into a table's rows. */
+#include "libpp/query/internal.h"
+#include "libpp/query/stack.h"
+
+static const struct pp_subject nothing = { OP_NONE, OP_NONE, OP_NONE, OP_NONE, OP_NONE };
+
+struct call {
+	uint32_t caller, callee, column; /* rows */
+
+	uint32_t stamp;
+	struct pp_amount amount;
+};
+
+/* The row that a function had last, and in which context. */
+struct recent {
+	uint32_t context_plus_one, row;
+};
+
+/* Adds one profile to a table. */
+struct summer {
+	struct pp_table *table;
+	const struct pp_profile *profile;
+	const struct pp_identity *identity;
+	bool is_old;
+	struct recent *recent; /* by function */
+	OP_TABLE(struct call) calls;
+	/* What is being added. */
+	uint32_t context, column, stamp;
+	struct pp_amount amount;
+};
+
+static uint32_t mapped(const struct op_u32_vec *identities, uint32_t id)
+{
+	return id < identities->count ? identities->items[id] : id;
+}
+
+static uint32_t find_row(struct summer *summer, uint32_t parent, enum pp_role role,
+			 struct pp_subject ids)
+{
+	const struct pp_identity *identity = summer->identity;
+	struct pp_table *table = summer->table;
+	struct pp_row key;
+
+	/* Most rows are there already, so the rest of this large one is filled in only if not. */
+	key.parent = parent;
+	key.role = role;
+	key.identity =
+		(struct pp_subject){ mapped(&identity->groups, ids.group),
+				     mapped(&identity->groups, ids.application),
+				     mapped(&identity->images, ids.image),
+				     mapped(&identity->functions, ids.function), ids.location };
+	uint32_t id = op_table_lookup(&table->rows.untyped, &key, sizeof(key),
+				      offsetof(struct pp_row, ids));
+
+	if (id != OP_NONE)
+		return id;
+	return op_table_id(
+		&table->rows, ids,
+		{ .parent = parent,
+		  .role = role,
+		  .identity = key.identity,
+		  .ids = ids,
+		  .profile = summer->profile,
+		  .depth = parent == OP_NONE ? 0 : table->rows.items[parent].depth + 1 });
+}
+
+static struct pp_sums *sums_of(struct summer *summer, uint32_t row)
+{
+	struct pp_table *table = summer->table;
+	struct pp_cell *cell = &table->rows.items[row].first;
+
+	if (summer->column)
+		cell = &op_table_row(&table->other_cells, cell,
+				     { .row = row, .column = summer->column })
+				->cell;
+	return summer->is_old ? &cell->old : &cell->now;
+}
+
+static uint32_t add_self(struct summer *summer, uint32_t parent, enum pp_role role,
+			 struct pp_subject ids)
+{
+	uint32_t row = find_row(summer, parent, role, ids);
+
+	pp_amount_add(&sums_of(summer, row)->self, summer->amount);
+	return row;
+}
+
+/* False if the table leaves the event out. */
+static bool begin(struct summer *summer, uint32_t event, uint32_t context, struct pp_amount amount)
+{
+	summer->context = context;
+	summer->column = mapped(&summer->identity->columns,
+				pp_profile_column(summer->profile, event, context));
+	summer->amount = amount;
+	summer->stamp++;
+	return summer->column != OP_NONE;
+}
+
+static struct pp_subject subject_of(const struct summer *summer, uint32_t image, uint32_t function)
+{
+	struct pp_subject ids = nothing;
+
+	ids.group = pp_profile_group(summer->profile, summer->context, image);
+	if (summer->table->options.by_application)
+		ids.application = summer->profile->contexts.items[summer->context].application;
+	if (image == OP_NONE && summer->profile->grouping == PP_BY_IMAGE)
+		ids.group = OP_NONE;
+	ids.image = image;
+	ids.function = function;
+	return ids;
+}
+
+static uint32_t function_row(struct summer *summer, uint32_t function)
+{
+	struct recent none = { 0 };
+	struct recent *recent = function == PP_TRUNCATED ? &none : &summer->recent[function];
+
+	if (recent->context_plus_one != summer->context + 1)
+		*recent = (struct recent){
+			summer->context + 1,
+			find_row(summer, OP_NONE, PP_ROLE_PLAIN,
+				 subject_of(summer, pp_function_image(summer->profile, function),
+					    function))
+		};
+	return recent->row;
+}
+
+static void add_count(struct summer *summer, uint32_t location)
+{
+	enum pp_shape shape = summer->table->options.shape;
+
+	if (shape >= PP_SHAPE_SYMBOLS) {
+		uint32_t row = function_row(summer, pp_profile_function(summer->profile, location));
+
+		pp_amount_add(&sums_of(summer, row)->self, summer->amount);
+		if (shape == PP_SHAPE_ADDRESSES) {
+			struct pp_subject ids = summer->table->rows.items[row].ids;
+
+			ids.location = location;
+			add_self(summer, row, PP_ROLE_PLAIN, ids);
+		}
+		return;
+	}
+	struct pp_subject ids =
+		subject_of(summer, pp_profile_image(summer->profile, location), OP_NONE);
+	uint32_t parent = OP_NONE;
+
+	if (shape == PP_SHAPE_GROUPS) {
+		struct pp_subject group = ids;
+
+		group.image = OP_NONE;
+		parent = add_self(summer, OP_NONE, PP_ROLE_PLAIN, group);
+	}
+	add_self(summer, parent, PP_ROLE_PLAIN, ids);
+}
+
+static bool is_left_out(const struct summer *summer, uint32_t function)
+{
+	const struct op_pack *pack = summer->profile->pack;
+
+	if (!summer->profile->exclude_dependent || function == PP_TRUNCATED)
+		return false;
+	return pack->images.items[pp_function_image(summer->profile, function)].name !=
+	       pack->contexts.items[summer->context].application;
+}
+
+static void add_call(struct summer *summer, uint32_t caller, uint32_t callee)
+{
+	struct call *call =
+		op_table_row(&summer->calls, stamp,
+			     { .caller = caller, .callee = callee, .column = summer->column });
+
+	if (call->stamp != summer->stamp)
+		pp_amount_add(&call->amount, summer->amount);
+	call->stamp = summer->stamp;
+}
+
+static void add_totals(struct summer *summer, const struct op_u32_vec *functions)
+{
+	struct pp_table *table = summer->table;
+	uint32_t callee = OP_NONE;
+
+	op_for_each (function, functions) {
+		uint32_t row =
+			is_left_out(summer, *function) ? OP_NONE : function_row(summer, *function);
+
+		if (row != OP_NONE && table->rows.items[row].stamp != summer->stamp) {
+			table->rows.items[row].stamp = summer->stamp;
+			pp_amount_add(&sums_of(summer, row)->total, summer->amount);
+		}
+		if (table->options.shape == PP_SHAPE_CALL_GRAPH && row != OP_NONE &&
+		    callee != OP_NONE)
+			add_call(summer, row, callee);
+		callee = row;
+	}
+}
+
+static void add_branch(struct summer *summer, const struct op_u32_vec *functions)
+{
+	bool from_root = summer->table->options.shape == PP_SHAPE_TREE;
+	struct pp_subject ids = nothing;
+	uint32_t row = OP_NONE;
+
+	if (from_root && summer->profile->grouping != PP_BY_IMAGE) {
+		ids = subject_of(summer, OP_NONE, OP_NONE);
+		row = find_row(summer, OP_NONE, PP_ROLE_PLAIN, ids);
+		pp_amount_add(&sums_of(summer, row)->total, summer->amount);
+	}
+	for (size_t i = 0; i < functions->count; i++) {
+		size_t index = from_root ? functions->count - 1 - i : i;
+
+		ids.function = functions->items[index];
+		ids.image = pp_function_image(summer->profile, ids.function);
+		row = find_row(summer, row, PP_ROLE_PLAIN, ids);
+
+		struct pp_sums *sums = sums_of(summer, row);
+
+		pp_amount_add(&sums->total, summer->amount);
+		if (!index)
+			pp_amount_add(&sums->self, summer->amount);
+	}
+}
+
+static void add_paths(struct summer *summer)
+{
+	OP_AUTO(pp_paths) *paths = pp_paths_create(summer->profile);
+	OP_AUTO_FREE struct op_u32_vec functions = { 0 };
+
+	op_for_each (path, &paths->paths) {
+		if (!begin(summer, path->event, path->context, path->amount))
+			continue;
+		pp_paths_functions(paths, path->node, &functions);
+		if (summer->table->options.shape >= PP_SHAPE_TREE)
+			add_branch(summer, &functions);
+		else
+			add_totals(summer, &functions);
+	}
+}
+
+/* Arcs have no periods, so each of their samples weighs what an average one does. */
+static void add_arcs(struct summer *summer)
+{
+	const struct pp_profile *profile = summer->profile;
+
+	op_for_each (arc, &profile->pack->arcs) {
+		uint32_t column = pp_profile_column(profile, arc->event, arc->context);
+		uint32_t caller = pp_profile_function(profile, arc->caller);
+		uint32_t callee = pp_profile_function(profile, arc->callee);
+
+		if (column == OP_NONE)
+			continue;
+		struct pp_amount total = profile->columns.items[column].total;
+		struct pp_amount amount = {
+			arc->samples, arc->samples * OP_MAX(total.period / total.samples, 1)
+		};
+
+		if (begin(summer, arc->event, arc->context, amount) && !is_left_out(summer, caller))
+			add_call(summer, function_row(summer, caller),
+				 function_row(summer, callee));
+	}
+}
+
+static void add_neighbour(struct summer *summer, uint32_t row, enum pp_role side, enum pp_role role,
+			  uint32_t other)
+{
+	struct pp_subject ids = summer->table->rows.items[other].ids;
+
+	add_self(summer, add_self(summer, row, side, nothing), role, ids);
+}
+
+static void nest_calls(struct summer *summer)
+{
+	struct pp_table *table = summer->table;
+	uint32_t function_rows = table->rows.count, other_cells = table->other_cells.count;
+
+	summer->column = 0;
+	for (uint32_t row = 0; row < function_rows; row++) {
+		summer->amount = sums_of(summer, row)->self;
+		add_neighbour(summer, row, PP_ROLE_CALLEES, PP_ROLE_SELF, row);
+	}
+	for (uint32_t i = 0; i < other_cells; i++) {
+		struct pp_other_cell other = table->other_cells.items[i];
+
+		summer->column = other.column;
+		summer->amount = other.cell.now.self;
+		add_neighbour(summer, other.row, PP_ROLE_CALLEES, PP_ROLE_SELF, other.row);
+	}
+	op_for_each (call, &summer->calls) {
+		summer->column = call->column;
+		summer->amount = call->amount;
+		add_neighbour(summer, call->callee, PP_ROLE_CALLERS, PP_ROLE_PLAIN, call->caller);
+		add_neighbour(summer, call->caller, PP_ROLE_CALLEES, PP_ROLE_PLAIN, call->callee);
+	}
+}
+
+static void add_profile(struct pp_table *table, const struct pp_profile *profile,
+			const struct pp_identity *identity, bool is_old)
+{
+	enum pp_shape shape = table->options.shape;
+	OP_AUTO_FREE struct recent *recent = op_calloc(identity->functions.count, sizeof(*recent));
+	struct summer summer = { .table = table,
+				 .profile = profile,
+				 .identity = identity,
+				 .is_old = is_old,
+				 .recent = recent };
+
+	for (uint32_t id = 0; id < profile->columns.count; id++) {
+		uint32_t column = identity->columns.items[id];
+		struct pp_amount total = profile->columns.items[id].total;
+
+		if (column == OP_NONE)
+			continue;
+		*(is_old ? &table->wholes.items[column].old : &table->wholes.items[column].now) =
+			(struct pp_sums){ total, total };
+		if (!is_old)
+			op_vec_push(&table->columns, column);
+	}
+	op_for_each (row, &table->rows)
+		row->stamp = 0;
+	if (shape < PP_SHAPE_TREE)
+		op_for_each (count, &profile->pack->counts)
+			if (begin(&summer, count->event, count->context, pp_amount_of(count)))
+				add_count(&summer, count->location);
+	if (shape >= PP_SHAPE_CALL_GRAPH || (shape >= PP_SHAPE_SYMBOLS && table->options.inclusive))
+		add_paths(&summer);
+	if (shape == PP_SHAPE_CALL_GRAPH && !table->pairing) {
+		add_arcs(&summer);
+		nest_calls(&summer);
+	}
+	op_table_deinit(&summer.calls);
+}
+
+struct pp_table *pp_table_create(const struct pp_profile *profile, const struct pp_pairing *pairing,
+				 const struct pp_table_options *options)
+{
+	struct pp_table *table = op_new(struct pp_table);
+
+	table->profile = profile;
+	table->pairing = pairing;
+	table->options = *options;
+	for (uint32_t id = 0; id < profile->columns.count; id++)
+		op_vec_push(&table->wholes, { 0 });
+	add_profile(table, profile, pairing ? &pairing->new_identity : &profile->identity, false);
+	if (pairing)
+		add_profile(table, pairing->old, &pairing->old_identity, true);
+	pp_table_order(table);
+	return table;
+}
+
+void pp_table_destroy(struct pp_table *table)
+{
+	if (!table)
+		return;
+	op_vec_deinit(&table->columns);
+	op_vec_deinit(&table->wholes);
+	op_table_deinit(&table->rows);
+	op_table_deinit(&table->other_cells);
+	op_vec_deinit(&table->order);
+	op_vec_deinit(&table->children);
+	free(table);
+}

@@ -1,0 +1,165 @@
+#include "libpp/query/timeline.h"
+
+#include "libop/base/clock.h"
+#include "libpp/query/summary.h"
+
+#define SCREENFUL 40
+
+struct window {
+	struct op_span span;
+	uint32_t id;
+};
+
+struct op_error *pp_timeline_choose_interval(const struct pp_spec *spec,
+					     const struct pp_options *options, uint64_t *ret_ns)
+{
+	static const uint32_t seconds[] = { 1,	  10,	30,   60,    120,   300,   600,	  900,
+					    1800, 3600, 7200, 10800, 21600, 43200, 86400, 604800 };
+	struct pp_options bare = { .session_dir = options->session_dir,
+				   .source = options->source,
+				   .detail = OP_DETAIL_IMAGES,
+				   .window_ns = OP_ONE_WINDOW,
+				   .allow_empty = true,
+				   .without_events = true };
+	OP_AUTO(pp_profile) *profile = NULL;
+
+	OP_TRY(pp_profile_load(spec, &bare, &profile));
+	for (size_t i = 0; i < OP_ARRAY_SIZE(seconds); i++) {
+		*ret_ns = seconds[i] * OP_SECOND;
+		if (pp_coverage_of(profile->pack).on_ns <= SCREENFUL * *ret_ns)
+			break;
+	}
+	return NULL;
+}
+
+static int compare_windows(const void *left, const void *right)
+{
+	const struct window *a = left, *b = right;
+
+	return OP_COMPARE(a->span.start_wall_ns, b->span.start_wall_ns) ?:
+		       OP_COMPARE(b->span.end_wall_ns, a->span.end_wall_ns);
+}
+
+/* Fills time that has no window: one interval for each stretch that was idle, or off. */
+static void add_quiet(struct pp_timeline *timeline, const struct op_pack *pack, struct op_span rest)
+{
+	while (rest.start_wall_ns < rest.end_wall_ns) {
+		struct pp_interval quiet = { .span = rest };
+
+		op_for_each (on, &pack->coverage) {
+			if (on->end_wall_ns <= rest.start_wall_ns)
+				continue;
+			bool is_on = on->start_wall_ns <= rest.start_wall_ns;
+
+			quiet.span.end_wall_ns = OP_MIN(is_on ? on->end_wall_ns : on->start_wall_ns,
+							rest.end_wall_ns);
+			quiet.on_ns = is_on ? quiet.span.end_wall_ns - rest.start_wall_ns : 0;
+			break;
+		}
+		op_vec_push(&timeline->intervals, quiet);
+		rest.start_wall_ns = quiet.span.end_wall_ns;
+	}
+}
+
+/* Lays out one event's intervals, and gives each window its own. */
+static void lay_out(struct pp_timeline *timeline, const struct op_pack *pack,
+		    uint32_t *ret_by_window)
+{
+	OP_AUTO_VEC(struct window) windows = { 0 };
+	struct op_span whole = pp_coverage_of(pack).span;
+	uint64_t done_ns = whole.start_wall_ns;
+
+	for (uint32_t id = 0; id < pack->windows.count; id++)
+		op_vec_push(&windows, { pack->windows.items[id], id });
+	op_vec_sort(&windows, compare_windows);
+	for (size_t first = 0, next = 0; first < windows.count; first = next) {
+		struct op_span span = windows.items[first].span;
+
+		while (next < windows.count &&
+		       windows.items[next].span.start_wall_ns == span.start_wall_ns)
+			next++;
+		if (next < windows.count)
+			span.end_wall_ns =
+				OP_MIN(span.end_wall_ns, windows.items[next].span.start_wall_ns);
+		struct pp_coverage covered = pp_coverage_within(pack, span);
+
+		if (covered.on_ns)
+			span = covered.span;
+		if (done_ns)
+			add_quiet(timeline, pack, (struct op_span){ done_ns, span.start_wall_ns });
+		for (size_t i = first; i < next; i++)
+			ret_by_window[windows.items[i].id] = (uint32_t)timeline->intervals.count;
+		op_vec_push(&timeline->intervals, { .span = span, .on_ns = covered.on_ns });
+		done_ns = span.end_wall_ns;
+	}
+	add_quiet(timeline, pack, (struct op_span){ done_ns, whole.end_wall_ns });
+}
+
+static int compare_parts(const void *left, const void *right, void *context)
+{
+	const struct pp_interval_part *a = left, *b = right;
+	const struct pp_group *groups = ((const struct pp_profile *)context)->groups.items;
+
+	return OP_COMPARE(a->interval, b->interval)		      ?:
+		       OP_COMPARE(b->amount.period, a->amount.period) ?:
+		       strcmp(groups[a->group].label.full, groups[b->group].label.full);
+}
+
+struct pp_timeline *pp_timeline_create(const struct pp_profile *profile)
+{
+	const struct op_pack *pack = profile->pack;
+	struct pp_timeline *timeline = op_new(struct pp_timeline);
+	OP_AUTO_FREE uint32_t *by_window = op_calloc(pack->windows.count, sizeof(*by_window));
+
+	lay_out(timeline, pack, by_window);
+
+	uint32_t length = (uint32_t)timeline->intervals.count;
+
+	for (size_t i = 0; i < (size_t)length * profile->columns.count; i++) {
+		if (i >= length)
+			op_vec_push(&timeline->intervals, timeline->intervals.items[i % length]);
+		timeline->intervals.items[i].event = profile->columns.items[i / length].event;
+	}
+	op_for_each (count, &pack->counts) {
+		struct pp_interval_part key = {
+			.interval =
+				pp_profile_column(profile, count->event, count->context) * length +
+				by_window[count->window],
+			.group = pp_profile_group(profile, count->context,
+						  pp_profile_image(profile, count->location)),
+		};
+
+		pp_amount_add(&op_table_row(&timeline->parts, amount, key)->amount,
+			      pp_amount_of(count));
+	}
+	if (timeline->parts.count)
+		qsort_r(timeline->parts.items, timeline->parts.count,
+			sizeof(struct pp_interval_part), compare_parts, (void *)profile);
+	for (uint32_t i = timeline->parts.count; i--;) {
+		const struct pp_interval_part *part = &timeline->parts.items[i];
+		struct pp_interval *interval = &timeline->intervals.items[part->interval];
+
+		interval->first_part = i;
+		interval->part_count++;
+		pp_amount_add(&interval->amount, part->amount);
+	}
+	return timeline;
+}
+
+void pp_timeline_destroy(struct pp_timeline *timeline)
+{
+	if (!timeline)
+		return;
+	op_vec_deinit(&timeline->intervals);
+	op_table_deinit(&timeline->parts);
+	free(timeline);
+}
+
+double pp_interval_rate(const struct pp_interval *interval, struct pp_amount amount)
+{
+	uint64_t duration_ns = interval->on_ns ?
+				       interval->on_ns :
+				       interval->span.end_wall_ns - interval->span.start_wall_ns;
+
+	return duration_ns ? (double)amount.period * (double)OP_SECOND / (double)duration_ns : 0;
+}

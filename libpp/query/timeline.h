@@ -1,0 +1,43 @@
+/*
+ * A profile over time: intervals that follow one another without overlap, each with what its
+ * groups took. No interval is shorter than the stored windows, so old ones may be longer than
+ * asked.
+ */
+#ifndef PP_QUERY_TIMELINE_H
+#define PP_QUERY_TIMELINE_H
+
+#include "libpp/query/profile.h"
+
+struct pp_interval {
+	struct op_span span;
+	uint64_t on_ns; /* how much of it was sampled; 0 with no samples: sampling was off */
+	uint32_t event;
+	uint32_t first_part, part_count; /* the largest first */
+	struct pp_amount amount;
+};
+
+struct pp_interval_part {
+	uint32_t interval, group;
+
+	struct pp_amount amount;
+};
+
+struct pp_timeline {
+	OP_VEC(struct pp_interval) intervals; /* by event, then in order of time */
+	OP_TABLE(struct pp_interval_part) parts;
+};
+
+/* A round length that gives about a screenful of intervals. It reads no counts. */
+OP_MUST_CHECK struct op_error *pp_timeline_choose_interval(const struct pp_spec *spec,
+							   const struct pp_options *options,
+							   uint64_t *ret_ns);
+
+/* The profile was loaded with PP_MERGE_TASKS, and with the interval as its `window_ns`. */
+struct pp_timeline *pp_timeline_create(const struct pp_profile *profile);
+void pp_timeline_destroy(struct pp_timeline *timeline);
+OP_DEFINE_AUTO(pp_timeline)
+
+/* Events for each second of sampling. */
+double pp_interval_rate(const struct pp_interval *interval, struct pp_amount amount);
+
+#endif

@@ -1,0 +1,332 @@
+#include "opreport/common/reading.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "libop/base/clock.h"
+#include "libop/base/text.h"
+#include "libpp/query/pattern.h"
+
+enum shared_option {
+	SESSION_DIR = 1000,
+	IMAGE_PATH,
+	ROOT,
+	VMLINUX,
+	DEMANGLE,
+	MERGE,
+	INCLUDE_SYMBOLS,
+	EXCLUDE_SYMBOLS,
+	EXCLUDE_DEPENDENT,
+	INLINE,
+	FOCUS,
+	IGNORE,
+	VERBOSE,
+	VERSION,
+};
+
+static const struct poptOption shared_options[] = {
+	{ "session-dir", 0, POPT_ARG_STRING, NULL, SESSION_DIR,
+	  "the session folder (default: ./oprofile_data, else /var/lib/oprofile)", "DIR" },
+	{ "image-path", 'p', POPT_ARG_STRING, NULL, IMAGE_PATH,
+	  "folders to search for binaries, modules and debug files", "DIR,..." },
+	{ "root", 'R', POPT_ARG_STRING, NULL, ROOT, "a prefix for the paths of binaries", "DIR" },
+	{ "vmlinux", 0, POPT_ARG_STRING, NULL, VMLINUX, "the kernel's file, for its lines and code",
+	  "FILE" },
+	{ "demangle", 'D', POPT_ARG_STRING, NULL, DEMANGLE, "how to show C++ and Rust names",
+	  "none|normal|smart" },
+	{ "merge", 'm', POPT_ARG_STRING, NULL, MERGE, "sum over these",
+	  "cpu,lib,tid,tgid,unitmask,all" },
+	{ "include-symbols", 'i', POPT_ARG_STRING, NULL, INCLUDE_SYMBOLS, "take only these symbols",
+	  "NAME,..." },
+	{ "exclude-symbols", 'e', POPT_ARG_STRING, NULL, EXCLUDE_SYMBOLS, "leave these symbols out",
+	  "NAME,..." },
+	{ "exclude-dependent", 'x', POPT_ARG_NONE, NULL, EXCLUDE_DEPENDENT,
+	  "leave out libraries and the kernel", NULL },
+	{ "inline", 0, POPT_ARG_NONE, NULL, INLINE, "treat inlined functions as functions", NULL },
+	{ "focus", 0, POPT_ARG_STRING, NULL, FOCUS, "take only stacks through such a function",
+	  "PATTERN,..." },
+	{ "ignore", 0, POPT_ARG_STRING, NULL, IGNORE, "leave out stacks through such a function",
+	  "PATTERN,..." },
+	{ "verbose", 'V', POPT_ARG_STRING, NULL, VERBOSE, "say what is being read",
+	  "all,debug,bfd,level1,sfile,stats,xml" },
+	{ "version", 'v', POPT_ARG_NONE, NULL, VERSION, "show the version", NULL },
+	POPT_TABLEEND
+};
+
+struct op_error *op_reading_parse_choice(const char *option, const char *text,
+					 const char *const *names, size_t *ret_index)
+{
+	OP_AUTO_BUF list = { 0 };
+
+	for (*ret_index = 0; names[*ret_index]; ++*ret_index) {
+		if (!strcasecmp(text, names[*ret_index]))
+			return NULL;
+		op_buf_printf(&list, "%s%s",
+			      !list.count	    ? "" :
+			      names[*ret_index + 1] ? ", " :
+						      " or ",
+			      names[*ret_index]);
+	}
+	return op_error_new(EINVAL, "%s takes %s, not \"%s\"", option, op_buf_text(&list), text);
+}
+
+struct op_error *op_reading_parse_threshold(const char *text, double *ret)
+{
+	char *end;
+
+	*ret = strtod(text, &end);
+	if (end == text || (*end && strcmp(end, "%") != 0) || !(*ret >= 0 && *ret <= 100))
+		return op_error_new(
+			EINVAL, "--threshold takes a percentage from 0 to 100, not \"%s\"", text);
+	return NULL;
+}
+
+/* Sets the bit for the place in `names` of each word in a list. */
+static struct op_error *parse_choices(const char *option, const char *text,
+				      const char *const *names, unsigned *ret_bits)
+{
+	OP_AUTO_STRINGS words = { 0 };
+	size_t index;
+
+	op_split(text, ',', &words);
+	if (!words.count)
+		return op_reading_parse_choice(option, text, names, &index);
+	op_for_each (word, &words) {
+		OP_TRY(op_reading_parse_choice(option, *word, names, &index));
+		*ret_bits |= 1U << index;
+	}
+	return NULL;
+}
+
+static struct op_error *check_exists(const char *option, const char *path)
+{
+	return access(path, F_OK) == 0 ? NULL : op_error_errno("%s: cannot find %s", option, path);
+}
+
+static struct op_error *take_list(const char *option, const char *text, struct op_string_vec *list)
+{
+	size_t before = list->count;
+
+	pp_split_list(text, list);
+	return list->count > before ? NULL : op_error_new(EINVAL, "%s needs a name", option);
+}
+
+static struct op_error *take_merge(const char *text, struct pp_options *options)
+{
+	/* In the order of enum pp_merge's bits. */
+	static const char *const names[] = { "cpu", "tid", "tgid", "unitmask", "lib", "all", NULL };
+	const unsigned all = PP_MERGE_LIB << 1;
+
+	OP_TRY(parse_choices("--merge", text, names, &options->merge));
+	if (options->merge & all)
+		options->merge = all - 1;
+	return NULL;
+}
+
+static struct op_error *take_search(struct op_reading *reading, int option, const char *value)
+{
+	struct pp_search *search = &reading->options.names.search;
+	size_t first = search->image_paths.count;
+
+	if (option == VMLINUX) {
+		search->vmlinux = value;
+		return check_exists("--vmlinux", value);
+	}
+	if (option == ROOT) {
+		op_vec_push(&search->roots, op_strdup(value));
+		return check_exists("--root", value);
+	}
+	op_split(value, ',', &search->image_paths);
+	for (size_t i = first; i < search->image_paths.count; i++)
+		op_notify_error(reading->notifier,
+				check_exists("--image-path", search->image_paths.items[i]));
+	return NULL;
+}
+
+static struct op_error *take_shared(struct op_reading *reading, int option, const char *value)
+{
+	static const char *const styles[] = { "normal", "none", "smart", NULL };
+	static const char *const topics[] = { "all",   "debug", "bfd", "level1",
+					      "sfile", "stats", "xml", NULL };
+	struct pp_options *options = &reading->options;
+	unsigned unused = 0;
+	size_t index;
+
+	switch (option) {
+	case SESSION_DIR:
+		options->session_dir = value;
+		return *value ? NULL : op_error_new(EINVAL, "--session-dir needs a folder");
+	case IMAGE_PATH ... VMLINUX:
+		return take_search(reading, option, value);
+	case DEMANGLE:
+		OP_TRY(op_reading_parse_choice("--demangle", value, styles, &index));
+		options->names.demangle = (enum pp_demangle)index;
+		return NULL;
+	case MERGE:
+		return take_merge(value, options);
+	case INCLUDE_SYMBOLS:
+		return take_list("--include-symbols", value, &options->include_symbols);
+	case EXCLUDE_SYMBOLS:
+		return take_list("--exclude-symbols", value, &options->exclude_symbols);
+	case EXCLUDE_DEPENDENT:
+		options->exclude_dependent = true;
+		return NULL;
+	case INLINE:
+		options->inlined = true;
+		return NULL;
+	case FOCUS:
+		return take_list("--focus", value, &options->focus);
+	case IGNORE:
+		return take_list("--ignore", value, &options->ignore);
+	case VERBOSE:
+		reading->least_level = OP_DEBUG;
+		return parse_choices("--verbose", value, topics, &unused);
+	default:
+		op_cli_print_version();
+		exit(EXIT_SUCCESS);
+	}
+}
+
+static void notify(void *context, enum op_level level, const char *message)
+{
+	struct op_reading *reading = context;
+
+	if (level < reading->least_level)
+		return;
+	flockfile(stderr);
+	op_cli_progress_clear(&reading->progress_state);
+	op_notify(op_cli_notifier(OP_DEBUG), level, "%s", message);
+	funlockfile(stderr);
+}
+
+static struct op_error *parse(struct op_reading *reading, int argc, char **argv)
+{
+	const struct op_reading_command *command = &reading->command;
+	const struct poptOption options[] = {
+		{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)command->options, 0, NULL, NULL },
+		{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)shared_options, 0,
+		  "Options of every tool that reads profiles:", NULL },
+		POPT_AUTOHELP POPT_TABLEEND
+	};
+	OP_AUTO_FREE const char **words = op_cli_expand_prefixes(argc, argv, options, false);
+	OP_AUTO_POPT context = poptGetContext(NULL, argc, words, options, 0);
+	int option;
+
+	poptSetOtherOptionHelp(context, "[OPTION...] [SPECIFICATION...]");
+	while ((option = poptGetNextOpt(context)) > 0) {
+		char *value = poptGetOptArg(context);
+
+		op_vec_push(&reading->values, value);
+		OP_TRY(option >= SESSION_DIR ? take_shared(reading, option, value) :
+					       command->take(command->context, option, value));
+	}
+	if (option != -1)
+		return op_cli_option_error(context, options, option);
+	OP_TRY(pp_query_parse(poptGetArgs(context), op_clock_ns(CLOCK_REALTIME), &reading->query));
+	if (reading->query.differential && !command->allows_difference)
+		return op_error_new(EINVAL,
+				    "only opreport shows differences; leave out the braces");
+	return NULL;
+}
+
+/* The default action is the quiet end, but a parent may have left the signal ignored or blocked. */
+static void end_on_closed_pipe(void)
+{
+	sigset_t signals;
+
+	signal(SIGPIPE, SIG_DFL);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGPIPE);
+	sigprocmask(SIG_UNBLOCK, &signals, NULL);
+}
+
+struct op_error *op_reading_create(int argc, char **argv, const struct op_reading_command *command,
+				   struct op_reading **ret)
+{
+	OP_AUTO(op_reading) *reading = op_new(struct op_reading);
+	struct op_buf line = { 0 };
+
+	end_on_closed_pipe();
+	op_buf_puts(&line, program_invocation_short_name);
+	for (int i = 1; i < argc; i++)
+		op_buf_printf(&line, " %s", argv[i]);
+	reading->command_line = op_buf_take_text(&line);
+	reading->command = *command;
+	reading->least_level = OP_INFO;
+	reading->notifier = (struct op_notifier){ notify, reading };
+	reading->progress = op_cli_progress_init(&reading->progress_state);
+	reading->options.window_ns = OP_ONE_WINDOW;
+	reading->options.names.notifier = reading->notifier;
+	reading->options.names.progress = reading->progress;
+	OP_TRY(parse(reading, argc, argv));
+	if (reading->query.differential)
+		reading->options.merge |= PP_MERGE_TASKS;
+	*ret = op_steal(reading);
+	return NULL;
+}
+
+void op_reading_destroy(struct op_reading *reading)
+{
+	if (!reading)
+		return;
+	struct pp_options *options = &reading->options;
+
+	op_cli_progress_clear(&reading->progress_state);
+	op_string_vec_deinit(&options->include_symbols);
+	op_string_vec_deinit(&options->exclude_symbols);
+	op_string_vec_deinit(&options->focus);
+	op_string_vec_deinit(&options->ignore);
+	op_string_vec_deinit(&options->names.search.session_dirs);
+	op_string_vec_deinit(&options->names.search.image_paths);
+	op_string_vec_deinit(&options->names.search.roots);
+	op_string_vec_deinit(&reading->values);
+	pp_query_deinit(&reading->query);
+	free(reading->command_line);
+	free(reading);
+}
+
+void op_reading_find_session(struct op_reading *reading, const struct pp_spec *spec)
+{
+	const char *role = reading->command.folder_role;
+	struct stat status;
+
+	if (reading->options.session_dir || reading->options.source.read ||
+	    pp_spec_has(spec, PP_TAG_ARCHIVE))
+		return;
+	bool is_local = stat(OP_LOCAL_SESSION_DIR, &status) == 0 && S_ISDIR(status.st_mode);
+	char *folder = is_local ? realpath(OP_LOCAL_SESSION_DIR, NULL) : NULL;
+
+	op_vec_push(&reading->values, folder);
+	reading->options.session_dir = folder ? folder : OP_DEFAULT_SESSION_DIR;
+
+	OP_AUTO_FREE char *shown = op_printable(reading->options.session_dir);
+
+	if (!role || *role)
+		fprintf(stderr, "Using %s/samples/ for %s\n", shown,
+			role ? role : "samples directory.");
+}
+
+static struct op_error *load(struct op_reading *reading, const struct pp_spec *spec,
+			     struct pp_profile **ret)
+{
+	op_reading_find_session(reading, spec);
+
+	struct op_error *error = pp_profile_load(spec, &reading->options, ret);
+
+	op_cli_progress_clear(&reading->progress_state);
+	return error;
+}
+
+struct op_error *op_reading_load(struct op_reading *reading, struct pp_profile **ret)
+{
+	struct op_error *error = load(reading, &reading->query.spec, ret);
+
+	return reading->query.differential ? op_error_prefix(error, "the new side") : error;
+}
+
+struct op_error *op_reading_load_old(struct op_reading *reading, struct pp_profile **ret)
+{
+	return op_error_prefix(load(reading, &reading->query.old, ret), "the old side");
+}

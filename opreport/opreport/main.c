@@ -1,0 +1,63 @@
+/* opreport: loads a profile, or two, and hands it to a format. */
+#include "libop/cli/output.h"
+#include "libpp/query/timeline.h"
+#include "opreport/opreport/request.h"
+
+static struct op_error *choose_interval(const struct opreport_request *request,
+					struct op_reading *reading)
+{
+	const struct pp_spec *spec = &reading->query.spec;
+
+	reading->options.window_ns = request->interval_ns;
+	if (request->interval_ns)
+		return NULL;
+	op_reading_find_session(reading, spec);
+	return pp_timeline_choose_interval(spec, &reading->options, &reading->options.window_ns);
+}
+
+static void warn_if_flat(const struct pp_view *view, const struct pp_profile *profile,
+			 struct op_notifier notifier)
+{
+	bool needs_stacks = view->table.inclusive || view->table.shape >= PP_SHAPE_TREE;
+
+	if (profile->has_stacks || view->kind != PP_REPORT_TABLE)
+		return;
+	if (needs_stacks ||
+	    (view->table.shape == PP_SHAPE_CALL_GRAPH && !profile->pack->arcs.count))
+		op_notify(
+			notifier, OP_WARNING,
+			"these samples have no stacks%s; record with operf -g or opcontrol --callgraph=DEPTH",
+			profile->pack->arcs.count ? ", only the calls that -c shows" : "");
+}
+
+static struct op_error *run(int argc, char **argv)
+{
+	struct opreport_request request = { 0 };
+	OP_AUTO(op_reading) *reading = NULL;
+	OP_AUTO(op_output) *output = NULL;
+	OP_AUTO(pp_profile) *profile = NULL;
+	OP_AUTO(pp_profile) *old = NULL;
+	OP_AUTO(pp_pairing) *pairing = NULL;
+
+	OP_TRY(opreport_request_parse(argc, argv, &request, &reading));
+	OP_TRY(op_output_create(request.output_path, &output));
+	if (request.view.kind == PP_REPORT_TIMELINE)
+		OP_TRY(choose_interval(&request, reading));
+	if (request.view.differential)
+		OP_TRY(op_reading_load_old(reading, &old));
+	OP_TRY(op_reading_load(reading, &profile));
+	if (old)
+		OP_TRY(pp_pairing_create(old, profile, reading->notifier, &pairing));
+	warn_if_flat(&request.view, profile, reading->notifier);
+
+	struct pp_report report = { profile, pairing, &reading->query.spec, &reading->options,
+				    request.view };
+
+	OP_TRY(request.format->write(&report, output->stream));
+	return op_output_commit(output);
+}
+
+int main(int argc, char **argv)
+{
+	return op_cli_finish(run(argc, argv));
+}

@@ -1,0 +1,293 @@
+#include "opreport/opreport/request.h"
+
+#include <errno.h>
+
+#include "libop/base/clock.h"
+#include "libop/base/text.h"
+
+/* The first is the default. */
+static const struct pp_format *const formats[] = {
+	&pp_text_format,
+	&pp_csv_format,
+	&pp_json_format,
+	&pp_xml_format,
+};
+
+enum option {
+	SYMBOLS = 1,
+	DETAILS,
+	CALL_GRAPH,
+	TREE,
+	STATS,
+	TIMELINE,
+	INCLUSIVE,
+	DEBUG_INFO,
+	SHOW_ADDRESS,
+	ACCUMULATED,
+	REVERSE_SORT,
+	LONG_FILENAMES,
+	NO_HEADER,
+	GLOBAL_PERCENT,
+	THRESHOLD,
+	SORT,
+	BY,
+	INTERVAL,
+	FORMAT,
+	XML,
+	OUTPUT_FILE,
+};
+
+static const struct poptOption options[] = {
+	{ "symbols", 'l', POPT_ARG_NONE, NULL, SYMBOLS, "a row for each symbol", NULL },
+	{ "details", 'd', POPT_ARG_NONE, NULL, DETAILS, "a row for each address as well", NULL },
+	{ "callgraph", 'c', POPT_ARG_NONE, NULL, CALL_GRAPH, "each symbol's callers and callees",
+	  NULL },
+	{ "tree", 0, POPT_ARG_STRING | POPT_ARGFLAG_OPTIONAL, NULL, TREE,
+	  "the call tree, from the roots or from the sampled functions", "callees|callers" },
+	{ "inclusive", 0, POPT_ARG_NONE, NULL, INCLUSIVE,
+	  "add each symbol's total with what it calls", NULL },
+	{ "stats", 0, POPT_ARG_NONE, NULL, STATS,
+	  "what became of every sample, and what lacks symbols", NULL },
+	{ "timeline", 0, POPT_ARG_NONE, NULL, TIMELINE, "the load over time", NULL },
+	{ "interval", 0, POPT_ARG_STRING, NULL, INTERVAL, "the length of a row of the timeline",
+	  "DURATION" },
+	{ "by", 0, POPT_ARG_STRING, NULL, BY, "what to group by",
+	  "application|image|cgroup|thread" },
+	{ "debug-info", 'g', POPT_ARG_NONE, NULL, DEBUG_INFO, "add source files and lines", NULL },
+	{ "show-address", 'w', POPT_ARG_NONE, NULL, SHOW_ADDRESS, "add addresses", NULL },
+	{ "accumulated", 'a', POPT_ARG_NONE, NULL, ACCUMULATED, "add running totals", NULL },
+	{ "threshold", 't', POPT_ARG_STRING, NULL, THRESHOLD, "hide rows below this share",
+	  "PERCENT" },
+	{ "sort", 's', POPT_ARG_STRING, NULL, SORT, "the order of the rows",
+	  "sample,image,app-name,symbol,debug,vma" },
+	{ "reverse-sort", 'r', POPT_ARG_NONE, NULL, REVERSE_SORT, "reverse the order", NULL },
+	{ "long-filenames", 'f', POPT_ARG_NONE, NULL, LONG_FILENAMES, "show full paths", NULL },
+	{ "no-header", 'n', POPT_ARG_NONE, NULL, NO_HEADER, "no preamble and no column titles",
+	  NULL },
+	{ "global-percent", '%', POPT_ARG_NONE, NULL, GLOBAL_PERCENT,
+	  "nested rows as shares of everything", NULL },
+	{ "format", 0, POPT_ARG_STRING, NULL, FORMAT, "text (the default), csv, json or xml",
+	  "FORMAT" },
+	{ "xml", 'X', POPT_ARG_NONE, NULL, XML, "as --format=xml", NULL },
+	{ "output-file", 'o', POPT_ARG_STRING, NULL, OUTPUT_FILE, "write the report to this file",
+	  "FILE" },
+	POPT_TABLEEND
+};
+
+static struct op_error *set_layout(struct opreport_request *request, const char *option,
+				   enum pp_report_kind kind, enum pp_shape shape)
+{
+	if (request->layout_option && strcmp(request->layout_option, option) != 0)
+		return op_error_new(EINVAL,
+				    "%s and %s are different reports; ask for one at a time",
+				    request->layout_option, option);
+	request->layout_option = option;
+	request->view.kind = kind;
+	request->view.table.shape = shape;
+	return NULL;
+}
+
+static struct op_error *take_layout(struct opreport_request *request, int option, const char *value)
+{
+	static const char *const directions[] = { "callees", "callers", NULL };
+	size_t direction;
+
+	switch (option) {
+	case DETAILS:
+		request->view.show_address = true;
+		return set_layout(request, "--details", PP_REPORT_TABLE, PP_SHAPE_ADDRESSES);
+	case CALL_GRAPH:
+		return set_layout(request, "--callgraph", PP_REPORT_TABLE, PP_SHAPE_CALL_GRAPH);
+	case TREE:
+		OP_TRY(op_reading_parse_choice("--tree", value && *value ? value : "callees",
+					       directions, &direction));
+		return set_layout(request, "--tree", PP_REPORT_TABLE,
+				  direction ? PP_SHAPE_CALLERS_TREE : PP_SHAPE_TREE);
+	case STATS:
+		return set_layout(request, "--stats", PP_REPORT_STATS, PP_SHAPE_GROUPS);
+	default:
+		return set_layout(request, "--timeline", PP_REPORT_TIMELINE, PP_SHAPE_GROUPS);
+	}
+}
+
+static struct op_error *take_sort(struct pp_table_options *table, const char *value)
+{
+	static const char *const keys[] = { "sample", "image", "app-name", "symbol",
+					    "debug",  "vma",   NULL };
+	OP_AUTO_STRINGS words = { 0 };
+	size_t key;
+
+	op_split(value, ',', &words);
+	if (!words.count)
+		return op_reading_parse_choice("--sort", value, keys, &key);
+	op_for_each (word, &words) {
+		size_t place = 0;
+
+		OP_TRY(op_reading_parse_choice("--sort", *word, keys, &key));
+		while (place < table->sort_count && table->sort[place] != key)
+			place++;
+		if (place == table->sort_count)
+			table->sort[table->sort_count++] = (enum pp_sort_key)key;
+	}
+	return NULL;
+}
+
+static struct op_error *take_format(struct opreport_request *request, const char *value)
+{
+	const char *names[OP_ARRAY_SIZE(formats) + 1] = { NULL };
+	size_t index;
+
+	for (size_t i = 0; i < OP_ARRAY_SIZE(formats); i++)
+		names[i] = formats[i]->name;
+	OP_TRY(op_reading_parse_choice("--format", value, names, &index));
+	request->format = formats[index];
+	return NULL;
+}
+
+static struct op_error *take_value(struct opreport_request *request, int option, const char *value)
+{
+	static const char *const groupings[] = { "application", "image", "cgroup", "thread", NULL };
+	size_t index;
+
+	switch (option) {
+	case THRESHOLD:
+		request->view.threshold_is_default = false;
+		return op_reading_parse_threshold(value, &request->view.table.threshold);
+	case SORT:
+		return take_sort(&request->view.table, value);
+	case BY:
+		OP_TRY(op_reading_parse_choice("--by", value, groupings, &index));
+		request->grouping = PP_BY_APPLICATION + (enum pp_grouping)index;
+		return NULL;
+	case INTERVAL:
+		if (!op_parse_duration(value, &request->interval_ns) ||
+		    request->interval_ns < OP_SECOND || request->interval_ns > 366 * OP_DAY)
+			return op_error_new(
+				EINVAL, "--interval takes from 1s to 366d, as in 5m, not \"%s\"",
+				value);
+		return take_layout(request, TIMELINE, NULL);
+	case FORMAT:
+	case XML:
+		return take_format(request, option == XML ? "xml" : value);
+	default:
+		request->output_path = value;
+		return NULL;
+	}
+}
+
+static struct op_error *take(void *context, int option, const char *value)
+{
+	struct opreport_request *request = context;
+	struct pp_view *view = &request->view;
+	bool *const flags[] = {
+		[SYMBOLS] = &request->wants_symbols,
+		[INCLUSIVE] = &view->table.inclusive,
+		[DEBUG_INFO] = &view->debug_info,
+		[SHOW_ADDRESS] = &view->show_address,
+		[ACCUMULATED] = &view->accumulated,
+		[REVERSE_SORT] = &view->table.reverse,
+		[LONG_FILENAMES] = &view->long_filenames,
+		[NO_HEADER] = &view->no_header,
+		[GLOBAL_PERCENT] = &view->table.global_percent,
+	};
+
+	if (option >= THRESHOLD)
+		return take_value(request, option, value);
+	if (!flags[option])
+		return take_layout(request, option, value);
+	*flags[option] = true;
+	return NULL;
+}
+
+static struct op_error *refuse_conflicts(const struct opreport_request *request,
+					 const struct pp_options *load)
+{
+	const struct pp_view *view = &request->view;
+	enum pp_shape shape = view->table.shape;
+
+	if (view->differential && (view->kind != PP_REPORT_TABLE || shape == PP_SHAPE_ADDRESSES ||
+				   shape == PP_SHAPE_CALL_GRAPH))
+		return op_error_new(
+			EINVAL,
+			"%s shows no differences; use -l, --inclusive or --tree, or leave out the braces",
+			request->layout_option);
+	if (view->accumulated && shape >= PP_SHAPE_TREE)
+		return op_error_new(EINVAL, "--accumulated means nothing in a tree; leave it out");
+	/* -m all has long been typed beside -x, so only a "lib" of its own is refused. */
+	if (load->exclude_dependent && (load->merge & PP_MERGE_LIB) &&
+	    !(load->merge & PP_MERGE_UNIT_MASK))
+		return op_error_new(
+			EINVAL,
+			"--exclude-dependent leaves no library for --merge=lib to merge; give one of them");
+	return NULL;
+}
+
+static void choose_shape(struct opreport_request *request, const struct pp_options *load)
+{
+	struct pp_view *view = &request->view;
+
+	if (!request->layout_option &&
+	    (request->wants_symbols || view->debug_info || view->show_address ||
+	     view->accumulated || view->table.inclusive || load->inlined ||
+	     load->include_symbols.count || load->exclude_symbols.count))
+		view->table.shape = PP_SHAPE_SYMBOLS;
+}
+
+static void choose_load(const struct opreport_request *request, struct pp_options *load)
+{
+	const struct pp_view *view = &request->view;
+	enum pp_shape shape = view->table.shape;
+	bool has_totals = shape == PP_SHAPE_CALL_GRAPH ||
+			  (shape >= PP_SHAPE_SYMBOLS && view->table.inclusive);
+
+	load->detail = has_totals || shape >= PP_SHAPE_TREE ? OP_DETAIL_STACKS :
+		       shape >= PP_SHAPE_SYMBOLS || view->kind == PP_REPORT_STATS ?
+							      OP_DETAIL_OFFSETS :
+							      OP_DETAIL_IMAGES;
+	load->names.lines = view->debug_info;
+	for (size_t i = 0; i < view->table.sort_count; i++)
+		load->names.lines |= view->table.sort[i] == PP_SORT_DEBUG;
+	load->symbols_only_hide = has_totals && shape < PP_SHAPE_TREE;
+	load->allow_empty = view->kind == PP_REPORT_STATS;
+	load->grouping = request->grouping;
+	if (view->kind != PP_REPORT_TABLE)
+		load->merge |= PP_MERGE_TASKS;
+	if (request->grouping == PP_BY_THREAD || request->grouping == PP_BY_CGROUP)
+		load->merge |= PP_MERGE_TGID;
+	/* These two are about applications, however the session groups its flat reports. */
+	if ((view->kind == PP_REPORT_TIMELINE || shape >= PP_SHAPE_TREE) && !load->grouping &&
+	    !(load->merge & PP_MERGE_LIB))
+		load->grouping = PP_BY_APPLICATION;
+}
+
+/* The value of --tree follows an equals sign; popt would take the next word for it too. */
+static char **spell_out_tree(int argc, char **argv)
+{
+	char **words = op_memdup(argv, ((size_t)argc + 1) * sizeof(*argv));
+
+	for (int i = 1; i < argc && strcmp(words[i], "--") != 0; i++)
+		if (strlen(words[i]) > 3 && op_starts_with("--tree", words[i]))
+			words[i] = "--tree=callees";
+	return words;
+}
+
+struct op_error *opreport_request_parse(int argc, char **argv, struct opreport_request *request,
+					struct op_reading **ret)
+{
+	struct op_reading_command command = { options, take, request, .allows_difference = true };
+	OP_AUTO_FREE char **words = spell_out_tree(argc, argv);
+	OP_AUTO(op_reading) *reading = NULL;
+
+	request->format = formats[0];
+	request->view.threshold_is_default = true;
+	OP_TRY(op_reading_create(argc, words, &command, &reading));
+	request->view.title = reading->command_line;
+	request->view.differential = reading->query.differential;
+	choose_shape(request, &reading->options);
+	OP_TRY(refuse_conflicts(request, &reading->options));
+	choose_load(request, &reading->options);
+	if (request->format->prepare)
+		OP_TRY(request->format->prepare(&request->view, &reading->options));
+	*ret = op_steal(reading);
+	return NULL;
+}

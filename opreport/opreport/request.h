@@ -1,0 +1,23 @@
+/* opreport's own options, and what they ask of the view and of the load. */
+#ifndef OPREPORT_REQUEST_H
+#define OPREPORT_REQUEST_H
+
+#include "libpp/format/report.h"
+#include "opreport/common/reading.h"
+
+struct opreport_request {
+	struct pp_view view;
+	const struct pp_format *format;
+	const char *output_path; /* or NULL */
+	enum pp_grouping grouping;
+	uint64_t interval_ns; /* 0 is chosen to suit */
+	const char *layout_option; /* the one that chose the kind or the shape; or NULL */
+	bool wants_symbols;
+};
+
+/* `request` starts zeroed, and borrows from the reading. */
+OP_MUST_CHECK struct op_error *opreport_request_parse(int argc, char **argv,
+						      struct opreport_request *request,
+						      struct op_reading **ret);
+
+#endif
