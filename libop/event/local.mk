@@ -30,4 +30,5 @@ libop_a_SOURCES += libop/event/model_absent.c
 endif
 
 EXTRA_DIST += events/aliases.def events/cpu-types.def events/generic.def
+dist_doc_DATA += doc/events.md
 unit_tests += tests/unit/event_test

@@ -10,3 +10,4 @@ bin_ocount_SOURCES = \
 	opcontrol/ocount/tasks.c \
 	opcontrol/ocount/tasks.h
 bin_ocount_LDADD = $(OP_LIBS)
+dist_man_MANS += doc/man/ocount.1
