@@ -144,8 +144,7 @@ static struct symbol parse_symbol(const struct op_elf *elf, struct op_cursor *cu
 	return symbol;
 }
 
-/* The kernel lays out a module's code sections in order, so only the first has a known place. */
-static size_t leading_text(const struct op_elf *elf)
+size_t op_elf_leading_text(const struct op_elf *elf)
 {
 	op_for_each (section, &elf->sections)
 		if ((section->flags & SHF_EXECINSTR) && section->size)
@@ -213,7 +212,7 @@ static void put_table(const struct symbol_table *table, const struct op_plt *plt
 		return;
 	const struct op_elf *elf = table->elf;
 	OP_AUTO_FREE struct op_elf_window window = { .elf = elf };
-	size_t size = symbol_size(elf), text = leading_text(elf);
+	size_t size = symbol_size(elf), text = op_elf_leading_text(elf);
 
 	op_symtab_copy_names(writer, elf, table->names_offset, table->names_size);
 	for (uint64_t i = 1; i < table->count && !writer->failure; i++) {

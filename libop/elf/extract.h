@@ -14,6 +14,12 @@ uint64_t op_elf_richness(const struct op_elf *elf);
 void op_elf_extract(const struct op_elf *binary, const struct op_elf *debug,
 		    struct op_symtab_writer *writer);
 
+/*
+ * The index of a module's .text, or 0 if other code precedes it. The kernel lays out code sections
+ * in order, so only the first has a place that is known without kallsyms.
+ */
+size_t op_elf_leading_text(const struct op_elf *elf);
+
 /* The parts of op_elf_extract(). */
 void op_elf_extract_frames(const struct op_elf *elf, struct op_symtab_writer *writer);
 const struct op_elf_section *op_elf_go_table(const struct op_elf *elf);

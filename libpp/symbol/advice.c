@@ -134,6 +134,21 @@ static char *check_vmlinux(struct pp_binary *binary)
 
 static char *advise_on_lines(struct pp_binary *binary, struct pp_outcome outcome)
 {
+	const struct pp_debug *debug = binary->debug;
+
+	if (debug && !debug->dwarf)
+		return op_asprintf("no source lines: the DWARF in %s is damaged",
+				   binary->finder.dwarf->path);
+	if (debug && debug->shared_name && !debug->shared)
+		return op_asprintf(
+			"inlined functions lack names: the dwz file %s of this build was not found; "
+			"give its folder with --image-path",
+			debug->shared_name);
+	if (outcome.missing_unit)
+		return op_asprintf(
+			"inlined functions are not shown: %s of this build was not found; "
+			"put it beside %s (a .dwp file needs elfutils 0.191)",
+			outcome.missing_unit, binary->finder.dwarf->path);
 	if (!outcome.wanted_lines || outcome.some_lines)
 		return NULL;
 	if (binary->finder.code || binary->finder.dwarf)

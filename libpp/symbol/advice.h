@@ -8,6 +8,7 @@
 struct pp_outcome {
 	bool some_unnamed, some_named;
 	bool wanted_lines, some_lines;
+	const char *missing_unit; /* a split DWARF file, or NULL */
 };
 
 struct pp_verdict {

@@ -51,6 +51,8 @@ void pp_binary_destroy(struct pp_binary *binary)
 	if (!binary)
 		return;
 	elf_end(binary->elf);
+	pp_debug_destroy(binary->debug);
+	op_vec_deinit(&binary->placed);
 	pp_tables_deinit(&binary->kept);
 	pp_tables_deinit(&binary->from_files);
 	pp_finder_deinit(&binary->finder);
@@ -200,6 +202,29 @@ Elf *pp_binary_elf(struct pp_binary *binary)
 	return binary->elf;
 }
 
+const struct pp_debug *pp_binary_debug(struct pp_binary *binary, enum pp_debug_scope scope)
+{
+	if (has_files(&binary->image))
+		pp_finder_seek(&binary->finder, PP_WANT_DWARF);
+	if (!binary->debug && binary->finder.dwarf)
+		binary->debug = pp_debug_create(&binary->finder, scope);
+	return binary->debug && binary->debug->dwarf ? binary->debug : NULL;
+}
+
+const char *pp_binary_debug_path(struct pp_binary *binary)
+{
+	if (has_files(&binary->image))
+		pp_finder_seek(&binary->finder, PP_WANT_DWARF);
+	return binary->finder.dwarf ? binary->finder.dwarf->path : NULL;
+}
+
+Dwarf *pp_binary_dwarf(struct pp_binary *binary)
+{
+	const struct pp_debug *debug = pp_binary_debug(binary, PP_DEBUG_ALL);
+
+	return debug ? debug->dwarf : NULL;
+}
+
 bool pp_binary_vma(struct pp_binary *binary, uint64_t offset, uint64_t *ret_vma)
 {
 	const struct op_image *image = &binary->image;
@@ -250,8 +275,10 @@ bool pp_binary_address(struct pp_binary *binary, uint64_t offset, uint64_t *ret_
 {
 	if (is_linked(&binary->image))
 		return pp_binary_vma(binary, offset, ret_elf_vaddr);
-	if (binary->image.kind != OP_IMAGE_KERNEL || !has_files(&binary->image))
+	if (!has_files(&binary->image))
 		return false;
+	if (binary->image.kind == OP_IMAGE_MODULE)
+		return pp_module_address(binary, offset, ret_elf_vaddr);
 	if (!binary->files_loaded) {
 		load_kept(binary);
 		pp_finder_seek(&binary->finder, PP_WANT_SYMBOLS);
@@ -290,6 +317,18 @@ static bool locate_code(struct pp_binary *binary, uint64_t offset, uint64_t *ret
 		*ret_file_offset = offset;
 		*ret_size = file->elf.file_size - offset;
 		return offset < file->elf.file_size;
+	}
+	if (binary->image.kind == OP_IMAGE_MODULE) {
+		uint64_t into = 0;
+		const char *name = pp_module_locate(binary, offset, &into);
+		const struct op_elf_section *section =
+			name ? op_elf_section_named(&file->elf, name) : NULL;
+
+		if (!section || into >= section->size)
+			return false;
+		*ret_file_offset = section->file_offset + into;
+		*ret_size = section->size - into;
+		return true;
 	}
 	/* By address, since another file of the same build may be laid out differently. */
 	return pp_binary_address(binary, offset, &elf_vaddr) &&

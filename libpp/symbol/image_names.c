@@ -5,6 +5,9 @@
 #include "libop/base/file.h"
 #include "libpp/symbol/demangle.h"
 #include "libpp/symbol/private.h"
+#include "libpp/symbol/source.h"
+
+#define UNKNOWN_INLINED "[inlined]"
 
 /* Functions are told apart by where they begin and by their interned raw name. */
 struct function_key {
@@ -30,6 +33,8 @@ struct naming {
 	struct op_u64_vec offsets;
 	struct site *sites; /* by offset */
 	OP_TABLE(struct function_key) functions;
+	struct op_u64_vec source_addresses;
+	struct pp_source source;
 };
 
 static void naming_deinit(struct naming *naming)
@@ -38,6 +43,8 @@ static void naming_deinit(struct naming *naming)
 	op_vec_deinit(&naming->offsets);
 	free(naming->sites);
 	op_table_deinit(&naming->functions);
+	op_vec_deinit(&naming->source_addresses);
+	pp_source_deinit(&naming->source);
 }
 
 static const char *intern(struct naming *naming, const char *text)
@@ -228,23 +235,116 @@ static struct pp_frame announced_frame(struct naming *naming, const struct site 
 	return frame;
 }
 
+static bool has_bounds(const struct pp_function *function)
+{
+	return function->kind == PP_FUNCTION_SYMBOL || function->kind == PP_FUNCTION_BY_ADDRESS;
+}
+
+static void want_source(struct naming *naming, uint64_t offset)
+{
+	uint64_t address;
+
+	if (pp_binary_address(naming->binary, offset, &address))
+		op_vec_push(&naming->source_addresses, address);
+}
+
+/* NULL if the debug data has nothing for it. */
+static const struct pp_source_site *source_at(struct naming *naming, uint64_t offset)
+{
+	uint64_t address;
+
+	if (!naming->source.sites.count || !pp_binary_address(naming->binary, offset, &address))
+		return NULL;
+	return &naming->source.sites.items[pp_addresses_find(&naming->source_addresses, address)];
+}
+
+/* Where it is declared; failing that, as in assembly, the line of its first instruction. */
+static void place_function(struct naming *naming, struct pp_function *function)
+{
+	const struct pp_source_site *site = source_at(naming, function->offset);
+	const struct pp_scope *scopes = naming->source.scopes.items;
+
+	if (!site)
+		return;
+	struct pp_position position = site->position;
+
+	for (uint32_t scope = site->scope; scope != OP_NONE; scope = scopes[scope].parent)
+		if (scopes[scope].parent != OP_NONE)
+			position = scopes[scope].called;
+		else if (scopes[scope].declared.file)
+			position = scopes[scope].declared;
+	function->file = position.file;
+	function->line = position.line;
+}
+
+static void read_source(struct naming *naming)
+{
+	const struct pp_debug *debug = pp_binary_debug(naming->binary, PP_DEBUG_LINES_ONLY);
+	struct pp_names *names = &naming->job->names;
+
+	if (!debug)
+		return;
+	op_for_each (offset, &naming->offsets)
+		want_source(naming, *offset);
+	op_for_each (function, &names->functions)
+		if (has_bounds(function))
+			want_source(naming, function->offset);
+	pp_addresses_sort(&naming->source_addresses);
+	pp_source_init(&naming->source, debug, &naming->source_addresses, &names->strings);
+	op_for_each (function, &names->functions)
+		if (has_bounds(function) && !function->file)
+			place_function(naming, function);
+}
+
+static void add_source_frames(struct naming *naming, const struct pp_source_site *site,
+			      uint32_t holder)
+{
+	struct pp_names *names = &naming->job->names;
+	const struct pp_function outer = names->functions.items[holder];
+	const struct pp_scope *scopes = naming->source.scopes.items;
+	struct pp_position at = site->position;
+
+	for (uint32_t scope = site->scope; scope != OP_NONE && scopes[scope].parent != OP_NONE;
+	     scope = scopes[scope].parent) {
+		uint32_t function = add_function(
+			naming, (struct pp_function){
+					.raw_name = scopes[scope].raw_name ?: UNKNOWN_INLINED,
+					.file = scopes[scope].declared.file,
+					.line = scopes[scope].declared.line,
+					.vma = outer.vma,
+					.offset = outer.offset,
+					.kind = PP_FUNCTION_INLINED,
+				});
+
+		op_vec_push(&names->frames, { at.file, at.line, at.discriminator, function });
+		at = scopes[scope].called;
+	}
+	op_vec_push(&names->frames, { at.file, at.line, at.discriminator, holder });
+}
+
 static void add_frames(struct naming *naming)
 {
 	struct pp_names *names = &naming->job->names;
 
 	for (size_t i = 0; i < naming->offsets.count; i++) {
 		struct site *site = &naming->sites[i];
+		const struct pp_source_site *source =
+			site->announced ? NULL : source_at(naming, naming->offsets.items[i]);
 
 		site->place.first_frame = (uint32_t)names->frames.count;
-		op_vec_push(&names->frames,
-			    announced_frame(naming, site, naming->offsets.items[i]));
+		if (source)
+			add_source_frames(naming, source, site->place.function);
+		else
+			op_vec_push(&names->frames,
+				    announced_frame(naming, site, naming->offsets.items[i]));
 		site->place.frame_count = (uint32_t)names->frames.count - site->place.first_frame;
 	}
 }
 
 static struct pp_outcome outcome_of(const struct naming *naming)
 {
-	struct pp_outcome outcome = { .wanted_lines = naming->options->lines };
+	struct pp_outcome outcome = { .wanted_lines = naming->options->lines,
+				      .missing_unit = naming->source.missing_unit };
 
 	op_for_each (function, &naming->job->names.functions) {
 		outcome.some_named |= function->kind == PP_FUNCTION_SYMBOL;
@@ -276,6 +376,8 @@ void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,
 							   &naming.sites[i].place.vma);
 	name_from_pack(&naming);
 	name_from_tables(&naming);
+	if (options->lines)
+		read_source(&naming);
 	add_frames(&naming);
 	op_for_each (id, &job->locations) {
 		size_t site = pp_addresses_find(&naming.offsets, pack->locations.items[*id].offset);

@@ -1,8 +1,11 @@
 libpp_a_SOURCES += \
 	libpp/symbol/advice.c \
 	libpp/symbol/advice.h \
+	libpp/symbol/archived.c \
 	libpp/symbol/binary.c \
 	libpp/symbol/binary.h \
+	libpp/symbol/debug.c \
+	libpp/symbol/debug.h \
 	libpp/symbol/debuginfod.c \
 	libpp/symbol/debuginfod.h \
 	libpp/symbol/demangle.c \
@@ -13,11 +16,16 @@ libpp_a_SOURCES += \
 	libpp/symbol/foreign.h \
 	libpp/symbol/image_names.c \
 	libpp/symbol/image_names.h \
+	libpp/symbol/line_table.c \
+	libpp/symbol/line_table.h \
 	libpp/symbol/listing.c \
 	libpp/symbol/lookup.c \
 	libpp/symbol/lookup.h \
+	libpp/symbol/module.c \
 	libpp/symbol/names.c \
 	libpp/symbol/names.h \
 	libpp/symbol/private.h \
+	libpp/symbol/source.c \
+	libpp/symbol/source.h \
 	libpp/symbol/tables.c \
 	libpp/symbol/tables.h

@@ -29,7 +29,7 @@ struct pp_names_options {
 
 enum pp_function_kind {
 	PP_FUNCTION_SYMBOL,
-	PP_FUNCTION_INLINED, /* one for each name in an image, wherever it was inlined */
+	PP_FUNCTION_INLINED, /* one for each name in an image; its size is 0 */
 	PP_FUNCTION_BY_ADDRESS, /* stripped code whose bounds are known */
 	PP_FUNCTION_UNNAMED, /* all the rest of an image */
 };

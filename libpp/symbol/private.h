@@ -8,8 +8,14 @@
 
 #include "libop/elf/inspect.h"
 #include "libpp/symbol/binary.h"
+#include "libpp/symbol/debug.h"
 #include "libpp/symbol/lookup.h"
 #include "libpp/symbol/tables.h"
+
+struct pp_placed_section {
+	const struct op_elf_section *section;
+	uint64_t offset; /* in the image */
+};
 
 struct pp_binary {
 	struct op_image image;
@@ -26,6 +32,9 @@ struct pp_binary {
 	/* For the kernel: the vma less the address in vmlinux. */
 	uint64_t slide;
 	bool slide_known;
+	/* For a module. */
+	OP_VEC(struct pp_placed_section) placed;
+	bool placed_known;
 
 	struct pp_debug *debug;
 	Elf *elf;
@@ -42,5 +51,13 @@ bool pp_binary_offset(struct pp_binary *binary, uint64_t vma, uint64_t *ret_offs
 /* pp_lookup() in the chosen tables, with vmas going in and coming out. */
 void pp_binary_lookup(struct pp_binary *binary, const struct op_u64_vec *vmas,
 		      struct pp_match *ret);
+
+/* NULL if there is none that can be read. The first call settles the scope. */
+const struct pp_debug *pp_binary_debug(struct pp_binary *binary, enum pp_debug_scope scope);
+
+/* The name of the section that holds an offset of a module, or NULL. */
+const char *pp_module_locate(struct pp_binary *binary, uint64_t offset, uint64_t *ret_into);
+/* pp_binary_address() for a module. */
+bool pp_module_address(struct pp_binary *binary, uint64_t offset, uint64_t *ret_address);
 
 #endif
