@@ -107,6 +107,7 @@ struct parser {
 	struct op_settings *settings;
 	const char *events[OP_MAX_EVENTS];
 	uint64_t event_count; /* UINT64_MAX until the file gives it */
+	uint32_t faulty; /* the settings that have a bad line */
 };
 
 static struct op_error *parse_event_part(struct parser *parser, const struct line *line)
@@ -188,23 +189,27 @@ static void warn_of_key(const struct op_daemonrc_options *options, unsigned numb
 }
 
 /* Returns the error with its place and the way out, unless a warning will do. */
-static struct op_error *judge(const struct op_daemonrc_options *options,
-			      const struct op_setting *setting, unsigned number,
-			      struct op_error *error)
+static struct op_error *judge(struct parser *parser, const struct op_setting *setting,
+			      unsigned number, struct op_error *error)
 {
+	const struct op_daemonrc_options *options = parser->options;
+
+	if (!error)
+		return NULL;
+	parser->faulty |= setting ? op_setting_bit(setting) : 0;
 	error = number ? op_error_prefix(error, "%s, line %u", options->path, number) :
 			 op_error_prefix(error, "%s", options->path);
 	error = setting ?
 			op_error_advise(error, "mend the file, or set --%s anew", setting->option) :
 			op_error_advise(error, "mend the line or remove it");
-	if (!options->lenient || setting == op_setting_find("session-dir"))
+	if (setting ? !(options->tolerated & op_setting_bit(setting)) : !options->tolerated)
 		return error;
 	op_notify_error(options->notifier, error);
 	return NULL;
 }
 
-struct op_error *op_daemonrc_parse(const struct op_daemonrc_options *options, const char *text,
-				   struct op_settings *ret)
+static struct op_error *parse_text(const struct op_daemonrc_options *options, const char *text,
+				   struct op_settings *ret, uint32_t *ret_faulty)
 {
 	struct parser parser = { .options = options, .settings = ret, .event_count = UINT64_MAX };
 	OP_AUTO_FREE char *copy = op_strdup(text);
@@ -219,12 +224,22 @@ struct op_error *op_daemonrc_parse(const struct op_daemonrc_options *options, co
 		if (line.key && !setting)
 			warn_of_key(options, number, line.key);
 		else if (setting ? !(options->skipped & op_setting_bit(setting)) : !!line.fault)
-			OP_TRY(judge(options, setting, number,
+			OP_TRY(judge(&parser, setting, number,
 				     parse_line(&parser, setting, &line)));
 	}
 	if (ret->separate & OP_SEPARATE_KERNEL)
 		ret->separate |= OP_SEPARATE_LIB;
-	return judge(options, op_setting_find("event"), 0, gather_events(&parser));
+	OP_TRY(judge(&parser, op_setting_find("event"), 0, gather_events(&parser)));
+	*ret_faulty = parser.faulty;
+	return NULL;
+}
+
+struct op_error *op_daemonrc_parse(const struct op_daemonrc_options *options, const char *text,
+				   struct op_settings *ret)
+{
+	uint32_t faulty;
+
+	return parse_text(options, text, ret, &faulty);
 }
 
 struct op_error *op_daemonrc_read(const char *path, char **ret)
@@ -282,17 +297,12 @@ static void put_setting(struct op_buf *out, const struct op_setting *setting,
 /* The settings whose lines in `text` are right already. */
 static uint32_t settled_in(const char *text, const struct op_settings *settings)
 {
-	uint32_t mask = 0;
+	struct op_daemonrc_options options = { .path = "", .tolerated = OP_ALL_SETTINGS };
+	OP_AUTO_SETTINGS old = { 0 };
+	uint32_t faulty = OP_ALL_SETTINGS;
 
-	op_for_each_setting (setting) {
-		struct op_daemonrc_options options = { "", .skipped = ~op_setting_bit(setting) };
-		OP_AUTO_SETTINGS old = { 0 };
-		OP_AUTO(op_error) *error = op_daemonrc_parse(&options, text, &old);
-
-		if (!error)
-			mask |= op_setting_bit(setting) & ~op_settings_compare(&old, settings);
-	}
-	return mask;
+	op_error_destroy(parse_text(&options, text, &old, &faulty));
+	return ~(faulty | op_settings_compare(&old, settings));
 }
 
 char *op_daemonrc_format(const char *old_text, const struct op_settings *settings)

@@ -14,8 +14,8 @@
 struct op_daemonrc_options {
 	const char *path; /* for messages */
 	uint32_t skipped; /* settings that are about to be replaced, and need not be right */
-	/* A bad line is only a warning, unless it leaves the session folder in doubt. */
-	bool lenient;
+	/* A bad line of these is only a warning; so, if there are any, is a line of no setting. */
+	uint32_t tolerated;
 	struct op_notifier notifier;
 };
 

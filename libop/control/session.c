@@ -1,6 +1,7 @@
 #include "libop/control/session.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "libop/base/clock.h"
 #include "libop/control/client.h"
@@ -19,6 +20,19 @@ struct op_error *op_session_options(const struct op_settings *settings, struct o
 		.notifier = notifier,
 	};
 	return settings->group ? op_settings_group(settings, &ret->group) : NULL;
+}
+
+struct op_writer_options op_session_options_as_found(const char *session_dir,
+						     struct op_notifier notifier)
+{
+	OP_AUTO_FREE char *samples = op_asprintf("%s/samples", session_dir);
+	struct stat status = { 0 };
+	bool shared = !stat(samples, &status) && (status.st_mode & 0777) == 0750;
+
+	return (struct op_writer_options){ .session_dir = session_dir,
+					   .share_with_group = shared,
+					   .group = status.st_gid,
+					   .notifier = notifier };
 }
 
 static struct op_error *refuse_live_daemon(const char *session_dir)

@@ -9,6 +9,9 @@
 OP_MUST_CHECK struct op_error *op_session_options(const struct op_settings *settings,
 						  struct op_notifier notifier,
 						  struct op_writer_options *ret);
+/* The same with no bounds, and leaving the session readable by whoever may read it now. */
+struct op_writer_options op_session_options_as_found(const char *session_dir,
+						     struct op_notifier notifier);
 /*
  * As op_writer_create(), but a live daemon is named as one, and any other holder of the lock is
  * given a moment: a daemon that was killed keeps it until the kernel has closed its events.

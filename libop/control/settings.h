@@ -86,6 +86,8 @@ extern const struct op_setting op_setting_table[OP_SETTING_COUNT];
 	for (const struct op_setting *setting = op_setting_table; \
 	     (setting) < op_setting_table + OP_SETTING_COUNT; (setting)++)
 
+#define OP_ALL_SETTINGS UINT32_MAX
+
 /* A set of settings is a mask of these bits. */
 static inline uint32_t op_setting_bit(const struct op_setting *setting)
 {

@@ -114,10 +114,10 @@ static struct op_error *stop(enum action action, const struct state *state)
 static struct op_error *clear_without_daemon(const struct state *state,
 					     const struct op_request *request, bool *ret_saved)
 {
-	struct op_writer_options options;
+	struct op_writer_options options =
+		op_session_options_as_found(state->session_dir, op_cli_notifier(OP_INFO));
 	OP_AUTO(op_writer) *writer = NULL;
 
-	OP_TRY(op_session_options(&state->settings, op_cli_notifier(OP_INFO), &options));
 	OP_TRY(op_session_acquire(&options, &writer));
 	return request->command == OP_COMMAND_RESET ?
 		       op_writer_reset(writer) :

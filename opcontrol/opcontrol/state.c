@@ -37,9 +37,9 @@ static struct op_error *find_daemon(const char *session_dir, struct daemon *ret)
 	if (error)
 		return error->code == ESRCH ? NULL : op_steal(error);
 	ret->alive = true;
-	return op_daemonrc_parse(
-		&(struct op_daemonrc_options){ "the daemon's settings", .lenient = true },
-		ret->status.reply.settings, &ret->settings);
+	return op_daemonrc_parse(&(struct op_daemonrc_options){ "the daemon's settings",
+								.tolerated = OP_ALL_SETTINGS },
+				 ret->status.reply.settings, &ret->settings);
 }
 
 static struct op_error *use_home_file(struct state *state)
@@ -95,7 +95,7 @@ static struct op_error *choose_dir(const struct arguments *arguments, const char
 				   const char *text, char **ret)
 {
 	uint32_t bit = op_setting_bit(op_setting_find("session-dir"));
-	struct op_daemonrc_options options = { path, .skipped = ~bit, .lenient = true };
+	struct op_daemonrc_options options = { path, .skipped = ~bit, .tolerated = ~bit };
 	OP_AUTO_SETTINGS stored = { 0 };
 
 	if (arguments && (arguments->options.given & bit))
@@ -186,7 +186,7 @@ struct op_error *state_load(const struct arguments *arguments, struct state *ret
 	struct op_daemonrc_options options = {
 		.path = ret->has_pending ? ret->pending_path : ret->path,
 		.skipped = arguments->options.given,
-		.lenient = !stores,
+		.tolerated = stores ? 0 : OP_ALL_SETTINGS,
 		.notifier = op_cli_notifier(OP_INFO),
 	};
 
@@ -211,6 +211,8 @@ static struct op_error *store(const struct state *state, const char *path,
 {
 	OP_AUTO_FREE char *text = op_daemonrc_format(state->text, settings);
 
+	if (path == state->path && !state->has_pending && !strcmp(text, state->text))
+		return NULL;
 	return op_error_advise(write_text(path, text), "%s",
 			       state->pending_path ?
 				       "set HOME to a folder that you can write" :

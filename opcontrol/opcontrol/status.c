@@ -52,13 +52,15 @@ void status_print(const struct state *state)
 	}
 	op_for_each_setting (setting) {
 		OP_AUTO_FREE char *value = op_setting_format(setting, settings);
+		bool is_default = op_setting_is_default(setting, settings);
+		/* To OProfile, all images are no filter. */
+		bool is_none = !*value || (is_default && setting == op_setting_find("image"));
 
 		if (setting->kind == OP_SETTING_EVENTS)
 			print_events(setting->label,
 				     settings->events.count ? &settings->events : &counted);
-		else if (setting->label &&
-			 !(setting->obsolete && op_setting_is_default(setting, settings)))
-			print_line(setting->label, *value ? value : "none");
+		else if (setting->label && !(setting->obsolete && is_default))
+			print_line(setting->label, is_none ? "none" : value);
 	}
 	print_line("Settings file", state->path);
 	print_events("Counting", &counted);

@@ -109,8 +109,10 @@ setup_reachable_session() {
 	run -1 as_user opcontrol --session-dir="$SESSION" --dump
 
 	daemon_stop
+	HOME=$BATS_TEST_TMPDIR/other opcontrol --session-dir="$SESSION" --save=shared
+	as_member opreport --session-dir="$SESSION" session:shared
 	daemon_start --group=none
-	run -1 as_member opreport --session-dir="$SESSION"
+	run -1 as_member opreport --session-dir="$SESSION" session:shared
 }
 
 @test "a folder that another user could write is refused, and not stored" {
