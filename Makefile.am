@@ -5,6 +5,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(srcdir) \
 	-DOP_BINDIR='"$(bindir)"' -DOP_LIBDIR='"$(libdir)"' -DOP_SYSCONFDIR='"$(sysconfdir)"'
 AM_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections \
 	-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+	-Wno-missing-field-initializers \
 	$(WERROR_CFLAGS)
 # Every program is offered every library of its layers, and keeps only what it uses.
 AM_LDFLAGS = -Wl,--as-needed -Wl,--gc-sections

@@ -36,3 +36,16 @@ libopd_a_SOURCES += \
 	daemon/track/tasks.h \
 	daemon/track/tracker.c \
 	daemon/track/tracker.h
+
+libtest_a_SOURCES += \
+	tests/replay/machine.c \
+	tests/replay/machine.h \
+	tests/replay/records.c \
+	tests/replay/records.h \
+	tests/replay/scenario.c \
+	tests/replay/scenario.h
+unit_tests += \
+	tests/replay/counting_test \
+	tests/replay/property_test \
+	tests/replay/reading_test \
+	tests/replay/tracking_test

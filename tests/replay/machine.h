@@ -1,0 +1,39 @@
+/* A made-up host for replays. It shows what the scenario has said of it by the time it is asked. */
+#ifndef TESTS_REPLAY_MACHINE_H
+#define TESTS_REPLAY_MACHINE_H
+
+#include "daemon/host.h"
+
+#define REPLAY_KERNEL_TEXT UINT64_C(0xffffffff81000000)
+
+struct replay_process {
+	int64_t pid;
+	const char *program; /* NULL once it has gone */
+	OP_VEC(struct opd_thread_info) threads;
+	OP_VEC(struct opd_mmap) mappings;
+};
+
+struct replay_file {
+	uint64_t inode;
+	int fd; /* -1 once it has gone */
+};
+
+struct replay_machine {
+	struct opd_host host;
+	uint64_t now_ns;
+	int64_t wall_offset_ns;
+	OP_TABLE(struct replay_process) processes;
+	OP_TABLE(struct replay_file) files;
+	struct opd_kernel_region_vec modules;
+};
+
+void replay_machine_init(struct replay_machine *machine);
+void replay_machine_deinit(struct replay_machine *machine);
+
+/* Empties the process, and gives it a program; or with NULL ends it. */
+struct replay_process *replay_machine_reset(struct replay_machine *machine, int64_t pid,
+					    const char *program);
+/* Gives the inode these contents; or with NULL removes it. */
+void replay_machine_write(struct replay_machine *machine, uint64_t inode, const char *contents);
+
+#endif
