@@ -8,7 +8,11 @@ work() {
 
 # total [SPECIFICATION...]: the samples in SESSION, or 0.
 total() {
-	opreport --session-dir="$SESSION" --format=csv "$@" 2>/dev/null | samples
+	if opreport --session-dir="$SESSION" --format=csv "$@" >total.csv 2>total.err; then
+		samples <total.csv
+	else
+		grep -qi 'no sample' total.err && echo 0
+	fi
 }
 
 has_samples() {
