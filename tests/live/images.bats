@@ -10,7 +10,7 @@ region_at() {
 	local name
 	grep -o '[^,"]* (tgid:[0-9]* range:[^)]*)' images.csv | while read -r name; do
 		[[ $name =~ range:(0x[0-9a-f]+)-(0x[0-9a-f]+) ]]
-		if ((BASH_REMATCH[1] <= $1 && $1 < BASH_REMATCH[2])); then echo "$name"; fi
+		if ((BASH_REMATCH[1] <= $1 && $1 <= BASH_REMATCH[2])); then echo "$name"; fi
 	done
 }
 
@@ -56,7 +56,7 @@ assert_regions_named() {
 	before_daemon ./regions --stop 700 program drivers >clock
 	stop_and_report
 	assert_regions_match_clock
-	end=$(printf %x $((0x4043e000 + (-0x4043e000 & ($(getconf PAGESIZE) - 1)))))
+	end=$(printf %x $((0x4043dfff | ($(getconf PAGESIZE) - 1))))
 	grep -qx "drivers anon (tgid:$BACKGROUND_PID range:0x40000000-0x$end)" names
 }
 
@@ -112,5 +112,5 @@ assert_regions_named() {
 	[ "$status" != 77 ] || skip "$output"
 	[ "$status" = 0 ]
 	stop_and_report
-	assert_that "$(share 'image=[bpf]' 'symbol=bpf_prog_*_multiply' <symbols.csv) > 80"
+	assert_that "$(share 'image=bpf_prog_*_multiply' 'symbol=bpf_prog_*_multiply' <symbols.csv) > 80"
 }

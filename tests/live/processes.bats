@@ -93,6 +93,6 @@ under_pressure() {
 	daemon_start_machine -V --event=CPU_CLK_UNHALTED:500000:0:1:1 --no-vmlinux
 	./lifetimes plain
 	opcontrol -V --shutdown
-	opreport >report
+	opreport --session-dir="$SESSION" >report
 	grep -E '^ *[0-9]{3,} +[0-9.]+ lifetimes$' report
 }
