@@ -68,10 +68,10 @@ static uint64_t decode_x86(const struct decoder *decoder, struct op_cursor code,
 	if (consume(&code, wide ? "\x41\xbb" : "\xb9"))
 		op_cursor_u32(&code);
 	consume(&code, "\xf2");
-	if (!wide && consume(&code, "\xff\xa3"))
+	/* In each pair, the second is the load that begins a retpoline stub. */
+	if (!wide && (consume(&code, "\xff\xa3") || consume(&code, "\x50\x8b\x83")))
 		return (uint32_t)(decoder->got_vaddr + op_cursor_u32(&code));
-	/* The second is the load that begins a retpoline stub. */
-	if (!consume(&code, "\xff\x25") && !(wide && consume(&code, "\x4c\x8b\x1d")))
+	if (!consume(&code, "\xff\x25") && !consume(&code, wide ? "\x4c\x8b\x1d" : "\x50\xa1"))
 		return 0;
 	uint32_t operand = op_cursor_u32(&code);
 
@@ -243,18 +243,25 @@ static void resolve_stubs(struct op_plt *plt, const struct op_elf *elf,
 	}
 }
 
-/* The header of a PLT reaches the dynamic linker through the GOT, which shows where %ebx points. */
+/* What %ebx holds in i386 stubs: .got.plt, but mold's header shows that it counts from elsewhere. */
 static uint64_t find_got(const struct op_elf *elf)
 {
 	const struct op_elf_section *plt = op_elf_section_named(elf, ".plt");
-	const struct op_elf_section *got = op_elf_section_named(elf, ".got");
-	const struct op_elf_section *got_plt = op_elf_section_named(elf, ".got.plt");
-	/* Only mold's header begins with endbr32, and only mold counts from .got. */
-	bool mold = plt && (uint32_t)read_word(elf, plt->file_offset) == 0xfb1e0ff3;
+	const struct op_elf_section *got = op_elf_section_named(elf, ".got.plt");
+	OP_AUTO_BUF bytes = { 0 };
 
-	if (got && (mold || !got_plt))
-		return got->elf_vaddr;
-	return got_plt ? got_plt->elf_vaddr : 0;
+	if (!got)
+		got = op_elf_section_named(elf, ".got");
+	if (!got)
+		return 0;
+	if (plt)
+		op_elf_read(elf, plt->file_offset, 16, 16, &bytes);
+	struct op_cursor header = op_cursor_over(bytes.items, bytes.count);
+
+	/* endbr32; push %ecx; lea .got.plt+4(%ebx), %ecx */
+	if (consume(&header, "\xf3\x0f\x1e\xfb\x51\x8d\x8b"))
+		return got->elf_vaddr + 4 - op_cursor_u32(&header);
+	return got->elf_vaddr;
 }
 
 void op_plt_init(struct op_plt *plt, const struct op_elf *elf)

@@ -88,14 +88,14 @@ static size_t default_argument_length(const char *text)
 	return 0;
 }
 
-/* The length of what can be left out here, given that the arguments from `text` on are a tail. */
+/* Defaults can be left out only where nothing else follows them. */
 static size_t default_arguments_length(const char *text)
 {
 	const char *at = text;
 
 	for (size_t length; (length = default_argument_length(at));)
 		at += length;
-	return op_starts_with(at, " >") && at > text ? (size_t)(at + 1 - text) : 0;
+	return op_starts_with(at, " >") && at > text ? (size_t)(at - text) : 0;
 }
 
 static size_t noise_length(const char *text, bool starts_word)

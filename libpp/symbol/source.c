@@ -6,6 +6,7 @@
 #include "libpp/symbol/lookup.h"
 
 #define MAX_DEPTH 512
+#define MAX_REFERENCES 16
 /* Both gcc and clang write it, but elfutils has no name for it. */
 #define AT_GNU_DISCRIMINATOR 0x2136
 
@@ -21,6 +22,7 @@ struct walk {
 	const struct op_u64_vec *addresses;
 	struct op_interner *strings;
 	struct pp_line_sections sections, shared_sections;
+	struct op_cursor info;
 	OP_TABLE(struct unit_lines) tables;
 	bool *claimed; /* by address: some unit has it */
 
@@ -95,28 +97,59 @@ static struct pp_line_table *lines_of(struct walk *walk, Dwarf_CU *unit)
 	return lines->table;
 }
 
+/* libdw 0.188 looks for the target of these two forms in the wrong file. */
+static bool follow(const struct walk *walk, Dwarf_Attribute *reference, Dwarf_Die *ret)
+{
+	const struct op_elf order = { .big_endian = walk->sections.big_endian };
+
+	if (reference->form != DW_FORM_ref_sup4 && reference->form != DW_FORM_ref_sup8)
+		return dwarf_formref_die(reference, ret);
+	struct op_cursor info = walk->info;
+
+	op_cursor_seek(&info, (uintptr_t)reference->valp - (uintptr_t)info.bytes);
+	uint64_t offset = op_elf_uint(&order, &info, reference->form == DW_FORM_ref_sup4 ? 4 : 8);
+
+	return !info.failed && dwarf_offdie(walk->debug->shared, offset, ret);
+}
+
+/* An attribute of the entry, or of what it is a copy or the definition of; or NULL. */
+static Dwarf_Attribute *inherited(const struct walk *walk, Dwarf_Die die, unsigned name,
+				  Dwarf_Attribute *ret)
+{
+	for (unsigned step = 0; step < MAX_REFERENCES; step++) {
+		if (dwarf_attr(&die, name, ret))
+			return ret;
+		if (!dwarf_attr(&die, DW_AT_abstract_origin, ret) &&
+		    !dwarf_attr(&die, DW_AT_specification, ret))
+			break;
+		if (!follow(walk, ret, &die))
+			break;
+	}
+	return NULL;
+}
+
 static struct pp_position position_of(struct walk *walk, Dwarf_Die *die, unsigned file_name,
 				      unsigned line_name)
 {
 	struct pp_position position = { 0 };
 	Dwarf_Attribute attribute;
 
-	position.line = (uint32_t)number_in(dwarf_attr_integrate(die, line_name, &attribute), 0);
-	if (dwarf_attr_integrate(die, file_name, &attribute))
+	position.line = (uint32_t)number_in(inherited(walk, *die, line_name, &attribute), 0);
+	if (inherited(walk, *die, file_name, &attribute))
 		position.file =
 			pp_line_table_path(lines_of(walk, attribute.cu),
 					   number_in(&attribute, UINT64_MAX), walk->strings);
 	return position;
 }
 
-static const char *raw_name_of(Dwarf_Die *die)
+static const char *raw_name_of(const struct walk *walk, Dwarf_Die *die)
 {
 	static const unsigned names[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name };
 	const char *name = NULL;
 	Dwarf_Attribute attribute;
 
 	for (size_t i = 0; !name && i < OP_ARRAY_SIZE(names); i++)
-		name = dwarf_formstring(dwarf_attr_integrate(die, names[i], &attribute));
+		name = dwarf_formstring(inherited(walk, *die, names[i], &attribute));
 	return name;
 }
 
@@ -129,7 +162,7 @@ static uint32_t add_scope(struct walk *walk, Dwarf_Die *die, uint32_t parent)
 	Dwarf_Attribute attribute;
 
 	if (parent != OP_NONE) {
-		scope.raw_name = raw_name_of(die);
+		scope.raw_name = raw_name_of(walk, die);
 		scope.called = position_of(walk, die, DW_AT_call_file, DW_AT_call_line);
 		scope.called.discriminator =
 			(uint32_t)number_in(dwarf_attr(die, AT_GNU_DISCRIMINATOR, &attribute), 0);
@@ -265,6 +298,7 @@ void pp_source_init(struct pp_source *source, const struct pp_debug *debug,
 		.strings = strings,
 		.sections = sections_of(debug->dwarf),
 		.shared_sections = sections_of(debug->shared),
+		.info = pp_dwarf_section(debug->dwarf, "info"),
 		.claimed = op_calloc(addresses->count, sizeof(bool)),
 	};
 	size_t unclaimed = addresses->count;
