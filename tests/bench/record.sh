@@ -61,6 +61,11 @@ peer_slowdown() {
 	record_perf unused "$WORK/perf.data" sampled_work "${PERF_OPTIONS[@]}"
 }
 
+spread() {
+	values "$1.$kind.slowdown" | sort -g | awk '{ value[NR] = $1 }
+		END { printf "%.1f to %.1f %%", value[int(NR / 4) + 1], value[NR - int(NR / 4)] }'
+}
+
 workload fixed_work fixed_work
 for kind in flat stacks; do
 	memory_target=12 bytes_target=2
@@ -77,5 +82,6 @@ for kind in flat stacks; do
 	compare "sample files, a sample" .bytes wall B "<=$bytes_target"
 	row "$kind: kept symbols (perf keeps binaries)" "$(calc "$(median "ours.$kind.symbols") / 1e6")" \
 		"$(calc "$(median "peer.$kind.symbols") / 1e6")" MB
-	compare "workload's slowdown" .slowdown wall % 'ratio<=1'
+	compare "workload's slowdown" .slowdown wall % "<=$(median "peer.$kind.slowdown")"
+	note "middle half of the readings: ours $(spread ours), perf's $(spread peer)"
 done
