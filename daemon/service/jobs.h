@@ -1,24 +1,30 @@
 /*
- * The requests that need the disk. They run on the recorder's thread, behind the flushes that came
- * before them, and are answered from there, so the daemon's loop does not wait.
+ * The requests that need the disk. They run on the recorder's thread, behind a flush, and are
+ * answered from there, so the daemon's loop does not wait. Those that arrive meanwhile share the
+ * next flush: a crowd of dumps must not fill the recorder's queue, which would cost samples.
  */
 #ifndef OPD_SERVICE_JOBS_H
 #define OPD_SERVICE_JOBS_H
 
-#include <stdatomic.h>
-
-#include "daemon/recorder.h"
+#include "daemon/source/sampler.h"
 #include "libop/control/message.h"
 
-/* Outlives the recorder. */
-struct opd_jobs {
-	atomic_uint waiting;
-	struct op_notifier notifier;
-};
+struct opd_jobs;
 
-bool opd_jobs_are_full(const struct opd_jobs *jobs);
-/* A stop, dump, reset or save, for which the caller has queued a flush. Takes `client_fd`. */
-void opd_jobs_submit(struct opd_jobs *jobs, struct opd_recorder *recorder,
-		     const struct op_request *request, int client_fd);
+OP_MUST_CHECK struct op_error *opd_jobs_create(struct opd_sampler *sampler,
+					       struct opd_recorder *recorder,
+					       struct op_notifier notifier, struct opd_jobs **ret);
+/* After the recorder, whose thread uses it. */
+void opd_jobs_destroy(struct opd_jobs *jobs);
+OP_DEFINE_AUTO(opd_jobs)
+
+/* A stop, dump, reset or save. Takes `client_fd`. */
+void opd_jobs_add(struct opd_jobs *jobs, const struct op_request *request, int client_fd);
+
+/* Readable when opd_jobs_work() has something to do. */
+int opd_jobs_fd(const struct opd_jobs *jobs);
+void opd_jobs_work(struct opd_jobs *jobs);
+/* Hands the recorder all that wait, without regard to those that it has. For the daemon's end. */
+void opd_jobs_submit(struct opd_jobs *jobs);
 
 #endif

@@ -38,7 +38,7 @@ struct opd_service {
 	struct opd_recorder *recorder;
 	struct opd_sampler *sampler;
 	struct opd_server *server;
-	struct opd_jobs jobs;
+	struct opd_jobs *jobs;
 	int signal_fd;
 
 	bool sampling;
@@ -148,16 +148,10 @@ static void handle(void *context, const struct op_request *request, int client_f
 	} else if (request->command == OP_COMMAND_SHUTDOWN) {
 		service->ending = true;
 		op_vec_push(&service->awaiting_end, client_fd);
-	} else if (opd_jobs_are_full(&service->jobs)) {
-		opd_server_answer(
-			client_fd, (struct op_reply){ 0 },
-			op_error_new(EAGAIN, "too many requests wait for the disk; try again"));
 	} else {
 		if (request->command == OP_COMMAND_STOP)
 			stop(service);
-		else
-			opd_sampler_flush(service->sampler);
-		opd_jobs_submit(&service->jobs, service->recorder, request, client_fd);
+		opd_jobs_add(service->jobs, request, client_fd);
 	}
 }
 
@@ -244,12 +238,14 @@ struct op_error *opd_service_create(const struct opd_service_options *options,
 	service->options = *options;
 	service->signal_fd = -1;
 	service->log = opd_log_create(options->verbose ? OP_DEBUG : OP_INFO);
-	service->notifier = service->jobs.notifier = opd_log_notifier(service->log);
+	service->notifier = opd_log_notifier(service->log);
 	OP_TRY(take_signals(service));
 	OP_TRY(op_settings_events(options->settings, service->notifier, &service->events));
 	OP_TRY(open_session(service));
 	OP_TRY(limit_process(service));
 	OP_TRY(open_sampler(service));
+	OP_TRY(opd_jobs_create(service->sampler, service->recorder, service->notifier,
+			       &service->jobs));
 	OP_TRY(open_server(service));
 	if (!options->paused)
 		OP_TRY(start(service));
@@ -265,6 +261,7 @@ void opd_service_destroy(struct opd_service *service)
 		return;
 	opd_sampler_destroy(service->sampler);
 	opd_recorder_destroy(service->recorder);
+	opd_jobs_destroy(service->jobs);
 	opd_server_destroy(service->server);
 	opd_log_destroy(service->log);
 	op_writer_destroy(service->writer);
@@ -305,10 +302,11 @@ static struct op_error *maintain(struct opd_service *service)
 
 static struct op_error *serve(struct opd_service *service)
 {
-	enum { SAMPLER, SERVER, SIGNALS };
+	enum { SAMPLER, SERVER, JOBS, SIGNALS };
 	struct pollfd watched[] = {
 		[SAMPLER] = { .fd = opd_sampler_fd(service->sampler), .events = POLLIN },
 		[SERVER] = { .fd = opd_server_fd(service->server), .events = POLLIN },
+		[JOBS] = { .fd = opd_jobs_fd(service->jobs), .events = POLLIN },
 		[SIGNALS] = { .fd = service->signal_fd, .events = POLLIN },
 	};
 	uint64_t maintained_ns = op_clock_ns(CLOCK_MONOTONIC);
@@ -323,6 +321,8 @@ static struct op_error *serve(struct opd_service *service)
 			opd_sampler_work(service->sampler);
 		if (watched[SERVER].revents)
 			opd_server_work(service->server);
+		if (watched[JOBS].revents)
+			opd_jobs_work(service->jobs);
 		if (watched[SIGNALS].revents)
 			follow_signals(service);
 
@@ -341,6 +341,7 @@ struct op_error *opd_service_run(struct opd_service *service)
 	OP_AUTO(op_error) *error = serve(service);
 
 	stop(service);
+	opd_jobs_submit(service->jobs);
 
 	OP_AUTO(op_error) *unwritten = opd_recorder_finish(service->recorder);
 

@@ -129,6 +129,8 @@ static struct op_error *take_option(struct arguments *arguments, int option, con
 		arguments->verbose = true;
 		return op_verbose_topics_check(value);
 	}
+	if (!value)
+		value = "";
 	if (option == OPTION_CONFIG || option == OPTION_SYSTEM) {
 		free(arguments->config_path);
 		arguments->config_path =

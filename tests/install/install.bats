@@ -8,7 +8,8 @@ load ../lib
 setup_file() {
 	export CCACHE_DIR=$BATS_FILE_TMPDIR/ccache CCACHE_BASEDIR=$BATS_FILE_TMPDIR CC=gcc
 	if command -v ccache >/dev/null; then CC="ccache gcc"; fi
-	export CFLAGS=-O0 MAKEFLAGS="-j$(nproc)" TARBALL=$BATS_FILE_TMPDIR/oplens.tar.gz
+	MAKEFLAGS=-j$(nproc)
+	export MAKEFLAGS CFLAGS=-O0 TARBALL=$BATS_FILE_TMPDIR/oplens.tar.gz
 	export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_SYSTEM=/dev/null
 	unset MAKELEVEL MFLAGS
 }

@@ -7,6 +7,7 @@ work() {
 }
 
 # total [SPECIFICATION...]: the samples in SESSION, or 0.
+# shellcheck disable=SC2120
 total() {
 	if opreport --session-dir="$SESSION" --format=csv "$@" >total.csv 2>total.err; then
 		samples <total.csv

@@ -45,6 +45,24 @@ teardown() {
 	[ "$(total)" = "$dumped" ]
 }
 
+@test "a crowd of dumps costs no sample" {
+	daemon_start
+	background awk 'BEGIN { while (1); }'
+	local pids=() pid
+	kill -STOP "$DAEMON_PID"
+	for _ in {1..30}; do
+		opcontrol --dump 3>&- &
+		pids+=($!)
+	done
+	kill -CONT "$DAEMON_PID"
+	for pid in "${pids[@]}"; do wait "$pid"; done
+	work
+	daemon_stop
+	run -0 opreport --session-dir="$SESSION" --stats
+	[[ $output == *"samples stored"* ]]
+	run -1 grep -E '[1-9].*could not keep up' <<<"$output"
+}
+
 @test "--shutdown returns once the daemon has gone and the session is sealed" {
 	daemon_start
 	work
