@@ -7,6 +7,9 @@
 #define MAX_NAME_BYTES (UINT64_C(448) << 20)
 #define MAX_PACKED_BYTES (UINT64_C(64) << 20)
 #define MAX_DYNAMIC_BYTES 65536
+#define MAX_IMPORT_NAME 4096
+/* Below this, copying all of .dynstr costs less than picking names from it. */
+#define LARGE_NAME_BYTES (256 << 10)
 
 struct symbol_table {
 	const struct op_elf *elf;
@@ -190,19 +193,22 @@ static bool describe_symbol(const struct symbol_table *table, const struct symbo
 	return true;
 }
 
+static struct op_symtab_entry stub_entry(const struct op_stub *stub, const struct symbol *symbol)
+{
+	return (struct op_symtab_entry){
+		.address = stub->elf_vaddr,
+		.size = stub->size,
+		.kind = OP_SYMTAB_STUB,
+		.binding = ELF64_ST_BIND(symbol->info),
+	};
+}
+
 static void put_stubs(const struct op_stub_vec *stubs, uint64_t target, const struct symbol *symbol,
 		      struct op_symtab_writer *writer)
 {
 	for (size_t i = op_stubs_find(stubs, target);
 	     i < stubs->count && stubs->items[i].target == target && !writer->failure; i++)
-		op_symtab_put(writer,
-			      (struct op_symtab_entry){
-				      .address = stubs->items[i].elf_vaddr,
-				      .size = stubs->items[i].size,
-				      .kind = OP_SYMTAB_STUB,
-				      .binding = ELF64_ST_BIND(symbol->info),
-			      },
-			      symbol->name);
+		op_symtab_put(writer, stub_entry(&stubs->items[i], symbol), symbol->name);
 }
 
 static void put_table(const struct symbol_table *table, const struct op_plt *plt,
@@ -234,6 +240,33 @@ static void put_table(const struct symbol_table *table, const struct op_plt *plt
 	}
 }
 
+/* The stubs alone, where .symtab has every other name already. */
+static void put_imports(const struct symbol_table *table, const struct op_plt *plt,
+			struct op_symtab_writer *writer)
+{
+	const struct op_elf *elf = table->elf;
+	OP_AUTO_FREE struct op_elf_window window = { .elf = elf };
+	size_t size = symbol_size(elf);
+	OP_AUTO_BUF name = { 0 };
+
+	op_for_each (stub, &plt->by_symbol) {
+		if (stub->target >= table->count)
+			return;
+		struct op_cursor cursor =
+			op_elf_window_at(&window, table->file_offset + stub->target * size, size);
+		struct symbol symbol = parse_symbol(elf, &cursor);
+
+		if (cursor.failed)
+			return;
+		op_elf_read(elf, table->names_offset + symbol.name,
+			    OP_MIN(table->names_size - symbol.name, MAX_IMPORT_NAME),
+			    MAX_IMPORT_NAME, &name);
+		cursor = op_cursor_over(name.items,
+					symbol.name < table->names_size ? name.count : 0);
+		op_symtab_put_named(writer, stub_entry(stub, &symbol), op_cursor_string(&cursor));
+	}
+}
+
 static void put_segments(const struct op_elf *binary, struct op_symtab_writer *writer)
 {
 	struct op_segment segments[OP_MAX_SEGMENTS];
@@ -259,7 +292,10 @@ void op_elf_extract(const struct op_elf *binary, const struct op_elf *debug,
 					       table_in_section(binary, SHT_DYNSYM) :
 					       table_in_segment(binary);
 
-	put_table(&exported, &plt, writer);
+	if (full->count >= exported.count && exported.names_size > LARGE_NAME_BYTES)
+		put_imports(&exported, &plt, writer);
+	else
+		put_table(&exported, &plt, writer);
 	op_for_each (section, &binary->sections)
 		if (op_section_is_plt(section))
 			op_symtab_put_named(writer,

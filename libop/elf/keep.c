@@ -82,19 +82,25 @@ static uint64_t room_for(const struct keeping *keeping, const char *suffix, uint
 	return quota - OP_MIN(quota, used);
 }
 
+static struct op_error *over_quota(const struct keeping *keeping)
+{
+	return op_error_new(EDQUOT,
+			    "kept files would pass their quota of %" PRIu64 " bytes; "
+			    "remove old sessions, or report while the file is there",
+			    keeping->quota);
+}
+
 static struct op_error *explain(const struct keeping *keeping, struct op_error *error,
 				const char *what)
 {
-	if (!error)
-		return NULL;
-	if (error->code == EDQUOT) {
-		op_error_destroy(error);
-		error = op_error_new(EDQUOT,
-				     "kept files would pass their quota of %" PRIu64 " bytes; "
-				     "remove old sessions, or report while the file is there",
-				     keeping->quota);
-	}
 	return op_error_prefix(error, "cannot keep %s of %s", what, keeping->image->name);
+}
+
+static struct op_error *finish_table(const struct keeping *keeping, struct op_symtab_writer *table)
+{
+	OP_AUTO(op_error) *error = op_symtab_finish(table);
+
+	return error && error->code == EDQUOT ? over_quota(keeping) : op_steal(error);
 }
 
 /* A library can be rewritten in place, and half of each build would give wrong names. */
@@ -113,6 +119,11 @@ static bool read_kept_header(const struct keeping *keeping, struct op_symtab_hea
 {
 	char hex[OP_ID_HEX_SIZE];
 	uint8_t bytes[OP_SYMTAB_HEADER_SIZE];
+	uint64_t size;
+
+	/* Asking also tells the writer that the file is still needed. */
+	if (!op_writer_has_kept(keeping->writer, &keeping->image->id, OP_KEPT_SYMBOLS, &size))
+		return false;
 	OP_AUTO_FREE char *path = op_asprintf(OP_SYMBOLS_DIR "/%s." OP_KEPT_SYMBOLS,
 					      op_id_format(&keeping->image->id, hex));
 	OP_AUTO_CLOSE int fd = op_file_open_regular(op_writer_dir_fd(keeping->writer), path);
@@ -184,7 +195,7 @@ static struct op_error *fill_symbols(void *context, int fd)
 	OP_TRY(check_unchanged(&keeping->binary));
 	if (keeping->has_debug)
 		OP_TRY(check_unchanged(&keeping->debug));
-	return op_symtab_finish(&table);
+	return finish_table(keeping, &table);
 }
 
 static struct op_error *keep_table(struct keeping *keeping,
@@ -262,7 +273,7 @@ static struct op_error *keep_copy(const struct keeping *keeping, struct copy cop
 	    kept_size >= size)
 		return NULL;
 	if (size > room_for(keeping, suffix, quota))
-		return explain(keeping, op_error_new(EDQUOT, "no room"), "a copy");
+		return explain(keeping, over_quota(keeping), "a copy");
 	return explain(
 		keeping,
 		op_writer_keep(keeping->writer, &keeping->image->id, suffix, fill_copy, &copy),
@@ -341,7 +352,7 @@ static struct op_error *fill_kallsyms(void *context, int fd)
 
 	op_symtab_writer_init(&table, fd, keeping->room, &keeping->header);
 	OP_TRY(op_kallsyms_extract(keeping->kallsyms_fd, keeping->image, &table));
-	return op_symtab_finish(&table);
+	return finish_table(keeping, &table);
 }
 
 struct op_error *op_keep_kallsyms(struct op_writer *writer, const struct op_keep_options *options,
