@@ -1,0 +1,10 @@
+bin_PROGRAMS += bin/operf
+bin_operf_SOURCES = \
+	opcontrol/operf/main.c \
+	opcontrol/operf/options.c \
+	opcontrol/operf/options.h \
+	opcontrol/operf/summary.c \
+	opcontrol/operf/summary.h \
+	opcontrol/operf/watch.c \
+	opcontrol/operf/watch.h
+bin_operf_LDADD = $(OPD_LIBS)

@@ -1,0 +1,29 @@
+/* The account of one run, for its closing words and for samples/operf.log. */
+#ifndef OPERF_SUMMARY_H
+#define OPERF_SUMMARY_H
+
+#include <time.h>
+
+#include "libop/base/error.h"
+#include "libop/store/pack.h"
+
+struct operf_total {
+	uint32_t counter, zero;
+	uint64_t value;
+};
+
+struct operf_summary {
+	time_t start_time;
+	OP_TABLE(struct operf_total) totals;
+};
+
+void operf_summary_deinit(struct operf_summary *summary);
+
+/* A recorder's `show_pack`. */
+void operf_summary_add(void *summary, const struct op_pack *pack);
+
+/* Appends to the log in the session folder, and warns on standard error of what went amiss. */
+void operf_summary_report(const struct operf_summary *summary, const char *session_dir,
+			  int session_fd);
+
+#endif
