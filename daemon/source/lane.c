@@ -109,12 +109,12 @@ static void queue(struct opd_pipeline *pipeline, const void *start, const void *
 				 (size_t)((const uint8_t *)end - (const uint8_t *)start));
 }
 
-static void take_run(struct opd_lane *lane, struct opd_run run, struct opd_pipeline *pipeline)
+static void take_run(struct opd_lane *lane, struct opd_ring_run run, struct opd_pipeline *pipeline)
 {
 	const struct perf_event_header *header;
 	const uint8_t *start = run.bytes;
 
-	while ((header = opd_run_next(&run))) {
+	while ((header = opd_ring_run_next(&run))) {
 		if (header->type != PERF_RECORD_SAMPLE ||
 		    header->size < sizeof(struct sample_start) ||
 		    accept_sample(lane, (const void *)header))
@@ -165,14 +165,14 @@ void opd_lane_regulate(struct opd_lane *lane, size_t used, uint64_t now_ns)
 
 bool opd_lane_is_alive(struct opd_lane *lane)
 {
-	struct opd_reading reading;
+	struct opd_totals reading;
 	uint64_t written = 0;
 
 	for (size_t i = 0; i < OPD_RING_KINDS; i++)
 		written += lane->rings[i].head;
 	/* Reading a counter interrupts its CPU, which records of its own make needless. */
 	if (written == lane->alive_written) {
-		if (!opd_reading_take(lane->ring_fds[OPD_RING_TRACKING], &reading) ||
+		if (!opd_totals_read(lane->ring_fds[OPD_RING_TRACKING], &reading) ||
 		    reading.running_ns == lane->alive_running_ns)
 			return false;
 		lane->alive_running_ns = reading.running_ns;

@@ -12,7 +12,7 @@ struct opd_counter {
 	const struct opd_spec *spec;
 	int fd;
 	pid_t task; /* the one that it was opened on */
-	struct opd_reading last; /* as the account has it */
+	struct opd_totals last; /* as the account has it */
 };
 
 /* The counter whose samples of a thread are kept, if it may have two. */

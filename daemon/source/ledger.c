@@ -15,7 +15,7 @@
 
 struct event_total {
 	const struct opd_spec *spec;
-	struct opd_reading counted;
+	struct opd_totals counted;
 	uint64_t missed;
 };
 
@@ -92,11 +92,11 @@ void opd_ledger_resume(const struct opd_ledger *ledger, struct opd_lane_vec *lan
 		idle_since_last(lane, &idle_times);
 }
 
-static void add_change(struct opd_counter *counter, struct opd_reading *sum)
+static void add_change(struct opd_counter *counter, struct opd_totals *sum)
 {
-	struct opd_reading now;
+	struct opd_totals now;
 
-	if (!opd_reading_take(counter->fd, &now))
+	if (!opd_totals_read(counter->fd, &now))
 		return;
 	sum->value += less(now.value, counter->last.value);
 	sum->enabled_ns += less(now.enabled_ns, counter->last.enabled_ns);
@@ -130,7 +130,7 @@ static void settle_lane(const struct opd_ledger *ledger, struct opd_lane *lane, 
 	}
 	for (size_t event = 0; event < OP_MAX_EVENTS; event++) {
 		struct opd_stretch *stretch = &stretches[event];
-		struct opd_reading *sum = &totals[event].counted;
+		struct opd_totals *sum = &totals[event].counted;
 
 		if (!totals[event].spec)
 			continue;
@@ -160,7 +160,7 @@ static void tally(struct opd_pipeline *pipeline, const struct opd_spec *spec,
 
 static void tally_event(struct opd_pipeline *pipeline, const struct event_total *total)
 {
-	const struct opd_reading *counted = &total->counted;
+	const struct opd_totals *counted = &total->counted;
 	bool shares_counters = total->spec->attr.type != PERF_TYPE_SOFTWARE;
 	/* The counters are read one after another, so a tiny difference is no multiplexing. */
 	bool multiplexed = shares_counters && less(counted->enabled_ns, counted->running_ns) >

@@ -9,7 +9,7 @@
 
 /* One event on one CPU, since the last account. */
 struct opd_stretch {
-	struct opd_reading counted;
+	struct opd_totals counted;
 	uint64_t taken;
 	uint64_t idle_ns; /* for a clock that runs on while the CPU is idle */
 	uint64_t counters; /* each may stand part of the way through a period */

@@ -33,10 +33,10 @@ void opd_ring_deinit(struct opd_ring *ring)
 /* Moves the record that crosses the end of the ring out of the outer runs, into the middle one. */
 static void join_crossing_record(struct opd_ring *ring)
 {
-	struct opd_run *before = &ring->runs[0], *after = &ring->runs[2];
-	struct opd_run part = *before;
+	struct opd_ring_run *before = &ring->runs[0], *after = &ring->runs[2];
+	struct opd_ring_run part = *before;
 
-	while (opd_run_next(&part))
+	while (opd_ring_run_next(&part))
 		continue;
 	if (!part.size)
 		return;
@@ -49,7 +49,7 @@ static void join_crossing_record(struct opd_ring *ring)
 	ring->joined.count = 0;
 	op_buf_append(&ring->joined, part.bytes, part.size);
 	op_buf_append(&ring->joined, after->bytes, size - part.size);
-	ring->runs[1] = (struct opd_run){ ring->joined.items, size };
+	ring->runs[1] = (struct opd_ring_run){ ring->joined.items, size };
 	before->size -= part.size;
 	after->bytes += size - part.size;
 	after->size -= size - part.size;
@@ -65,9 +65,9 @@ size_t opd_ring_take(struct opd_ring *ring)
 	size_t start = (size_t)ring->tail & (ring->size - 1);
 	size_t before_end = OP_MIN(size, ring->size - start);
 
-	ring->runs[0] = (struct opd_run){ ring->data + start, before_end };
-	ring->runs[1] = (struct opd_run){ 0 };
-	ring->runs[2] = (struct opd_run){ ring->data, size - before_end };
+	ring->runs[0] = (struct opd_ring_run){ ring->data + start, before_end };
+	ring->runs[1] = (struct opd_ring_run){ 0 };
+	ring->runs[2] = (struct opd_ring_run){ ring->data, size - before_end };
 	if (size > before_end)
 		join_crossing_record(ring);
 	return size;

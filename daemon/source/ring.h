@@ -12,7 +12,7 @@
 #include "libop/base/cursor.h"
 
 /* Whole records, 8-aligned. */
-struct opd_run {
+struct opd_ring_run {
 	const uint8_t *bytes;
 	size_t size;
 };
@@ -25,7 +25,7 @@ struct opd_ring {
 	const uint8_t *data;
 	size_t size; /* a power of two */
 	uint64_t tail, head; /* the bounds of what was taken */
-	struct opd_run runs[OPD_RING_RUNS]; /* what was taken, in order; any may be empty */
+	struct opd_ring_run runs[OPD_RING_RUNS]; /* what was taken, in order; any may be empty */
 	struct op_buf joined;
 };
 
@@ -41,7 +41,7 @@ size_t opd_ring_give_back(struct opd_ring *ring);
 size_t opd_ring_unread(const struct opd_ring *ring);
 
 /* Cuts the first record from a run. NULL at its end, and at a record of impossible length. */
-static inline const struct perf_event_header *opd_run_next(struct opd_run *run)
+static inline const struct perf_event_header *opd_ring_run_next(struct opd_ring_run *run)
 {
 	const struct perf_event_header *header = (const void *)run->bytes;
 

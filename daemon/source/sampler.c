@@ -146,11 +146,11 @@ void opd_sampler_destroy(struct opd_sampler *sampler)
 	free(sampler);
 }
 
-static void count_tasks(struct opd_sampler *sampler, struct opd_run run)
+static void count_tasks(struct opd_sampler *sampler, struct opd_ring_run run)
 {
 	const struct perf_event_header *header;
 
-	while ((header = opd_run_next(&run))) {
+	while ((header = opd_ring_run_next(&run))) {
 		sampler->ledger.exits += header->type == PERF_RECORD_EXIT;
 		if (header->type != PERF_RECORD_FORK)
 			continue;

@@ -69,10 +69,10 @@ struct opd_features opd_features_probe(void)
 	};
 }
 
-bool opd_reading_take(int fd, struct opd_reading *ret)
+bool opd_totals_read(int fd, struct opd_totals *ret)
 {
-	*ret = (struct opd_reading){ 0 };
-	return read(fd, ret, sizeof(*ret)) >= (ssize_t)offsetof(struct opd_reading, lost);
+	*ret = (struct opd_totals){ 0 };
+	return read(fd, ret, sizeof(*ret)) >= (ssize_t)offsetof(struct opd_totals, lost);
 }
 
 static bool is_full(const struct opd_ring *ring, size_t used)
@@ -90,10 +90,10 @@ static uint64_t last_sure_time(const struct opd_ring *ring)
 	size_t used = 0;
 
 	for (size_t i = 0; i < OPD_RING_RUNS; i++) {
-		struct opd_run run = ring->runs[i];
+		struct opd_ring_run run = ring->runs[i];
 
 		while (!is_full(ring, used)) {
-			const struct perf_event_header *header = opd_run_next(&run);
+			const struct perf_event_header *header = opd_ring_run_next(&run);
 
 			if (!header)
 				break;

@@ -21,19 +21,19 @@ struct opd_features opd_features_probe(void);
 
 /*
  * Adds what every event of one pipeline must share: the clock, and the time on all its records. It
- * starts disabled, and reads as a struct opd_reading.
+ * starts disabled, and reads as a struct opd_totals.
  */
 void opd_attr_prepare(struct perf_event_attr *attr, const struct opd_features *features);
 
 /* The caller adds inheritance and a watermark. */
 struct perf_event_attr opd_tracking_attr(const struct opd_features *features);
 
-struct opd_reading {
+struct opd_totals {
 	uint64_t value, enabled_ns, running_ns;
 	uint64_t lost; /* 0 without `lost_count` */
 };
 
-bool opd_reading_take(int fd, struct opd_reading *ret);
+bool opd_totals_read(int fd, struct opd_totals *ret);
 
 /*
  * The two halves of a round, for a tracking ring; `round_time_ns` was read before any ring was.
