@@ -18,6 +18,7 @@
 #define BRISK_SPAN_NS OP_SECOND
 #define CPU_CHECK_NS (500 * OP_MILLISECOND)
 #define DEFAULT_MAX_CALLCHAIN 127
+#define MAX_SETTLING_ROUNDS 3
 
 struct opd_sampler {
 	struct opd_sampler_options options;
@@ -166,7 +167,7 @@ static void count_tasks(struct opd_sampler *sampler, struct opd_ring_run run)
  * The clock is read before the rings are. Whatever a record up to that time depends on was written
  * earlier still, and so is seen in this round, on whichever CPU it happened.
  */
-static void do_round(struct opd_sampler *sampler)
+static void drain_rings(struct opd_sampler *sampler)
 {
 	uint64_t time_ns = sampler->round_time_ns = now_ns();
 
@@ -194,6 +195,14 @@ static void do_round(struct opd_sampler *sampler)
 		if (sampler->running)
 			opd_lane_regulate(lane, used, end_ns);
 	}
+}
+
+/* Samples that wait for a reading of /proc are in no pack until a round later than that. */
+static void do_round(struct opd_sampler *sampler)
+{
+	drain_rings(sampler);
+	for (int i = 0; i < MAX_SETTLING_ROUNDS && opd_pipeline_wants_round(sampler->pipeline); i++)
+		drain_rings(sampler);
 }
 
 static void flush_round(struct opd_sampler *sampler)

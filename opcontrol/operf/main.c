@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "daemon/source/sampler.h"
+#include "libop/base/buf.h"
 #include "libop/base/clock.h"
 #include "libop/cli/cli.h"
 #include "libop/store/reader.h"
