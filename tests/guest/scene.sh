@@ -28,6 +28,7 @@ report() {
 	opreport --session-dir="$SESSION" >images.txt 2>warnings
 	opreport --session-dir="$SESSION" -l --format=csv >symbols.csv
 	opreport --session-dir="$SESSION" --stats >stats.txt
+	opreport --session-dir="$SESSION" --stats --format=csv >stats.csv
 }
 
 # as_nobody COMMAND_LINE
