@@ -1,0 +1,20 @@
+/*
+ * What must be known of a perf recording before its first record is followed: its span, where its
+ * kernel lay, and which paths stood for more than one file. A file is surveyed whole, and a pipe up
+ * to its first sample.
+ */
+#ifndef OPD_IMPORT_PERF_SURVEY_H
+#define OPD_IMPORT_PERF_SURVEY_H
+
+#include "daemon/import/perf_host.h"
+#include "daemon/import/perf_reader.h"
+
+struct opd_perf_survey {
+	struct opd_perf_host *host; /* whose header, times and kernel text it fills in */
+	uint64_t samples;
+	bool marks_rounds;
+};
+
+void opd_perf_survey_follow(struct opd_perf_survey *survey, const struct opd_perf_record *record);
+
+#endif

@@ -1,0 +1,14 @@
+/* Where an import looks for what a recording names. Whoever asks checks what it finds. */
+#ifndef OPD_IMPORT_SEARCH_H
+#define OPD_IMPORT_SEARCH_H
+
+#include "daemon/import/import.h"
+
+/* Appends the places where the file that was at `path` may be now, the likeliest first. */
+void opd_search_paths(const struct opd_import_options *options, const char *path,
+		      struct op_string_vec *ret);
+
+/* Where a kallsyms file has one of the kernel's own symbols; 0 if it lacks or hides it. */
+uint64_t opd_search_kallsyms(const char *path, const char *symbol);
+
+#endif
