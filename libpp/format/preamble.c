@@ -41,27 +41,28 @@ static char *describe_rate(const struct op_event_info *event)
 		       op_asprintf("frequency %" PRIu32 " Hz", event->frequency_hz);
 }
 
+/* All that is said of an event stays on its one line, which scripts count on. */
 static void add_event(struct op_buf *buf, const struct op_pack *pack, uint32_t id)
 {
 	const struct op_event_info *event = &pack->events.items[id];
 	uint32_t levels = event->flags & (OP_EVENT_KERNEL | OP_EVENT_USER);
 	OP_AUTO_FREE char *rate = describe_rate(event);
 	double running = pp_running_percent(pack, id);
+	OP_AUTO_BUF about = { 0 };
 
-	add_line(buf, "Counted %s events (%s) with a unit mask of 0x%02" PRIx64 " (%s) %s%s",
-		 event->name, *event->description ? event->description : event->name,
-		 event->unit_mask,
-		 *event->unit_mask_description ? event->unit_mask_description : "No unit mask",
-		 rate,
-		 levels == OP_EVENT_USER   ? ", in user space only" :
-		 levels == OP_EVENT_KERNEL ? ", in the kernel only" :
-					     "");
+	op_buf_puts(&about, *event->description ? event->description : event->name);
+	if (levels == OP_EVENT_USER || levels == OP_EVENT_KERNEL)
+		op_buf_puts(&about,
+			    levels == OP_EVENT_USER ? "; user space only" : "; kernel only");
 	if (*event->requested)
-		add_line(buf, "%s stands in for %s, which the machine could not count", event->name,
-			 event->requested);
+		op_buf_printf(&about, "; in place of %s, which could not be counted",
+			      event->requested);
 	if (running < MULTIPLEXED_BELOW)
-		add_line(buf, "%s was multiplexed: it had a counter %.1f%% of the time",
-			 event->name, running);
+		op_buf_printf(&about, "; multiplexed, with a counter %.1f%% of the time", running);
+	add_line(buf, "Counted %s events (%s) with a unit mask of 0x%02" PRIx64 " (%s) %s",
+		 event->name, op_buf_text(&about), event->unit_mask,
+		 *event->unit_mask_description ? event->unit_mask_description : "No unit mask",
+		 rate);
 }
 
 void pp_buf_counted(struct op_buf *buf, const struct pp_profile *profile)

@@ -185,7 +185,8 @@ static void add_names(struct printer *printer, const struct pp_row *row,
 	const char *group = pp_text_label(printer->view, about->group);
 
 	if (printer->show_image)
-		add_text(printer, pp_text_label(printer->view, about->image), NAME);
+		add_text(printer,
+			 about->function ? pp_text_label(printer->view, about->image) : "-", NAME);
 	if (printer->show_group)
 		add_text(printer, group, NAME);
 	if (printer->is_tree)

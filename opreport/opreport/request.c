@@ -5,13 +5,16 @@
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
 
-/* The first is the default. */
-static const struct pp_format *const formats[] = {
-	&pp_text_format,
-	&pp_csv_format,
-	&pp_json_format,
-	&pp_xml_format,
-};
+/* A format NAME is a struct pp_format called pp_NAME_format. The first is the default. */
+#define FORMATS(X) X(text) X(csv) X(json) X(xml)
+
+#define DECLARE_FORMAT(name) extern const struct pp_format pp_##name##_format;
+#define POINT_TO_FORMAT(name) &pp_##name##_format,
+#define NAME_FORMAT(name) " " #name
+
+FORMATS(DECLARE_FORMAT)
+
+static const struct pp_format *const formats[] = { FORMATS(POINT_TO_FORMAT) };
 
 enum option {
 	SYMBOLS = 1,
@@ -66,8 +69,7 @@ static const struct poptOption options[] = {
 	  NULL },
 	{ "global-percent", '%', POPT_ARG_NONE, NULL, GLOBAL_PERCENT,
 	  "nested rows as shares of everything", NULL },
-	{ "format", 0, POPT_ARG_STRING, NULL, FORMAT, "text (the default), csv, json or xml",
-	  "FORMAT" },
+	{ "format", 0, POPT_ARG_STRING, NULL, FORMAT, "one of:" FORMATS(NAME_FORMAT), "FORMAT" },
 	{ "xml", 'X', POPT_ARG_NONE, NULL, XML, "as --format=xml", NULL },
 	{ "output-file", 'o', POPT_ARG_STRING, NULL, OUTPUT_FILE, "write the report to this file",
 	  "FILE" },
