@@ -87,7 +87,8 @@ does_its_job() {
 	[ -f "$TARBALL" ] || skip "needs the tarball that is made from a git checkout"
 	unpack_tarball
 	build_in source
-	make -s distcheck DISTCHECK_CONFIGURE_FLAGS="-q --disable-dependency-tracking"
+	make -s distcheck DISTCHECK_CONFIGURE_FLAGS="-q --disable-dependency-tracking" >log 2>&1 ||
+		{ tail -n 60 log; false; }
 	cd "$BATS_TEST_TMPDIR"
 	echo MAX_AGE=1d >>prefix/etc/oprofile/daemonrc
 	make -s -C source/_build/sub install-service
@@ -105,14 +106,23 @@ does_its_job() {
 	need dpkg-buildpackage dh lintian
 	unpack_tarball
 	(cd source && DEB_BUILD_OPTIONS="nocheck noautodbgsym terse parallel=$(nproc)" \
-		DEB_CFLAGS_SET=$CFLAGS DEB_CPPFLAGS_SET='' dpkg-buildpackage -b -d -uc -us -z1)
+		DEB_CFLAGS_SET=$CFLAGS DEB_CPPFLAGS_SET='' dpkg-buildpackage -b -d -uc -us -z1) >log 2>&1 ||
+		{ tail -n 60 log; false; }
+	cp oplens_*.deb "$BATS_FILE_TMPDIR/oplens.deb"
 	lintian --allow-root --fail-on error,warning oplens_*.deb
 	run -0 dpkg-deb -f oplens_*.deb Depends
 	[[ $output == *libpopt* && $output != *binutils* ]]
 	dpkg-deb -R oplens_*.deb root
 	grep -qx /etc/oprofile/daemonrc root/DEBIAN/conffiles
-	grep -q 'enable.*oprofiled.service' root/DEBIAN/postinst
-	grep -rqx 'ExecStart=/usr/bin/oprofiled --foreground --config=/etc/oprofile/daemonrc' \
-		--include=oprofiled.service root
 	does_its_job "$PWD/root/usr" --config="$PWD/root/etc/oprofile/daemonrc"
+}
+
+@test "the package installs, runs as its unit says, and purges, in a throw-away system" {
+	[ -f "$BATS_FILE_TMPDIR/oplens.deb" ] || skip "needs the package"
+	need unshare
+	need_cgroup
+	run unshare --mount --propagation=private "$BATS_TEST_DIRNAME/throw-away-system" \
+		"$BATS_FILE_TMPDIR/oplens.deb" 3>&-
+	[ "$status" != 77 ] || skip "cannot lay overlays over /usr, /etc and /var"
+	[ "$status" = 0 ]
 }
