@@ -74,8 +74,10 @@ void pp_buf_counted(struct op_buf *buf, const struct pp_profile *profile)
 
 	if (!name || !*name)
 		name = op_pack_fact(pack, OP_FACT_ARCH);
-	add_line(buf, "CPU: %s, speed %s MHz (estimated)", name ? name : "unknown",
-		 mhz && *mhz ? mhz : "0");
+	if (mhz && strtod(mhz, NULL) > 0)
+		add_line(buf, "CPU: %s, speed %s MHz (estimated)", name ? name : "unknown", mhz);
+	else
+		add_line(buf, "CPU: %s", name ? name : "unknown");
 	for (uint32_t id = 0; !profile->columns.count && id < pack->events.count; id++)
 		add_event(buf, pack, id);
 	op_for_each (column, &profile->columns) {

@@ -175,6 +175,21 @@ static struct op_error *explain_empty(const struct load *load)
 	return op_error_new(ENOENT, TOO_STRICT " %s", op_buf_text(&reason));
 }
 
+/* An idle CPU can be throttled now and then, which loses nothing. */
+static void warn_of_throttling(const struct op_pack *pack, struct op_notifier notifier)
+{
+	for (uint32_t event = 0; event < pack->events.count; event++) {
+		uint64_t throttles = op_pack_total(pack, event, OP_THROTTLES);
+
+		if (throttles > 1 && throttles > op_pack_total(pack, event, OP_RECEIVED) / 100)
+			op_notify(
+				notifier, OP_WARNING,
+				"the kernel throttled %s %" PRIu64
+				" times, so busy code is under-counted; use a larger count, or raise kernel.perf_event_max_sample_rate",
+				pack->events.items[event].name, throttles);
+	}
+}
+
 static void warn(const struct load *load, const struct op_pack *pack,
 		 const struct pp_listing *listing)
 {
@@ -187,6 +202,7 @@ static void warn(const struct load *load, const struct op_pack *pack,
 			  "%.2f%% of the samples were lost (%" PRIu64 " of %" PRIu64
 			  "); opreport --stats says why",
 			  losses.percent, losses.lost, losses.due);
+	warn_of_throttling(pack, notifier);
 	if (pack->counts.count && narrows_counts(load->spec))
 		pp_spec_list_misses(load->spec, listing, pack, &misses);
 	op_for_each (miss, &misses)

@@ -26,3 +26,5 @@ libpp_a_SOURCES += \
 	libpp/query/table.h \
 	libpp/query/timeline.c \
 	libpp/query/timeline.h
+
+unit_tests += tests/unit/query_test
