@@ -142,7 +142,7 @@ static struct op_error *recover_journal(struct op_current *current)
 		return NULL;
 	if (journal->session.size)
 		current->id = journal->session;
-	while (!frames.ended) {
+	for (bool is_first = true; !frames.ended; is_first = false) {
 		OP_AUTO_PART(part);
 		OP_AUTO(op_error) *error = op_frames_next(&frames, &part);
 
@@ -150,6 +150,9 @@ static struct op_error *recover_journal(struct op_current *current)
 			return op_steal(error);
 		if (error || frames.ended)
 			continue;
+		/* The epochs before the journal may all have expired. */
+		if (is_first && part.head.first > current->last_sealed)
+			current->last_sealed = part.head.first - 1;
 		current->id = part.head.session;
 		if (part.head.first > current->last_sealed)
 			current->journal_span = op_span_hull(current->journal_span, part.head.span);
@@ -329,14 +332,12 @@ struct op_error *op_current_seal(struct op_current *current)
 
 struct op_error *op_current_drop(struct op_current *current, size_t epoch)
 {
+	struct op_epoch_name name = current->epochs.items[epoch].name;
+
 	/* What it covers goes first, or that would come back in its place. */
 	OP_TRY(settle(current));
-	if (epoch >= current->epochs.count)
-		return NULL;
-	OP_TRY(op_error_prefix(op_discard(current->fd, current->epochs.items[epoch].name.text),
-			       "in %s", current->shown));
-	op_vec_splice(&current->epochs, epoch, 1, 0);
-	return NULL;
+	OP_TRY(op_error_prefix(op_discard(current->fd, name.text), "in %s", current->shown));
+	return settle(current);
 }
 
 uint64_t op_current_epoch_size(struct op_current *current, size_t epoch)

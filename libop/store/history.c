@@ -176,20 +176,6 @@ struct op_error *op_history_sweep(struct op_history *history)
 	return NULL;
 }
 
-static void need_survey(struct op_history *history)
-{
-	if (!history->surveyed)
-		op_notify_error(history->current->notifier, op_history_sweep(history));
-}
-
-uint64_t op_history_kept_limit(struct op_history *history)
-{
-	if (!history->max_size)
-		return UINT64_MAX;
-	need_survey(history);
-	return history->kept->saved_size + history->max_size / 4 * 3;
-}
-
 static struct op_error *drop(struct op_history *history, size_t epoch)
 {
 	if (history->merge.current &&
@@ -249,7 +235,8 @@ static struct op_error *bound_size(struct op_history *history)
 
 	if (!history->max_size || history->stuck_flush == current->last_sealed + 1)
 		return NULL;
-	need_survey(history);
+	if (!history->surveyed)
+		op_notify_error(current->notifier, op_history_sweep(history));
 	uint64_t kept_size = op_kept_size(history->kept);
 
 	kept_size -= OP_MIN(kept_size, history->kept->saved_size);

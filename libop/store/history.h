@@ -32,7 +32,5 @@ OP_MUST_CHECK struct op_error *op_history_maintain(struct op_history *history,
 void op_history_interrupt(struct op_history *history);
 /* Removes the kept files that no session needs. */
 OP_MUST_CHECK struct op_error *op_history_sweep(struct op_history *history);
-/* The most that all the kept files may take. */
-uint64_t op_history_kept_limit(struct op_history *history);
 
 #endif

@@ -127,10 +127,9 @@ static struct op_error *publish(struct op_kept *kept, int fd, const char *name, 
 	size_of(kept, name, &old_size);
 	size_of(kept, NEW_FILE, &size);
 	total = total - OP_MIN(old_size, total) + size;
-	if (total > max_size)
-		return op_error_new(EDQUOT,
-				    "the kept symbols in %s would outgrow --max-size; raise it",
-				    kept->shown);
+	if (size > max_size)
+		return op_error_new(EDQUOT, "%s/%s would take most of --max-size; raise that",
+				    kept->shown, name);
 	if (fsync(fd) < 0 || renameat(kept->fd, NEW_FILE, kept->fd, name) < 0)
 		return op_error_errno("cannot write %s/%s", kept->shown, name);
 	kept->size = total;

@@ -29,7 +29,7 @@ void op_kept_deinit(struct op_kept *kept);
 bool op_kept_has(struct op_kept *kept, const struct op_id *id, const char *suffix,
 		 uint64_t *ret_size);
 uint64_t op_kept_size(struct op_kept *kept);
-/* Fails with EDQUOT if the files would then take more than `max_size`. */
+/* Fails with EDQUOT if the file is larger than `max_size`. */
 OP_MUST_CHECK struct op_error *op_kept_add(struct op_kept *kept, const struct op_id *id,
 					   const char *suffix, uint64_t max_size,
 					   struct op_error *(*fill)(void *context, int fd),

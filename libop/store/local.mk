@@ -40,3 +40,23 @@ libop_a_SOURCES += \
 	libop/store/trie.h \
 	libop/store/writer.c \
 	libop/store/writer.h
+
+libtest_a_SOURCES += tests/unit/sessions.c tests/unit/sessions.h
+unit_tests += \
+	tests/unit/store_crash_test \
+	tests/unit/store_folder_test \
+	tests/unit/store_format_test \
+	tests/unit/store_history_test
+tests_unit_store_crash_test_SOURCES = \
+	tests/unit/faulty_disk.c \
+	tests/unit/faulty_disk.h \
+	tests/unit/store_crash_test.c
+tests_unit_store_crash_test_LDFLAGS = $(AM_LDFLAGS) \
+	-Wl,--wrap=write,--wrap=fsync,--wrap=fdatasync,--wrap=sync_file_range \
+	-Wl,--wrap=renameat,--wrap=mkdirat,--wrap=unlinkat,--wrap=openat64
+
+EXTRA_PROGRAMS += tests/bench/month
+tests_bench_month_SOURCES = tests/bench/month.c
+tests_bench_month_LDADD = $(OP_LIBS)
+tests_bench_month_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=fsync,--wrap=sync_file_range
+CLEANFILES += tests/bench/month

@@ -253,6 +253,8 @@ struct op_error *op_writer_keep(struct op_writer *writer, const struct op_id *id
 				const char *suffix, struct op_error *(*fill)(void *context, int fd),
 				void *context)
 {
-	return op_kept_add(&writer->kept, id, suffix, op_history_kept_limit(&writer->history), fill,
-			   context);
+	uint64_t max_size = writer->history.max_size;
+
+	return op_kept_add(&writer->kept, id, suffix, max_size ? max_size / 4 * 3 : UINT64_MAX,
+			   fill, context);
 }

@@ -72,7 +72,7 @@ uint64_t op_writer_kept_size(struct op_writer *writer);
 uint64_t op_writer_kept_removals(const struct op_writer *writer);
 /*
  * Adds or replaces one. `fill` writes the contents; if it fails, nothing changes. Fails with EDQUOT
- * where the current session's kept files would take more than three quarters of `max_size`.
+ * where the file would take more than three quarters of `max_size`.
  */
 OP_MUST_CHECK struct op_error *op_writer_keep(struct op_writer *writer, const struct op_id *id,
 					      const char *suffix,
