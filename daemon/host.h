@@ -62,6 +62,9 @@ struct opd_host {
 	uint16_t machine; /* e_machine of its kernel */
 	/* Where to keep the kernel's symbols from; NULL if this is not that kernel. */
 	const char *kallsyms_path;
+	/* The processes are those of this machine, now: their JITs' files can be sought through
+	 * /proc. */
+	bool is_live;
 
 	/* The wall clock less the records' clock. */
 	int64_t (*wall_offset_ns)(void *context);
@@ -81,6 +84,9 @@ struct opd_host {
 	int (*open_vdso)(void *context, int32_t pid, const struct opd_mmap *mapping);
 	/* The process's root folder, or -1. */
 	int (*open_root)(void *context, int32_t pid);
+	/* All of the bytes, or false. */
+	bool (*read_memory)(void *context, int32_t pid, uint64_t runtime_addr, void *ret,
+			    size_t size);
 	/* The path of a cgroup, which the caller frees; or NULL. */
 	char *(*cgroup_path)(void *context, uint64_t id);
 

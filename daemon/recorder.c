@@ -43,6 +43,7 @@ struct job {
 			void (*function)(void *context, struct op_writer *writer,
 					 struct op_error *flush_error);
 			void *context;
+			bool follows_dropped_pack;
 		};
 	};
 };
@@ -200,8 +201,12 @@ static void run_function(struct opd_job *base)
 {
 	OP_AUTO_FREE struct job *job = (struct job *)base;
 
-	job->function(job->context, job->recorder->options.writer,
-		      copy_error(job->recorder->flush_error));
+	struct op_error *error = copy_error(job->recorder->flush_error);
+
+	if (!error && job->follows_dropped_pack)
+		error = op_error_new(EAGAIN,
+				     "the disk cannot keep up, so the latest samples were dropped");
+	job->function(job->context, job->recorder->options.writer, error);
 }
 
 void opd_recorder_submit(struct opd_recorder *recorder,
@@ -209,7 +214,10 @@ void opd_recorder_submit(struct opd_recorder *recorder,
 				     struct op_error *flush_error),
 			 void *context)
 {
-	submit(recorder, run_function, (struct job){ .function = job, .context = context });
+	submit(recorder, run_function,
+	       (struct job){ .function = job,
+			     .context = context,
+			     .follows_dropped_pack = recorder->backlog });
 	/* The job may remove what was kept. */
 	opd_pipeline_offer_images_again(recorder->pipeline);
 }

@@ -101,16 +101,20 @@ int opd_linux_open_image(void *context, int32_t pid, const struct opd_mmap *mapp
 	return fd;
 }
 
-static bool read_vdso(int32_t pid, uint64_t runtime_addr, void *ret, size_t size)
+/* Unlike process_vm_readv(), this does not wait on a userfaultfd that the process never answers. */
+bool opd_linux_read_memory(void *context OP_UNUSED, int32_t pid, uint64_t runtime_addr, void *ret,
+			   size_t size)
 {
-	OP_AUTO_FREE char *path =
-		pid ? op_asprintf("/proc/%d/mem", pid) : op_strdup("/proc/self/mem");
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/mem", pid);
+
 	OP_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 
-	return fd >= 0 && op_read_at(fd, ret, size, runtime_addr) && !memcmp(ret, ELFMAG, SELFMAG);
+	return fd >= 0 && op_read_at(fd, ret, size, runtime_addr);
 }
 
-int opd_linux_open_vdso(void *context OP_UNUSED, int32_t pid, const struct opd_mmap *mapping)
+int opd_linux_open_vdso(void *context, int32_t pid, const struct opd_mmap *mapping)
 {
 	uint64_t size = mapping->end - mapping->start, own_addr = getauxval(AT_SYSINFO_EHDR);
 	/* Every process of our own word size has the one that we have. */
@@ -121,8 +125,9 @@ int opd_linux_open_vdso(void *context OP_UNUSED, int32_t pid, const struct opd_m
 
 	OP_AUTO_FREE void *bytes = op_malloc(size);
 	OP_AUTO_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
-	bool found = is_like_ours ? read_vdso(0, own_addr, bytes, size) :
-				    read_vdso(pid, mapping->start, bytes, size);
+	bool found = opd_linux_read_memory(context, is_like_ours ? getpid() : pid,
+					   is_like_ours ? own_addr : mapping->start, bytes, size) &&
+		     !memcmp(bytes, ELFMAG, SELFMAG);
 
 	return found && fd >= 0 && op_write_all(fd, bytes, size) ? op_steal_fd(&fd) : -1;
 }

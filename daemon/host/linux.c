@@ -21,6 +21,7 @@ int64_t opd_linux_wall_offset_ns(void *context)
 const struct opd_host opd_linux_host = {
 	.machine = OPD_NATIVE_MACHINE,
 	.kallsyms_path = "/proc/kallsyms",
+	.is_live = true,
 	.wall_offset_ns = opd_linux_wall_offset_ns,
 	.now_ns = now_ns,
 	.list_processes = opd_linux_list_processes,
@@ -28,6 +29,7 @@ const struct opd_host opd_linux_host = {
 	.open_image = opd_linux_open_image,
 	.open_vdso = opd_linux_open_vdso,
 	.open_root = opd_linux_open_root,
+	.read_memory = opd_linux_read_memory,
 	.cgroup_path = opd_linux_cgroup_path,
 	.describe_kernel = opd_linux_describe_kernel,
 	.list_modules = opd_linux_list_modules,

@@ -13,6 +13,8 @@ int opd_linux_open_image(void *context, int32_t pid, const struct opd_mmap *mapp
 			 uint64_t time_ns);
 int opd_linux_open_vdso(void *context, int32_t pid, const struct opd_mmap *mapping);
 int opd_linux_open_root(void *context, int32_t pid);
+bool opd_linux_read_memory(void *context, int32_t pid, uint64_t runtime_addr, void *ret,
+			   size_t size);
 
 char *opd_linux_cgroup_path(void *context, uint64_t id);
 
