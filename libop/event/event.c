@@ -44,7 +44,7 @@ static struct op_error *choose_frequency(const struct op_event_options *options,
 				    "less, or raise kernel.perf_event_max_sample_rate",
 				    name, *frequency_hz, limit);
 	*frequency_hz = (uint32_t)limit;
-	op_notify(options->notifier, OP_DEBUG, "the kernel allows %s only %ld samples a second",
+	op_notify(options->notifier, OP_INFO, "the kernel allows %s only %ld samples a second",
 		  name, limit);
 	return NULL;
 }
@@ -212,7 +212,8 @@ static struct op_error *add_event(struct op_resolver *resolver, const char *text
 			  event.info.name);
 		return NULL;
 	}
-	spec.kernel &= !!(event.info.flags & OP_EVENT_KERNEL);
+	spec.kernel = event.info.flags & OP_EVENT_KERNEL;
+	spec.user = event.info.flags & OP_EVENT_USER;
 	OP_AUTO_FREE char *canonical = op_event_spec_format(&spec, options->counting);
 
 	event.spec = op_intern(&list->strings, canonical);

@@ -328,6 +328,8 @@ static struct op_error *resolve_name(struct op_resolver *resolver, struct op_eve
 	struct op_error *error = op_error_new(
 		ENOENT, "unknown event \"%s\"; %s`ophelp` lists the events", spec->name, nearest);
 
+	if (!*nearest && islower((unsigned char)*spec->unit_mask))
+		return op_error_advise(error, "tracepoints are for optrace");
 	if (resolver->model_error && resolver->pmus.core_count)
 		return op_error_advise(error, "%s", resolver->model_error->message);
 	return error;

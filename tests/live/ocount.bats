@@ -54,8 +54,9 @@ attach() {
 }
 
 @test "the command keeps its output and its exit status" {
+	# shellcheck disable=SC2016
 	run -7 --separate-stderr ocount -f counts sh -c 'echo "$1"; exit 7' sh '$(x) -e'
-	[ "$output" = '$(x) -e' ]
+	[ "$output" = "\$(x) -e" ]
 	grep -q 'Event counts' counts
 	run -139 ocount sh -c 'kill -SEGV $$'
 	run -127 ocount no-such-command

@@ -98,7 +98,7 @@ struct machine {
 
 static void hear(void *notices, enum op_level level, const char *message)
 {
-	if (level > OP_DEBUG)
+	if (level == OP_WARNING)
 		op_buf_printf(notices, "%s\n", message);
 }
 

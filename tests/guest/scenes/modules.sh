@@ -14,7 +14,9 @@ start
 hash_with wp512 500
 for module in md4 rmd160; do
 	load_module $module
-	hash_with $module 2000
+	hash_with $module 1500
+	# Its symbols can be read only while it is loaded, and kallsyms takes seconds here.
+	opcontrol --dump
 	rmmod $module
 done
 report
