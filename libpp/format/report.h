@@ -16,6 +16,7 @@ struct pp_view {
 	bool differential;
 	bool no_header, long_filenames, show_address, debug_info, accumulated;
 	bool threshold_is_default; /* nobody asked for it, so say that it hides rows */
+	uint64_t interval_ns; /* of a timeline's rows */
 	const char *title; /* the command line; raw bytes */
 };
 

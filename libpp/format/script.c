@@ -258,7 +258,8 @@ static void write_part(struct pp_records *records, const struct pp_profile *prof
 
 static void write_timeline(struct pp_records *records, const struct pp_report *report)
 {
-	OP_AUTO(pp_timeline) *timeline = pp_timeline_create(report->profile);
+	OP_AUTO(pp_timeline) *timeline =
+		pp_timeline_create(report->profile, report->view.interval_ns);
 	const struct pp_interval_part idle = { .group = OP_NONE };
 
 	write_part(records, report->profile, &(struct pp_interval){ 0 }, &idle);

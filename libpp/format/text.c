@@ -60,7 +60,8 @@ static void write_table(const struct pp_report *report, FILE *out)
 			op_buf_puts(
 				&head,
 				"A star marks each change that is larger than sampling noise\n");
-		if (view->threshold_is_default && table->order.count < table->rows.count)
+		if (view->threshold_is_default &&
+		    (table->is_pruned || table->order.count < table->rows.count))
 			op_buf_printf(
 				&head,
 				"Branches below %g%% are left out; --threshold=0 shows them\n",

@@ -94,7 +94,8 @@ static void add_tops(struct op_buf *buf, const struct pp_report *report,
 
 void pp_text_timeline(const struct pp_report *report, FILE *out)
 {
-	OP_AUTO(pp_timeline) *timeline = pp_timeline_create(report->profile);
+	OP_AUTO(pp_timeline) *timeline =
+		pp_timeline_create(report->profile, report->view.interval_ns);
 	OP_AUTO_BUF buf = { 0 };
 	uint32_t event = OP_NONE;
 	double peak = 0;

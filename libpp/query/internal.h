@@ -16,6 +16,8 @@ void pp_make_groups(struct pp_profile *profile, const struct pp_options *options
 void pp_make_columns(struct pp_profile *profile, const struct pp_options *options);
 void pp_identity_deinit(struct pp_identity *identity);
 
+/* Whether a row passes the threshold and the filters, whatever its parent does. */
+bool pp_table_is_shown(const struct pp_table *table, uint32_t id);
 void pp_table_order(struct pp_table *table);
 
 #endif

@@ -104,6 +104,12 @@ static struct op_error *read_sessions(const struct load *load, const struct op_s
 						   .progress = load->options->names.progress };
 		struct op_error *error = op_session_read(&options, pack);
 
+		if (!error)
+			op_notify(notifier, OP_DEBUG,
+				  "read the session %s of %s: %" PRIu32 " images, %" PRIu32
+				  " counts and %" PRIu32 " stack frames so far",
+				  *session, load->session_dir, pack->images.count,
+				  pack->counts.count, pack->stacks.count);
 		if (error && error->code != ENOENT)
 			return error;
 		any |= !error;

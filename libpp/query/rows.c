@@ -140,7 +140,7 @@ static bool ranks_by_total(const struct pp_table *table, const struct pp_row *ro
 	return table->options.inclusive && row->parent == OP_NONE;
 }
 
-static bool is_shown(const struct pp_table *table, uint32_t id)
+bool pp_table_is_shown(const struct pp_table *table, uint32_t id)
 {
 	const struct pp_row *row = &table->rows.items[id];
 	const bool *hidden = row->profile->hidden_functions;
@@ -271,7 +271,7 @@ static void list_children(struct pp_table *table, struct op_u32_vec *ret_tops)
 	for (uint32_t id = 0; id < table->rows.count; id++) {
 		uint32_t parent = rows[id].parent;
 
-		shown[id] = (parent == OP_NONE || shown[parent]) && is_shown(table, id);
+		shown[id] = (parent == OP_NONE || shown[parent]) && pp_table_is_shown(table, id);
 		if (shown[id] && parent == OP_NONE)
 			op_vec_push(ret_tops, id);
 		else if (shown[id])

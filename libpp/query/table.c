@@ -2,6 +2,8 @@
 #include "libpp/query/internal.h"
 #include "libpp/query/stack.h"
 
+#define ROUNDING_ERROR 1e-6
+
 static const struct pp_subject nothing = { OP_NONE, OP_NONE, OP_NONE, OP_NONE, OP_NONE };
 
 struct call {
@@ -195,29 +197,114 @@ static void add_totals(struct summer *summer, const struct op_u32_vec *functions
 	}
 }
 
-static void add_branch(struct summer *summer, const struct op_u32_vec *functions)
+/* Adds to the total of the row for `function` under `parent`, and returns that row. */
+static uint32_t add_twig(struct summer *summer, uint32_t parent, uint32_t function,
+			 bool was_sampled)
 {
-	bool from_root = summer->table->options.shape == PP_SHAPE_TREE;
 	struct pp_subject ids = nothing;
-	uint32_t row = OP_NONE;
 
-	if (from_root && summer->profile->grouping != PP_BY_IMAGE) {
-		ids = subject_of(summer, OP_NONE, OP_NONE);
-		row = find_row(summer, OP_NONE, PP_ROLE_PLAIN, ids);
-		pp_amount_add(&sums_of(summer, row)->total, summer->amount);
+	ids.function = function;
+	ids.image = pp_function_image(summer->profile, function);
+	if (parent != OP_NONE && summer->table->options.shape == PP_SHAPE_TREE) {
+		ids.group = summer->table->rows.items[parent].ids.group;
+		ids.application = summer->table->rows.items[parent].ids.application;
 	}
-	for (size_t i = 0; i < functions->count; i++) {
-		size_t index = from_root ? functions->count - 1 - i : i;
+	uint32_t row = find_row(summer, parent, PP_ROLE_PLAIN, ids);
+	struct pp_sums *sums = sums_of(summer, row);
 
-		ids.function = functions->items[index];
-		ids.image = pp_function_image(summer->profile, ids.function);
-		row = find_row(summer, row, PP_ROLE_PLAIN, ids);
+	pp_amount_add(&sums->total, summer->amount);
+	if (was_sampled)
+		pp_amount_add(&sums->self, summer->amount);
+	return row;
+}
 
-		struct pp_sums *sums = sums_of(summer, row);
+/* Most of a tree is twigs below the threshold, so they are not made; but a difference needs all. */
+static double pruning_threshold(const struct pp_table *table)
+{
+	return table->pairing ? 0 : table->options.threshold;
+}
 
-		pp_amount_add(&sums->total, summer->amount);
-		if (!index)
-			pp_amount_add(&sums->self, summer->amount);
+/* For each node of the paths, no less than the percentage that any of its rows will have. */
+static double *bound_shares(const struct summer *summer, const struct pp_paths *paths)
+{
+	const struct pp_profile *profile = summer->profile;
+	OP_AUTO_FREE double *sums = op_calloc(paths->nodes.count, sizeof(*sums));
+
+	op_for_each (path, &paths->paths)
+		sums[path->node] += pp_percent(
+			path->amount,
+			profile->columns
+				.items[pp_profile_column(profile, path->event, path->context)]
+				.total);
+	for (uint32_t node = paths->nodes.count; node--;)
+		if (paths->nodes.items[node].parent != OP_NONE)
+			sums[paths->nodes.items[node].parent] += sums[node];
+	return op_steal(sums);
+}
+
+static void add_tree(struct summer *summer, const struct pp_paths *paths)
+{
+	OP_AUTO_FREE double *bounds = bound_shares(summer, paths);
+	OP_AUTO_FREE struct op_u32_vec functions = { 0 };
+	double least = pruning_threshold(summer->table) * (1 - ROUNDING_ERROR);
+
+	op_for_each (path, &paths->paths) {
+		uint32_t node = path->node, row = OP_NONE;
+
+		if (!begin(summer, path->event, path->context, path->amount))
+			continue;
+		while (node != OP_NONE && bounds[node] < least)
+			node = paths->nodes.items[node].parent;
+		summer->table->is_pruned |= node != path->node;
+		if (summer->profile->grouping != PP_BY_IMAGE) {
+			row = find_row(summer, OP_NONE, PP_ROLE_PLAIN,
+				       subject_of(summer, OP_NONE, OP_NONE));
+			pp_amount_add(&sums_of(summer, row)->total, summer->amount);
+		}
+		pp_paths_functions(paths, node, &functions);
+		for (size_t i = functions.count; i--;)
+			row = add_twig(summer, row, functions.items[i], !i && node == path->node);
+	}
+}
+
+/* One level at a time, so that each row is whole before it is judged worth going on from. */
+static void add_callers_tree(struct summer *summer, const struct pp_paths *paths)
+{
+	struct climb {
+		uint32_t path, node, row;
+	};
+	struct pp_table *table = summer->table;
+	OP_AUTO_VEC(struct climb) climbs = { 0 };
+
+	for (uint32_t id = 0; id < paths->paths.count; id++)
+		op_vec_push(&climbs, { id, paths->paths.items[id].node, OP_NONE });
+	while (climbs.count) {
+		uint32_t first_row = table->rows.count;
+		size_t kept = 0;
+
+		op_for_each (climb, &climbs) {
+			const struct pp_path *path = &paths->paths.items[climb->path];
+			const struct pp_path_node *node = &paths->nodes.items[climb->node];
+
+			if (!begin(summer, path->event, path->context, path->amount))
+				continue;
+			uint32_t row =
+				add_twig(summer, climb->row, node->function, climb->row == OP_NONE);
+
+			if (node->parent != OP_NONE)
+				climbs.items[kept++] =
+					(struct climb){ climb->path, node->parent, row };
+		}
+		climbs.count = kept;
+		if (pruning_threshold(table) <= 0)
+			continue;
+		for (uint32_t row = first_row; row < table->rows.count; row++)
+			table->rows.items[row].stamp = pp_table_is_shown(table, row);
+		kept = 0;
+		op_for_each (climb, &climbs)
+			if (table->rows.items[climb->row].stamp)
+				climbs.items[kept++] = *climb;
+		climbs.count = kept;
 	}
 }
 
@@ -226,15 +313,16 @@ static void add_paths(struct summer *summer)
 	OP_AUTO(pp_paths) *paths = pp_paths_create(summer->profile);
 	OP_AUTO_FREE struct op_u32_vec functions = { 0 };
 
-	op_for_each (path, &paths->paths) {
-		if (!begin(summer, path->event, path->context, path->amount))
-			continue;
-		pp_paths_functions(paths, path->node, &functions);
-		if (summer->table->options.shape >= PP_SHAPE_TREE)
-			add_branch(summer, &functions);
-		else
-			add_totals(summer, &functions);
+	if (summer->table->options.shape >= PP_SHAPE_TREE) {
+		(summer->table->options.shape == PP_SHAPE_TREE ? add_tree :
+								 add_callers_tree)(summer, paths);
+		return;
 	}
+	op_for_each (path, &paths->paths)
+		if (begin(summer, path->event, path->context, path->amount)) {
+			pp_paths_functions(paths, path->node, &functions);
+			add_totals(summer, &functions);
+		}
 }
 
 /* Arcs have no periods, so each of their samples weighs what an average one does. */

@@ -91,6 +91,7 @@ struct pp_table {
 	OP_TABLE(struct pp_row) rows;
 	OP_TABLE(struct pp_other_cell) other_cells; /* beyond column 0, where they are not empty */
 	struct op_u32_vec order; /* the rows that are shown, each followed by its descendants */
+	bool is_pruned; /* some rows of a tree that would not be shown were never made */
 	struct op_u32_vec children; /* in order */
 };
 

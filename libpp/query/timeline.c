@@ -1,6 +1,7 @@
 #include "libpp/query/timeline.h"
 
 #include "libop/base/clock.h"
+#include "libop/store/span.h"
 #include "libpp/query/summary.h"
 
 #define SCREENFUL 40
@@ -9,6 +10,15 @@ struct window {
 	struct op_span span;
 	uint32_t id;
 };
+
+struct windows OP_VEC_BODY(struct window);
+
+uint64_t pp_timeline_window_ns(uint64_t interval_ns)
+{
+	/* The store's rounding moves up to a flush into the next interval, which shows in short
+	 * ones. */
+	return interval_ns >= 10 * OP_MINUTE ? interval_ns : 0;
+}
 
 struct op_error *pp_timeline_choose_interval(const struct pp_spec *spec,
 					     const struct pp_options *options, uint64_t *ret_ns)
@@ -61,26 +71,49 @@ static void add_quiet(struct pp_timeline *timeline, const struct op_pack *pack, 
 	}
 }
 
+/*
+ * The windows from `first` on that make one interval, and its span: their own, so that rates are
+ * true, reaching to round times where no other window is in the way.
+ */
+static size_t gather(const struct windows *windows, size_t first, uint64_t interval_ns,
+		     struct op_span *ret)
+{
+	struct op_span span = windows->items[first].span, round = op_span_round(span, interval_ns);
+	size_t next = first + 1;
+
+	for (; next < windows->count; next++) {
+		struct op_span other = windows->items[next].span;
+
+		if (other.start_wall_ns != span.start_wall_ns &&
+		    (op_span_length(other) > interval_ns || op_span_length(round) > interval_ns ||
+		     op_span_middle(other) >= round.end_wall_ns))
+			break;
+		span = op_span_hull(span, other);
+	}
+	*ret = op_span_length(round) > interval_ns ? span : op_span_hull(span, round);
+	if (next < windows->count)
+		ret->end_wall_ns =
+			OP_MIN(ret->end_wall_ns, windows->items[next].span.start_wall_ns);
+	return next;
+}
+
 /* Lays out one event's intervals, and gives each window its own. */
-static void lay_out(struct pp_timeline *timeline, const struct op_pack *pack,
+static void lay_out(struct pp_timeline *timeline, const struct op_pack *pack, uint64_t interval_ns,
 		    uint32_t *ret_by_window)
 {
-	OP_AUTO_VEC(struct window) windows = { 0 };
+	OP_AUTO_FREE struct windows windows = { 0 };
 	struct op_span whole = pp_coverage_of(pack).span;
 	uint64_t done_ns = whole.start_wall_ns;
 
 	for (uint32_t id = 0; id < pack->windows.count; id++)
 		op_vec_push(&windows, { pack->windows.items[id], id });
 	op_vec_sort(&windows, compare_windows);
-	for (size_t first = 0, next = 0; first < windows.count; first = next) {
-		struct op_span span = windows.items[first].span;
+	for (size_t first = 0, next; first < windows.count; first = next) {
+		struct op_span span;
 
-		while (next < windows.count &&
-		       windows.items[next].span.start_wall_ns == span.start_wall_ns)
-			next++;
-		if (next < windows.count)
-			span.end_wall_ns =
-				OP_MIN(span.end_wall_ns, windows.items[next].span.start_wall_ns);
+		next = gather(&windows, first, interval_ns, &span);
+		if (first)
+			span.start_wall_ns = OP_MAX(span.start_wall_ns, done_ns);
 		struct pp_coverage covered = pp_coverage_within(pack, span);
 
 		if (covered.on_ns)
@@ -105,13 +138,13 @@ static int compare_parts(const void *left, const void *right, void *context)
 		       strcmp(groups[a->group].label.full, groups[b->group].label.full);
 }
 
-struct pp_timeline *pp_timeline_create(const struct pp_profile *profile)
+struct pp_timeline *pp_timeline_create(const struct pp_profile *profile, uint64_t interval_ns)
 {
 	const struct op_pack *pack = profile->pack;
 	struct pp_timeline *timeline = op_new(struct pp_timeline);
 	OP_AUTO_FREE uint32_t *by_window = op_calloc(pack->windows.count, sizeof(*by_window));
 
-	lay_out(timeline, pack, by_window);
+	lay_out(timeline, pack, interval_ns, by_window);
 
 	uint32_t length = (uint32_t)timeline->intervals.count;
 

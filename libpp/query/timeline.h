@@ -32,8 +32,11 @@ OP_MUST_CHECK struct op_error *pp_timeline_choose_interval(const struct pp_spec 
 							   const struct pp_options *options,
 							   uint64_t *ret_ns);
 
-/* The profile was loaded with PP_MERGE_TASKS, and with the interval as its `window_ns`. */
-struct pp_timeline *pp_timeline_create(const struct pp_profile *profile);
+/* The `window_ns` to load with. */
+uint64_t pp_timeline_window_ns(uint64_t interval_ns);
+
+/* The profile was loaded with that, and with PP_MERGE_TASKS. */
+struct pp_timeline *pp_timeline_create(const struct pp_profile *profile, uint64_t interval_ns);
 void pp_timeline_destroy(struct pp_timeline *timeline);
 OP_DEFINE_AUTO(pp_timeline)
 

@@ -3,16 +3,18 @@
 #include "libpp/query/timeline.h"
 #include "opreport/opreport/request.h"
 
-static struct op_error *choose_interval(const struct opreport_request *request,
+static struct op_error *choose_interval(struct opreport_request *request,
 					struct op_reading *reading)
 {
 	const struct pp_spec *spec = &reading->query.spec;
 
-	reading->options.window_ns = request->interval_ns;
-	if (request->interval_ns)
-		return NULL;
+	request->view.interval_ns = request->interval_ns;
 	op_reading_find_session(reading, spec);
-	return pp_timeline_choose_interval(spec, &reading->options, &reading->options.window_ns);
+	if (!request->interval_ns)
+		OP_TRY(pp_timeline_choose_interval(spec, &reading->options,
+						   &request->view.interval_ns));
+	reading->options.window_ns = pp_timeline_window_ns(request->view.interval_ns);
+	return NULL;
 }
 
 static void warn_if_flat(const struct pp_view *view, const struct pp_profile *profile,

@@ -201,6 +201,32 @@ static void check_sum(const struct pp_profile *profile, uint32_t column, enum pp
 	assert_memory_equal(&sum, &profile->columns.items[column].total, sizeof(sum));
 }
 
+/* Leaving twigs unmade changes nothing that is shown. */
+static void check_pruning(const struct pp_profile *profile, enum pp_shape shape)
+{
+	struct pp_table_options options = { .shape = shape };
+	OP_AUTO(pp_table) *whole = pp_table_create(profile, NULL, &options);
+	size_t shown = 0;
+
+	options.threshold = 3;
+	OP_AUTO(pp_table) *pruned = pp_table_create(profile, NULL, &options);
+
+	op_for_each (row, &whole->order) {
+		struct pp_share first = pp_table_shares(whole, *row, 0).now;
+		struct pp_share second = pp_table_shares(whole, *row, 1).now;
+
+		if (pp_percent(first.part, first.whole) < 3 &&
+		    pp_percent(second.part, second.whole) < 3)
+			continue;
+		assert_true(shown < pruned->order.count);
+		assert_memory_equal(pp_table_cell(whole, *row, 0),
+				    pp_table_cell(pruned, pruned->order.items[shown++], 0),
+				    sizeof(struct pp_cell));
+	}
+	assert_int_equal(shown, pruned->order.count);
+	assert_true(pruned->rows.count < whole->rows.count);
+}
+
 TEST(every_table_adds_up_and_counts_a_sample_once)
 {
 	for (uint64_t round = 1; round <= 10; round++) {
@@ -211,6 +237,8 @@ TEST(every_table_adds_up_and_counts_a_sample_once)
 		assert_ok(pp_profile_from_pack(pack, &(struct pp_spec){ 0 },
 					       &(struct pp_options){ 0 }, &profile));
 		assert_int_equal(profile->columns.count, 2);
+		check_pruning(profile, PP_SHAPE_TREE);
+		check_pruning(profile, PP_SHAPE_CALLERS_TREE);
 		for (uint32_t column = 0; column < 2; column++) {
 			check_graph(profile, column);
 			for (enum pp_shape shape = 0; shape <= PP_SHAPE_CALLERS_TREE; shape++)
