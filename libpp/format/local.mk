@@ -14,3 +14,6 @@ libpp_a_SOURCES += \
 	libpp/format/text_symbols.c \
 	libpp/format/text_timeline.c \
 	libpp/format/xml.c
+
+dist_man_MANS += doc/man/opreport.1
+dist_doc_DATA += doc/reports.md doc/specifications.md doc/opreport.xsd
