@@ -301,9 +301,14 @@ static struct op_error *keep_elf(struct keeping *keeping, bool whole, int root_f
 	if (keeping->image->build_id.size && !op_id_equal(&build_id, &keeping->image->build_id))
 		return explain(keeping, op_error_new(ESTALE, "another build has replaced it"),
 			       "the symbols");
-	/* Anyone can give a program the build-id of a system library. */
+	/*
+	 * Anyone can give a program the build-id of a system library. So another user's file never
+	 * replaces what came from a trusted one, and gives way to a trusted one that has names.
+	 */
 	if (has_kept && kept.trusted && !keeping->header.trusted)
 		return NULL;
+	if (has_kept && !kept.trusted && keeping->header.trusted)
+		kept.richness = OP_MIN(kept.richness, OP_RICHNESS_FULL - 1);
 	op_elf_load_sections(elf);
 	if (root_fd >= 0 && lacks_debug_file(keeping, whole, has_kept ? kept.richness : 0))
 		find_debug_file(keeping, root_fd);
