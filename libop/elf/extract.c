@@ -1,5 +1,6 @@
 #include "libop/elf/extract.h"
 
+#include "libop/elf/golang.h"
 #include "libop/elf/inspect.h"
 #include "libop/elf/plt.h"
 
@@ -122,11 +123,13 @@ static const struct op_elf_section *packed_symbols(const struct op_elf *elf)
 uint64_t op_elf_richness(const struct op_elf *elf)
 {
 	uint64_t count = table_in_section(elf, SHT_SYMTAB).count;
+	struct op_go_table go;
 
 	if (count > 1)
 		return OP_RICHNESS_FULL + count;
-	return elf && (packed_symbols(elf) || op_elf_go_table(elf)) ? OP_RICHNESS_SUPPLEMENTED :
-								      OP_RICHNESS_EXPORTED;
+	return elf && (packed_symbols(elf) || op_elf_read_go_table(elf, &go)) ?
+		       OP_RICHNESS_SUPPLEMENTED :
+		       OP_RICHNESS_EXPORTED;
 }
 
 static struct symbol parse_symbol(const struct op_elf *elf, struct op_cursor *cursor)

@@ -20,9 +20,7 @@ void op_elf_extract(const struct op_elf *binary, const struct op_elf *debug,
  */
 size_t op_elf_leading_text(const struct op_elf *elf);
 
-/* The parts of op_elf_extract(). */
+/* A part of op_elf_extract(). */
 void op_elf_extract_frames(const struct op_elf *elf, struct op_symtab_writer *writer);
-const struct op_elf_section *op_elf_go_table(const struct op_elf *elf);
-void op_elf_extract_go(const struct op_elf *elf, struct op_symtab_writer *writer);
 
 #endif

@@ -7,6 +7,7 @@ libop_a_SOURCES += \
 	libop/elf/file.h \
 	libop/elf/frames.c \
 	libop/elf/golang.c \
+	libop/elf/golang.h \
 	libop/elf/inspect.c \
 	libop/elf/inspect.h \
 	libop/elf/kallsyms.c \

@@ -138,8 +138,12 @@ static struct op_error *check_file(struct pp_finder *finder, struct pp_file *fil
 {
 	if (role == ROLE_KEPT && !op_kept_copy_is_whole(file->elf.fd, &finder->image->id))
 		return op_error_new(EBADMSG, "%s is damaged", file->path);
+	/* It was checked when it was kept, and its trailer has since changed its link's checksum.
+	 */
+	if (role == ROLE_KEPT && !finder->image->build_id.size)
+		return NULL;
 	if (is_the_image(finder, file, role) ||
-	    (role >= ROLE_DEBUG && op_debuglink_matches(&finder->link, &file->elf)))
+	    (role == ROLE_DEBUG && op_debuglink_matches(&finder->link, &file->elf)))
 		return NULL;
 	if (!pp_file_is_elf(file) && (finder->image->machine || op_image_is_kernel(finder->image)))
 		return op_error_new(ENOEXEC, "%s is not an ELF file", file->path);

@@ -7,6 +7,8 @@
 struct gap {
 	uint64_t first_start, last_start;
 	struct pp_match label; /* the last one */
+	uint64_t frame_start; /* of the last one */
+	uint32_t frame_size;
 	bool used;
 };
 
@@ -82,6 +84,10 @@ static void survey_entry(struct survey *survey, const struct pp_match *match)
 		return;
 	if (entry->kind == OP_SYMTAB_LABEL && entry->name[0])
 		offer_label(gap, match);
+	if (entry->kind == OP_SYMTAB_FRAME && entry->address >= gap->frame_start) {
+		gap->frame_start = entry->address;
+		gap->frame_size = entry->size;
+	}
 	if (addresses->items[index] - entry->address >= entry->size)
 		return;
 	if (entry->kind == OP_SYMTAB_FRAME)
@@ -147,20 +153,19 @@ static int compare_matches(const void *left, const void *right)
 /* A label ends at whatever comes next, or with the unwind rules that begin where it does. */
 static void bound_labels(struct survey *survey)
 {
-	const struct pp_match_vec *frames = &survey->frames;
-	size_t count = survey->addresses->count, frame = 0;
+	size_t count = survey->addresses->count;
 
-	for (size_t i = 0, next = 0; i < count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		struct pp_match label = survey->gaps[i].label;
 		uint64_t start = label.entry.address, size = label.entry.size;
 
 		if (!label.entry.kind || start != survey->gaps[i].last_start)
 			continue;
-		while (frame < frames->count && frames->items[frame].entry.address < start)
-			frame++;
-		if (frame < frames->count && frames->items[frame].entry.address == start)
-			size = frames->items[frame].entry.size;
-		for (next = i + 1; next <= count && !survey->gaps[next].used;)
+		if (survey->gaps[i].frame_size && survey->gaps[i].frame_start == start)
+			size = survey->gaps[i].frame_size;
+		size_t next = i + 1;
+
+		while (next <= count && !survey->gaps[next].used)
 			next++;
 		if (next <= count)
 			size = OP_MIN(size, survey->gaps[next].first_start - start);

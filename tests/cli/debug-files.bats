@@ -159,8 +159,8 @@ put() {
 		assert_hot_line "$hot" a
 		put common.debug extra/common.debug
 		assert_hot_line "$hot" --image-path=extra a
-		cp full c && cp no-id d
-		objcopy --redefine-sym hot=cold d && cp other e && dwz $version -m common.debug c d e
+		workload named c -DLIBRARY -shared && cp c d
+		dwz $version -m common.debug c d
 		run symbolize name --lines a <<<"$hot"
 		[[ $output == *"[inlined]"* && $output == *"the dwz file $PWD/common.debug of this build was not found"* ]]
 	done

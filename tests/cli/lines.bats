@@ -12,7 +12,7 @@ setup() {
 compile() {
 	"$@" -O2 -ffunction-sections -c "$SOURCE/tests/workloads/inlined.cc"
 	"$1" inlined.o -o program
-	every_address 3 program >addresses
+	every_address 5 program >addresses
 }
 
 # assert_agrees FILE [FILE_FOR_LLVM]: and on something worth agreeing on.

@@ -52,8 +52,8 @@ assert_stubs() {
 		cc -m32 -O0 -w $flags stubs.c -o stubs
 		assert_stubs objdump stubs
 	done
-	workload named named -m32 -idirafter /usr/include/x86_64-linux-gnu
-	assert_hot_line "$(inlined_address named hot)" named
+	cc -m32 -g -w stubs.c -o stubs
+	symbolize name --lines stubs <<<"$(address_of stubs one)" | grep -q $'\tone\t.*/stubs.c\t3\t'
 }
 
 @test "arm64 programs are named on any machine" {
