@@ -220,6 +220,7 @@ void opd_pipeline_release(struct opd_pipeline *pipeline, uint64_t time_ns)
 	else
 		advance(pipeline, time_ns);
 	opd_tracker_sweep(&pipeline->tracker, pipeline->time_ns);
+	opd_placer_end_round(&pipeline->placer);
 }
 
 bool opd_pipeline_wants_round(const struct opd_pipeline *pipeline)

@@ -49,6 +49,11 @@ struct opd_observed {
 struct opd_observer {
 	/* Returns whether to count the sample; if not, it is in the account as filtered. */
 	bool (*sample)(void *context, const struct opd_observed *sample);
+	/*
+	 * An address in the function from which a sample has just returned, or 0. It becomes the
+	 * leaf, and the call before the sample's own address its first caller.
+	 */
+	uint64_t (*returned_from)(void *context, const struct opd_record *record);
 	/* Every record that is no sample, once the tracker has followed it. */
 	void (*other)(void *context, const struct opd_record *record);
 	void *context;

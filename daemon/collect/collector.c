@@ -129,6 +129,8 @@ const char *opd_application_of(const struct opd_thread *thread, char buffer[OPD_
 
 	if (process->program)
 		return process->program;
+	if (!process->pid)
+		return "[swapper]";
 	if (!*thread->comm)
 		return process->pid < 0 ? "[exiting]" : "[unknown]";
 	/* kworker/3:1 and its like are one application. */

@@ -60,18 +60,46 @@ static bool add_kernel_frame(struct opd_placer *placer, uint64_t runtime_addr, u
 	return true;
 }
 
-static bool add_user_frame(struct opd_placer *placer, struct opd_process *process,
-			   uint64_t runtime_addr)
+static int32_t live_tid(const struct opd_placer *placer)
 {
-	struct opd_tracker *tracker = placer->tracker;
-	struct opd_mapping *mapping = opd_maps_find(process->maps, runtime_addr);
+	return opd_process_live_tid(&placer->tracker->tasks, placer->process);
+}
+
+static const struct opd_mapping *find_mapping(void *context, uint64_t runtime_addr)
+{
+	struct opd_placer *placer = context;
+	struct opd_mapping *mapping = opd_maps_find(placer->process->maps, runtime_addr);
 	uint32_t pack_serial = placer->collector->pack_serial;
 
-	if (!mapping || opd_tracker_doubts(tracker, process))
-		return false;
+	if (!mapping || opd_tracker_doubts(placer->tracker, placer->process))
+		return NULL;
 	if (mapping->tried_pack != pack_serial)
-		opd_files_prepare(&tracker->files, opd_process_live_tid(&tracker->tasks, process),
-				  mapping, pack_serial);
+		opd_files_prepare(&placer->tracker->files, live_tid(placer), mapping, pack_serial);
+	return mapping;
+}
+
+static int open_mapping(void *context, const struct opd_mapping *mapping)
+{
+	struct opd_placer *placer = context;
+
+	return opd_files_open(&placer->tracker->files, live_tid(placer), mapping);
+}
+
+static bool read_memory(void *context, uint64_t runtime_addr, void *ret, size_t size)
+{
+	const struct opd_placer *placer = context;
+	const struct opd_host *host = placer->options->host;
+
+	return host->read_memory &&
+	       host->read_memory(host->context, live_tid(placer), runtime_addr, ret, size);
+}
+
+static bool add_user_frame(struct opd_placer *placer, uint64_t runtime_addr)
+{
+	const struct opd_mapping *mapping = find_mapping(placer, runtime_addr);
+
+	if (!mapping)
+		return false;
 	op_vec_push(&placer->frames, { mapping->image, opd_mapping_offset(mapping, runtime_addr),
 				       runtime_addr, mapping->made_start, mapping->made_end });
 	return true;
@@ -85,20 +113,19 @@ static void add_unknown_frame(struct opd_placer *placer, uint64_t runtime_addr)
 }
 
 /* Returns why it is unknown, or 0. */
-static enum op_counter add_leaf(struct opd_placer *placer, struct opd_process *process,
-				const struct opd_record *record)
+static enum op_counter add_leaf(struct opd_placer *placer, const struct opd_record *record,
+				uint64_t ip)
 {
 	enum mode mode = mode_of(placer, record);
-	uint64_t ip = record->sample.ip;
 
 	if (mode == MODE_USER ?
-		    add_user_frame(placer, process, ip) :
+		    add_user_frame(placer, ip) :
 		    mode == MODE_KERNEL && add_kernel_frame(placer, ip, record->time_ns))
 		return 0;
 	add_unknown_frame(placer, ip);
 	if (mode == MODE_USER)
-		return opd_tracker_doubts(placer->tracker, process) ? OP_UNKNOWN_MAPS_LOST :
-								      OP_UNKNOWN_NO_MAPPING;
+		return opd_tracker_doubts(placer->tracker, placer->process) ? OP_UNKNOWN_MAPS_LOST :
+									      OP_UNKNOWN_NO_MAPPING;
 	return mode == MODE_KERNEL ? OP_UNKNOWN_KERNEL : OP_UNKNOWN_GUEST;
 }
 
@@ -106,22 +133,32 @@ static enum op_counter add_leaf(struct opd_placer *placer, struct opd_process *p
 static enum op_counter walk_user_stack(struct opd_placer *placer, const struct opd_record *record)
 {
 	struct chain chain = chain_part(&record->sample, (uint64_t)PERF_CONTEXT_USER);
+	struct opd_walk_request request = {
+		.sample = &record->sample,
+		.chain = chain.addresses,
+		.chain_length = chain.length,
+		.chain_is_full =
+			chain_is_full(&placer->streams->all.items[record->stream], &record->sample),
+		.machine = placer->options->host->machine,
+		.max_frames = placer->options->collect.stack_depth,
+		.space = { find_mapping, open_mapping, read_memory, placer },
+	};
 
-	placer->addresses.count = 0;
-	for (uint32_t i = 0; i < chain.length; i++)
-		op_vec_push(&placer->addresses, chain.addresses[i] - (i != 0));
-	if (!chain.length)
-		return OP_STACK_NO_USER_STATE;
-	if (chain_is_full(&placer->streams->all.items[record->stream], &record->sample))
-		return OP_STACK_DEPTH;
-	return chain.length > 1 ? OP_STACK_WHOLE : OP_STACK_NO_RULE;
+	return opd_unwind(&placer->rules, &request, &placer->addresses);
+}
+
+static bool has_no_user_space(const struct opd_stream *stream, const struct opd_thread *thread,
+			      const struct opd_record *record)
+{
+	if (stream->attr.sample_type & PERF_SAMPLE_REGS_USER)
+		return !record->sample.user_abi;
+	return !stream->attr.exclude_callchain_user || !thread->process->program;
 }
 
 static enum op_counter add_callers(struct opd_placer *placer, const struct opd_thread *thread,
 				   const struct opd_record *record)
 {
 	const struct opd_stream *stream = &placer->streams->all.items[record->stream];
-	struct opd_process *process = thread->process;
 	struct chain chain = chain_part(&record->sample, (uint64_t)PERF_CONTEXT_KERNEL);
 	bool in_kernel = mode_of(placer, record) == MODE_KERNEL;
 
@@ -133,12 +170,13 @@ static enum op_counter add_callers(struct opd_placer *placer, const struct opd_t
 
 	enum op_counter end = walk_user_stack(placer, record);
 
-	/* These have nothing in user space to return to. */
-	if (end == OP_STACK_NO_USER_STATE && in_kernel && chain.length &&
-	    (!process->program || thread->exited))
+	/* A kernel thread, or one that is exiting, has nothing in user space to return to. */
+	if (in_kernel && chain.length && !placer->addresses.count &&
+	    (thread->exited ||
+	     (end == OP_STACK_NO_USER_STATE && has_no_user_space(stream, thread, record))))
 		return chain_is_full(stream, &record->sample) ? OP_STACK_DEPTH : OP_STACK_WHOLE;
 	for (size_t i = !in_kernel; i < placer->addresses.count; i++)
-		if (!add_user_frame(placer, process, placer->addresses.items[i]))
+		if (!add_user_frame(placer, placer->addresses.items[i]))
 			return OP_STACK_NO_MAPPING;
 	return end;
 }
@@ -162,6 +200,9 @@ static bool observer_wants(const struct opd_placer *placer, const struct opd_pla
 static void place(void *context, struct opd_thread *thread, const struct opd_record *record)
 {
 	struct opd_placer *placer = context;
+	const struct opd_observer *observer = &placer->options->observer;
+	uint64_t returned_from =
+		observer->returned_from ? observer->returned_from(observer->context, record) : 0;
 	uint32_t depth = placer->options->collect.stack_depth;
 	struct opd_placed placed = {
 		.record = record,
@@ -170,8 +211,12 @@ static void place(void *context, struct opd_thread *thread, const struct opd_rec
 	};
 
 	placer->frames.count = 0;
-	placed.unknown = add_leaf(placer, thread->process, record);
+	placer->process = thread->process;
+	placed.unknown =
+		add_leaf(placer, record, returned_from ? returned_from : record->sample.ip);
 	if (depth) {
+		if (returned_from)
+			add_leaf(placer, record, record->sample.ip - 1);
 		placed.stack_end = add_callers(placer, thread, record);
 		if (placer->frames.count > depth) {
 			placer->frames.count = depth;
@@ -180,7 +225,7 @@ static void place(void *context, struct opd_thread *thread, const struct opd_rec
 	}
 	placed.frames = placer->frames.items;
 	placed.frame_count = (uint32_t)placer->frames.count;
-	if (placer->options->observer.sample && !observer_wants(placer, &placed))
+	if (observer->sample && !observer_wants(placer, &placed))
 		opd_collector_drop(placer->collector, placed.event, record->time_ns,
 				   OP_DROPPED_FILTERED);
 	else
@@ -197,8 +242,14 @@ void opd_placer_init(struct opd_placer *placer)
 void opd_placer_deinit(struct opd_placer *placer)
 {
 	opd_image_unref(placer->unknown);
+	opd_rules_deinit(&placer->rules);
 	op_vec_deinit(&placer->addresses);
 	op_vec_deinit(&placer->frames);
+}
+
+void opd_placer_end_round(struct opd_placer *placer)
+{
+	opd_rules_close_files(&placer->rules);
 }
 
 void opd_placer_accept(struct opd_placer *placer, const struct opd_record *record)

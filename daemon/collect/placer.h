@@ -6,6 +6,7 @@
 #include "daemon/source/stream.h"
 #include "daemon/track/kernel.h"
 #include "daemon/track/tracker.h"
+#include "daemon/unwind/unwinder.h"
 
 struct opd_placer {
 	const struct opd_pipeline_options *options;
@@ -14,6 +15,10 @@ struct opd_placer {
 	struct opd_kernel *kernel;
 	struct opd_collector *collector;
 	struct opd_image *unknown;
+	struct opd_rules rules;
+
+	/* Of the sample that is being placed. */
+	struct opd_process *process;
 	struct op_u64_vec addresses;
 	OP_VEC(struct opd_frame) frames;
 };
@@ -24,5 +29,7 @@ void opd_placer_deinit(struct opd_placer *placer);
 
 /* Takes a sample from the stream of records. It is placed when the tracker says so. */
 void opd_placer_accept(struct opd_placer *placer, const struct opd_record *record);
+/* Lets go of the files that the round's samples needed. */
+void opd_placer_end_round(struct opd_placer *placer);
 
 #endif

@@ -346,10 +346,10 @@ static bool is_program(const struct opd_tracker *tracker, const struct opd_threa
 	if (process->program_state == OPD_PROGRAM_MAY_BE_NEXT &&
 	    op_starts_with(op_basename(path), thread->comm))
 		return true;
-	/* With no host to ask, the first file is the best there is: programs lie below libraries.
+	/* With no host to ask, the first file that is no library is the best there is.
 	 */
 	return process->program_state == OPD_PROGRAM_IS_NEXT ||
-	       (!process->program && !tracker->host->snapshot);
+	       (!process->program && !tracker->host->snapshot && !strstr(op_basename(path), ".so"));
 }
 
 void opd_tracker_mmap(struct opd_tracker *tracker, const struct opd_record *record)

@@ -1,0 +1,232 @@
+#include "daemon/unwind/rules.h"
+
+#include "daemon/unwind/cfi.h"
+#include "daemon/unwind/golang.h"
+#include "libop/base/file.h"
+#include "libop/base/text.h"
+
+enum {
+	MAX_CACHED_RULES = 1 << 17,
+	MAX_POOL_SIZE = 2 << 20,
+	MAX_FILES = 128,
+	MAX_FILES_SIZE = 14 << 20,
+	/* The dynamic linker's entry has no rules, and calls within this many bytes. */
+	ENTRY_SIZE = 96,
+};
+
+struct opd_rule_file {
+	uint64_t image_serial;
+	struct op_elf elf; /* its descriptor is ours, or -1 */
+	bool is_loaded, failed;
+	struct opd_cfi cfi;
+	bool is_go;
+	struct op_go_table go;
+	uint64_t entry_vaddr;
+	UT_hash_handle hh;
+};
+
+static void drop_file(struct opd_rules *rules, struct opd_rule_file *file)
+{
+	HASH_DEL(rules->files, file);
+	rules->files_size -= file->cfi.size;
+	opd_cfi_deinit(&file->cfi);
+	op_cleanup_close(&file->elf.fd);
+	op_elf_deinit(&file->elf);
+	free(file);
+}
+
+static void clear_cache(struct opd_rules *rules)
+{
+	op_table_deinit(&rules->cache);
+	op_interner_deinit(&rules->pool);
+}
+
+void opd_rules_deinit(struct opd_rules *rules)
+{
+	while (rules->files)
+		drop_file(rules, rules->files);
+	clear_cache(rules);
+}
+
+void opd_rules_trim(struct opd_rules *rules)
+{
+	if (rules->cache.count >= MAX_CACHED_RULES || rules->pool.total_size >= MAX_POOL_SIZE)
+		clear_cache(rules);
+}
+
+void opd_rules_close_files(struct opd_rules *rules)
+{
+	for (struct opd_rule_file *file = rules->files; file; file = file->hh.next) {
+		op_cleanup_close(&file->elf.fd);
+		file->failed = false;
+	}
+}
+
+static uint64_t read_entry(const struct op_elf *elf)
+{
+	OP_AUTO_BUF bytes = { 0 };
+
+	op_elf_read(elf, offsetof(Elf64_Ehdr, e_entry), 8, 8, &bytes);
+
+	struct op_cursor cursor = op_cursor_over(bytes.items, bytes.count);
+
+	return op_elf_word(elf, &cursor);
+}
+
+static void load(struct opd_rules *rules, struct opd_rule_file *file, int fd)
+{
+	OP_AUTO(op_error) *not_elf = op_elf_init(&file->elf, fd);
+
+	file->is_loaded = true;
+	if (not_elf || !op_elf_load_sections(&file->elf))
+		return;
+	opd_cfi_init(&file->cfi, &file->elf);
+	file->is_go = op_elf_read_go_table(&file->elf, &file->go);
+	file->entry_vaddr = read_entry(&file->elf);
+	rules->files_size += file->cfi.size;
+	while (rules->files != file &&
+	       (rules->files_size > MAX_FILES_SIZE || HASH_COUNT(rules->files) > MAX_FILES))
+		drop_file(rules, rules->files);
+}
+
+static bool open_file(struct opd_rules *rules, struct opd_rule_file *file,
+		      const struct opd_space *space, const struct opd_mapping *mapping)
+{
+	if (file->elf.fd >= 0 || file->failed)
+		return !file->failed;
+
+	int fd = space->open(space->context, mapping);
+
+	file->failed = fd < 0;
+	if (fd >= 0 && !file->is_loaded)
+		load(rules, file, fd);
+	file->elf.fd = fd;
+	return fd >= 0;
+}
+
+/* Marks it as the most recently used. */
+static struct opd_rule_file *file_of(struct opd_rules *rules, const struct opd_mapping *mapping)
+{
+	uint64_t serial = mapping->image->serial;
+	struct opd_rule_file *file;
+
+	HASH_FIND(hh, rules->files, &serial, sizeof(serial), file);
+	if (file) {
+		HASH_DEL(rules->files, file);
+	} else {
+		if (HASH_COUNT(rules->files) >= MAX_FILES)
+			drop_file(rules, rules->files);
+		file = op_new(struct opd_rule_file);
+		file->image_serial = serial;
+		file->elf.fd = -1;
+	}
+	HASH_ADD(hh, rules->files, image_serial, sizeof(serial), file);
+	return file;
+}
+
+static bool read_code(const struct opd_rule_file *file, uint64_t file_offset, struct opd_code *ret)
+{
+	*ret = (struct opd_code){ 0 };
+	return file_offset >= OPD_CODE_BEFORE &&
+	       pread(file->elf.fd, ret->bytes, sizeof(ret->bytes),
+		     (off_t)(file_offset - OPD_CODE_BEFORE)) > OPD_CODE_BEFORE;
+}
+
+bool opd_rules_read_code(struct opd_rules *rules, const struct opd_space *space,
+			 const struct opd_mapping *mapping, uint64_t runtime_addr,
+			 struct opd_code *ret)
+{
+	struct opd_rule_file *file = file_of(rules, mapping);
+
+	return open_file(rules, file, space, mapping) &&
+	       read_code(file, opd_mapping_offset(mapping, runtime_addr), ret);
+}
+
+/* 0 if no segment holds the offset. */
+static uint64_t vaddr_of(const struct op_elf *elf, uint64_t file_offset)
+{
+	op_for_each (header, &elf->headers)
+		if (header->type == PT_LOAD &&
+		    file_offset - header->file_offset < header->file_size)
+			return file_offset - header->file_offset + header->elf_vaddr;
+	return 0;
+}
+
+static bool is_in_stubs(const struct op_elf *elf, uint64_t elf_vaddr)
+{
+	op_for_each (section, &elf->sections)
+		if (elf_vaddr - section->elf_vaddr < section->size &&
+		    (op_starts_with(section->name, ".plt") || !strcmp(section->name, ".iplt")))
+			return true;
+	return false;
+}
+
+/* For an address that .eh_frame does not describe. The file is open. */
+static void decode_otherwise(const struct opd_rule_file *file, const struct opd_arch *arch,
+			     uint64_t file_offset, bool in_call, struct opd_rule_draft *ret)
+{
+	uint64_t elf_vaddr = vaddr_of(&file->elf, file_offset);
+	enum opd_rule_kind kind = OPD_RULE_FRAME_POINTER;
+	struct opd_code code;
+
+	read_code(file, file_offset + in_call, &code);
+	if ((file->is_go && opd_go_decode(&file->elf, &file->go, arch, elf_vaddr, ret)) ||
+	    opd_match_signal_return(arch, &code, ret))
+		return;
+	if (is_in_stubs(&file->elf, elf_vaddr)) {
+		if (!in_call && opd_match_stub(arch, &code, ret))
+			return;
+		kind = OPD_RULE_DEAD_END;
+	} else if (file->entry_vaddr && elf_vaddr - file->entry_vaddr < ENTRY_SIZE &&
+		   !op_elf_header_of_type(&file->elf, PT_INTERP)) {
+		kind = OPD_RULE_ROOT;
+	} else if (!in_call && opd_match_frame_edge(arch, &code, ret)) {
+		return;
+	}
+	opd_draft_init(ret, 0, 0);
+	ret->rule.kind = kind;
+}
+
+static const struct opd_rule *decode(struct opd_rules *rules, const struct opd_space *space,
+				     const struct opd_arch *arch, const struct opd_mapping *mapping,
+				     uint64_t file_offset, bool in_call)
+{
+	struct opd_rule_file *file = file_of(rules, mapping);
+	struct opd_rule_draft draft;
+	struct opd_code code;
+
+	if (!file->is_loaded && !open_file(rules, file, space, mapping))
+		return NULL;
+	if (file->elf.machine && file->elf.machine != arch->machine)
+		return NULL;
+	/* Where arm64's vDSO has rules for its signal return, they leave out the interrupted frame.
+	 */
+	if (mapping->image->known.kind == OP_IMAGE_VDSO && open_file(rules, file, space, mapping) &&
+	    read_code(file, file_offset + in_call, &code) &&
+	    opd_match_signal_return(arch, &code, &draft))
+		return opd_draft_intern(&draft, &rules->pool);
+	if (!opd_cfi_decode(&file->cfi, arch, vaddr_of(&file->elf, file_offset), &rules->pool,
+			    &draft)) {
+		if (!open_file(rules, file, space, mapping))
+			return NULL;
+		decode_otherwise(file, arch, file_offset, in_call, &draft);
+	}
+	return opd_draft_intern(&draft, &rules->pool);
+}
+
+const struct opd_rule *opd_rules_find(struct opd_rules *rules, const struct opd_space *space,
+				      const struct opd_arch *arch,
+				      const struct opd_mapping *mapping, uint64_t runtime_addr,
+				      bool in_call)
+{
+	uint64_t file_offset = opd_mapping_offset(mapping, runtime_addr);
+	struct opd_cached_rule entry = { mapping->image->serial, file_offset * 2 + in_call };
+	uint32_t id = op_table_find(&rules->cache, rule, entry);
+
+	if (id != OP_NONE)
+		return rules->cache.items[id].rule;
+	entry.rule = decode(rules, space, arch, mapping, file_offset, in_call);
+	if (entry.rule)
+		op_table_id(&rules->cache, rule, entry);
+	return entry.rule;
+}

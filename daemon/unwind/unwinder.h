@@ -1,0 +1,31 @@
+/*
+ * Walks a sample's user stack: by rules over the copied bytes, by the frame pointer where there is
+ * no rule, and past the end of the copy along the kernel's frame-pointer chain, for as long as
+ * each function is known to keep one. It ends, with a reason, rather than guess a frame.
+ */
+#ifndef OPD_UNWIND_UNWINDER_H
+#define OPD_UNWIND_UNWINDER_H
+
+#include "daemon/unwind/rules.h"
+#include "libop/store/account.h"
+
+struct opd_walk_request {
+	const struct opd_sample *sample;
+	/* The user's part of the kernel's chain: where it was, then return addresses. */
+	const uint64_t *chain;
+	uint32_t chain_length;
+	bool chain_is_full; /* the kernel had no room for more */
+	uint16_t machine;
+	uint32_t max_frames;
+	struct opd_space space;
+};
+
+/*
+ * Replaces `ret` with the stack, the innermost first, each address within the instruction that was
+ * running or calling. Returns the OP_STACK_ counter that says how it ended. A sample with no copy
+ * of its stack gets the kernel's chain as it is.
+ */
+enum op_counter opd_unwind(struct opd_rules *rules, const struct opd_walk_request *request,
+			   struct op_u64_vec *ret);
+
+#endif
