@@ -18,7 +18,7 @@ void pp_buf_coverage(struct op_buf *buf, const struct pp_profile *profile, const
 bool pp_coverage_is_notable(const struct pp_profile *profile);
 
 /* What heads a column, such as "cpu-clock:1000000" or "cpu:0"; printable. Free it. */
-char *pp_column_title(const struct pp_profile *profile, uint32_t column);
+char *pp_column_title(const struct pp_profile *profile, uint32_t id);
 
 /* As OProfile writes a percentage: seven characters. */
 void pp_buf_percent(struct op_buf *buf, double percent);

@@ -85,6 +85,16 @@ static bool cgroup_matches(const char *value, const char *cgroup)
 	return false;
 }
 
+/* perf's recordings have names such as cycles:ppp, whose modifiers need not be typed. */
+static bool event_matches(const char *value, const struct op_event_info *event)
+{
+	size_t length = strlen(value);
+
+	return text_matches(value, event->name, FNM_CASEFOLD) ||
+	       !strcasecmp(value, event->requested) ||
+	       (!strncasecmp(value, event->name, length) && event->name[length] == ':');
+}
+
 static bool number_matches(const char *value, uint64_t number)
 {
 	return *value == '*' || strtoull(value, NULL, 10) == number;
@@ -102,8 +112,7 @@ static bool value_matches(enum pp_tag tag, const char *value, const struct subje
 
 	switch (tag) {
 	case PP_TAG_EVENT:
-		return text_matches(value, event->name, FNM_CASEFOLD) ||
-		       !strcasecmp(value, event->requested);
+		return event_matches(value, event);
 	case PP_TAG_COUNT:
 		return number_matches(value, event->count);
 	case PP_TAG_UNIT_MASK:

@@ -235,5 +235,8 @@ void pp_buf_duration(struct op_buf *buf, uint64_t duration_ns)
 			op_buf_printf(buf, "%" PRIu64 "%c", rest, units[i + 1].letter);
 		return;
 	}
-	op_buf_printf(buf, "%.3gs", (double)duration_ns / (double)OP_SECOND);
+	if (duration_ns < OP_SECOND)
+		op_buf_printf(buf, "%" PRIu64 "ms", duration_ns / OP_MILLISECOND);
+	else
+		op_buf_printf(buf, "%.3gs", (double)duration_ns / (double)OP_SECOND);
 }

@@ -132,6 +132,6 @@ struct pp_description {
 	bool image_is_group; /* the image is listed as itself, or is the application's own file */
 };
 
-struct pp_description pp_table_describe(const struct pp_table *table, uint32_t row);
+struct pp_description pp_table_describe(const struct pp_table *table, uint32_t id);
 
 #endif

@@ -57,7 +57,7 @@ app /a tgid=5 tid=6 cpu=1 cgroup=/system.slice/db.service/pool comm=writer
 1 f
 app /a tgid=7 tid=7 cpu=0 cgroup=/system.slice/dbx.service
 2 f
-event faults count=50 mask=0x41
+event faults:pp count=50 mask=0x41
 app /b
 4 f
 EOF
