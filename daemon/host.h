@@ -92,6 +92,8 @@ struct opd_host {
 
 	void (*describe_kernel)(void *context, struct opd_kernel_info *ret);
 	void (*list_modules)(void *context, struct opd_kernel_region_vec *ret);
+	/* A number that changes whenever a module comes or goes, and is cheap to get; or 0. */
+	uint64_t (*module_stamp)(void *context);
 	void (*list_generated_code)(void *context, struct opd_kernel_region_vec *ret);
 };
 

@@ -97,6 +97,14 @@ void opd_linux_list_modules(void *context OP_UNUSED, struct opd_kernel_region_ve
 	}
 }
 
+/* Each load and unload sends a uevent, even of a rebuilt module that /proc/modules shows alike. */
+uint64_t opd_linux_module_stamp(void *context OP_UNUSED)
+{
+	OP_AUTO_FREE char *text = op_file_read_value(AT_FDCWD, "/sys/kernel/uevent_seqnum");
+
+	return text ? strtoull(text, NULL, 10) : 0;
+}
+
 static int bpf(enum bpf_cmd command, union bpf_attr *attr)
 {
 	return (int)syscall(SYS_bpf, command, attr, sizeof(*attr));

@@ -33,5 +33,6 @@ const struct opd_host opd_linux_host = {
 	.cgroup_path = opd_linux_cgroup_path,
 	.describe_kernel = opd_linux_describe_kernel,
 	.list_modules = opd_linux_list_modules,
+	.module_stamp = opd_linux_module_stamp,
 	.list_generated_code = opd_linux_list_generated_code,
 };

@@ -20,6 +20,7 @@ char *opd_linux_cgroup_path(void *context, uint64_t id);
 
 void opd_linux_describe_kernel(void *context, struct opd_kernel_info *ret);
 void opd_linux_list_modules(void *context, struct opd_kernel_region_vec *ret);
+uint64_t opd_linux_module_stamp(void *context);
 void opd_linux_list_generated_code(void *context, struct opd_kernel_region_vec *ret);
 
 /* These two parse the text of /proc/PID/maps and /proc/modules, which they overwrite. */

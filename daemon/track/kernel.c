@@ -1,14 +1,18 @@
 #include "daemon/track/kernel.h"
 
+#include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 
 enum {
-	/* A list is not read again until this many times the cost of reading it is past. */
+	/* With no sign of a change, a list waits this many times the cost of reading it. */
 	LIST_BACKOFF = 500,
 	MAX_ANNOUNCED = 1 << 16,
 };
 
+#define MAX_BACKOFF_NS OP_SECOND
+/* Over a longer time, other code could have come and gone where the earlier list has some. */
+#define MAX_BEFORE_AGE_NS (2 * OP_SECOND)
 #define RECORDED_KERNEL "[kernel.kallsyms]"
 
 void opd_kernel_deinit(struct opd_kernel *kernel)
@@ -166,6 +170,7 @@ static void read_list(struct opd_kernel *kernel, struct opd_kernel_list *list,
 	read_regions(host->context, &regions);
 	opd_maps_unref(list->before);
 	list->before = op_steal(list->now);
+	list->before_time_ns = list->read_time_ns;
 	/* A module's size counts its data, which may lie apart, so the next module cuts it short.
 	 */
 	op_vec_sort(&regions, compare_regions);
@@ -181,27 +186,57 @@ static void read_list(struct opd_kernel *kernel, struct opd_kernel_list *list,
 		       same ? opd_image_ref(old->image) : opd_image_create(&found));
 	}
 	list->read_time_ns = host->now_ns(host->context);
-	list->next_time_ns = list->read_time_ns + LIST_BACKOFF * (list->read_time_ns - began_ns);
+	list->next_time_ns = list->read_time_ns +
+			     OP_MIN(LIST_BACKOFF * (list->read_time_ns - began_ns), MAX_BACKOFF_NS);
 }
 
-static struct opd_mapping *find_listed(struct opd_kernel *kernel, enum op_image_kind kind,
-				       uint64_t runtime_addr, uint64_t time_ns)
+static struct opd_mapping *find_listed(const struct opd_kernel_list *list, uint64_t runtime_addr,
+				       uint64_t time_ns)
 {
-	bool is_module = kind == OP_IMAGE_MODULE;
-	struct opd_kernel_list *list = is_module ? &kernel->modules : &kernel->generated;
-	list_function *read_regions =
-		is_module ? kernel->host->list_modules : kernel->host->list_generated_code;
-
-	if (read_regions && time_ns > list->next_time_ns)
-		read_list(kernel, list, kind, read_regions);
-
 	struct opd_mapping *now = opd_maps_find(list->now, runtime_addr);
 	struct opd_mapping *before =
 		time_ns < list->read_time_ns ? opd_maps_find(list->before, runtime_addr) : NULL;
 
-	if (now && before && now->image != before->image)
-		return NULL;
-	return now ? now : before;
+	if (now)
+		return !before || now->image == before->image ? now : NULL;
+	return time_ns < list->before_time_ns + MAX_BEFORE_AGE_NS ? before : NULL;
+}
+
+static struct opd_mapping *find_generated(struct opd_kernel *kernel, uint64_t runtime_addr,
+					  uint64_t time_ns)
+{
+	list_function *read_regions = kernel->host->list_generated_code;
+
+	if (read_regions && time_ns > kernel->generated.next_time_ns)
+		read_list(kernel, &kernel->generated, OP_IMAGE_BPF, read_regions);
+	return find_listed(&kernel->generated, runtime_addr, time_ns);
+}
+
+static void renew_modules(struct opd_kernel *kernel, uint64_t runtime_addr, uint64_t time_ns)
+{
+	const struct opd_host *host = kernel->host;
+	struct opd_kernel_list *list = &kernel->modules;
+	uint64_t now_ns = host->now_ns(host->context);
+	uint64_t stamp = host->module_stamp ? host->module_stamp(host->context) : 0;
+	/* The stamp changes only once a module's init function has returned. */
+	bool may_be_loading =
+		time_ns > list->next_time_ns && !opd_maps_find(list->now, runtime_addr);
+
+	if (!stamp || stamp != kernel->module_stamp || may_be_loading) {
+		kernel->module_stamp = stamp;
+		read_list(kernel, list, OP_IMAGE_MODULE, host->list_modules);
+		return;
+	}
+	opd_maps_unref(op_steal(list->before));
+	list->read_time_ns = now_ns;
+}
+
+static struct opd_mapping *find_module(struct opd_kernel *kernel, uint64_t runtime_addr,
+				       uint64_t time_ns)
+{
+	if (kernel->host->list_modules && time_ns > kernel->modules.read_time_ns)
+		renew_modules(kernel, runtime_addr, time_ns);
+	return find_listed(&kernel->modules, runtime_addr, time_ns);
 }
 
 bool opd_kernel_locate(struct opd_kernel *kernel, uint64_t time_ns, struct opd_frame *frame)
@@ -215,9 +250,9 @@ bool opd_kernel_locate(struct opd_kernel *kernel, uint64_t time_ns, struct opd_f
 	const struct opd_mapping *mapping = opd_maps_find(kernel->announced, addr);
 
 	if (!mapping && !in_text)
-		mapping = find_listed(kernel, OP_IMAGE_BPF, addr, time_ns);
+		mapping = find_generated(kernel, addr, time_ns);
 	if (!mapping && !in_text)
-		mapping = find_listed(kernel, OP_IMAGE_MODULE, addr, time_ns);
+		mapping = find_module(kernel, addr, time_ns);
 	if (mapping) {
 		frame->image = mapping->image;
 		frame->offset = opd_mapping_offset(mapping, addr);

@@ -1,10 +1,11 @@
 /*
  * The kernel's address space: its own text, its modules, and the code that it generates.
  *
- * No record tells of modules, so their list is read again when a sample lands outside the text and
- * is newer than the list. A sample between two lists belongs to the one module that either has at
- * its address; if they name two, it is unknown. Generated code that no record announced is treated
- * alike. A recording brings records of the kernel's mappings instead.
+ * No record tells of modules, so when a sample lands outside the text and is newer than their list,
+ * the list is read again or confirmed by the host's stamp. A sample between two lists belongs to
+ * the one module that either has at its address; if they name two, it is unknown. Generated code
+ * that no record announced is treated alike, but its list may be up to a second old. A recording
+ * brings records of the kernel's mappings instead.
  */
 #ifndef OPD_TRACK_KERNEL_H
 #define OPD_TRACK_KERNEL_H
@@ -13,8 +14,8 @@
 
 struct opd_kernel_list {
 	struct opd_maps *before, *now;
-	uint64_t read_time_ns; /* of `now` */
-	uint64_t next_time_ns; /* until which it is too dear to read again */
+	uint64_t before_time_ns, read_time_ns; /* when each was last known to be right */
+	uint64_t next_time_ns; /* until which it is too dear to read again on a mere chance */
 };
 
 struct opd_kernel {
@@ -23,6 +24,7 @@ struct opd_kernel {
 	struct opd_image *text; /* NULL until the first sample */
 	struct opd_maps *announced;
 	struct opd_kernel_list modules, generated;
+	uint64_t module_stamp; /* taken just before their list was read */
 };
 
 void opd_kernel_deinit(struct opd_kernel *kernel);

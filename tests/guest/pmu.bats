@@ -89,7 +89,8 @@ assert_account_holds() {
 	for module in md4 rmd160; do
 		own=$(samples "application=*use_$module" "image=$module" "symbol=${module}_*" <symbols.csv)
 		unknown=$(samples "application=*use_$module" 'image=[unknown]' <symbols.csv)
-		assert_that "$own > 800 && $unknown < $own / 10"
+		# Until the rings are next drained, a sample could be either module's.
+		assert_that "$own > 800 && $unknown <= 250"
 		[ "$(samples "image=$module" <symbols.csv)" = \
 			"$(samples "application=*use_$module" "image=$module" <symbols.csv)" ]
 	done
