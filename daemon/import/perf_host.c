@@ -199,6 +199,9 @@ static struct op_error *choose_kallsyms(struct opd_perf_host *host)
 	const struct opd_perf_binary *listed =
 		opd_perf_binary_find(host->header, OPD_PERF_KERNEL_PATH);
 
+	/* With no word of where the kernel lay, its text is empty and its samples are unknown. */
+	if (!host->kernel_text.path)
+		host->kernel.text_start = host->kernel.text_end = 1;
 	host->kernel.build_id = host->kernel_text.build_id;
 	if (!host->kernel.build_id.size && listed && !listed->doubtful)
 		host->kernel.build_id = listed->build_id;
