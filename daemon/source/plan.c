@@ -20,8 +20,8 @@ static const struct ring_rule {
 	size_t most_in_all; /* over all CPUs, unless that takes it below `usual_least` */
 } rules[OPD_RING_KINDS] = {
 	[OPD_RING_TRACKING] = { 0, 16 * KIB, 128 * KIB, 1 * MIB, 32 * MIB },
-	[OPD_RING_FLAT] = { 2000, 4 * KIB, 32 * KIB, 1 * MIB, 32 * MIB },
-	[OPD_RING_STACKS] = { 400, 16 * KIB, 256 * KIB, 16 * MIB, 256 * MIB },
+	[OPD_RING_FLAT] = { 2000, 4 * KIB, 32 * KIB, 4 * MIB, 32 * MIB },
+	[OPD_RING_STACKS] = { 250, 16 * KIB, 256 * KIB, 16 * MIB, 256 * MIB },
 };
 
 bool opd_attr_is_clock(const struct perf_event_attr *attr)

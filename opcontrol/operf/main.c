@@ -1,6 +1,7 @@
 /* operf: profiles one command, process or cgroup, or the machine, with no daemon. */
 #include <errno.h>
 #include <semaphore.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -17,6 +18,7 @@ enum { EXIT_NO_EVENTS = 2 };
 
 /* Sooner than the daemon's, since people report on a run while they wait for it. */
 #define FLUSH_INTERVAL_NS (2 * OP_SECOND)
+#define DRAINING_NICENESS (-10)
 #define NEVER_NS (36500 * OP_DAY)
 
 struct run {
@@ -217,6 +219,13 @@ static struct op_error *sample(struct run *run)
 	return NULL;
 }
 
+/* On a busy machine the rings fill while this thread, and it alone, waits for a CPU. */
+static void ask_for_priority(void)
+{
+	if (getpriority(PRIO_PROCESS, 0) == 0)
+		setpriority(PRIO_PROCESS, 0, DRAINING_NICENESS);
+}
+
 static struct op_error *prepare(struct run *run)
 {
 	run->notifier = op_cli_notifier(run->options.verbose ? OP_DEBUG : OP_INFO);
@@ -226,6 +235,7 @@ static struct op_error *prepare(struct run *run)
 	OP_TRY(operf_watch_create(&run->options.target, run->child, &run->watch));
 	OP_TRY(choose_events(run));
 	OP_TRY(open_session(run));
+	ask_for_priority();
 	return start_sampling(run);
 }
 

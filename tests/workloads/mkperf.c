@@ -11,6 +11,7 @@
  *	--stacks	call chains: each sample is called from /opt/prog
  *	--build-id=HEX	that of /opt/prog
  *	--offset=N	where its samples are in that file
+ *	--round-size=N	fewer samples in each round
  */
 #include <err.h>
 #include <getopt.h>
@@ -43,7 +44,7 @@ struct bytes {
 
 static int is_pipe, no_rounds, hybrid, stacks, zstd_type;
 static const char *build_id;
-static uint64_t program_offset = 0x1000;
+static uint64_t program_offset = 0x1000, round_size = 1000;
 
 static void put(struct bytes *to, const void *data, size_t size)
 {
@@ -167,7 +168,7 @@ static void put_data(struct bytes *to, uint64_t rounds)
 		if (round)
 			put_mapping(&pass, round % 2 ? "/opt/a.so" : "/opt/b.so", PLUGIN,
 				    round * SECOND);
-		for (uint64_t index = 0; round < rounds && index < 1000; index++)
+		for (uint64_t index = 0; round < rounds && index < round_size; index++)
 			put_sample(&pass, round, index);
 		if (zstd_type)
 			put_packed(to, &pass, zstd);
@@ -298,6 +299,7 @@ int main(int argc, char **argv)
 		{ "zstd", required_argument, NULL, 'z' },
 		{ "build-id", required_argument, NULL, 'b' },
 		{ "offset", required_argument, NULL, 'o' },
+		{ "round-size", required_argument, NULL, 'r' },
 		{ 0 },
 	};
 	struct bytes file = { 0 };
@@ -309,6 +311,8 @@ int main(int argc, char **argv)
 			build_id = optarg;
 		else if (option == 'o')
 			program_offset = strtoull(optarg, NULL, 0);
+		else if (option == 'r')
+			round_size = strtoull(optarg, NULL, 10);
 		else if (option)
 			return 2;
 	}

@@ -1,0 +1,25 @@
+#!/bin/bash
+# opimport's rate and memory on generated flat recordings, beside perf report on the same files.
+# shellcheck source=lib.sh
+. "$(dirname "$0")/lib.sh"
+need perf
+workload mkperf mkperf -lzstd
+
+ours() {
+	rm -rf session
+	measure "ours-$millions" opimport --session-dir=session perf.data
+}
+
+peer() { measure "peer-$millions" perf report -i perf.data --stdio --sort dso; }
+rate() { calc "$millions / $(median "$1-$millions")"; }
+
+largest=10
+if [ -n "${BENCH_QUICK:-}" ]; then largest=3; fi
+for millions in 1 $largest; do
+	./mkperf $((millions * 1000)) >perf.data
+	pairs ours peer
+	row "opimport of $millions million samples" "$(rate ours)" "$(rate peer)" "million/s" ">=1"
+	row "its peak memory" "$(median "ours-$millions" memory)" "$(median "peer-$millions" memory)" MB
+done
+row "opimport's memory, the longer file over the shorter" \
+	"$(calc "$(median "ours-$largest" memory) / $(median ours-1 memory)")" - times "<=1.25"
