@@ -21,3 +21,5 @@ libopd_a_SOURCES += \
 	daemon/source/target.h \
 	daemon/source/tracking.c \
 	daemon/source/tracking.h
+
+unit_tests += tests/unit/sampler_test

@@ -8,3 +8,4 @@ bin_operf_SOURCES = \
 	opcontrol/operf/watch.c \
 	opcontrol/operf/watch.h
 bin_operf_LDADD = $(OPD_LIBS)
+dist_man_MANS += doc/man/operf.1

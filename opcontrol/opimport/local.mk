@@ -4,3 +4,5 @@ bin_opimport_SOURCES = \
 	opcontrol/opimport/options.c \
 	opcontrol/opimport/options.h
 bin_opimport_LDADD = $(OPD_LIBS)
+dist_man_MANS += doc/man/opimport.1
+dist_doc_DATA += doc/importing.md

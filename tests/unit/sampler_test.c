@@ -22,7 +22,8 @@ static struct opd_ring ring_over(struct fake_ring *fake)
 
 static bool write_record(struct fake_ring *fake, uint32_t type, const uint64_t *body, size_t count)
 {
-	struct perf_event_header header = { type, PERF_RECORD_MISC_USER, (uint16_t)(8 + 8 * count) };
+	struct perf_event_header header = { type, PERF_RECORD_MISC_USER,
+					    (uint16_t)(8 + 8 * count) };
 	uint64_t at = fake->control.data_head / 8;
 
 	if (fake->control.data_head + header.size - fake->control.data_tail >= RING_SIZE)
@@ -138,7 +139,8 @@ TEST(rings_shrink_to_what_any_user_may_lock_and_still_hold_samples)
 TEST(each_kind_of_core_gets_the_event_and_a_twin_that_exec_does_not_enable)
 {
 	uint32_t big = 0, small = 1;
-	struct planned planned = { .targets = { { .cpus = { &big, 1 } }, { .cpus = { &small, 1 } } } };
+	struct planned planned = { .targets = { { .cpus = { &big, 1 } },
+						{ .cpus = { &small, 1 } } } };
 	struct perf_event_attr cycles = { .freq = 1, .sample_freq = 999, .exclude_kernel = 1 };
 	struct opd_sampler_options options = { { OPD_TARGET_COMMAND }, .stack_depth = 100 };
 	unsigned seen = 0;
@@ -147,7 +149,8 @@ TEST(each_kind_of_core_gets_the_event_and_a_twin_that_exec_does_not_enable)
 	op_for_each (spec, &planned.plan.specs) {
 		bool has_stack = spec->attr.sample_type & PERF_SAMPLE_STACK_USER;
 
-		assert_true(spec->attr.inherit && spec->attr.use_clockid && !spec->attr.exclude_idle);
+		assert_true(spec->attr.inherit && spec->attr.use_clockid &&
+			    !spec->attr.exclude_idle);
 		assert_int_equal(spec->attr.enable_on_exec, !spec->is_twin);
 		if (spec->event == OP_NONE)
 			continue;
@@ -196,11 +199,13 @@ TEST(a_thread_with_two_counters_is_counted_by_one)
 
 	const struct opd_spec *spec = &planned.plan.specs.items[1];
 	uint32_t stream = opd_pipeline_add_stream(
-		pipeline, &(struct opd_stream_options){ .attr = &spec->attr,
-							.event = &(struct op_event_info){ .name = "timer" } });
+		pipeline,
+		&(struct opd_stream_options){
+			.attr = &spec->attr, .event = &(struct op_event_info){ .name = "timer" } });
 
 	for (uint64_t id = 1; id <= 2; id++) {
-		op_table_id(&lane.counters, spec, { .id = id, .spec = spec, .task = (pid_t)(4 + id) });
+		op_table_id(&lane.counters, spec,
+			    { .id = id, .spec = spec, .task = (pid_t)(4 + id) });
 		opd_pipeline_add_id(pipeline, stream, id);
 	}
 	for (int turn = 0; turn < 10; turn++) {
@@ -254,12 +259,16 @@ TEST(samples_are_called_missed_only_beyond_doubt)
 	user_timer.exclude_kernel = 1;
 	assert_int_equal(missed((struct opd_stretch){ .taken = 4000, .counters = 1 }, timer), 5999);
 	assert_int_equal(missed((struct opd_stretch){ .taken = 9500 }, timer), 0);
-	assert_int_equal(missed((struct opd_stretch){ .taken = 4000, .counted.lost = 6000 }, timer), 0);
+	assert_int_equal(missed((struct opd_stretch){ .taken = 4000, .counted.lost = 6000 }, timer),
+			 0);
 	assert_int_equal(missed((struct opd_stretch){ .taken = 4000, .counters = 6000 }, timer), 0);
-	assert_int_equal(missed((struct opd_stretch){ .taken = 6000, .idle_ns = 4 * OP_SECOND }, timer), 0);
+	assert_int_equal(
+		missed((struct opd_stretch){ .taken = 6000, .idle_ns = 4 * OP_SECOND }, timer), 0);
 	assert_int_equal(missed((struct opd_stretch){ .idle_ns = 9 * OP_SECOND }, timer), 0);
 	assert_int_equal(missed((struct opd_stretch){ 0 }, user_timer), 0);
-	assert_int_equal(missed((struct opd_stretch){ 0 }, (struct perf_event_attr){ .freq = 1, .sample_freq = 999 }), 0);
+	assert_int_equal(missed((struct opd_stretch){ 0 },
+				(struct perf_event_attr){ .freq = 1, .sample_freq = 999 }),
+			 0);
 }
 
 int main(void)
@@ -268,7 +277,8 @@ int main(void)
 		cmocka_unit_test(every_record_comes_once_and_whole_wherever_the_ring_wraps),
 		cmocka_unit_test(rings_fit_their_budget_on_few_cpus_and_on_many),
 		cmocka_unit_test(rings_shrink_to_what_any_user_may_lock_and_still_hold_samples),
-		cmocka_unit_test(each_kind_of_core_gets_the_event_and_a_twin_that_exec_does_not_enable),
+		cmocka_unit_test(
+			each_kind_of_core_gets_the_event_and_a_twin_that_exec_does_not_enable),
 		cmocka_unit_test(a_thread_with_two_counters_is_counted_by_one),
 		cmocka_unit_test(stacks_are_shed_for_longer_while_overload_lasts),
 		cmocka_unit_test(samples_are_called_missed_only_beyond_doubt),
