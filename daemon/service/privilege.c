@@ -13,7 +13,7 @@ static uint64_t needed(const struct opd_needs *needs)
 	uint64_t kept = BIT(CAP_PERFMON) | BIT(CAP_SYS_ADMIN) | BIT(CAP_BPF) |
 			BIT(CAP_CHECKPOINT_RESTORE) | BIT(CAP_SYS_PTRACE) |
 			BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_SYSLOG) | BIT(CAP_IPC_LOCK) |
-			BIT(CAP_SYS_NICE) | BIT(CAP_SETUID) | BIT(CAP_SETGID);
+			BIT(CAP_SETUID) | BIT(CAP_SETGID);
 
 	if (needs->to_give_to_group)
 		kept |= BIT(CAP_CHOWN);
