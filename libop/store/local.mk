@@ -60,3 +60,5 @@ tests_bench_month_SOURCES = tests/bench/month.c
 tests_bench_month_LDADD = $(OP_LIBS)
 tests_bench_month_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=fsync,--wrap=sync_file_range
 CLEANFILES += tests/bench/month
+
+dist_doc_DATA += doc/file-format.md doc/history.md
