@@ -3,7 +3,6 @@
 #include "libop/base/clock.h"
 #include "libop/store/span.h"
 
-#define MAX_JOURNAL_SIZE (UINT64_C(64) << 20)
 #define RETRY_NS (5 * OP_MINUTE)
 /* Data goes an epoch at a time, so no epoch may be more than this part of a bound. */
 #define STEPS_IN_A_BOUND 8
@@ -33,7 +32,7 @@ static bool seal_is_due(const struct op_history *history, uint64_t now_wall_ns)
 
 	if (current->journal.fd < 0)
 		return false;
-	if (current->journal.size > MAX_JOURNAL_SIZE ||
+	if (current->journal.size > OP_MAX_JOURNAL_SIZE ||
 	    passes_step(current->journal.size, history->max_size))
 		return true;
 	return current->journal_span.end_wall_ns &&

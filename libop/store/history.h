@@ -8,6 +8,9 @@
 #include "libop/store/current.h"
 #include "libop/store/kept.h"
 
+/* Frames share nothing, so a long journal is slow to read. */
+#define OP_MAX_JOURNAL_SIZE (UINT64_C(24) << 20)
+
 struct op_history {
 	/* Set by the caller; the rest starts as zero. */
 	struct op_current *current;

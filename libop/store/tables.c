@@ -153,12 +153,12 @@ static struct op_id decode_id(struct op_cursor *bytes, uint32_t size)
 	return op_id_from_bytes(found, found ? size : 0);
 }
 
-static bool decode_image(struct op_cursor *columns, struct op_pack *pack)
+struct segment_vec OP_VEC_BODY(struct op_segment);
+
+static struct op_image decode_image(struct op_cursor *columns, struct segment_vec *segments)
 {
 	struct op_cursor *numbers = &columns[NUMBERS];
-	OP_AUTO_VEC(struct op_segment) segments = { 0 };
 	struct op_image image = { 0 };
-	uint32_t id = pack->images.count;
 	uint64_t end = 0;
 
 	image.name = op_cursor_string(&columns[STRINGS]);
@@ -175,19 +175,47 @@ static bool decode_image(struct op_cursor *columns, struct op_pack *pack)
 	image.address_size = (uint8_t)op_cursor_varint(numbers);
 	image.anchor_addr = op_cursor_varint(numbers);
 	image.mtime_wall_ns = op_cursor_varint(numbers);
-	for (uint32_t left = op_cursor_below(numbers, MAX_SEGMENTS); left && !numbers->failed;
-	     left--) {
+	image.segment_count = op_cursor_below(numbers, MAX_SEGMENTS);
+	for (uint32_t i = 0; i < image.segment_count && !numbers->failed; i++) {
 		struct op_segment segment;
 
 		segment.file_offset = end + (uint64_t)op_cursor_zigzag(numbers);
 		segment.file_size = op_cursor_varint(numbers);
 		segment.elf_vaddr = segment.file_offset + (uint64_t)op_cursor_zigzag(numbers);
 		end = segment.file_offset + segment.file_size;
-		op_vec_push(&segments, segment);
+		op_vec_push(segments, segment);
 	}
-	image.segments = segments.items;
-	image.segment_count = (uint32_t)segments.count;
-	return op_pack_image(pack, &image) == id;
+	return image;
+}
+
+/*
+ * A month is mostly the same thousands of images again in each part, so they are neither interned
+ * one by one nor indexed: they are only ever read by id.
+ */
+static bool decode_images(struct op_cursor *columns, struct op_pack *pack)
+{
+	OP_AUTO_FREE struct segment_vec segments = { 0 };
+	OP_AUTO_VEC(struct op_image) images = { 0 };
+
+	if (pack->images.count)
+		return false;
+	columns[STRINGS].bytes =
+		op_intern_bytes(&pack->strings, columns[STRINGS].bytes, columns[STRINGS].size);
+	while (op_cursor_left(&columns[NUMBERS])) {
+		op_vec_push(&images, decode_image(columns, &segments));
+		if (op_columns_failed(columns) || images.count > OP_MAX_ROWS)
+			return false;
+	}
+	const struct op_segment *next =
+		op_intern_bytes(&pack->strings, segments.items, segments.count * sizeof(*next));
+
+	op_for_each (image, &images) {
+		image->segments = next;
+		next += image->segment_count;
+	}
+	pack->images.count = pack->images.untyped.row_capacity = (uint32_t)images.count;
+	pack->images.items = op_steal(images.items);
+	return true;
 }
 
 static void encode_account(struct op_buf *columns, const struct op_pack *pack)
@@ -245,12 +273,12 @@ static bool decode_fact(struct op_cursor *columns, struct op_pack *pack)
 static const struct codec {
 	enum op_section_type type;
 	void (*encode)(struct op_buf *columns, const struct op_pack *pack);
-	bool (*decode_row)(struct op_cursor *columns, struct op_pack *pack);
+	bool (*decode_more)(struct op_cursor *columns, struct op_pack *pack);
 } codecs[] = {
 	{ OP_SECTION_WINDOWS, encode_windows, decode_window },
 	{ OP_SECTION_EVENTS, encode_events, decode_event },
 	{ OP_SECTION_CONTEXTS, encode_contexts, decode_context },
-	{ OP_SECTION_IMAGES, encode_images, decode_image },
+	{ OP_SECTION_IMAGES, encode_images, decode_images },
 	{ OP_SECTION_ACCOUNT, encode_account, decode_tally },
 	{ OP_SECTION_COVERAGE, encode_coverage, decode_coverage },
 	{ OP_SECTION_FACTS, encode_facts, decode_fact },
@@ -288,7 +316,7 @@ bool op_table_decode(uint64_t type, struct op_cursor *columns, struct op_pack *t
 	const struct codec *codec = find_codec(type);
 
 	while (op_cursor_left(&columns[0]))
-		if (!codec->decode_row(columns, tables) || op_columns_failed(columns))
+		if (!codec->decode_more(columns, tables) || op_columns_failed(columns))
 			return false;
 	return true;
 }

@@ -10,7 +10,7 @@
 /* Appends a section for each small table that has rows. False if one is too large. */
 bool op_tables_write(struct op_buf *out, struct op_packer *packer, const struct op_pack *tables);
 bool op_section_is_table(uint64_t type);
-/* The decoders return false on malformed input. */
+/* The decoders return false on malformed input. Decoded tables are only to be read, by id. */
 bool op_table_decode(uint64_t type, struct op_cursor *columns, struct op_pack *tables);
 /* Roughly the memory that the small tables and the symbols take. */
 size_t op_tables_size(const struct op_pack *pack);

@@ -6,7 +6,7 @@
  *
  * The first copies the two libraries into FOLDER under 2,000 build-ids, and writes DAYS of history
  * up to a midnight. Every window has its full number of samples. The last hour is drawn sample by
- * sample, and left in the journal; the others draw fewer addresses, and weigh them more.
+ * sample, and goes through the journal; the others draw fewer addresses, and weigh them more.
  */
 #include <elf.h>
 #include <math.h>
@@ -14,7 +14,7 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
-#include "libop/store/current.h"
+#include "libop/store/history.h"
 #include "libop/store/writer.h"
 
 enum {
@@ -98,13 +98,24 @@ static void make_images(struct month *month, char **libraries, const char *folde
 	}
 }
 
+static double draw_share(struct month *month)
+{
+	month->seed = month->seed * 6364136223846793005U + 1442695040888963407U;
+	return (double)(month->seed >> 11) / (double)(UINT64_C(1) << 53);
+}
+
 /* Zipf's law: the n-th of `count` things is drawn in proportion to 1/n. */
 static uint32_t draw(struct month *month, uint64_t count)
 {
-	month->seed = month->seed * 6364136223846793005U + 1442695040888963407U;
-	double share = (double)(month->seed >> 11) / (double)(UINT64_C(1) << 53);
+	return (uint32_t)exp(draw_share(month) * log((double)count + 1)) - 1;
+}
 
-	return (uint32_t)exp(share * log((double)count + 1)) - 1;
+/* In proportion to n^-1.5: the number of addresses grows as that of samples to the power 2/3. */
+static uint32_t draw_steeply(struct month *month, uint64_t count)
+{
+	double root = 1 - draw_share(month) * (1 - 1 / sqrt((double)count + 1));
+
+	return (uint32_t)(1 / (root * root)) - 1;
 }
 
 static struct op_pack *pack_create(const struct month *month)
@@ -149,7 +160,8 @@ static void add_window(struct month *month, struct op_pack *pack, uint64_t start
 					   service * OWN_IMAGES + draw(month, OWN_IMAGES);
 		const struct op_segment *text = month->images[image].segments;
 		uint64_t instructions = text->file_size / 4;
-		uint64_t instruction = draw(month, instructions) * UINT64_C(7919) % instructions;
+		uint64_t instruction =
+			draw_steeply(month, instructions) * UINT64_C(7919) % instructions;
 
 		count.context = service;
 		count.location = op_pack_location(pack, image, text->file_offset + 4 * instruction);
@@ -195,6 +207,8 @@ static void write_month(struct month *month, struct op_writer *writer, const cha
 
 		add_window(month, pack, at, 10 * OP_SECOND, UINT64_C(10) * SAMPLES_A_SECOND);
 		must(op_current_append(&current, pack));
+		if (current.journal.size > OP_MAX_JOURNAL_SIZE)
+			must(op_current_seal(&current));
 	}
 }
 

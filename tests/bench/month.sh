@@ -44,16 +44,18 @@ mkdir images
 "$generator" write session large.so small.so "$WORK/images" $days "$end"
 note "$days days, with $((days * 86400 * 64 * 99)) samples; only the hour that is read has all its addresses"
 
-report month_journal "the month by image, with a full hour in the journal"
-report hour_journal "an hour by symbol, from the journal" -l "${hour[@]}"
-upkeep seal "sealing that hour" 1
+report month_journal "the month by image, with a long journal"
+report hour_journal "an hour by symbol, partly in the journal" -l "${hour[@]}"
+upkeep seal "sealing that journal" 1
 report month "the month by image"
 report hour_sealed "an hour by symbol, kept to the minute" -l "${hour[@]}"
 upkeep merge "merging its day" $((86400 + 1))
 report hour_merged "an hour by symbol, from a merged day" -l "${hour[@]}"
 
+note "that hour has $(grep -c '^[0-9]' hour_merged.out) rows by application and symbol"
+
 # The column of samples must add up to all that were written.
-total=$(awk '$1 ~ /^[0-9]+$/ { sum += $1 } END { printf "%.0f", sum }' month.out)
+total=$(awk '/^ *[0-9]+ / { sum += $1 } END { printf "%.0f", sum }' month.out)
 [ "$total" = $((days * 86400 * 64 * 99)) ] || {
 	echo "bench: the month has $total samples" >&2
 	exit 1
