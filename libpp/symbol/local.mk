@@ -35,3 +35,4 @@ bin_symbolize_SOURCES = tests/tools/symbolize.c
 bin_symbolize_LDADD = $(PP_LIBS)
 
 unit_tests += tests/unit/symbol_test
+dist_doc_DATA += doc/symbols.md

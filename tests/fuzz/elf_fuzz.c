@@ -1,0 +1,28 @@
+/* All that the daemon reads of a profiled program's file to identify it and keep its symbols. */
+#include "libop/elf/debuglink.h"
+#include "libop/elf/extract.h"
+#include "libop/elf/inspect.h"
+#include "tests/fuzz/symtab_fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	OP_AUTO_CLOSE int fd = file_holding(data, size);
+	OP_AUTO_SYMTAB_WRITER writer = { 0 };
+	struct op_debuglink link = { 0 };
+	struct op_elf_info info;
+	OP_AUTO_ELF elf = { 0 };
+	OP_AUTO(op_error) *error = op_elf_init(&elf, fd);
+
+	op_elf_notes_build_id(data, size);
+	if (error)
+		return 0;
+	op_elf_describe(&elf, &info);
+	op_elf_load_sections(&elf);
+	op_debuglink_read(&elf, &link);
+	op_debuglink_matches(&link, &elf);
+	op_symtab_writer_init(&writer, -1, 1 << 22,
+			      &(struct op_symtab_header){ .richness = op_elf_richness(&elf) });
+	op_elf_extract(&elf, NULL, &writer);
+	check_written(&writer);
+	return 0;
+}
