@@ -67,7 +67,7 @@ assert_account_holds() {
 	scene multiplex
 	for event in turn{0..9}; do
 		assert_within 3 "100 * $(counter "$event" time.running_ns) / $(counter "$event" time.enabled_ns)" 70
-		grep -q "^$event was multiplexed" images.txt
+		grep -q "^Counted $event .*multiplexed" images.txt
 	done
 	assert_three_to_one symbols.csv 4000 2
 }
