@@ -22,10 +22,14 @@ libopd_a_SOURCES += \
 	daemon/import/perf_events.c \
 	daemon/import/perf_events.h \
 	daemon/import/perf_format.h \
+	daemon/import/perf_group.c \
+	daemon/import/perf_group.h \
 	daemon/import/perf_header.c \
 	daemon/import/perf_header.h \
 	daemon/import/perf_host.c \
 	daemon/import/perf_host.h \
+	daemon/import/perf_merge.c \
+	daemon/import/perf_merge.h \
 	daemon/import/perf_reader.c \
 	daemon/import/perf_reader.h \
 	daemon/import/perf_survey.c \

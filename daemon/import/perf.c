@@ -4,6 +4,8 @@
 #include <inttypes.h>
 
 #include "daemon/import/perf_events.h"
+#include "daemon/import/perf_group.h"
+#include "daemon/import/perf_merge.h"
 #include "daemon/import/perf_survey.h"
 #include "daemon/recorder.h"
 #include "libop/base/clock.h"
@@ -23,7 +25,8 @@ struct opd_perf {
 	const struct opd_import_options *options;
 	struct opd_input input;
 	struct opd_perf_header header;
-	struct opd_perf_reader reader;
+	struct opd_perf_merge records;
+	struct opd_perf_groups groups;
 	struct opd_perf_host host;
 	struct opd_perf_survey survey;
 	struct op_buf round; /* the kernel's records since the last release */
@@ -37,15 +40,15 @@ struct opd_perf {
 
 static struct op_error *no_samples_error(const struct opd_perf *perf)
 {
-	const struct opd_input *input = &perf->input;
+	const struct opd_perf_reader *reader = opd_perf_merge_outcome(&perf->records);
+	const struct opd_input *input = reader->input;
 
 	if (input->error)
 		return op_error_new(input->error, "cannot read %s: %s", input->name,
 				    strerror(input->error));
-	if (perf->reader.end != OPD_PERF_WHOLE)
+	if (reader->end != OPD_PERF_WHOLE)
 		return op_error_new(EINVAL, "%s is %s at byte %" PRIu64 ", before its first sample",
-				    input->name,
-				    perf->reader.end == OPD_PERF_CUT ? "cut" : "damaged",
+				    input->name, reader->end == OPD_PERF_CUT ? "cut" : "damaged",
 				    input->position);
 	return op_error_new(ENODATA,
 			    "%s holds no samples; it must come from perf record, of a target that "
@@ -53,20 +56,38 @@ static struct op_error *no_samples_error(const struct opd_perf *perf)
 			    input->name);
 }
 
+static void report_progress(const struct opd_perf *perf, const char *task)
+{
+	op_progress_report(perf->options->progress, task, opd_perf_merge_position(&perf->records),
+			   perf->records.size);
+}
+
+static void add_to_round(struct opd_perf *perf, const struct opd_perf_record *record)
+{
+	const struct opd_perf_event *event =
+		record->header.type == PERF_RECORD_SAMPLE && perf->header.events.count ?
+			opd_perf_event_of(&perf->header, record->bytes, record->header.size) :
+			NULL;
+
+	if (event && opd_perf_reads_counters(&event->attr))
+		opd_perf_group_expand(&perf->groups, &event->attr, record, &perf->round);
+	else
+		op_buf_append(&perf->round, record->bytes, record->header.size);
+}
+
 static struct op_error *survey(struct opd_perf *perf)
 {
 	struct opd_input *input = &perf->input;
 	struct opd_perf_record record;
 
-	opd_perf_reader_init(&perf->reader, input, perf->header.data_end);
-	for (size_t count = 1; opd_perf_reader_next(&perf->reader, &record); count++) {
+	OP_TRY(opd_perf_merge_init(&perf->records, input, &perf->header));
+	for (size_t count = 1; opd_perf_merge_next(&perf->records, &record); count++) {
 		opd_perf_survey_follow(&perf->survey, &record);
 		if (count % 4096 == 0)
-			op_progress_report(perf->options->progress, "Reading", input->position,
-					   input->size);
+			report_progress(perf, "Reading");
 		if (input->seekable || record.header.type >= OPD_PERF_FIRST_OWN_TYPE)
 			continue;
-		op_buf_append(&perf->round, record.bytes, record.header.size);
+		add_to_round(perf, &record);
 		if (perf->header.events.count &&
 		    (perf->survey.samples || perf->round.count > MAX_PROLOGUE_SIZE))
 			return NULL;
@@ -75,9 +96,7 @@ static struct op_error *survey(struct opd_perf *perf)
 	}
 	if (!perf->survey.samples)
 		return no_samples_error(perf);
-	opd_perf_reader_deinit(&perf->reader);
-	opd_input_seek(input, perf->header.data_start);
-	opd_perf_reader_init(&perf->reader, input, perf->header.data_end);
+	opd_perf_merge_rewind(&perf->records);
 	return NULL;
 }
 
@@ -105,7 +124,8 @@ void opd_perf_destroy(struct opd_perf *perf)
 		return;
 	opd_recorder_destroy(perf->recorder);
 	opd_perf_host_deinit(&perf->host);
-	opd_perf_reader_deinit(&perf->reader);
+	opd_perf_merge_deinit(&perf->records);
+	op_table_deinit(&perf->groups.counters);
 	opd_perf_header_deinit(&perf->header);
 	opd_input_deinit(&perf->input);
 	op_vec_deinit(&perf->round);
@@ -187,8 +207,7 @@ static void end_round(struct opd_perf *perf, uint64_t time_ns)
 	perf->safe_time_ns = opd_pipeline_newest_time(perf->pipeline);
 	if (time_ns != UINT64_MAX && opd_pipeline_is_full(perf->pipeline))
 		opd_recorder_flush(perf->recorder, time_ns);
-	op_progress_report(perf->options->progress, "Importing", perf->input.position,
-			   perf->input.size);
+	report_progress(perf, "Importing");
 }
 
 /*
@@ -221,7 +240,7 @@ static void follow_own_record(struct opd_perf *perf, const struct opd_perf_recor
 	uint32_t known = header->binaries.count;
 
 	if (record->header.type == OPD_PERF_FINISHED_ROUND) {
-		perf->survey.marks_rounds = true;
+		perf->survey.marks_rounds = !perf->header.has_thread_files;
 		if (perf->round.count >= LEAST_ROUND_SIZE)
 			end_round(perf, perf->safe_time_ns);
 	} else if (record->header.type == OPD_PERF_AUXTRACE) {
@@ -242,7 +261,7 @@ static void follow_records(struct opd_perf *perf)
 	size_t unmarked_size = OP_MIN(OP_MAX(by_cpus, LEAST_UNMARKED_SIZE), MAX_ROUND_SIZE);
 	struct opd_perf_record record;
 
-	while (opd_perf_reader_next(&perf->reader, &record)) {
+	while (opd_perf_merge_next(&perf->records, &record)) {
 		uint32_t type = record.header.type;
 
 		if (type >= OPD_PERF_FIRST_OWN_TYPE) {
@@ -252,7 +271,7 @@ static void follow_records(struct opd_perf *perf)
 		if ((type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES) &&
 		    count_loss(perf, &record))
 			continue;
-		op_buf_append(&perf->round, record.bytes, record.header.size);
+		add_to_round(perf, &record);
 		if (perf->round.count >
 		    (perf->survey.marks_rounds ? MAX_ROUND_SIZE : unmarked_size))
 			end_round(perf, perf->safe_time_ns);
@@ -262,7 +281,8 @@ static void follow_records(struct opd_perf *perf)
 
 static char *describe_end(const struct opd_perf *perf)
 {
-	const struct opd_input *input = &perf->input;
+	const struct opd_perf_reader *reader = opd_perf_merge_outcome(&perf->records);
+	const struct opd_input *input = reader->input;
 
 	if (input->error)
 		return op_asprintf("%s cannot be read beyond byte %" PRIu64
@@ -272,11 +292,11 @@ static char *describe_end(const struct opd_perf *perf)
 		return op_asprintf("%s is cut off, since perf did not finish it; the samples up to "
 				   "byte %" PRIu64 " are imported",
 				   input->name, input->position);
-	if (perf->reader.end != OPD_PERF_WHOLE)
-		return op_asprintf(
-			"%s is %s at byte %" PRIu64 "; the samples before that are imported",
-			input->name, perf->reader.end == OPD_PERF_CUT ? "cut off" : "damaged",
-			input->position);
+	if (reader->end != OPD_PERF_WHOLE)
+		return op_asprintf("%s is %s at byte %" PRIu64
+				   "; the samples before that are imported",
+				   input->name, reader->end == OPD_PERF_CUT ? "cut off" : "damaged",
+				   input->position);
 	if (perf->header.lacks_features)
 		return op_asprintf("%s is cut off after its last sample; some names of events, or "
 				   "build-ids, may be missing",
@@ -293,12 +313,6 @@ static void note_omissions(const struct opd_perf *perf)
 	if (perf->has_trace)
 		opd_pipeline_note(perf->pipeline, "the hardware trace is not imported; perf inject "
 						  "--itrace turns it into samples");
-	op_for_each (event, &perf->header.events)
-		if ((event->attr.sample_type & PERF_SAMPLE_READ) &&
-		    (event->attr.read_format & PERF_FORMAT_GROUP))
-			opd_pipeline_note(perf->pipeline,
-					  "of a group that its leader sampled (:S), only the "
-					  "leader is imported");
 	if (perf->lost_by_counters > perf->lost_in_rings)
 		opd_pipeline_tally(perf->pipeline, 0, OP_KERNEL_LOST,
 				   perf->lost_by_counters - perf->lost_in_rings);

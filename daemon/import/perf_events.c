@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "daemon/import/perf_group.h"
 #include "daemon/source/plan.h"
 #include "libop/base/text.h"
 #include "libop/event/names.h"
@@ -79,7 +80,8 @@ void opd_perf_add_streams(const struct opd_perf_header *header, struct opd_pipel
 	OP_AUTO_FREE struct op_u32_vec streams = { 0 };
 
 	op_for_each (event, &header->events) {
-		const struct perf_event_attr *attr = &event->attr;
+		struct perf_event_attr layout = event->attr;
+		const struct perf_event_attr *attr = &layout;
 		const struct op_generic_event *generic = find_generic(attr);
 		OP_AUTO_FREE char *name = name_of(header, event);
 		struct op_event_info info = {
@@ -94,6 +96,8 @@ void opd_perf_add_streams(const struct opd_perf_header *header, struct opd_pipel
 		struct opd_stream_options stream = { attr, only_tracks ? NULL : &info, false,
 						     false };
 
+		if (opd_perf_reads_counters(attr))
+			layout.sample_type |= PERF_SAMPLE_PERIOD;
 		op_vec_push(&streams, opd_pipeline_add_stream(pipeline, &stream));
 	}
 	op_for_each (id, &header->ids)

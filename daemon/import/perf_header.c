@@ -300,11 +300,6 @@ static struct op_error *read_file_form(struct opd_input *input, struct opd_perf_
 	op_cursor_bytes(&fields, SECTION_SIZE); /* event types, long unused */
 	if (!header->unfinished)
 		read_features(input, op_cursor_bytes(&fields, OPD_FEATURE_BITS / 8), header);
-	if (header->has_thread_files)
-		return op_error_new(ENOTSUP,
-				    "%s was recorded with --threads; join its files with perf "
-				    "inject -i FOLDER -o FILE, and import that",
-				    input->name);
 	opd_input_seek(input, header->data_start);
 	return NULL;
 }

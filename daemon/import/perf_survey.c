@@ -46,8 +46,8 @@ void opd_perf_survey_follow(struct opd_perf_survey *survey, const struct opd_per
 	uint32_t type = record->header.type;
 
 	if (type >= OPD_PERF_FIRST_OWN_TYPE) {
-		survey->marks_rounds |=
-			type == OPD_PERF_FINISHED_ROUND || type == OPD_PERF_FINISHED_INIT;
+		if (type == OPD_PERF_FINISHED_ROUND || type == OPD_PERF_FINISHED_INIT)
+			survey->marks_rounds = !header->has_thread_files;
 		opd_perf_header_follow(header, record->bytes, record->header.size);
 		return;
 	}

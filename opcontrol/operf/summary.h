@@ -19,8 +19,8 @@ struct operf_summary {
 
 void operf_summary_deinit(struct operf_summary *summary);
 
-/* A recorder's `show_pack`. */
-void operf_summary_add(void *summary, const struct op_pack *pack);
+/* A recorder's `show_pack`, whose context is the summary. */
+void operf_summary_add(void *context, const struct op_pack *pack);
 
 /* Appends to the log in the session folder, and warns on standard error of what went amiss. */
 void operf_summary_report(const struct operf_summary *summary, const char *session_dir,

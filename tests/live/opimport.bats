@@ -36,6 +36,18 @@ csv() {
 	assert_equals_perf piped.data
 }
 
+@test "a group that its leader samples has perf report's counts" {
+	perf record -q --no-bpf-event -N -c 500000 -e '{cpu-clock,page-faults}:S' ls -R /usr/include >/dev/null
+	assert_equals_perf perf.data
+	grep -q page-faults our.counts
+}
+
+@test "the folder that perf's threads write has perf report's counts" {
+	perf record -h 2>&1 | grep -q -e --threads || skip "this perf has no --threads"
+	record --threads -z -- sh -c 'three_to_one 20 & three_to_one 20; wait'
+	assert_equals_perf perf.data
+}
+
 @test "copied stacks are unwound" {
 	record --call-graph dwarf three_to_one 50
 	opimport perf.data
