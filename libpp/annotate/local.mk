@@ -1,0 +1,2 @@
+libpp_a_SOURCES += \
+	libpp/annotate/annotate.h
