@@ -10,6 +10,8 @@ libopd_a_SOURCES += \
 	daemon/collect/batch.h \
 	daemon/collect/collector.c \
 	daemon/collect/collector.h \
+	daemon/collect/moved.c \
+	daemon/collect/moved.h \
 	daemon/collect/placer.c \
 	daemon/collect/placer.h \
 	daemon/collect/timeline.c \

@@ -191,6 +191,18 @@ static uint32_t add_image(struct opd_collector *collector, const struct op_image
 	return id;
 }
 
+uint32_t opd_collector_region(struct opd_collector *collector, uint64_t life,
+			      struct op_image region)
+{
+	uint64_t identity[] = { collector->nonce, life };
+	uint64_t hash = op_hash64(identity, sizeof(identity));
+
+	region.kind = OP_IMAGE_ANON;
+	region.id = op_id_from_bytes(&hash, sizeof(hash));
+	region.machine = collector->machine;
+	return add_image(collector, &region, NULL);
+}
+
 static uint32_t region_image(struct opd_collector *collector, const struct opd_process *process,
 			     const struct opd_frame *frame)
 {
@@ -203,17 +215,12 @@ static uint32_t region_image(struct opd_collector *collector, const struct opd_p
 	if (collector->regions.count >= MAX_REGIONS)
 		return add_image(collector, &(struct op_image){ .name = OP_OVERFLOW_NAME }, NULL);
 
-	uint64_t identity[] = { collector->nonce, process->life };
-	struct op_image row = frame->image->known;
+	struct op_image row = { .name = frame->image->known.name,
+				.start = region.start,
+				.end = region.end,
+				.tgid = process->pid };
 
-	row.id = op_id_from_hash(identity, sizeof(identity));
-	row.id.size = 8;
-	memset(row.id.bytes + row.id.size, 0, sizeof(row.id.bytes) - row.id.size);
-	row.start = region.start;
-	row.end = region.end;
-	row.tgid = process->pid;
-	row.machine = collector->machine;
-	region.image = add_image(collector, &row, NULL);
+	region.image = opd_collector_region(collector, process->life, row);
 	op_table_id(&collector->regions, image, region);
 	return region.image;
 }

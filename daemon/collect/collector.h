@@ -73,6 +73,9 @@ void opd_collector_count(struct opd_collector *collector, const struct opd_place
 /* The id in the current pack of a frame's image. */
 uint32_t opd_collector_image(struct opd_collector *collector, const struct opd_process *process,
 			     const struct opd_frame *frame);
+/* The same for an anonymous region of a process, given its name, range and tgid. */
+uint32_t opd_collector_region(struct opd_collector *collector, uint64_t life,
+			      struct op_image region);
 
 bool opd_collector_is_full(const struct opd_collector *collector);
 struct opd_batch *opd_collector_take(struct opd_collector *collector, uint64_t time_ns);

@@ -73,6 +73,12 @@ static const struct opd_mapping *find_mapping(void *context, uint64_t runtime_ad
 
 	if (!mapping || opd_tracker_doubts(placer->tracker, placer->process))
 		return NULL;
+	if (mapping->origin &&
+	    opd_is_moved_text(&placer->moved_pages,
+			      &(struct opd_moved_query){ &placer->tracker->files,
+							 placer->process->life, live_tid(placer),
+							 mapping, runtime_addr }))
+		mapping = mapping->origin;
 	if (mapping->tried_pack != pack_serial)
 		opd_files_prepare(&placer->tracker->files, live_tid(placer), mapping, pack_serial);
 	return mapping;
@@ -197,6 +203,16 @@ static bool observer_wants(const struct opd_placer *placer, const struct opd_pla
 	return observer->sample(observer->context, &observed);
 }
 
+static void count(struct opd_placer *placer, const struct opd_placed *placed)
+{
+	if (placer->options->host->is_live)
+		op_for_each (frame, &placer->frames)
+			if (frame->image->known.kind == OP_IMAGE_ANON)
+				opd_jit_mark(&placer->jit, placer->process, placed->record->time_ns,
+					     frame == placer->frames.items, frame);
+	opd_collector_count(placer->collector, placed);
+}
+
 static void place(void *context, struct opd_thread *thread, const struct opd_record *record)
 {
 	struct opd_placer *placer = context;
@@ -229,12 +245,14 @@ static void place(void *context, struct opd_thread *thread, const struct opd_rec
 		opd_collector_drop(placer->collector, placed.event, record->time_ns,
 				   OP_DROPPED_FILTERED);
 	else
-		opd_collector_count(placer->collector, &placed);
+		count(placer, &placed);
 }
 
 void opd_placer_init(struct opd_placer *placer)
 {
 	placer->unknown = opd_image_create(&(struct op_image){ .name = "[unknown]" });
+	placer->jit = (struct opd_jit){ placer->options->host, &placer->options->collect,
+					&placer->tracker->tasks, placer->collector };
 	placer->tracker->place = place;
 	placer->tracker->context = placer;
 }
@@ -243,6 +261,8 @@ void opd_placer_deinit(struct opd_placer *placer)
 {
 	opd_image_unref(placer->unknown);
 	opd_rules_deinit(&placer->rules);
+	opd_jit_deinit(&placer->jit);
+	op_table_deinit(&placer->moved_pages);
 	op_vec_deinit(&placer->addresses);
 	op_vec_deinit(&placer->frames);
 }
@@ -250,6 +270,7 @@ void opd_placer_deinit(struct opd_placer *placer)
 void opd_placer_end_round(struct opd_placer *placer)
 {
 	opd_rules_close_files(&placer->rules);
+	opd_jit_end_round(&placer->jit);
 }
 
 void opd_placer_accept(struct opd_placer *placer, const struct opd_record *record)

@@ -3,6 +3,8 @@
 #define OPD_COLLECT_PLACER_H
 
 #include "daemon/collect/collector.h"
+#include "daemon/collect/moved.h"
+#include "daemon/jit/jit.h"
 #include "daemon/source/stream.h"
 #include "daemon/track/kernel.h"
 #include "daemon/track/tracker.h"
@@ -16,6 +18,8 @@ struct opd_placer {
 	struct opd_collector *collector;
 	struct opd_image *unknown;
 	struct opd_rules rules;
+	struct opd_jit jit;
+	union opd_checked_pages moved_pages;
 
 	/* Of the sample that is being placed. */
 	struct opd_process *process;

@@ -8,6 +8,7 @@
 
 enum {
 	MAPS_CHUNK_SIZE = 32 * 1024, /* several times the longest line */
+	MAX_SEGMENT_GAP = 2 << 20,
 	KERNEL_THREAD_FLAG = 0x00200000, /* PF_KTHREAD */
 };
 
@@ -45,27 +46,62 @@ static void unescape(char *path)
 	}
 }
 
+static bool parse_line(char *line, struct opd_mmap *ret)
+{
+	ret->start = take_number(&line, 16);
+	ret->end = take_number(&line, 16);
+	if (strnlen(line, 5) < 5 || ret->start >= ret->end)
+		return false;
+	ret->executable = line[2] == 'x';
+	line += 5;
+	ret->file_offset = take_number(&line, 16);
+
+	unsigned major = (unsigned)take_number(&line, 16), minor = (unsigned)take_number(&line, 16);
+
+	ret->device = makedev(major, minor);
+	ret->inode = take_number(&line, 10);
+	line += strspn(line, " ");
+	unescape(line);
+	ret->path = line;
+	return true;
+}
+
+static void add_mapping(struct opd_snapshot *snapshot, struct opd_mmap mapping)
+{
+	mapping.path = op_intern(&snapshot->strings, mapping.path);
+	op_vec_push(&snapshot->mappings, mapping);
+}
+
+/* Anonymous code straight after a part of a file may be the next part, moved there. */
+static void add_likely_origin(struct opd_snapshot *snapshot, const struct opd_mmap *mapping,
+			      struct opd_mmap before)
+{
+	bool is_anonymous = !*mapping->path || op_starts_with(mapping->path, "/anon_hugepage") ||
+			    op_starts_with(mapping->path, "[anon:");
+
+	if (!is_anonymous || !before.inode || mapping->start - before.end > MAX_SEGMENT_GAP)
+		return;
+	before.file_offset += mapping->start - before.start;
+	before.start = mapping->start;
+	before.end = mapping->end;
+	before.executable = true;
+	add_mapping(snapshot, before);
+}
+
 void opd_parse_maps(char *text, struct opd_snapshot *ret)
 {
+	struct opd_mmap before = { 0 };
+
 	for (char *line; (line = strsep(&text, "\n"));) {
-		struct opd_mmap mapping = { .executable = true };
+		struct opd_mmap mapping = { 0 };
 
-		mapping.start = take_number(&line, 16);
-		mapping.end = take_number(&line, 16);
-		if (strnlen(line, 5) < 5 || line[2] != 'x' || mapping.start >= mapping.end)
+		if (!parse_line(line, &mapping))
 			continue;
-		line += 5;
-		mapping.file_offset = take_number(&line, 16);
-
-		unsigned major = (unsigned)take_number(&line, 16);
-		unsigned minor = (unsigned)take_number(&line, 16);
-
-		mapping.device = makedev(major, minor);
-		mapping.inode = take_number(&line, 10);
-		line += strspn(line, " ");
-		unescape(line);
-		mapping.path = op_intern(&ret->strings, line);
-		op_vec_push(&ret->mappings, mapping);
+		if (mapping.executable) {
+			add_likely_origin(ret, &mapping, before);
+			add_mapping(ret, mapping);
+		}
+		before = mapping;
 	}
 }
 

@@ -4,6 +4,8 @@ static void mapping_unref(struct opd_mapping *mapping)
 {
 	if (--mapping->references)
 		return;
+	if (mapping->origin)
+		mapping_unref(mapping->origin);
 	opd_image_unref(mapping->image);
 	free(mapping);
 }
@@ -82,7 +84,28 @@ static struct opd_mapping *part_of(const struct opd_mapping *whole, uint64_t sta
 	part->end = end;
 	part->references = 1;
 	opd_image_ref(part->image);
+	if (part->origin)
+		part->origin->references++;
 	return part;
+}
+
+void opd_mapping_find_origin(struct opd_mapping *mapping, const struct opd_maps *maps)
+{
+	if (mapping->image->known.kind != OP_IMAGE_ANON)
+		return;
+	for (size_t i = first_ending_after(maps, mapping->start);
+	     !mapping->origin && i < opd_maps_count(maps) &&
+	     maps->mappings.items[i]->start < mapping->end;
+	     i++) {
+		struct opd_mapping *old = maps->mappings.items[i];
+
+		if (old->origin) {
+			mapping->origin = old->origin;
+			mapping->origin->references++;
+		} else if (old->image->known.kind == OP_IMAGE_FILE) {
+			mapping->origin = part_of(old, old->made_start, old->made_end);
+		}
+	}
 }
 
 /* Puts `added`, or nothing, in the place of the range. */
@@ -121,6 +144,7 @@ void opd_maps_insert(struct opd_maps **maps, const struct opd_mmap *made, struct
 		.references = 1,
 	};
 
+	opd_mapping_find_origin(&mapping, *maps);
 	replace_range(unshare_maps(maps), made->start, made->end,
 		      op_memdup(&mapping, sizeof(mapping)));
 }

@@ -15,6 +15,10 @@ struct opd_mapping {
 	uint64_t file_offset; /* at `made_start`; 0 for anonymous code */
 	uint64_t time_ns;
 	struct opd_image *image;
+	/* For anonymous code: a copy of the file's mapping that it has taken the place of; or NULL.
+	 */
+	struct opd_mapping *origin;
+	uint32_t matched_pages, differing_pages; /* of an origin: against what lies there now */
 	uint32_t references;
 	uint32_t tried_pack; /* the pack for which its file was last sought */
 	bool verified; /* `image` is known to be its file */
@@ -35,6 +39,8 @@ void opd_maps_insert(struct opd_maps **maps, const struct opd_mmap *made, struct
 		     uint64_t time_ns);
 /* Puts one that is already in another map, and overlaps nothing, at the end of an unshared map. */
 void opd_maps_append(struct opd_maps **maps, struct opd_mapping *mapping);
+/* Gives an anonymous mapping that has none its origin, from what a map has in its range. */
+void opd_mapping_find_origin(struct opd_mapping *mapping, const struct opd_maps *maps);
 void opd_maps_remove(struct opd_maps **maps, uint64_t start, uint64_t end);
 
 /* Good until the map changes. */

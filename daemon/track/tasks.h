@@ -39,8 +39,9 @@ struct opd_waiting {
 };
 
 struct opd_process {
-	int32_t pid;
+	int32_t pid, parent_pid;
 	uint64_t life; /* changes with fork and exec; never reused */
+	uint64_t began_ns; /* that life; 0 if it was not seen */
 	char *program; /* NULL if unknown */
 	enum opd_program_state program_state;
 	bool is_kernel_thread;

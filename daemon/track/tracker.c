@@ -166,6 +166,7 @@ static struct opd_maps *merged_maps(const struct opd_maps *old, const struct opd
 		bool same = opd_mappings_agree(known, mapping, mapping->start) &&
 			    known->start == mapping->start && known->end == mapping->end;
 
+		opd_mapping_find_origin(mapping, old);
 		opd_maps_append(&merged, same ? known : mapping);
 	}
 	return merged;
@@ -287,6 +288,8 @@ void opd_tracker_fork(struct opd_tracker *tracker, const struct opd_record *reco
 	/* perf makes up such records for processes that ran before it; their mappings follow. */
 	if (!is_process || (record->misc & PERF_RECORD_MISC_FORK_EXEC))
 		return;
+	child->process->parent_pid = record->parent.pid;
+	child->process->began_ns = record->time_ns;
 	if (parent)
 		inherit(child->process, parent);
 	/* A parent that forks is likely to do so again, and its children may not live to be read.
@@ -328,7 +331,7 @@ void opd_tracker_comm(struct opd_tracker *tracker, const struct opd_record *reco
 		process->program_state = OPD_PROGRAM_IS_NEXT;
 		process->is_kernel_thread = false;
 		process->has_unseen_mappings = process->may_have_moved_code = false;
-		process->whole_since_ns = record->time_ns;
+		process->whole_since_ns = process->began_ns = record->time_ns;
 		process->next_reading_ns = process->next_check_ns = 0;
 	} else if ((!marks_exec || !record->time_ns) && record->pid == record->tid) {
 		process->program_state = OPD_PROGRAM_MAY_BE_NEXT;

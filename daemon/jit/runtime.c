@@ -1,0 +1,245 @@
+#include "daemon/jit/runtime.h"
+
+#include <inttypes.h>
+
+#include "libop/base/clock.h"
+#include "libop/base/file.h"
+
+enum {
+	MAX_SLICES = 1 << 14,
+	MAX_CHANGES = 1 << 16,
+	/* A source is pruned to the first when it has the second. */
+	KEPT_CODES = 1 << 18,
+	MAX_CODES = 3 << 17,
+	/* So that one reading adds no more than the gap between those two. */
+	BUDGET_STEP = 512 * 1024,
+};
+
+/* Where a source is behind the samples, its changes are not known in time, so slices are short. */
+#define BLIND_SLICE_NS (50 * OP_MILLISECOND)
+#define MAX_SEARCH_INTERVAL_NS OP_SECOND
+
+struct opd_runtime *opd_runtime_create(const struct opd_process *process,
+				       struct opd_jit_clock clock)
+{
+	struct opd_runtime *runtime = op_new(struct opd_runtime);
+
+	runtime->life = process->life;
+	runtime->program =
+		op_strdup(process->program ? op_basename(process->program) : "a process");
+	runtime->first_seen_ns = clock.now_ns;
+	runtime->owner.pid = process->pid;
+	runtime->owner.parent_pid = process->parent_pid;
+	if (process->began_ns)
+		runtime->owner.began_wall_ns = process->began_ns + (uint64_t)clock.wall_offset_ns;
+	return runtime;
+}
+
+void opd_runtime_destroy(struct opd_runtime *runtime)
+{
+	if (!runtime)
+		return;
+	for (size_t i = 0; i < runtime->source_count; i++)
+		opd_jit_source_destroy(runtime->sources[i]);
+	op_vec_deinit(&runtime->slices);
+	op_vec_deinit(&runtime->changes);
+	op_vec_deinit(&runtime->open);
+	free(runtime->program);
+	free(runtime);
+}
+
+bool opd_runtime_has(const struct opd_runtime *runtime, const struct opd_jit_format *format)
+{
+	for (size_t i = 0; i < runtime->source_count; i++)
+		if (runtime->sources[i]->format == format)
+			return true;
+	return false;
+}
+
+static bool has_inode(const struct opd_runtime *runtime, uint64_t inode)
+{
+	for (size_t i = 0; i < runtime->source_count; i++)
+		if (runtime->sources[i]->inode == inode)
+			return true;
+	return false;
+}
+
+static void complain(const struct opd_runtime *runtime, const struct opd_follow_options *options,
+		     const struct opd_jit_format *format, const char *path, const char *reason)
+{
+	OP_AUTO_FREE char *text =
+		op_asprintf("the %s %s of %s (pid %" PRId32 ") leaves code unnamed: %s",
+			    format->title, path, runtime->program, runtime->owner.pid, reason);
+
+	opd_collector_note(options->collector, options->time_ns, text);
+}
+
+/* Takes the error, or else the descriptor if there is one. */
+static void add_source(struct opd_runtime *runtime, const struct opd_follow_options *options,
+		       const struct opd_jit_format *format, const char *path,
+		       struct op_error *error, int fd)
+{
+	size_t place = format == &opd_perf_map_format ? runtime->source_count : 0;
+
+	if (error)
+		complain(runtime, options, format, path, error->message);
+	op_error_destroy(error);
+	if (fd < 0)
+		return;
+
+	struct opd_jit_source *source = opd_jit_source_create(format, fd, path);
+
+	if (runtime->source_count == OPD_MAX_JIT_SOURCES || has_inode(runtime, source->inode)) {
+		opd_jit_source_destroy(source);
+		return;
+	}
+	for (size_t i = runtime->source_count++; i > place; i--)
+		runtime->sources[i] = runtime->sources[i - 1];
+	runtime->sources[place] = source;
+}
+
+static void search_tmp(struct opd_runtime *runtime, const struct opd_follow_options *options,
+		       const struct opd_jit_format *format, const char *prefix, const char *suffix)
+{
+	OP_AUTO_FREE char *path =
+		op_asprintf("/tmp/%s-%" PRId32 ".%s", prefix, runtime->owner.inner_pid, suffix);
+	int fd;
+	struct op_error *error = opd_jit_open_in_tmp(&runtime->owner, path, &fd);
+
+	add_source(runtime, options, format, path, error, fd);
+}
+
+static void search_mappings(struct opd_runtime *runtime, const struct opd_follow_options *options)
+{
+	const struct opd_maps *maps = options->process ? options->process->maps : NULL;
+	/* A child inherits its parent's mapping, but not what the parent goes on to announce there.
+	 */
+	OP_AUTO_FREE char *own_name = op_asprintf("jit-%" PRId32 ".dump", runtime->owner.inner_pid);
+
+	for (size_t i = 0; i < opd_maps_count(maps); i++) {
+		const struct opd_mapping *mapping = maps->mappings.items[i];
+		const char *path = mapping->image->known.name;
+		int fd;
+
+		if (mapping->image->known.kind != OP_IMAGE_FILE ||
+		    strcmp(op_basename(path), own_name) != 0 ||
+		    has_inode(runtime, mapping->image->file.inode))
+			continue;
+
+		struct op_error *error = opd_jit_open_mapped(&runtime->owner, mapping, &fd);
+
+		add_source(runtime, options, &opd_jitdump_format, path, error, fd);
+	}
+}
+
+static void search(struct opd_runtime *runtime, const struct opd_follow_options *options)
+{
+	uint64_t now_ns = options->clock.now_ns;
+
+	runtime->next_search_ns =
+		now_ns + OP_MIN((now_ns - runtime->first_seen_ns) / 4, MAX_SEARCH_INTERVAL_NS);
+	/* Once it has gone, its pid may be another's. */
+	runtime->owner.tid = options->process ? options->tid : -1;
+	opd_jit_owner_refresh(&runtime->owner, options->clock.wall_offset_ns);
+	search_mappings(runtime, options);
+	/* Where /tmp is mounted noexec, a dump there cannot be mapped. */
+	if (!opd_runtime_has(runtime, &opd_jitdump_format))
+		search_tmp(runtime, options, &opd_jitdump_format, "jit", "dump");
+	search_tmp(runtime, options, &opd_perf_map_format, "perf", "map");
+}
+
+static void note_change(struct opd_runtime *runtime, uint64_t time_ns, uint64_t after_ns)
+{
+	struct op_u64_vec *changes = &runtime->changes;
+
+	if (time_ns > after_ns && changes->count < MAX_CHANGES &&
+	    (!changes->count || changes->items[changes->count - 1] != time_ns))
+		op_vec_push(changes, time_ns);
+}
+
+static int compare_latest_first(const void *a, const void *b)
+{
+	return OP_COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
+}
+
+static void follow_source(struct opd_runtime *runtime, struct opd_jit_source *source,
+			  const struct opd_follow_options *options)
+{
+	uint64_t oldest_ns =
+		runtime->slices.count ? runtime->slices.items[0].first_ns : options->time_ns;
+
+	for (size_t spent = 0; spent < options->budget; spent += BUDGET_STEP) {
+		uint32_t last_serial = source->last_serial;
+		uint64_t offset = source->offset;
+
+		opd_jit_source_follow(source, options->clock, BUDGET_STEP);
+		for (size_t i = source->codes.count;
+		     i-- && source->codes.items[i].serial > last_serial;) {
+			note_change(runtime, source->codes.items[i].certain_ns, options->time_ns);
+			note_change(runtime, source->codes.items[i].possible_ns, options->time_ns);
+		}
+		if (source->codes.count >= MAX_CODES)
+			opd_jit_source_prune(source, runtime->open.count ? 0 : oldest_ns,
+					     KEPT_CODES);
+		if (source->offset == offset || source->offset == source->size)
+			break;
+	}
+	if (source->complaint)
+		complain(runtime, options, source->format, source->path,
+			 op_steal(source->complaint));
+}
+
+void opd_runtime_follow(struct opd_runtime *runtime, const struct opd_follow_options *options)
+{
+	if (options->must_search || options->clock.now_ns >= runtime->next_search_ns)
+		search(runtime, options);
+	for (size_t i = 0; i < runtime->source_count; i++)
+		follow_source(runtime, runtime->sources[i], options);
+	op_vec_sort(&runtime->changes, compare_latest_first);
+	/* What was just read may date a change to the time since the last sample. */
+	if (runtime->source_count)
+		runtime->slice_end_ns = 0;
+}
+
+static uint64_t slice_end(struct opd_runtime *runtime, uint64_t time_ns)
+{
+	struct op_u64_vec *changes = &runtime->changes;
+	uint64_t end_ns = UINT64_MAX;
+
+	while (changes->count && changes->items[changes->count - 1] <= time_ns)
+		changes->count--;
+	if (changes->count)
+		end_ns = changes->items[changes->count - 1];
+	for (size_t i = 0; i < runtime->source_count; i++)
+		if (runtime->sources[i]->known_until_ns < time_ns &&
+		    !runtime->sources[i]->is_abandoned)
+			end_ns = OP_MIN(end_ns, time_ns + BLIND_SLICE_NS);
+	return end_ns;
+}
+
+static uint32_t era_at(struct opd_runtime *runtime, uint64_t time_ns)
+{
+	/* It doubles with each 32nd of the budget, so that the last eras last for days. */
+	size_t doublings = OP_MIN(runtime->open.count / (OPD_MAX_OPEN_QUESTIONS / 32), 24);
+
+	if (time_ns >= runtime->era_began_ns + (runtime->least_era_ns << doublings)) {
+		runtime->era++;
+		runtime->era_began_ns = time_ns;
+	}
+	return runtime->era;
+}
+
+uint32_t opd_runtime_slice(struct opd_runtime *runtime, uint64_t time_ns)
+{
+	if (!runtime->slices.count ||
+	    (time_ns >= runtime->slice_end_ns && runtime->slices.count < MAX_SLICES)) {
+		op_vec_push(&runtime->slices, { time_ns, time_ns, era_at(runtime, time_ns) });
+		runtime->slice_end_ns = slice_end(runtime, time_ns);
+	}
+
+	struct opd_slice *slice = &runtime->slices.items[runtime->slices.count - 1];
+
+	slice->first_ns = OP_MIN(slice->first_ns, time_ns);
+	slice->last_ns = OP_MAX(slice->last_ns, time_ns);
+	return (uint32_t)runtime->slices.count - 1;
+}

@@ -1,0 +1,175 @@
+#include "daemon/jit/source.h"
+
+#include <sys/stat.h>
+
+#include "libop/base/clock.h"
+#include "libop/base/file.h"
+#include "libop/base/hash.h"
+
+enum { CHUNK_SIZE = 64 * 1024, HEAD_SIZE = 256, STDIO_BLOCK_SIZE = 4096 };
+
+#define MAX_FILE_SIZE (UINT64_C(16) << 30)
+/* A file's times come from a clock that is up to one tick behind. */
+#define FILE_CLOCK_TICK_NS (10 * OP_MILLISECOND)
+
+struct opd_jit_source *opd_jit_source_create(const struct opd_jit_format *format, int fd,
+					     const char *path)
+{
+	struct opd_jit_source *source = op_new(struct opd_jit_source);
+	struct stat status;
+
+	source->format = format;
+	source->fd = fd;
+	source->path = op_strdup(path);
+	source->inode = fstat(fd, &status) == 0 ? status.st_ino : 0;
+	return source;
+}
+
+void opd_jit_source_destroy(struct opd_jit_source *source)
+{
+	if (!source)
+		return;
+	close(source->fd);
+	op_vec_deinit(&source->codes);
+	free(source->path);
+	free(source);
+}
+
+void opd_jit_details_deinit(struct opd_jit_details *details)
+{
+	op_vec_deinit(&details->name);
+	op_vec_deinit(&details->code);
+	op_vec_deinit(&details->lines);
+	op_interner_deinit(&details->files);
+}
+
+void opd_jit_source_add(struct opd_jit_source *source, struct opd_jit_code code, uint64_t time_ns)
+{
+	if (!code.size || code.start + code.size < code.start)
+		return;
+	code.possible_ns = time_ns ? time_ns : OP_MIN(source->known_until_ns, source->written_ns);
+	code.certain_ns = time_ns ? time_ns : source->written_ns;
+	code.serial = ++source->last_serial;
+	op_vec_push(&source->codes, code);
+}
+
+static uint64_t hash_head(const struct opd_jit_source *source)
+{
+	uint8_t head[HEAD_SIZE];
+
+	return op_read_at(source->fd, head, source->head_size, 0) ?
+		       op_hash64(head, source->head_size) :
+		       0;
+}
+
+/* Some runtimes write the whole file again each time that they are asked for it. */
+static void restart_if_rewritten(struct opd_jit_source *source, uint64_t size)
+{
+	if (!source->offset || (size >= source->size && hash_head(source) == source->head_hash))
+		return;
+	source->offset = source->known_until_ns = 0;
+	source->codes.count = 0;
+	source->is_skipping = false;
+}
+
+static void read_entries(struct opd_jit_source *source, size_t budget)
+{
+	OP_AUTO_FREE uint8_t *chunk = op_malloc(CHUNK_SIZE);
+
+	source->search_budget = budget;
+	for (size_t spent = 0; spent < budget && source->offset < source->size &&
+			       !source->is_abandoned && source->search_budget;) {
+		size_t size = (size_t)OP_MIN(source->size - source->offset, CHUNK_SIZE);
+
+		if (!op_read_at(source->fd, chunk, size, source->offset))
+			return;
+
+		uint64_t taken = source->format->parse(source, chunk, size);
+
+		if (!taken)
+			return;
+		source->offset += taken;
+		spent += size;
+	}
+}
+
+void opd_jit_source_follow(struct opd_jit_source *source, struct opd_jit_clock clock, size_t budget)
+{
+	struct stat status;
+
+	if (source->is_abandoned || fstat(source->fd, &status) < 0)
+		return;
+
+	uint64_t size = (uint64_t)status.st_size;
+	uint64_t age_ns =
+		clock.now_ns + (uint64_t)clock.wall_offset_ns - op_timespec_ns(status.st_ctim);
+
+	if (size > MAX_FILE_SIZE) {
+		source->complaint = "it is larger than 16 GiB";
+		source->is_abandoned = true;
+		return;
+	}
+	restart_if_rewritten(source, size);
+	source->size = size;
+	/* The ctime, which its owner cannot set. After a step of the clock, only "by now" is sure.
+	 */
+	source->written_ns = clock.now_ns;
+	if (age_ns > FILE_CLOCK_TICK_NS && age_ns < clock.now_ns &&
+	    clock.now_ns - age_ns + FILE_CLOCK_TICK_NS >= source->known_until_ns)
+		source->written_ns -= age_ns - FILE_CLOCK_TICK_NS;
+	if (source->offset < size) {
+		read_entries(source, budget);
+		source->head_size = (size_t)OP_MIN(source->offset, HEAD_SIZE);
+		source->head_hash = hash_head(source);
+	}
+	/* A writer that buffers leaves nothing, or whole blocks, and most likely half an entry. */
+	if (source->offset == size && size % STDIO_BLOCK_SIZE)
+		source->known_until_ns = clock.now_ns;
+	else if (source->has_times && source->codes.count)
+		source->known_until_ns =
+			OP_MAX(source->known_until_ns,
+			       source->codes.items[source->codes.count - 1].certain_ns);
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+	const struct opd_jit_code *left = a, *right = b;
+
+	return left->start != right->start ? OP_COMPARE(left->start, right->start) :
+					     OP_COMPARE(left->serial, right->serial);
+}
+
+static int compare_serials(const void *a, const void *b)
+{
+	return OP_COMPARE(((const struct opd_jit_code *)a)->serial,
+			  ((const struct opd_jit_code *)b)->serial);
+}
+
+static bool replaces(const struct opd_jit_code *newer, const struct opd_jit_code *older,
+		     uint64_t time_ns)
+{
+	return newer->serial > older->serial && newer->certain_ns <= time_ns &&
+	       newer->start <= older->start &&
+	       newer->start + newer->size >= older->start + older->size;
+}
+
+void opd_jit_source_prune(struct opd_jit_source *source, uint64_t time_ns, size_t limit)
+{
+	struct opd_jit_code *codes = source->codes.items;
+	size_t count = source->codes.count, kept = 0;
+
+	op_vec_sort(&source->codes, compare_starts);
+	/* Only what is wholly covered may go: otherwise something still older would show through.
+	 */
+	for (size_t i = 0; i < count; i++)
+		if ((i + 1 == count || !replaces(&codes[i + 1], &codes[i], time_ns)) &&
+		    (!kept || !replaces(&codes[kept - 1], &codes[i], time_ns)))
+			codes[kept++] = codes[i];
+	source->codes.count = kept;
+	op_vec_sort(&source->codes, compare_serials);
+	if (kept <= limit)
+		return;
+	op_vec_splice(&source->codes, 0, kept - limit, 0);
+	source->complaint =
+		"it has more functions than can be held, so the oldest lose their names";
+}
