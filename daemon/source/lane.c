@@ -133,6 +133,17 @@ void opd_lane_take_samples(struct opd_lane *lane, struct opd_pipeline *pipeline)
 				take_run(lane, lane->rings[kind].runs[i], pipeline);
 }
 
+size_t opd_lane_give_back_samples(struct opd_lane *lane)
+{
+	size_t used[OPD_RING_KINDS];
+
+	for (enum opd_ring_kind kind = OPD_RING_FLAT; kind < OPD_RING_KINDS; kind++) {
+		used[kind] = opd_ring_give_back(&lane->rings[kind]);
+		lane->most_used[kind] = OP_MAX(lane->most_used[kind], used[kind]);
+	}
+	return used[OPD_RING_STACKS];
+}
+
 void opd_lane_forget_thread(struct opd_lane *lane, uint32_t tid)
 {
 	for (uint32_t event = 0; event < OP_MAX_EVENTS; event++) {

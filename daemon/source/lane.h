@@ -30,6 +30,7 @@ struct opd_lane {
 	bool may_overlap;
 	OP_TABLE(struct opd_owner) owners;
 	uint64_t taken[OP_MAX_EVENTS]; /* samples read since the last account */
+	size_t most_used[OPD_RING_KINDS]; /* of each ring of samples, since then */
 	uint64_t idle_ns; /* as the account has it */
 	uint64_t alive_written, alive_running_ns; /* what last showed it to be alive */
 	uint64_t shed_until_ns; /* 0 while stacks are taken */
@@ -62,6 +63,8 @@ void opd_lane_switch(struct opd_lane *lane, enum opd_ring_kind ring, bool on);
 
 /* Queues what the sample rings hold. */
 void opd_lane_take_samples(struct opd_lane *lane, struct opd_pipeline *pipeline);
+/* Gives their space back. Returns how many bytes the ring of stacks held by then. */
+size_t opd_lane_give_back_samples(struct opd_lane *lane);
 /* Says that a new thread has this number. */
 void opd_lane_forget_thread(struct opd_lane *lane, uint32_t tid);
 

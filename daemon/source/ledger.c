@@ -115,11 +115,27 @@ static uint64_t unread_samples(const struct opd_lane *lane)
 	return bytes / OPD_LEAST_SAMPLE_SIZE;
 }
 
+/* A ring holds at least two of its largest records, so one that stayed two thirds empty refused
+ * none. */
+static bool may_have_overflowed(struct opd_lane *lane)
+{
+	bool may = false;
+
+	for (enum opd_ring_kind kind = OPD_RING_FLAT; kind < OPD_RING_KINDS; kind++) {
+		const struct opd_ring *ring = &lane->rings[kind];
+
+		may |= OP_MAX(lane->most_used[kind], opd_ring_unread(ring)) > ring->size / 3;
+		lane->most_used[kind] = 0;
+	}
+	return may;
+}
+
 static void settle_lane(const struct opd_ledger *ledger, struct opd_lane *lane, uint64_t idle_ns,
 			struct event_total totals[OP_MAX_EVENTS], struct event_total *tracking)
 {
 	bool follows_tasks = opd_target_is_tasks(&ledger->target);
 	struct opd_stretch stretches[OP_MAX_EVENTS] = { 0 };
+	bool overflowed = may_have_overflowed(lane);
 
 	op_for_each (counter, &lane->counters) {
 		uint32_t event = counter->spec->event;
@@ -141,7 +157,8 @@ static void settle_lane(const struct opd_ledger *ledger, struct opd_lane *lane, 
 		if (ledger->counts_losses && !lane->may_overlap)
 			totals[event].missed +=
 				opd_stretch_missed(stretch, &totals[event].spec->attr);
-		sum->lost += stretch->counted.lost;
+		/* At high rates the kernel also counts losses while its ring has room. */
+		*(overflowed ? &sum->lost : &totals[event].missed) += stretch->counted.lost;
 		sum->running_ns += stretch->counted.running_ns;
 		/* A task's counter on one CPU is enabled while the task runs on any. */
 		sum->enabled_ns = follows_tasks ?

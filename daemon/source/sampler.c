@@ -188,9 +188,8 @@ static void drain_rings(struct opd_sampler *sampler)
 	uint64_t end_ns = now_ns();
 
 	op_for_each (lane, &sampler->open.lanes) {
-		size_t used = opd_ring_give_back(&lane->rings[OPD_RING_STACKS]);
+		size_t used = opd_lane_give_back_samples(lane);
 
-		opd_ring_give_back(&lane->rings[OPD_RING_FLAT]);
 		opd_tracking_give_back(&lane->rings[OPD_RING_TRACKING], sampler->pipeline, time_ns);
 		if (sampler->running)
 			opd_lane_regulate(lane, used, end_ns);

@@ -29,7 +29,8 @@ static long spell(void (*touch)(volatile char *), int rest)
 	char *memory = map(NULL, PAGES * page_size, READ_WRITE, MAP_PRIVATE, -1);
 	long count = 0;
 
-	for (int64_t now = clock_ns(CLOCK_THREAD_CPUTIME_ID), end = now + SPELL_NS; now < end; count++) {
+	for (int64_t now = clock_ns(CLOCK_THREAD_CPUTIME_ID), end = now + SPELL_NS; now < end;
+	     count++) {
 		if (count % PAGES == 0)
 			madvise(memory, PAGES * page_size, MADV_DONTNEED);
 		touch(memory + count % PAGES * page_size);
