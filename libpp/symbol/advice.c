@@ -71,7 +71,7 @@ struct op_error *pp_explain_missing_file(const struct pp_binary *binary)
 
 static char *take_message(struct op_error *error)
 {
-	char *message = op_strdup(error->message);
+	char *message = error ? op_strdup(error->message) : NULL;
 
 	op_error_destroy(error);
 	return message;

@@ -200,7 +200,7 @@ static void seek_shared(struct pp_debug *debug, const struct pp_finder *finder,
 		consider_shared(debug, pp_debuginfod_fetch(id, PP_DEBUGINFOD_DEBUG), id);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): libdwfl sets the signature. */
+/* NOLINTNEXTLINE(readability-function-size): libdwfl sets the signature. */
 static int find_nothing(Dwfl_Module *module OP_UNUSED, void **data OP_UNUSED,
 			const char *name OP_UNUSED, Dwarf_Addr base OP_UNUSED,
 			const char *path OP_UNUSED, const char *link OP_UNUSED,

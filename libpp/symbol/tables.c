@@ -24,9 +24,9 @@ void pp_tables_deinit(struct pp_tables *tables)
 	if (tables->mapping)
 		munmap(tables->mapping, tables->mapping_size);
 	for (size_t i = 0; i < OP_ARRAY_SIZE(tables->built); i++)
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses arrays in copied structs. */
 		op_vec_deinit(&tables->built[i]);
 	op_error_destroy(tables->damage);
-	*tables = (struct pp_tables){ 0 };
 }
 
 static void note_damage(struct pp_tables *tables, struct op_error *error)
@@ -136,11 +136,12 @@ void pp_tables_load_kept(struct pp_tables *tables, const struct pp_search *searc
 		note_damage(tables,
 			    op_error_prefix(map_kept(&found, fd, id), "cannot use %s", path));
 		if (is_better(&found, tables)) {
-			pp_tables_deinit(tables);
+			struct pp_tables worse = *tables;
+
 			*tables = found;
-		} else {
-			pp_tables_deinit(&found);
+			found = worse;
 		}
+		pp_tables_deinit(&found);
 	}
 	load_packed(tables);
 }

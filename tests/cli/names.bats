@@ -31,7 +31,7 @@ assert_stubs() {
 @test "PLT stubs and ifuncs are named under every linker" {
 	need ld.lld mold
 	write_stubs
-	local flags variants=(-Wl,-z,lazy -Wl,-z,now "-no-pie -fno-pie" -fuse-ld=mold)
+	local flags variants=("-Wl,-z,lazy" "-Wl,-z,now" "-no-pie -fno-pie" -fuse-ld=mold)
 	if [ "$(uname -m)" = x86_64 ]; then
 		variants+=(-fuse-ld=lld "-fcf-protection -Wl,-z,ibtplt" "-fuse-ld=lld -Wl,-z,retpolineplt")
 	fi

@@ -127,10 +127,12 @@ counts_agree_with_perf() {
 	counts_agree_with_perf
 
 	report --merge=all --details --debug-info --format=json
-	jq -r '.[] | select(.line > 0) | .image' report.csv | sort -u | grep '^/usr\|libpython' |
-		while read -r image; do
-			jq -r --arg image "$image" '.[] | select(.image == $image) | .address' report.csv |
-				sort -u >addresses
-			agrees_with_llvm addresses "$image"
-		done
+	jq -r '.[] | select(.line > 0 and .image != "/proc/kallsyms") | .image' report.csv | sort -u >images
+	[ -s images ] || skip "the counts agree, but none of these programs has debug data"
+	while read -r image; do
+		[ -f "$image" ] || continue
+		jq -r --arg image "$image" '.[] | select(.image == $image) | .address' report.csv |
+			sort -u >addresses
+		agrees_with_llvm addresses "$image"
+	done <images
 }
