@@ -41,7 +41,8 @@ static void join_images(struct pp_profile *profile)
 	}
 }
 
-static void join_functions(struct pp_profile *profile)
+/* A runtime may compile or move one function many times, and only its name stays the same. */
+static void join_functions(struct pp_profile *profile, const struct pp_options *options)
 {
 	const struct op_u32_vec *images = &profile->identity.images;
 	OP_AUTO_FREE bool *joined = op_calloc(images->count, sizeof(bool));
@@ -52,10 +53,12 @@ static void join_functions(struct pp_profile *profile)
 	for (uint32_t id = 0; id < profile->names->functions.count; id++) {
 		const struct pp_function *function = &profile->names->functions.items[id];
 		struct first key = { .kind = images->items[function->image], .id = id };
+		bool is_generated =
+			profile->pack->images.items[function->image].kind == OP_IMAGE_ANON;
 
-		if (joined[key.kind]) {
+		if (!options->by_address && (is_generated || joined[key.kind])) {
 			key.name = op_intern(&profile->pack->strings, function->name);
-			key.size = function->size;
+			key.size = is_generated ? 0 : function->size;
 		}
 		op_vec_push(&profile->identity.functions,
 			    key.name ? op_table_row(&firsts, id, key)->id : id);
@@ -147,7 +150,7 @@ void pp_make_groups(struct pp_profile *profile, const struct pp_options *options
 
 	join_images(profile);
 	if (profile->names)
-		join_functions(profile);
+		join_functions(profile, options);
 	label_images(profile, listing);
 	for (uint32_t id = 0; id < profile->images.count; id++) {
 		struct pp_image_label *image = &profile->images.items[id];

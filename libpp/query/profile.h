@@ -42,6 +42,8 @@ struct pp_options {
 	uint64_t window_ns; /* as in op_selection */
 	struct pp_names_options names; /* its notifier and progress serve the whole load */
 	bool inlined; /* inlined functions are frames and rows of their own */
+	bool by_address; /* a function that lay at several addresses, as JIT code does, is several
+			  */
 
 	unsigned merge; /* enum pp_merge */
 	enum pp_grouping grouping;

@@ -246,6 +246,7 @@ static void choose_load(const struct opreport_request *request, struct pp_option
 		       shape >= PP_SHAPE_SYMBOLS || view->kind == PP_REPORT_STATS ?
 							      OP_DETAIL_OFFSETS :
 							      OP_DETAIL_IMAGES;
+	load->by_address = view->show_address;
 	load->names.lines = view->debug_info;
 	for (size_t i = 0; i < view->table.sort_count; i++)
 		load->names.lines |= view->table.sort[i] == PP_SORT_DEBUG;

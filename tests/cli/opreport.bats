@@ -206,6 +206,13 @@ EOF
 	expect -n -m lib -i hot_old <<<'30       100.000  hot_old'
 }
 
+@test "a recompiled JIT function is one row, but static namesakes are two" {
+	printf '%s\n' '5 anon@1!jitted' '4 anon@1!jitted#2' '2 helper' '1 helper#2' | make_session
+	[ "$(report -ln | awk '{ printf "%s %s, ", $1, $NF }')" = '9 jitted, 2 helper, 1 helper, ' ]
+	[ "$(report -n --tree | grep -c jitted)" = 1 ]
+	[ "$(report -nw | grep -c jitted)" = 2 ]
+}
+
 @test "names stay text" {
 	printf '%s\n' 'app /tmp/a%0ab%1b[2J' '1 x%ff%0d' | make_session
 	expect -n <<<'        1 100.000 a\x0ab\x1b[2J'

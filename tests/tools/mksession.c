@@ -14,7 +14,8 @@
  * The event, window and app hold until the next. A FRAME is [IMAGE!]FUNCTION[+OFFSET], in the
  * application unless IMAGE is a path, PATH@BUILD, kernel, kernel@BOOT, anon@TGID or unknown. The
  * function ? has no name. In a file that exists, functions are its own; elsewhere they are made up,
- * 0x100 bytes each from 0x1000 on, with two lines. In any word, %XX is a byte.
+ * 0x100 bytes each from 0x1000 on, with two lines. NAME#2 is a second function called NAME.
+ * In any word, %XX is a byte.
  */
 #include <errno.h>
 
@@ -164,9 +165,11 @@ static uint64_t made_up_function(struct maker *maker, uint32_t image, const char
 	struct op_line lines[] = { { "/src/demo/demo.c", 0, line * 10 },
 				   { "/src/demo/demo.c", 8, line * 10 + 1 } };
 
+	OP_AUTO_FREE char *shown = op_strndup(name, strcspn(name, "#"));
+
 	if (strcmp(name, "?") != 0)
-		op_pack_symbol(maker->pack, &(struct op_symbol){ name, offset, image, FUNCTION_SIZE,
-								 NULL, lines, 2 });
+		op_pack_symbol(maker->pack, &(struct op_symbol){ shown, offset, image,
+								 FUNCTION_SIZE, NULL, lines, 2 });
 	return function->offset = offset;
 }
 
