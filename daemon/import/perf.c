@@ -147,9 +147,9 @@ static struct opd_collect_options collect_options(const struct opd_perf *perf)
 				       perf->options->stack_depth :
 				       0,
 		.unwind = fields & PERF_SAMPLE_STACK_USER ? OPD_UNWIND_DWARF : OPD_UNWIND_FP,
-		.window_ns = span_ns <= OP_MINUTE ? OP_SECOND :
-			     span_ns <= OP_HOUR	  ? 10 * OP_SECOND :
-						    OP_MINUTE,
+		.window_ns = span_ns <= OP_MINUTE      ? OP_SECOND :
+			     span_ns <= 10 * OP_MINUTE ? 10 * OP_SECOND :
+							 OP_MINUTE,
 	};
 }
 

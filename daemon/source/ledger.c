@@ -9,9 +9,15 @@
 /* Timers drift, and rings and counters are not read at one instant: this much is no loss. */
 #define TOLERATED_SAMPLES 32
 #define TOLERATED_SHARE 10 /* one in so many */
+/* A hypervisor may hold a CPU for this long unreported; a modest timer then skips its ticks. */
+#define TOLERATED_STALL_NS (250 * OP_MILLISECOND)
+#define MODEST_PERIOD_NS 100000
 /* /proc/stat counts in hundredths of a second. */
 #define IDLE_GRAIN_NS (10 * OP_MILLISECOND)
 #define MAX_STAT_SIZE (16 << 20)
+
+/* A CPU's line has user, nice, system, idle, iowait, irq, softirq and steal. */
+enum { COLUMN_IDLE = 3, COLUMN_STEAL = 7 };
 
 struct event_total {
 	const struct opd_spec *spec;
@@ -37,7 +43,8 @@ uint64_t opd_stretch_missed(const struct opd_stretch *stretch, const struct perf
 		/* The timer's own work in waking an idle CPU passes for busy time. */
 		if (stretch->idle_ns > value / 2)
 			return 0;
-		value -= stretch->idle_ns;
+		value = less(value - stretch->idle_ns,
+			     period >= MODEST_PERIOD_NS ? TOLERATED_STALL_NS : 0);
 	}
 
 	uint64_t due = value / period;
@@ -46,9 +53,13 @@ uint64_t opd_stretch_missed(const struct opd_stretch *stretch, const struct perf
 	return missed > TOLERATED_SAMPLES + due / TOLERATED_SHARE ? missed : 0;
 }
 
-/* By CPU: the time in which the idle task ran, or an interrupt that may have stopped it. */
-static void read_idle_times(struct op_u64_vec *ret)
+/*
+ * By CPU, the time that a clock counts but cannot sample: what the hypervisor took and, on a whole
+ * CPU, that of the idle task and of interrupts that may have stopped it.
+ */
+static void read_idle_times(const struct opd_ledger *ledger, struct op_u64_vec *ret)
 {
+	int first = ledger->target.kind == OPD_TARGET_SYSTEM ? COLUMN_IDLE : COLUMN_STEAL;
 	OP_AUTO_BUF file = { 0 };
 	OP_AUTO(op_error) *error = op_file_read(AT_FDCWD, "/proc/stat", MAX_STAT_SIZE, &file);
 	char *text = op_buf_text(&file), *line;
@@ -59,11 +70,10 @@ static void read_idle_times(struct op_u64_vec *ret)
 
 		uint64_t cpu = strtoull(line + 3, &line, 10), ticks = 0;
 
-		/* user, nice, system; then idle, iowait, irq, softirq. */
-		for (int column = 0; column < 7; column++) {
+		for (int column = 0; column <= COLUMN_STEAL; column++) {
 			uint64_t value = strtoull(line, &line, 10);
 
-			ticks += column >= 3 ? value : 0;
+			ticks += column >= first ? value : 0;
 		}
 		while (ret->count <= cpu)
 			op_vec_push(ret, 0);
@@ -85,9 +95,7 @@ void opd_ledger_resume(const struct opd_ledger *ledger, struct opd_lane_vec *lan
 {
 	OP_AUTO_FREE struct op_u64_vec idle_times = { 0 };
 
-	if (ledger->target.kind != OPD_TARGET_SYSTEM)
-		return;
-	read_idle_times(&idle_times);
+	read_idle_times(ledger, &idle_times);
 	op_for_each (lane, lanes)
 		idle_since_last(lane, &idle_times);
 }
@@ -195,13 +203,10 @@ void opd_ledger_settle(struct opd_ledger *ledger, struct opd_lane *lanes, size_t
 {
 	struct event_total totals[OP_MAX_EVENTS] = { 0 }, tracking = { 0 };
 	OP_AUTO_FREE struct op_u64_vec idle_times = { 0 };
-	bool sees_idle = ledger->target.kind == OPD_TARGET_SYSTEM;
 
-	if (sees_idle)
-		read_idle_times(&idle_times);
+	read_idle_times(ledger, &idle_times);
 	for (size_t i = 0; i < lane_count; i++)
-		settle_lane(ledger, &lanes[i],
-			    sees_idle ? idle_since_last(&lanes[i], &idle_times) : 0, totals,
+		settle_lane(ledger, &lanes[i], idle_since_last(&lanes[i], &idle_times), totals,
 			    &tracking);
 	for (size_t event = 0; event < OP_MAX_EVENTS; event++)
 		if (totals[event].spec)

@@ -11,7 +11,7 @@
 struct opd_stretch {
 	struct opd_totals counted;
 	uint64_t taken;
-	uint64_t idle_ns; /* for a clock that runs on while the CPU is idle */
+	uint64_t idle_ns; /* for a clock that runs on while the CPU is idle or stolen */
 	uint64_t counters; /* each may stand part of the way through a period */
 };
 

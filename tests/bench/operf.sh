@@ -15,7 +15,7 @@ start_time() {
 }
 
 ours() { start_time "ours-$kind" operf "${our_options[@]}"; }
-peer() { start_time "peer-$kind" perf record -N -e cpu-clock -F 999 "${perf_options[@]}" --; }
+peer() { start_time "peer-$kind" perf record -N -o perf.data -e cpu-clock -F 999 "${perf_options[@]}" --; }
 
 for kind in flat stacks; do
 	our_options=() perf_options=()

@@ -257,7 +257,11 @@ TEST(samples_are_called_missed_only_beyond_doubt)
 	struct perf_event_attr user_timer = timer;
 
 	user_timer.exclude_kernel = 1;
-	assert_int_equal(missed((struct opd_stretch){ .taken = 4000, .counters = 1 }, timer), 5999);
+	assert_int_equal(missed((struct opd_stretch){ .taken = 4000, .counters = 1 }, timer), 5749);
+	assert_int_equal(opd_stretch_missed(&(struct opd_stretch){ .counted.value = OP_SECOND / 2,
+								   .taken = 300 },
+					    &timer),
+			 0);
 	assert_int_equal(missed((struct opd_stretch){ .taken = 9500 }, timer), 0);
 	assert_int_equal(missed((struct opd_stretch){ .taken = 4000, .counted.lost = 6000 }, timer),
 			 0);
