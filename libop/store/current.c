@@ -53,6 +53,7 @@ void op_current_init(struct op_current *current, int samples_fd, const char *ses
 void op_current_forget(struct op_current *current)
 {
 	op_cleanup_close(&current->fd);
+	current->path_synced = false;
 	op_journal_close(&current->journal);
 	op_vec_deinit(&current->epochs);
 	current->id = new_session_id();
@@ -94,8 +95,10 @@ static struct op_error *learn_epoch(struct op_current *current, const struct op_
 	return NULL;
 }
 
+enum settling { SYNC_IF_REMOVING, SYNC_ALWAYS };
+
 /* Learns the epochs anew, and once they are safe on the disk removes what they cover. */
-static struct op_error *settle(struct op_current *current)
+static struct op_error *settle(struct op_current *current, enum settling settling)
 {
 	OP_AUTO_FREE struct op_epoch_names names = { 0 };
 	OP_AUTO_FREE __typeof__(current->epochs) epochs = { 0 };
@@ -114,7 +117,8 @@ static struct op_error *settle(struct op_current *current)
 	current->epochs = epochs;
 	epochs.items = NULL;
 	current->last_flush = OP_MAX(current->last_flush, current->last_sealed);
-	if (fsync(current->fd) < 0)
+	if ((settling == SYNC_ALWAYS || names.count != current->epochs.count) &&
+	    fsync(current->fd) < 0)
 		return op_error_errno("cannot write %s", current->shown);
 	op_for_each (name, &names)
 		if (name->covered)
@@ -173,7 +177,7 @@ struct op_error *op_current_recover(struct op_current *current)
 	    errno == ENOENT)
 		return NULL;
 	OP_TRY(open_folder(current));
-	OP_TRY(settle(current));
+	OP_TRY(settle(current, SYNC_IF_REMOVING));
 	op_notify_error(current->notifier, op_remove_tree(current->fd, DRAFT_DIR));
 	op_notify_error(current->notifier, op_remove_tree(current->fd, TRASH_DIR));
 	return op_error_prefix(recover_journal(current), "cannot add to %s/" OP_JOURNAL_FILE,
@@ -189,6 +193,9 @@ struct op_error *op_current_append(struct op_current *current, const struct op_p
 	OP_TRY(op_frame_build(pack, &head, &frame));
 	if (current->fd < 0)
 		OP_TRY(open_folder(current));
+	if (!current->path_synced && !op_folder_sync_path(current->fd))
+		return op_error_errno("cannot write %s", current->shown);
+	current->path_synced = true;
 	if ((current->journal.fd < 0 &&
 	     !op_journal_create(current->fd, &current->id, current->access, &current->journal)) ||
 	    !op_journal_append(&current->journal, &frame, flush))
@@ -232,7 +239,7 @@ struct op_error *op_draft_publish(struct op_draft *draft, uint64_t last_flush, b
 	    renameat(current->fd, DRAFT_DIR, current->fd, name.text) < 0)
 		return op_error_errno("cannot write %s/%s", current->shown, name.text);
 	current->last_sealed = OP_MAX(current->last_sealed, last_flush);
-	return settle(current);
+	return settle(current, SYNC_ALWAYS);
 }
 
 /* Looks ahead for the last flush that belongs in the next epoch, and for the grain to give it. */
@@ -320,7 +327,7 @@ struct op_error *op_current_seal(struct op_current *current)
 		return NULL;
 	/* An earlier attempt may have published an epoch, and failed to sync it. */
 	if (current->last_sealed == current->last_flush)
-		OP_TRY(settle(current));
+		OP_TRY(settle(current, SYNC_ALWAYS));
 	while (current->last_sealed < current->last_flush)
 		OP_TRY(seal_epoch(current, &frames));
 	if (unlinkat(current->fd, OP_JOURNAL_FILE, 0) < 0 && errno != ENOENT)
@@ -335,9 +342,9 @@ struct op_error *op_current_drop(struct op_current *current, size_t epoch)
 	struct op_epoch_name name = current->epochs.items[epoch].name;
 
 	/* What it covers goes first, or that would come back in its place. */
-	OP_TRY(settle(current));
+	OP_TRY(settle(current, SYNC_ALWAYS));
 	OP_TRY(op_error_prefix(op_discard(current->fd, name.text), "in %s", current->shown));
-	return settle(current);
+	return settle(current, SYNC_ALWAYS);
 }
 
 uint64_t op_current_epoch_size(struct op_current *current, size_t epoch)

@@ -24,6 +24,7 @@ struct op_current {
 	struct op_notifier notifier;
 
 	int fd; /* -1 until there is something to store */
+	bool path_synced; /* put off until then, so that starting waits for no disk */
 	struct op_id id;
 	uint64_t last_flush, last_sealed;
 	OP_VEC(struct op_epoch) epochs; /* in order; none covers another */

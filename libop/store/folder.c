@@ -131,14 +131,8 @@ static struct op_error *walk_step(struct walk *walk, const char *name, mode_t mo
 	if (missing && mkdirat(walk->fd, name, mode) < 0 && errno != EEXIST)
 		return op_error_advise(
 			op_error_errno("cannot make the session folder %s", walk->path), WAY_OUT);
-	if (missing) {
-		OP_AUTO_CLOSE int parent_fd = op_folder_open_dir(walk->fd, ".");
-
-		/* A parent that may be written but not read cannot be synced. */
-		if (parent_fd >= 0)
-			fsync(parent_fd);
+	if (missing)
 		fd = openat(walk->fd, name, flags);
-	}
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return op_error_advise(
 			op_error_errno("cannot open the session folder %s", walk->path), WAY_OUT);
@@ -230,12 +224,25 @@ struct op_error *op_folder_open(int dir_fd, const char *name, const char *shown,
 			shown);
 	if (fd < 0 && errno == ENOENT && !made)
 		errno = why;
-	/* Synced even if it was there: whoever made it may have died before syncing. */
-	if (fd < 0 || (made && !op_folder_set_access(fd, access)) || fsync(dir_fd) < 0)
+	if (fd < 0 || (made && !op_folder_set_access(fd, access)))
 		return op_error_errno("cannot write %s", shown);
 	OP_TRY(check_own(fd, shown));
 	*ret_fd = op_steal_fd(&fd);
 	return NULL;
+}
+
+/* A folder above that may not be read cannot be synced, but neither was it made here. */
+bool op_folder_sync_path(int fd)
+{
+	OP_AUTO_CLOSE int above = op_folder_open_dir(fd, "..");
+	struct stat here, there;
+
+	if (fsync(fd) < 0 || fstat(fd, &here) < 0)
+		return false;
+	if (above < 0 || fstat(above, &there) < 0 || there.st_dev != here.st_dev ||
+	    there.st_ino == here.st_ino)
+		return true;
+	return op_folder_sync_path(above);
 }
 
 static mode_t mode_for(const struct stat *status, struct op_access access)

@@ -25,6 +25,9 @@ OP_MUST_CHECK struct op_error *op_folder_open_path(const char *path, struct op_a
 OP_MUST_CHECK struct op_error *op_folder_open(int dir_fd, const char *name, const char *shown,
 					      struct op_access access, int *ret_fd);
 
+/* Neither of those syncs. This syncs a folder and those above it, or sets errno. */
+bool op_folder_sync_path(int fd);
+
 /* Whether the folder's mode and group are those of `access`. */
 bool op_folder_has_access(int fd, struct op_access access);
 /* These return false, or -1, with errno set. */

@@ -133,7 +133,10 @@ static struct op_error *publish(struct op_kept *kept, int fd, const char *name, 
 	if (fsync(fd) < 0 || renameat(kept->fd, NEW_FILE, kept->fd, name) < 0)
 		return op_error_errno("cannot write %s/%s", kept->shown, name);
 	kept->size = total;
-	return fsync(kept->fd) < 0 ? op_error_errno("cannot write %s", kept->shown) : NULL;
+	if (kept->path_synced ? fsync(kept->fd) < 0 : !op_folder_sync_path(kept->fd))
+		return op_error_errno("cannot write %s", kept->shown);
+	kept->path_synced = true;
+	return NULL;
 }
 
 struct op_error *op_kept_add(struct op_kept *kept, const struct op_id *id, const char *suffix,

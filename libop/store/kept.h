@@ -16,7 +16,7 @@ struct op_kept {
 	char *shown;
 	struct op_access access;
 	uint64_t size;
-	bool size_known;
+	bool size_known, path_synced;
 	uint64_t saved_size; /* of what saved sessions needed at the last survey */
 	uint64_t removals;
 	union op_hash_set asked, asked_before; /* ids */

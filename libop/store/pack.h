@@ -60,8 +60,8 @@ struct op_location {
  */
 #define OP_STACK_ROOT OP_NONE /* no caller: the stack is whole */
 #define OP_STACK_CUT (OP_NONE - 1) /* callers unknown: shown as [truncated] */
-#define OP_STACK_UNRECORDED (OP_NONE - 2) /* in op_count only: no stack was asked for, or loaded \
-					   */
+/* In op_count only: no stack was asked for, or loaded. */
+#define OP_STACK_UNRECORDED (OP_NONE - 2)
 
 struct op_stack_node {
 	uint32_t parent;

@@ -33,7 +33,7 @@ void op_scan_run(struct op_scan *scan);
 void op_scan_deinit(struct op_scan *scan);
 
 /* Takes an error, or NULL, about a file of the part being visited; a NULL `file` is its own. */
-void op_scan_fail(struct op_scan *scan, const char *file, struct op_error *error);
+void op_scan_fail(struct op_scan *scan, const char *file, struct op_error *failure);
 /* Loads the part being visited, and returns whether that worked. */
 bool op_scan_load(struct op_scan *scan, struct op_part *part);
 

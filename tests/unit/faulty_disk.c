@@ -27,6 +27,7 @@ static struct {
 	OP_VEC(struct node) nodes;
 	int (*before_call)(void *context, const char *call);
 	void *context;
+	char *path;
 	bool paused;
 } disk;
 
@@ -90,6 +91,7 @@ void faulty_disk_watch(const char *dir, int (*before_call)(void *context, const 
 
 	for (size_t id = node_of(fd); id < disk.nodes.count; id++)
 		sync_node(id);
+	disk.path = realpath(dir, NULL);
 	disk.before_call = before_call;
 	disk.context = context;
 	disk.paused = false;
@@ -103,6 +105,7 @@ void faulty_disk_release(void)
 		op_vec_deinit(&node->entries);
 	}
 	op_vec_deinit(&disk.nodes);
+	free(op_steal(disk.path));
 	disk.before_call = NULL;
 }
 
@@ -160,6 +163,14 @@ void faulty_disk_crash(enum crash crash, uint64_t *seed, const char *path)
 	crash_node(0, crash, seed, path);
 }
 
+static bool is_above(int fd)
+{
+	OP_AUTO_FREE char *link = op_asprintf("/proc/self/fd/%d", fd);
+	OP_AUTO_FREE char *path = realpath(link, NULL);
+
+	return path && strlen(path) < strlen(disk.path);
+}
+
 static bool fails(const char *call)
 {
 	if (!disk.before_call || disk.paused)
@@ -193,6 +204,8 @@ WRAP(ssize_t, write, int fd, const void *bytes, size_t size)
 
 WRAP(int, fsync, int fd)
 {
+	if (disk.before_call && is_above(fd))
+		return 0;
 	if (fails("fsync"))
 		return -1;
 	if (disk.before_call && !disk.paused)
