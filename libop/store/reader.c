@@ -8,7 +8,7 @@
 #include "libop/store/scan.h"
 #include "libop/store/span.h"
 
-enum { MAX_ATTEMPTS = 200, MAX_WARNINGS = 20 };
+enum { MAX_ATTEMPTS = 200, MAX_WARNINGS = 20, BATCH_SIZE = 32 };
 
 /* One attempt at reading a session. */
 struct reading {
@@ -44,44 +44,94 @@ static bool wants_row(struct reading *reading, const struct op_row *row)
 	       op_merger_wants(&reading->merger, row->window, row->event, row->context, row->image);
 }
 
+/* Counts on their way into the pack. Its tables outgrow the caches, so they go in several at once.
+ */
+struct batch {
+	struct op_location locations[BATCH_SIZE];
+	struct op_count counts[BATCH_SIZE];
+	size_t size;
+};
+
+/* Asks for the slots of all the keys, then for the rows that those lead to. */
+static inline void prefetch(const struct op_table *table, const void *rows, size_t count,
+			    size_t row_size, size_t key_size)
+{
+	const uint32_t *slots[BATCH_SIZE];
+
+	if (!table->slots)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		slots[i] =
+			&table->slots[op_table_hash((const char *)rows + i * row_size, key_size) &
+				      table->slot_mask];
+		__builtin_prefetch(slots[i]);
+	}
+	for (size_t i = 0; i < count; i++)
+		if (*slots[i])
+			__builtin_prefetch((const char *)table->rows + (*slots[i] - 1) * row_size);
+}
+
+static void add_batch(struct op_pack *pack, struct batch *batch)
+{
+	prefetch(&pack->locations.untyped, batch->locations, batch->size,
+		 sizeof(struct op_location), sizeof(struct op_location));
+	for (size_t i = 0; i < batch->size; i++)
+		batch->counts[i].location = op_set_id(&pack->locations, batch->locations[i]);
+	prefetch(&pack->counts.untyped, batch->counts, batch->size, sizeof(struct op_count),
+		 offsetof(struct op_count, samples));
+	for (size_t i = 0; i < batch->size; i++)
+		op_pack_count(pack, &batch->counts[i]);
+	batch->size = 0;
+}
+
+static struct op_count *begin_count(struct reading *reading, struct batch *batch,
+				    const struct op_row *row, uint32_t window)
+{
+	struct op_merger *merger = &reading->merger;
+	enum op_detail detail = merger->selection.detail;
+
+	if (batch->size == BATCH_SIZE)
+		add_batch(reading->pack, batch);
+	batch->locations[batch->size] =
+		(struct op_location){ .offset = detail == OP_DETAIL_IMAGES ? 0 : row->offset,
+				      .image = op_merger_image(merger, row->image) };
+	batch->counts[batch->size] = (struct op_count){
+		.window = window,
+		.event = merger->events[row->event],
+		.context = op_merger_context(merger, row->context),
+		.callers = row->stacked && detail == OP_DETAIL_STACKS ? OP_STACK_CUT :
+									OP_STACK_UNRECORDED,
+	};
+	return &batch->counts[batch->size++];
+}
+
+static bool differs_only_in_time(const struct op_row *a, const struct op_row *b)
+{
+	return a->offset == b->offset && a->context == b->context && a->image == b->image &&
+	       a->event == b->event && a->stacked == b->stacked;
+}
+
 /* Rows come sorted, so those that the selection makes equal are summed before any lookup. */
 static void take_rows(void *context, const struct op_row_vec *rows)
 {
 	struct reading *reading = context;
-	struct op_merger *merger = &reading->merger;
-	enum op_detail detail = merger->selection.detail;
 	const struct op_row *last = NULL;
-	struct op_count sum = { 0 };
+	struct op_count *sum = NULL;
+	struct batch batch;
 
+	batch.size = 0;
 	op_for_each (row, rows) {
 		if (!wants_row(reading, row))
 			continue;
-		uint32_t window = op_merger_window(merger, row->window);
-		bool same_place = last && row->image == last->image &&
-				  (row->offset == last->offset || detail == OP_DETAIL_IMAGES);
+		uint32_t window = op_merger_window(&reading->merger, row->window);
 
-		if (!same_place || window != sum.window || row->context != last->context ||
-		    row->event != last->event || row->stacked != last->stacked) {
-			if (last)
-				op_pack_count(reading->pack, &sum);
-			if (!same_place)
-				sum.location = op_pack_location(
-					reading->pack, op_merger_image(merger, row->image),
-					detail == OP_DETAIL_IMAGES ? 0 : row->offset);
-			sum.window = window;
-			sum.event = merger->events[row->event];
-			sum.context = op_merger_context(merger, row->context);
-			sum.callers = row->stacked && detail == OP_DETAIL_STACKS ?
-					      OP_STACK_CUT :
-					      OP_STACK_UNRECORDED;
-			sum.samples = sum.period = 0;
-		}
-		sum.samples += row->samples;
-		sum.period += row->period;
+		if (!last || window != sum->window || !differs_only_in_time(row, last))
+			sum = begin_count(reading, &batch, row, window);
+		sum->samples += row->samples;
+		sum->period += row->period;
 		last = row;
 	}
-	if (last)
-		op_pack_count(reading->pack, &sum);
+	add_batch(reading->pack, &batch);
 }
 
 static void take_graph(void *context, const struct op_graph *graph)
