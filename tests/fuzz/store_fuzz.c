@@ -81,9 +81,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	op_buf_append(&journal, body.items, body.count);
 	test_file_write(dir, "samples/current/journal", journal.items, journal.count);
 	read_every_way(dir);
-	OP_AUTO(op_writer) *writer = test_writer_create(dir);
+	OP_AUTO(op_writer) *writer = NULL;
 
-	op_error_destroy(op_writer_seal(writer));
+	op_error_destroy(
+		op_writer_create(&(struct op_writer_options){ .session_dir = dir }, &writer));
+	if (writer)
+		op_error_destroy(op_writer_seal(writer));
 	read_every_way(dir);
 	return 0;
 }
