@@ -86,7 +86,7 @@ static struct op_error *over_quota(const struct keeping *keeping)
 {
 	return op_error_new(EDQUOT,
 			    "kept files would pass their quota of %" PRIu64 " bytes; "
-			    "remove old sessions, or report while the file is there",
+			    "raise --keep-quota, or remove old sessions",
 			    keeping->quota);
 }
 
