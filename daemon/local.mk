@@ -40,6 +40,8 @@ libopd_a_SOURCES += \
 	daemon/track/tracker.h
 
 libtest_a_SOURCES += \
+	tests/replay/capture.c \
+	tests/replay/capture.h \
 	tests/replay/machine.c \
 	tests/replay/machine.h \
 	tests/replay/records.c \
@@ -50,4 +52,6 @@ unit_tests += \
 	tests/replay/counting_test \
 	tests/replay/property_test \
 	tests/replay/reading_test \
-	tests/replay/tracking_test
+	tests/replay/tracking_test \
+	tests/replay/unwind_test
+EXTRA_PROGRAMS += tests/bench/replay

@@ -125,22 +125,13 @@ static void ask(struct opd_jit *jit, const struct op_pack *pack)
 	}
 }
 
-/* The process, while it is in that life and has a thread left. */
+/* The process, while it is in that life. */
 static const struct opd_process *process_of(const struct opd_jit *jit,
 					    const struct opd_runtime *runtime)
 {
 	const struct opd_process *process = opd_tasks_process(jit->tasks, runtime->owner.pid);
 
 	return process && process->life == runtime->life ? process : NULL;
-}
-
-static bool has_ended(const struct opd_jit *jit, const struct opd_process *process)
-{
-	const struct opd_thread *thread =
-		process ? opd_tasks_thread(jit->tasks, opd_process_live_tid(jit->tasks, process)) :
-			  NULL;
-
-	return !thread || thread->exited;
 }
 
 void opd_jit_name_pack(struct opd_jit *jit, uint64_t time_ns)
@@ -151,7 +142,7 @@ void opd_jit_name_pack(struct opd_jit *jit, uint64_t time_ns)
 	HASH_ITER (hh, jit->runtimes, runtime, next) {
 		const struct opd_process *process = process_of(jit, runtime);
 		struct opd_follow_options options = follow_options(jit, process, time_ns);
-		bool is_over = has_ended(jit, process);
+		bool is_over = !process || opd_process_has_ended(jit->tasks, process);
 		struct opd_naming naming = { runtime, jit->collector, &jit->pages, time_ns,
 					     is_over };
 

@@ -147,3 +147,11 @@ int32_t opd_process_live_tid(const struct opd_tasks *tasks, const struct opd_pro
 		return thread->tid;
 	return process->pid;
 }
+
+bool opd_process_has_ended(const struct opd_tasks *tasks, const struct opd_process *process)
+{
+	const struct opd_thread *thread =
+		opd_tasks_thread(tasks, opd_process_live_tid(tasks, process));
+
+	return !thread || thread->exited;
+}

@@ -88,5 +88,6 @@ void opd_thread_rename(struct opd_thread *thread, const char *comm);
 void opd_process_set_program(struct opd_process *process, const char *path, size_t length);
 /* A task through which /proc shows the process: its main thread, unless that has exited. */
 int32_t opd_process_live_tid(const struct opd_tasks *tasks, const struct opd_process *process);
+bool opd_process_has_ended(const struct opd_tasks *tasks, const struct opd_process *process);
 
 #endif

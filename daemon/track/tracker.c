@@ -9,6 +9,7 @@
 enum {
 	MAX_WAITING_SIZE = 2 << 20,
 	MAX_MAPPINGS = 1 << 17,
+	MAX_LINGERING_MAPPINGS = 64,
 	/* A process is not read again until this many times the cost of its last reading is past.
 	 */
 	READING_BACKOFF = 20,
@@ -303,6 +304,17 @@ void opd_tracker_fork(struct opd_tracker *tracker, const struct opd_record *reco
 		begin_reading(tracker, parent);
 }
 
+/* A process lingers for the kernel's samples of its exit, which need no map. */
+static void drop_large_map(struct opd_tracker *tracker, struct opd_process *process)
+{
+	if (opd_maps_count(process->maps) <= MAX_LINGERING_MAPPINGS ||
+	    !opd_process_has_ended(&tracker->tasks, process))
+		return;
+	end_life(tracker, process);
+	opd_maps_unref(op_steal(process->maps));
+	process->has_unseen_mappings = true;
+}
+
 void opd_tracker_exit(struct opd_tracker *tracker, const struct opd_record *record)
 {
 	struct opd_thread *thread = opd_tasks_thread(&tracker->tasks, record->tid);
@@ -312,6 +324,7 @@ void opd_tracker_exit(struct opd_tracker *tracker, const struct opd_record *reco
 		opd_tasks_set_exited(&tracker->tasks, thread, true);
 		if (!thread->process->reading)
 			place_all_waiting(tracker, thread->process);
+		drop_large_map(tracker, thread->process);
 	}
 	opd_tasks_reap(&tracker->tasks, record->time_ns);
 }

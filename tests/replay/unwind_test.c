@@ -1,0 +1,215 @@
+/* Our unwinder against libdw's, on samples of this program; and its rules for code with no tables.
+ */
+#include <elfutils/libdwfl.h>
+
+#include "daemon/pipeline.h"
+#include "daemon/unwind/patterns.h"
+#include "daemon/unwind/step.h"
+#include "tests/replay/capture.h"
+#include "tests/unit/test.h"
+
+enum { SAMPLES = 1500 };
+
+struct comparison {
+	Dwfl *dwfl;
+	const struct opd_arch *arch;
+	const struct opd_sample *sample;
+	struct op_u64_vec expected;
+	unsigned seen, whole, identical;
+};
+
+static uint64_t register_value(const struct comparison *comparison, unsigned reg)
+{
+	uint64_t below = (UINT64_C(1) << comparison->arch->perf_numbers[reg]) - 1;
+
+	return comparison->sample
+		->user_regs[__builtin_popcountll(comparison->sample->user_regs_mask & below)];
+}
+
+static pid_t next_thread(Dwfl *dwfl OP_UNUSED, void *comparison, void **thread)
+{
+	bool is_first = !*thread;
+
+	*thread = comparison;
+	return is_first ? getpid() : 0;
+}
+
+static bool read_word(Dwfl *dwfl OP_UNUSED, Dwarf_Addr address, Dwarf_Word *ret, void *context)
+{
+	const struct comparison *comparison = context;
+	struct opd_stack_copy stack = { comparison->sample->user_stack,
+					register_value(comparison, comparison->arch->sp),
+					comparison->sample->user_stack_size };
+
+	return opd_stack_read(&stack, comparison->arch, address, ret);
+}
+
+static bool set_registers(Dwfl_Thread *thread, void *context)
+{
+	const struct comparison *comparison = context;
+	const struct opd_arch *arch = comparison->arch;
+	Dwarf_Word values[OPD_MAX_REGS];
+
+	for (unsigned reg = 0; reg < arch->reg_count; reg++)
+		values[reg] = register_value(comparison, reg);
+	dwfl_thread_state_register_pc(thread, values[arch->pc]);
+	return dwfl_thread_state_registers(thread, 0, arch->return_column + 1U, values);
+}
+
+static int add_frame(Dwfl_Frame *frame, void *context)
+{
+	struct comparison *comparison = context;
+	Dwarf_Addr pc;
+	bool is_exact;
+
+	if (!dwfl_frame_pc(frame, &pc, &is_exact) ||
+	    comparison->expected.count > OPD_DEFAULT_STACK_DEPTH)
+		return DWARF_CB_ABORT;
+
+	Dwfl_Module *module = dwfl_addrmodule(comparison->dwfl, pc - !is_exact);
+	Dwarf_Addr bias;
+	Dwarf_CFI *cfi = module ? dwfl_module_eh_cfi(module, &bias) : NULL;
+	OP_AUTO_FREE Dwarf_Frame *rule = NULL;
+
+	/* Where there is no rule libdw guesses, so it is no witness from there on. */
+	if (!cfi || dwarf_cfi_addrframe(cfi, pc - !is_exact - bias, &rule) != 0)
+		return DWARF_CB_ABORT;
+	op_vec_push(&comparison->expected, pc - !is_exact);
+	return DWARF_CB_OK;
+}
+
+static bool compare_sample(void *context, const struct opd_observed *observed)
+{
+	struct comparison *comparison = context;
+
+	comparison->sample = &observed->record->sample;
+	comparison->expected.count = 0;
+	dwfl_getthread_frames(comparison->dwfl, getpid(), add_frame, comparison);
+	for (size_t i = 0; i < OP_MIN(comparison->expected.count, observed->frame_count); i++)
+		assert_int_equal(observed->frames[i].runtime_addr, comparison->expected.items[i]);
+	comparison->seen++;
+	comparison->whole += !observed->stack_cut;
+	comparison->identical += comparison->expected.count == observed->frame_count;
+	return true;
+}
+
+static int find_no_debug_file(Dwfl_Module *module OP_UNUSED, void **data OP_UNUSED,
+			      const char *name OP_UNUSED, Dwarf_Addr base OP_UNUSED,
+			      const char *file OP_UNUSED, const char *link OP_UNUSED,
+			      GElf_Word crc OP_UNUSED, char **ret OP_UNUSED)
+{
+	return -1;
+}
+
+TEST(every_frame_is_the_one_that_libdw_finds)
+{
+	const Dwfl_Callbacks finders = { dwfl_linux_proc_find_elf, find_no_debug_file };
+	const Dwfl_Thread_Callbacks readers = { next_thread, NULL, read_word, set_registers };
+	struct comparison comparison = {
+		dwfl_begin(&finders), opd_arch_find(OPD_NATIVE_MACHINE, PERF_SAMPLE_REGS_ABI_64)
+	};
+	struct perf_event_attr attr = capture_attr();
+	struct op_event_info event = { .name = "signal" };
+	OP_AUTO_BUF records = { 0 };
+	OP_AUTO(opd_pipeline) *pipeline = opd_pipeline_create(&(struct opd_pipeline_options){
+		.collect.stack_depth = OPD_DEFAULT_STACK_DEPTH,
+		.host = &opd_linux_host,
+		.observer = { .sample = compare_sample, .context = &comparison },
+	});
+
+	capture_samples(capture_hard_work, SAMPLES, &records);
+	assert_int_equal(dwfl_linux_proc_report(comparison.dwfl, getpid()), 0);
+	dwfl_report_end(comparison.dwfl, NULL, NULL);
+	assert_true(dwfl_attach_state(comparison.dwfl, NULL, getpid(), &readers, &comparison));
+	opd_pipeline_add_stream(pipeline, &(struct opd_stream_options){ &attr, &event });
+	opd_pipeline_scan(pipeline, getpid());
+	opd_pipeline_release(pipeline, UINT64_MAX);
+	opd_pipeline_add(pipeline, 0, records.items, records.count);
+	opd_pipeline_release(pipeline, UINT64_MAX);
+	print_message("%u whole, %u as long as libdw's\n", comparison.whole, comparison.identical);
+	assert_int_equal(comparison.seen, SAMPLES);
+	assert_in_range(comparison.whole, SAMPLES * 99 / 100, SAMPLES);
+	assert_in_range(comparison.identical, SAMPLES / 2, SAMPLES);
+	op_vec_deinit(&comparison.expected);
+	dwfl_end(comparison.dwfl);
+}
+
+static struct opd_code code_of(const char *before, const char *after, size_t after_size)
+{
+	struct opd_code code = { 0 };
+
+	memcpy(code.bytes + OPD_CODE_BEFORE - strlen(before), before, strlen(before));
+	memcpy(code.bytes + OPD_CODE_BEFORE, after, after_size);
+	return code;
+}
+
+/* Steps once from a stack whose Nth word is 1000 + N, with 7 in every other register. */
+static struct opd_regs step_with(const struct opd_arch *arch, const struct opd_rule_draft *draft)
+{
+	uint64_t words[128];
+	struct opd_stack_copy stack = { (const uint8_t *)words, 0x8000, sizeof(words) };
+	struct opd_regs regs = { UINT64_MAX };
+
+	for (size_t i = 0; i < OP_ARRAY_SIZE(words); i++)
+		words[i] = 1000 + i;
+	for (size_t i = 0; i < OPD_MAX_REGS; i++)
+		regs.values[i] = i == arch->sp ? stack.start : 7;
+	assert_int_equal(opd_step_by_rule(arch, &stack, &draft->rule, &regs), OPD_STEPPED);
+	return regs;
+}
+
+TEST(a_prologue_tells_where_the_return_address_is)
+{
+	struct opd_code pushing = code_of("", "\x55\x48\x89\xe5", 4),
+			pushed = code_of("\x55", "\x48\x89\xe5", 3);
+	struct opd_code body = code_of("\x48\x89\xe5", "\x55\x53", 2);
+	struct opd_code stored = code_of("\xfd\x7b\xbe\xa9", "\xfd\x03\0\x91", 4);
+	struct opd_rule_draft draft;
+
+	assert_true(opd_match_frame_edge(&opd_arch_x86_64, &pushing, &draft));
+	assert_int_equal(step_with(&opd_arch_x86_64, &draft).values[16], 1000);
+	assert_true(opd_match_frame_edge(&opd_arch_x86_64, &pushed, &draft));
+	assert_int_equal(step_with(&opd_arch_x86_64, &draft).values[16], 1001);
+	assert_false(opd_match_frame_edge(&opd_arch_x86_64, &body, &draft));
+	assert_true(opd_match_frame_edge(&opd_arch_arm64, &stored, &draft));
+	assert_int_equal(step_with(&opd_arch_arm64, &draft).values[32], 7);
+	assert_int_equal(step_with(&opd_arch_arm64, &draft).values[31], 0x8020);
+}
+
+TEST(a_signal_return_with_no_rules_leads_to_the_interrupted_frame)
+{
+	struct opd_code x86 = code_of("", "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9);
+	struct opd_code arm = code_of("", "\x68\x11\x80\xd2\x01\0\0\xd4", 8);
+	struct opd_rule_draft draft;
+
+	/* uc_mcontext has rsp and rip as its words 15 and 16; on arm64, sp and pc after x0 to x30.
+	 */
+	assert_true(opd_match_signal_return(&opd_arch_x86_64, &x86, &draft));
+	assert_int_equal(step_with(&opd_arch_x86_64, &draft).values[7], 1005 + 15);
+	assert_int_equal(step_with(&opd_arch_x86_64, &draft).values[16], 1005 + 16);
+	assert_true(opd_match_signal_return(&opd_arch_arm64, &arm, &draft));
+	assert_int_equal(step_with(&opd_arch_arm64, &draft).values[32], 1039 + 32);
+}
+
+TEST(only_an_indirect_call_can_have_entered_generated_code)
+{
+	struct opd_code by_register = code_of("\x90\xff\xd0", "", 0),
+			by_memory = code_of("\xff\x53\x10", "", 0);
+	struct opd_code direct = code_of("\xe8\x10\xff\xff\xff", "", 0);
+
+	assert_true(opd_follows_indirect_call(&opd_arch_x86_64, &by_register));
+	assert_true(opd_follows_indirect_call(&opd_arch_x86_64, &by_memory));
+	assert_false(opd_follows_indirect_call(&opd_arch_x86_64, &direct));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_frame_is_the_one_that_libdw_finds),
+		cmocka_unit_test(a_prologue_tells_where_the_return_address_is),
+		cmocka_unit_test(a_signal_return_with_no_rules_leads_to_the_interrupted_frame),
+		cmocka_unit_test(only_an_indirect_call_can_have_entered_generated_code),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
