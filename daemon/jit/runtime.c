@@ -116,7 +116,7 @@ static void search_mappings(struct opd_runtime *runtime, const struct opd_follow
 	 */
 	OP_AUTO_FREE char *own_name = op_asprintf("jit-%" PRId32 ".dump", runtime->owner.inner_pid);
 
-	for (size_t i = 0; i < opd_maps_count(maps); i++) {
+	for (size_t i = 0; maps && i < maps->mappings.count; i++) {
 		const struct opd_mapping *mapping = maps->mappings.items[i];
 		const char *path = mapping->image->known.name;
 		int fd;

@@ -53,7 +53,8 @@ static void drop_thread(struct opd_tasks *tasks, struct opd_thread *thread)
 		tasks->process_ends(tasks->context, process);
 	opd_tasks_set_exited(tasks, thread, false);
 	HASH_DEL(tasks->threads, thread);
-	DL_DELETE(process->threads, thread);
+	DL_DELETE(process->threads,
+		  thread); /* NOLINT(clang-analyzer-core.NullDereference): linked */
 	free(thread);
 	if (!is_last)
 		return;

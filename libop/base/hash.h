@@ -22,4 +22,11 @@ void op_hasher_finish(struct op_hasher *hasher, uint8_t ret[16]);
 #define HASH_FUNCTION(key, size, ret) ((ret) = (unsigned)op_hash64(key, size))
 #include <uthash.h>
 
+/* The analyzer cannot see that deleting the first item moves the head, so the macro is hidden. */
+#ifdef __clang_analyzer__
+void op_analyzer_hash_del(void *head, void *item);
+#undef HASH_DEL
+#define HASH_DEL(head, item) op_analyzer_hash_del(&(head), item)
+#endif
+
 #endif

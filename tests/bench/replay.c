@@ -147,11 +147,11 @@ int main(int argc, char **argv)
 		.host = is_flat ? &machine.host : &opd_linux_host,
 	});
 	opd_pipeline_add_stream(load.pipeline, &(struct opd_stream_options){ &attr, &event });
-	if (is_flat) {
+	if (is_flat && load.samples && load.cpus && load.processes && load.images) {
 		load.step_ns = numbers[4] ? numbers[4] * OP_DAY / load.samples :
 					    OP_MILLISECOND / load.cpus;
 		replay_flat(&load);
-	} else {
+	} else if (!is_flat) {
 		replay_stacks(&load);
 	}
 	getrusage(RUSAGE_SELF, &usage);

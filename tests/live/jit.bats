@@ -131,8 +131,8 @@ refused() {
 		workload moved_text moved_text $flags || skip "cannot link with $flags"
 		background ./moved_text mremap 30000 >moved
 		wait_until grep -q moved moved
-		timeout -s INT 0.7 operf --pid $BACKGROUND_PID || true
-		kill $BACKGROUND_PID
+		timeout -s INT 0.7 operf --pid "$BACKGROUND_PID" || true
+		kill "$BACKGROUND_PID"
 		assert_that "$(opreport -l --format=csv | share symbol=hot) > 90"
 		rm moved
 	done

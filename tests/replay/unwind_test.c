@@ -93,6 +93,7 @@ static bool compare_sample(void *context, const struct opd_observed *observed)
 	return true;
 }
 
+/* NOLINTNEXTLINE(readability-function-size): libdw's signature */
 static int find_no_debug_file(Dwfl_Module *module OP_UNUSED, void **data OP_UNUSED,
 			      const char *name OP_UNUSED, Dwarf_Addr base OP_UNUSED,
 			      const char *file OP_UNUSED, const char *link OP_UNUSED,

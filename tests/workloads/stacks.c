@@ -2,10 +2,10 @@
  * stacks MODE MILLISECONDS: spends that much CPU time under stacks that are hard to unwind. Every
  * sample of it that is not in start-up or exit has main among its callers.
  *
- *	mixed		qsort's callback, a signal handler, the vDSO, 60 levels, a call that never returns
- *	deep		200 frames of 1 KB
- *	wide		one frame of 128 KB
- *	generated	a frameless loop, and a frame that calls back, both in anonymous memory
+ *   mixed      qsort's callback, a signal handler, the vDSO, 60 levels, a call that never returns
+ *   deep       200 frames of 1 KB
+ *   wide       one frame of 128 KB
+ *   generated  a frameless loop, and a frame that calls back, both in anonymous memory
  */
 #include <signal.h>
 #include <stdint.h>
