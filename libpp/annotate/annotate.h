@@ -57,8 +57,9 @@ struct pp_annotated_line {
 };
 
 struct pp_annotation {
-	uint32_t function;
-	const struct pp_amount *amounts;
+	uint32_t function; /* the one asked for, or the first of its equals */
+	const char *format; /* of its code, such as "elf64-x86-64" */
+	const struct pp_amount *amounts; /* with those of what was inlined into it */
 	/* In order of address. Of inlined and unnamed code, only what is around the samples. */
 	OP_VEC(struct pp_instruction) instructions;
 	/* Its own text, then the lines that were inlined into it, by file and line. */

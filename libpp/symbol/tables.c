@@ -173,7 +173,7 @@ void pp_tables_load_files(struct pp_tables *tables, const struct pp_finder *find
 	load_packed(tables);
 }
 
-static bool is_this_boot(const struct op_image *image)
+bool pp_kernel_is_this_boot(const struct op_image *image)
 {
 	OP_AUTO_FREE char *boot = op_file_read_value(AT_FDCWD, "/proc/sys/kernel/random/boot_id");
 	struct op_id id = boot ? op_id_from_hash(boot, strlen(boot)) : (struct op_id){ 0 };
@@ -208,7 +208,7 @@ void pp_tables_load_running_kernel(struct pp_tables *tables, const struct op_ima
 
 	if (image->kind != OP_IMAGE_KERNEL)
 		return;
-	bool same_boot = is_this_boot(image);
+	bool same_boot = pp_kernel_is_this_boot(image);
 
 	if (same_boot || (image->anchor_addr && is_this_build(image)))
 		op_error_destroy(read_running_kernel(tables, image));

@@ -25,6 +25,8 @@ void pp_tables_load_kept(struct pp_tables *tables, const struct pp_search *searc
 void pp_tables_load_files(struct pp_tables *tables, const struct pp_finder *finder);
 void pp_tables_load_running_kernel(struct pp_tables *tables, const struct op_image *image);
 
+bool pp_kernel_is_this_boot(const struct op_image *image);
+
 /* False unless exactly one address has this name. */
 bool pp_tables_find_name(const struct pp_tables *tables, const char *name, uint64_t *ret_address);
 

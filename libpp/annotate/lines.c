@@ -1,0 +1,205 @@
+/* The source lines of annotated instructions, named just as samples are. */
+#include "libpp/annotate/private.h"
+
+/* Lines without code are shown where no more than these lie between two that have some. */
+#define MAX_FILLED_LINES 40
+
+struct line_key {
+	const struct pp_source_file *file;
+	uint32_t line;
+	uint32_t is_foreign; /* it is not in the function's own file */
+
+	struct pp_amount *amounts;
+	uint32_t index; /* in the annotation */
+};
+
+union line_keys OP_TABLE_BODY(struct line_key);
+
+/* A pack of the annotated instructions, and its names. */
+struct lookup {
+	struct op_pack *pack;
+	uint32_t *images; /* by image of the profile: the id here, plus one; or 0 */
+	struct op_u32_vec locations; /* by instruction */
+	struct pp_names *names;
+};
+
+static void lookup_deinit(struct lookup *lookup)
+{
+	pp_names_destroy(lookup->names);
+	op_vec_deinit(&lookup->locations);
+	free(lookup->images);
+	op_pack_destroy(lookup->pack);
+}
+
+static uint32_t take_image(struct lookup *lookup, const struct op_pack *from, uint32_t id)
+{
+	const struct op_image *image = &from->images.items[id];
+
+	if (lookup->images[id])
+		return lookup->images[id] - 1;
+	lookup->images[id] = op_pack_image(lookup->pack, image) + 1;
+	/* The same build may be found only under another of its paths. */
+	op_for_each (other, &from->images)
+		if (other->kind == OP_IMAGE_FILE && op_id_equal(&other->id, &image->id))
+			op_pack_image(lookup->pack, other);
+	return lookup->images[id] - 1;
+}
+
+static void lookup_init(struct lookup *lookup, const struct pp_annotations *all,
+			const struct pp_annotator *annotator)
+{
+	const struct op_pack *from = annotator->profile->pack;
+	const struct pp_function *functions = annotator->profile->names->functions.items;
+
+	lookup->pack = op_pack_create();
+	lookup->images = op_calloc(from->images.count, sizeof(uint32_t));
+	op_for_each (fact, &from->facts)
+		op_pack_set_fact(lookup->pack, fact->key, fact->value);
+	op_for_each (annotation, &all->list) {
+		uint32_t image = take_image(lookup, from, functions[annotation->function].image);
+
+		op_for_each (instruction, &annotation->instructions)
+			op_vec_push(&lookup->locations,
+				    op_pack_location(lookup->pack, image, instruction->offset));
+	}
+	op_for_each (symbol, &from->symbols) {
+		struct op_symbol copy = *symbol;
+
+		if (!lookup->images[symbol->image])
+			continue;
+		copy.image = lookup->images[symbol->image] - 1;
+		copy.code = NULL;
+		op_pack_symbol(lookup->pack, &copy);
+	}
+	lookup->names = pp_names_create(lookup->pack, &annotator->naming);
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+	const struct line_key *a = *(struct line_key *const *)left;
+	const struct line_key *b = *(struct line_key *const *)right;
+
+	return OP_COMPARE(a->is_foreign, b->is_foreign)	    ?:
+		       strcmp(a->file->name, b->file->name) ?:
+							      OP_COMPARE(a->line, b->line);
+}
+
+struct builder {
+	struct pp_annotations *all;
+	struct pp_annotator *annotator;
+	struct pp_annotation *annotation;
+	uint32_t image;
+	const struct pp_source_file *own_file;
+	union line_keys keys;
+};
+
+static void add_line(struct builder *builder, const struct line_key *key)
+{
+	struct pp_annotation *annotation = builder->annotation;
+	size_t count = annotation->lines.count;
+	struct pp_annotated_line line = { .file = key->file->name,
+					  .line = key->line,
+					  .amounts = key->amounts };
+	OP_AUTO_BUF text = { 0 };
+
+	line.after_gap = count && (annotation->lines.items[count - 1].file != line.file ||
+				   annotation->lines.items[count - 1].line + 1 != line.line);
+	if (key->line - 1 < key->file->lines.count) {
+		pp_buf_source_line(&text, key->file->lines.items[key->line - 1]);
+		line.text = op_intern(&builder->all->strings, op_buf_text(&text));
+	}
+	op_vec_push(&annotation->lines, line);
+}
+
+static void list_lines(struct builder *builder)
+{
+	struct pp_annotation *annotation = builder->annotation;
+	OP_AUTO_VEC(struct line_key *) order = { 0 };
+	const struct line_key *last = NULL;
+
+	op_for_each (key, &builder->keys)
+		op_vec_push(&order, key);
+	op_vec_sort(&order, compare_keys);
+	op_for_each (item, &order) {
+		struct line_key *key = *item;
+
+		if (!last || last->file != key->file) {
+			OP_AUTO_FREE char *doubt =
+				pp_annotator_doubt(builder->annotator, key->file, builder->image);
+
+			if (doubt && !annotation->source_problem)
+				annotation->source_problem =
+					op_intern(&builder->all->strings, doubt);
+		} else if (key->line - last->line <= (key->is_foreign ? 3 : MAX_FILLED_LINES) &&
+			   key->line <= key->file->lines.count) {
+			for (uint32_t line = last->line + 1; line < key->line; line++)
+				add_line(builder, &(struct line_key){ key->file, line });
+		}
+		key->index = (uint32_t)annotation->lines.count;
+		add_line(builder, key);
+		last = key;
+	}
+	op_for_each (instruction, &annotation->instructions)
+		if (instruction->source != OP_NONE)
+			instruction->source = builder->keys.items[instruction->source].index;
+}
+
+static uint32_t key_of(struct builder *builder, const char *name, uint32_t line)
+{
+	const struct pp_source_file *file = pp_sources_get(&builder->annotator->sources, name);
+
+	builder->own_file = builder->own_file ?: file;
+	return op_table_id(&builder->keys, amounts,
+			   { .file = file, .line = line, .is_foreign = file != builder->own_file });
+}
+
+static void place_instructions(struct builder *builder, const struct pp_names *names,
+			       const uint32_t *locations)
+{
+	const struct pp_profile *profile = builder->annotator->profile;
+	bool is_inlined = profile->names->functions.items[builder->annotation->function].kind ==
+			  PP_FUNCTION_INLINED;
+
+	op_for_each (instruction, &builder->annotation->instructions) {
+		const struct pp_place *place = &names->places.items[*locations++];
+		const struct pp_frame *frame = &names->frames.items[place->first_frame];
+		const struct pp_function *function =
+			&names->functions.items[is_inlined ? frame->function : place->function];
+
+		if (!builder->own_file && function->file && function->line)
+			key_of(builder, function->file, function->line);
+		if (!frame->file || !frame->line)
+			continue;
+		instruction->source = key_of(builder, frame->file, frame->line);
+		struct line_key *key = &builder->keys.items[instruction->source];
+
+		instruction->file = key->file->name;
+		instruction->line = key->line;
+		if (instruction->amounts && !key->amounts)
+			key->amounts = pp_annotations_amounts(builder->all, builder->annotator);
+		pp_amounts_add(key->amounts, instruction->amounts, profile);
+	}
+}
+
+void pp_annotations_add_lines(struct pp_annotations *all, struct pp_annotator *annotator)
+{
+	OP_CLEANUP(lookup_deinit) struct lookup lookup = { 0 };
+	size_t done = 0;
+
+	lookup_init(&lookup, all, annotator);
+	op_for_each (annotation, &all->list) {
+		uint32_t image =
+			annotator->profile->names->functions.items[annotation->function].image;
+		const char *advice = lookup.names->images.items[lookup.images[image] - 1].advice;
+		struct builder builder = { all, annotator, annotation, image };
+
+		if (annotation->instructions.count)
+			place_instructions(&builder, lookup.names, lookup.locations.items + done);
+		done += annotation->instructions.count;
+		list_lines(&builder);
+		op_table_deinit(&builder.keys);
+		if (!annotation->lines.count)
+			annotation->source_problem = op_intern(
+				&all->strings, advice ? advice : "this code has no source lines");
+	}
+}

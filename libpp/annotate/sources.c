@@ -1,0 +1,162 @@
+#include "libpp/annotate/sources.h"
+
+#include <errno.h>
+
+#include "libop/base/clock.h"
+#include "libop/base/file.h"
+#include "libop/base/text.h"
+#include "libpp/annotate/tree.h"
+
+#define MAX_SOURCE_SIZE (64 << 20)
+#define BOM "\xef\xbb\xbf"
+
+void pp_sources_deinit(struct pp_sources *sources)
+{
+	op_for_each (entry, &sources->entries) {
+		if (!entry->owns)
+			continue;
+		free(entry->file->path);
+		free(entry->file->problem);
+		op_vec_deinit(&entry->file->contents);
+		op_vec_deinit(&entry->file->lines);
+		free(entry->file);
+	}
+	op_table_deinit(&sources->entries);
+	op_interner_deinit(&sources->names);
+}
+
+static void split_lines(struct pp_source_file *file)
+{
+	const char *at = op_buf_text(&file->contents), *end = at + file->contents.count;
+
+	if (op_starts_with(at, BOM))
+		at += strlen(BOM);
+	while (at < end) {
+		const char *start = at;
+
+		while (at < end && *at != '\n' && *at != '\r')
+			at++;
+		op_vec_push(&file->lines, { start, (size_t)(at - start) });
+		at += at[0] == '\r' && at[1] == '\n' ? 2 : 1;
+	}
+}
+
+static const char *read_contents(struct pp_source_file *file, int fd)
+{
+	if (fd < 0 || fstat(fd, &file->status) < 0)
+		return errno == EINVAL ? "it is not a regular file" : strerror(errno);
+	if (file->status.st_size > MAX_SOURCE_SIZE)
+		return "it is larger than 64 MB";
+	size_t size = (size_t)file->status.st_size;
+
+	file->contents.count = 0;
+	if (size && !op_read_at(fd, op_buf_extend(&file->contents, size), size, 0))
+		return strerror(errno);
+	return NULL;
+}
+
+static void try_path(struct pp_source_file *file, const char *folder, const char *name)
+{
+	if (file->path)
+		return;
+	OP_AUTO_FREE char *path =
+		folder ? op_asprintf("%s/%s", folder, name + (*name == '/')) : op_strdup(name);
+	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, path);
+
+	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
+		return;
+	const char *failure = read_contents(file, fd);
+
+	if (!failure)
+		file->path = op_steal(path);
+	else if (!file->problem)
+		file->problem = op_asprintf("cannot read %s: %s", path, failure);
+}
+
+static void try_search_dirs(const struct pp_sources *sources, struct pp_source_file *file,
+			    const char *name)
+{
+	op_for_each (folder, &sources->search_dirs)
+		try_path(file, *folder, name);
+}
+
+static void find(const struct pp_sources *sources, struct pp_source_file *file, const char *given)
+{
+	OP_AUTO_FREE char *place = pp_path_in_tree(file->name);
+
+	op_for_each (folder, &sources->base_dirs) {
+		OP_AUTO_FREE char *base = pp_path_tidy(*folder);
+
+		if (op_starts_with(file->name, base) && file->name[strlen(base)] == '/')
+			try_search_dirs(sources, file, file->name + strlen(base));
+	}
+	if (*file->name != '/')
+		try_search_dirs(sources, file, file->name);
+	op_for_each (root, &sources->roots)
+		try_path(file, *root, place);
+	try_path(file, NULL, given);
+	try_path(file, NULL, file->name);
+	for (const char *tail = place; tail; tail = strchr(tail + 1, '/')) {
+		try_search_dirs(sources, file, tail);
+		if (!*tail)
+			break;
+	}
+	if (file->path) {
+		free(op_steal(file->problem));
+		split_lines(file);
+	} else if (!file->problem) {
+		file->problem = op_asprintf(
+			"the source %s was not found; give its folder with --search-dirs",
+			file->name);
+	}
+}
+
+const struct pp_source_file *pp_sources_get(struct pp_sources *sources, const char *name)
+{
+	name = op_intern(&sources->names, name);
+	uint32_t id = op_table_find(&sources->entries, file, { .name = name });
+
+	if (id != OP_NONE)
+		return sources->entries.items[id].file;
+	OP_AUTO_FREE char *tidy = pp_path_tidy(name);
+	struct pp_source_entry *entry =
+		op_table_row(&sources->entries, file, { .name = op_intern(&sources->names, tidy) });
+
+	if (!entry->file) {
+		entry->file = op_new(struct pp_source_file);
+		entry->file->name = entry->name;
+		entry->owns = true;
+		find(sources, entry->file, name);
+	}
+	struct pp_source_file *found = entry->file;
+
+	return op_table_row(&sources->entries, file, { .name = name, .file = found })->file;
+}
+
+bool pp_source_is_newer(const struct pp_source_file *file, uint64_t built_wall_ns)
+{
+	/* Some recordings and file systems keep only whole seconds. */
+	uint64_t slack_ns = built_wall_ns % OP_SECOND ? 0 : OP_SECOND - 1;
+
+	return file->path && built_wall_ns &&
+	       op_timespec_ns(file->status.st_mtim) > built_wall_ns + slack_ns;
+}
+
+void pp_buf_source_line(struct op_buf *buf, struct pp_source_text line)
+{
+	/* No character runs past the line: what ends one is ASCII. */
+	for (size_t i = 0, length; i < line.size; i += OP_MAX(length, 1)) {
+		uint8_t byte = (uint8_t)line.bytes[i];
+		uint32_t code_point;
+
+		length = op_utf8_decode(line.bytes + i, &code_point);
+		if (byte == '\f' || byte == '\v') {
+			op_vec_push(buf, ' ');
+		} else if (length) {
+			op_buf_append(buf, line.bytes + i, length);
+		} else if (byte) {
+			op_vec_push(buf, (uint8_t)(0xc0 | byte >> 6));
+			op_vec_push(buf, (uint8_t)(0x80 | (byte & 0x3f)));
+		}
+	}
+}

@@ -1,0 +1,53 @@
+/*
+ * Source files, found and cut into lines as a compiler counts them: LF, CRLF and a lone CR each end
+ * one, and the last needs no end. Each file is read once. Their names come from profiled programs,
+ * so only regular files of a bounded size are read.
+ */
+#ifndef PP_ANNOTATE_SOURCES_H
+#define PP_ANNOTATE_SOURCES_H
+
+#include <sys/stat.h>
+
+#include "libop/base/buf.h"
+#include "libop/base/intern.h"
+
+struct pp_source_text {
+	const char *bytes;
+	size_t size;
+};
+
+struct pp_source_file {
+	const char *name; /* as the debug data has it, tidied */
+	char *path; /* where it was read; NULL if it was not */
+	char *problem; /* why not */
+	struct stat status;
+	struct op_buf contents;
+	OP_VEC(struct pp_source_text) lines;
+};
+
+struct pp_source_entry {
+	const char *name;
+
+	struct pp_source_file *file;
+	bool owns;
+};
+
+/* Zeroed but for the three lists, which are borrowed. */
+struct pp_sources {
+	struct op_string_vec search_dirs, base_dirs, roots;
+	struct op_interner names;
+	OP_TABLE(struct pp_source_entry) entries;
+};
+
+void pp_sources_deinit(struct pp_sources *sources);
+
+/* Names that differ only in "." and ".." give the same file, which lives as long as `sources`. */
+const struct pp_source_file *pp_sources_get(struct pp_sources *sources, const char *name);
+
+/* Whether it was changed after a binary of that time was made. A time of 0 is not known. */
+bool pp_source_is_newer(const struct pp_source_file *file, uint64_t built_wall_ns);
+
+/* Appends a line for display: bytes that are not UTF-8 are taken for Latin-1, and NULs dropped. */
+void pp_buf_source_line(struct op_buf *buf, struct pp_source_text line);
+
+#endif

@@ -1,0 +1,185 @@
+#include "libpp/annotate/targets.h"
+
+#include <gelf.h>
+#include <inttypes.h>
+#include <limits.h>
+
+#include "libop/base/file.h"
+#include "libpp/symbol/demangle.h"
+
+struct target {
+	uint64_t vma, size;
+	const char *raw_name; /* NULL for stripped code */
+	const char *suffix;
+	char *name; /* once it has been asked for */
+};
+
+struct pp_targets {
+	OP_VEC(struct target) list; /* by address */
+	const char *image_name;
+	enum pp_demangle demangle;
+};
+
+static int compare_targets(const void *left, const void *right)
+{
+	const struct target *a = left, *b = right;
+
+	return OP_COMPARE(a->vma, b->vma)	    ?:
+		       OP_COMPARE(a->size, b->size) ?:
+						      strcmp(b->raw_name ?: "", a->raw_name ?: "");
+}
+
+static int entry_count(Elf *elf, const Elf_Data *data, Elf_Type type)
+{
+	return data ? (int)OP_MIN(data->d_size / gelf_fsize(elf, type, 1, EV_CURRENT), INT_MAX) : 0;
+}
+
+static void add_variables(struct pp_targets *targets, Elf *elf, Elf_Scn *section,
+			  const GElf_Shdr *header)
+{
+	Elf_Data *data = elf_getdata(section, NULL);
+	GElf_Sym symbol;
+
+	for (int i = 0, count = entry_count(elf, data, ELF_T_SYM); i < count; i++) {
+		if (!gelf_getsym(data, i, &symbol) || GELF_ST_TYPE(symbol.st_info) != STT_OBJECT ||
+		    !symbol.st_size || symbol.st_shndx == SHN_UNDEF)
+			continue;
+		const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
+
+		if (name && *name)
+			op_vec_push(&targets->list, { symbol.st_value, symbol.st_size, name, "" });
+	}
+}
+
+/* Code that is built with -fno-plt, as Rust's is, calls through these. */
+static void add_slots(struct pp_targets *targets, Elf *elf, Elf_Scn *section,
+		      const GElf_Shdr *header)
+{
+	Elf_Scn *table = elf_getscn(elf, header->sh_link);
+	Elf_Data *data = elf_getdata(section, NULL), *symbols = elf_getdata(table, NULL);
+	GElf_Shdr table_header;
+	GElf_Rela relocation;
+	GElf_Sym symbol;
+
+	if (!symbols || !gelf_getshdr(table, &table_header) || table_header.sh_type != SHT_DYNSYM)
+		return;
+	for (int i = 0, count = entry_count(elf, data, ELF_T_RELA); i < count; i++) {
+		if (!gelf_getrela(data, i, &relocation) ||
+		    (GELF_R_TYPE(relocation.r_info) != R_X86_64_GLOB_DAT &&
+		     GELF_R_TYPE(relocation.r_info) != R_X86_64_JUMP_SLOT) ||
+		    !gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
+			continue;
+		const char *name = elf_strptr(elf, table_header.sh_link, symbol.st_name);
+
+		if (name && *name)
+			op_vec_push(&targets->list, { relocation.r_offset, 1, name, "@got" });
+	}
+}
+
+static void add_data(struct pp_targets *targets, Elf *elf, uint16_t machine)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+		if (!gelf_getshdr(section, &header))
+			continue;
+		if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
+			add_variables(targets, elf, section, &header);
+		else if (header.sh_type == SHT_RELA && machine == EM_X86_64)
+			add_slots(targets, elf, section, &header);
+	}
+}
+
+/* Only their starts, and only where one name ever had the address: a call says nothing of time. */
+static void add_announced(struct pp_targets *targets, const struct op_pack *pack, uint32_t image)
+{
+	size_t kept = 0;
+
+	op_for_each (symbol, &pack->symbols)
+		if (symbol->image == image && *symbol->name)
+			op_vec_push(&targets->list,
+				    { pack->images.items[image].start +
+					      (symbol->offset & OP_ANON_OFFSET_MASK),
+				      1, symbol->name, "" });
+	op_vec_sort(&targets->list, compare_targets);
+	op_for_each (target, &targets->list) {
+		struct target *last = kept ? &targets->list.items[kept - 1] : NULL;
+
+		if (!last || last->vma != target->vma)
+			targets->list.items[kept++] = *target;
+		else if (last->raw_name != target->raw_name)
+			last->size = 0;
+	}
+	targets->list.count = kept;
+}
+
+struct pp_targets *pp_targets_create(const struct op_pack *pack, uint32_t image,
+				     struct pp_binary *binary, enum pp_demangle demangle)
+{
+	const struct op_image *row = pp_binary_image(binary);
+	struct pp_targets *targets = op_new(struct pp_targets);
+
+	targets->image_name = op_basename(row->name);
+	targets->demangle = demangle;
+	if (row->kind == OP_IMAGE_ANON)
+		add_announced(targets, pack, image);
+	op_for_each (symbol, pp_binary_symbols(binary))
+		if (!symbol->is_alias)
+			op_vec_push(&targets->list,
+				    { symbol->vma, OP_MAX(symbol->size, 1), symbol->raw_name,
+				      symbol->is_stub ? "@plt" : "" });
+	if (row->kind == OP_IMAGE_FILE)
+		add_data(targets, pp_binary_elf(binary), row->machine);
+	op_vec_sort(&targets->list, compare_targets);
+	return targets;
+}
+
+void pp_targets_destroy(struct pp_targets *targets)
+{
+	if (!targets)
+		return;
+	op_for_each (target, &targets->list)
+		free(target->name);
+	op_vec_deinit(&targets->list);
+	free(targets);
+}
+
+static char *make_name(const struct pp_targets *targets, const struct target *target)
+{
+	if (!target->raw_name)
+		return op_asprintf("%s+0x%" PRIx64, targets->image_name, target->vma);
+	OP_AUTO_FREE char *raw_name =
+		op_asprintf("%.*s%s", (int)strcspn(target->raw_name, *target->suffix ? "@" : ""),
+			    target->raw_name, target->suffix);
+
+	return pp_demangle_name(raw_name, targets->demangle);
+}
+
+void pp_buf_named_offset(struct op_buf *buf, const char *name, uint64_t offset)
+{
+	if (offset)
+		op_buf_printf(buf, " <%s+0x%" PRIx64 ">", name, offset);
+	else
+		op_buf_printf(buf, " <%s>", name);
+}
+
+void pp_buf_target(struct op_buf *buf, struct pp_targets *targets, uint64_t vma)
+{
+	size_t low = 0, high = targets->list.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (targets->list.items[middle].vma <= vma)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	struct target *target = low ? &targets->list.items[low - 1] : NULL;
+
+	if (!target || vma - target->vma >= target->size)
+		return;
+	if (!target->name)
+		target->name = make_name(targets, target);
+	pp_buf_named_offset(buf, target->name, vma - target->vma);
+}

@@ -1,0 +1,33 @@
+/* opannotate: shows sources and assembly with their counts. */
+#include "libop/cli/output.h"
+#include "opreport/opannotate/request.h"
+
+/* More would push the code off any screen. */
+#define MAX_COLUMNS 8
+
+static struct op_error *run(int argc, char **argv)
+{
+	OP_CLEANUP(opannotate_request_deinit) struct opannotate_request request = { 0 };
+	OP_AUTO(op_reading) *reading = NULL;
+	OP_AUTO(op_output) *output = NULL;
+	OP_AUTO(pp_profile) *profile = NULL;
+
+	OP_TRY(opannotate_request_parse(argc, argv, &request, &reading));
+	reading->options.detail = OP_DETAIL_OFFSETS;
+	reading->options.max_columns = MAX_COLUMNS;
+	reading->options.names.lines = !request.view.assembly;
+	OP_TRY(op_output_create(NULL, &output));
+	OP_TRY(op_reading_load(reading, &profile));
+	OP_AUTO(pp_annotator) *annotator =
+		pp_annotator_create(profile, &reading->options, &request.annotator);
+
+	OP_TRY(request.view.assembly ?
+		       pp_annotate_assembly(annotator, &request.view, output->stream) :
+		       pp_annotate_sources(annotator, &request.view, output->stream));
+	return op_output_commit(output);
+}
+
+int main(int argc, char **argv)
+{
+	return op_cli_finish(run(argc, argv));
+}
