@@ -1,7 +1,6 @@
 /* Folded stacks. Functions that show the same name are one frame, so no line appears twice. */
 #include <inttypes.h>
 
-#include "libop/base/text.h"
 #include "libpp/export/export.h"
 #include "libpp/format/escape.h"
 #include "libpp/query/stack.h"
@@ -44,15 +43,9 @@ static bool is_syntax(const char *name, const char *at)
 
 static const char *frame_name(struct folder *folder, const char *raw)
 {
-	OP_AUTO_FREE char *name = op_printable(*raw ? raw : "[unknown]");
-	OP_AUTO_BUF text = { 0 };
+	OP_AUTO_FREE char *name = pp_export_escape(raw, is_syntax);
 
-	for (const char *at = name; *at; at++)
-		if (is_syntax(name, at))
-			op_buf_printf(&text, "\\x%02x", *at);
-		else
-			op_vec_push(&text, (uint8_t)*at);
-	return op_intern(&folder->names, op_buf_text(&text));
+	return op_intern(&folder->names, name);
 }
 
 /* Returns the node of each of the paths' nodes. */
@@ -158,7 +151,7 @@ struct op_error *pp_export_folded(const struct pp_export *export, FILE *out)
 		}
 		op_buf_printf(&text, " %" PRIu64 "\n", line->weight);
 		pp_buf_flush(&text, out);
-		pp_export_progress(export, id + 1, folder.lines.count);
+		pp_export_progress(export->options->names.progress, id + 1, folder.lines.count);
 	}
 	return NULL;
 }

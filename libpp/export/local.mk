@@ -1,4 +1,8 @@
 libpp_a_SOURCES += \
+	libpp/export/callgrind.c \
 	libpp/export/export.c \
 	libpp/export/export.h \
-	libpp/export/folded.c
+	libpp/export/folded.c \
+	libpp/export/llvm.c \
+	libpp/export/pprof.c \
+	libpp/export/pprof.h

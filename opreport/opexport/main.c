@@ -9,10 +9,19 @@ enum option { FORMAT = 1, OUTPUT, WEIGHT };
 
 struct format {
 	struct op_error *(*write)(const struct pp_export *export, FILE *out);
+	enum op_detail detail;
+	bool needs_lines, takes_weight, is_binary;
 };
 
-static const char *const format_names[] = { "folded", NULL };
-static const struct format formats[] = { { pp_export_folded } };
+#define FORMAT_LIST "folded, pprof, callgrind or llvm"
+
+static const char *const format_names[] = { "folded", "pprof", "callgrind", "llvm", NULL };
+static const struct format formats[] = {
+	{ pp_export_folded, OP_DETAIL_STACKS, .takes_weight = true },
+	{ pp_export_pprof, OP_DETAIL_STACKS, .needs_lines = true, .is_binary = true },
+	{ pp_export_callgrind, OP_DETAIL_STACKS, .needs_lines = true, .takes_weight = true },
+	{ pp_export_llvm, OP_DETAIL_OFFSETS, .needs_lines = true },
+};
 
 struct request {
 	const struct format *format;
@@ -21,10 +30,10 @@ struct request {
 };
 
 static const struct poptOption options[] = {
-	{ "format", 'f', POPT_ARG_STRING, NULL, FORMAT, "folded", "FORMAT" },
+	{ "format", 'f', POPT_ARG_STRING, NULL, FORMAT, FORMAT_LIST, "FORMAT" },
 	{ "output-file", 'o', POPT_ARG_STRING, NULL, OUTPUT, "write to this file", "FILE" },
 	{ "weight", 0, POPT_ARG_STRING, NULL, WEIGHT,
-	  "what folded stacks count: samples (the default) or period", "UNIT" },
+	  "what folded and callgrind count: samples (the default) or period", "UNIT" },
 	POPT_TABLEEND
 };
 
@@ -48,23 +57,42 @@ static struct op_error *take(void *context, int option, const char *value)
 	return NULL;
 }
 
-static struct op_error *run(int argc, char **argv)
+static struct op_error *write_file(const struct request *request, struct op_reading *reading)
 {
-	struct request request = { .format = formats };
-	struct op_reading_command command = { options, take, &request };
-	OP_AUTO(op_reading) *reading = NULL;
+	const struct format *format = request->format;
 	OP_AUTO(op_output) *output = NULL;
 	OP_AUTO(pp_profile) *profile = NULL;
 
-	OP_TRY(op_reading_create(argc, argv, &command, &reading));
+	if (!format)
+		return op_error_new(EINVAL, "say what to write, with --format=" FORMAT_LIST);
+	if (request->by_period && !format->takes_weight)
+		return op_error_new(EINVAL, "--weight is for --format=folded and callgrind");
+	OP_TRY(op_output_create(request->output_path, &output));
+	if (format->is_binary && isatty(fileno(output->stream)))
+		return op_error_new(
+			EINVAL,
+			"this format is binary, and the output is a terminal; use -o FILE or a pipe");
 	reading->options.merge |= PP_MERGE_TASKS;
-	OP_TRY(op_output_create(request.output_path, &output));
+	reading->options.detail = format->detail;
+	reading->options.names.lines = format->needs_lines;
 	OP_TRY(op_reading_load(reading, &profile));
 
-	struct pp_export export = { profile, &reading->options, request.by_period };
+	struct pp_export export = { profile, &reading->options, request->by_period };
 
-	OP_TRY(request.format->write(&export, output->stream));
+	if (isatty(fileno(output->stream)))
+		reading->options.names.progress = (struct op_progress){ 0 };
+	OP_TRY(format->write(&export, output->stream));
 	return op_output_commit(output);
+}
+
+static struct op_error *run(int argc, char **argv)
+{
+	struct request request = { 0 };
+	struct op_reading_command command = { options, take, &request };
+	OP_AUTO(op_reading) *reading = NULL;
+
+	OP_TRY(op_reading_create(argc, argv, &command, &reading));
+	return write_file(&request, reading);
 }
 
 int main(int argc, char **argv)
