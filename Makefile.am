@@ -12,7 +12,7 @@ AM_LDFLAGS = -Wl,--as-needed -Wl,--gc-sections
 
 OP_LIBS = libop.a $(POPT_LIBS) $(ELFUTILS_LIBS) $(ZSTD_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) $(PFM_LIBS) -lm
 OPD_LIBS = libopd.a $(OP_LIBS)
-PP_LIBS = libpp.a $(BFD_LIBS) $(PROTOBUF_LIBS) $(OP_LIBS)
+PP_LIBS = libpp.a $(BFD_LIBS) $(OP_LIBS)
 PROBE_LIBS = libprobe.a libopd.a $(PP_LIBS) $(TRACEFS_LIBS)
 
 noinst_LIBRARIES = libop.a libopd.a libpp.a libprobe.a

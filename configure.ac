@@ -30,7 +30,6 @@ OP_FEATURE_LIB([pfm], [PFM], [each CPU model's own events], [perfmon/pfmlib.h], 
 OP_FEATURE_PKG([lzma], [LZMA], [MiniDebugInfo], [liblzma])
 OP_FEATURE_PKG([debuginfod], [DEBUGINFOD], [debuginfod], [libdebuginfod])
 OP_FEATURE_PKG([tracefs], [TRACEFS], [tracepoints], [libtraceevent])
-OP_FEATURE_PKG([protobuf], [PROTOBUF], [pprof export], [libprotobuf-c])
 OP_FEATURE_PKG([curl], [CURL], [ClickHouse and Pyroscope], [libcurl])
 OP_FEATURE_PKG([ncurses], [NCURSES], [the full-screen view of optop], [ncursesw])
 OP_FEATURE_PKG([cmocka], [CMOCKA], [the unit tests], [cmocka])

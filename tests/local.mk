@@ -21,8 +21,7 @@ print-unit-tests:
 	@printf '%s\n' $(TESTS)
 print-lint-flags: $(BUILT_SOURCES)
 	@printf '%s\n' -std=gnu11 $(DEFS) -I$(abs_srcdir) -I$(abs_builddir) $(AM_CPPFLAGS) \
-		$(CPPFLAGS) $(JVMTI_CFLAGS) $(TRACEFS_CFLAGS) $(NCURSES_CFLAGS) $(CURL_CFLAGS) \
-		$(PROTOBUF_CFLAGS)
+		$(CPPFLAGS) $(JVMTI_CFLAGS) $(TRACEFS_CFLAGS) $(NCURSES_CFLAGS) $(CURL_CFLAGS)
 
 .PHONY: dist-folders test-programs built-sources print-unit-tests print-lint-flags
 
