@@ -1,12 +1,16 @@
 libpp_a_SOURCES += \
 	libpp/annotate/annotate.c \
 	libpp/annotate/annotate.h \
+	libpp/annotate/archive.c \
+	libpp/annotate/archive.h \
 	libpp/annotate/code.c \
 	libpp/annotate/code.h \
 	libpp/annotate/disassembler.c \
 	libpp/annotate/disassembler.h \
 	libpp/annotate/files.c \
 	libpp/annotate/files.h \
+	libpp/annotate/gmon.c \
+	libpp/annotate/gmon.h \
 	libpp/annotate/instructions.c \
 	libpp/annotate/lines.c \
 	libpp/annotate/printer.c \

@@ -48,6 +48,12 @@ static bool is_listed(const struct op_string_vec *patterns, const char *name)
 	return false;
 }
 
+bool pp_spec_wants_session(const struct pp_spec *spec, const char *name)
+{
+	return is_listed(&spec->values[PP_TAG_SESSION], name) &&
+	       !is_listed(&spec->values[PP_TAG_SESSION_EXCLUDE], name);
+}
+
 static struct op_error *no_such_session(const char *session_dir, const char *name,
 					const struct op_string_vec *known)
 {
@@ -70,7 +76,7 @@ static struct op_error *choose_sessions(const struct load *load, struct op_strin
 	if (wanted->count)
 		OP_TRY(op_session_list(load->session_dir, &known));
 	op_for_each (name, &known)
-		if (is_listed(wanted, *name) && !is_listed(excluded, *name))
+		if (pp_spec_wants_session(load->spec, *name))
 			op_vec_push(ret, op_strdup(*name));
 	op_for_each (pattern, wanted) {
 		bool found = false;

@@ -61,6 +61,9 @@ const char *pp_tag_name(enum pp_tag tag);
 /* Appends the real path of a file, which may be gone; then `name`, if it could match as it is. */
 void pp_resolve_file(const char *name, struct op_string_vec *values);
 
+/* Whether session: names it, and session-exclude: does not. */
+bool pp_spec_wants_session(const struct pp_spec *spec, const char *name);
+
 static inline bool pp_spec_has(const struct pp_spec *spec, enum pp_tag tag)
 {
 	return spec->values[tag].count > 0;

@@ -1,0 +1,3 @@
+bin_PROGRAMS += bin/oparchive
+bin_oparchive_SOURCES = opreport/oparchive/main.c
+bin_oparchive_LDADD = $(READING_LIBS)

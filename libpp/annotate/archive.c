@@ -1,0 +1,399 @@
+#include "libpp/annotate/archive.h"
+
+#include <errno.h>
+#include <sys/sendfile.h>
+
+#include "libop/base/file.h"
+#include "libop/base/text.h"
+#include "libop/elf/debuglink.h"
+#include "libop/elf/keep.h"
+#include "libop/store/layout.h"
+#include "libpp/annotate/private.h"
+#include "libpp/annotate/tree.h"
+#include "libpp/symbol/binary.h"
+#include "libpp/symbol/finder.h"
+
+#define PRIVATE_FILE 0600
+#define COPY_SIZE (1 << 30)
+
+enum use { UNUSED, ON_STACK, SAMPLED };
+
+/* A place in the archive, and the file that has it. */
+struct taken {
+	const char *place;
+
+	const char *path;
+};
+
+struct archive {
+	const struct pp_profile *profile;
+	const struct pp_archive_options *options;
+	struct op_notifier notifier;
+	struct pp_search search;
+	char *vmlinux; /* the absolute path that the user or the recording gave; or NULL */
+	struct pp_tree tree;
+	struct op_writer *writer; /* NULL if files are only listed */
+	struct op_interner strings;
+	OP_TABLE(struct taken) taken;
+};
+
+static void archive_deinit(struct archive *archive)
+{
+	op_table_deinit(&archive->taken);
+	op_interner_deinit(&archive->strings);
+	op_writer_destroy(archive->writer);
+	pp_tree_deinit(&archive->tree);
+	free(archive->vmlinux);
+}
+
+static void list(const struct archive *archive, const char *path)
+{
+	OP_AUTO_FREE char *safe = op_printable(path);
+
+	if (archive->options->listing)
+		fprintf(archive->options->listing, "%s\n", safe);
+}
+
+/* The time comes along, since it tells whether a source is newer than its binary. */
+static struct op_error *copy_file(void *context, int to)
+{
+	int from = *(int *)context;
+	struct stat status;
+
+	if (fstat(from, &status) < 0)
+		return op_error_errno("cannot copy it");
+	for (off_t offset = 0; offset < status.st_size;) {
+		ssize_t copied = sendfile(to, from, &offset,
+					  (size_t)OP_MIN(status.st_size - offset, COPY_SIZE));
+
+		if (copied == 0)
+			return op_error_new(EIO, "the original shrank while it was being copied");
+		if (copied < 0 && errno != EINTR)
+			return op_error_errno("cannot copy it");
+	}
+	futimens(to, (struct timespec[]){ status.st_atim, status.st_mtim });
+	return NULL;
+}
+
+/* Fails with EEXIST if another file has the place. */
+static struct op_error *take(struct archive *archive, const char *path, const char *wanted_place)
+{
+	OP_AUTO_FREE char *place = pp_path_in_tree(wanted_place);
+	struct taken *taken = op_table_row(&archive->taken, path,
+					   { .place = op_intern(&archive->strings, place) });
+
+	if (taken->path)
+		return !strcmp(taken->path, path) ?
+			       NULL :
+			       op_error_new(EEXIST, "%s is left out, as %s has its place", path,
+					    taken->path);
+	taken->path = op_intern(&archive->strings, path);
+	/* The vDSO is read from memory. */
+	list(archive, op_starts_with(path, "/proc/self/fd/") ? place : path);
+	if (!archive->writer)
+		return NULL;
+	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, path);
+
+	if (fd < 0)
+		return op_error_errno("cannot read %s", path);
+	return pp_tree_add(
+		&archive->tree,
+		&(struct pp_tree_file){ .path = place, .fill = copy_file, .context = &fd });
+}
+
+static struct op_error *excuse_collision(const struct archive *archive, struct op_error *error)
+{
+	if (!error || error->code != EEXIST)
+		return error;
+	op_notify_error(archive->notifier, error);
+	return NULL;
+}
+
+/* The session's own copy of one of the image's files, or NULL. The caller frees it. */
+static char *find_kept(const struct archive *archive, const struct op_id *id, const char *suffix)
+{
+	op_for_each (folder, &archive->search.session_dirs) {
+		OP_AUTO_FREE char *path = pp_kept_path(*folder, id, suffix);
+
+		if (access(path, F_OK) == 0)
+			return op_steal(path);
+	}
+	return NULL;
+}
+
+static struct op_error *take_kept(struct archive *archive, const char *path)
+{
+	OP_AUTO_FREE char *place =
+		op_asprintf(OP_DEFAULT_SESSION_DIR "/" OP_SYMBOLS_DIR "/%s", op_basename(path));
+
+	return take(archive, path, place);
+}
+
+static bool is_kept(const struct archive *archive, const struct op_image *image, const char *path)
+{
+	OP_AUTO_FREE char *binary = find_kept(archive, &image->id, OP_KEPT_BINARY);
+	OP_AUTO_FREE char *debug = find_kept(archive, &image->id, OP_KEPT_DEBUG);
+
+	return (binary && !strcmp(binary, path)) || (debug && !strcmp(debug, path));
+}
+
+static struct op_error *keep(struct archive *archive, const struct op_image *image,
+			     const char *path, enum op_keep_mode mode)
+{
+	const struct op_keep_options options = { mode, UINT64_MAX / 2 };
+
+	if (!archive->writer)
+		return NULL;
+	if (!path)
+		return op_keep_kallsyms(archive->writer, &options, image, OP_KERNEL_NAME);
+	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, path);
+
+	if (fd < 0)
+		return op_error_errno("cannot read %s", path);
+	return op_keep_file(archive->writer, &options, image, fd, -1);
+}
+
+static struct op_error *take_image_file(struct archive *archive, struct pp_binary *binary,
+					const struct pp_archived_file *file)
+{
+	const struct op_image *image = pp_binary_image(binary);
+	const char *code = pp_binary_path(binary), *debug = pp_binary_debug_path(binary);
+	bool is_code = code && !strcmp(file->path, code);
+	bool is_vmlinux = is_code && image->kind == OP_IMAGE_KERNEL && archive->vmlinux;
+
+	/* Without a build-id, only its place vouches for a kept copy. */
+	if (!image->build_id.size && is_kept(archive, image, file->path))
+		return take_kept(archive, file->path);
+	OP_AUTO(op_error) *error =
+		take(archive, file->path, is_vmlinux ? archive->vmlinux : file->archived_path);
+
+	if (!error || error->code != EEXIST)
+		return op_steal(error);
+	/* Another build has its path, so it goes where it will be sought by identity. */
+	if (image->build_id.size && (is_code || (debug && !strcmp(file->path, debug)))) {
+		OP_AUTO_FREE char *place =
+			op_build_id_path(OP_DEBUG_DIR, &image->build_id, is_code ? "" : ".debug");
+
+		return excuse_collision(archive, take(archive, file->path, place));
+	}
+	if (!is_code || image->kind != OP_IMAGE_FILE)
+		return excuse_collision(archive, op_steal(error));
+	list(archive, file->path);
+	return keep(archive, image, file->path, OP_KEEP_BINARIES);
+}
+
+static struct op_error *take_image(struct archive *archive, uint32_t id, enum use use)
+{
+	const struct pp_profile *profile = archive->profile;
+	const struct op_image *image = &profile->pack->images.items[id];
+	OP_AUTO(pp_binary) *binary = pp_binary_create(profile->pack, id, &archive->search);
+	OP_AUTO_FREE char *symbols = find_kept(archive, &image->id, OP_KEPT_SYMBOLS);
+	bool is_named = profile->names->images.items[id].state <= PP_IMAGE_STRIPPED;
+
+	if (symbols)
+		OP_TRY(take_kept(archive, symbols));
+	if (use == ON_STACK && profile->exclude_dependent) {
+		if (!symbols && image->kind == OP_IMAGE_FILE && pp_binary_path(binary))
+			op_notify_error(
+				archive->notifier,
+				keep(archive, image, pp_binary_path(binary), OP_KEEP_SYMBOLS));
+		return NULL;
+	}
+	op_for_each (file, pp_binary_files(binary))
+		OP_TRY(take_image_file(archive, binary, file));
+	/* Then its names can only have come from the kernel that is running. */
+	if (image->kind == OP_IMAGE_KERNEL && is_named && !symbols &&
+	    !pp_binary_files(binary)->count) {
+		list(archive, OP_KERNEL_NAME);
+		return keep(archive, image, NULL, OP_KEEP_SYMBOLS);
+	}
+	if (image->kind == OP_IMAGE_FILE && use == SAMPLED && is_named)
+		op_notify_error(archive->notifier,
+				op_error_prefix(pp_binary_require(binary),
+						"the archive has names but no code for %s",
+						profile->images.items[id].label.full));
+	return NULL;
+}
+
+static struct op_error *take_images(struct archive *archive)
+{
+	const struct pp_profile *profile = archive->profile;
+	const struct op_pack *pack = profile->pack;
+	OP_AUTO_FREE uint8_t *uses = op_calloc(pack->images.count, 1);
+	OP_AUTO_FREE bool *seen = op_calloc(pack->stacks.count, sizeof(bool));
+
+	op_for_each (count, &pack->counts)
+		for (uint32_t node = count->callers; op_stack_is_node(node) && !seen[node];
+		     node = pack->stacks.items[node].parent) {
+			seen[node] = true;
+			uses[pp_profile_image(profile, pack->stacks.items[node].location)] =
+				ON_STACK;
+		}
+	op_for_each (arc, &pack->arcs) {
+		uses[pp_profile_image(profile, arc->caller)] = ON_STACK;
+		uses[pp_profile_image(profile, arc->callee)] = ON_STACK;
+	}
+	op_for_each (count, &pack->counts)
+		uses[pp_profile_image(profile, count->location)] = SAMPLED;
+	for (uint32_t id = 0; id < pack->images.count; id++)
+		if (uses[id] && pack->images.items[id].id.size &&
+		    pack->images.items[id].kind != OP_IMAGE_ANON)
+			OP_TRY(take_image(archive, id, uses[id]));
+	return NULL;
+}
+
+/* Every file that has a line in a sampled function, so that assembly can show its source too. */
+static struct op_error *take_sources(struct archive *archive)
+{
+	const struct pp_profile *profile = archive->profile;
+	OP_AUTO(pp_annotator) *annotator =
+		pp_annotator_create(profile, archive->options->load, &archive->options->sources);
+	OP_AUTO_FREE struct op_u32_vec functions = { 0 };
+	const struct pp_source_file *missing = NULL;
+	size_t missing_count = 0;
+
+	for (uint32_t id = 0; id < profile->names->functions.count; id++)
+		if (pp_annotator_samples(annotator, id).count)
+			op_vec_push(&functions, id);
+	pp_annotations_destroy(pp_annotations_create(annotator, &functions, PP_ANNOTATE_ALL));
+	op_for_each (entry, &annotator->sources.entries) {
+		if (entry->owns && entry->file->path) {
+			OP_TRY(excuse_collision(
+				archive, take(archive, entry->file->path, entry->file->name)));
+		} else if (entry->owns) {
+			missing = missing ?: entry->file;
+			missing_count++;
+		}
+	}
+	if (missing)
+		op_notify(archive->notifier, OP_WARNING, "%zu of the sources %s left out: %s",
+			  missing_count, missing_count > 1 ? "are" : "is", missing->problem);
+	return NULL;
+}
+
+static struct op_error *write_session(struct archive *archive, const struct op_pack *from,
+				      const char *name)
+{
+	OP_AUTO_FREE char *shown = op_asprintf("%s/" OP_SAMPLES_DIR "/%s",
+					       archive->profile->session_dirs.items[0], name);
+	OP_AUTO(op_pack) *pack = op_pack_create();
+	bool saved;
+
+	list(archive, shown);
+	if (!archive->writer)
+		return NULL;
+	/* This leaves behind the names and stacks that only unchosen samples had. */
+	op_pack_merge(pack, from, &(struct op_selection){ 0 });
+	if (archive->vmlinux)
+		op_pack_set_fact(pack, OP_FACT_VMLINUX, archive->vmlinux);
+	OP_TRY(op_writer_append(archive->writer, pack));
+	OP_TRY(op_writer_seal(archive->writer));
+	return strcmp(name, OP_CURRENT_SESSION) ? op_writer_save(archive->writer, name, &saved) :
+						  NULL;
+}
+
+static struct op_error *write_one_of(struct archive *archive, char *name)
+{
+	struct pp_spec spec = *archive->options->spec;
+	struct pp_options load = *archive->options->load;
+	OP_AUTO(pp_profile) *profile = NULL;
+
+	spec.values[PP_TAG_SESSION] = (struct op_string_vec){ &name, 1, 1 };
+	load.names.notifier = (struct op_notifier){ 0 };
+	OP_AUTO(op_error) *error = pp_profile_load(&spec, &load, &profile);
+
+	if (error)
+		return error->code == ENOENT ? NULL : op_steal(error);
+	return write_session(archive, profile->pack, name);
+}
+
+/* Each keeps its name. Saving takes what is current, so that one goes last. */
+static struct op_error *write_sessions(struct archive *archive)
+{
+	const struct pp_spec *spec = archive->options->spec;
+	OP_AUTO_STRINGS names = { 0 };
+	char *current = NULL;
+
+	if (!pp_spec_has(spec, PP_TAG_SESSION))
+		return write_session(archive, archive->profile->pack, OP_CURRENT_SESSION);
+	OP_TRY(op_session_list(archive->profile->session_dirs.items[0], &names));
+	op_for_each (name, &names) {
+		if (!pp_spec_wants_session(spec, *name))
+			continue;
+		if (!strcmp(*name, OP_CURRENT_SESSION))
+			current = *name;
+		else
+			OP_TRY(write_one_of(archive, *name));
+	}
+	return current ? write_one_of(archive, current) : NULL;
+}
+
+static struct op_error *open_folder(struct archive *archive, const char *folder)
+{
+	OP_AUTO_FREE char *session_dir = op_asprintf("%s" OP_DEFAULT_SESSION_DIR, folder);
+
+	OP_TRY(pp_tree_init(&archive->tree, folder, PRIVATE_FILE));
+	if (fchmod(archive->tree.fd, PRIVATE_FILE | S_IXUSR) < 0)
+		return op_error_errno("cannot make %s private", folder);
+	return op_writer_create(&(struct op_writer_options){ .session_dir = session_dir,
+							     .notifier = archive->notifier },
+				&archive->writer);
+}
+
+static struct op_error *fill(const struct pp_profile *profile,
+			     const struct pp_archive_options *options)
+{
+	OP_CLEANUP(archive_deinit)
+	struct archive archive = { .profile = profile,
+				   .options = options,
+				   .notifier = options->load->names.notifier,
+				   .search = pp_profile_search(profile, options->load),
+				   .tree.fd = -1 };
+	const char *recorded = op_pack_fact(profile->pack, OP_FACT_VMLINUX);
+
+	if (archive.search.vmlinux)
+		archive.vmlinux = realpath(archive.search.vmlinux, NULL);
+	else if (recorded && *recorded == '/')
+		archive.vmlinux = op_strdup(recorded);
+	if (options->folder)
+		OP_TRY(open_folder(&archive, options->folder));
+	OP_TRY(write_sessions(&archive));
+	OP_TRY(take_images(&archive));
+	return options->with_sources ? take_sources(&archive) : NULL;
+}
+
+struct op_error *pp_archive_check_folder(const char *folder)
+{
+	OP_AUTO_STRINGS entries = { 0 };
+
+	if (access(folder, F_OK) != 0)
+		return NULL;
+	OP_TRY(op_list_dir(AT_FDCWD, folder, &entries));
+	return entries.count ?
+		       op_error_new(EEXIST, "%s is not empty; an archive needs a folder of its own",
+				    folder) :
+		       NULL;
+}
+
+struct op_error *pp_archive_write(const struct pp_profile *profile,
+				  const struct pp_archive_options *options)
+{
+	OP_AUTO_STRINGS made = { 0 };
+
+	if (!options->folder)
+		return fill(profile, options);
+	OP_TRY(pp_archive_check_folder(options->folder));
+	bool existed = access(options->folder, F_OK) == 0;
+	struct op_error *error = fill(profile, options);
+
+	if (!error)
+		return NULL;
+	OP_AUTO_CLOSE int fd = open(options->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	op_error_destroy(op_list_dir(fd, ".", &made));
+	op_for_each (name, &made)
+		op_error_destroy(op_remove_tree(fd, *name));
+	if (!existed)
+		rmdir(options->folder);
+	return error;
+}

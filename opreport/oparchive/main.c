@@ -1,0 +1,84 @@
+/* oparchive: copies chosen samples, and the files behind them, to a folder of their own. */
+#include "libop/base/text.h"
+#include "libop/cli/output.h"
+#include "libpp/annotate/archive.h"
+#include "opreport/common/reading.h"
+
+enum option { OUTPUT = 1, LIST, SOURCES, SEARCH_DIRS, BASE_DIRS };
+
+static const struct poptOption options[] = {
+	{ "output-directory", 'o', POPT_ARG_STRING, NULL, OUTPUT, "the new or empty folder to fill",
+	  "DIR" },
+	{ "list-files", 'l', POPT_ARG_NONE, NULL, LIST, "only list what would be copied", NULL },
+	{ "sources", 's', POPT_ARG_NONE, NULL, SOURCES, "take the sampled functions' sources too",
+	  NULL },
+	{ "search-dirs", 'd', POPT_ARG_STRING, NULL, SEARCH_DIRS, "folders to search for sources",
+	  "DIR,..." },
+	{ "base-dirs", 'b', POPT_ARG_STRING, NULL, BASE_DIRS,
+	  "prefixes to strip from their paths first", "DIR,..." },
+	POPT_TABLEEND
+};
+
+static struct op_error *take(void *context, int option, const char *value)
+{
+	struct pp_archive_options *request = context;
+
+	if (option == OUTPUT)
+		request->folder = value;
+	else if (option == LIST)
+		request->listing = stdout;
+	else if (option == SOURCES)
+		request->with_sources = true;
+	else
+		op_split(value, ',',
+			 option == SEARCH_DIRS ? &request->sources.search_dirs :
+						 &request->sources.base_dirs);
+	return NULL;
+}
+
+static void request_deinit(struct pp_archive_options *request)
+{
+	op_string_vec_deinit(&request->sources.search_dirs);
+	op_string_vec_deinit(&request->sources.base_dirs);
+}
+
+static struct op_error *check(const struct pp_archive_options *request)
+{
+	if (request->sources.search_dirs.count && !request->with_sources)
+		return op_error_new(EINVAL, "--search-dirs needs --sources");
+	if (request->sources.base_dirs.count && !request->sources.search_dirs.count)
+		return op_error_new(EINVAL, "--base-dirs needs --search-dirs");
+	if (request->listing)
+		return NULL;
+	if (!request->folder || !*request->folder)
+		return op_error_new(EINVAL, "give --output-directory=DIR, or --list-files");
+	return pp_archive_check_folder(request->folder);
+}
+
+static struct op_error *run(int argc, char **argv)
+{
+	OP_CLEANUP(request_deinit) struct pp_archive_options request = { 0 };
+	const struct op_reading_command command = { options, take, &request,
+						    .folder_role = "session-dir" };
+	OP_AUTO(op_reading) *reading = NULL;
+	OP_AUTO(op_output) *output = NULL;
+	OP_AUTO(pp_profile) *profile = NULL;
+
+	OP_TRY(op_reading_create(argc, argv, &command, &reading));
+	OP_TRY(check(&request));
+	if (request.listing)
+		request.folder = NULL;
+	request.spec = &reading->query.spec;
+	request.load = &reading->options;
+	reading->options.window_ns = 0;
+	reading->options.merge |= PP_MERGE_TASKS;
+	OP_TRY(op_output_create(NULL, &output));
+	OP_TRY(op_reading_load(reading, &profile));
+	OP_TRY(pp_archive_write(profile, &request));
+	return op_output_commit(output);
+}
+
+int main(int argc, char **argv)
+{
+	return op_cli_finish(run(argc, argv));
+}
