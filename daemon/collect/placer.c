@@ -153,12 +153,20 @@ static enum op_counter walk_user_stack(struct opd_placer *placer, const struct o
 	return opd_unwind(&placer->rules, &request, &placer->addresses);
 }
 
-static bool has_no_user_space(const struct opd_stream *stream, const struct opd_thread *thread,
-			      const struct opd_record *record)
+/* For a sample in the kernel: whether there is nothing in user space to return to. */
+static bool has_no_user_stack(const struct opd_stream *stream, const struct opd_thread *thread,
+			      const struct opd_sample *sample)
 {
+	uint32_t length = chain_part(sample, (uint64_t)PERF_CONTEXT_USER).length;
+
+	if (sample->user_stack_size || length > 1)
+		return false;
+	/* Within exec, the registers are still those of the program that has gone. */
+	if (thread->exited || thread->process->is_starting)
+		return true;
 	if (stream->attr.sample_type & PERF_SAMPLE_REGS_USER)
-		return !record->sample.user_abi;
-	return !stream->attr.exclude_callchain_user || !thread->process->program;
+		return !sample->user_abi;
+	return !length && (!stream->attr.exclude_callchain_user || !thread->process->program);
 }
 
 static enum op_counter add_callers(struct opd_placer *placer, const struct opd_thread *thread,
@@ -173,14 +181,12 @@ static enum op_counter add_callers(struct opd_placer *placer, const struct opd_t
 	for (uint32_t i = 1; in_kernel && i < chain.length; i++)
 		if (!add_kernel_frame(placer, chain.addresses[i] - 1, record->time_ns))
 			add_unknown_frame(placer, chain.addresses[i] - 1);
+	if (in_kernel && chain.length && has_no_user_stack(stream, thread, &record->sample))
+		return chain_is_full(stream, &record->sample) ? OP_STACK_DEPTH : OP_STACK_WHOLE;
+	thread->process->is_starting = false;
 
 	enum op_counter end = walk_user_stack(placer, record);
 
-	/* A kernel thread, or one that is exiting, has nothing in user space to return to. */
-	if (in_kernel && chain.length && !placer->addresses.count &&
-	    (thread->exited ||
-	     (end == OP_STACK_NO_USER_STATE && has_no_user_space(stream, thread, record))))
-		return chain_is_full(stream, &record->sample) ? OP_STACK_DEPTH : OP_STACK_WHOLE;
 	for (size_t i = !in_kernel; i < placer->addresses.count; i++)
 		if (!add_user_frame(placer, placer->addresses.items[i]))
 			return OP_STACK_NO_MAPPING;

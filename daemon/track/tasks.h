@@ -44,7 +44,7 @@ struct opd_process {
 	uint64_t began_ns; /* that life; 0 if it was not seen */
 	char *program; /* NULL if unknown */
 	enum opd_program_state program_state;
-	bool is_kernel_thread;
+	bool is_starting; /* it has called exec, and has not been seen in user space since */
 	struct opd_maps *maps;
 	uint64_t whole_since_ns; /* no record of its mappings is known to be missing since */
 	bool has_unseen_mappings; /* it began before its records did */

@@ -198,7 +198,6 @@ static void apply_reading(struct opd_tracker *tracker, struct opd_reading *readi
 
 	process->maps = merged_maps(doubted ? NULL : old, reading->maps);
 	opd_maps_unref(old);
-	process->is_kernel_thread = !reading->program;
 	if (reading->program && (doubted || !process->program))
 		opd_process_set_program(process, reading->program,
 					opd_path_length(reading->program));
@@ -263,7 +262,6 @@ static void inherit(struct opd_process *child, const struct opd_process *parent)
 {
 	child->maps = opd_maps_ref(parent->maps);
 	child->program = parent->program ? op_strdup(parent->program) : NULL;
-	child->is_kernel_thread = parent->is_kernel_thread;
 	child->whole_since_ns = parent->whole_since_ns;
 	child->has_unseen_mappings = parent->has_unseen_mappings;
 }
@@ -336,13 +334,15 @@ void opd_tracker_comm(struct opd_tracker *tracker, const struct opd_record *reco
 	struct opd_process *process = thread->process;
 
 	if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
-		end_life(tracker, process);
+		drop_reading(tracker, process);
+		/* With no program of its own, what it did in the kernel was to start the next. */
+		place_waiting(tracker, process, !process->program, 0);
 		exit_other_threads(tracker, process, thread);
 		opd_tasks_set_exited(&tracker->tasks, thread, false);
 		opd_maps_unref(op_steal(process->maps));
 		process->life = ++tracker->tasks.last_life;
 		process->program_state = OPD_PROGRAM_IS_NEXT;
-		process->is_kernel_thread = false;
+		process->is_starting = true;
 		process->has_unseen_mappings = process->may_have_moved_code = false;
 		process->whole_since_ns = process->began_ns = record->time_ns;
 		process->next_reading_ns = process->next_check_ns = 0;

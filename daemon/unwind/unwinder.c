@@ -106,32 +106,45 @@ static enum op_counter leave_copy(struct walk *walk)
 
 static enum op_counter follow(struct walk *walk);
 
-/*
- * Anonymous code may have made no frame at all, and then the frame pointer is some caller's. That
- * is accepted only if the return address is just after an indirect call in a file, and the rules
- * lead from there to the root.
- */
-static bool follow_as_frameless(struct walk *walk)
+static bool leads_to_root(struct walk trial)
 {
-	const struct opd_space *space = &walk->request->space;
-	struct walk trial = *walk;
-	size_t frame_count = walk->frames->count;
-	struct opd_rule_draft draft;
+	const struct opd_space *space = &trial.request->space;
+	uint64_t pc = trial.regs.values[trial.arch->pc];
+	size_t frame_count = trial.frames->count;
 	struct opd_code code;
-
-	opd_draft_frameless(&draft, walk->arch, 0);
-	if (opd_step_by_rule(walk->arch, &walk->stack, &draft.rule, &trial.regs) != OPD_STEPPED)
-		return false;
-
-	uint64_t pc = trial.regs.values[walk->arch->pc];
 
 	trial.in_call = true;
 	if (enter(&trial, pc) == GO_ON && trial.rule->kind == OPD_RULE_STEP &&
-	    opd_rules_read_code(walk->rules, space, trial.mapping, pc, &code) &&
-	    opd_follows_indirect_call(walk->arch, &code) && follow(&trial) == OP_STACK_WHOLE)
+	    opd_rules_read_code(trial.rules, space, trial.mapping, pc, &code) &&
+	    opd_follows_indirect_call(trial.arch, &code) && follow(&trial) == OP_STACK_WHOLE)
 		return true;
-	walk->frames->count = frame_count;
+	trial.frames->count = frame_count;
 	return false;
+}
+
+/*
+ * A leaf with no rule, as in generated code and arm64's vDSO, may have made no frame record, and
+ * then the frame pointer is some caller's. That is accepted only if the return address is just
+ * after an indirect call in a file, and the rules lead from there to the root.
+ */
+static bool follow_as_frameless(const struct walk *walk)
+{
+	const struct opd_arch *arch = walk->arch;
+	struct walk trial = *walk;
+	struct opd_rule_draft draft;
+	uint64_t recorded = 0;
+
+	opd_draft_frameless(&draft, arch, 0);
+	if (opd_step_by_rule(arch, &walk->stack, &draft.rule, &trial.regs) != OPD_STEPPED)
+		return false;
+	if (leads_to_root(trial))
+		return true;
+	/* With a link register it may still have moved the stack pointer. */
+	opd_stack_read(&walk->stack, arch, walk->regs.values[arch->fp] + arch->word_size,
+		       &recorded);
+	trial.regs.known &= ~(UINT64_C(1) << arch->sp);
+	return arch->return_column != arch->pc &&
+	       (recorded & arch->code_mask) != trial.regs.values[arch->pc] && leads_to_root(trial);
 }
 
 /* Whether anonymous code that was interrupted was making or leaving its frame. */
@@ -148,17 +161,32 @@ static bool is_at_frame_edge(const struct walk *walk, struct opd_rule_draft *ret
 	       opd_match_frame_edge(walk->arch, &code, ret);
 }
 
+/*
+ * Past a frame pointer on arm64 the stack pointer is lost. Runtimes put the record at the top of
+ * the frame, as x86 does, and that is accepted if the rules then lead to the root.
+ */
+static bool follow_from_record(const struct walk *walk)
+{
+	struct walk trial = *walk;
+	size_t frame_count = walk->frames->count;
+
+	trial.regs.known |= UINT64_C(1) << walk->arch->sp;
+	if (follow(&trial) == OP_STACK_WHOLE)
+		return true;
+	walk->frames->count = frame_count;
+	return false;
+}
+
 static enum op_counter step(struct walk *walk)
 {
 	const struct opd_rule *rule = walk->rule;
 	struct opd_rule_draft draft;
 
-	if (rule == &no_rule && !walk->in_call) {
-		if (is_at_frame_edge(walk, &draft))
-			rule = &draft.rule;
-		else if (walk->frames->count == 1 && follow_as_frameless(walk))
-			return OP_STACK_WHOLE;
-	}
+	if (rule == &no_rule && !walk->in_call && is_at_frame_edge(walk, &draft))
+		rule = &draft.rule;
+	if (rule->kind == OPD_RULE_FRAME_POINTER && walk->frames->count == 1 &&
+	    follow_as_frameless(walk))
+		return OP_STACK_WHOLE;
 
 	bool has_rule = rule->kind == OPD_RULE_STEP;
 	enum opd_step_result result =
@@ -168,6 +196,9 @@ static enum op_counter step(struct walk *walk)
 
 	if (result == OPD_STEP_OUTSIDE_COPY)
 		return leave_copy(walk);
+	if (result != OPD_STEPPED && has_rule && !opd_regs_has(&walk->regs, walk->arch->sp) &&
+	    follow_from_record(walk))
+		return OP_STACK_WHOLE;
 	if (result != OPD_STEPPED)
 		return has_rule ? OP_STACK_BAD_FRAME : OP_STACK_NO_RULE;
 	/* Some runtimes end their stacks with a return address of 0. */

@@ -27,6 +27,12 @@ TEST(processes_that_proc_never_showed_are_named_from_records)
 		      "true kallsyms+" KERNEL " 1; true ld.so+4 1; true true+1008 1");
 }
 
+TEST(a_command_is_its_program_from_its_first_sample)
+{
+	assert_replay("running 10 /bin/app; kernel 10 " KERNEL ";" APP,
+		      "app kallsyms+" KERNEL " 1");
+}
+
 TEST(a_reused_pid_starts_afresh)
 {
 	assert_replay(APP "exec 20 sh; mmap 20 3000 4000 0 /bin/sh;"
@@ -192,6 +198,7 @@ int main(void)
 		cmocka_unit_test(a_sample_waits_for_the_fork_in_another_ring),
 		cmocka_unit_test(samples_after_exit_keep_their_application),
 		cmocka_unit_test(processes_that_proc_never_showed_are_named_from_records),
+		cmocka_unit_test(a_command_is_its_program_from_its_first_sample),
 		cmocka_unit_test(a_reused_pid_starts_afresh),
 		cmocka_unit_test(children_of_an_older_parent_have_its_maps),
 		cmocka_unit_test(a_fork_shares_its_map_only_until_one_side_changes_it),

@@ -2,7 +2,8 @@
 # shellcheck shell=dash
 # program: stacks stacks.c -fomit-frame-pointer
 
-start --callgraph=200
-stacks mixed 1500
+# This machine runs 125 million instructions a second, and would shed stacks at the usual rate.
+start --callgraph=200 --frequency=199
+stacks mixed 4000
 opcontrol --shutdown
-operf -g stacks generated 300
+operf -g --frequency=199 stacks generated 2500
