@@ -1,3 +1,4 @@
+include opcontrol/common/local.mk
 include opcontrol/opcontrol/local.mk
 include opcontrol/operf/local.mk
 include opcontrol/ocount/local.mk

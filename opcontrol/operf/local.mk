@@ -4,8 +4,6 @@ bin_operf_SOURCES = \
 	opcontrol/operf/options.c \
 	opcontrol/operf/options.h \
 	opcontrol/operf/summary.c \
-	opcontrol/operf/summary.h \
-	opcontrol/operf/watch.c \
-	opcontrol/operf/watch.h
-bin_operf_LDADD = $(OPD_LIBS)
+	opcontrol/operf/summary.h
+bin_operf_LDADD = librun.a $(OPD_LIBS)
 dist_man_MANS += doc/man/operf.1

@@ -1,4 +1,4 @@
-#include "opcontrol/operf/watch.h"
+#include "opcontrol/common/watch.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -51,12 +51,12 @@ static struct op_error *find_process(struct opd_target *target)
 	return NULL;
 }
 
-struct op_error *operf_watch_create(struct opd_target *target, struct op_child *child,
-				    struct operf_watch **ret)
+struct op_error *op_watch_create(struct opd_target *target, struct op_child *child,
+				 struct op_watch **ret)
 {
-	OP_AUTO(operf_watch) *watch = op_new(struct operf_watch);
+	OP_AUTO(op_watch) *watch = op_new(struct op_watch);
 
-	*watch = (struct operf_watch){
+	*watch = (struct op_watch){
 		.child = child,
 		.signal_fd = catch_signals(),
 		.process_fd = -1,
@@ -76,7 +76,7 @@ struct op_error *operf_watch_create(struct opd_target *target, struct op_child *
 	return NULL;
 }
 
-void operf_watch_destroy(struct operf_watch *watch)
+void op_watch_destroy(struct op_watch *watch)
 {
 	if (!watch)
 		return;
@@ -86,7 +86,7 @@ void operf_watch_destroy(struct operf_watch *watch)
 	free(watch);
 }
 
-static void read_signals(struct operf_watch *watch)
+static void read_signals(struct op_watch *watch)
 {
 	struct signalfd_siginfo info;
 
@@ -107,20 +107,20 @@ static void read_signals(struct operf_watch *watch)
 	}
 }
 
-static bool target_has_gone(const struct operf_watch *watch)
+static bool target_has_gone(const struct op_watch *watch)
 {
 	if (watch->cgroup_fd >= 0)
 		return faccessat(watch->cgroup_fd, "cgroup.procs", F_OK, 0) && errno == ENOENT;
 	return watch->pid && watch->process_fd < 0 && kill(watch->pid, 0) && errno == ESRCH;
 }
 
-static bool is_out_of_patience(const struct operf_watch *watch)
+static bool is_out_of_patience(const struct op_watch *watch)
 {
 	return watch->signals &&
 	       (!watch->child || op_clock_ns(CLOCK_MONOTONIC) > watch->deadline_ns);
 }
 
-bool operf_watch_wait(struct operf_watch *watch, int fd)
+bool op_watch_wait(struct op_watch *watch, int fd)
 {
 	struct pollfd fds[] = {
 		{ .fd = watch->signal_fd, .events = POLLIN },
@@ -137,7 +137,17 @@ bool operf_watch_wait(struct operf_watch *watch, int fd)
 	return !fds[1].revents && !target_has_gone(watch) && !is_out_of_patience(watch);
 }
 
-bool operf_watch_end_child(struct operf_watch *watch)
+void op_watch_linger(struct op_watch *watch)
+{
+	struct pollfd signals = { .fd = watch->signal_fd, .events = POLLIN };
+
+	while (!watch->signals) {
+		poll(&signals, 1, -1);
+		read_signals(watch);
+	}
+}
+
+bool op_watch_end_child(struct op_watch *watch)
 {
 	struct pollfd signals = { .fd = watch->signal_fd, .events = POLLIN };
 	bool asked = false;

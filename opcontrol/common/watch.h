@@ -1,11 +1,11 @@
 /* When a run ends: with its command or its target, or on a signal. */
-#ifndef OPERF_WATCH_H
-#define OPERF_WATCH_H
+#ifndef OPCONTROL_COMMON_WATCH_H
+#define OPCONTROL_COMMON_WATCH_H
 
 #include "daemon/source/target.h"
 #include "libop/event/child.h"
 
-struct operf_watch {
+struct op_watch {
 	struct op_child *child; /* borrowed; or NULL */
 	pid_t pid; /* of a process that is the target; else 0 */
 	int signal_fd;
@@ -19,18 +19,21 @@ struct operf_watch {
  * Blocks the signals, so it comes after the child is created and before any thread is. A target
  * that names a thread is changed to its process.
  */
-OP_MUST_CHECK struct op_error *operf_watch_create(struct opd_target *target, struct op_child *child,
-						  struct operf_watch **ret);
-void operf_watch_destroy(struct operf_watch *watch);
-OP_DEFINE_AUTO(operf_watch)
+OP_MUST_CHECK struct op_error *op_watch_create(struct opd_target *target, struct op_child *child,
+					       struct op_watch **ret);
+void op_watch_destroy(struct op_watch *watch);
+OP_DEFINE_AUTO(op_watch)
 
 /* Waits until `fd` is readable, or something else has happened. False once the run is over. */
-bool operf_watch_wait(struct operf_watch *watch, int fd);
+bool op_watch_wait(struct op_watch *watch, int fd);
+
+/* After the run: returns once a signal has asked us to end. */
+void op_watch_linger(struct op_watch *watch);
 
 /*
  * After the run: waits for the command. If we were asked to end, it is too, and false means that
  * it has not.
  */
-bool operf_watch_end_child(struct operf_watch *watch);
+bool op_watch_end_child(struct op_watch *watch);
 
 #endif

@@ -1,0 +1,8 @@
+noinst_LIBRARIES += librun.a
+librun_a_SOURCES = \
+	opcontrol/common/request.c \
+	opcontrol/common/request.h \
+	opcontrol/common/run.c \
+	opcontrol/common/run.h \
+	opcontrol/common/watch.c \
+	opcontrol/common/watch.h
