@@ -154,6 +154,11 @@ static void write_pack(struct opd_recorder *recorder, struct op_pack *pack)
 	}
 }
 
+static bool stores_packs(const struct opd_recorder_options *options)
+{
+	return options->writer && !options->keeps_only;
+}
+
 static void run_flush(struct opd_job *base)
 {
 	OP_AUTO_FREE struct job *job = (struct job *)base;
@@ -163,11 +168,11 @@ static void run_flush(struct opd_job *base)
 
 	if (options->show_pack)
 		options->show_pack(options->show_context, pack);
-	if (options->writer)
+	if (stores_packs(options))
 		write_pack(recorder, pack);
 	op_pack_destroy(pack);
 	atomic_fetch_sub(&recorder->queued_packs, 1);
-	if (options->writer && !options->offline)
+	if (stores_packs(options) && !options->offline)
 		maintain(recorder);
 }
 
@@ -225,7 +230,7 @@ void opd_recorder_submit(struct opd_recorder *recorder,
 struct op_error *opd_recorder_finish(struct opd_recorder *recorder)
 {
 	opd_worker_wait(recorder->worker, 0);
-	if (!recorder->options.writer)
+	if (!stores_packs(&recorder->options))
 		return NULL;
 	if (recorder->backlog) {
 		OP_AUTO(op_pack) *pack = op_pack_create();
