@@ -1,0 +1,10 @@
+bin_PROGRAMS += bin/optrace
+bin_optrace_SOURCES = \
+	opcontrol/optrace/listing.c \
+	opcontrol/optrace/listing.h \
+	opcontrol/optrace/main.c \
+	opcontrol/optrace/options.c \
+	opcontrol/optrace/options.h \
+	opcontrol/optrace/print.c \
+	opcontrol/optrace/print.h
+bin_optrace_LDADD = $(PROBE_LIBS)

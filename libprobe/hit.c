@@ -1,0 +1,186 @@
+#include "libprobe/hit.h"
+
+#include "libprobe/programs.h"
+
+void pr_hit_reader_deinit(struct pr_hit_reader *reader)
+{
+	pr_spaces_deinit(&reader->spaces);
+	op_vec_deinit(&reader->routes);
+	op_vec_deinit(&reader->frames);
+	op_table_deinit(&reader->images);
+}
+
+static void read_from_sample(const struct pr_site *site, const struct opd_sample *sample,
+			     struct pr_value *slots)
+{
+	struct pr_machine_state state = { sample->user_regs_mask, sample->user_regs,
+					  .stack = sample->user_stack,
+					  .stack_size = sample->user_stack_size };
+	const struct opd_arch *arch = site->image->arch->base;
+	struct pr_op read_sp = { PR_OP_REGISTER, arch->perf_numbers[arch->sp] };
+	uint64_t raw = 0;
+
+	pr_fetch_run(&(struct pr_fetch){ .ops = { &read_sp, 1, 1 } }, &state, &state.stack_addr);
+	for (size_t i = 0; i < site->fetches.count; i++)
+		slots[i] = pr_fetch_run(&site->fetches.items[i], &state, &raw) ?
+				   pr_value_of(site->fetches.items[i].type, raw) :
+				   (struct pr_value){ 0 };
+}
+
+static void read_from_record(struct pr_hit_reader *reader, const struct pr_site *site,
+			     const struct opd_record *record, struct pr_value *slots,
+			     char (*texts)[PR_STRING_SIZE])
+{
+	pr_record_read(site, op_cursor_over(record->sample.raw, record->sample.raw_size), slots);
+	for (struct pr_value *value = slots; value < slots + site->fetches.count; value++)
+		if (!value->known && value->format == PR_STRING && value->number &&
+		    pr_spaces_read_constant(&reader->spaces, record->pid, value->number, *texts)) {
+			value->known = true;
+			value->text = *texts++;
+			value->cut = strlen(value->text) == PR_STRING_SIZE - 1;
+		}
+}
+
+static struct pr_frame name_frame(struct pr_hit_reader *reader, int32_t pid,
+				  const struct opd_frame *frame)
+{
+	const struct op_image *known = &frame->image->known;
+	struct pr_frame named = { .image = known->name, .address = frame->runtime_addr };
+	struct pr_image *image = NULL;
+
+	if (op_image_is_kernel(known)) {
+		image = pr_catalog_kernel(reader->plan->catalog);
+		named.image = known->kind == OP_IMAGE_KERNEL ? PR_KERNEL : known->name;
+	} else if (known->kind == OP_IMAGE_FILE) {
+		struct pr_known_image *row =
+			op_table_row(&reader->images, image, { frame->image->serial, NULL });
+
+		row->image =
+			row->image ?:
+				pr_catalog_mapped(reader->plan->catalog, pid, &frame->image->file);
+		named.address = frame->offset;
+		if (row->image && pr_image_address(row->image, frame->offset, &named.address))
+			image = row->image;
+	}
+
+	const struct pr_function *function =
+		image ? pr_image_function_at(image, named.address) : NULL;
+
+	named.symbol = function ? function->name : NULL;
+	return named;
+}
+
+/* The leaf goes by the name that the probe used, and an inlined copy gets a frame of its own. */
+static void name_stack(struct pr_hit_reader *reader, const struct opd_observed *sample,
+		       struct pr_hit *hit)
+{
+	const struct pr_place *place = &hit->binding->place;
+
+	reader->frames.count = 0;
+	hit->stack_cut = sample->stack_cut;
+	for (uint32_t i = 0; i < sample->frame_count; i++) {
+		struct pr_frame frame = name_frame(reader, hit->pid, &sample->frames[i]);
+
+		/* A return probe has replaced this address, and only the kernel knows the true one.
+		 */
+		if (!strcmp(frame.image, "[uprobes]")) {
+			hit->stack_cut = true;
+			break;
+		}
+		if (!i && place->instance && place->instance->inlined)
+			op_vec_push(&reader->frames,
+				    { place->function, frame.image, frame.address, true });
+		else if (!i && place->function)
+			frame.symbol = place->function;
+		op_vec_push(&reader->frames, frame);
+	}
+	hit->frames = reader->frames.items;
+	hit->frame_count = OP_MIN(reader->frames.count, (size_t)reader->stack_depth);
+	hit->stack_cut |= hit->frame_count < reader->frames.count;
+}
+
+/* A child of vfork shares its parent's memory, where some kernels run the probes of both. */
+static bool is_meant_for(const struct opd_record *record)
+{
+	struct op_cursor raw = op_cursor_over(record->sample.raw, record->sample.raw_size);
+	int32_t pid = (int32_t)(op_cursor_u64(&raw) >> 32);
+
+	return !pid || pid == record->pid;
+}
+
+static void set_facts(const struct pr_hit *hit, struct pr_value *slots)
+{
+	slots[PR_SLOT_PID] = (struct pr_value){ .known = true, .number = (uint64_t)hit->pid };
+	slots[PR_SLOT_TID] = (struct pr_value){ .known = true, .number = (uint64_t)hit->tid };
+	slots[PR_SLOT_CPU] = (struct pr_value){ .known = true, .number = (uint64_t)hit->cpu };
+	slots[PR_SLOT_COMM] =
+		(struct pr_value){ .known = true, .format = PR_STRING, .text = hit->comm };
+	slots[PR_SLOT_NONE] = (struct pr_value){ 0 };
+}
+
+static bool take_sample(void *context, const struct opd_observed *sample)
+{
+	struct pr_hit_reader *reader = context;
+	const struct opd_record *record = sample->record;
+	struct pr_route route = reader->routes.items[record->stream];
+	char texts[PR_MAX_STRINGS][PR_STRING_SIZE];
+	struct pr_value slots[PR_SLOTS];
+	struct pr_hit hit = { record->time_ns + (uint64_t)reader->wall_offset_ns,
+			      record->pid,
+			      record->tid,
+			      record->cpu,
+			      sample->comm,
+			      .slots = slots };
+	bool was_taken = false;
+
+	if (reader->waiting_pid || (reader->plan->is_privileged && !is_meant_for(record)))
+		return false;
+	if (reader->plan->is_privileged)
+		read_from_record(reader, route.site, record, slots, texts);
+	else
+		read_from_sample(route.site, &record->sample, slots);
+	set_facts(&hit, slots);
+	op_for_each (binding, &route.site->bindings) {
+		if (binding->channel != route.channel ||
+		    !pr_plan_takes(reader->plan, route.site, binding, slots))
+			continue;
+		was_taken = true;
+		binding->hits++;
+		hit.binding = binding;
+		if (reader->sink.take && reader->stack_depth)
+			name_stack(reader, sample, &hit);
+		if (reader->sink.take)
+			reader->sink.take(reader->sink.context, &hit);
+	}
+	return was_taken;
+}
+
+static uint64_t returned_from(void *context, const struct opd_record *record)
+{
+	struct pr_hit_reader *reader = context;
+	const struct pr_site *site = reader->routes.items[record->stream].site;
+
+	if (site->kind != PR_SITE_RETURN)
+		return 0;
+	return site->image->is_kernel ? site->address :
+					pr_spaces_locate(&reader->spaces, record->pid, site);
+}
+
+static void take_other(void *context, const struct opd_record *record)
+{
+	struct pr_hit_reader *reader = context;
+
+	if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC &&
+	    record->pid == reader->waiting_pid)
+		reader->waiting_pid = 0;
+	pr_spaces_hear(&reader->spaces, record);
+}
+
+struct opd_observer pr_hit_reader_observer(struct pr_hit_reader *reader)
+{
+	reader->spaces.catalog = reader->plan->catalog;
+	return (struct opd_observer){ .sample = take_sample,
+				      .returned_from = returned_from,
+				      .other = take_other,
+				      .context = reader };
+}

@@ -1,0 +1,371 @@
+#include "libprobe/tracer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/epoll.h>
+
+#include "daemon/recorder.h"
+#include "daemon/source/attach.h"
+#include "libop/base/clock.h"
+#include "libprobe/follower.h"
+#include "libprobe/warden.h"
+
+/* A hit is stamped a moment before it can be seen in its ring. */
+#define SETTLING_NS (5 * OP_MILLISECOND)
+#define FLUSH_INTERVAL_NS (OPD_DEFAULT_FLUSH_INTERVAL_S * OP_SECOND)
+
+enum { TRACKING_RING_SIZE = 512 << 10, LEAST_TRACKING_RING_SIZE = 64 << 10, MAX_READY = 64 };
+
+struct pr_tracer {
+	struct pr_tracer_options options;
+	struct op_notifier notifier;
+	struct op_event tracking_event;
+	struct op_event_list tracking_events;
+	struct opd_attachment tracking;
+	struct pr_rings rings;
+	struct pr_traps *traps;
+	struct pr_breakpoints breakpoints;
+	struct pr_follower *follower;
+	struct pr_warden warden; /* with no child, it is not used */
+	struct pr_hit_reader reader;
+	struct opd_recorder *recorder;
+	struct opd_pipeline *pipeline;
+	struct op_u32_vec first_streams; /* by site; its others follow */
+	struct op_interner warnings;
+	struct op_error *failure;
+	uint64_t flush_time_ns;
+	bool command_has_run;
+};
+
+static uint32_t add_stream(struct pr_tracer *tracer, struct pr_route route,
+			   const struct perf_event_attr *attr)
+{
+	const struct pr_channel_vec *channels = tracer->options.plan->channels;
+	OP_AUTO_FREE char *name = op_asprintf("probe:%s", channels->items[route.channel].name);
+	struct op_event_info event = { .name = name,
+				       .description = "Hits of the probes of this channel",
+				       .count = 1,
+				       .flags = OP_EVENT_KERNEL | OP_EVENT_USER };
+
+	op_vec_push(&tracer->reader.routes, route);
+	return opd_pipeline_add_stream(
+		tracer->pipeline, &(struct opd_stream_options){ .attr = attr,
+								.event = route.site ? &event : NULL,
+								.counts_own_losses = route.site });
+}
+
+/* Gives the site a stream for each of its channels, in their order, and returns the first. */
+static uint32_t streams_of(struct pr_tracer *tracer, struct pr_site *site)
+{
+	while (tracer->first_streams.count <= site->id)
+		op_vec_push(&tracer->first_streams, 0);
+
+	uint32_t *first = &tracer->first_streams.items[site->id];
+
+	if (*first)
+		return *first;
+	*first = (uint32_t)tracer->reader.routes.count;
+
+	struct perf_event_attr attr = pr_rings_attr(&tracer->rings, site);
+
+	for (uint32_t channel = 0; channel < tracer->options.plan->channels->count; channel++)
+		op_for_each (binding, &site->bindings)
+			if (binding->channel == channel) {
+				add_stream(tracer, (struct pr_route){ site, channel }, &attr);
+				break;
+			}
+	return *first;
+}
+
+static void queue_hits(struct pr_tracer *tracer, struct opd_ring_run run)
+{
+	const struct pr_plan *plan = tracer->options.plan;
+
+	for (const struct perf_event_header *header; (header = opd_ring_run_next(&run));) {
+		if (header->type != PERF_RECORD_SAMPLE)
+			continue;
+
+		uint64_t tag = pr_rings_tag(&tracer->rings, header);
+		struct pr_site *site =
+			!tracer->traps ? pr_breakpoints_site(&tracer->breakpoints, tag) :
+			(uint32_t)tag < plan->sites.count ? plan->sites.items[(uint32_t)tag] :
+							    NULL;
+
+		for (uint32_t stream = site ? streams_of(tracer, site) : OP_NONE;
+		     stream < tracer->reader.routes.count &&
+		     tracer->reader.routes.items[stream].site == site;
+		     stream++)
+			opd_pipeline_add(tracer->pipeline, stream, header, header->size);
+	}
+}
+
+static void tell_follower(struct pr_tracer *tracer, struct opd_ring_run run)
+{
+	const struct perf_event_attr *attr = &tracer->tracking.plan.specs.items[0].attr;
+	struct opd_record record;
+
+	for (const struct perf_event_header *header; (header = opd_ring_run_next(&run));)
+		if (header->type == PERF_RECORD_LOST)
+			pr_follower_doubt(tracer->follower);
+		else if (opd_record_decode(attr, header, header->size, &record))
+			pr_follower_hear(tracer->follower, &record);
+}
+
+static void warn_once(struct pr_tracer *tracer, struct op_error *error)
+{
+	uint32_t count = tracer->warnings.entries.count;
+
+	if (error &&
+	    op_intern_id(&tracer->warnings, error->message, strlen(error->message)) == count)
+		op_notify_error(tracer->notifier, error);
+	else
+		op_error_destroy(error);
+}
+
+static void follow(struct pr_tracer *tracer)
+{
+	struct op_error *error = pr_follower_act(tracer->follower);
+
+	if (tracer->warden.child && !tracer->command_has_run && !tracer->failure)
+		tracer->failure = error;
+	else
+		warn_once(tracer, error);
+}
+
+static void do_round(struct pr_tracer *tracer, bool is_last)
+{
+	uint64_t time_ns = op_clock_ns(CLOCK_MONOTONIC) - (is_last ? 0 : SETTLING_NS);
+
+	op_for_each (lane, &tracer->tracking.lanes) {
+		struct opd_ring *ring = &lane->rings[OPD_RING_TRACKING];
+
+		opd_tracking_take(ring, tracer->pipeline, 0, time_ns);
+		for (size_t i = 0; tracer->follower && i < OPD_RING_RUNS; i++)
+			tell_follower(tracer, ring->runs[i]);
+	}
+	if (tracer->follower)
+		follow(tracer);
+	op_for_each (ring, &tracer->rings.all)
+		if (opd_ring_take(&ring->ring))
+			for (size_t i = 0; i < OPD_RING_RUNS; i++)
+				queue_hits(tracer, ring->ring.runs[i]);
+	opd_pipeline_release(tracer->pipeline, is_last ? UINT64_MAX : time_ns);
+	op_for_each (ring, &tracer->rings.all)
+		opd_ring_give_back(&ring->ring);
+	op_for_each (lane, &tracer->tracking.lanes)
+		opd_tracking_give_back(&lane->rings[OPD_RING_TRACKING], tracer->pipeline, time_ns);
+	if (!is_last &&
+	    (time_ns >= tracer->flush_time_ns || opd_pipeline_is_full(tracer->pipeline))) {
+		opd_recorder_flush(tracer->recorder, time_ns);
+		tracer->flush_time_ns = time_ns + FLUSH_INTERVAL_NS;
+	}
+}
+
+/* What made the thread stop is in the tracking rings by now. */
+static bool on_stop(void *context)
+{
+	struct pr_tracer *tracer = context;
+
+	do_round(tracer, false);
+	tracer->command_has_run = true;
+	return !tracer->failure;
+}
+
+static struct op_error *open_tracking(struct pr_tracer *tracer)
+{
+	struct opd_attachment *tracking = &tracer->tracking;
+	struct opd_spec spec = { .attr = opd_tracking_attr(&tracer->rings.features),
+				 .ring = OPD_RING_TRACKING,
+				 .event = OP_NONE };
+
+	spec.attr.inherit = opd_target_is_tasks(&tracking->target);
+	spec.attr.watermark = 1;
+	spec.attr.wakeup_watermark =
+		tracer->options.plan->has_files ? 1 : LEAST_TRACKING_RING_SIZE / 2;
+	tracer->tracking_event.info.name = "the records of processes";
+	tracer->tracking_events.events.items = &tracer->tracking_event;
+	tracer->tracking_events.events.count = 1;
+	tracking->events = &tracer->tracking_events;
+	tracking->plan.ring_sizes[OPD_RING_TRACKING] = TRACKING_RING_SIZE;
+	tracking->plan.least_sizes[OPD_RING_TRACKING] = LEAST_TRACKING_RING_SIZE;
+	op_vec_push(&tracking->plan.specs, spec);
+	add_stream(tracer, (struct pr_route){ 0 }, &spec.attr);
+	OP_TRY(opd_attach_all(tracking));
+	op_for_each (lane, &tracking->lanes)
+		opd_lane_switch(lane, OPD_RING_TRACKING, true);
+	opd_pipeline_scan(tracer->pipeline, spec.attr.inherit ? tracking->target.pid : -1);
+	return NULL;
+}
+
+static struct op_error *open_recorder(struct pr_tracer *tracer)
+{
+	const struct pr_tracer_options *options = &tracer->options;
+	uint64_t now_ns = op_clock_ns(CLOCK_MONOTONIC);
+
+	tracer->reader = (struct pr_hit_reader){
+		.plan = options->plan,
+		.sink = options->sink,
+		.stack_depth = options->stack_depth,
+		.wall_offset_ns = opd_linux_host.wall_offset_ns(NULL),
+		.waiting_pid = options->child ? options->child->pid : 0,
+	};
+	OP_TRY(opd_recorder_create(
+		&(struct opd_recorder_options){
+			.collect = { .keep_idle = true, .stack_depth = options->stack_depth },
+			.observer = pr_hit_reader_observer(&tracer->reader),
+			.writer = options->writer,
+			.notifier = tracer->notifier },
+		&tracer->recorder));
+	tracer->pipeline = opd_recorder_pipeline(tracer->recorder);
+	tracer->flush_time_ns = now_ns + FLUSH_INTERVAL_NS;
+	if (options->child)
+		opd_pipeline_set_fact(tracer->pipeline, OP_FACT_COMMAND, options->child->path);
+	opd_pipeline_set_sampling(tracer->pipeline, true, now_ns);
+	return NULL;
+}
+
+static void hold_command(struct pr_tracer *tracer)
+{
+	const struct pr_plan *plan = tracer->options.plan;
+	struct pr_warden warden = { tracer->options.child,
+				    !plan->is_privileged && plan->has_libraries, on_stop, tracer };
+
+	if (!warden.child || !tracer->options.holds_command || !plan->has_files)
+		return;
+
+	struct op_error *error = pr_warden_seize(&warden);
+
+	if (!error)
+		tracer->warden = warden;
+	op_notify_error(tracer->notifier,
+			op_error_advise(error, "the first hits of each process and library may be "
+					       "missed"));
+}
+
+static struct op_error *arm(struct pr_tracer *tracer)
+{
+	const struct pr_tracer_options *options = &tracer->options;
+
+	tracer->breakpoints.rings = &tracer->rings;
+	if (options->plan->is_privileged)
+		OP_TRY(pr_traps_create(
+			&(struct pr_traps_options){ options->plan, &tracer->rings, options->target,
+						    options->cgroup_fd,
+						    !options->sink.take && !options->writer },
+			&tracer->traps));
+	hold_command(tracer);
+	tracer->follower = pr_follower_create(&(struct pr_follower_options){
+		options->plan, tracer->traps, &tracer->breakpoints, options->target,
+		options->cgroup_fd, tracer->warden.child });
+	return pr_follower_start(tracer->follower);
+}
+
+struct op_error *pr_tracer_create(const struct pr_tracer_options *options, struct pr_tracer **ret)
+{
+	OP_AUTO(pr_tracer) *tracer = op_new(struct pr_tracer);
+	int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+
+	tracer->options = *options;
+	tracer->notifier = options->plan->resolver->notifier;
+	tracer->tracking = (struct opd_attachment){ options->target, -1, .epoll_fd = epoll_fd };
+	if (epoll_fd < 0)
+		return op_error_errno("cannot watch the rings");
+	tracer->rings = (struct pr_rings){ options->plan, opd_features_probe(), options->stack_size,
+					   .epoll_fd = epoll_fd };
+	OP_TRY(open_recorder(tracer));
+	OP_TRY(open_tracking(tracer));
+	OP_TRY(pr_rings_init(&tracer->rings));
+	OP_TRY(arm(tracer));
+	*ret = op_steal(tracer);
+	return NULL;
+}
+
+void pr_tracer_destroy(struct pr_tracer *tracer)
+{
+	if (!tracer)
+		return;
+	pr_follower_destroy(tracer->follower);
+	pr_traps_destroy(tracer->traps);
+	pr_breakpoints_deinit(&tracer->breakpoints);
+	opd_recorder_destroy(tracer->recorder);
+	pr_hit_reader_deinit(&tracer->reader);
+	pr_rings_deinit(&tracer->rings);
+	opd_detach_all(&tracer->tracking);
+	opd_plan_deinit(&tracer->tracking.plan);
+	op_cleanup_close(&tracer->tracking.epoll_fd);
+	op_vec_deinit(&tracer->first_streams);
+	op_interner_deinit(&tracer->warnings);
+	op_error_destroy(tracer->failure);
+	free(tracer);
+}
+
+int pr_tracer_fd(const struct pr_tracer *tracer)
+{
+	return tracer->tracking.epoll_fd;
+}
+
+struct op_error *pr_tracer_work(struct pr_tracer *tracer)
+{
+	struct op_child *child = tracer->options.child;
+	struct epoll_event ready[MAX_READY];
+
+	while (epoll_wait(tracer->tracking.epoll_fd, ready, MAX_READY, 0) == MAX_READY)
+		continue;
+	if (tracer->warden.child)
+		pr_warden_work(&tracer->warden);
+	else if (child)
+		op_child_poll(child);
+	do_round(tracer, false);
+	if (tracer->failure && child && !child->ended)
+		kill(child->pid, SIGKILL);
+	return op_steal(tracer->failure);
+}
+
+static void report_losses(struct pr_tracer *tracer)
+{
+	const struct pr_plan *plan = tracer->options.plan;
+	OP_AUTO_FREE uint64_t *lost = op_calloc(plan->channels->count, sizeof(*lost));
+
+	op_for_each (site, &plan->sites)
+		for (uint32_t stream = (*site)->lost ? streams_of(tracer, *site) : OP_NONE;
+		     stream < tracer->reader.routes.count &&
+		     tracer->reader.routes.items[stream].site == *site;
+		     stream++) {
+			lost[tracer->reader.routes.items[stream].channel] += (*site)->lost;
+			opd_pipeline_tally(tracer->pipeline, stream, OP_KERNEL_LOST, (*site)->lost);
+		}
+	for (size_t i = 0; i < plan->channels->count; i++)
+		if (lost[i])
+			op_notify(tracer->notifier, OP_WARNING,
+				  "lost %" PRIu64
+				  " hits of the channel %s to a full buffer; raise its "
+				  "--buffer-size",
+				  lost[i], plan->channels->items[i].name);
+}
+
+struct op_error *pr_tracer_finish(struct pr_tracer *tracer)
+{
+	do_round(tracer, false);
+
+	uint64_t latecomers = pr_follower_latecomers(tracer->follower);
+
+	pr_follower_destroy(op_steal(tracer->follower));
+	if (tracer->traps)
+		pr_traps_settle(tracer->traps);
+	do_round(tracer, true);
+	report_losses(tracer);
+	if (latecomers)
+		op_notify(tracer->notifier, OP_WARNING,
+			  "%" PRIu64
+			  " new processes or libraries got their probes only once they were "
+			  "running, so their first hits may be missing",
+			  latecomers);
+	pr_plan_report_unmatched(tracer->options.plan);
+
+	uint64_t now_ns = op_clock_ns(CLOCK_MONOTONIC);
+
+	opd_pipeline_set_sampling(tracer->pipeline, false, now_ns);
+	opd_recorder_flush(tracer->recorder, now_ns);
+	return opd_recorder_finish(tracer->recorder);
+}

@@ -1,0 +1,297 @@
+#include "opcontrol/optrace/print.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "libop/base/clock.h"
+#include "libop/base/file.h"
+#include "libop/base/text.h"
+#include "libpp/format/escape.h"
+
+#define NO_SYMBOL "[unknown]"
+
+enum { DEFAULT_KEPT_SIZE = 256 << 10 };
+
+void optrace_printer_deinit(struct optrace_printer *printer)
+{
+	op_for_each (backlog, &printer->backlogs) {
+		op_for_each (kept, &backlog->hits)
+			free(kept->text);
+		op_vec_deinit(&backlog->hits);
+	}
+	op_vec_deinit(&printer->backlogs);
+	op_vec_deinit(&printer->line);
+}
+
+void optrace_json_member(struct op_buf *buf, const char *key, const char *text)
+{
+	op_buf_puts(buf, ",\"");
+	op_buf_puts(buf, key);
+	op_buf_puts(buf, text ? "\":" : "\":null");
+	if (text)
+		pp_buf_json(buf, text);
+}
+
+/* The fewest digits that read back as the same number, be it a float or a double. */
+static void put_real(struct op_buf *buf, double real, bool json)
+{
+	bool is_single = (double)(float)real == real;
+	char text[40] = "";
+
+	for (int digits = 6; digits <= 17; digits++) {
+		snprintf(text, sizeof(text), "%.*g", digits, real);
+		if (is_single && !json ? strtof(text, NULL) == (float)real :
+					 strtod(text, NULL) == real)
+			break;
+	}
+	op_buf_printf(buf, json && !isfinite(real) ? "\"%s\"" : "%s", text);
+}
+
+static void put_quoted(struct op_buf *buf, const char *text)
+{
+	OP_AUTO_BUF escaped = { 0 };
+
+	for (; *text; text++) {
+		if (strchr("\"\\\n\t", *text))
+			op_buf_puts(&escaped, "\\");
+		op_buf_append(&escaped, *text == '\n' ? "n" : *text == '\t' ? "t" : text, 1);
+	}
+	op_buf_puts(buf, "\"");
+	op_buf_printable(buf, op_buf_text(&escaped));
+	op_buf_puts(buf, "\"");
+}
+
+static void put_value(struct op_buf *buf, const struct pr_value *value, bool json)
+{
+	if (!value->known) {
+		op_buf_puts(buf, json ? "null" : "?");
+	} else if (value->format == PR_STRING) {
+		(json ? pp_buf_json : put_quoted)(buf, value->text);
+		op_buf_puts(buf, value->cut && !json ? "..." : "");
+	} else if (value->format == PR_FLOAT) {
+		put_real(buf, value->real, json);
+	} else if (value->format == PR_SIGNED) {
+		op_buf_printf(buf, "%" PRId64, (int64_t)value->number);
+	} else {
+		op_buf_printf(buf, value->format == PR_HEX && !json ? "0x%" PRIx64 : "%" PRIu64,
+			      value->number);
+	}
+}
+
+static void put_json_values(struct op_buf *line, const struct pr_hit *hit)
+{
+	bool some_cut = false;
+
+	op_buf_puts(line, ",\"values\":{");
+	op_for_each (column, &hit->binding->columns) {
+		op_buf_puts(line, column > hit->binding->columns.items ? "," : "");
+		pp_buf_json(line, column->name);
+		op_buf_puts(line, ":");
+		put_value(line, &hit->slots[column->slot], true);
+	}
+	op_buf_puts(line, "}");
+	op_for_each (column, &hit->binding->columns)
+		if (hit->slots[column->slot].cut) {
+			op_buf_puts(line, some_cut ? "," : ",\"cut\":[");
+			pp_buf_json(line, column->name);
+			some_cut = true;
+		}
+	op_buf_puts(line, some_cut ? "]" : "");
+}
+
+static void put_json(struct op_buf *line, const struct pr_hit *hit, const char *channel)
+{
+	const struct pr_place *place = &hit->binding->place;
+
+	op_buf_printf(line, "{\"time\":%" PRIu64 ".%09" PRIu64 ",\"pid\":%d,\"tid\":%d,\"cpu\":%d",
+		      hit->wall_ns / OP_SECOND, hit->wall_ns % OP_SECOND, hit->pid, hit->tid,
+		      hit->cpu);
+	optrace_json_member(line, "comm", hit->comm);
+	optrace_json_member(line, "channel", channel);
+	optrace_json_member(line, "probe", place->label);
+	optrace_json_member(line, "function", place->function);
+	optrace_json_member(line, "image", place->image->path);
+	put_json_values(line, hit);
+	op_buf_puts(line, ",\"stack\":[");
+	for (size_t i = 0; i < hit->frame_count; i++) {
+		const struct pr_frame *frame = &hit->frames[i];
+
+		op_buf_puts(line, i ? ",{\"symbol\":" : "{\"symbol\":");
+		pp_buf_json(line, frame->symbol ?: NO_SYMBOL);
+		optrace_json_member(line, "image", frame->image);
+		op_buf_printf(line, ",\"address\":\"0x%" PRIx64 "\"%s}", frame->address,
+			      frame->inlined ? ",\"inlined\":true" : "");
+	}
+	op_buf_puts(line, hit->stack_cut ? "],\"stack_truncated\":true}\n" : "]}\n");
+}
+
+static void put_text(struct op_buf *line, const struct pr_hit *hit, const char *channel)
+{
+	time_t seconds = (time_t)(hit->wall_ns / OP_SECOND);
+	struct tm local = { 0 };
+
+	localtime_r(&seconds, &local);
+	op_buf_printf(line, "%02d:%02d:%02d.%06" PRIu64 " ", local.tm_hour, local.tm_min,
+		      local.tm_sec, hit->wall_ns % OP_SECOND / 1000);
+	op_buf_printable(line, hit->comm);
+	op_buf_printf(line, " %d/%d %s", hit->pid, hit->tid, channel ? "[" : "");
+	op_buf_printable(line, channel ?: "");
+	op_buf_puts(line, channel ? "] " : "");
+	op_buf_printable(line, hit->binding->place.label);
+	op_for_each (column, &hit->binding->columns) {
+		op_buf_puts(line, " ");
+		op_buf_printable(line, column->name);
+		op_buf_puts(line, "=");
+		put_value(line, &hit->slots[column->slot], false);
+	}
+	for (const struct pr_frame *frame = hit->frames; frame < hit->frames + hit->frame_count;
+	     frame++) {
+		op_buf_puts(line, "\n\t");
+		if (frame->symbol)
+			op_buf_printable(line, frame->symbol);
+		else
+			op_buf_printf(line, "0x%" PRIx64, frame->address);
+		op_buf_puts(line, frame->inlined ? " [inlined] (" : " (");
+		op_buf_printable(line, op_basename(frame->image));
+		op_buf_puts(line, ")");
+	}
+	op_buf_puts(line, hit->stack_cut ? "\n\t[truncated]\n" : "\n");
+}
+
+static void keep(struct optrace_printer *printer, uint32_t channel)
+{
+	uint64_t limit = printer->plan->channels->items[channel].buffer_size ?: DEFAULT_KEPT_SIZE;
+
+	while (printer->backlogs.count <= channel)
+		op_vec_push(&printer->backlogs, { 0 });
+
+	struct optrace_backlog *backlog = &printer->backlogs.items[channel];
+
+	backlog->size += printer->line.count;
+	op_vec_push(&backlog->hits, { printer->serial++, op_strdup(op_buf_text(&printer->line)) });
+	printer->line.count = 0;
+	while (backlog->size > limit && backlog->first + 1 < backlog->hits.count) {
+		OP_AUTO_FREE char *oldest = op_steal(backlog->hits.items[backlog->first].text);
+
+		backlog->size -= strlen(oldest);
+		backlog->first++;
+		backlog->overwritten++;
+	}
+	if (backlog->first > backlog->hits.count / 2) {
+		op_vec_splice(&backlog->hits, 0, backlog->first, 0);
+		backlog->first = 0;
+	}
+}
+
+void optrace_print_hit(void *context, const struct pr_hit *hit)
+{
+	struct optrace_printer *printer = context;
+	const struct pr_channel_vec *channels = printer->plan->channels;
+	const struct pr_channel *channel = &channels->items[hit->binding->channel];
+
+	if (printer->json)
+		put_json(&printer->line, hit, channel->name);
+	else
+		put_text(&printer->line, hit, channels->count > 1 ? channel->name : NULL);
+	if (channel->overwrites)
+		keep(printer, hit->binding->channel);
+	else
+		pp_buf_flush(&printer->line, printer->out);
+}
+
+void optrace_print_kept(struct optrace_printer *printer)
+{
+	for (;;) {
+		struct optrace_backlog *oldest = NULL;
+
+		op_for_each (backlog, &printer->backlogs)
+			if (backlog->first < backlog->hits.count &&
+			    (!oldest || backlog->hits.items[backlog->first].serial <
+						oldest->hits.items[oldest->first].serial))
+				oldest = backlog;
+		if (!oldest)
+			break;
+		fputs(oldest->hits.items[oldest->first++].text, printer->out);
+	}
+	fflush(printer->out);
+	for (size_t i = 0; i < printer->backlogs.count; i++)
+		if (printer->backlogs.items[i].overwritten)
+			op_notify(printer->plan->resolver->notifier, OP_INFO,
+				  "%" PRIu64 " older hits of the channel %s were overwritten",
+				  printer->backlogs.items[i].overwritten,
+				  printer->plan->channels->items[i].name);
+}
+
+struct row {
+	const char *label;
+	const struct pr_image *image;
+	uint64_t channel;
+	const char *function;
+	uint64_t hits;
+};
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+
+	return OP_COMPARE(a->channel, b->channel)   ?:
+		       OP_COMPARE(b->hits, a->hits) ?:
+						      strcmp(a->label, b->label);
+}
+
+static void put_row(struct optrace_printer *printer, const struct row *row, int channel_width)
+{
+	const char *channel = printer->plan->channels->items[row->channel].name;
+	OP_AUTO_FREE char *shown = op_printable(channel);
+	struct op_buf *line = &printer->line;
+
+	if (printer->json) {
+		op_buf_printf(line, "{\"count\":%" PRIu64, row->hits);
+		optrace_json_member(line, "channel", channel);
+		optrace_json_member(line, "probe", row->label);
+		optrace_json_member(line, "function", row->function);
+		optrace_json_member(line, "image", row->image->path);
+		op_buf_puts(line, "}\n");
+		return;
+	}
+	op_buf_printf(line, "%10" PRIu64 "  %-*s", row->hits, channel_width,
+		      channel_width ? shown : "");
+	op_buf_printable(line, row->label);
+	op_buf_puts(line, "\n");
+}
+
+/* A place that never fired has a row only if a probe names it outright. */
+static bool is_named_alone(const struct pr_plan *plan, const struct row *row)
+{
+	op_for_each (probe, &plan->probes)
+		if (probe->channel == row->channel && !strcmp(probe->spec->place, row->label))
+			return true;
+	return false;
+}
+
+void optrace_print_counts(struct optrace_printer *printer)
+{
+	const struct pr_plan *plan = printer->plan;
+	OP_AUTO_TABLE(struct row) rows = { 0 };
+	int width = 0;
+
+	op_for_each (site, &plan->sites)
+		op_for_each (binding, &(*site)->bindings)
+			if ((*site)->was_mapped || binding->hits)
+				op_table_row(&rows, function,
+					     { binding->place.label, binding->place.image,
+					       binding->channel, binding->place.function, 0 })
+					->hits += binding->hits;
+	op_vec_sort(&rows, compare_rows);
+	op_for_each (channel, plan->channels)
+		if (plan->channels->count > 1)
+			width = OP_MAX(width,
+				       (int)OP_MAX(strlen(channel->name), strlen("channel")) + 2);
+	if (!printer->json)
+		op_buf_printf(&printer->line, "%10s  %-*sfunction\n", "calls", width,
+			      width ? "channel" : "");
+	op_for_each (row, &rows)
+		if (row->hits || is_named_alone(plan, row))
+			put_row(printer, row, width);
+	pp_buf_flush(&printer->line, printer->out);
+}

@@ -1,0 +1,40 @@
+/* Hits and their counts, as text or as lines of JSON. */
+#ifndef OPTRACE_PRINT_H
+#define OPTRACE_PRINT_H
+
+#include "libprobe/hit.h"
+
+/* A hit of a channel that overwrites, as it will be printed. */
+struct optrace_kept {
+	uint64_t serial;
+	char *text;
+};
+
+struct optrace_backlog {
+	OP_VEC(struct optrace_kept) hits;
+	size_t first; /* those before it were overwritten */
+	uint64_t size, overwritten;
+};
+
+/* Starts zeroed, but for the first three. */
+struct optrace_printer {
+	const struct pr_plan *plan;
+	FILE *out;
+	bool json;
+	struct op_buf line;
+	OP_VEC(struct optrace_backlog) backlogs; /* by channel */
+	uint64_t serial;
+};
+
+void optrace_printer_deinit(struct optrace_printer *printer);
+
+/* A pr_hit_sink's function. */
+void optrace_print_hit(void *printer, const struct pr_hit *hit);
+/* What the channels that overwrite have kept, in time order. */
+void optrace_print_kept(struct optrace_printer *printer);
+void optrace_print_counts(struct optrace_printer *printer);
+
+/* Appends `,"KEY":` and a string, or null. */
+void optrace_json_member(struct op_buf *buf, const char *key, const char *text);
+
+#endif
