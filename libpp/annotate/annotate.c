@@ -1,13 +1,22 @@
 #include "libop/base/clock.h"
 #include "libpp/annotate/code.h"
 
+#define PAGE 4096
+
 uint32_t pp_annotator_leader(const struct pp_annotator *annotator, uint32_t function)
 {
 	const struct pp_profile *profile = annotator->profile;
+	uint32_t leader = profile->identity.functions.items[function];
+	const struct pp_function *own = &profile->names->functions.items[function];
+	const struct pp_function *first = &profile->names->functions.items[leader];
+	/* Reports also join what a JIT compiled anew, but that is other code under the same name.
+	 */
+	bool is_other_boot = op_image_is_kernel(&profile->pack->images.items[own->image]) &&
+			     profile->pack->images.items[own->image].build_id.size &&
+			     own->image != first->image;
 
-	/* Only a symbol's instructions lie at the same distance from its start in every boot. */
-	return profile->names->functions.items[function].kind == PP_FUNCTION_SYMBOL ?
-		       profile->identity.functions.items[function] :
+	return is_other_boot && own->kind == PP_FUNCTION_SYMBOL && own->size == first->size ?
+		       leader :
 		       function;
 }
 
@@ -33,7 +42,10 @@ static int compare_samples(const void *left, const void *right)
 {
 	const struct pp_sample *a = left, *b = right;
 
-	return OP_COMPARE(a->function, b->function) ?: OP_COMPARE(a->offset, b->offset);
+	/* Each saved page of anonymous code has a version, and so offsets, of its own. */
+	return OP_COMPARE(a->function, b->function)		?:
+		       OP_COMPARE(a->vma / PAGE, b->vma / PAGE) ?:
+								  OP_COMPARE(a->offset, b->offset);
 }
 
 static void index_samples(struct pp_annotator *annotator)

@@ -81,9 +81,9 @@ enum pp_annotate_parts {
 };
 
 /*
- * Cannot fail. Ask for many functions at once: each call reads their debug data anew. A function's
- * counts include those of its equals in the profile's identity that are of the same build. The
- * result borrows from the annotator.
+ * Cannot fail. Ask for many functions at once: each call reads their debug data anew. A kernel
+ * function's counts are those of every boot of its build; each compilation by a JIT is a function
+ * of its own. The result borrows from the annotator.
  */
 struct pp_annotations *pp_annotations_create(struct pp_annotator *annotator,
 					     const struct op_u32_vec *functions,

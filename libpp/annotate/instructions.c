@@ -162,7 +162,8 @@ static void decode_around_samples(struct cutter *cutter)
 	const struct pp_function *function = cutter->function;
 	const struct pp_sample *start = cutter->next;
 	uint64_t after = function->kind == PP_FUNCTION_INLINED ? 1 : BYTES_AFTER;
-	uint64_t floor = OP_MAX(end_offset(annotation), function->size ? function->offset : 0);
+	uint64_t shown_end = end_offset(annotation) <= start->offset ? end_offset(annotation) : 0;
+	uint64_t floor = OP_MAX(shown_end, function->size ? function->offset : 0);
 	struct run run = { start->offset, start->vma, after, true };
 	size_t first = annotation->instructions.count;
 

@@ -14,7 +14,7 @@ struct pp_sample {
 };
 
 struct pp_samples {
-	const struct pp_sample *items; /* by offset */
+	const struct pp_sample *items; /* by page, then by offset */
 	size_t count;
 };
 

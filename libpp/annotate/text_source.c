@@ -89,9 +89,9 @@ static void warn_of_unplaced(struct job *job)
 		double percent =
 			pp_printer_weight(&job->printer, total->amounts) / profile->columns.count;
 		OP_AUTO_FREE char *text =
-			op_asprintf("%.1f%% of the samples are in %s and on no source line%s%s",
-				    percent, profile->images.items[total->image].label.full,
-				    advice ? ": " : "", advice ? advice : "");
+			op_asprintf("%s (%.1f%% of the samples): %s",
+				    profile->images.items[total->image].label.full, percent,
+				    advice ? advice : "this code has no source lines");
 
 		if (percent >= UNPLACED_WORTH_A_WARNING)
 			pp_printer_warn(&job->printer, text);
