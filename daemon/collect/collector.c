@@ -52,6 +52,7 @@ void opd_collector_deinit(struct opd_collector *collector)
 	op_pack_destroy(collector->lasting);
 	op_table_deinit(&collector->regions);
 	op_vec_deinit(&collector->running);
+	op_vec_deinit(&collector->locations);
 }
 
 uint32_t opd_collector_event(struct opd_collector *collector, const struct op_event_info *event)
@@ -264,11 +265,16 @@ static uint32_t callers_of(struct opd_collector *collector, const struct opd_pla
 		return OP_STACK_UNRECORDED;
 
 	uint32_t node = sample->stack_end == OP_STACK_WHOLE ? OP_STACK_ROOT : OP_STACK_CUT;
+	struct op_u32_vec *locations = &collector->locations;
 
+	/* In two passes: these look-ups do not depend on each other, so their cache misses overlap.
+	 */
+	op_vec_reserve(locations, sample->frame_count);
+	for (uint32_t i = 1; i < sample->frame_count; i++)
+		locations->items[i] =
+			location_of(collector, sample->thread->process, &sample->frames[i]);
 	for (uint32_t i = sample->frame_count - 1; i > 0; i--)
-		node = op_pack_stack(
-			collector->batch->pack, node,
-			location_of(collector, sample->thread->process, &sample->frames[i]));
+		node = op_pack_stack(collector->batch->pack, node, locations->items[i]);
 	return node;
 }
 
@@ -331,6 +337,14 @@ bool opd_collector_is_full(const struct opd_collector *collector)
 	       pack->strings.total_size >= FULL_STRINGS_SIZE;
 }
 
+/* Growing a table hashes all of its rows again. */
+static void expect_as_much(struct op_pack *pack, const struct op_pack *last)
+{
+	op_table_expect(&pack->locations, last->locations.count);
+	op_table_expect(&pack->stacks, last->stacks.count);
+	op_table_expect(&pack->counts, last->counts.count);
+}
+
 struct opd_batch *opd_collector_take(struct opd_collector *collector, uint64_t time_ns)
 {
 	struct opd_batch *batch = collector->batch;
@@ -341,5 +355,6 @@ struct opd_batch *opd_collector_take(struct opd_collector *collector, uint64_t t
 	op_for_each (fact, &collector->lasting->facts)
 		op_pack_set_fact(batch->pack, fact->key, fact->value);
 	begin_pack(collector);
+	expect_as_much(collector->batch->pack, batch->pack);
 	return batch;
 }

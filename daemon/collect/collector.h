@@ -39,6 +39,7 @@ struct opd_collector {
 	OP_TABLE(struct opd_region) regions;
 	uint32_t running_window;
 	OP_VEC(struct opd_running_tally) running; /* by event */
+	struct op_u32_vec locations; /* of the frames of the sample that is being counted */
 };
 
 void opd_collector_init(struct opd_collector *collector, const struct opd_pipeline_options *options,

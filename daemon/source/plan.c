@@ -13,7 +13,15 @@
 /* The kernel's timer goes no faster. */
 #define LEAST_CLOCK_PERIOD_NS 10000
 
-/* A ring holds `span_ms` of its records, within these bounds. */
+/*
+ * A round begins with cold caches, so it should have some dozens of samples for each CPU. But the
+ * files and JIT maps of a process can be opened only while it lives.
+ */
+#define ROUND_SAMPLES 50
+#define SHORTEST_ROUND_NS (100 * OP_MILLISECOND)
+#define LONGEST_ROUND_NS (500 * OP_MILLISECOND)
+
+/* A ring holds `span_ms` of its records, or more as rounds are longer, within these bounds. */
 static const struct ring_rule {
 	uint64_t span_ms;
 	size_t least, usual_least, most;
@@ -96,6 +104,19 @@ static void add_target(struct opd_plan *plan, const struct opd_sampler_options *
 	op_vec_push(&plan->specs, whole);
 }
 
+static uint64_t choose_round_ns(const struct opd_plan *plan)
+{
+	uint64_t rate_hz = 1;
+
+	op_for_each (spec, &plan->specs)
+		if (spec->event != OP_NONE)
+			rate_hz = OP_MAX(rate_hz, expected_rate_hz(&spec->attr));
+
+	uint64_t round_ns = OP_MAX(ROUND_SAMPLES * OP_SECOND / rate_hz, SHORTEST_ROUND_NS);
+
+	return OP_MIN(round_ns, LONGEST_ROUND_NS);
+}
+
 static size_t power_of_two_from(uint64_t size)
 {
 	size_t power = 1;
@@ -126,8 +147,8 @@ static void size_ring(struct opd_plan *plan, enum opd_ring_kind kind, size_t hin
 
 	size_t least =
 		power_of_two_from(OP_MAX(OP_MAX(rule->least, machine->page_size), 2 * record_size));
-	size_t size = rule->span_ms ? power_of_two_from(bytes_a_second * rule->span_ms / 1000) :
-				      rule->most;
+	uint64_t span_ms = rule->span_ms * plan->round_ns / SHORTEST_ROUND_NS;
+	size_t size = span_ms ? power_of_two_from(bytes_a_second * span_ms / 1000) : rule->most;
 
 	while (size > rule->most || size * machine->cpu_count > rule->most_in_all)
 		size /= 2;
@@ -140,8 +161,12 @@ static void size_ring(struct opd_plan *plan, enum opd_ring_kind kind, size_t hin
 static void set_watermarks(struct opd_plan *plan)
 {
 	op_for_each (spec, &plan->specs) {
+		bool fills_slowly =
+			plan->round_ns == LONGEST_ROUND_NS && spec->ring != OPD_RING_TRACKING;
+
 		spec->attr.watermark = 1;
-		spec->attr.wakeup_watermark = (uint32_t)(plan->ring_sizes[spec->ring] / 4);
+		spec->attr.wakeup_watermark =
+			(uint32_t)(plan->ring_sizes[spec->ring] / (fills_slowly ? 2 : 4));
 	}
 }
 
@@ -162,6 +187,7 @@ void opd_plan_init(struct opd_plan *plan, const struct opd_sampler_options *opti
 		spec->attr.enable_on_exec =
 			options->target.kind == OPD_TARGET_COMMAND && !spec->is_twin;
 	}
+	plan->round_ns = choose_round_ns(plan);
 	for (enum opd_ring_kind kind = 0; kind < OPD_RING_KINDS; kind++)
 		size_ring(plan, kind, kind == main_ring ? options->ring_size : 0, machine);
 	set_watermarks(plan);

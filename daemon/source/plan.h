@@ -39,6 +39,7 @@ struct opd_plan {
 	OP_VEC(struct opd_spec) specs; /* tracking comes first */
 	size_t ring_sizes[OPD_RING_KINDS]; /* for each CPU; 0 for a ring that is not used */
 	size_t least_sizes[OPD_RING_KINDS];
+	uint64_t round_ns; /* between rounds, while there is reason to be brisk */
 };
 
 void opd_plan_init(struct opd_plan *plan, const struct opd_sampler_options *options,

@@ -11,8 +11,6 @@
 #include "libop/event/cpu.h"
 #include "libop/event/open.h"
 
-/* The files and JIT maps of a process can be opened only while it lives. */
-#define BRISK_ROUND_NS (100 * OP_MILLISECOND)
 #define LAZY_ROUND_NS (250 * OP_MILLISECOND)
 /* Rounds are brisk for this long after a process or a mapping has come or gone. */
 #define BRISK_SPAN_NS OP_SECOND
@@ -284,7 +282,9 @@ static void set_timer(struct opd_sampler *sampler)
 {
 	bool brisk = sampler->options.stack_depth ||
 		     sampler->round_time_ns - sampler->change_time_ns < BRISK_SPAN_NS;
-	uint64_t time_ns = sampler->round_time_ns + (brisk ? BRISK_ROUND_NS : LAZY_ROUND_NS);
+	uint64_t round_ns = sampler->open.plan.round_ns;
+	uint64_t time_ns =
+		sampler->round_time_ns + (brisk ? round_ns : OP_MAX(round_ns, LAZY_ROUND_NS));
 	struct itimerspec timer = { 0 };
 
 	time_ns = OP_MIN(time_ns, sampler->next_flush_ns);

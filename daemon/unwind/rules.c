@@ -56,10 +56,13 @@ void opd_rules_trim(struct opd_rules *rules)
 
 void opd_rules_close_files(struct opd_rules *rules)
 {
+	if (!rules->has_tried_files)
+		return;
 	for (struct opd_rule_file *file = rules->files; file; file = file->hh.next) {
 		op_cleanup_close(&file->elf.fd);
 		file->failed = false;
 	}
+	rules->has_tried_files = false;
 }
 
 static uint64_t read_entry(const struct op_elf *elf)
@@ -97,6 +100,7 @@ static bool open_file(struct opd_rules *rules, struct opd_rule_file *file,
 
 	int fd = space->open(space->context, mapping);
 
+	rules->has_tried_files = true;
 	file->failed = fd < 0;
 	if (fd >= 0 && !file->is_loaded)
 		load(rules, file, fd);

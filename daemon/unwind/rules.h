@@ -30,6 +30,7 @@ struct opd_rules {
 	struct op_interner pool;
 	struct opd_rule_file *files; /* the least recently used first */
 	size_t files_size;
+	bool has_tried_files; /* since they were last closed */
 };
 
 void opd_rules_deinit(struct opd_rules *rules);

@@ -29,16 +29,23 @@ static void index_row(struct op_table *table, uint32_t id, size_t row_size, size
 	table->slots[slot & table->slot_mask] = id + 1;
 }
 
-void op_table_reindex(void *any_table, size_t row_size, size_t key_size)
+void op_table_expect(void *any_table, uint32_t row_count)
 {
 	struct op_table *table = any_table;
 	uint32_t slot_count = MIN_SLOTS;
 
-	while (slot_count / 2 < table->row_count)
+	while (slot_count / 2 < row_count)
 		slot_count *= 2;
 	free(table->slots);
 	table->slots = op_calloc(slot_count, sizeof(*table->slots));
 	table->slot_mask = slot_count - 1;
+}
+
+void op_table_reindex(void *any_table, size_t row_size, size_t key_size)
+{
+	struct op_table *table = any_table;
+
+	op_table_expect(table, table->row_count);
 	for (uint32_t id = 0; id < table->row_count; id++)
 		index_row(table, id, row_size, key_size);
 }

@@ -41,6 +41,8 @@ struct op_table {
 /* These take a pointer to any OP_TABLE. Clearing keeps the memory. */
 void op_table_deinit(void *table);
 void op_table_clear(void *table);
+/* Gives a table that has never had a row an index for so many. */
+void op_table_expect(void *table, uint32_t row_count);
 /* Rebuilds the index after rows were changed, moved or cut off in place. */
 void op_table_reindex(void *table, size_t row_size, size_t key_size);
 
