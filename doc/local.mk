@@ -1,0 +1,1 @@
+dist_doc_DATA += README.md doc/architecture.md doc/stacks.md
