@@ -22,6 +22,7 @@ void opd_jit_deinit(struct opd_jit *jit)
 {
 	while (jit->runtimes)
 		drop_runtime(jit, jit->runtimes);
+	opd_attacher_destroy(jit->attacher);
 	op_vec_deinit(&jit->by_image);
 	opd_code_pages_clear(&jit->pages);
 	op_interner_deinit(&jit->region_names);
@@ -52,6 +53,8 @@ static struct opd_runtime *runtime_of(struct opd_jit *jit, const struct opd_proc
 	runtime->least_era_ns = jit->options->stack_depth ? OP_SECOND : 50 * OP_MILLISECOND;
 	runtime->followed_round = jit->round - 1;
 	HASH_ADD(hh, jit->runtimes, life, sizeof(runtime->life), runtime);
+	if (jit->options->attach_jvm)
+		opd_attacher_offer(&jit->attacher, process);
 	return runtime;
 }
 
@@ -138,6 +141,7 @@ void opd_jit_name_pack(struct opd_jit *jit, uint64_t time_ns)
 {
 	struct opd_runtime *runtime, *next;
 
+	opd_attacher_report(jit->attacher, jit->collector, time_ns);
 	ask(jit, jit->collector->batch->pack);
 	HASH_ITER (hh, jit->runtimes, runtime, next) {
 		const struct opd_process *process = process_of(jit, runtime);

@@ -10,6 +10,7 @@
 #ifndef OPD_JIT_JIT_H
 #define OPD_JIT_JIT_H
 
+#include "daemon/jit/attach.h"
 #include "daemon/jit/pages.h"
 #include "daemon/jit/runtime.h"
 
@@ -24,6 +25,7 @@ struct opd_jit {
 	OP_VEC(struct opd_runtime *) by_image; /* of the current pack; NULL for other images */
 	union opd_code_pages pages;
 	struct op_interner region_names;
+	struct opd_attacher *attacher;
 };
 
 void opd_jit_deinit(struct opd_jit *jit);

@@ -12,15 +12,14 @@ static uint64_t needed(const struct opd_needs *needs)
 {
 	uint64_t kept = BIT(CAP_PERFMON) | BIT(CAP_SYS_ADMIN) | BIT(CAP_BPF) |
 			BIT(CAP_CHECKPOINT_RESTORE) | BIT(CAP_SYS_PTRACE) |
-			BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_SYSLOG) | BIT(CAP_IPC_LOCK) |
-			BIT(CAP_SETUID) | BIT(CAP_SETGID);
+			BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_SYSLOG) | BIT(CAP_IPC_LOCK);
 
 	if (needs->to_give_to_group)
 		kept |= BIT(CAP_CHOWN);
 	if (needs->to_write_as_other)
 		kept |= BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_CHOWN);
 	if (needs->to_attach_jvm)
-		kept |= BIT(CAP_KILL);
+		kept |= BIT(CAP_SETUID) | BIT(CAP_SETGID);
 	return kept;
 }
 

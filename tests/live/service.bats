@@ -66,8 +66,9 @@ setup_reachable_session() {
 
 @test "no thread keeps a capability that it does not need" {
 	daemon_start
-	# CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_KILL, CAP_NET_ADMIN, CAP_SYS_MODULE, CAP_SYS_RAWIO, CAP_MKNOD
-	local unneeded=$((1 << 0 | 1 << 1 | 1 << 5 | 1 << 12 | 1 << 16 | 1 << 17 | 1 << 27)) sets mask
+	# CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_KILL, CAP_SETGID, CAP_SETUID, CAP_NET_ADMIN,
+	# CAP_SYS_MODULE, CAP_SYS_RAWIO, CAP_MKNOD
+	local unneeded=$((1 << 0 | 1 << 1 | 7 << 5 | 1 << 12 | 1 << 16 | 1 << 17 | 1 << 27)) sets mask
 	mapfile -t sets < <(awk '/^Cap(Prm|Eff|Bnd)/ { print $2 }' "/proc/$DAEMON_PID"/task/*/status)
 	[ ${#sets[@]} -ge 6 ]
 	for mask in "${sets[@]}"; do [ $((0x$mask & unneeded)) = 0 ]; done
