@@ -148,7 +148,9 @@ static uint64_t reach_back(const struct cutter *cutter, size_t first, struct run
 	for (size_t i = first; i < cutter->targets.count; i++) {
 		uint64_t distance = run.vma - cutter->targets.items[i];
 		const char *text = cutter->annotation->instructions.items[i].text;
-		bool is_direct = (*text == 'j' && !strchr(text, '#')) || op_starts_with(text, "b.");
+		/* Data is reached by a comment on x86, and by adr or ldr on arm64. */
+		bool is_direct = !strchr(text, '#') && !op_starts_with(text, "adr") &&
+				 !op_starts_with(text, "ldr");
 
 		if (is_direct && cutter->targets.items[i] && distance <= limit)
 			farthest = OP_MAX(farthest, distance);

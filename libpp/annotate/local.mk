@@ -25,3 +25,6 @@ libpp_a_SOURCES += \
 	libpp/annotate/text_source.c \
 	libpp/annotate/tree.c \
 	libpp/annotate/tree.h
+
+unit_tests += tests/unit/annotate_test
+dist_doc_DATA += doc/annotating.md

@@ -9,6 +9,7 @@
 #define MIN_COUNT_WIDTH 6
 #define PERCENT_WIDTH 7
 #define MAX_WARNINGS 10
+#define LARGE_PART_PERCENT 25
 #define HOT_PERCENT 5
 #define WARM_PERCENT 0.5
 
@@ -148,6 +149,17 @@ void pp_printer_warn(struct pp_printer *printer, const char *text)
 	OP_AUTO_FREE char *safe = op_printable(text);
 
 	op_notify(printer->view->notifier, OP_WARNING, "%s", safe);
+}
+
+void pp_printer_warn_of(struct pp_printer *printer, uint32_t image, double weight, const char *text)
+{
+	const struct pp_profile *profile = printer->profile;
+	const char *name = profile->images.items[image].label.full;
+	OP_AUTO_FREE char *named = op_asprintf("%s: %s", name, text);
+
+	if (profile->pack->images.items[image].kind == OP_IMAGE_FILE ||
+	    weight >= LARGE_PART_PERCENT)
+		pp_printer_warn(printer, strstr(text, name) ? text : named);
 }
 
 void pp_printer_finish(struct pp_printer *printer)

@@ -39,6 +39,9 @@ void pp_print_remark(struct pp_printer *printer, const char *text);
 
 /* Each text is said once, and after a few the rest are only counted. */
 void pp_printer_warn(struct pp_printer *printer, const char *text);
+/* The same about an image, unless it is a small part and not a file that the user could rebuild. */
+void pp_printer_warn_of(struct pp_printer *printer, uint32_t image, double weight,
+			const char *text);
 void pp_printer_finish(struct pp_printer *printer);
 
 /* Given which lines have samples, turns on those that are to be shown. */

@@ -142,19 +142,27 @@ static void print_instructions(struct pp_printer *printer, const struct pp_annot
 }
 
 /* Said where it first holds, and not again for each function that follows. */
-static void print_problem(struct pp_printer *printer, const char *image, const char *problem,
-			  const char **last)
+static void print_problem(struct pp_printer *printer, const struct entry *entry,
+			  const char *problem, const char **last)
 {
 	if (problem && problem != *last) {
-		OP_AUTO_FREE char *warning = op_asprintf("%s: %s", image, problem);
-
 		pp_print_remark(printer, problem);
-		pp_printer_warn(printer, warning);
+		pp_printer_warn_of(printer, entry->image, entry->image_weight, problem);
 	}
 	*last = problem;
 }
 
-static void print_image(struct pp_printer *printer, const struct pp_annotations *all, FILE *out)
+static bool has_code(const struct pp_annotations *all)
+{
+	op_for_each (annotation, &all->list)
+		op_for_each (instruction, &annotation->instructions)
+			if (instruction->text)
+				return true;
+	return false;
+}
+
+static void print_image(struct pp_printer *printer, const struct entry *entry,
+			const struct pp_annotations *all, FILE *out)
 {
 	const struct pp_profile *profile = printer->profile;
 	const char *code_problem = NULL, *source_problem = NULL;
@@ -182,9 +190,9 @@ static void print_image(struct pp_printer *printer, const struct pp_annotations 
 		op_buf_puts(&printer->text, ">:");
 		pp_print_total(printer, function->name, annotation->amounts);
 		pp_print_end(printer, annotation->amounts);
-		print_problem(printer, image, annotation->code_problem, &code_problem);
+		print_problem(printer, entry, annotation->code_problem, &code_problem);
 		if (!annotation->code_problem || annotation->lines.count)
-			print_problem(printer, image, annotation->source_problem, &source_problem);
+			print_problem(printer, entry, annotation->source_problem, &source_problem);
 		print_instructions(printer, annotation);
 		pp_buf_flush(&printer->text, out);
 	}
@@ -196,7 +204,7 @@ struct op_error *pp_annotate_assembly(struct pp_annotator *annotator,
 	PP_AUTO_PRINTER printer = { 0 };
 	OP_AUTO_FREE struct entry_vec entries = { 0 };
 	OP_AUTO_FREE struct op_u32_vec functions = { 0 };
-	bool wants_lines = view->source || view->line_numbers;
+	bool wants_lines = view->source || view->line_numbers, any_code = false;
 
 	pp_printer_init(&printer, annotator->profile, view);
 	choose_functions(annotator, &printer, &entries);
@@ -213,9 +221,15 @@ struct op_error *pp_annotate_assembly(struct pp_annotator *annotator,
 		OP_AUTO(pp_annotations) *all = pp_annotations_create(
 			annotator, &functions, wants_lines ? PP_ANNOTATE_ALL : PP_ANNOTATE_CODE);
 
-		print_image(&printer, all, out);
+		print_image(&printer, &entries.items[i], all, out);
+		any_code = any_code || has_code(all);
 		functions.count = 0;
 	}
 	pp_printer_finish(&printer);
-	return NULL;
+	fflush(out);
+	return any_code ?
+		       NULL :
+		       op_error_new(
+			       ENOENT,
+			       "none of the sampled code could be disassembled; the comments in the listing say how to get it");
 }

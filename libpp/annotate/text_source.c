@@ -11,7 +11,9 @@
 
 /* How each file that is written ends. No file that ends otherwise is ever replaced. */
 #define SIGNATURE " * \n * Written by opannotate, which may replace this file.\n */\n"
-#define UNPLACED_WORTH_A_WARNING 1 /* percent */
+/* Percentages of the samples. Every binary has a little code without lines, such as its PLT. */
+#define UNPLACED_WORTH_A_WARNING 1
+#define UNPLACED_WITHOUT_REASON 10
 
 struct choice {
 	const struct pp_file_total *file;
@@ -86,15 +88,13 @@ static void warn_of_unplaced(struct job *job)
 
 	op_for_each (total, &job->files->unplaced) {
 		const char *advice = profile->names->images.items[total->image].advice;
-		double percent =
-			pp_printer_weight(&job->printer, total->amounts) / profile->columns.count;
-		OP_AUTO_FREE char *text =
-			op_asprintf("%s (%.1f%% of the samples): %s",
-				    profile->images.items[total->image].label.full, percent,
-				    advice ? advice : "this code has no source lines");
+		double weight = pp_printer_weight(&job->printer, total->amounts);
 
-		if (percent >= UNPLACED_WORTH_A_WARNING)
-			pp_printer_warn(&job->printer, text);
+		if (weight >= UNPLACED_WORTH_A_WARNING &&
+		    (advice || weight >= UNPLACED_WITHOUT_REASON))
+			pp_printer_warn_of(&job->printer, total->image, weight,
+					   advice ? advice :
+						    "much of its code has no source lines");
 	}
 }
 

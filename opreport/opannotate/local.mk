@@ -4,3 +4,4 @@ bin_opannotate_SOURCES = \
 	opreport/opannotate/request.c \
 	opreport/opannotate/request.h
 bin_opannotate_LDADD = $(READING_LIBS)
+dist_man_MANS += doc/man/opannotate.1
