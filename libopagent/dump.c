@@ -26,7 +26,7 @@
 #define MACHINE EM_NONE
 #endif
 
-enum { MAGIC = 0x4a695444, FORMAT_VERSION = 1 };
+enum { MAGIC = 0x4a695444, FORMAT_VERSION = 1, HEADER_SIZE = 40 };
 
 uint64_t opa_now_ns(void)
 {
@@ -85,10 +85,12 @@ static int start(int fd, uint64_t tag, struct opa_dump *ret)
 {
 	struct opa_file_header header = { .magic = MAGIC,
 					  .version = FORMAT_VERSION,
-					  .size = sizeof(header),
+					  .size = HEADER_SIZE,
 					  .machine = MACHINE,
 					  .pid = (uint32_t)getpid(),
 					  .time_ns = opa_now_ns(),
+					  .record_type = OPA_CODE_UNWINDING_INFO,
+					  .record_size = sizeof(header) - HEADER_SIZE,
 					  .mark = OPA_MARK,
 					  .tag = tag };
 	struct stat status;

@@ -7,7 +7,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { CODE_LOAD = 0, CODE_DEBUG_INFO = 2, CODE_UNWINDING_INFO = 4 };
 enum { MAX_NAME = 4095, MAX_LINES_SIZE = 1 << 20, MAX_CODE_SIZE = 32 << 20, BLOCK_SIZE = 4096 };
 
 /* The format is in the writer's byte order, and none of these has padding. */
@@ -54,7 +53,7 @@ static int make_lines(const struct load *load, const struct debug_line_info *lin
 	if (!count || size > MAX_LINES_SIZE)
 		return 0;
 
-	struct debug_info info = { { CODE_DEBUG_INFO, (uint32_t)size, load->header.time_ns },
+	struct debug_info info = { { OPA_CODE_DEBUG_INFO, (uint32_t)size, load->header.time_ns },
 				   load->runtime_addr,
 				   count };
 	char *next = malloc(size);
@@ -83,7 +82,7 @@ struct load_tail {
 static int append(struct opa_dump *dump, struct iovec lines, struct load *load,
 		  struct load_tail tail)
 {
-	struct unwinding_info padding = { { CODE_UNWINDING_INFO, sizeof(padding),
+	struct unwinding_info padding = { { OPA_CODE_UNWINDING_INFO, sizeof(padding),
 					    load->header.time_ns } };
 	bool needs_padding = (dump->size + lines.iov_len + load->header.size) % BLOCK_SIZE == 0;
 	struct iovec parts[] = {
@@ -107,7 +106,7 @@ int opa_write_load(struct opa_dump *dump, const struct opa_code *code,
 	};
 	size_t size = sizeof(struct load) + tail.name.iov_len + 1 + tail.code.iov_len;
 	struct load load = {
-		.header = { CODE_LOAD, (uint32_t)size, opa_now_ns() },
+		.header = { OPA_CODE_LOAD, (uint32_t)size, opa_now_ns() },
 		.pid = (uint32_t)getpid(),
 		.tid = (uint32_t)syscall(SYS_gettid),
 		.vma = code->runtime_addr,

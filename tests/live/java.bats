@@ -35,7 +35,7 @@ report() {
 
 # Of the samples in generated code, of which there must be some.
 assert_hot_is_named() {
-	report "$@"
+	report
 	hot=$(samples 'symbol=Hot.hot(long, int[], String)' <report.csv)
 	assert_that "$hot > 50 && $hot > 0.8 * $(samples 'image=anon*' <report.csv)" ||
 		{ head report.csv; return 1; }
@@ -88,6 +88,14 @@ attach_until() {
 	report
 	assert_that "$(share 'image=[vdso]' <report.csv) > 10"
 	assert_that "$all > 100 && $whole > 0.8 * $all"
+}
+
+@test "perf reads the agent's dump too" {
+	need perf
+	JITDUMPDIR=$PWD perf record -q -k mono -e cpu-clock java -agentpath:"$AGENT" Hot 500 ||
+		skip "perf cannot record here"
+	perf inject --jit -i perf.data -o named.data
+	perf report -i named.data --stdio | grep -F 'Hot.hot(long, int[], String)'
 }
 
 @test "an installation that was moved somewhere private serves a JVM of another user" {
