@@ -6,3 +6,6 @@ libpp_a_SOURCES += \
 	libpp/export/llvm.c \
 	libpp/export/pprof.c \
 	libpp/export/pprof.h
+
+dist_man_MANS += doc/man/opexport.1
+dist_doc_DATA += doc/exporting.md
