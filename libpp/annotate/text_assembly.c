@@ -191,7 +191,7 @@ static void print_image(struct pp_printer *printer, const struct entry *entry,
 		pp_print_total(printer, function->name, annotation->amounts);
 		pp_print_end(printer, annotation->amounts);
 		print_problem(printer, entry, annotation->code_problem, &code_problem);
-		if (!annotation->code_problem || annotation->lines.count)
+		if (annotation->lines.count ? printer->view->source : !annotation->code_problem)
 			print_problem(printer, entry, annotation->source_problem, &source_problem);
 		print_instructions(printer, annotation);
 		pp_buf_flush(&printer->text, out);
