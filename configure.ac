@@ -24,6 +24,7 @@ PKG_CHECK_MODULES([ZSTD], [libzstd], [], [OP_NEED([libzstd])])
 PKG_CHECK_MODULES([ZLIB], [zlib], [], [OP_NEED([zlib])])
 AC_CHECK_HEADER([xxhash.h], [], [OP_NEED([xxHash])])
 AC_CHECK_HEADER([uthash.h], [], [OP_NEED([uthash])])
+AC_SEARCH_LIBS([dlopen], [dl])
 OP_BFD
 
 OP_FEATURE_LIB([pfm], [PFM], [each CPU model's own events], [perfmon/pfmlib.h], [pfm], [pfm_initialize])
