@@ -34,6 +34,21 @@ static void complete_events(struct op_settings *settings, const struct op_event_
 	}
 }
 
+static void warn_of_idle_frequency(const struct op_settings *settings)
+{
+	op_for_each (spec, &settings->events) {
+		const char *colon = strchr(*spec, ':');
+
+		if (!colon || !strtoull(colon + 1, NULL, 0))
+			return;
+	}
+	if (settings->events.count)
+		op_notify(
+			op_cli_notifier(OP_INFO), OP_WARNING,
+			"--frequency has no effect while every event has a count, as %s has; --event=default clears them",
+			settings->events.items[0]);
+}
+
 static struct op_error *check_events(struct op_settings *settings, struct op_notifier notifier)
 {
 	OP_AUTO(op_event_list) *list = NULL;
@@ -108,6 +123,8 @@ struct op_error *check_settings(struct op_settings *settings, uint32_t given,
 	if ((has(given, "event") && settings->events.count) ||
 	    (has(given, "frequency") && settings->frequency_hz))
 		OP_TRY(check_events(settings, notifier));
+	if (has(given, "frequency") && settings->frequency_hz)
+		warn_of_idle_frequency(settings);
 	if (has(given, "image") && settings->image_filter)
 		warn_of_images(settings->image_filter);
 	return NULL;

@@ -145,6 +145,19 @@ static struct op_error *clear(const struct arguments *arguments, const struct st
 	return NULL;
 }
 
+/* A reset comes before a start, which is to use the same folder, unless a daemon is elsewhere. */
+static struct op_error *store_reset_folder(const struct arguments *arguments)
+{
+	OP_CLEANUP(state_deinit) struct state state = STATE_INIT;
+	struct arguments setup = *arguments;
+
+	if (!arguments->options.given || arguments->config_path)
+		return NULL;
+	setup.action = ACTION_SETUP;
+	OP_TRY(state_load(&setup, &state));
+	return state.daemon.alive || state.left_dir ? NULL : state_store_current(&state);
+}
+
 static struct op_error *act(const struct arguments *arguments)
 {
 	OP_CLEANUP(state_deinit) struct state state = STATE_INIT;
@@ -163,6 +176,11 @@ static struct op_error *act(const struct arguments *arguments)
 	case ACTION_DEINIT:
 		return stop(arguments->action, &state);
 	case ACTION_RESET:
+		OP_TRY(clear(arguments, &state));
+		op_notify_error(op_cli_notifier(OP_INFO),
+				op_error_prefix(store_reset_folder(arguments),
+						"--session-dir is not stored"));
+		return NULL;
 	case ACTION_SAVE:
 		return clear(arguments, &state);
 	default:

@@ -66,6 +66,21 @@ refused() {
 	[[ $(cd / && opcontrol --status) == *"Session-dir: $PWD/my \$data"$'\n'* ]]
 }
 
+@test "the folder of a reset is that of the next start, and a question changes nothing" {
+	opcontrol --session-dir=next --reset
+	opcontrol --session-dir=other --status
+	[[ $(opcontrol --status) == *"Session-dir: $PWD/next"$'\n'* ]]
+}
+
+@test "a frequency that the stored counts override is remarked on" {
+	need_root
+	opcontrol --event=cpu-clock:2000000
+	run -0 opcontrol --frequency=99
+	[[ $output == *"--frequency has no effect"*"--event=default"* ]]
+	run -0 opcontrol --frequency=99 --event=cpu-clock
+	[ -z "$output" ]
+}
+
 @test "bad settings and actions are refused in one sentence" {
 	touch file
 	refused "did you mean --frequency" --frequncy=9
