@@ -65,6 +65,8 @@ struct opd_host {
 	/* The processes are those of this machine, now: their JITs' files can be sought through
 	 * /proc. */
 	bool is_live;
+	/* We are in a PID namespace, so records give every process outside it the pid 0. */
+	bool hides_processes;
 
 	/* The wall clock less the records' clock. */
 	int64_t (*wall_offset_ns)(void *context);
@@ -99,5 +101,7 @@ struct opd_host {
 
 /* The running machine. */
 extern const struct opd_host opd_linux_host;
+/* The same, as this process's namespaces show it. It has no `snapshot` if /proc is another's. */
+struct opd_host opd_linux_host_from_here(void);
 
 #endif

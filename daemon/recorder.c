@@ -14,6 +14,7 @@ enum { MAX_QUEUED_IMAGES = 192, MAX_QUEUED_PACKS = 8, MAX_REMARKS = 64 };
 
 struct opd_recorder {
 	struct opd_recorder_options options;
+	struct opd_host host; /* unless the options give one */
 	struct opd_pipeline *pipeline;
 	struct opd_worker *worker;
 	atomic_uint queued_images, queued_packs;
@@ -266,8 +267,10 @@ struct op_error *opd_recorder_create(const struct opd_recorder_options *options,
 	OP_AUTO(opd_recorder) *recorder = op_new(struct opd_recorder);
 
 	recorder->options = *options;
-	if (!options->host)
-		recorder->options.host = &opd_linux_host;
+	if (!options->host) {
+		recorder->host = opd_linux_host_from_here();
+		recorder->options.host = &recorder->host;
+	}
 	OP_TRY(opd_worker_create(&recorder->worker));
 	recorder->pipeline = opd_pipeline_create(&(struct opd_pipeline_options){
 		.collect = options->collect,
@@ -278,6 +281,10 @@ struct op_error *opd_recorder_create(const struct opd_recorder_options *options,
 	});
 	if (!options->host)
 		describe_machine(recorder->pipeline);
+	if (!options->host && !recorder->host.snapshot)
+		opd_pipeline_note(
+			recorder->pipeline,
+			"/proc is that of another PID namespace, so JIT code and processes that are already running get no names; mount a /proc here, as unshare --mount-proc does");
 	*ret = op_steal(recorder);
 	return NULL;
 }

@@ -1,6 +1,11 @@
 #include "daemon/host/linux.h"
 
+#include <sys/stat.h>
+
 #include "libop/base/clock.h"
+#include "libop/base/file.h"
+
+#define FIRST_PID_NAMESPACE_INODE 0xeffffffcU /* PROC_PID_INIT_INO */
 
 static uint64_t now_ns(void *context OP_UNUSED)
 {
@@ -36,3 +41,36 @@ const struct opd_host opd_linux_host = {
 	.module_stamp = opd_linux_module_stamp,
 	.list_generated_code = opd_linux_list_generated_code,
 };
+
+/* NSpid has our pid in each namespace from that of /proc inward. */
+static bool proc_is_of_outer_namespace(void)
+{
+	OP_AUTO_BUF status = { 0 };
+
+	op_error_destroy(op_file_read(AT_FDCWD, "/proc/self/status", 1 << 20, &status));
+
+	const char *pids = strstr(op_buf_text(&status), "\nNSpid:\t");
+
+	if (!pids)
+		return false;
+	pids += strlen("\nNSpid:\t");
+	return pids[strspn(pids, "0123456789")] == '\t';
+}
+
+struct opd_host opd_linux_host_from_here(void)
+{
+	struct opd_host host = opd_linux_host;
+	struct stat status;
+
+	host.hides_processes =
+		!stat("/proc/self/ns/pid", &status) && status.st_ino != FIRST_PID_NAMESPACE_INODE;
+	if (!host.hides_processes || !proc_is_of_outer_namespace())
+		return host;
+	/* Our pids name other processes there. Images are checked, so they may still be sought. */
+	host.is_live = false;
+	host.list_processes = NULL;
+	host.snapshot = NULL;
+	host.open_root = NULL;
+	host.read_memory = NULL;
+	return host;
+}

@@ -39,6 +39,7 @@ enum op_counter_class {
 	X(OP_UNKNOWN_GUEST, 403, "unknown.guest", "in a guest or the hypervisor")                  \
 	X(OP_OVERFLOW_CONTEXT, 404, "overflow.context", "beyond the limit on contexts")            \
 	X(OP_OVERFLOW_ANON, 405, "overflow.anon", "beyond the limit on anonymous regions")         \
+	X(OP_UNKNOWN_OUTSIDE, 406, "unknown.outside", "outside the recorder's PID namespace")      \
 	X(OP_STACK_WHOLE, 500, "stack.whole", "reached its root")                                  \
 	X(OP_STACK_DEPTH, 501, "stack.depth", "deeper than the call-graph depth")                  \
 	X(OP_STACK_COPY_END, 502, "stack.copy_end", "larger than the copy; raise --stack-size")    \
