@@ -130,6 +130,8 @@ const char *opd_application_of(const struct opd_thread *thread, char buffer[OPD_
 
 	if (process->program)
 		return process->program;
+	if (process->pid == OPD_OUTSIDE_PID)
+		return "[other namespace]";
 	if (!process->pid)
 		return "[swapper]";
 	if (!*thread->comm)

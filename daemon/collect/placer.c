@@ -259,6 +259,7 @@ void opd_placer_init(struct opd_placer *placer)
 	placer->unknown = opd_image_create(&(struct op_image){ .name = "[unknown]" });
 	placer->jit = (struct opd_jit){ placer->options->host, &placer->options->collect,
 					&placer->tracker->tasks, placer->collector };
+	placer->rules.tables_budget = OPD_UNWIND_TABLES_BUDGET;
 	placer->tracker->place = place;
 	placer->tracker->context = placer;
 }
@@ -291,5 +292,14 @@ void opd_placer_accept(struct opd_placer *placer, const struct opd_record *recor
 		opd_collector_drop(placer->collector, event, record->time_ns, OP_DROPPED_IDLE);
 		return;
 	}
-	opd_tracker_sample(placer->tracker, record, user_addr);
+	if (record->pid || mode != MODE_USER) {
+		opd_tracker_sample(placer->tracker, record, user_addr);
+		return;
+	}
+
+	/* Not the idle task, but a process that has no pid in our namespace. */
+	struct opd_record outsider = *record;
+
+	outsider.pid = outsider.tid = OPD_OUTSIDE_PID;
+	opd_tracker_sample(placer->tracker, &outsider, user_addr);
 }

@@ -2,57 +2,7 @@
 
 #include <dwarf.h>
 
-enum { MAX_TABLE_SIZE = 32 << 20, MAX_SECTIONS = 4096, MAX_OPS = 32 };
-
-/*
- * What libdw will read into memory: the sections of those names, or with no sections all of the
- * file from the header's segment on.
- */
-static uint64_t size_to_load(const struct op_elf *elf)
-{
-	const struct op_elf_header *header = op_elf_header_of_type(elf, PT_GNU_EH_FRAME);
-	bool has_section = op_elf_section_named(elf, ".eh_frame");
-	uint64_t size = 0;
-
-	if (!has_section)
-		return header ? elf->file_size : 0;
-	op_for_each (section, &elf->sections)
-		if (!strcmp(section->name, ".eh_frame") || !strcmp(section->name, ".eh_frame_hdr"))
-			size += OP_MIN(section->size, (uint64_t)MAX_TABLE_SIZE + 1);
-	return size;
-}
-
-/* libelf believes the count of sections and the size of their names, so those are checked first. */
-static bool has_sound_sections(const struct op_elf *elf)
-{
-	if (elf->section_count != elf->sections.count || elf->section_count > MAX_SECTIONS)
-		return false;
-	op_for_each (section, &elf->sections)
-		if (section->type == SHT_STRTAB && (section->flags & SHF_COMPRESSED))
-			return false;
-	return elf->section_count || !elf->section_table_offset;
-}
-
-void opd_cfi_init(struct opd_cfi *cfi, const struct op_elf *elf)
-{
-	uint64_t size = size_to_load(elf);
-
-	*cfi = (struct opd_cfi){ 0 };
-	if (!size || size > MAX_TABLE_SIZE || !has_sound_sections(elf))
-		return;
-	elf_version(EV_CURRENT);
-	/* Read, not mapped: the file's owner could cut it short under us. */
-	cfi->elf = elf_begin(elf->fd, ELF_C_READ, NULL);
-	cfi->table = dwarf_getcfi_elf(cfi->elf);
-	cfi->size = (size_t)size;
-	elf_cntl(cfi->elf, ELF_C_FDDONE);
-}
-
-void opd_cfi_deinit(struct opd_cfi *cfi)
-{
-	dwarf_cfi_end(cfi->table);
-	elf_end(cfi->elf);
-}
+enum { MAX_OPS = 32 };
 
 static struct opd_op simplify(const Dwarf_Op *op)
 {
@@ -153,13 +103,13 @@ static bool has_frame_record(const struct opd_rule *rule, const struct opd_arch 
 	return !arch->record_ends_frame || rule->cfa_reg == arch->fp;
 }
 
-bool opd_cfi_decode(const struct opd_cfi *cfi, const struct opd_arch *arch, uint64_t elf_vaddr,
+bool opd_cfi_decode(Dwarf_CFI *table, const struct opd_arch *arch, uint64_t elf_vaddr,
 		    struct op_interner *pool, struct opd_rule_draft *ret)
 {
 	OP_AUTO_FREE Dwarf_Frame *frame = NULL;
 	bool is_signal_frame;
 
-	if (!cfi->table || dwarf_cfi_addrframe(cfi->table, elf_vaddr, &frame) != 0 ||
+	if (!table || dwarf_cfi_addrframe(table, elf_vaddr, &frame) != 0 ||
 	    dwarf_frame_info(frame, NULL, NULL, &is_signal_frame) != arch->return_column ||
 	    !decode_cfa(frame, arch, pool, ret))
 		return false;

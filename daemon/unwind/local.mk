@@ -3,6 +3,8 @@ libopd_a_SOURCES += \
 	daemon/unwind/arch.h \
 	daemon/unwind/cfi.c \
 	daemon/unwind/cfi.h \
+	daemon/unwind/eh_frame.c \
+	daemon/unwind/eh_frame.h \
 	daemon/unwind/golang.c \
 	daemon/unwind/golang.h \
 	daemon/unwind/patterns.c \

@@ -1,6 +1,7 @@
 #include "daemon/unwind/rules.h"
 
 #include "daemon/unwind/cfi.h"
+#include "daemon/unwind/eh_frame.h"
 #include "daemon/unwind/golang.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"
@@ -8,8 +9,9 @@
 enum {
 	MAX_CACHED_RULES = 1 << 17,
 	MAX_POOL_SIZE = 2 << 20,
-	MAX_FILES = 128,
-	MAX_FILES_SIZE = 14 << 20,
+	MAX_FILES = 256,
+	/* A table gives way to another only after this many rounds without a miss. */
+	IDLE_ROUNDS = 100,
 	/* The dynamic linker's entry has no rules, and calls within this many bytes. */
 	ENTRY_SIZE = 96,
 };
@@ -18,7 +20,8 @@ struct opd_rule_file {
 	uint64_t image_serial;
 	struct op_elf elf; /* its descriptor is ours, or -1 */
 	bool is_loaded, failed;
-	struct opd_cfi cfi;
+	uint32_t missed_round;
+	struct opd_eh_frame frames; /* empty if there was no room, or nothing to load */
 	bool is_go;
 	struct op_go_table go;
 	uint64_t entry_vaddr;
@@ -28,8 +31,8 @@ struct opd_rule_file {
 static void drop_file(struct opd_rules *rules, struct opd_rule_file *file)
 {
 	HASH_DEL(rules->files, file);
-	rules->files_size -= file->cfi.size;
-	opd_cfi_deinit(&file->cfi);
+	rules->tables_size -= file->frames.bytes.count;
+	opd_eh_frame_deinit(&file->frames);
 	op_cleanup_close(&file->elf.fd);
 	op_elf_deinit(&file->elf);
 	free(file);
@@ -56,6 +59,7 @@ void opd_rules_trim(struct opd_rules *rules)
 
 void opd_rules_close_files(struct opd_rules *rules)
 {
+	rules->round++;
 	if (!rules->has_tried_files)
 		return;
 	for (struct opd_rule_file *file = rules->files; file; file = file->hh.next) {
@@ -76,20 +80,15 @@ static uint64_t read_entry(const struct op_elf *elf)
 	return op_elf_word(elf, &cursor);
 }
 
-static void load(struct opd_rules *rules, struct opd_rule_file *file, int fd)
+static void load(struct opd_rule_file *file, int fd)
 {
 	OP_AUTO(op_error) *not_elf = op_elf_init(&file->elf, fd);
 
 	file->is_loaded = true;
 	if (not_elf || !op_elf_load_sections(&file->elf))
 		return;
-	opd_cfi_init(&file->cfi, &file->elf);
 	file->is_go = op_elf_read_go_table(&file->elf, &file->go);
 	file->entry_vaddr = read_entry(&file->elf);
-	rules->files_size += file->cfi.size;
-	while (rules->files != file &&
-	       (rules->files_size > MAX_FILES_SIZE || HASH_COUNT(rules->files) > MAX_FILES))
-		drop_file(rules, rules->files);
 }
 
 static bool open_file(struct opd_rules *rules, struct opd_rule_file *file,
@@ -103,7 +102,7 @@ static bool open_file(struct opd_rules *rules, struct opd_rule_file *file,
 	rules->has_tried_files = true;
 	file->failed = fd < 0;
 	if (fd >= 0 && !file->is_loaded)
-		load(rules, file, fd);
+		load(file, fd);
 	file->elf.fd = fd;
 	return fd >= 0;
 }
@@ -124,6 +123,7 @@ static struct opd_rule_file *file_of(struct opd_rules *rules, const struct opd_m
 		file->image_serial = serial;
 		file->elf.fd = -1;
 	}
+	file->missed_round = rules->round;
 	HASH_ADD(hh, rules->files, image_serial, sizeof(serial), file);
 	return file;
 }
@@ -191,6 +191,36 @@ static void decode_otherwise(const struct opd_rule_file *file, const struct opd_
 	ret->rule.kind = kind;
 }
 
+/* Loading tables in turns would cost far more than reading single entries. */
+static void load_table_if_room(struct opd_rules *rules, struct opd_rule_file *file)
+{
+	uint64_t size = opd_eh_frame_size(&file->elf);
+
+	if (!size || size > rules->tables_budget)
+		return;
+	while (rules->tables_size + size > rules->tables_budget) {
+		if (rules->round - rules->files->missed_round < IDLE_ROUNDS)
+			return;
+		drop_file(rules, rules->files);
+	}
+	opd_eh_frame_load(&file->frames, &file->elf);
+	rules->tables_size += file->frames.bytes.count;
+}
+
+/* The file is open, unless its table is loaded. */
+static bool decode_cfi(struct opd_rules *rules, struct opd_rule_file *file,
+		       const struct opd_arch *arch, uint64_t elf_vaddr, struct opd_rule_draft *ret)
+{
+	OP_CLEANUP(opd_eh_frame_deinit) struct opd_eh_frame entry = { 0 };
+
+	if (!file->frames.bytes.count)
+		load_table_if_room(rules, file);
+	if (!file->frames.table)
+		opd_eh_frame_load_entry(&entry, &file->elf, elf_vaddr);
+	return opd_cfi_decode(entry.table ? entry.table : file->frames.table, arch, elf_vaddr,
+			      &rules->pool, ret);
+}
+
 static const struct opd_rule *decode(struct opd_rules *rules, const struct opd_space *space,
 				     const struct opd_arch *arch, const struct opd_mapping *mapping,
 				     uint64_t file_offset, bool in_call)
@@ -199,7 +229,7 @@ static const struct opd_rule *decode(struct opd_rules *rules, const struct opd_s
 	struct opd_rule_draft draft;
 	struct opd_code code;
 
-	if (!file->is_loaded && !open_file(rules, file, space, mapping))
+	if (!file->frames.table && !open_file(rules, file, space, mapping))
 		return NULL;
 	if (file->elf.machine && file->elf.machine != arch->machine)
 		return NULL;
@@ -209,8 +239,7 @@ static const struct opd_rule *decode(struct opd_rules *rules, const struct opd_s
 	    read_code(file, file_offset + in_call, &code) &&
 	    opd_match_signal_return(arch, &code, &draft))
 		return opd_draft_intern(&draft, &rules->pool);
-	if (!opd_cfi_decode(&file->cfi, arch, vaddr_of(&file->elf, file_offset), &rules->pool,
-			    &draft)) {
+	if (!decode_cfi(rules, file, arch, vaddr_of(&file->elf, file_offset), &draft)) {
 		if (!open_file(rules, file, space, mapping))
 			return NULL;
 		decode_otherwise(file, arch, file_offset, in_call, &draft);

@@ -1,6 +1,7 @@
 /*
  * The cache of rules by image and offset, for all processes. A miss reads the image's file, on the
- * pipeline's thread; the tables of the most recently missed images stay in memory, under a budget.
+ * pipeline's thread. Tables stay in memory as far as a budget allows; of the others, single entries
+ * are read.
  */
 #ifndef OPD_UNWIND_RULES_H
 #define OPD_UNWIND_RULES_H
@@ -25,11 +26,16 @@ struct opd_cached_rule {
 	const struct opd_rule *rule;
 };
 
+#define OPD_UNWIND_TABLES_BUDGET ((size_t)14 << 20)
+
+/* It starts zeroed, but for its budget. */
 struct opd_rules {
+	size_t tables_budget;
 	OP_TABLE(struct opd_cached_rule) cache;
 	struct op_interner pool;
 	struct opd_rule_file *files; /* the least recently used first */
-	size_t files_size;
+	size_t tables_size;
+	uint32_t round;
 	bool has_tried_files; /* since they were last closed */
 };
 

@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	struct space space = { memfd_create("elf", 0),
 			       { .end = size, .made_end = size, .image = image } };
 	OP_AUTO_FREE struct op_u64_vec frames = { 0 };
-	struct opd_rules rules = { 0 };
+	struct opd_rules rules = { .tables_budget = size % 2 ? 0 : OPD_UNWIND_TABLES_BUDGET };
 	uint64_t regs[OPD_MAX_REGS];
 	struct opd_sample sample = { .user_abi = size > EI_CLASS && bytes[EI_CLASS] == ELFCLASS32 ?
 							 1 :

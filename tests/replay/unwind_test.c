@@ -1,8 +1,11 @@
 /* Our unwinder against libdw's, on samples of this program; and its rules for code with no tables.
  */
 #include <elfutils/libdwfl.h>
+#include <fcntl.h>
 
 #include "daemon/pipeline.h"
+#include "daemon/unwind/cfi.h"
+#include "daemon/unwind/eh_frame.h"
 #include "daemon/unwind/patterns.h"
 #include "daemon/unwind/step.h"
 #include "tests/replay/capture.h"
@@ -135,6 +138,36 @@ TEST(every_frame_is_the_one_that_libdw_finds)
 	dwfl_end(comparison.dwfl);
 }
 
+TEST(a_single_entry_gives_the_rules_that_the_whole_table_does)
+{
+	const struct opd_arch *arch = opd_arch_find(OPD_NATIVE_MACHINE, PERF_SAMPLE_REGS_ABI_64);
+	OP_CLEANUP(opd_eh_frame_deinit) struct opd_eh_frame whole = { 0 };
+	OP_AUTO_CLOSE int fd = open("/proc/self/exe", O_RDONLY);
+	OP_AUTO_INTERNER pool = { 0 };
+	OP_AUTO_ELF elf = { 0 };
+	unsigned found = 0;
+
+	assert_ok(op_elf_init(&elf, fd));
+	assert_true(op_elf_load_sections(&elf));
+	opd_eh_frame_load(&whole, &elf);
+
+	const struct op_elf_section *text = op_elf_section_named(&elf, ".text");
+
+	for (uint64_t at = 0; at < text->size; at += text->size / 2000 + 1) {
+		OP_CLEANUP(opd_eh_frame_deinit) struct opd_eh_frame entry = { 0 };
+		struct opd_rule_draft a, b;
+		bool has_rule = opd_cfi_decode(whole.table, arch, text->elf_vaddr + at, &pool, &a);
+
+		opd_eh_frame_load_entry(&entry, &elf, text->elf_vaddr + at);
+		assert_int_equal(opd_cfi_decode(entry.table, arch, text->elf_vaddr + at, &pool, &b),
+				 has_rule);
+		if (has_rule)
+			assert_ptr_equal(opd_draft_intern(&a, &pool), opd_draft_intern(&b, &pool));
+		found += has_rule;
+	}
+	assert_in_range(found, 1500, 2000);
+}
+
 static struct opd_code code_of(const char *before, const char *after, size_t after_size)
 {
 	struct opd_code code = { 0 };
@@ -207,6 +240,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_frame_is_the_one_that_libdw_finds),
+		cmocka_unit_test(a_single_entry_gives_the_rules_that_the_whole_table_does),
 		cmocka_unit_test(a_prologue_tells_where_the_return_address_is),
 		cmocka_unit_test(a_signal_return_with_no_rules_leads_to_the_interrupted_frame),
 		cmocka_unit_test(only_an_indirect_call_can_have_entered_generated_code),
