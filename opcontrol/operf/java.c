@@ -62,8 +62,40 @@ static struct op_error *publish_copy(char **path)
 	return NULL;
 }
 
-static struct op_error *choose_agent(char **ret)
+/* HotSpot exits if it is to write a class archive and has any native agent. */
+static const char *archiving_option_in(const char *text)
 {
+	static const char *const options[] = { "-Xshare:dump", "-XX:ArchiveClassesAtExit",
+					       "-XX:+AutoCreateSharedArchive",
+					       "-XX:+RecordDynamicDumpInfo" };
+
+	for (size_t i = 0; text && i < OP_ARRAY_SIZE(options); i++)
+		if (strstr(text, options[i]))
+			return options[i];
+	return NULL;
+}
+
+/* Launch scripts take options from variables of many names. */
+static const char *archiving_option(const char *const *command)
+{
+	const char *found = NULL;
+
+	for (; !found && *command; command++)
+		found = archiving_option_in(*command);
+	for (char **variable = environ; !found && *variable; variable++)
+		found = archiving_option_in(*variable);
+	return found;
+}
+
+static struct op_error *choose_agent(const char *const *command, char **ret)
+{
+	const char *option = archiving_option(command);
+
+	if (option)
+		return op_error_new(
+			EINVAL,
+			"a JVM with %s does not start with the agent; leave that out, or add --attach-jvm",
+			option);
 	OP_TRY(opd_agent_find(ret));
 	return can_be_named(*ret) ? NULL : publish_copy(ret);
 }
@@ -73,11 +105,11 @@ uint64_t operf_java_prepare(const struct operf_java_options *options)
 	const char *given = getenv(VARIABLE);
 	uint64_t tag = op_clock_ns(CLOCK_REALTIME);
 	OP_AUTO_FREE char *path = NULL;
-	OP_AUTO(op_error) *error = choose_agent(&path);
+	OP_AUTO(op_error) *error = choose_agent(options->command, &path);
 
 	if (error) {
 		op_notify(options->notifier,
-			  strcmp(op_basename(options->program), "java") ? OP_DEBUG : OP_WARNING,
+			  strcmp(op_basename(options->command[0]), "java") ? OP_DEBUG : OP_WARNING,
 			  "Java methods will have no names: %s", error->message);
 		return 0;
 	}

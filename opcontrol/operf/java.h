@@ -12,7 +12,7 @@
 #include "libop/base/error.h"
 
 struct operf_java_options {
-	const char *program; /* of the command */
+	const char *const *command;
 	bool wants_stacks;
 	struct op_notifier notifier;
 };

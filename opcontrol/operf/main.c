@@ -41,7 +41,7 @@ static struct op_error *start(struct operf *operf)
 	operf->session_dir = settings->session_dir ? settings->session_dir : OP_LOCAL_SESSION_DIR;
 	if (options->request.command && !options->no_java_agent)
 		operf->java_tag = operf_java_prepare(&(struct operf_java_options){
-			options->request.command[0], settings->callgraph != 0, run->notifier });
+			options->request.command, settings->callgraph != 0, run->notifier });
 	OP_TRY(op_run_hold(run));
 	OP_TRY(op_run_prepare(run));
 	OP_TRY(op_run_open(run, operf->session_dir,

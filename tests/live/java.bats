@@ -118,6 +118,12 @@ attach_until() {
 	[[ $output = *"Java methods will have no names"*done* && $output != *Picked* ]]
 }
 
+@test "a JVM that writes a class archive, and so takes no agent, still starts" {
+	java -XX:ArchiveClassesAtExit=probe.jsa -version || skip "this JVM writes no class archives"
+	run -0 profile java -XX:ArchiveClassesAtExit=classes.jsa -version
+	[[ $output = *"Java methods will have no names"*ArchiveClassesAtExit* ]]
+}
+
 @test "--attach-jvm names the methods of another user's JVM" {
 	need_root
 	start_jvm setpriv --reuid=65534 --regid=65534 --clear-groups java
