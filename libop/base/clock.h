@@ -24,4 +24,12 @@ static inline uint64_t op_clock_ns(clockid_t clock)
 	return op_timespec_ns(now);
 }
 
+/* A signal's handler cuts it short. */
+static inline void op_sleep_ns(uint64_t duration_ns)
+{
+	nanosleep(&(struct timespec){ (time_t)(duration_ns / OP_SECOND),
+				      (long)(duration_ns % OP_SECOND) },
+		  NULL);
+}
+
 #endif

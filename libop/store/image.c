@@ -73,7 +73,8 @@ bool op_segments_to_offset(const struct op_segment *segments, size_t count, uint
 
 char *op_image_label(const struct op_image *image, bool full_path)
 {
-	if (image->kind == OP_IMAGE_ANON)
+	/* A region with no range is the sum of many, as in a fleet. */
+	if (image->kind == OP_IMAGE_ANON && image->end)
 		return op_asprintf("%s (tgid:%" PRId32 " range:0x%" PRIx64 "-0x%" PRIx64 ")",
 				   image->name, image->tgid, image->start, image->end - 1);
 	return op_strdup(full_path ? image->name : op_basename(image->name));

@@ -1,3 +1,7 @@
 noinst_LIBRARIES += libreading.a
-libreading_a_SOURCES = opreport/common/reading.c opreport/common/reading.h
+libreading_a_SOURCES = \
+	opreport/common/reading.c \
+	opreport/common/reading.h \
+	opreport/common/server.c \
+	opreport/common/server.h
 READING_LIBS = libreading.a $(PP_LIBS)

@@ -203,8 +203,12 @@ static void notify(void *context, enum op_level level, const char *message)
 static struct op_error *parse(struct op_reading *reading, int argc, char **argv)
 {
 	const struct op_reading_command *command = &reading->command;
+	static const struct poptOption none[] = { POPT_TABLEEND };
 	const struct poptOption options[] = {
 		{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)command->options, 0, NULL, NULL },
+		{ NULL, 0, POPT_ARG_INCLUDE_TABLE,
+		  (void *)(command->uses_servers ? op_server_options : none), 0,
+		  command->uses_servers ? "Reaching a server:" : NULL, NULL },
 		{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)shared_options, 0,
 		  "Options of every tool that reads profiles:", NULL },
 		POPT_AUTOHELP POPT_TABLEEND
@@ -218,8 +222,12 @@ static struct op_error *parse(struct op_reading *reading, int argc, char **argv)
 		char *value = poptGetOptArg(context);
 
 		op_vec_push(&reading->values, value);
-		OP_TRY(option >= SESSION_DIR ? take_shared(reading, option, value) :
-					       command->take(command->context, option, value));
+		if (option >= OP_FIRST_SERVER_OPTION)
+			OP_TRY(op_server_take(&reading->server, option, value));
+		else if (option >= SESSION_DIR)
+			OP_TRY(take_shared(reading, option, value));
+		else
+			OP_TRY(command->take(command->context, option, value));
 	}
 	if (option != -1)
 		return op_cli_option_error(context, options, option);
@@ -259,6 +267,7 @@ struct op_error *op_reading_create(int argc, char **argv, const struct op_readin
 	reading->options.window_ns = OP_ONE_WINDOW;
 	reading->options.names.notifier = reading->notifier;
 	reading->options.names.progress = reading->progress;
+	reading->server = op_server_defaults(reading->notifier);
 	OP_TRY(parse(reading, argc, argv));
 	if (reading->query.differential)
 		reading->options.merge |= PP_MERGE_TASKS;

@@ -13,6 +13,7 @@
 #include "libop/cli/cli.h"
 #include "libop/cli/progress.h"
 #include "libpp/query/profile.h"
+#include "opreport/common/server.h"
 
 struct op_reading_command {
 	/* The tool's own. They may not use -p -R -V -v -D -m -i -e -x, or a `val` above 999. */
@@ -21,6 +22,7 @@ struct op_reading_command {
 	struct op_error *(*take)(void *context, int val, const char *value);
 	void *context;
 	bool allows_difference;
+	bool uses_servers; /* takes the options of server.h too */
 	/* Ends "Using DIR/samples/ for ": NULL is "samples directory.", and "" prints no line. */
 	const char *folder_role;
 };
@@ -29,6 +31,7 @@ struct op_reading {
 	/* For the tool to adjust before it loads. At first: stacks, and one window for all time. */
 	struct pp_options options;
 	struct pp_query query;
+	struct pp_server_options server; /* its URL is that of --clickhouse, or NULL */
 	struct op_notifier notifier; /* prints, as --verbose says */
 	struct op_progress progress;
 	char *command_line; /* raw bytes */
