@@ -9,6 +9,8 @@
 /* Where code has no bounds: how far it is shown past a sample, and back to the top of a loop. */
 #define BYTES_AFTER 48
 #define MAX_LOOP_SIZE 512
+/* Jumps within a function of a longer name, as C++ has them, show only the offset. */
+#define MAX_REPEATED_NAME 60
 
 struct cutter {
 	struct pp_code *code;
@@ -48,7 +50,11 @@ static void name_target(struct cutter *cutter, uint64_t vma)
 	if (is_module && target - vma <= cutter->decoded.size) {
 		op_buf_puts(&cutter->text, " <set when loaded>");
 	} else if (target - function->vma < function->size) {
-		pp_buf_named_offset(&cutter->text, function->name, target - function->vma);
+		uint64_t into = target - function->vma;
+		bool is_long =
+			into && strnlen(function->name, MAX_REPEATED_NAME + 1) > MAX_REPEATED_NAME;
+
+		pp_buf_named_offset(&cutter->text, is_long ? "" : function->name, into);
 	} else {
 		if (!code->targets)
 			code->targets = pp_targets_create(annotator->profile->pack, code->image,

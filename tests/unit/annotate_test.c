@@ -54,8 +54,10 @@ static void annotate_all(struct scene *scene)
 {
 	OP_AUTO_FREE struct op_u32_vec functions = { 0 };
 
-	assert_null(pp_profile_from_pack(scene->pack, &(struct pp_spec){ 0 }, &scene->options,
-					 &scene->profile));
+	assert_ok(pp_profile_from_pack(scene->pack, &(struct pp_spec){ 0 }, &scene->options,
+				       &scene->profile));
+	if (!scene->profile)
+		abort();
 	scene->annotator = pp_annotator_create(scene->profile, &scene->options, &scene->extra);
 	for (uint32_t id = 0; id < scene->profile->names->functions.count; id++)
 		op_vec_push(&functions, id);
@@ -177,7 +179,7 @@ static void vmlinux_serves_every_boot(void **state OP_UNUSED)
 	AUTO_SCENE scene = scene_on(NULL);
 	OP_AUTO(pp_binary) *self = NULL;
 
-	assert_null(pp_binary_open("/proc/self/exe", NULL, &self));
+	assert_ok(pp_binary_open("/proc/self/exe", NULL, &self));
 	uint64_t start = link_address_of(self, "pp_path_tidy");
 
 	scene.options.names.search.vmlinux = "/proc/self/exe";
@@ -202,7 +204,7 @@ static void kcore_serves_only_this_boot(void **state OP_UNUSED)
 	OP_AUTO(pp_binary) *self = NULL;
 
 	assert_non_null(boot);
-	assert_null(pp_binary_open("/proc/self/exe", NULL, &self));
+	assert_ok(pp_binary_open("/proc/self/exe", NULL, &self));
 	for (int is_this_boot = 0; is_this_boot < 2; is_this_boot++) {
 		AUTO_SCENE scene = scene_on(NULL);
 
