@@ -1,0 +1,312 @@
+/* opreport --format=svg: a flame graph for each event, with no script. */
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "libop/base/text.h"
+#include "libpp/format/escape.h"
+#include "libpp/page/fold.h"
+#include "libpp/query/summary.h"
+
+#define WIDTH 1200
+#define MARGIN 10
+#define GRAPH_WIDTH (WIDTH - 2 * MARGIN)
+#define ROW 17
+#define CHARACTER_WIDTH 6.7
+#define NARROWEST 0.5
+
+struct painter {
+	struct op_buf *buf;
+	const struct pp_flame *flame;
+	const struct pp_amount *now, *old; /* by node; `old` is NULL unless it is a difference */
+	unsigned top, bottom;
+};
+
+struct box {
+	uint32_t node, depth;
+	double x;
+};
+
+struct boxes OP_VEC_BODY(struct box);
+
+struct colour {
+	double hue, saturation, lightness;
+};
+
+/* These are the light theme's of web/colours.js. */
+static const struct {
+	const char *name;
+	struct colour colour;
+} kinds[] = {
+	[PP_CODE_PROGRAM] = { "program", { 34, 92, 70 } },
+	[PP_CODE_LIBRARY] = { "library", { 158, 44, 68 } },
+	[PP_CODE_KERNEL] = { "kernel", { 212, 74, 75 } },
+	[PP_CODE_JIT] = { "JIT", { 284, 56, 79 } },
+	[PP_CODE_OTHER] = { "other", { 220, 12, 84 } },
+};
+
+/* In RGB, since not every program that reads SVG knows hsl(). */
+static void add_fill(struct op_buf *buf, struct colour colour)
+{
+	double light = colour.lightness / 100;
+	double reach = colour.saturation / 100 * fmin(light, 1 - light);
+
+	op_buf_puts(buf, " fill=\"#");
+	for (int channel = 0; channel < 3; channel++) {
+		double k = fmod(12 - 4 * channel + colour.hue / 30, 12);
+		double value = light - reach * fmax(-1, fmin(fmin(k - 3, 9 - k), 1));
+
+		op_buf_printf(buf, "%02lx", (unsigned long)lround(255 * value));
+	}
+	op_buf_puts(buf, "\"");
+}
+
+static struct colour change_colour(double change)
+{
+	return change == 0 ? kinds[PP_CODE_OTHER].colour :
+			     (struct colour){ change > 0 ? 4 : 214, 85, 90 - 26 * fabs(change) };
+}
+
+static struct colour colour_of(const struct painter *painter, uint32_t node)
+{
+	const struct pp_flame *flame = painter->flame;
+	const struct pp_flame_frame *frame = &flame->frames.items[flame->nodes.items[node].frame];
+
+	if (painter->old) {
+		struct pp_share old = { painter->old[node], painter->old[0] };
+		struct pp_share now = { painter->now[node], painter->now[0] };
+		double was = pp_percent(old.part, old.whole), is = pp_percent(now.part, now.whole);
+
+		return change_colour(is != was && pp_change_is_significant(old, now) ?
+					     (is - was) / fmax(is, was) :
+					     0);
+	}
+	if (frame->image == OP_NONE)
+		return kinds[PP_CODE_OTHER].colour;
+
+	struct colour colour = kinds[flame->images.items[frame->image].kind].colour;
+	uint32_t hash = 0;
+
+	for (const char *at = frame->name; *at; at++)
+		hash = hash * 31 + (uint8_t)*at;
+	colour.lightness += (double)(hash % 9) - 4;
+	return colour;
+}
+
+static double width_of(const struct painter *painter, struct pp_amount amount)
+{
+	return pp_percent(amount, painter->now[0]) * GRAPH_WIDTH / 100;
+}
+
+/* As much of `name` as fits. */
+static void add_label(struct op_buf *buf, const char *name, double x, unsigned y, double width)
+{
+	OP_AUTO_FREE char *text = op_printable(name);
+	size_t room = (size_t)fmax(0, (width - 6) / CHARACTER_WIDTH), last = 0, end = 0;
+	uint32_t character;
+
+	if (room < 3)
+		return;
+	for (; room && text[end]; room--) {
+		last = end;
+		end += OP_MAX(op_utf8_decode(text + end, &character), 1);
+	}
+	bool is_cut = text[end] != '\0';
+
+	text[is_cut ? last : end] = '\0';
+	op_buf_printf(buf, "<text x=\"%.1f\" y=\"%u\">", x + 3, y + 12);
+	pp_buf_xml(buf, text);
+	op_buf_puts(buf, is_cut ? "\u2026</text>" : "</text>");
+}
+
+/* Ends the title that the caller began, and leaves the rectangle's tag open. */
+static unsigned add_rectangle(struct painter *painter, struct box box, struct pp_amount amount)
+{
+	unsigned y = painter->top + box.depth * ROW;
+	double width = width_of(painter, amount);
+
+	op_buf_printf(painter->buf,
+		      "%" PRIu64 " samples, %.2f%%</title>"
+		      "<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\"",
+		      amount.samples, pp_percent(amount, painter->now[0]), box.x, y,
+		      width > 2 ? width - 0.5 : width, ROW - 1);
+	painter->bottom = OP_MAX(painter->bottom, y + ROW);
+	return y;
+}
+
+static void add_box(struct painter *painter, struct box box)
+{
+	const struct pp_flame *flame = painter->flame;
+	const struct pp_flame_frame *frame =
+		&flame->frames.items[flame->nodes.items[box.node].frame];
+	struct op_buf *buf = painter->buf;
+
+	op_buf_puts(buf, "<g><title>");
+	pp_buf_xml(buf, frame->name);
+	if (frame->role >= PP_FLAME_OTHERS) {
+		op_buf_puts(buf, " in ");
+		pp_buf_xml(buf, flame->images.items[frame->image].label.brief);
+	}
+	op_buf_puts(buf, ": ");
+	if (painter->old)
+		op_buf_printf(buf, "was %.2f%%; ",
+			      pp_percent(painter->old[box.node], painter->old[0]));
+
+	unsigned y = add_rectangle(painter, box, painter->now[box.node]);
+
+	add_fill(buf, colour_of(painter, box.node));
+	op_buf_puts(buf, "/>");
+	add_label(buf, frame->name, box.x, y, width_of(painter, painter->now[box.node]));
+	op_buf_puts(buf, "</g>\n");
+}
+
+static int compare_boxes(const void *left, const void *right, void *context)
+{
+	const struct pp_amount *amounts = context;
+	uint32_t a = ((const struct box *)left)->node, b = ((const struct box *)right)->node;
+
+	return OP_COMPARE(amounts[b].period, amounts[a].period) ?: OP_COMPARE(a, b);
+}
+
+/* Queues the children that are wide enough, and draws the rest as one. */
+static void add_children(struct painter *painter, const struct pp_flame_links *links,
+			 struct box parent, struct boxes *queue)
+{
+	struct box next = { 0, parent.depth + 1, parent.x };
+	struct pp_amount narrow = { 0 };
+	size_t first = queue->count, narrow_count = 0;
+
+	for (uint32_t id = links[parent.node].first_child; id; id = links[id].next) {
+		if (width_of(painter, painter->now[id]) >= NARROWEST) {
+			op_vec_push(queue, { id, next.depth });
+		} else if (painter->now[id].samples) {
+			pp_amount_add(&narrow, painter->now[id]);
+			narrow_count++;
+		}
+	}
+	qsort_r(queue->items + first, queue->count - first, sizeof(struct box), compare_boxes,
+		(void *)painter->now);
+	for (size_t i = first; i < queue->count; i++) {
+		queue->items[i].x = next.x;
+		next.x += width_of(painter, painter->now[queue->items[i].node]);
+	}
+	if (!narrow_count)
+		return;
+	op_buf_printf(painter->buf, "<g><title>%zu too narrow to draw: ", narrow_count);
+	add_rectangle(painter, next, narrow);
+	op_buf_puts(painter->buf, " fill=\"url(#narrow)\"/></g>\n");
+}
+
+static void add_graph(struct painter *painter)
+{
+	OP_AUTO_FREE struct pp_flame_links *links = pp_flame_link(painter->flame);
+	OP_AUTO_FREE struct boxes queue = { 0 };
+
+	op_vec_push(&queue, { 0, 0, MARGIN });
+	while (queue.count) {
+		struct box box = queue.items[--queue.count];
+
+		add_box(painter, box);
+		add_children(painter, links, box, &queue);
+	}
+}
+
+static void add_key(struct op_buf *buf, unsigned place, const char *name, struct colour colour)
+{
+	unsigned x = WIDTH - 75 * (place + 1);
+
+	op_buf_printf(buf, "<rect x=\"%u\" y=\"11\" width=\"10\" height=\"10\"", x);
+	add_fill(buf, colour);
+	op_buf_printf(buf, "/><text x=\"%u\" y=\"20\">%s</text>\n", x + 14, name);
+}
+
+static void add_legend(struct op_buf *buf, const struct pp_report *report)
+{
+	add_label(buf, report->view.title, MARGIN - 3, 8, WIDTH - 400);
+	if (report->pairing) {
+		add_key(buf, 2, "grew", change_colour(0.8));
+		add_key(buf, 1, "shrank", change_colour(-0.8));
+		add_key(buf, 0, "same", change_colour(0));
+		return;
+	}
+	for (unsigned kind = 0; kind <= PP_CODE_OTHER; kind++)
+		add_key(buf, PP_CODE_OTHER - kind, kinds[kind].name, kinds[kind].colour);
+}
+
+static void add_event(struct painter *painter, const struct op_pack *pack, uint32_t id)
+{
+	const struct pp_flame *flame = painter->flame;
+	const struct pp_flame_series *series = &flame->series.items[id];
+	OP_AUTO_FREE struct pp_amount *now = pp_flame_totals(flame, id);
+	OP_AUTO_FREE struct pp_amount *old =
+		flame->sides > 1 ? pp_flame_totals(flame, id + 1) : NULL;
+
+	op_buf_printf(painter->buf, "<text x=\"%d\" y=\"%u\" font-weight=\"bold\">", MARGIN,
+		      painter->bottom + 20);
+	pp_buf_xml(painter->buf, pack->events.items[series->event].name);
+	op_buf_printf(painter->buf,
+		      ": %" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64 " unnamed</text>\n",
+		      series->amount.samples, pp_losses_of(pack, series->event).lost,
+		      series->unnamed);
+	painter->top = painter->bottom + 28;
+	painter->now = now;
+	painter->old = old;
+	add_graph(painter);
+	painter->now = painter->old = NULL;
+}
+
+/* Puts the sampled functions under the root, and their callers under them. */
+static void invert(struct pp_flame *flame)
+{
+	OP_AUTO_FREE uint32_t *ends = op_calloc(flame->nodes.count, sizeof(*ends));
+	const struct pp_flame_node *upright = flame->nodes.items;
+	union pp_flame_nodes nodes = { 0 };
+
+	op_set_id(&nodes, upright[0]);
+	op_for_each (leaf, &flame->leaves) {
+		uint32_t *end = &ends[leaf->node];
+
+		for (uint32_t at = *end ? 0 : leaf->node; at; at = upright[at].parent)
+			*end = op_set_id(&nodes, { *end, upright[at].frame });
+		leaf->node = *end;
+	}
+	op_table_deinit(&flame->nodes);
+	flame->nodes = nodes;
+}
+
+static struct op_error *write_svg(const struct pp_report *report, FILE *out)
+{
+	OP_AUTO(pp_flame) *flame = pp_flame_create(report);
+	OP_AUTO_BUF buf = { 0 };
+	struct painter painter = { &buf, flame, .bottom = 22 };
+
+	if (!report->view.threshold_is_default)
+		pp_flame_fold(flame, report->view.table.threshold);
+	if (report->view.table.shape == PP_SHAPE_CALLERS_TREE)
+		invert(flame);
+	add_legend(&buf, report);
+	for (uint32_t id = 0; id < flame->series.count; id += flame->sides)
+		add_event(&painter, report->profile->pack, id);
+	fprintf(out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
+		"viewBox=\"0 0 %d %u\" font-family=\"monospace\" font-size=\"11\" fill=\"#1b2028\">\n"
+		"<pattern id=\"narrow\" width=\"2\" height=\"1\" patternUnits=\"userSpaceOnUse\">"
+		"<rect width=\"1\" height=\"1\" fill=\"#c4c9d2\"/></pattern>\n"
+		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
+		WIDTH, painter.bottom + MARGIN, WIDTH, painter.bottom + MARGIN);
+	op_buf_puts(&buf, "</svg>\n");
+	pp_buf_flush(&buf, out);
+	return NULL;
+}
+
+static struct op_error *prepare(struct pp_view *view, struct pp_options *options)
+{
+	if (view->kind == PP_REPORT_TIMELINE)
+		return op_error_new(
+			EINVAL,
+			"--format=svg is the flame graph alone; --format=html has the timeline");
+	return pp_flame_prepare(view, options);
+}
+
+const struct pp_format pp_svg_format = { "svg", prepare, write_svg };

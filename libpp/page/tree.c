@@ -1,0 +1,267 @@
+#include "libpp/page/tree.h"
+
+#include <errno.h>
+
+/* What a node of the pack's stacks became, under the group that last had it. */
+struct known_stack {
+	uint32_t root, node;
+};
+
+struct builder {
+	struct pp_flame *flame;
+	const struct pp_profile *profile;
+	const struct pp_identity *identity;
+	const struct pp_report *report;
+	uint32_t side;
+	uint32_t *function_frames;
+	struct known_stack *stacks;
+	struct op_u32_vec *pending;
+};
+
+struct op_error *pp_flame_prepare(struct pp_view *view, struct pp_options *options)
+{
+	if (view->kind == PP_REPORT_STATS)
+		return op_error_new(
+			EINVAL,
+			"--stats is no picture; leave it out: the page of --format=html holds the account");
+	/* The pictures warn of nothing that they do without. */
+	view->table.inclusive = false;
+	options->detail = OP_DETAIL_STACKS;
+	options->merge |= PP_MERGE_TASKS;
+	options->symbols_only_hide = false;
+	if (!options->grouping && !(options->merge & PP_MERGE_LIB))
+		options->grouping = PP_BY_APPLICATION;
+	return NULL;
+}
+
+uint32_t pp_flame_frame(struct pp_flame *flame, enum pp_flame_role role, uint32_t identity,
+			const char *name)
+{
+	bool has_image = role == PP_FLAME_IMAGE || role == PP_FLAME_OTHERS;
+
+	return op_table_id(&flame->frames, name,
+			   { role, identity, name, has_image ? identity : OP_NONE, OP_NONE });
+}
+
+static enum pp_code_kind kind_of(const struct op_pack *pack, const struct op_image *image)
+{
+	if (op_image_is_kernel(image))
+		return PP_CODE_KERNEL;
+	if (image->kind == OP_IMAGE_ANON)
+		return PP_CODE_JIT;
+	if (image->kind == OP_IMAGE_UNKNOWN)
+		return PP_CODE_OTHER;
+	op_for_each (context, &pack->contexts)
+		if (context->application == image->name)
+			return PP_CODE_PROGRAM;
+	return PP_CODE_LIBRARY;
+}
+
+static uint32_t image_of(struct builder *builder, uint32_t id)
+{
+	const struct op_pack *pack = builder->profile->pack;
+	const struct pp_image_label *labels = &builder->profile->images.items[id];
+	struct pp_flame_image image = { .identity = builder->identity->images.items[id] };
+	uint32_t found = op_table_find(&builder->flame->images, kind, image);
+
+	if (found != OP_NONE)
+		return found;
+	image.kind = kind_of(pack, &pack->images.items[id]);
+	image.label = builder->report->pairing ? labels->plain : labels->label;
+	return op_table_id(&builder->flame->images, kind, image);
+}
+
+static uint32_t frame_of(struct builder *builder, uint32_t id)
+{
+	if (builder->function_frames[id] != OP_NONE)
+		return builder->function_frames[id];
+
+	const struct pp_function *function = &builder->profile->names->functions.items[id];
+	struct pp_flame_frame frame = {
+		.role = function->kind == PP_FUNCTION_INLINED ? PP_FLAME_INLINED :
+								PP_FLAME_FUNCTION,
+		.identity = builder->identity->functions.items[id],
+		.name = function->name,
+		.image = image_of(builder, function->image),
+		.function = builder->side ? OP_NONE : id,
+	};
+
+	return builder->function_frames[id] = op_table_id(&builder->flame->frames, name, frame);
+}
+
+static uint32_t descend(struct builder *builder, uint32_t node, uint32_t location)
+{
+	const struct pp_names *names = builder->profile->names;
+	const struct pp_place *place = &names->places.items[location];
+
+	if (!builder->profile->inlined)
+		return op_set_id(&builder->flame->nodes,
+				 { node, frame_of(builder, place->function) });
+	for (uint32_t i = place->frame_count; i--;) {
+		uint32_t function = names->frames.items[place->first_frame + i].function;
+
+		node = op_set_id(&builder->flame->nodes, { node, frame_of(builder, function) });
+	}
+	return node;
+}
+
+/* The node of a count's direct caller. */
+static uint32_t place_callers(struct builder *builder, uint32_t root, const struct op_count *count)
+{
+	const struct op_stack_node *calls = builder->profile->pack->stacks.items;
+	struct pp_flame *flame = builder->flame;
+	uint32_t at = count->callers, node = root;
+
+	for (; op_stack_is_node(at) && builder->stacks[at].root != root; at = calls[at].parent)
+		op_vec_push(builder->pending, at);
+	if (op_stack_is_node(at)) {
+		node = builder->stacks[at].node;
+	} else if (at == OP_STACK_CUT) {
+		node = op_set_id(&flame->nodes, { root, pp_flame_frame(flame, PP_FLAME_TRUNCATED, 0,
+								       PP_TRUNCATED_NAME) });
+	} else if (at == OP_STACK_UNRECORDED) {
+		uint32_t image =
+			image_of(builder, pp_profile_image(builder->profile, count->location));
+		const char *name = flame->images.items[image].label.brief;
+
+		node = op_set_id(&flame->nodes,
+				 { root, pp_flame_frame(flame, PP_FLAME_IMAGE, image, name) });
+	}
+	while (builder->pending->count) {
+		at = builder->pending->items[--builder->pending->count];
+		node = descend(builder, node, calls[at].location);
+		builder->stacks[at] = (struct known_stack){ root, node };
+	}
+	return node;
+}
+
+static void add_count(struct builder *builder, const struct op_count *count)
+{
+	const struct pp_profile *profile = builder->profile;
+	struct pp_flame *flame = builder->flame;
+	uint32_t own_column = pp_profile_column(profile, count->event, count->context);
+	uint32_t column = builder->identity->columns.items[own_column];
+
+	if (column == OP_NONE)
+		return;
+
+	uint32_t group = pp_profile_group(profile, count->context,
+					  pp_profile_image(profile, count->location));
+	struct pp_label label = profile->groups.items[group].label;
+	struct pp_flame_leaf leaf = {
+		.series = column * flame->sides + builder->side,
+		.window = count->window,
+		.group = pp_flame_frame(
+			flame, PP_FLAME_GROUP, builder->identity->groups.items[group],
+			builder->report->view.long_filenames ? label.full : label.brief),
+		.amount = pp_amount_of(count),
+	};
+	uint32_t root = op_set_id(&flame->nodes, { 0, leaf.group });
+	struct pp_flame_series *series = &flame->series.items[leaf.series];
+	uint32_t function = profile->names->places.items[count->location].function;
+
+	leaf.node = descend(builder, place_callers(builder, root, count), count->location);
+	op_vec_push(&flame->leaves, leaf);
+	series->event = profile->columns.items[own_column].event;
+	pp_amount_add(&series->amount, leaf.amount);
+	if (profile->names->functions.items[function].kind >= PP_FUNCTION_BY_ADDRESS)
+		series->unnamed += count->samples;
+}
+
+/* `function_frames` starts empty. */
+static void add_side(struct builder builder, struct op_u32_vec *function_frames)
+{
+	const struct op_pack *pack = builder.profile->pack;
+	OP_AUTO_FREE struct known_stack *stacks = op_calloc(pack->stacks.count, sizeof(*stacks));
+	OP_AUTO_FREE struct op_u32_vec pending = { 0 };
+
+	while (function_frames->count < builder.profile->names->functions.count)
+		op_vec_push(function_frames, OP_NONE);
+	builder.function_frames = function_frames->items;
+	builder.stacks = stacks;
+	builder.pending = &pending;
+	op_vec_reserve(&builder.flame->leaves, builder.flame->leaves.count + pack->counts.count);
+	op_for_each (count, &pack->counts)
+		add_count(&builder, count);
+}
+
+static void count_truncated(struct pp_flame *flame)
+{
+	OP_AUTO_FREE bool *is_cut = op_calloc(flame->nodes.count, sizeof(*is_cut));
+
+	for (uint32_t id = 1; id < flame->nodes.count; id++) {
+		struct pp_flame_node node = flame->nodes.items[id];
+
+		is_cut[id] = is_cut[node.parent] ||
+			     flame->frames.items[node.frame].role == PP_FLAME_TRUNCATED;
+	}
+	op_for_each (leaf, &flame->leaves)
+		if (is_cut[leaf->node])
+			flame->series.items[leaf->series].truncated += leaf->amount.samples;
+}
+
+struct pp_flame *pp_flame_create(const struct pp_report *report)
+{
+	const struct pp_pairing *pairing = report->pairing;
+	const struct pp_profile *profile = report->profile;
+	struct pp_flame *flame = op_new(struct pp_flame);
+	OP_AUTO_FREE struct op_u32_vec old_frames = { 0 };
+
+	flame->sides = pairing ? 2 : 1;
+	while (flame->series.count < (size_t)profile->columns.count * flame->sides)
+		op_vec_push(&flame->series, { .event = OP_NONE });
+	for (uint32_t column = 0; column < profile->columns.count; column++)
+		flame->series.items[(size_t)column * flame->sides].event =
+			profile->columns.items[column].event;
+	op_set_id(&flame->nodes, { OP_NONE, pp_flame_frame(flame, PP_FLAME_ALL, 0, "all") });
+	add_side((struct builder){ flame, profile,
+				   pairing ? &pairing->new_identity : &profile->identity, report },
+		 &flame->function_frames);
+	if (pairing)
+		add_side((struct builder){ flame, pairing->old, &pairing->old_identity, report, 1 },
+			 &old_frames);
+	count_truncated(flame);
+	return flame;
+}
+
+void pp_flame_destroy(struct pp_flame *flame)
+{
+	if (!flame)
+		return;
+	op_for_each (series, &flame->series) {
+		free(series->frame_totals);
+		free(series->image_totals);
+	}
+	op_table_deinit(&flame->images);
+	op_table_deinit(&flame->frames);
+	op_table_deinit(&flame->nodes);
+	op_vec_deinit(&flame->leaves);
+	op_vec_deinit(&flame->series);
+	op_vec_deinit(&flame->function_frames);
+	free(flame);
+}
+
+struct pp_amount *pp_flame_totals(const struct pp_flame *flame, uint32_t series)
+{
+	struct pp_amount *totals = op_calloc(flame->nodes.count, sizeof(*totals));
+
+	op_for_each (leaf, &flame->leaves)
+		if (leaf->series == series)
+			pp_amount_add(&totals[leaf->node], leaf->amount);
+	for (uint32_t id = flame->nodes.count - 1; id; id--)
+		pp_amount_add(&totals[flame->nodes.items[id].parent], totals[id]);
+	return totals;
+}
+
+struct pp_flame_links *pp_flame_link(const struct pp_flame *flame)
+{
+	struct pp_flame_links *links = op_calloc(flame->nodes.count, sizeof(*links));
+
+	for (uint32_t id = flame->nodes.count - 1; id; id--) {
+		struct pp_flame_links *parent = &links[flame->nodes.items[id].parent];
+
+		links[id].next = parent->first_child;
+		parent->first_child = id;
+	}
+	return links;
+}

@@ -1,0 +1,190 @@
+/*
+ * The profile, as libpp/page/data.c writes it. Nothing here changes once it is read. A frame is a
+ * function, or stands for one in the tree; a node is a frame with all its callers; a series is one
+ * event on one side of a difference; a cell is a series and a slot of time, as one number.
+ */
+
+/**
+ * @typedef {object} Series
+ * @property {string} event
+ * @property {string} requested the event that it stands in for
+ * @property {number} unitMask
+ * @property {boolean} isClock
+ * @property {number} samples
+ * @property {number} period
+ * @property {number} usualPeriod
+ * @property {number} lost
+ * @property {number} due
+ * @property {number} unnamed
+ * @property {number} truncated
+ * @property {number} folded
+ *
+ * @typedef {object} Listing
+ * @property {number} frame
+ * @property {string} codeProblem
+ * @property {string} sourceProblem
+ * @property {[index: number, line: number, text: string, file?: string][]} lines
+ * @property {[index: number, address: string, text: string, line: number, gap: number][]} instructions
+ * @property {number} instructionCount with those that were left out
+ * @property {string} hits digits: an instruction, a group, a cell and an amount, many times
+ *
+ * @typedef {{heading: string, name: string, description: string, value: number, whole: number}} Stat
+ *
+ * @typedef {object} PageData
+ * @property {string} title
+ * @property {string} grouping
+ * @property {boolean} hasStacks
+ * @property {boolean} hasArcs
+ * @property {boolean} inverted
+ * @property {boolean} coarsened whether slots were joined to save space
+ * @property {number} droppedNames
+ * @property {number} foldedBelow percent
+ * @property {number} zoneOffset seconds
+ * @property {Series[]} series for each event the new side, and then any old one
+ * @property {{command: string, preamble: string[], stats: Stat[]}[]} sides
+ * @property {{start: number, end: number, on: number}[]} slots milliseconds
+ * @property {{kind: number, name: string, path: string}[]} images
+ * @property {string[]} names by frame
+ * @property {string} frames digits
+ * @property {number} nodeCount
+ * @property {string} nodes digits
+ * @property {number} rowCount
+ * @property {string} rows digits
+ * @property {string[]} totals digits, by series; none unless stacks were folded
+ * @property {Listing[]} listings
+ */
+
+const KINDS = ['program', 'library', 'kernel', 'JIT', 'other'];
+const KIND_OTHER = 4;
+const ROLE = {
+	all: 0, group: 1, image: 2, truncated: 3, folded: 4, others: 5, function: 6, inlined: 7,
+};
+
+const DIGIT_VALUES = new Uint8Array(128);
+[...'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_'].forEach((digit, value) => {
+	DIGIT_VALUES[digit.charCodeAt(0)] = value;
+});
+
+class DigitReader {
+	/** @param {string} text */
+	constructor(text) {
+		this.text = text;
+		this.at = 0;
+		this.samples = 0;
+		this.period = 0;
+	}
+
+	next() {
+		for (let value = 0, scale = 1; ; scale *= 32) {
+			const digit = DIGIT_VALUES[this.text.charCodeAt(this.at++)];
+
+			value += (digit & 31) * scale;
+			if (!(digit & 32))
+				return value;
+		}
+	}
+
+	/**
+	 * Reads an amount into `samples` and `period`.
+	 * @param {number} series
+	 */
+	nextAmount(series) {
+		const doubled = this.next();
+
+		this.samples = Math.floor(doubled / 2);
+		this.period = doubled % 2 ? this.next() : this.samples * DATA.series[series].usualPeriod;
+	}
+}
+
+function readFrames() {
+	const count = DATA.names.length, reader = new DigitReader(DATA.frames);
+	const frames = {
+		count,
+		role: new Uint8Array(count),
+		isPartial: new Uint8Array(count),
+		image: new Int32Array(count),
+		kind: new Uint8Array(count),
+	};
+
+	for (let id = 0; id < count; id++) {
+		const doubled = reader.next();
+
+		frames.role[id] = doubled >> 1;
+		frames.isPartial[id] = doubled & 1;
+		frames.image[id] = reader.next() - 1;
+		frames.kind[id] = frames.image[id] < 0 ? KIND_OTHER : DATA.images[frames.image[id]].kind;
+	}
+	return frames;
+}
+
+/** Node 0 is everything, and is no child: so 0 also ends a list of children. */
+function readNodes() {
+	const count = DATA.nodeCount, reader = new DigitReader(DATA.nodes);
+	const column = () => new Int32Array(count);
+	const nodes = {
+		count, parent: column(), frame: column(), group: column(), firstChild: column(), next: column(),
+	};
+
+	for (let id = 1; id < count; id++) {
+		const parent = nodes.parent[id] = id - reader.next();
+
+		nodes.frame[id] = reader.next();
+		nodes.group[id] = parent ? nodes.group[parent] : nodes.frame[id];
+		nodes.next[id] = nodes.firstChild[parent];
+		nodes.firstChild[parent] = id;
+	}
+	return nodes;
+}
+
+function readRows() {
+	const count = DATA.rowCount, reader = new DigitReader(DATA.rows), slots = DATA.slots.length;
+	const rows = {
+		count,
+		node: new Int32Array(count),
+		cell: new Int32Array(count),
+		samples: new Float64Array(count),
+		period: new Float64Array(count),
+	};
+
+	for (let node = 0, row = 0; node < DATA.nodeCount; node++) {
+		for (let left = reader.next(); left; left--, row++) {
+			rows.node[row] = node;
+			rows.cell[row] = reader.next();
+			reader.nextAmount(Math.floor(rows.cell[row] / slots));
+			rows.samples[row] = reader.samples;
+			rows.period[row] = reader.period;
+		}
+	}
+	return rows;
+}
+
+/** @type {PageData} */
+const DATA = JSON.parse(byId('data').textContent ?? '');
+const IS_DIFFERENCE = DATA.sides.length > 1;
+const EVENT_COUNT = DATA.series.length / DATA.sides.length;
+const FRAMES = readFrames();
+const NODES = readNodes();
+const ROWS = readRows();
+
+/** @param {number} frame */
+function isFunction(frame) {
+	return FRAMES.role[frame] >= ROLE.others;
+}
+
+/**
+ * Where a frame is, or what it stands for.
+ * @param {number} frame
+ */
+function describeFrame(frame) {
+	const image = DATA.images[FRAMES.image[frame]];
+
+	switch (FRAMES.role[frame]) {
+	case ROLE.all: return 'every sample that is chosen';
+	case ROLE.group: return DATA.grouping.toLowerCase();
+	case ROLE.truncated: return 'the callers above these are not known';
+	case ROLE.folded: return 'rare calls that led to these functions, folded away';
+	case ROLE.others: return `rare functions of ${image.name}, folded into one`;
+	case ROLE.inlined: return `inlined in ${image.name} (${KINDS[image.kind]})`;
+	default: return `${image.name} (${KINDS[image.kind]})`;
+	}
+}

@@ -1,0 +1,225 @@
+/* The flame graph, with its root at the top. Only the rows in sight are painted. */
+
+const FLAME = { row: 17, narrowest: 1, narrowestLabel: 26, callersInSight: 3 };
+
+/**
+ * One that has `narrow` stands for that many children of its branch.
+ * @typedef {{branch: Branch, x: number, width: number, narrow?: number}} Box
+ */
+
+/**
+ * The boxes of each row, from left to right.
+ * @param {Branch} zoomed
+ * @param {number} width
+ */
+function layOutFlame(zoomed, width) {
+	/** @type {Box[][]} */
+	const rows = zoomed.path.map(branch => [{ branch, x: 0, width }]);
+	const scale = width / zoomed.width;
+
+	for (;;) {
+		/** @type {Box[]} */
+		const next = [];
+
+		for (const { branch, x: start, narrow } of rows[rows.length - 1]) {
+			let x = start;
+			const rest = { branch, x, width: 0, narrow: 0 };
+
+			for (const child of narrow ? [] : branch.children) {
+				if (child.width * scale >= FLAME.narrowest) {
+					next.push({ branch: child, x, width: child.width * scale });
+					rest.x = x += child.width * scale;
+				} else {
+					rest.width += child.width * scale;
+					rest.narrow++;
+				}
+			}
+			if (rest.narrow)
+				next.push(rest);
+		}
+		if (!next.length)
+			return rows;
+		rows.push(next);
+	}
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Box} box
+ */
+function describeBox(scene, { branch, narrow }) {
+	const { now, old } = branch;
+	const lines = [DATA.names[branch.frame], describeFrame(branch.frame),
+		`${formatShare(now.share)}, ${formatMany(now.samples, 'sample')}`];
+
+	if (narrow)
+		return [`${formatMany(narrow, 'frame')} too narrow to draw`, 'zoom in, or see the table'];
+	if (!scene.view.inverted && isFunction(branch.frame))
+		lines[2] += `; self ${formatShare(scene.now.part(scene.now.self, branch.node).share)}`;
+	if (IS_DIFFERENCE)
+		lines.push(`was ${formatShare(old.share)}, ${formatMany(old.samples, 'sample')}` +
+			(isSignificant(scene, old, now) ? '' : '; the change is within noise'));
+	return lines;
+}
+
+class FlamePanel {
+	/**
+	 * @param {Scene} scene
+	 * @param {ChangeView} change
+	 */
+	constructor(scene, change) {
+		this.scene = scene;
+		this.change = change;
+		this.canvas = byId('flame');
+		this.scroller = byId('flame-scroll');
+		this.trunk = this.zoomed = makeTrunk(scene);
+		/** @type {Box[][]} */
+		this.rows = [];
+		/** Where the keyboard is. @type {Branch|null} */
+		this.cursor = null;
+
+		this.canvas.addEventListener('click', event => this.choose(this.boxAt(event)?.branch));
+		this.canvas.addEventListener('pointermove', event => {
+			const box = this.boxAt(event);
+
+			this.canvas.style.cursor = box ? '' : 'default';
+			showTip(event, box ? describeBox(this.scene, box) : []);
+		});
+		this.canvas.addEventListener('pointerleave', event => showTip(event, []));
+		this.scroller.addEventListener('scroll', () => this.paint());
+		this.scroller.addEventListener('keydown', event => this.step(event));
+		this.scroller.addEventListener('blur', () => this.point(null));
+		new ResizeObserver(() => this.layOut()).observe(this.scroller);
+	}
+
+	/** @param {Scene} scene */
+	show(scene) {
+		const { view, now } = this.trunk.scene, hadZoom = this.zoomed.address;
+
+		this.scene = scene;
+		if (now !== scene.now || view.inverted !== scene.view.inverted ||
+			view.oldWidths !== scene.view.oldWidths)
+			this.trunk = makeTrunk(scene);
+		this.zoomed = this.trunk.follow(scene.view.zoom);
+		this.layOut();
+		if (this.zoomed.address !== hadZoom)
+			this.scroller.scrollTop = (this.zoomed.depth - FLAME.callersInSight) * FLAME.row;
+		this.point(this.cursor && this.zoomed);
+	}
+
+	layOut() {
+		const extent = byId('flame-extent');
+
+		this.rows = this.trunk.width ? layOutFlame(this.zoomed, extent.clientWidth) : [];
+		extent.style.height = `${Math.max(this.rows.length * FLAME.row, this.scroller.clientHeight)}px`;
+		this.paint();
+	}
+
+	paint() {
+		const { scrollTop, clientHeight } = this.scroller, pen = prepareCanvas(this.canvas, clientHeight);
+		const first = Math.floor(scrollTop / FLAME.row);
+
+		this.rows.slice(first, first + Math.ceil(clientHeight / FLAME.row) + 1).forEach((row, index) => {
+			for (const box of row)
+				this.paintBox(pen, box, (first + index) * FLAME.row - Math.round(scrollTop));
+		});
+	}
+
+	/** @param {Branch} branch */
+	colourOf({ frame, now, old }) {
+		const { palette } = this.scene;
+
+		if (!IS_DIFFERENCE)
+			return palette.frame(frame);
+		return palette.change(isSignificant(this.scene, old, now) ?
+			(now.share - old.share) / Math.max(now.share, old.share) : 0);
+	}
+
+	/**
+	 * @param {CanvasRenderingContext2D} pen
+	 * @param {Box} box
+	 * @param {number} y
+	 */
+	paintBox(pen, { branch, x, width, narrow }, y) {
+		const { palette, found, view } = this.scene, { frame } = branch;
+		const snap = (/** @type {number} */ at) => Math.round(at * devicePixelRatio) / devicePixelRatio;
+		const left = snap(x), shown = snap(x + width) - left - (width > 3 ? 1 : 0);
+		const isFaint = (found && !found[frame]) || (view.image >= 0 && FRAMES.image[frame] !== view.image);
+
+		pen.globalAlpha = narrow || isFaint ? 0.3 : branch.depth < this.zoomed.depth ? 0.55 : 1;
+		if (narrow) {
+			pen.fillStyle = palette.quiet;
+			for (let at = left; at < left + shown; at += 2)
+				pen.fillRect(at, y, 1, FLAME.row - 1);
+			return;
+		}
+		pen.fillStyle = this.colourOf(branch);
+		pen.fillRect(left, y, shown, FLAME.row - 1);
+		pen.globalAlpha = isFaint ? 0.5 : 1;
+		pen.fillStyle = pen.strokeStyle = palette.text;
+		if (width >= FLAME.narrowestLabel)
+			pen.fillText(fitName(pen, DATA.names[frame], width - 7), left + 3, y + FLAME.row / 2);
+		if (branch === this.cursor || frame === view.symbol) {
+			pen.globalAlpha = 1;
+			pen.lineWidth = branch === this.cursor ? 2 : 1;
+			pen.strokeRect(left + 0.5, y + 0.5, Math.max(shown - 1, 0), FLAME.row - 2);
+		}
+	}
+
+	/** @param {MouseEvent} event */
+	boxAt({ offsetX, offsetY }) {
+		return this.rows[Math.floor((offsetY + this.scroller.scrollTop) / FLAME.row)]
+			?.find(box => offsetX >= box.x && offsetX < box.x + box.width);
+	}
+
+	/** @param {Branch} [branch] */
+	choose(branch) {
+		byId('tip').hidden = true;
+		if (branch)
+			this.change({
+				zoom: branch.address,
+				symbol: isFunction(branch.frame) ? branch.frame : this.scene.view.symbol,
+			});
+	}
+
+	/** @param {Branch|null} branch */
+	point(branch) {
+		const hint = !this.trunk.width ? 'No samples are chosen.' :
+			!DATA.hasStacks ? 'These samples have no stacks, so functions lie under their images. ' +
+				(DATA.hasArcs ? 'opreport -c shows their calls.' : 'Record with operf -g to see callers.') :
+				`Click a frame to zoom. ${this.scene.view.inverted ? 'Callers' : 'Callees'} lie below it.`;
+
+		this.cursor = branch;
+		byId('flame-status').textContent = branch || this.zoomed.parent ?
+			describeBox(this.scene, { branch: branch ?? this.zoomed, x: 0, width: 0 }).join(' · ') : hint;
+		this.paint();
+	}
+
+	/** @param {KeyboardEvent} event */
+	step(event) {
+		const at = this.cursor ?? this.zoomed;
+		const row = (/** @type {number} */ depth) =>
+			(this.rows[depth] ?? []).filter(box => !box.narrow).map(box => box.branch);
+		const beside = row(at.depth), index = beside.indexOf(at);
+		/** @type {Record<string, Branch|null|undefined>} */
+		const moves = {
+			ArrowUp: at.parent,
+			ArrowDown: row(at.depth + 1).find(branch => branch.parent === at),
+			ArrowLeft: beside[index - 1],
+			ArrowRight: beside[index + 1],
+			Home: this.trunk,
+		};
+
+		if (event.key === 'Enter')
+			this.choose(at);
+		if (!Object.hasOwn(moves, event.key) || event.altKey)
+			return;
+		event.preventDefault();
+
+		const next = moves[event.key] ?? at, y = next.depth * FLAME.row;
+		const { scrollTop, clientHeight } = this.scroller;
+
+		this.scroller.scrollTop = Math.min(y, Math.max(scrollTop, y + FLAME.row - clientHeight));
+		this.point(next);
+	}
+}

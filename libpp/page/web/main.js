@@ -1,0 +1,85 @@
+/* Keeps the address, the view and the parts of the page in step. */
+
+const DARK_PREFERENCE = matchMedia('(prefers-color-scheme: dark)');
+
+/**
+ * @param {View} view
+ * @param {Scene} [last] whose sums and search serve again if they are the same
+ * @returns {Scene}
+ */
+function makeScene(view, last) {
+	const isSame = (/** @type {(keyof View)[]} */ ...keys) => keys.every(key => view[key] === last?.view[key]);
+	const series = view.event * DATA.sides.length, search = compileSearch(view.search);
+	const theme = view.theme === 'dark' || (view.theme !== 'light' && DARK_PREFERENCE.matches) ?
+		'dark' : 'light';
+
+	document.documentElement.dataset.theme = theme;
+	return {
+		view,
+		now: last && isSame('event', 'from', 'to', 'group') ? last.now : new Sums(series, view),
+		old: !IS_DIFFERENCE ? null : last && isSame('event', 'group') ? last.old :
+			new Sums(series + 1, { from: -1, to: -1, group: view.group }),
+		found: !view.search ? null : last && isSame('search') ? last.found :
+			Uint8Array.from(DATA.names, (name, frame) => Number(frame > 0 && search.test(name))),
+		palette: new Palette(theme),
+	};
+}
+
+/**
+ * Redraws, and gives the focus to what has replaced the element that had it.
+ * @param {() => void} draw
+ */
+function keepingFocus(draw) {
+	const focused = document.activeElement, section = focused?.closest('section');
+	const key = focused instanceof HTMLElement ? focused.dataset.key : undefined;
+
+	draw();
+	if (!key || focused?.isConnected)
+		return;
+
+	const heir = section?.querySelector(`[data-key="${key}"]`) ?? section?.querySelector('[tabindex="0"]');
+
+	if (heir instanceof HTMLElement)
+		heir.focus({ preventScroll: true });
+}
+
+function startPage() {
+	let scene = makeScene(parseView(location.hash));
+	/** @type {ChangeView} */
+	const change = (changes, history) => {
+		const view = { ...scene.view, ...changes }, hash = formatView(view);
+
+		if (hash !== formatView(scene.view))
+			location[history ?? 'assign'](hash === '#' ? '#all' : hash);
+		show(view);
+	};
+	const timeline = new TimelinePanel(scene, change), flame = new FlamePanel(scene, change);
+	const table = new TablePanel(change);
+	const show = (/** @type {View} */ view) => keepingFocus(() => {
+		scene = makeScene(view, scene);
+		byId('panels').classList.toggle('enlarged', view.enlarged);
+		byId('enlarge').textContent = view.enlarged ? 'Shrink' : 'Enlarge';
+		drawHeader(scene);
+		drawToolbar(scene, change);
+		timeline.show(scene);
+		flame.show(scene);
+		table.show(scene);
+		drawDetail(scene, change);
+	});
+
+	byId('enlarge').addEventListener('click', () => change({ enlarged: !scene.view.enlarged }));
+	byId('panels').classList.toggle('shallow', !DATA.hasStacks);
+	startHeader();
+	startToolbar(() => scene, change);
+	addEventListener('hashchange', () => {
+		const view = parseView(location.hash);
+
+		if (formatView(view) !== formatView(scene.view))
+			show(view);
+	});
+	DARK_PREFERENCE.addEventListener('change', () => show(scene.view));
+	show(scene.view);
+	requestAnimationFrame(() => setTimeout(() => performance.mark('drawn')));
+}
+
+startPage();

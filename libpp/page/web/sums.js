@@ -1,0 +1,186 @@
+/* The samples of one series in a span and a group, summed by node, frame, image and group. */
+
+/** Amounts by id. Shares follow the period. */
+class Amounts {
+	/** @param {number} count */
+	constructor(count) {
+		this.samples = new Float64Array(count);
+		this.period = new Float64Array(count);
+	}
+
+	/**
+	 * @param {number} id
+	 * @param {{samples: Float64Array, period: Float64Array}} other
+	 * @param {number} otherId
+	 */
+	add(id, other, otherId) {
+		this.samples[id] += other.samples[otherId];
+		this.period[id] += other.period[otherId];
+	}
+
+	/**
+	 * Adds what the reader has just read.
+	 * @param {number} id
+	 * @param {DigitReader} reader
+	 */
+	take(id, reader) {
+		this.samples[id] += reader.samples;
+		this.period[id] += reader.period;
+	}
+}
+
+/** @typedef {{samples: number, share: number}} Part */
+
+/**
+ * Calls `visit` for each node with samples whose key no caller of it has, so that a recursive
+ * function's samples count once.
+ * @param {Amounts} totals by node
+ * @param {number} keyCount
+ * @param {(node: number) => number} keyOf negative for none
+ * @param {(node: number, key: number) => void} visit
+ */
+function visitOutermost(totals, keyCount, keyOf, visit) {
+	const depths = new Int32Array(keyCount);
+
+	for (let node = NODES.firstChild[0], isEntering = true; node;) {
+		const key = totals.samples[node] ? keyOf(node) : -1;
+
+		if (isEntering && key >= 0 && !depths[key]++)
+			visit(node, key);
+		if (isEntering && totals.samples[node] && NODES.firstChild[node]) {
+			node = NODES.firstChild[node];
+			continue;
+		}
+		if (key >= 0)
+			depths[key]--;
+		isEntering = NODES.next[node] !== 0;
+		node = isEntering ? NODES.next[node] : NODES.parent[node];
+	}
+}
+
+class Sums {
+	/**
+	 * @param {number} series
+	 * @param {{from: number, to: number, group: number}} choice
+	 */
+	constructor(series, { from, to, group }) {
+		const slots = DATA.slots.length;
+
+		this.series = series;
+		this.group = group;
+		this.firstCell = series * slots + Math.max(from, 0);
+		this.lastCell = series * slots + (from < 0 ? slots - 1 : to);
+		this.self = new Amounts(NODES.count);
+		this.total = new Amounts(NODES.count);
+		this.frames = { self: new Amounts(FRAMES.count), total: new Amounts(FRAMES.count) };
+		this.images = { self: new Amounts(DATA.images.length), total: new Amounts(DATA.images.length) };
+		/** By frame and by image: the one group that has it, 0 for none, or -1 for several. */
+		this.frameGroups = new Int32Array(FRAMES.count);
+		this.imageGroups = new Int32Array(DATA.images.length);
+		/** Whether folding may have taken from the totals by frame and by image. */
+		this.totalsAreShort = DATA.series[series].folded > 0;
+
+		for (let row = 0; row < ROWS.count; row++)
+			if (this.holds(ROWS.cell[row], NODES.group[ROWS.node[row]]))
+				this.self.add(ROWS.node[row], ROWS, row);
+		this.sumNodes();
+		if (this.totalsAreShort && from < 0 && group < 0)
+			this.readTotals();
+		else
+			this.sumTotals();
+	}
+
+	/**
+	 * @param {number} cell
+	 * @param {number} group
+	 */
+	holds(cell, group) {
+		return cell >= this.firstCell && cell <= this.lastCell &&
+			(this.group < 0 || group === this.group);
+	}
+
+	sumNodes() {
+		for (let node = NODES.count - 1; node; node--) {
+			const frame = NODES.frame[node], image = FRAMES.image[frame], group = NODES.group[node];
+
+			this.total.add(node, this.self, node);
+			if (!this.total.samples[node])
+				continue;
+			this.total.add(NODES.parent[node], this.total, node);
+			this.frames.self.add(frame, this.self, node);
+			this.frameGroups[frame] = (this.frameGroups[frame] || group) === group ? group : -1;
+			if (image < 0)
+				continue;
+			this.images.self.add(image, this.self, node);
+			this.imageGroups[image] = (this.imageGroups[image] || group) === group ? group : -1;
+			/* An application's own samples are those in its program. */
+			if (FRAMES.kind[frame] === KINDS.indexOf('program'))
+				this.frames.self.add(group, this.self, node);
+		}
+	}
+
+	sumTotals() {
+		visitOutermost(this.total, FRAMES.count, node => NODES.frame[node],
+			(node, frame) => this.frames.total.add(frame, this.total, node));
+		visitOutermost(this.total, DATA.images.length, node => FRAMES.image[NODES.frame[node]],
+			(node, image) => this.images.total.add(image, this.total, node));
+	}
+
+	/** The totals as they were before folding. */
+	readTotals() {
+		const reader = new DigitReader(DATA.totals[this.series]);
+
+		for (const { total } of [this.frames, this.images]) {
+			for (let id = 0; id < total.samples.length; id++) {
+				reader.nextAmount(this.series);
+				total.take(id, reader);
+			}
+		}
+		this.totalsAreShort = false;
+	}
+
+	get samples() {
+		return this.total.samples[0];
+	}
+
+	/**
+	 * @param {Amounts} amounts
+	 * @param {number} id
+	 * @returns {Part}
+	 */
+	part(amounts, id) {
+		return { samples: amounts.samples[id], share: amounts.period[id] / this.total.period[0] || 0 };
+	}
+}
+
+/**
+ * Whether two shares lie more than three standard errors apart, as pp_change_is_significant() says.
+ * @param {Scene} scene of a difference
+ * @param {Part} old
+ * @param {Part} now
+ */
+function isSignificant(scene, old, now) {
+	const oldSize = scene.old?.samples ?? 0, nowSize = scene.now.samples;
+
+	if (!oldSize || !nowSize)
+		return false;
+
+	const expected = old.share * oldSize + now.share * nowSize;
+	const pooled = expected / (oldSize + nowSize), spread = 1 / oldSize + 1 / nowSize;
+	const weight = Math.max(1, expected / (old.samples + now.samples) || 1);
+
+	return Math.abs(now.share - old.share) - spread / 2 >
+		3 * Math.sqrt(pooled * (1 - pooled) * spread * weight);
+}
+
+/**
+ * By node: whether it or a caller was found.
+ * @param {Uint8Array} found by frame
+ */
+function nodesUnder(found) {
+	const under = new Uint8Array(NODES.count);
+
+	for (let node = 1; node < NODES.count; node++)
+		under[node] = found[NODES.frame[node]] | under[NODES.parent[node]];
+	return under;
+}

@@ -1,0 +1,112 @@
+/* The controls over the flame graph, and the keys that work anywhere. */
+
+/**
+ * What narrows the view, in the order in which Escape undoes it.
+ * @param {View} view
+ * @returns {{key: string, label: string, undo: Partial<View>}[]}
+ */
+function listFilters(view) {
+	const filters = [];
+
+	if (view.zoom)
+		filters.push({ key: 'zoom', label: 'zoom', undo: { zoom: '' } });
+	if (view.image >= 0)
+		filters.push({ key: 'image', label: DATA.images[view.image].name, undo: { image: -1 } });
+	if (view.group >= 0)
+		filters.push({ key: 'group', label: DATA.names[view.group], undo: { group: -1 } });
+	if (view.from >= 0)
+		filters.push({ key: 'span', label: formatSpan(view.from, view.to), undo: { from: -1, to: -1 } });
+	return filters;
+}
+
+/** @param {Scene} scene */
+function describeMatches({ view, found, now }) {
+	if (!found)
+		return '';
+
+	const under = nodesUnder(found), whole = now.total.period[0];
+	const period = now.self.period.reduce((sum, own, node) => sum + own * under[node], 0);
+	const bound = DATA.series[now.series].folded ? 'at least ' : '';
+
+	return compileSearch(view.search).problem ||
+		(period ? `${bound}${formatShare(period / whole)} matched` : 'nothing matched');
+}
+
+/** @param {Scene} scene */
+function makeLegend({ palette }) {
+	const keys = IS_DIFFERENCE ?
+		[['grew', palette.change(0.8)], ['shrank', palette.change(-0.8)],
+			['within noise', palette.change(0)]] :
+		KINDS.slice(0, KIND_OTHER).map((name, kind) => [name, palette.mark(kind)]);
+
+	return keys.map(([name, colour]) => make('span', makeSwatch(colour), name));
+}
+
+function listEvents() {
+	const events = DATA.series.filter((_, index) => index % DATA.sides.length === 0);
+
+	return events.map(series =>
+		events.some(other => other !== series && other.event === series.event) ?
+			`${series.event}:0x${series.unitMask.toString(16)}` : series.event);
+}
+
+/**
+ * @param {Scene} scene
+ * @param {ChangeView} change
+ */
+function drawToolbar(scene, change) {
+	const { view } = scene, search = /** @type {HTMLInputElement} */ (byId('search'));
+
+	if (search.value !== view.search)
+		search.value = view.search;
+	fillChoice(byId('direction'), ['Top down', 'Inverted'], Number(view.inverted),
+		index => change({ inverted: index === 1, zoom: '' }));
+	if (EVENT_COUNT > 1)
+		fillChoice(byId('events'), listEvents(), view.event, event => change({ event }));
+	if (IS_DIFFERENCE)
+		fillChoice(byId('widths'), ['New widths', 'Old widths'], Number(view.oldWidths),
+			index => change({ oldWidths: index === 1 }));
+	byId('filters').replaceChildren(...listFilters(view).map(({ key, label, undo }) => {
+		const button = makeButton(`× ${label}`, `filter-${key}`, () => change(undo));
+
+		button.setAttribute('aria-label', `Clear ${label}`);
+		return button;
+	}));
+	byId('matched').textContent = describeMatches(scene);
+	byId('legend').replaceChildren(...makeLegend(scene));
+	byId('theme').textContent = scene.palette.theme === 'dark' ? 'Light' : 'Dark';
+}
+
+/**
+ * @param {() => Scene} currentScene
+ * @param {ChangeView} change
+ */
+function startToolbar(currentScene, change) {
+	const search = /** @type {HTMLInputElement} */ (byId('search'));
+	/** @type {Record<string, (scene: Scene) => void>} */
+	const actions = {
+		'/': () => search.select(),
+		'?': () => openDialog('keys'),
+		a: () => openDialog('account'),
+		e: ({ view }) => change({ event: (view.event + 1) % EVENT_COUNT }),
+		i: ({ view }) => change({ inverted: !view.inverted, zoom: '' }),
+		t: ({ palette }) => change({ theme: palette.theme === 'dark' ? 'light' : 'dark' }),
+		Escape: ({ view }) => {
+			search.blur();
+			change(view.search ? { search: '' } : listFilters(view)[0]?.undo ?? {});
+		},
+	};
+
+	/* One step of history for a search, and not one for each letter. */
+	search.addEventListener('input', () =>
+		change({ search: search.value }, currentScene().view.search ? 'replace' : undefined));
+	byId('theme').addEventListener('click', () => actions.t(currentScene()));
+	document.addEventListener('keydown', event => {
+		if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey ||
+			!Object.hasOwn(actions, event.key) || document.querySelector('dialog[open]') ||
+			(event.target === search && event.key !== 'Escape'))
+			return;
+		event.preventDefault();
+		actions[event.key](currentScene());
+	});
+}

@@ -1,0 +1,99 @@
+/* What is being looked at. All of it is in the address, so a link or Back brings it again. */
+
+/** -1 is none. `group` and `symbol` are frames, `from` and `to` slots, and `zoom` frames with dots. */
+const DEFAULT_VIEW = {
+	event: 0,
+	from: -1,
+	to: -1,
+	group: -1,
+	image: -1,
+	symbol: -1,
+	zoom: '',
+	search: '',
+	inverted: DATA.inverted,
+	oldWidths: false,
+	by: 'symbol',
+	sort: IS_DIFFERENCE ? 'selfChange' : 'self',
+	reversed: false,
+	assembly: false,
+	enlarged: false,
+	theme: '',
+};
+
+/** @typedef {typeof DEFAULT_VIEW} View */
+
+/**
+ * Anything that this page has no such thing for is left at its default.
+ * @param {string} hash
+ * @returns {View}
+ */
+function parseView(hash) {
+	const given = new URLSearchParams(hash.slice(1));
+	/** @type {Record<string, number>} */
+	const limits = {
+		event: EVENT_COUNT,
+		from: DATA.slots.length,
+		to: DATA.slots.length,
+		group: FRAMES.count,
+		image: DATA.images.length,
+		symbol: FRAMES.count,
+	};
+	const entries = Object.entries(DEFAULT_VIEW).map(([key, fallback]) => {
+		const text = given.get(key);
+
+		if (text === null)
+			return [key, fallback];
+		if (key in limits)
+			return [key, /^\d+$/.test(text) && Number(text) < limits[key] ? Number(text) : fallback];
+		return [key, typeof fallback === 'boolean' ? text === 'true' : text];
+	});
+	const view = /** @type {View} */ (Object.fromEntries(entries));
+
+	if (view.from < 0 || view.to < view.from)
+		view.from = view.to = -1;
+	if (FRAMES.role[view.group] !== ROLE.group)
+		view.group = -1;
+	if (!isFunction(view.symbol))
+		view.symbol = -1;
+	view.oldWidths &&= IS_DIFFERENCE;
+	return view;
+}
+
+/** @param {View} view */
+function formatView(view) {
+	const changed = Object.entries(view).filter(
+		([key, value]) => value !== DEFAULT_VIEW[/** @type {keyof View} */ (key)]);
+
+	return `#${new URLSearchParams(changed.map(([key, value]) => [key, String(value)]))}`;
+}
+
+/**
+ * What a search finds: frames whose names hold the text in any case, or match /a pattern/.
+ * @param {string} search
+ * @returns {{test: (name: string) => boolean, problem: string}}
+ */
+function compileSearch(search) {
+	const pattern = /^\/(.+)\/(i?)$/.exec(search), lower = search.toLowerCase();
+
+	if (!pattern)
+		return { test: name => name.toLowerCase().includes(lower), problem: '' };
+	try {
+		const expression = new RegExp(pattern[1], pattern[2]);
+
+		return { test: name => expression.test(name), problem: '' };
+	} catch {
+		return { test: () => false, problem: 'That is not a regular expression' };
+	}
+}
+
+/**
+ * What each part of the page draws from, and changes the view through.
+ * @typedef {object} Scene
+ * @property {View} view
+ * @property {Sums} now
+ * @property {Sums|null} old
+ * @property {Uint8Array|null} found by frame; null if there is no search
+ * @property {Palette} palette
+ *
+ * @typedef {(change: Partial<View>, history?: 'replace') => void} ChangeView
+ */
