@@ -217,7 +217,9 @@ void pp_page_listings(struct op_buf *buf, const struct pp_page *page)
 		pp_annotator_create(page->report->profile, page->report->options, NULL);
 	OP_AUTO_FREE struct op_u32_vec functions = { 0 };
 
-	choose_functions(page, &functions);
+	/* A fleet keeps names alone, so any code found here would be the wrong code. */
+	if (!page->report->options->source.read)
+		choose_functions(page, &functions);
 
 	OP_AUTO(pp_annotations) *all =
 		pp_annotations_create(annotator, &functions, PP_ANNOTATE_ALL);

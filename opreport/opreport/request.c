@@ -6,7 +6,7 @@
 #include "libop/base/text.h"
 
 /* A format NAME is a struct pp_format called pp_NAME_format. The first is the default. */
-#define FORMATS(X) X(text) X(csv) X(json) X(xml)
+#define FORMATS(X) X(text) X(csv) X(json) X(xml) X(html) X(svg)
 
 #define DECLARE_FORMAT(name) extern const struct pp_format pp_##name##_format;
 #define POINT_TO_FORMAT(name) &pp_##name##_format,
@@ -285,6 +285,7 @@ struct op_error *opreport_request_parse(int argc, char **argv, struct opreport_r
 	request->view.threshold_is_default = true;
 	OP_TRY(op_reading_create(argc, words, &command, &reading));
 	request->view.title = reading->command_line;
+	request->view.interval_is_default = !request->interval_ns;
 	request->view.differential = reading->query.differential;
 	choose_shape(request, &reading->options);
 	OP_TRY(refuse_conflicts(request, &reading->options));

@@ -35,6 +35,7 @@
  * @property {string} grouping
  * @property {boolean} hasStacks
  * @property {boolean} hasArcs
+ * @property {boolean} isFleet
  * @property {boolean} inverted
  * @property {boolean} coarsened whether slots were joined to save space
  * @property {number} droppedNames

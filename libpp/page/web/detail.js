@@ -98,6 +98,8 @@ function drawDetail(scene, change) {
 	}
 	if (listing)
 		drawListing(detail, scene, listing, change);
+	else if (DATA.isFleet)
+		detail.append(make('div.bar.quiet', 'A fleet keeps no addresses or lines; use opannotate on a host.'));
 	else
 		detail.append(make('div.bar.quiet', scene.now.frames.self.samples[frame] ?
 			`The page holds the code of ${formatMany(DATA.listings.length, 'hot function')}; ` +
