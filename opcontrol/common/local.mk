@@ -1,5 +1,8 @@
 noinst_LIBRARIES += librun.a
 librun_a_SOURCES = \
+	libopagent/sweep.c \
+	opcontrol/common/java.c \
+	opcontrol/common/java.h \
 	opcontrol/common/request.c \
 	opcontrol/common/request.h \
 	opcontrol/common/run.c \

@@ -14,6 +14,7 @@ enum option {
 	STACKS,
 	DEPTH,
 	VMLINUX,
+	NO_JAVA_AGENT,
 	VERSION,
 	HELP,
 	USAGE,
@@ -40,6 +41,8 @@ static const struct poptOption shared_options[] = {
 	  NULL },
 	{ "attach-jvm", 0, POPT_ARG_NONE, NULL, SETTING + 4, "load the agent into running JVMs",
 	  NULL },
+	{ "no-java-agent", 0, POPT_ARG_NONE, NULL, NO_JAVA_AGENT,
+	  "leave JAVA_TOOL_OPTIONS alone, and Java methods unnamed", NULL },
 	{ "ring-size", 0, POPT_ARG_STRING, NULL, SETTING + 5, "the kernel's buffer on each CPU",
 	  "SIZE" },
 	{ "vmlinux", 'k', POPT_ARG_STRING, NULL, VMLINUX,
@@ -113,6 +116,9 @@ static struct op_error *take_shared(struct op_request *request, int option, cons
 		return NULL;
 	case DEPTH:
 		return set(request, "callgraph", value ? value : "");
+	case NO_JAVA_AGENT:
+		request->no_java_agent = true;
+		return NULL;
 	case VMLINUX:
 		return op_request_set_path(&settings->vmlinux, "--vmlinux", value);
 	default:

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "libop/base/buf.h"
+#include "opcontrol/common/java.h"
 
 enum { EXIT_NO_EVENTS = 2 };
 
@@ -24,6 +25,7 @@ void op_run_deinit(struct op_run *run)
 	op_event_list_destroy(run->events);
 	op_watch_destroy(run->watch);
 	op_child_destroy(run->child);
+	op_java_clean_up(run->java_tag);
 }
 
 static struct op_error *resolve_vmlinux(struct op_settings *settings)
@@ -51,6 +53,10 @@ struct op_error *op_run_hold(struct op_run *run)
 	OP_TRY(resolve_vmlinux(&run->request->settings));
 	if (!run->request->command)
 		return NULL;
+	if (!run->request->no_java_agent)
+		run->java_tag = op_java_prepare(&(struct op_java_options){
+			run->request->command, run->request->settings.callgraph != 0,
+			run->notifier });
 
 	struct op_error *error = op_child_create(run->request->command, &run->child);
 

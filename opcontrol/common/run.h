@@ -15,6 +15,7 @@ struct op_run {
 	int failure_code;
 
 	struct op_child *child; /* or NULL */
+	uint64_t java_tag;
 	struct op_watch *watch;
 	struct op_event_list *events;
 	struct op_writer *writer;

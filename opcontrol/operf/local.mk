@@ -1,8 +1,5 @@
 bin_PROGRAMS += bin/operf
 bin_operf_SOURCES = \
-	libopagent/sweep.c \
-	opcontrol/operf/java.c \
-	opcontrol/operf/java.h \
 	opcontrol/operf/main.c \
 	opcontrol/operf/options.c \
 	opcontrol/operf/options.h \

@@ -5,7 +5,6 @@
 #include "libop/cli/cli.h"
 #include "libop/store/reader.h"
 #include "opcontrol/common/run.h"
-#include "opcontrol/operf/java.h"
 #include "opcontrol/operf/options.h"
 #include "opcontrol/operf/summary.h"
 
@@ -18,7 +17,6 @@ struct operf {
 	struct op_run run;
 	const char *session_dir;
 	struct operf_summary summary;
-	uint64_t java_tag;
 	sem_t rotated; /* posted by the recorder's thread, once it has set `rotate_error` */
 	struct op_error *rotate_error;
 };
@@ -26,7 +24,6 @@ struct operf {
 static void operf_deinit(struct operf *operf)
 {
 	op_run_deinit(&operf->run);
-	operf_java_clean_up(operf->java_tag);
 	operf_summary_deinit(&operf->summary);
 	op_settings_deinit(&operf->options.request.settings);
 }
@@ -39,9 +36,6 @@ static struct op_error *start(struct operf *operf)
 
 	op_run_init(run, &options->request, op_cli_notifier(options->verbose ? OP_DEBUG : OP_INFO));
 	operf->session_dir = settings->session_dir ? settings->session_dir : OP_LOCAL_SESSION_DIR;
-	if (options->request.command && !options->no_java_agent)
-		operf->java_tag = operf_java_prepare(&(struct operf_java_options){
-			options->request.command, settings->callgraph != 0, run->notifier });
 	OP_TRY(op_run_hold(run));
 	OP_TRY(op_run_prepare(run));
 	OP_TRY(op_run_open(run, operf->session_dir,

@@ -19,8 +19,6 @@ static const struct poptOption table[] = {
 	{ "flush-interval", 0, POPT_ARG_STRING, NULL, OP_REQUEST_SETTING(2),
 	  "how often samples are written to disk", "SECONDS" },
 	{ "lazy-conversion", 'l', POPT_ARG_NONE, NULL, 'l', "write samples only at the end", NULL },
-	{ "no-java-agent", 0, POPT_ARG_NONE, NULL, 'J',
-	  "leave JAVA_TOOL_OPTIONS alone, and Java methods unnamed", NULL },
 	{ "verbose", 'V', POPT_ARG_STRING | POPT_ARGFLAG_OPTIONAL, NULL, 'V', "say more", "LIST" },
 	POPT_TABLEEND
 };
@@ -66,7 +64,6 @@ static struct op_error *take(void *context, int option, const char *value)
 		settings->separate |= OP_SEPARATE_CPU;
 	options->append |= option == 'a';
 	options->lazy |= option == 'l';
-	options->no_java_agent |= option == 'J';
 	options->verbose |= option == 'V';
 	return NULL;
 }

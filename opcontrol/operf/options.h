@@ -8,7 +8,6 @@ struct operf_options {
 	struct op_request request;
 	bool append;
 	bool lazy;
-	bool no_java_agent;
 	bool verbose;
 };
 

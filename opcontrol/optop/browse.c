@@ -131,7 +131,6 @@ struct op_error *optop_browse(const struct optop_display *display)
 
 	if (!screen)
 		return op_error_new(EIO, "cannot draw on this terminal; use --plain");
-	optop_feed_hold_notices(display->feed, true);
 	cbreak();
 	noecho();
 	nodelay(stdscr, true);
@@ -142,6 +141,5 @@ struct op_error *optop_browse(const struct optop_display *display)
 	browse(&browser, signal_fd);
 	endwin();
 	delscreen(screen);
-	optop_feed_hold_notices(display->feed, false);
 	return NULL;
 }

@@ -43,6 +43,8 @@ static void optop_deinit(struct optop *top)
 	op_run_deinit(&top->run);
 	remove_session(top);
 	free(top->session_dir);
+	if (top->display.feed)
+		optop_feed_hold_notices(top->display.feed, false);
 	optop_feed_destroy(top->display.feed);
 	optop_options_deinit(&top->options);
 }
@@ -93,17 +95,17 @@ static struct op_error *prepare(struct optop *top)
 
 	uint64_t window_ns = options->window_ns ?: top->browses ? DEFAULT_WINDOW_NS : 0;
 
-	op_run_init(&top->run, &options->request, op_cli_notifier(OP_INFO));
-	OP_TRY(top->browses ? hold_apart(&top->run) : op_run_hold(&top->run));
 	OP_TRY(optop_feed_create((window_ns + options->interval_ns - 1) / options->interval_ns,
 				 &top->display.feed));
+	optop_feed_hold_notices(top->display.feed, top->browses);
+	op_run_init(&top->run, &options->request, optop_feed_notifier(top->display.feed));
+	OP_TRY(top->browses ? hold_apart(&top->run) : op_run_hold(&top->run));
 	top->display.options = options;
 	top->display.search = (struct optop_search){
 		.loading.names.search = { .image_paths = options->image_paths,
 					  .vmlinux = options->request.settings.vmlinux },
 		.sources = { .search_dirs = options->search_dirs, .kcore = "/proc/kcore" },
 	};
-	top->run.notifier = optop_feed_notifier(top->display.feed);
 	optop_terminal_signals(&signals);
 	if (top->browses)
 		sigprocmask(SIG_BLOCK, &signals, NULL);

@@ -73,8 +73,8 @@ two_events() {
 	export_as pprof -o both.pb.gz
 	pprof -raw both.pb.gz >raw.txt
 	grep -qF 'cycles_samples/count cycles/count[dflt] cache_misses_samples/count cache_misses/count' raw.txt
-	grep -qE '^ +5 +70000 +0 +0:' raw.txt
-	grep -qE '^ +0 +0 +7 +70:' raw.txt
+	grep -qE '^ +30 +30000 +0 +0:' raw.txt
+	grep -qE '^ +5 +70000 +7 +70:' raw.txt
 	grep -qE 'cpu:\[0\] pid:\[7\] .*tid:\[8\]' raw.txt
 	export_as callgrind -o both.out
 	[ "$(own_in_callgrind both.out --show=cycles)" = $'30 hot\n5 cold' ]

@@ -1,17 +1,17 @@
 /*
  * Having the JVMs among a command's processes load the agent, through JAVA_TOOL_OPTIONS. A JVM does
  * not start if it cannot load an agent that it was given, so the variable names only a file that
- * the command can read, whichever user it becomes, and that stays when operf has gone.
+ * the command can read, whichever user it becomes, and that stays when we have gone.
  */
-#ifndef OPERF_JAVA_H
-#define OPERF_JAVA_H
+#ifndef OPCONTROL_COMMON_JAVA_H
+#define OPCONTROL_COMMON_JAVA_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "libop/base/error.h"
 
-struct operf_java_options {
+struct op_java_options {
 	const char *const *command;
 	bool wants_stacks;
 	struct op_notifier notifier;
@@ -19,8 +19,8 @@ struct operf_java_options {
 
 /* Changes this process's environment. Returns the tag of the JVMs' dumps; 0 if there is no agent.
  */
-uint64_t operf_java_prepare(const struct operf_java_options *options);
+uint64_t op_java_prepare(const struct op_java_options *options);
 /* Removes the dumps of those that have ended. */
-void operf_java_clean_up(uint64_t tag);
+void op_java_clean_up(uint64_t tag);
 
 #endif

@@ -1,4 +1,4 @@
-#include "opcontrol/operf/java.h"
+#include "opcontrol/common/java.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -100,7 +100,7 @@ static struct op_error *choose_agent(const char *const *command, char **ret)
 	return can_be_named(*ret) ? NULL : publish_copy(ret);
 }
 
-uint64_t operf_java_prepare(const struct operf_java_options *options)
+uint64_t op_java_prepare(const struct op_java_options *options)
 {
 	const char *given = getenv(VARIABLE);
 	uint64_t tag = op_clock_ns(CLOCK_REALTIME);
@@ -124,7 +124,7 @@ uint64_t operf_java_prepare(const struct operf_java_options *options)
 	return tag;
 }
 
-void operf_java_clean_up(uint64_t tag)
+void op_java_clean_up(uint64_t tag)
 {
 	const char *chosen = getenv("JITDUMPDIR");
 
