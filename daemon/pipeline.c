@@ -131,11 +131,20 @@ static void follow_loss(struct opd_pipeline *pipeline, const struct opd_stream *
 			OP_MAX(pipeline->tracker.lost_time_ns, record->time_ns);
 }
 
+static bool is_of_pid_zero(const struct opd_record *record)
+{
+	return !record->pid &&
+	       (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_COMM ||
+		record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT);
+}
+
 static void follow_other(struct opd_pipeline *pipeline, const struct opd_stream *stream,
 			 const struct opd_record *record)
 {
 	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
+	if (pipeline->options.host->hides_processes && is_of_pid_zero(record))
+		return;
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
 		if (mode == PERF_RECORD_MISC_KERNEL)

@@ -130,9 +130,7 @@ const char *opd_application_of(const struct opd_thread *thread, char buffer[OPD_
 
 	if (process->program)
 		return process->program;
-	if (process->pid == OPD_OUTSIDE_PID)
-		return "[other namespace]";
-	if (!process->pid)
+	if (!process->pid && !*thread->comm)
 		return "[swapper]";
 	if (!*thread->comm)
 		return process->pid < 0 ? "[exiting]" : "[unknown]";

@@ -1,5 +1,7 @@
 #include "daemon/collect/placer.h"
 
+#define OUTSIDE "outside"
+
 enum mode { MODE_USER, MODE_KERNEL, MODE_GUEST };
 
 /* One of the two parts of the kernel's call chain. */
@@ -118,6 +120,11 @@ static void add_unknown_frame(struct opd_placer *placer, uint64_t runtime_addr)
 		{ .image = placer->unknown, .offset = runtime_addr, .runtime_addr = runtime_addr });
 }
 
+static bool is_outside(const struct opd_placer *placer, const struct opd_record *record)
+{
+	return !record->pid && placer->options->host->hides_processes;
+}
+
 /* Returns why it is unknown, or 0. */
 static enum op_counter add_leaf(struct opd_placer *placer, const struct opd_record *record,
 				uint64_t ip)
@@ -128,6 +135,10 @@ static enum op_counter add_leaf(struct opd_placer *placer, const struct opd_reco
 		    add_user_frame(placer, ip) :
 		    mode == MODE_KERNEL && add_kernel_frame(placer, ip, record->time_ns))
 		return 0;
+	if (mode == MODE_USER && is_outside(placer, record)) {
+		op_vec_push(&placer->frames, { .image = placer->outside });
+		return OP_UNKNOWN_OUTSIDE;
+	}
 	add_unknown_frame(placer, ip);
 	if (mode == MODE_USER)
 		return opd_tracker_doubts(placer->tracker, placer->process) ? OP_UNKNOWN_MAPS_LOST :
@@ -257,6 +268,7 @@ static void place(void *context, struct opd_thread *thread, const struct opd_rec
 void opd_placer_init(struct opd_placer *placer)
 {
 	placer->unknown = opd_image_create(&(struct op_image){ .name = "[unknown]" });
+	placer->outside = opd_image_create(&(struct op_image){ .name = "[" OUTSIDE "]" });
 	placer->jit = (struct opd_jit){ placer->options->host, &placer->options->collect,
 					&placer->tracker->tasks, placer->collector };
 	placer->rules.tables_budget = OPD_UNWIND_TABLES_BUDGET;
@@ -267,6 +279,7 @@ void opd_placer_init(struct opd_placer *placer)
 void opd_placer_deinit(struct opd_placer *placer)
 {
 	opd_image_unref(placer->unknown);
+	opd_image_unref(placer->outside);
 	opd_rules_deinit(&placer->rules);
 	opd_jit_deinit(&placer->jit);
 	op_table_deinit(&placer->moved_pages);
@@ -280,6 +293,21 @@ void opd_placer_end_round(struct opd_placer *placer)
 	opd_jit_end_round(&placer->jit);
 }
 
+/* Processes that share the pid 0 cannot be told apart, so they are one, and it has no map. */
+static void place_outside(struct opd_placer *placer, const struct opd_record *record)
+{
+	struct opd_thread *thread = opd_tasks_get(&placer->tracker->tasks, 0, 0, record->time_ns);
+
+	if (!*thread->comm) {
+		opd_thread_rename(thread, OUTSIDE);
+		opd_collector_note(
+			placer->collector, record->time_ns,
+			"processes outside this PID namespace cannot be told apart, and are counted as [" OUTSIDE
+			"]; to name them, record in the host's (docker run --pid=host)");
+	}
+	place(placer, thread, record);
+}
+
 void opd_placer_accept(struct opd_placer *placer, const struct opd_record *record)
 {
 	uint32_t event = placer->streams->all.items[record->stream].event;
@@ -288,18 +316,13 @@ void opd_placer_accept(struct opd_placer *placer, const struct opd_record *recor
 
 	if (event == OP_NONE)
 		return;
+	if (is_outside(placer, record)) {
+		place_outside(placer, record);
+		return;
+	}
 	if (!record->pid && mode == MODE_KERNEL && !placer->options->collect.keep_idle) {
 		opd_collector_drop(placer->collector, event, record->time_ns, OP_DROPPED_IDLE);
 		return;
 	}
-	if (record->pid || mode != MODE_USER) {
-		opd_tracker_sample(placer->tracker, record, user_addr);
-		return;
-	}
-
-	/* Not the idle task, but a process that has no pid in our namespace. */
-	struct opd_record outsider = *record;
-
-	outsider.pid = outsider.tid = OPD_OUTSIDE_PID;
-	opd_tracker_sample(placer->tracker, &outsider, user_addr);
+	opd_tracker_sample(placer->tracker, record, user_addr);
 }

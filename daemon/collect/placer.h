@@ -16,7 +16,7 @@ struct opd_placer {
 	struct opd_tracker *tracker;
 	struct opd_kernel *kernel;
 	struct opd_collector *collector;
-	struct opd_image *unknown;
+	struct opd_image *unknown, *outside;
 	struct opd_rules rules;
 	struct opd_jit jit;
 	union opd_checked_pages moved_pages;

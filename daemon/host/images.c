@@ -12,7 +12,7 @@
 #include "libop/base/file.h"
 #include "libop/elf/inspect.h"
 
-enum { MAX_VDSO_SIZE = 1 << 20 };
+enum { MAX_VDSO_SIZE = 1 << 20, OWN_PROCESS = INT32_MIN };
 
 int opd_linux_open_root(void *context OP_UNUSED, int32_t pid)
 {
@@ -107,7 +107,10 @@ bool opd_linux_read_memory(void *context OP_UNUSED, int32_t pid, uint64_t runtim
 {
 	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d/mem", pid);
+	if (pid == OWN_PROCESS)
+		snprintf(path, sizeof(path), "/proc/self/mem");
+	else
+		snprintf(path, sizeof(path), "/proc/%d/mem", pid);
 
 	OP_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 
@@ -125,7 +128,7 @@ int opd_linux_open_vdso(void *context, int32_t pid, const struct opd_mmap *mappi
 
 	OP_AUTO_FREE void *bytes = op_malloc(size);
 	OP_AUTO_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
-	bool found = opd_linux_read_memory(context, is_like_ours ? getpid() : pid,
+	bool found = opd_linux_read_memory(context, is_like_ours ? OWN_PROCESS : pid,
 					   is_like_ours ? own_addr : mapping->start, bytes, size) &&
 		     !memcmp(bytes, ELFMAG, SELFMAG);
 

@@ -8,9 +8,6 @@
 
 #include "daemon/track/maps.h"
 
-/* Stands for the processes of outer pid namespaces, whose samples all carry pid 0. */
-enum { OPD_OUTSIDE_PID = -2 };
-
 struct opd_thread {
 	int32_t tid;
 	char comm[OPD_COMM_SIZE];

@@ -26,6 +26,22 @@ TEST(every_sample_is_stored_or_has_a_reason)
 	assert_int_equal(total(pack, OP_THROTTLES), 1);
 }
 
+TEST(processes_outside_the_pid_namespace_lend_each_other_no_names)
+{
+	OP_AUTO(op_pack) *pack = replay(
+		APP "exec 0 one; mmap 0 1000 2000 0 /bin/one; exec 0 two;"
+		    "mmap 0 1000 2000 0 /bin/two; user 0 1010 3; kernel 0 ffffffff81000010 2;"
+		    "user 10 1010",
+		&(struct replay_options){ .in_pid_namespace = true });
+	OP_AUTO_FREE char *summary = replay_summary(pack);
+
+	assert_null(strstr(summary, "two"));
+	assert_non_null(strstr(summary, "[outside] [outside]+0 3"));
+	assert_int_equal(total(pack, OP_STORED), 6);
+	assert_int_equal(total(pack, OP_UNKNOWN_OUTSIDE), 3);
+	assert_int_equal(pack->notes.count, 1);
+}
+
 TEST(periods_are_summed)
 {
 	OP_AUTO(op_pack) *pack = replay(APP "period 3; user 10 1010 2; period 1000; user 10 1010",
@@ -113,6 +129,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_sample_is_stored_or_has_a_reason),
+		cmocka_unit_test(processes_outside_the_pid_namespace_lend_each_other_no_names),
 		cmocka_unit_test(periods_are_summed),
 		cmocka_unit_test(threads_and_cpus_are_apart_only_on_request),
 		cmocka_unit_test(too_many_contexts_and_regions_overflow_visibly),

@@ -253,6 +253,7 @@ struct op_pack *replay(const char *scenario, const struct replay_options *option
 	OP_AUTO_STRINGS statements = { 0 };
 
 	replay_machine_init(&player.machine);
+	player.machine.host.hides_processes = options->in_pid_namespace;
 	player.machine.wall_offset_ns = (int64_t)(20000 * OP_DAY);
 	player.pipeline = opd_pipeline_create(&(struct opd_pipeline_options){
 		.collect = options->collect, .host = &player.machine.host });

@@ -32,6 +32,7 @@ struct replay_options {
 	struct opd_collect_options collect;
 	/* If not 0, records go to rings at random, and are drained in random rounds. */
 	uint64_t shuffle_seed;
+	bool in_pid_namespace;
 };
 
 /* All the packs of the scenario, merged. It checks that the account holds. */

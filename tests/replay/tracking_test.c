@@ -33,12 +33,6 @@ TEST(a_command_is_its_program_from_its_first_sample)
 		      "app kallsyms+" KERNEL " 1");
 }
 
-TEST(processes_of_outer_namespaces_are_not_taken_for_one)
-{
-	assert_replay("exec 0 a; mmap 0 1000 2000 0 /bin/a; user 0 1010",
-		      "[other namespace] [unknown]+1010 1");
-}
-
 TEST(a_reused_pid_starts_afresh)
 {
 	assert_replay(APP "exec 20 sh; mmap 20 3000 4000 0 /bin/sh;"
@@ -205,7 +199,6 @@ int main(void)
 		cmocka_unit_test(samples_after_exit_keep_their_application),
 		cmocka_unit_test(processes_that_proc_never_showed_are_named_from_records),
 		cmocka_unit_test(a_command_is_its_program_from_its_first_sample),
-		cmocka_unit_test(processes_of_outer_namespaces_are_not_taken_for_one),
 		cmocka_unit_test(a_reused_pid_starts_afresh),
 		cmocka_unit_test(children_of_an_older_parent_have_its_maps),
 		cmocka_unit_test(a_fork_shares_its_map_only_until_one_side_changes_it),
