@@ -1,29 +1,39 @@
 /*
- * A file's .eh_frame, or one function's part of it, in memory for libdw to decode. libelf believes
- * a file's headers, so it is never shown the file: the bytes are read here, within bounds, and
- * wrapped in headers of our own.
+ * A file's .eh_frame and its index. They are read from the file as they are needed, or from memory
+ * once they have been loaded. A file that has no index gets one when it is loaded.
  */
 #ifndef OPD_UNWIND_EH_FRAME_H
 #define OPD_UNWIND_EH_FRAME_H
 
-#include <elfutils/libdw.h>
-
 #include "libop/elf/file.h"
 
-/* A zeroed one is empty. */
-struct opd_eh_frame {
-	struct op_buf bytes;
-	Elf *elf;
-	Dwarf_CFI *table; /* NULL if empty */
+/* As in .eh_frame_hdr: both are from the index's base. */
+struct opd_index_row {
+	int32_t start, entry;
 };
 
-void opd_eh_frame_deinit(struct opd_eh_frame *frame);
+struct opd_eh_frame {
+	const struct op_elf *elf; /* little-endian, with its sections loaded */
+	uint64_t base_vaddr, rows_file_offset;
+	uint32_t row_count; /* 0 if the file has no index */
 
-/* The size of all of it; 0 if the file has no such section. `elf` has its sections loaded. */
-uint64_t opd_eh_frame_size(const struct op_elf *elf);
-void opd_eh_frame_load(struct opd_eh_frame *frame, const struct op_elf *elf);
-/* Only the entry that may cover the address, found through the file's index. */
-void opd_eh_frame_load_entry(struct opd_eh_frame *frame, const struct op_elf *elf,
-			     uint64_t elf_vaddr);
+	bool is_loaded;
+	OP_VEC(struct opd_index_row) rows;
+	struct op_buf bytes;
+	uint64_t bytes_vaddr;
+};
+
+void opd_eh_frame_init(struct opd_eh_frame *frames, const struct op_elf *elf);
+void opd_eh_frame_deinit(struct opd_eh_frame *frames);
+
+/* The most memory that loading takes; 0 if there is no section to load. */
+uint64_t opd_eh_frame_size(const struct opd_eh_frame *frames);
+void opd_eh_frame_load(struct opd_eh_frame *frames);
+
+/* Until it is loaded, these two need the file open. */
+/* The address of the last entry that begins at or before `elf_vaddr`; 0 if there is none. */
+uint64_t opd_eh_frame_find(const struct opd_eh_frame *frames, uint64_t elf_vaddr);
+bool opd_eh_frame_read(const struct opd_eh_frame *frames, uint64_t elf_vaddr, void *ret,
+		       size_t size);
 
 #endif

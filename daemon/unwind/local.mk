@@ -5,6 +5,8 @@ libopd_a_SOURCES += \
 	daemon/unwind/cfi.h \
 	daemon/unwind/eh_frame.c \
 	daemon/unwind/eh_frame.h \
+	daemon/unwind/entry.c \
+	daemon/unwind/entry.h \
 	daemon/unwind/golang.c \
 	daemon/unwind/golang.h \
 	daemon/unwind/patterns.c \

@@ -1,7 +1,7 @@
 #include "daemon/unwind/rules.h"
 
 #include "daemon/unwind/cfi.h"
-#include "daemon/unwind/eh_frame.h"
+#include "daemon/unwind/entry.h"
 #include "daemon/unwind/golang.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"
@@ -21,7 +21,7 @@ struct opd_rule_file {
 	struct op_elf elf; /* its descriptor is ours, or -1 */
 	bool is_loaded, failed;
 	uint32_t missed_round;
-	struct opd_eh_frame frames; /* empty if there was no room, or nothing to load */
+	struct opd_eh_frame frames;
 	bool is_go;
 	struct op_go_table go;
 	uint64_t entry_vaddr;
@@ -31,7 +31,8 @@ struct opd_rule_file {
 static void drop_file(struct opd_rules *rules, struct opd_rule_file *file)
 {
 	HASH_DEL(rules->files, file);
-	rules->tables_size -= file->frames.bytes.count;
+	if (file->frames.is_loaded)
+		rules->tables_size -= opd_eh_frame_size(&file->frames);
 	opd_eh_frame_deinit(&file->frames);
 	op_cleanup_close(&file->elf.fd);
 	op_elf_deinit(&file->elf);
@@ -85,8 +86,9 @@ static void load(struct opd_rule_file *file, int fd)
 	OP_AUTO(op_error) *not_elf = op_elf_init(&file->elf, fd);
 
 	file->is_loaded = true;
-	if (not_elf || !op_elf_load_sections(&file->elf))
+	if (not_elf || file->elf.big_endian || !op_elf_load_sections(&file->elf))
 		return;
+	opd_eh_frame_init(&file->frames, &file->elf);
 	file->is_go = op_elf_read_go_table(&file->elf, &file->go);
 	file->entry_vaddr = read_entry(&file->elf);
 }
@@ -194,7 +196,7 @@ static void decode_otherwise(const struct opd_rule_file *file, const struct opd_
 /* Loading tables in turns would cost far more than reading single entries. */
 static void load_table_if_room(struct opd_rules *rules, struct opd_rule_file *file)
 {
-	uint64_t size = opd_eh_frame_size(&file->elf);
+	uint64_t size = opd_eh_frame_size(&file->frames);
 
 	if (!size || size > rules->tables_budget)
 		return;
@@ -203,22 +205,20 @@ static void load_table_if_room(struct opd_rules *rules, struct opd_rule_file *fi
 			return;
 		drop_file(rules, rules->files);
 	}
-	opd_eh_frame_load(&file->frames, &file->elf);
-	rules->tables_size += file->frames.bytes.count;
+	opd_eh_frame_load(&file->frames);
+	rules->tables_size += size;
 }
 
 /* The file is open, unless its table is loaded. */
 static bool decode_cfi(struct opd_rules *rules, struct opd_rule_file *file,
 		       const struct opd_arch *arch, uint64_t elf_vaddr, struct opd_rule_draft *ret)
 {
-	OP_CLEANUP(opd_eh_frame_deinit) struct opd_eh_frame entry = { 0 };
+	OP_CLEANUP(opd_unwind_entry_deinit) struct opd_unwind_entry entry = { 0 };
 
-	if (!file->frames.bytes.count)
+	if (!file->frames.is_loaded)
 		load_table_if_room(rules, file);
-	if (!file->frames.table)
-		opd_eh_frame_load_entry(&entry, &file->elf, elf_vaddr);
-	return opd_cfi_decode(entry.table ? entry.table : file->frames.table, arch, elf_vaddr,
-			      &rules->pool, ret);
+	opd_unwind_entry_init(&entry, &file->frames, elf_vaddr);
+	return opd_cfi_decode(entry.table, arch, elf_vaddr, &rules->pool, ret);
 }
 
 static const struct opd_rule *decode(struct opd_rules *rules, const struct opd_space *space,
@@ -229,7 +229,7 @@ static const struct opd_rule *decode(struct opd_rules *rules, const struct opd_s
 	struct opd_rule_draft draft;
 	struct opd_code code;
 
-	if (!file->frames.table && !open_file(rules, file, space, mapping))
+	if (!file->frames.is_loaded && !open_file(rules, file, space, mapping))
 		return NULL;
 	if (file->elf.machine && file->elf.machine != arch->machine)
 		return NULL;

@@ -1,4 +1,5 @@
-/* The bounds of functions, from .eh_frame as the Linux Standard Base describes it. */
+#include "libop/elf/frames.h"
+
 #include <dwarf.h>
 
 #include "libop/base/table.h"
@@ -11,7 +12,7 @@
 
 struct cie {
 	uint32_t offset;
-	uint32_t encoding;
+	struct op_elf_cie cie;
 };
 
 /* `elf_vaddr` is that of the cursor's first byte. An unknown encoding fails the cursor. */
@@ -39,14 +40,29 @@ static uint64_t read_encoded(const struct op_elf *elf, struct op_cursor *cursor,
 	}
 }
 
-/* How the entries that share this CIE encode their addresses. */
-static unsigned parse_cie(const struct op_elf *elf, struct op_cursor *cursor)
+static uint8_t read_encoding(const struct op_elf *elf, struct op_cursor data, const char *letters)
+{
+	for (const char *letter = letters; *letter; letter++) {
+		if (*letter == 'R') {
+			uint8_t encoding = op_cursor_u8(&data);
+
+			return data.failed ? DW_EH_PE_omit : encoding;
+		}
+		if (*letter == 'P')
+			read_encoded(elf, &data, op_cursor_u8(&data) & 0x0f, 0);
+		else if (*letter == 'L')
+			op_cursor_u8(&data);
+		else if (!strchr("SBG", *letter))
+			return DW_EH_PE_omit;
+	}
+	return DW_EH_PE_absptr;
+}
+
+struct op_elf_cie op_elf_read_cie(const struct op_elf *elf, struct op_cursor *cursor)
 {
 	uint8_t version = op_cursor_u8(cursor);
 	const char *augmentation = op_cursor_string(cursor);
 
-	if (augmentation[0] != 'z')
-		return augmentation[0] ? DW_EH_PE_omit : DW_EH_PE_absptr;
 	op_cursor_bytes(cursor, version >= 4 ? 2 : 0);
 	op_cursor_varint(cursor); /* code alignment */
 	op_cursor_varint(cursor); /* data alignment */
@@ -54,19 +70,23 @@ static unsigned parse_cie(const struct op_elf *elf, struct op_cursor *cursor)
 		op_cursor_u8(cursor);
 	else
 		op_cursor_varint(cursor);
-	op_cursor_varint(cursor); /* the size of what follows */
-	for (const char *letter = augmentation + 1; *letter; letter++) {
-		if (*letter == 'R') {
-			uint8_t encoding = op_cursor_u8(cursor);
+	if (augmentation[0] != 'z')
+		return (struct op_elf_cie){ augmentation[0] ? DW_EH_PE_omit : DW_EH_PE_absptr };
 
-			return cursor->failed ? DW_EH_PE_omit : encoding;
-		}
-		if (*letter == 'P')
-			read_encoded(elf, cursor, op_cursor_u8(cursor) & 0x0f, 0);
-		else if (*letter == 'L')
-			op_cursor_u8(cursor);
-	}
-	return DW_EH_PE_absptr;
+	struct op_cursor data = op_cursor_slice(cursor, op_cursor_varint(cursor));
+
+	return (struct op_elf_cie){ read_encoding(elf, data, augmentation + 1), true };
+}
+
+uint64_t op_elf_read_fde(const struct op_elf *elf, struct op_cursor *cursor, struct op_elf_cie cie,
+			 uint64_t elf_vaddr, uint64_t *ret_size)
+{
+	uint64_t start = read_encoded(elf, cursor, cie.encoding, elf_vaddr);
+
+	*ret_size = read_encoded(elf, cursor, cie.encoding & 0x0f, 0);
+	if (cie.has_data)
+		op_cursor_bytes(cursor, op_cursor_varint(cursor));
+	return start;
 }
 
 static bool find_frames(const struct op_elf *elf, struct op_elf_section *ret)
@@ -88,23 +108,9 @@ static bool find_frames(const struct op_elf *elf, struct op_elf_section *ret)
 	return !cursor.failed && op_elf_locate(elf, ret->elf_vaddr, &ret->file_offset, &ret->size);
 }
 
-static void put_frame(const struct op_elf *elf, struct op_cursor *cursor, unsigned encoding,
-		      uint64_t elf_vaddr, struct op_symtab_writer *writer)
-{
-	uint64_t start = read_encoded(elf, cursor, encoding, elf_vaddr);
-	uint64_t size = read_encoded(elf, cursor, encoding & 0x0f, 0);
-
-	if (!cursor->failed && start && size && size <= UINT32_MAX)
-		op_symtab_put(writer,
-			      (struct op_symtab_entry){
-				      .address = start,
-				      .size = (uint32_t)size,
-				      .kind = OP_SYMTAB_FRAME,
-			      },
-			      UINT32_MAX);
-}
-
-void op_elf_extract_frames(const struct op_elf *elf, struct op_symtab_writer *writer)
+void op_elf_scan_frames(const struct op_elf *elf,
+			bool (*visit)(void *context, const struct op_elf_frame *frame),
+			void *context)
 {
 	OP_AUTO_FREE struct op_elf_window window = { .elf = elf };
 	OP_AUTO_TABLE(struct cie) cies = { 0 };
@@ -114,24 +120,43 @@ void op_elf_extract_frames(const struct op_elf *elf, struct op_symtab_writer *wr
 		return;
 	uint64_t end = OP_MIN(frames.size, MAX_FRAME_BYTES);
 
-	for (uint64_t at = 0; at < end && !writer->failure;) {
+	for (uint64_t at = 0; at < end;) {
 		struct op_cursor cursor = op_elf_window_at(&window, frames.file_offset + at,
 							   (size_t)OP_MIN(end - at, ENTRY_PREFIX));
+		struct op_elf_frame frame = { .entry_vaddr = frames.elf_vaddr + at };
 		uint32_t length = op_elf_u32(elf, &cursor);
 		uint32_t back = op_elf_u32(elf, &cursor);
+		uint32_t id = op_table_find(&cies, cie, { .offset = (uint32_t)at + 4 - back });
 
 		if (cursor.failed || length < 4)
 			return;
-		if (back) {
-			uint32_t cie = op_table_find(&cies, encoding,
-						     { .offset = (uint32_t)at + 4 - back });
-
-			if (cie != OP_NONE)
-				put_frame(elf, &cursor, cies.items[cie].encoding,
-					  frames.elf_vaddr + at, writer);
-		} else if (cies.count < MAX_CIES) {
-			op_table_id(&cies, encoding, { (uint32_t)at, parse_cie(elf, &cursor) });
-		}
+		if (!back && cies.count < MAX_CIES)
+			op_table_id(&cies, cie, { (uint32_t)at, op_elf_read_cie(elf, &cursor) });
+		if (back && id != OP_NONE)
+			frame.start = op_elf_read_fde(elf, &cursor, cies.items[id].cie,
+						      frame.entry_vaddr, &frame.size);
+		if (!cursor.failed && frame.start && frame.size && frame.size <= UINT32_MAX &&
+		    !visit(context, &frame))
+			return;
 		at += 4 + (uint64_t)length;
 	}
+}
+
+static bool put_frame(void *context, const struct op_elf_frame *frame)
+{
+	struct op_symtab_writer *writer = context;
+
+	op_symtab_put(writer,
+		      (struct op_symtab_entry){
+			      .address = frame->start,
+			      .size = (uint32_t)frame->size,
+			      .kind = OP_SYMTAB_FRAME,
+		      },
+		      UINT32_MAX);
+	return !writer->failure;
+}
+
+void op_elf_extract_frames(const struct op_elf *elf, struct op_symtab_writer *writer)
+{
+	op_elf_scan_frames(elf, put_frame, writer);
 }

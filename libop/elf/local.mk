@@ -6,6 +6,7 @@ libop_a_SOURCES += \
 	libop/elf/file.c \
 	libop/elf/file.h \
 	libop/elf/frames.c \
+	libop/elf/frames.h \
 	libop/elf/golang.c \
 	libop/elf/golang.h \
 	libop/elf/inspect.c \

@@ -5,7 +5,7 @@
 
 #include "daemon/pipeline.h"
 #include "daemon/unwind/cfi.h"
-#include "daemon/unwind/eh_frame.h"
+#include "daemon/unwind/entry.h"
 #include "daemon/unwind/patterns.h"
 #include "daemon/unwind/step.h"
 #include "tests/replay/capture.h"
@@ -138,34 +138,77 @@ TEST(every_frame_is_the_one_that_libdw_finds)
 	dwfl_end(comparison.dwfl);
 }
 
-TEST(a_single_entry_gives_the_rules_that_the_whole_table_does)
+/* NULL if there is none. */
+static const struct opd_rule *rule_from(const struct opd_eh_frame *frames, uint64_t elf_vaddr,
+					struct op_interner *pool)
 {
 	const struct opd_arch *arch = opd_arch_find(OPD_NATIVE_MACHINE, PERF_SAMPLE_REGS_ABI_64);
-	OP_CLEANUP(opd_eh_frame_deinit) struct opd_eh_frame whole = { 0 };
+	OP_CLEANUP(opd_unwind_entry_deinit) struct opd_unwind_entry entry = { 0 };
+	struct opd_rule_draft draft;
+
+	opd_unwind_entry_init(&entry, frames, elf_vaddr);
+	return opd_cfi_decode(entry.table, arch, elf_vaddr, pool, &draft) ?
+		       opd_draft_intern(&draft, pool) :
+		       NULL;
+}
+
+TEST(rules_are_the_same_from_the_file_from_memory_and_with_no_index)
+{
 	OP_AUTO_CLOSE int fd = open("/proc/self/exe", O_RDONLY);
 	OP_AUTO_INTERNER pool = { 0 };
 	OP_AUTO_ELF elf = { 0 };
+	struct opd_eh_frame frames[3];
 	unsigned found = 0;
 
 	assert_ok(op_elf_init(&elf, fd));
 	assert_true(op_elf_load_sections(&elf));
-	opd_eh_frame_load(&whole, &elf);
+	for (size_t i = 0; i < 3; i++)
+		opd_eh_frame_init(&frames[i], &elf);
+	frames[2].row_count = 0;
+	opd_eh_frame_load(&frames[1]);
+	opd_eh_frame_load(&frames[2]);
 
 	const struct op_elf_section *text = op_elf_section_named(&elf, ".text");
 
 	for (uint64_t at = 0; at < text->size; at += text->size / 2000 + 1) {
-		OP_CLEANUP(opd_eh_frame_deinit) struct opd_eh_frame entry = { 0 };
-		struct opd_rule_draft a, b;
-		bool has_rule = opd_cfi_decode(whole.table, arch, text->elf_vaddr + at, &pool, &a);
+		const struct opd_rule *rule = rule_from(&frames[0], text->elf_vaddr + at, &pool);
 
-		opd_eh_frame_load_entry(&entry, &elf, text->elf_vaddr + at);
-		assert_int_equal(opd_cfi_decode(entry.table, arch, text->elf_vaddr + at, &pool, &b),
-				 has_rule);
-		if (has_rule)
-			assert_ptr_equal(opd_draft_intern(&a, &pool), opd_draft_intern(&b, &pool));
-		found += has_rule;
+		assert_ptr_equal(rule_from(&frames[1], text->elf_vaddr + at, &pool), rule);
+		assert_ptr_equal(rule_from(&frames[2], text->elf_vaddr + at, &pool), rule);
+		found += rule != NULL;
 	}
 	assert_in_range(found, 1500, 2000);
+	for (size_t i = 0; i < 3; i++)
+		opd_eh_frame_deinit(&frames[i]);
+}
+
+static bool is_taken(const char *instructions, size_t size)
+{
+	/* A common entry with no augmentation, and an entry for the addresses 0x100 to 0x1ff. */
+	struct op_elf elf = { .machine = EM_X86_64, .address_size = 8 };
+	OP_CLEANUP(opd_eh_frame_deinit) struct opd_eh_frame frames = { &elf, .is_loaded = true };
+	OP_CLEANUP(opd_unwind_entry_deinit) struct opd_unwind_entry entry = { 0 };
+
+	op_buf_append(&frames.bytes, "\x0c\0\0\0\0\0\0\0\x01\0\x01\x78\x10\x0c\x07\x08", 16);
+	op_buf_uint(&frames.bytes, 20 + size, 4);
+	op_buf_uint(&frames.bytes, 20, 4);
+	op_buf_uint(&frames.bytes, 0x100, 8);
+	op_buf_uint(&frames.bytes, 0x100, 8);
+	op_buf_append(&frames.bytes, instructions, size);
+	op_vec_push(&frames.rows, { 0x100, 16 });
+	opd_unwind_entry_init(&entry, &frames, 0x180);
+	return entry.table;
+}
+
+TEST(an_entry_that_would_make_libdw_allocate_without_bound_is_refused)
+{
+	char saves[100];
+
+	memset(saves, 0x0a, sizeof(saves));
+	assert_true(is_taken("\x07\x03", 2));
+	assert_false(is_taken("\x07\xff\xff\xff\x1f", 5));
+	assert_true(is_taken(saves, 3));
+	assert_false(is_taken(saves, sizeof(saves)));
 }
 
 static struct opd_code code_of(const char *before, const char *after, size_t after_size)
@@ -240,7 +283,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_frame_is_the_one_that_libdw_finds),
-		cmocka_unit_test(a_single_entry_gives_the_rules_that_the_whole_table_does),
+		cmocka_unit_test(rules_are_the_same_from_the_file_from_memory_and_with_no_index),
+		cmocka_unit_test(an_entry_that_would_make_libdw_allocate_without_bound_is_refused),
 		cmocka_unit_test(a_prologue_tells_where_the_return_address_is),
 		cmocka_unit_test(a_signal_return_with_no_rules_leads_to_the_interrupted_frame),
 		cmocka_unit_test(only_an_indirect_call_can_have_entered_generated_code),

@@ -1,0 +1,29 @@
+/* The entries of .eh_frame, as the Linux Standard Base describes them. */
+#ifndef OP_ELF_FRAMES_H
+#define OP_ELF_FRAMES_H
+
+#include "libop/elf/file.h"
+
+/* What the entries that share a common entry need of it. */
+struct op_elf_cie {
+	uint8_t encoding; /* of their addresses; DW_EH_PE_omit if they cannot be read */
+	bool has_data; /* each has data of a given size before its instructions */
+};
+
+/* Each takes a cursor that is past an entry's length and id, and leaves it at the instructions. */
+struct op_elf_cie op_elf_read_cie(const struct op_elf *elf, struct op_cursor *cursor);
+/* `elf_vaddr` is that of the cursor's first byte. Returns the function's start. */
+uint64_t op_elf_read_fde(const struct op_elf *elf, struct op_cursor *cursor, struct op_elf_cie cie,
+			 uint64_t elf_vaddr, uint64_t *ret_size);
+
+struct op_elf_frame {
+	uint64_t start, size; /* of the function */
+	uint64_t entry_vaddr;
+};
+
+/* Gives `visit` each entry in the file's order, until it returns false. Sections are loaded. */
+void op_elf_scan_frames(const struct op_elf *elf,
+			bool (*visit)(void *context, const struct op_elf_frame *frame),
+			void *context);
+
+#endif
