@@ -146,3 +146,44 @@ struct op_error *op_file_content_id(int fd, struct op_id *ret)
 		*ret = id;
 	return error;
 }
+
+static const struct op_elf_section *find_loose_names(struct op_elf *elf, int fd)
+{
+	OP_AUTO(op_error) *error = op_elf_init(elf, fd);
+
+	if (error || !op_elf_load_sections(elf) || op_elf_section_named(elf, ".debug_info") ||
+	    op_elf_section_named(elf, ".zdebug_info"))
+		return NULL;
+	return op_elf_section_named(elf, ".strtab");
+}
+
+bool op_file_has_loose_names(int fd)
+{
+	OP_AUTO_ELF elf = { 0 };
+
+	return find_loose_names(&elf, fd);
+}
+
+struct op_id op_file_named_id(int fd, const struct op_id *build_id)
+{
+	OP_AUTO_ELF elf = { 0 };
+	const struct op_elf_section *names = find_loose_names(&elf, fd);
+
+	if (!names || names->size > MAX_HASHED_BYTES)
+		return *build_id;
+
+	OP_AUTO_BUF chunk = { 0 };
+	struct op_hasher *hasher = op_hasher_create();
+	struct op_id id = { .size = 16 };
+	bool whole = true;
+
+	op_hasher_add(hasher, build_id->bytes, sizeof(build_id->bytes));
+	for (uint64_t at = 0; at < names->size && whole; at += HASH_CHUNK) {
+		whole = op_elf_read(&elf, names->file_offset + at,
+				    OP_MIN(names->size - at, HASH_CHUNK), HASH_CHUNK, &chunk);
+		if (whole)
+			op_hasher_add(hasher, chunk.items, chunk.count);
+	}
+	op_hasher_finish(hasher, id.bytes);
+	return whole ? id : *build_id;
+}

@@ -5,6 +5,7 @@
 #include <linux/openat2.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 #include "libop/base/file.h"
@@ -19,6 +20,7 @@
 #define COPY_MAGIC_SIZE 8
 #define COPY_TRAILER_SIZE (16 + COPY_MAGIC_SIZE)
 #define CHUNK_SIZE 65536
+#define ROOM_FOR_SAMPLES (UINT64_C(16) << 20)
 
 static const char *const mode_names[] = { "symbols", "binaries", "none" };
 
@@ -52,6 +54,7 @@ struct keeping {
 	bool has_debug;
 	int kallsyms_fd;
 	uint64_t room; /* for the file that is being written */
+	bool disk_is_tighter; /* than the quota */
 };
 
 static void keeping_deinit(struct keeping *keeping)
@@ -73,17 +76,38 @@ static struct keeping keeping_of(struct op_writer *writer, const struct op_keep_
 	};
 }
 
-static uint64_t room_for(const struct keeping *keeping, const char *suffix, uint64_t quota)
+/* Names can be had later and samples cannot, so the last of a disk is left to those. */
+static uint64_t room_on_disk(const struct keeping *keeping)
+{
+	struct statvfs disk;
+
+	if (fstatvfs(op_writer_dir_fd(keeping->writer), &disk) || !disk.f_blocks)
+		return UINT64_MAX;
+
+	uint64_t available = (uint64_t)(geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+	uint64_t reserved = OP_MIN((uint64_t)disk.f_blocks * disk.f_frsize / 2, ROOM_FOR_SAMPLES);
+
+	return available - OP_MIN(available, reserved);
+}
+
+static uint64_t room_for(struct keeping *keeping, const char *suffix, uint64_t quota)
 {
 	uint64_t used = op_writer_kept_size(keeping->writer), replaced = 0;
 
 	if (op_writer_has_kept(keeping->writer, &keeping->image->id, suffix, &replaced))
 		used -= OP_MIN(used, replaced);
-	return quota - OP_MIN(quota, used);
+
+	uint64_t in_quota = quota - OP_MIN(quota, used), on_disk = room_on_disk(keeping);
+
+	keeping->disk_is_tighter = on_disk < in_quota;
+	return OP_MIN(in_quota, on_disk);
 }
 
 static struct op_error *over_quota(const struct keeping *keeping)
 {
+	if (keeping->disk_is_tighter)
+		return op_error_new(ENOSPC, "the disk is nearly full, and the rest is left for "
+					    "samples; make room, or choose another --session-dir");
 	return op_error_new(EDQUOT,
 			    "kept files would pass their quota of %" PRIu64 " bytes; "
 			    "raise --keep-quota, or remove old sessions",
@@ -261,8 +285,7 @@ bool op_kept_copy_is_whole(int fd, const struct op_id *id)
 	return hash_file(fd, size + COPY_TRAILER_SIZE, -1, hash.bytes) && op_id_equal(&hash, id);
 }
 
-static struct op_error *keep_copy(const struct keeping *keeping, struct copy copy,
-				  const char *suffix)
+static struct op_error *keep_copy(struct keeping *keeping, struct copy copy, const char *suffix)
 {
 	uint64_t size =
 		(uint64_t)copy.source->status.st_size + (copy.with_trailer ? COPY_TRAILER_SIZE : 0);
@@ -319,10 +342,8 @@ static struct op_error *keep_elf(struct keeping *keeping, bool whole, int root_f
 	if (!whole)
 		return NULL;
 	/* A trailer would change the hash that identifies a file without a build-id. */
-	OP_TRY(keep_copy(
-		keeping,
-		(struct copy){ &keeping->binary, op_id_equal(&build_id, &keeping->image->id) },
-		OP_KEPT_BINARY));
+	OP_TRY(keep_copy(keeping, (struct copy){ &keeping->binary, build_id.size != 0 },
+			 OP_KEPT_BINARY));
 	if (!keeping->has_debug)
 		return NULL;
 	return keep_copy(keeping, (struct copy){ &keeping->debug, true }, OP_KEPT_DEBUG);

@@ -80,7 +80,9 @@ static bool *find_shown_images(const struct pp_profile *profile)
 static const char *with_build(struct pp_profile *profile, const char *label,
 			      const struct op_image *image)
 {
-	const struct op_id *id = image->build_id.size ? &image->build_id : &image->id;
+	const struct op_id *id = image->build_id.size && image->kind != OP_IMAGE_FILE ?
+					 &image->build_id :
+					 &image->id;
 	char hex[OP_ID_HEX_SIZE];
 
 	if (!id->size)

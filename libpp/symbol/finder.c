@@ -115,13 +115,24 @@ static bool same_id(const struct op_id *a, const struct op_id *b)
 	return a->size && b->size && !memcmp(a->bytes, b->bytes, sizeof(a->bytes));
 }
 
+static bool has_other_names(const struct op_image *image, const struct pp_file *file)
+{
+	if (image->kind != OP_IMAGE_FILE || same_id(&image->id, &image->build_id))
+		return false;
+
+	struct op_id found = op_file_named_id(file->elf.fd, &image->build_id);
+
+	return !same_id(&found, &image->build_id) && !same_id(&found, &image->id);
+}
+
 static bool is_the_image(const struct pp_finder *finder, struct pp_file *file, enum role role)
 {
 	const struct op_image *image = finder->image;
 	struct op_id found = op_elf_build_id(&file->elf);
 
 	if (image->build_id.size)
-		return same_id(&found, &image->build_id);
+		return same_id(&found, &image->build_id) &&
+		       (role == ROLE_DEBUG || !has_other_names(image, file));
 	/* Nothing identifies such a kernel, so only the user's word can. */
 	if (op_image_is_kernel(image))
 		return image->kind == OP_IMAGE_KERNEL && role == ROLE_IMAGE && pp_file_is_elf(file);
@@ -325,7 +336,8 @@ static void seek_program(struct pp_finder *finder)
 		return;
 	/* The same build may have run under another path, and unstripped. */
 	op_for_each (other, &finder->pack->images)
-		if (other->kind == OP_IMAGE_FILE && op_id_equal(&other->id, &image->id))
+		if (other->kind == OP_IMAGE_FILE && (op_id_equal(&other->id, &image->id) ||
+						     same_id(&other->build_id, &image->build_id)))
 			consider_under_roots(finder, other->name, ROLE_GUESS);
 }
 

@@ -53,6 +53,22 @@ assert_share() {
 	run ! grep -F "$PWD/app" warnings
 }
 
+@test "kept files leave a small disk's room to the samples" {
+	need_root
+	unshare --mount true || skip "needs mount namespaces"
+	workload named app
+	head -c 480K /dev/zero >padding
+	objcopy --add-section .padding=padding app
+	mkdir disk
+	run -0 unshare --mount sh -ec 'mount -t tmpfs -o size=600k,mode=755 tmpfs disk
+		operf --session-dir=disk --keep=binaries ./app
+		opreport --session-dir=disk -l --format=csv >report.csv
+		df --output=avail -k disk | tail -n 1 >left'
+	[[ $output == *"a copy of $PWD/app: the disk is nearly full"* ]]
+	assert_that "$(cat left) > 200"
+	assert_share 80 symbol=hot
+}
+
 @test "with nothing kept, a rebuilt program is not named from the new build" {
 	workload named app
 	profile --keep=none ./app
