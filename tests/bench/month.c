@@ -1,37 +1,51 @@
 /*
  * The history of a busy machine, for month.sh: 64 CPUs at 99 Hz, 200 services and 2,000 images.
  *
- *	month write SESSION LARGE.so SMALL.so FOLDER DAYS END_SECONDS
+ *	month write SESSION DAYS END_SECONDS
  *	month maintain SESSION NOW_SECONDS
  *
- * The first copies the two libraries into FOLDER under 2,000 build-ids, and writes DAYS of history
- * up to a midnight. Every window has its full number of samples. The last hour is drawn sample by
- * sample, and goes through the journal; the others draw fewer addresses, and weigh them more.
+ * The first writes DAYS of history up to a midnight, and the kept symbols of each image. A service
+ * is like one of five real programs (month_model.h has the measurements and the method), but has
+ * a binary and nine libraries of its own. That the n-th service is busy in proportion to 1/n is an
+ * assumption. Every window has its full number of samples. The last hour is drawn sample by sample,
+ * and goes through the journal; the others draw fewer addresses, and weigh them more.
+ *
+ * There are no stacks. Reports by image and by symbol never read them, so theirs are the true
+ * costs; but a service's session is several times larger, its journal fills sooner, and sealing
+ * and merging cost more. report.sh measures the reports that read stacks.
  */
-#include <elf.h>
-#include <math.h>
 #include <sys/stat.h>
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
+#include "libop/elf/symtab.h"
 #include "libop/store/history.h"
 #include "libop/store/writer.h"
+#include "tests/bench/month_model.h"
 
 enum {
 	SAMPLES_A_SECOND = 64 * 99,
-	IMAGES = 2000,
-	LARGE_IMAGES = 20, /* which every service uses */
 	SERVICES = 200,
 	OWN_IMAGES = 10,
+	IMAGES = SERVICES * OWN_IMAGES,
+	/* These two stand in for libraries of the last service. */
+	LIBC_IMAGE = IMAGES - 2,
+	KERNEL_IMAGE = IMAGES - 1,
 	THIN_DRAWS_AN_HOUR = 6000,
+	BYTES_A_FUNCTION = 400,
+	LEAST_FUNCTION_SIZE = 16,
 };
 
-/* What month.sh links the libraries with. */
-#define BUILD_ID "oplens month bench.."
+/* The code of one shape: samples fall evenly on its first `hot_size` bytes. */
+struct text {
+	struct pareto addresses, symbols;
+	struct op_segment segment;
+	uint64_t hot_size;
+};
 
 struct month {
 	struct op_image images[IMAGES];
-	struct op_segment segments[2];
+	struct text texts[SHAPES];
 	uint64_t seed;
 };
 
@@ -59,42 +73,75 @@ static void must(struct op_error *error)
 	exit(1);
 }
 
-static struct op_segment text_of(const struct op_buf *file)
+static uint32_t shape_of(uint32_t image)
 {
-	const Elf64_Ehdr *header = (const void *)file->items;
-	const Elf64_Phdr *segment = (const void *)(file->items + header->e_phoff);
-
-	while (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
-		segment++;
-	return (struct op_segment){ segment->p_offset, segment->p_filesz, segment->p_vaddr };
+	if (image >= LIBC_IMAGE)
+		return image == LIBC_IMAGE ? LIBC : KERNEL;
+	return image % OWN_IMAGES ? SMALL_LIBRARY : image / OWN_IMAGES % PROGRAMS;
 }
 
-static void make_images(struct month *month, char **libraries, const char *folder)
+/* A linker's table is in no order of address, so nor is this. */
+static void write_symbols(const struct month *month, uint32_t image, const char *session_dir)
 {
-	for (uint32_t size = 0; size < 2; size++) {
-		OP_AUTO_BUF file = { 0 };
+	const struct op_id *id = &month->images[image].id;
+	const struct text *text = &month->texts[shape_of(image)];
+	uint32_t count = shapes[shape_of(image)].functions;
+	OP_AUTO_FREE uint64_t *starts = op_calloc(count + 1, sizeof(*starts));
+	char hex[OP_ID_HEX_SIZE], name[64];
+	OP_AUTO_FREE char *path =
+		op_asprintf("%s/symbols/%s.symbols", session_dir, op_id_format(id, hex));
+	OP_AUTO_CLOSE int fd = creat(path, 0600);
+	OP_AUTO_SYMTAB_WRITER writer = { 0 };
 
-		must(op_file_read(AT_FDCWD, libraries[size], 1 << 26, &file));
-		uint8_t *id = memmem(file.items, file.count, BUILD_ID, 20);
+	if (fd < 0)
+		must(op_error_errno("cannot write %s", path));
+	for (uint32_t i = 1; i <= count; i++)
+		starts[i] = OP_MAX(
+			starts[i - 1] + LEAST_FUNCTION_SIZE,
+			(uint64_t)((double)text->hot_size * (1 - pareto_tail(text->symbols, i))));
+	starts[count] = OP_MAX(starts[count], text->hot_size);
+	op_symtab_writer_init(&writer, fd, OP_SYMTAB_MAX_SIZE,
+			      &(struct op_symtab_header){ *id, OP_RICHNESS_FULL + count, true });
+	for (uint32_t i = 0; i < count; i++) {
+		uint64_t function = i * UINT64_C(1000003) % count;
 
-		month->segments[size] = text_of(&file);
-		for (uint32_t i = size ? LARGE_IMAGES : 0; i < (size ? IMAGES : LARGE_IMAGES);
-		     i++) {
-			struct op_image *image = &month->images[i];
+		snprintf(name, sizeof(name), "function_%u_of_image_%u", (unsigned)function, image);
+		op_symtab_put_named(
+			&writer,
+			(struct op_symtab_entry){
+				.address = starts[function],
+				.size = (uint32_t)(starts[function + 1] - starts[function]),
+				.kind = OP_SYMTAB_FUNCTION },
+			name);
+	}
+	must(op_symtab_finish(&writer));
+}
 
-			memcpy(id, op_id_from_hash(&i, sizeof(i)).bytes, 16);
-			*image = (struct op_image){ .name = op_asprintf("%s/lib%u.so", folder, i),
-						    .id = op_id_from_bytes(id, 20),
-						    .build_id = op_id_from_bytes(id, 20),
-						    .kind = OP_IMAGE_FILE,
-						    .segments = &month->segments[size],
-						    .segment_count = 1,
-						    .address_size = 8 };
-			OP_AUTO_CLOSE int fd = creat(image->name, 0644);
+static void make_images(struct month *month, const char *session_dir)
+{
+	OP_AUTO_FREE char *folder = op_asprintf("%s/symbols", session_dir);
 
-			if (fd < 0 || !op_write_all(fd, file.items, file.count))
-				must(op_error_errno("cannot write %s", image->name));
-		}
+	mkdir(folder, 0700);
+	for (size_t i = 0; i < SHAPES; i++) {
+		uint64_t size = (uint64_t)shapes[i].functions * BYTES_A_FUNCTION;
+
+		month->texts[i] = (struct text){ pareto_fit(shapes[i].samples, shapes[i].addresses),
+						 pareto_fit(shapes[i].addresses, shapes[i].symbols),
+						 { 0, 2 * size, 0 },
+						 size };
+	}
+	for (uint32_t i = 0; i < IMAGES; i++) {
+		struct op_id id = op_id_from_hash(&i, sizeof(i));
+
+		month->images[i] =
+			(struct op_image){ .name = op_asprintf("/usr/lib/lib%u.so", i),
+					   .id = id,
+					   .build_id = id,
+					   .kind = OP_IMAGE_FILE,
+					   .segments = &month->texts[shape_of(i)].segment,
+					   .segment_count = 1,
+					   .address_size = 8 };
+		write_symbols(month, i, session_dir);
 	}
 }
 
@@ -110,12 +157,24 @@ static uint32_t draw(struct month *month, uint64_t count)
 	return (uint32_t)exp(draw_share(month) * log((double)count + 1)) - 1;
 }
 
-/* In proportion to n^-1.5: the number of addresses grows as that of samples to the power 2/3. */
-static uint32_t draw_steeply(struct month *month, uint64_t count)
+static uint32_t draw_image(struct month *month, uint32_t service)
 {
-	double root = 1 - draw_share(month) * (1 - 1 / sqrt((double)count + 1));
+	const double *share = shares[service % PROGRAMS];
+	double at = draw_share(month);
 
-	return (uint32_t)(1 / (root * root)) - 1;
+	if (at < share[0])
+		return service * OWN_IMAGES;
+	if (at < share[0] + share[1] + share[2])
+		return at < share[0] + share[1] ? KERNEL_IMAGE : LIBC_IMAGE;
+	return service * OWN_IMAGES + 1 + draw(month, OWN_IMAGES - 1);
+}
+
+static uint64_t draw_offset(struct month *month, uint32_t image)
+{
+	const struct text *text = &month->texts[shape_of(image)];
+	uint64_t rank = (uint64_t)fmin(pareto_rank(text->addresses, 1 - draw_share(month)), 1e15);
+
+	return op_table_hash(&rank, sizeof(rank)) % text->hot_size;
 }
 
 static struct op_pack *pack_create(const struct month *month)
@@ -139,7 +198,6 @@ static struct op_pack *pack_create(const struct month *month)
 	return pack;
 }
 
-/* Half of a service's time is in the large images, and half in its own. */
 static void add_window(struct month *month, struct op_pack *pack, uint64_t start_wall_ns,
 		       uint64_t length_ns, uint64_t draws)
 {
@@ -155,16 +213,10 @@ static void add_window(struct month *month, struct op_pack *pack, uint64_t start
 		/* A few draws take each image in turn, so that all of them are in every epoch. */
 		bool in_turn = i < IMAGES && draws < samples;
 		uint32_t service = in_turn ? (uint32_t)i / OWN_IMAGES : draw(month, SERVICES);
-		uint32_t image = in_turn ? (uint32_t)i :
-				 i % 2	 ? draw(month, LARGE_IMAGES) :
-					   service * OWN_IMAGES + draw(month, OWN_IMAGES);
-		const struct op_segment *text = month->images[image].segments;
-		uint64_t instructions = text->file_size / 4;
-		uint64_t instruction =
-			draw_steeply(month, instructions) * UINT64_C(7919) % instructions;
+		uint32_t image = in_turn ? (uint32_t)i : draw_image(month, service);
 
 		count.context = service;
-		count.location = op_pack_location(pack, image, text->file_offset + 4 * instruction);
+		count.location = op_pack_location(pack, image, draw_offset(month, image));
 		count.samples = samples / draws + (i < samples % draws);
 		count.period = count.samples * (OP_SECOND / 99);
 		op_pack_count(pack, &count);
@@ -214,7 +266,7 @@ static void write_month(struct month *month, struct op_writer *writer, const cha
 
 int main(int argc, char **argv)
 {
-	bool writes = argc == 8 && !strcmp(argv[1], "write");
+	bool writes = argc == 5 && !strcmp(argv[1], "write");
 	OP_AUTO(op_writer) *writer = NULL;
 
 	if (!writes && (argc != 4 || strcmp(argv[1], "maintain") != 0))
@@ -225,8 +277,8 @@ int main(int argc, char **argv)
 	if (writes) {
 		static struct month month;
 
-		make_images(&month, argv + 3, argv[5]);
-		write_month(&month, writer, argv[2], strtoull(argv[6], NULL, 10), wall_ns);
+		make_images(&month, argv[2]);
+		write_month(&month, writer, argv[2], strtoull(argv[3], NULL, 10), wall_ns);
 	}
 	/* A merge takes several flushes. */
 	for (int flush = 0; !writes && flush < 100; flush++)

@@ -10,16 +10,6 @@ end=$(date -u -d 2025-01-31 +%s)
 hour=(since:2025-01-30T23:00:00Z until:2025-01-31T00:00:00Z)
 generator=$BUILD/tests/bench/month
 
-# library OUTPUT FUNCTIONS: of 128 bytes each.
-library() {
-	awk -v count="$2" 'BEGIN {
-		print ".text"
-		for (i = 0; i < count; i++)
-			printf ".globl f%d\n.type f%d,%%function\nf%d: .skip 128\n.size f%d,128\n", i, i, i, i
-	}' | cc -shared -nostdlib -x assembler -o "$1" - \
-		"-Wl,--build-id=0x$(printf 'oplens month bench..' | od -An -tx1 | tr -d ' \n')"
-}
-
 # report SERIES MEASURE ARGUMENT...
 report() {
 	local run
@@ -27,6 +17,7 @@ report() {
 		measure "$1" opreport --session-dir=session "${@:3}"
 	done
 	row "$2" "$(median "$1" wall)" - s "<=1"
+	row "$2, CPU" "$(median "$1" cpu)" - s
 	row "$2, memory" "$(median "$1" memory)" - MB "<=256"
 }
 
@@ -38,10 +29,7 @@ upkeep() {
 }
 
 make -s -C "$BUILD" tests/bench/month >&2
-library large.so 5000
-library small.so 100
-mkdir images
-"$generator" write session large.so small.so "$WORK/images" $days "$end"
+"$generator" write session $days "$end"
 note "$days days, with $((days * 86400 * 64 * 99)) samples; only the hour that is read has all its addresses"
 
 report month_journal "the month by image, with a long journal"

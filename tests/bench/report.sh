@@ -1,11 +1,11 @@
 #!/bin/bash
-# Reports by symbol and with source lines beside perf report: on real programs, and on the largest
-# binary at hand.
+# Reports by symbol, with source lines and with inlined stacks beside perf: on real programs, on the
+# largest binary at hand, and on an optimised C++ program with debug data.
 # shellcheck source=lib.sh
 . "$(dirname "$0")/lib.sh"
 
 need perf
-: "${BENCH_PATIENCE:=20}"
+: "${BENCH_PATIENCE:=10}"
 
 # Drops a session's own files from the page cache, as on the morning after.
 forget() {
@@ -36,14 +36,36 @@ compare() {
 		"$(calc "$(bytes "$PERF_DATA.debug") / 1e6")" MB
 }
 
+# patiently MEASURE SERIES TARGET PERF_COMMAND...: a row whose peer may never finish.
+patiently() {
+	if measure "$2.peer" timeout "$BENCH_PATIENCE" "${@:4}" 2>/dev/null; then
+		row "$1" "$(median "$2")" "$(median "$2.peer")" s "$3"
+	elif [ $? = 124 ]; then
+		row "$1" "$(median "$2")" - s "$3"
+		note "perf had not finished that after $BENCH_PATIENCE s"
+	else
+		row "$1" "$(median "$2")" - s "$3"
+		note "perf failed at that: $(head -n 1 "$2.peer.err")"
+	fi
+}
+
+# stacks SERIES MEASURE
+stacks() {
+	local run
+	for ((run = 0; run < BENCH_PAIRS; run++)); do
+		measure "$1.graph" opreport -c --session-dir="$SESSION"
+		measure "$1.inlined" opreport --tree --inline --threshold=0 --session-dir="$SESSION"
+	done
+	row "$2: call graph" "$(median "$1.graph")" - s
+	patiently "$2: every inlined stack" "$1.inlined" "<=1" \
+		perf --buildid-dir "$PERF_DATA.debug" script --inline -i "$PERF_DATA"
+}
+
 recording flat
 compare real "real programs" "ratio<=0.333" "ratio<=0.1"
-if measure peer.lines timeout "$BENCH_PATIENCE" "${perf_report[@]}" --sort dso,sym,srcline 2>/dev/null; then
-	row "real programs: with lines" "$(median real.lines)" "$(median peer.lines)" s "<=0.3"
-else
-	row "real programs: with lines" "$(median real.lines)" - s "<=0.3"
-	note "perf report with lines had not finished after $BENCH_PATIENCE s"
-fi
+patiently "real programs: with lines" real.lines "<=0.3" "${perf_report[@]}" --sort dso,sym,srcline
+recording stacks
+stacks real "real programs"
 
 # Node.js is one file with over 100,000 symbols.
 need node
@@ -58,3 +80,17 @@ record_ours shared "$SESSION" large_binary "${OUR_OPTIONS[@]}"
 record_perf shared "$PERF_DATA" large_binary
 compare large "Node.js alone"
 row "Node.js alone: with lines" "$(median large.lines)" - s "<=0.3"
+
+# The standard library's templates, inlined many levels deep.
+need g++
+g++ -O2 -g -o templates "$SOURCE/tests/workloads/templates.cc"
+templates() {
+	in_cgroup ./templates "$((BENCH_SECONDS / 3))"
+}
+SESSION=$WORK/templates.session PERF_DATA=$WORK/templates.data
+set_recording_options stacks
+record_ours shared "$SESSION" templates "${OUR_OPTIONS[@]}"
+record_perf shared "$PERF_DATA" templates "${PERF_OPTIONS[@]}"
+stacks templates "C++ with -O2 -g"
+row "C++ with -O2 -g: sample files" "$(calc "$(bytes "$SESSION/samples") / 1e6")" \
+	"$(calc "$(bytes "$PERF_DATA") / 1e6")" MB
