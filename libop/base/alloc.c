@@ -1,9 +1,16 @@
 #include "libop/base/alloc.h"
 
 #include <errno.h>
+#include <malloc.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Twice a huge page, and more than any of a recorder's tables at the usual rates. */
+#define LARGE_SIZE (4 << 20)
 
 void op_out_of_memory(void)
 {
@@ -18,6 +25,23 @@ static void *checked(void *memory)
 	return memory;
 }
 
+/*
+ * Faulting in a large table page by page takes longer than filling it. The advice covers the whole
+ * block, since mremap() refuses one that it has split.
+ */
+static void *advised(void *memory, size_t size)
+{
+	if (size >= LARGE_SIZE) {
+		size_t before = (uintptr_t)memory % (size_t)getpagesize();
+		int saved = errno;
+
+		madvise((char *)memory - before, before + malloc_usable_size(memory),
+			MADV_HUGEPAGE);
+		errno = saved;
+	}
+	return memory;
+}
+
 void *op_malloc(size_t size)
 {
 	return checked(malloc(size ? size : 1));
@@ -25,12 +49,13 @@ void *op_malloc(size_t size)
 
 void *op_calloc(size_t count, size_t size)
 {
-	return checked(calloc(count ? count : 1, size ? size : 1));
+	return advised(checked(calloc(count ? count : 1, size ? size : 1)), count * size);
 }
 
 void *op_realloc(void *memory, size_t count, size_t size)
 {
-	return checked(reallocarray(memory, count ? count : 1, size ? size : 1));
+	return advised(checked(reallocarray(memory, count ? count : 1, size ? size : 1)),
+		       count * size);
 }
 
 void *op_memdup(const void *memory, size_t size)

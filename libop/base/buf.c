@@ -1,6 +1,7 @@
 #include "libop/base/buf.h"
 
 #include <endian.h>
+#include <stdio.h>
 
 void *op_buf_extend(struct op_buf *buf, size_t size)
 {
@@ -47,12 +48,32 @@ void op_buf_puts(struct op_buf *buf, const char *text)
 
 void op_buf_printf(struct op_buf *buf, const char *format, ...)
 {
+	char brief[256];
 	va_list args;
 
+	va_start(args, format);
+	int length = vsnprintf(brief, sizeof(brief), format, args);
+	va_end(args);
+	if (length >= 0 && (size_t)length < sizeof(brief)) {
+		op_buf_puts(buf, brief);
+		return;
+	}
 	va_start(args, format);
 	OP_AUTO_FREE char *text = op_vasprintf(format, args);
 	va_end(args);
 	op_buf_puts(buf, text);
+}
+
+void op_buf_decimal(struct op_buf *buf, uint64_t value)
+{
+	char digits[20];
+	size_t first = sizeof(digits);
+
+	do {
+		digits[--first] = (char)('0' + value % 10);
+		value /= 10;
+	} while (value);
+	op_buf_append(buf, digits + first, sizeof(digits) - first);
 }
 
 char *op_buf_text(struct op_buf *buf)

@@ -20,7 +20,8 @@ void op_buf_zigzag(struct op_buf *buf, int64_t value);
 /* With its NUL. */
 void op_buf_string(struct op_buf *buf, const char *text);
 
-/* These two add no NUL. */
+/* These three add no NUL. */
+void op_buf_decimal(struct op_buf *buf, uint64_t value);
 void op_buf_puts(struct op_buf *buf, const char *text);
 void op_buf_printf(struct op_buf *buf, const char *format, ...) OP_PRINTF(2, 3);
 /* The contents as a string, good until the next change. The NUL is not counted. */

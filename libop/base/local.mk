@@ -15,6 +15,8 @@ libop_a_SOURCES += \
 	libop/base/intern.c \
 	libop/base/intern.h \
 	libop/base/progress.h \
+	libop/base/sort.c \
+	libop/base/sort.h \
 	libop/base/table.c \
 	libop/base/table.h \
 	libop/base/text.c \

@@ -1,6 +1,6 @@
 #include "libop/base/table.h"
 
-enum { MIN_SLOTS = 16, MAX_ROWS = 1 << 30 };
+enum { MIN_SLOTS = 16, MAX_ROWS = 1 << 30, LOOKAHEAD = 16 };
 
 void op_table_deinit(void *any_table)
 {
@@ -20,13 +20,30 @@ void op_table_clear(void *any_table)
 		memset(table->slots, 0, ((size_t)table->slot_mask + 1) * sizeof(*table->slots));
 }
 
-static void index_row(struct op_table *table, uint32_t id, size_t row_size, size_t key_size)
+static void index_row(struct op_table *table, uint32_t id, uint32_t hash)
 {
-	uint32_t slot = op_table_hash((char *)table->rows + id * row_size, key_size);
+	uint32_t slot = hash;
 
 	while (table->slots[slot & table->slot_mask])
 		slot++;
-	table->slots[slot & table->slot_mask] = id + 1;
+	table->slots[slot & table->slot_mask] = (hash & ~table->slot_mask) | (id + 1);
+}
+
+/* Each slot is fetched well before it is needed. */
+static void index_rows(struct op_table *table, size_t row_size, size_t key_size)
+{
+	uint32_t hashes[LOOKAHEAD] = { 0 };
+
+	for (uint32_t id = 0; id < table->row_count + LOOKAHEAD; id++) {
+		uint32_t *hash = &hashes[id % LOOKAHEAD];
+
+		if (id >= LOOKAHEAD)
+			index_row(table, id - LOOKAHEAD, *hash);
+		if (id < table->row_count) {
+			*hash = op_table_hash((char *)table->rows + id * row_size, key_size);
+			__builtin_prefetch(&table->slots[*hash & table->slot_mask], 1);
+		}
+	}
 }
 
 void op_table_expect(void *any_table, uint32_t row_count)
@@ -46,8 +63,7 @@ void op_table_reindex(void *any_table, size_t row_size, size_t key_size)
 	struct op_table *table = any_table;
 
 	op_table_expect(table, table->row_count);
-	for (uint32_t id = 0; id < table->row_count; id++)
-		index_row(table, id, row_size, key_size);
+	index_rows(table, row_size, key_size);
 }
 
 uint32_t op_table_append(struct op_table *table, const void *row, size_t row_size, size_t key_size)
@@ -65,6 +81,6 @@ uint32_t op_table_append(struct op_table *table, const void *row, size_t row_siz
 	if (!table->slots || id > table->slot_mask / 2)
 		op_table_reindex(table, row_size, key_size);
 	else
-		index_row(table, id, row_size, key_size);
+		index_row(table, id, op_table_hash(row, key_size));
 	return id;
 }

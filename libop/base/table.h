@@ -23,7 +23,11 @@ struct op_table {
 	void *rows;
 	uint32_t row_count;
 	uint32_t row_capacity;
-	uint32_t *slots; /* id + 1, or 0; open addressing, at most half full */
+	/*
+	 * Open addressing, at most half full. Within the mask a slot holds id + 1, or 0; above it,
+	 * the hash's own bits, so that a probe seldom has to fetch a row that it does not want.
+	 */
+	uint32_t *slots;
 	uint32_t slot_mask;
 };
 
@@ -68,10 +72,13 @@ static inline uint32_t op_table_lookup(const struct op_table *table, const void 
 {
 	if (!table->slots)
 		return OP_NONE;
-	for (uint32_t slot = op_table_hash(key, key_size);; slot++) {
-		uint32_t id = table->slots[slot & table->slot_mask] - 1;
+	uint32_t hash = op_table_hash(key, key_size), mask = table->slot_mask;
 
-		if (id == OP_NONE || !memcmp((char *)table->rows + id * row_size, key, key_size))
+	for (uint32_t slot = hash;; slot++) {
+		uint32_t held = table->slots[slot & mask], id = (held & mask) - 1;
+
+		if (!held || ((held ^ hash) <= mask &&
+			      !memcmp((char *)table->rows + id * row_size, key, key_size)))
 			return id;
 	}
 }

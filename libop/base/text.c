@@ -187,6 +187,8 @@ void op_buf_printable(struct op_buf *buf, const char *text)
 		uint32_t code;
 		size_t length;
 
+		while (*end >= ' ' && *end <= '~')
+			end++;
 		while ((length = op_utf8_decode(end, &code)) && is_printable(code))
 			end += length;
 		op_buf_append(buf, text, (size_t)(end - text));

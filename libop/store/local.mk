@@ -1,6 +1,8 @@
 libop_a_SOURCES += \
 	libop/store/account.c \
 	libop/store/account.h \
+	libop/store/backlog.c \
+	libop/store/backlog.h \
 	libop/store/builder.c \
 	libop/store/builder.h \
 	libop/store/container.c \
@@ -56,9 +58,14 @@ tests_unit_store_crash_test_LDFLAGS = $(AM_LDFLAGS) \
 	-Wl,--wrap=renameat,--wrap=mkdirat,--wrap=unlinkat,--wrap=openat64
 
 EXTRA_PROGRAMS += tests/bench/month
-tests_bench_month_SOURCES = tests/bench/month.c
+tests_bench_month_SOURCES = tests/bench/month.c tests/bench/month_model.h
 tests_bench_month_LDADD = $(OP_LIBS)
 tests_bench_month_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=fsync,--wrap=sync_file_range
 CLEANFILES += tests/bench/month
+
+EXTRA_PROGRAMS += tests/bench/growth
+tests_bench_growth_SOURCES = tests/bench/growth.c
+tests_bench_growth_LDADD = $(OP_LIBS)
+CLEANFILES += tests/bench/growth
 
 dist_doc_DATA += doc/file-format.md doc/history.md

@@ -9,6 +9,8 @@
 #include "libop/store/span.h"
 
 enum { MAX_ATTEMPTS = 200, MAX_WARNINGS = 20, BATCH_SIZE = 32 };
+/* Up to here a pack's tables stay in the caches. */
+enum { COUNTS_BEFORE_BACKLOG = 4096 };
 
 /* One attempt at reading a session. */
 struct reading {
@@ -17,6 +19,7 @@ struct reading {
 	/* Symbols wait here until all the counts are in, which says whose are needed. */
 	struct op_pack *names;
 	struct op_session_info info;
+	struct op_backlog *backlog; /* or NULL */
 
 	/* Of the part being read. */
 	struct op_scan *scan;
@@ -31,6 +34,8 @@ static void reading_deinit(struct reading *reading)
 	op_pack_destroy(op_steal(reading->pack));
 	op_pack_destroy(op_steal(reading->names));
 	op_session_info_deinit(&reading->info);
+	if (reading->backlog)
+		op_backlog_deinit(reading->backlog);
 }
 
 void op_session_info_deinit(struct op_session_info *info)
@@ -68,11 +73,20 @@ static inline void prefetch(const struct op_table *table, const void *rows, size
 	}
 	for (size_t i = 0; i < count; i++)
 		if (*slots[i])
-			__builtin_prefetch((const char *)table->rows + (*slots[i] - 1) * row_size);
+			__builtin_prefetch((const char *)table->rows +
+					   ((*slots[i] & table->slot_mask) - 1) * row_size);
 }
 
-static void add_batch(struct op_pack *pack, struct batch *batch)
+static void add_batch(struct reading *reading, struct batch *batch)
 {
+	struct op_pack *pack = reading->pack;
+
+	if (reading->backlog && pack->counts.count >= COUNTS_BEFORE_BACKLOG) {
+		for (size_t i = 0; i < batch->size; i++)
+			op_backlog_add(reading->backlog, batch->locations[i], &batch->counts[i]);
+		batch->size = 0;
+		return;
+	}
 	prefetch(&pack->locations.untyped, batch->locations, batch->size,
 		 sizeof(struct op_location), sizeof(struct op_location));
 	for (size_t i = 0; i < batch->size; i++)
@@ -91,7 +105,7 @@ static struct op_count *begin_count(struct reading *reading, struct batch *batch
 	enum op_detail detail = merger->selection.detail;
 
 	if (batch->size == BATCH_SIZE)
-		add_batch(reading->pack, batch);
+		add_batch(reading, batch);
 	batch->locations[batch->size] =
 		(struct op_location){ .offset = detail == OP_DETAIL_IMAGES ? 0 : row->offset,
 				      .image = op_merger_image(merger, row->image) };
@@ -131,7 +145,7 @@ static void take_rows(void *context, const struct op_row_vec *rows)
 		sum->period += row->period;
 		last = row;
 	}
-	add_batch(reading->pack, &batch);
+	add_batch(reading, &batch);
 }
 
 static void take_graph(void *context, const struct op_graph *graph)
@@ -358,10 +372,15 @@ static struct op_error *scan_session(struct reading *reading,
 struct op_error *op_session_read(const struct op_read_options *options, struct op_pack *pack)
 {
 	OP_CLEANUP(reading_deinit) struct reading reading = { .options = options };
+	bool is_first =
+		!pack->strings.entries.count && !pack->windows.count && !pack->coverage.count;
 
+	if (is_first && options->selection.detail == OP_DETAIL_OFFSETS)
+		reading.backlog = options->backlog;
 	OP_TRY(scan_session(&reading, read_part));
+	reading.backlog = NULL;
 	op_pack_merge(reading.pack, reading.names, NULL);
-	if (pack->strings.entries.count || pack->windows.count || pack->coverage.count) {
+	if (!is_first) {
 		bool as_one = options->selection.window_ns == OP_ONE_WINDOW;
 
 		op_pack_merge(pack, reading.pack,

@@ -9,7 +9,7 @@
 
 #include "libop/base/error.h"
 #include "libop/base/progress.h"
-#include "libop/store/pack.h"
+#include "libop/store/backlog.h"
 
 #define OP_DEFAULT_SESSION_DIR "/var/lib/oprofile"
 #define OP_LOCAL_SESSION_DIR "oprofile_data"
@@ -63,6 +63,11 @@ struct op_read_options {
 	uint64_t first_flush, last_flush;
 	/* If set, fails with ESTALE unless this is still the session's id. */
 	const struct op_id *session_id;
+	/*
+	 * If set, empty and read into an empty pack at OP_DETAIL_OFFSETS, this takes the counts of
+	 * a large session, beyond the first that the pack takes. Their images are in the pack.
+	 */
+	struct op_backlog *backlog;
 	struct op_notifier notifier; /* is told of each damaged file that is left out */
 	struct op_progress progress;
 };

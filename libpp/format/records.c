@@ -48,7 +48,7 @@ void pp_records_text(struct pp_records *records, const char *name, const char *v
 void pp_records_number(struct pp_records *records, const char *name, uint64_t value)
 {
 	if (begin_field(records, name, true))
-		op_buf_printf(&records->line, "%" PRIu64, value);
+		op_buf_decimal(&records->line, value);
 }
 
 void pp_records_id(struct pp_records *records, const char *name, int64_t value)

@@ -304,8 +304,10 @@ static struct op_error *write_json(const struct pp_report *report, FILE *out)
 }
 
 /* How the session was to be grouped is a matter of layout, which scripts do not have. */
-static struct op_error *prepare_records(struct pp_view *view OP_UNUSED, struct pp_options *options)
+static struct op_error *prepare_records(struct pp_view *view, struct pp_options *options)
 {
+	options->without_addresses =
+		view->kind == PP_REPORT_TABLE && view->table.shape == PP_SHAPE_SYMBOLS;
 	if (options->grouping == PP_BY_RECORDING && !(options->merge & PP_MERGE_LIB))
 		options->grouping = PP_BY_APPLICATION;
 	return NULL;

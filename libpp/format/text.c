@@ -43,6 +43,8 @@ void pp_text_change(struct op_buf *buf, struct pp_shares shares)
 static struct op_error *prepare_text(struct pp_view *view, struct pp_options *options)
 {
 	options->max_columns = MAX_COLUMN_GROUPS;
+	options->without_addresses =
+		view->kind == PP_REPORT_TABLE && view->table.shape == PP_SHAPE_SYMBOLS;
 	if (view->table.shape >= PP_SHAPE_TREE && view->threshold_is_default)
 		view->table.threshold = 0.5;
 	return NULL;

@@ -8,6 +8,8 @@
 #include "libpp/format/text.h"
 
 #define RULE_WIDTH 79
+#define CHUNK_SIZE 65536
+#define REMEMBERED_PERCENTS 256
 
 /* Each includes the gap that follows the field. */
 enum width {
@@ -19,13 +21,21 @@ enum width {
 	NAME = 25,
 };
 
+/* Most rows have one of a few small counts, and printf() is slow to round. */
+struct remembered {
+	double percent;
+	uint8_t length;
+	char text[23];
+};
+
 struct printer {
 	const struct pp_view *view;
 	const struct pp_table *table;
 	FILE *out;
 	bool is_tree, show_image, show_group;
 	int vma_digits;
-	struct op_buf line;
+	struct op_buf line; /* after some finished ones */
+	struct remembered percents[REMEMBERED_PERCENTS];
 	size_t field_start;
 	struct pp_amount *running[2]; /* by column: of the symbols, and of one symbol's addresses */
 };
@@ -46,13 +56,27 @@ static void add_text(struct printer *printer, const char *text, enum width width
 
 static void add_number(struct printer *printer, uint64_t number, enum width width)
 {
-	op_buf_printf(&printer->line, "%" PRIu64, number);
+	op_buf_decimal(&printer->line, number);
 	end_field(printer, width);
 }
 
 static void add_percent(struct printer *printer, struct pp_share share, enum width width)
 {
-	pp_buf_percent(&printer->line, pp_percent(share.part, share.whole));
+	struct remembered *known = &printer->percents[share.part.samples % REMEMBERED_PERCENTS];
+	double percent = pp_percent(share.part, share.whole);
+	struct op_buf *line = &printer->line;
+	size_t start = line->count;
+
+	if (known->length && known->percent == percent) {
+		op_buf_append(line, known->text, known->length);
+	} else {
+		pp_buf_percent(line, percent);
+		known->percent = percent;
+		known->length = line->count - start <= sizeof(known->text) ?
+					(uint8_t)(line->count - start) :
+					0;
+		memcpy(known->text, line->items + start, known->length);
+	}
 	end_field(printer, width);
 }
 
@@ -63,8 +87,9 @@ static void end_line(struct printer *printer)
 	while (line->count && line->items[line->count - 1] == ' ')
 		line->count--;
 	op_buf_puts(line, "\n");
-	pp_buf_flush(line, printer->out);
-	printer->field_start = 0;
+	if (line->count >= CHUNK_SIZE)
+		pp_buf_flush(line, printer->out);
+	printer->field_start = line->count;
 }
 
 static void print_rule(struct printer *printer)
@@ -275,7 +300,8 @@ static void choose_fields(struct printer *printer)
 
 		if (!printer->is_tree && !row->depth && row->identity.group != OP_NONE) {
 			printer->show_group |= group != OP_NONE && group != row->identity.group;
-			printer->show_image |= !pp_table_describe(table, id).image_is_group;
+			printer->show_image =
+				printer->show_image || !pp_table_describe(table, id).image_is_group;
 			group = row->identity.group;
 		}
 	}
@@ -303,5 +329,6 @@ void pp_text_symbols(const struct pp_report *report, const struct pp_table *tabl
 	if (!report->view.no_header)
 		print_header(&printer);
 	print_rows(&printer);
+	pp_buf_flush(&printer.line, out);
 	op_vec_deinit(&printer.line);
 }

@@ -15,6 +15,7 @@ struct load {
 	const struct pp_options *options;
 	const struct op_pack *given; /* or NULL */
 	const char *session_dir;
+	struct op_backlog *backlog; /* or NULL */
 };
 
 static bool wants_event(void *spec, const struct op_event_info *event)
@@ -65,18 +66,19 @@ static struct op_error *no_such_session(const char *session_dir, const char *nam
 			    session_dir, name, list.count ? op_buf_text(&list) : "none");
 }
 
-static struct op_error *choose_sessions(const struct load *load, struct op_string_vec *ret)
+struct op_error *pp_choose_sessions(const char *session_dir, const struct pp_spec *spec,
+				    struct op_notifier notifier, struct op_string_vec *ret)
 {
-	const struct op_string_vec *wanted = &load->spec->values[PP_TAG_SESSION];
-	const struct op_string_vec *excluded = &load->spec->values[PP_TAG_SESSION_EXCLUDE];
+	const struct op_string_vec *wanted = &spec->values[PP_TAG_SESSION];
+	const struct op_string_vec *excluded = &spec->values[PP_TAG_SESSION_EXCLUDE];
 	OP_AUTO_STRINGS known = { 0 };
 
 	if (!wanted->count && !is_listed(excluded, OP_CURRENT_SESSION))
 		op_vec_push(ret, op_strdup(OP_CURRENT_SESSION));
 	if (wanted->count)
-		OP_TRY(op_session_list(load->session_dir, &known));
+		OP_TRY(op_session_list(session_dir, &known));
 	op_for_each (name, &known)
-		if (pp_spec_wants_session(load->spec, *name))
+		if (pp_spec_wants_session(spec, *name))
 			op_vec_push(ret, op_strdup(*name));
 	op_for_each (pattern, wanted) {
 		bool found = false;
@@ -84,10 +86,9 @@ static struct op_error *choose_sessions(const struct load *load, struct op_strin
 		op_for_each (name, &known)
 			found |= is_listed(&(struct op_string_vec){ pattern, 1, 1 }, *name);
 		if (!found && !ret->count)
-			return no_such_session(load->session_dir, *pattern, &known);
+			return no_such_session(session_dir, *pattern, &known);
 		if (!found)
-			op_notify(load->options->names.notifier, OP_WARNING,
-				  "session:%s matches no session", *pattern);
+			op_notify(notifier, OP_WARNING, "session:%s matches no session", *pattern);
 	}
 	if (!ret->count)
 		return op_error_new(ENOENT, TOO_STRICT " session-exclude: leaves no session");
@@ -101,11 +102,14 @@ static struct op_error *read_sessions(const struct load *load, const struct op_s
 	OP_AUTO(op_error) *empty = NULL;
 	bool any = false;
 
-	OP_TRY(choose_sessions(load, &sessions));
+	OP_TRY(pp_choose_sessions(load->session_dir, load->spec, load->options->names.notifier,
+				  &sessions));
 	op_for_each (session, &sessions) {
 		struct op_read_options options = { .session_dir = load->session_dir,
 						   .session = *session,
 						   .selection = *selection,
+						   .backlog = sessions.count == 1 ? load->backlog :
+										    NULL,
 						   .notifier = notifier,
 						   .progress = load->options->names.progress };
 		struct op_error *error = op_session_read(&options, pack);
@@ -274,14 +278,38 @@ struct pp_search pp_profile_search(const struct pp_profile *profile,
 	return search;
 }
 
-static struct op_error *add_names(struct pp_profile *profile, const struct pp_options *options)
+static struct pp_names_options naming_of(const struct pp_profile *profile,
+					 const struct pp_options *options)
 {
 	struct pp_names_options naming = options->names;
-	bool had_counts = profile->pack->counts.count;
 
 	naming.search = pp_profile_search(profile, options);
 	naming.lines |= options->inlined;
-	profile->names = pp_names_create(profile->pack, &naming);
+	return naming;
+}
+
+/* A large session is named as it is read, if only its functions are wanted. */
+static struct op_error *read_profile(struct load load, const struct op_selection *selection,
+				     struct pp_profile *profile)
+{
+	struct pp_names_options naming = naming_of(profile, load.options);
+	OP_AUTO_BACKLOG backlog = { 0 };
+
+	if (load.options->without_addresses && !naming.lines)
+		load.backlog = &backlog;
+	OP_TRY(read_pack(&load, selection, naming.notifier, profile->pack));
+	if (backlog.images.count)
+		profile->names = pp_names_create_folding(profile->pack, &backlog, &naming);
+	return NULL;
+}
+
+static struct op_error *add_names(struct pp_profile *profile, const struct pp_options *options)
+{
+	struct pp_names_options naming = naming_of(profile, options);
+	bool had_counts = profile->pack->counts.count;
+
+	if (!profile->names)
+		profile->names = (options->source.name ?: pp_names_create)(profile->pack, &naming);
 	OP_TRY(pp_filter_functions(profile, options));
 	if (had_counts && !profile->pack->counts.count && !options->allow_empty)
 		return op_error_new(
@@ -308,7 +336,7 @@ static struct op_error *load_profile(struct load *load, struct pp_profile **ret)
 	profile->inlined = options->inlined;
 	profile->exclude_dependent = options->exclude_dependent;
 	OP_TRY(find_folders(load, profile));
-	OP_TRY(read_pack(load, &selection, options->names.notifier, profile->pack));
+	OP_TRY(read_profile(*load, &selection, profile));
 
 	struct pp_listing listing = pp_listing_of(profile->pack, options->names.search.vmlinux);
 

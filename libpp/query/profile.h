@@ -31,6 +31,9 @@ struct pp_source {
 	struct op_error *(*read)(void *context, const struct pp_spec *spec,
 				 const struct op_selection *selection, struct op_pack *pack);
 	void *context;
+	/* If set, names what `read` gave in place of pp_names_create(), so no file here is used. */
+	struct pp_names *(*name)(const struct op_pack *pack,
+				 const struct pp_names_options *options);
 };
 
 /* How to load. All is borrowed, for the call only. A zeroed one takes stacks and windows whole. */
@@ -44,6 +47,7 @@ struct pp_options {
 	bool inlined; /* inlined functions are frames and rows of their own */
 	bool by_address; /* a function that lay at several addresses, as JIT code does, is several
 			  */
+	bool without_addresses; /* a function's counts may all be put at one of its locations */
 
 	unsigned merge; /* enum pp_merge */
 	enum pp_grouping grouping;
@@ -131,6 +135,12 @@ OP_MUST_CHECK struct op_error *pp_profile_from_pack(const struct op_pack *pack,
 						    struct pp_profile **ret);
 void pp_profile_destroy(struct pp_profile *profile);
 OP_DEFINE_AUTO(pp_profile)
+
+/* Appends the names of the sessions that session: and session-exclude: choose. */
+OP_MUST_CHECK struct op_error *pp_choose_sessions(const char *session_dir,
+						  const struct pp_spec *spec,
+						  struct op_notifier notifier,
+						  struct op_string_vec *ret);
 
 /* Where its binaries are, for binary.h: the options' search, with the session and any archive. */
 struct pp_search pp_profile_search(const struct pp_profile *profile,

@@ -159,15 +159,29 @@ bool pp_table_is_shown(const struct pp_table *table, uint32_t id)
 	return false;
 }
 
+/* All that most comparisons need, so that they touch no row. */
 struct entry {
-	uint32_t row;
 	double weight;
+	const char *symbol;
+	uint32_t row;
+	uint32_t image, group, application; /* the ranks of their labels */
+};
+
+struct ranked_label {
+	struct pp_label label;
+
+	uint32_t rank;
 };
 
 struct sorter {
 	const struct pp_table *table;
 	enum pp_sort_key keys[2 * PP_SORT_KEY_COUNT];
 	size_t key_count;
+	OP_TABLE(struct ranked_label) labels; /* each that a shown row can have */
+	/* For the siblings at hand. */
+	const enum pp_sort_key *used_keys;
+	size_t used_count;
+	int sign;
 };
 
 /* A row that is gone takes the place that its old share would have. */
@@ -182,80 +196,133 @@ static double weigh(const struct pp_table *table, uint32_t row)
 					 pp_percent(shares.old.part, shares.old.whole);
 }
 
-static int compare_labels(struct pp_label a, struct pp_label b)
+static int compare_labels(const void *left, const void *right)
 {
-	return strcmp(a.brief, b.brief) ?: strcmp(a.full, b.full);
+	const struct pp_label *a = left, *b = right;
+
+	return strcmp(a->brief, b->brief) ?: strcmp(a->full, b->full);
 }
 
-static int compare_by(enum pp_sort_key key, const struct pp_description *a,
-		      const struct pp_description *b)
+static void list_labels(struct sorter *sorter, const struct pp_profile *profile)
+{
+	for (uint32_t image = 0; image < profile->images.count; image++)
+		op_table_id(&sorter->labels, rank,
+			    { image_label(sorter->table, profile, image), 0 });
+	op_for_each (group, &profile->groups)
+		op_table_id(&sorter->labels, rank, { group->label, 0 });
+}
+
+static void rank_labels(struct sorter *sorter)
+{
+	uint32_t rank = 1;
+
+	list_labels(sorter, sorter->table->profile);
+	if (sorter->table->pairing)
+		list_labels(sorter, sorter->table->pairing->old);
+	op_vec_sort(&sorter->labels, compare_labels);
+	op_for_each (label, &sorter->labels) {
+		rank += label != sorter->labels.items && compare_labels(label - 1, label);
+		label->rank = rank;
+	}
+	op_table_reindex(&sorter->labels, sizeof(struct ranked_label),
+			 offsetof(struct ranked_label, rank));
+}
+
+static uint32_t rank_of(const struct sorter *sorter, struct pp_label label)
+{
+	if (!*label.full)
+		return 0;
+	return sorter->labels.items[op_table_find(&sorter->labels, rank, { label, 0 })].rank;
+}
+
+static struct entry entry_of(const struct sorter *sorter, uint32_t row)
+{
+	struct pp_description about = pp_table_describe(sorter->table, row);
+	uint32_t group = rank_of(sorter, about.group);
+
+	return (struct entry){ .weight = weigh(sorter->table, row),
+			       .symbol = about.symbol,
+			       .row = row,
+			       .image = rank_of(sorter, about.image) ?: group,
+			       .group = group,
+			       .application = rank_of(sorter, about.application) };
+}
+
+static int compare_places(const struct pp_table *table, enum pp_sort_key key, uint32_t left,
+			  uint32_t right)
+{
+	struct pp_description a = pp_table_describe(table, left);
+	struct pp_description b = pp_table_describe(table, right);
+
+	if (key == PP_SORT_VMA)
+		return OP_COMPARE(a.vma, b.vma);
+	return strcmp(a.file ? a.file : "", b.file ? b.file : "") ?: OP_COMPARE(a.line, b.line);
+}
+
+static int compare_by(const struct pp_table *table, enum pp_sort_key key, const struct entry *a,
+		      const struct entry *b)
 {
 	switch (key) {
-	case PP_SORT_IMAGE:
-		return compare_labels(*a->image.full ? a->image : a->group,
-				      *b->image.full ? b->image : b->group);
-	case PP_SORT_APPLICATION:
-		return compare_labels(a->group, b->group) ?:
-			       compare_labels(a->application, b->application);
-	case PP_SORT_SYMBOL:
-		return strcmp(a->symbol, b->symbol);
-	case PP_SORT_DEBUG:
-		return strcmp(a->file ? a->file : "", b->file ? b->file : "") ?:
-			       OP_COMPARE(a->line, b->line);
-	default:
-		return OP_COMPARE(a->vma, b->vma);
-	}
-}
-
-static int compare_keys(const struct sorter *sorter, const enum pp_sort_key *keys, size_t count,
-			const struct entry *a, const struct entry *b)
-{
-	if (keys[0] == PP_SORT_SAMPLE && a->weight != b->weight)
+	case PP_SORT_SAMPLE:
 		return OP_COMPARE(b->weight, a->weight);
-	struct pp_description left = pp_table_describe(sorter->table, a->row);
-	struct pp_description right = pp_table_describe(sorter->table, b->row);
-
-	for (size_t i = 0; i < count; i++) {
-		int result = keys[i] == PP_SORT_SAMPLE ? OP_COMPARE(b->weight, a->weight) :
-							 compare_by(keys[i], &left, &right);
-
-		if (result)
-			return result;
+	case PP_SORT_IMAGE:
+		return OP_COMPARE(a->image, b->image);
+	case PP_SORT_APPLICATION:
+		return OP_COMPARE(a->group, b->group) ?: OP_COMPARE(a->application, b->application);
+	case PP_SORT_SYMBOL:
+		return a->symbol == b->symbol ? 0 : strcmp(a->symbol, b->symbol);
+	default:
+		return compare_places(table, key, a->row, b->row);
 	}
-	return OP_COMPARE(a->row, b->row);
 }
 
 static int compare_entries(const void *left, const void *right, void *context)
 {
 	const struct sorter *sorter = context;
-	const struct pp_table *table = sorter->table;
 	const struct entry *a = left, *b = right;
-	const struct pp_row *row = &table->rows.items[a->row];
-	const enum pp_sort_key by_address = PP_SORT_VMA;
+	int result = 0;
 
-	if (row->role == PP_ROLE_CALLERS || row->role == PP_ROLE_CALLEES)
-		return OP_COMPARE(row->role, table->rows.items[b->row].role);
-	if (row->ids.location != OP_NONE)
-		return compare_keys(sorter, &by_address, 1, a, b);
-	if (row->depth && table->options.shape == PP_SHAPE_CALL_GRAPH) {
-		int result = compare_keys(sorter, sorter->keys + table->options.sort_count,
-					  PP_SORT_KEY_COUNT, a, b);
+	for (size_t i = 0; !result && i < sorter->used_count; i++)
+		result = compare_by(sorter->table, sorter->used_keys[i], a, b);
+	return sorter->sign * (result ? OP_COMPARE(result, 0) : OP_COMPARE(a->row, b->row));
+}
 
-		return table->rows.items[row->parent].role == PP_ROLE_CALLERS ? -result : result;
+/* Siblings are all of one kind, so `row` is any of them. */
+static void choose_keys(struct sorter *sorter, const struct pp_row *row)
+{
+	static const enum pp_sort_key by_address = PP_SORT_VMA;
+	const struct pp_table *table = sorter->table;
+
+	sorter->used_keys = sorter->keys;
+	sorter->used_count = sorter->key_count;
+	sorter->sign = table->options.reverse ? -1 : 1;
+	if (row->ids.location != OP_NONE) {
+		sorter->used_keys = &by_address;
+		sorter->used_count = 1;
+		sorter->sign = 1;
+	} else if (row->depth && table->options.shape == PP_SHAPE_CALL_GRAPH) {
+		sorter->used_keys += table->options.sort_count;
+		sorter->used_count = PP_SORT_KEY_COUNT;
+		sorter->sign = table->rows.items[row->parent].role == PP_ROLE_CALLERS ? -1 : 1;
 	}
-	int result = compare_keys(sorter, sorter->keys, sorter->key_count, a, b);
-
-	return table->options.reverse ? -result : result;
 }
 
 static void sort_siblings(struct sorter *sorter, uint32_t *rows, size_t count)
 {
 	if (count < 2)
 		return;
+	const struct pp_row *first = &sorter->table->rows.items[rows[0]];
+
+	if (first->role == PP_ROLE_CALLERS || first->role == PP_ROLE_CALLEES) {
+		if (first->role == PP_ROLE_CALLEES)
+			memcpy(rows, ((uint32_t[]){ rows[1], rows[0] }), 2 * sizeof(*rows));
+		return;
+	}
 	OP_AUTO_FREE struct entry *entries = op_calloc(count, sizeof(*entries));
 
+	choose_keys(sorter, first);
 	for (size_t i = 0; i < count; i++)
-		entries[i] = (struct entry){ rows[i], weigh(sorter->table, rows[i]) };
+		entries[i] = entry_of(sorter, rows[i]);
 	qsort_r(entries, count, sizeof(*entries), compare_entries, sorter);
 	for (size_t i = 0; i < count; i++)
 		rows[i] = entries[i].row;
@@ -302,6 +369,7 @@ void pp_table_order(struct pp_table *table)
 		sorter.keys[sorter.key_count++] = table->options.sort[i];
 	for (enum pp_sort_key key = 0; key < PP_SORT_KEY_COUNT; key++)
 		sorter.keys[sorter.key_count++] = key;
+	rank_labels(&sorter);
 	list_children(table, &tops);
 	sort_siblings(&sorter, tops.items, tops.count);
 	while (tops.count)
@@ -316,4 +384,5 @@ void pp_table_order(struct pp_table *table)
 		for (uint32_t i = row->child_count; i--;)
 			op_vec_push(&pending, children[i]);
 	}
+	op_table_deinit(&sorter.labels);
 }

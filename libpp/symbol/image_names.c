@@ -68,7 +68,8 @@ static uint32_t add_function(struct naming *naming, struct pp_function function)
 		OP_AUTO_FREE char *name =
 			pp_demangle_name(function.raw_name, naming->options->demangle);
 
-		function.name = intern(naming, name);
+		function.name =
+			strcmp(name, function.raw_name) ? intern(naming, name) : function.raw_name;
 		function.file = intern(naming, function.file);
 		function.image = naming->job->image;
 		op_vec_push(&names->functions, function);
@@ -124,6 +125,8 @@ static int compare_announced(const void *left, const void *right)
 
 static void name_from_pack(struct naming *naming)
 {
+	if (!naming->job->symbols.count)
+		return;
 	OP_AUTO_FREE struct pp_match *matches = op_calloc(naming->offsets.count, sizeof(*matches));
 	OP_AUTO_FREE struct pp_match_vec candidates = { 0 };
 	const struct op_symbol *symbols = naming->pack->symbols.items;
@@ -194,16 +197,21 @@ static void name_from_tables(struct naming *naming)
 	OP_AUTO_FREE struct pp_match *matches = op_calloc(vmas.count, sizeof(*matches));
 	const struct pp_match none = { 0 }, *previous = NULL;
 	uint32_t function = OP_NONE;
+	size_t next = 0;
 
 	look_up(naming->binary, &vmas, matches);
 	for (struct site *site = naming->sites; site < naming->sites + naming->offsets.count;
 	     site++) {
 		if (site->announced)
 			continue;
-		const struct pp_match *match =
-			site->in_segment ? &matches[pp_addresses_find(&vmas, site->place.vma)] :
-					   &none;
+		const struct pp_match *match = &none;
 
+		if (site->in_segment) {
+			/* Addresses nearly always rise as offsets do. */
+			if (next == vmas.count || vmas.items[next] != site->place.vma)
+				next = pp_addresses_find(&vmas, site->place.vma);
+			match = &matches[next++];
+		}
 		if (!previous || match->order != previous->order ||
 		    match->entry.kind != previous->entry.kind)
 			function = match->entry.kind ? add_matched(naming, &match->entry) :
@@ -218,7 +226,7 @@ static struct pp_frame announced_frame(struct naming *naming, const struct site 
 {
 	const struct op_symbol *symbol = site->announced;
 	struct pp_frame frame = { .function = site->place.function };
-	uint32_t low = 0, high = symbol && naming->options->lines ? symbol->line_count : 0;
+	uint32_t low = 0, high = symbol ? symbol->line_count : 0;
 
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
@@ -341,6 +349,42 @@ static void add_frames(struct naming *naming)
 	}
 }
 
+static void add_plain_frames(struct naming *naming)
+{
+	struct pp_names *names = &naming->job->names;
+
+	op_vec_reserve(&names->frames, names->functions.count);
+	for (uint32_t function = 0; function < names->functions.count; function++)
+		op_vec_push(&names->frames, { .function = function });
+	for (size_t i = 0; i < naming->offsets.count; i++) {
+		naming->sites[i].place.first_frame = naming->sites[i].place.function;
+		naming->sites[i].place.frame_count = 1;
+	}
+}
+
+static void fold(struct naming *naming, const struct op_backlog_rows *rows)
+{
+	OP_AUTO_TABLE(struct pp_folded) sums = { 0 };
+	struct pp_folded *sum = NULL;
+	size_t site = 0;
+
+	op_for_each (row, rows) {
+		while (naming->offsets.items[site] != row->offset)
+			site++;
+		const struct pp_place *place = &naming->sites[site].place;
+
+		if (!sum || sum->function != place->function || sum->cell != row->cell)
+			sum = op_table_row(
+				&sums, samples,
+				{ place->function, row->cell, 0, 0, row->offset, place->vma });
+		sum->samples += row->samples;
+		sum->period += row->period;
+	}
+	op_vec_reserve(&naming->job->folded, sums.count);
+	op_for_each (folded, &sums)
+		op_vec_push(&naming->job->folded, *folded);
+}
+
 static struct pp_outcome outcome_of(const struct naming *naming)
 {
 	struct pp_outcome outcome = { .wanted_lines = naming->options->lines,
@@ -365,20 +409,29 @@ void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,
 		.options = options,
 		.job = job,
 		.binary = pp_binary_create(pack, job->image, &options->search),
-		.sites = op_calloc(job->locations.count, sizeof(struct site)),
 	};
+	OP_AUTO_FREE struct op_backlog_rows waiting = { 0 };
 
+	if (job->backlog)
+		op_backlog_take(job->backlog, job->image, &waiting);
+	op_for_each (row, &waiting)
+		op_vec_push(&naming.offsets, row->offset);
 	op_for_each (id, &job->locations)
 		op_vec_push(&naming.offsets, pack->locations.items[*id].offset);
 	pp_addresses_sort(&naming.offsets);
+	naming.sites = op_calloc(naming.offsets.count, sizeof(struct site));
 	for (size_t i = 0; i < naming.offsets.count; i++)
 		naming.sites[i].in_segment = pp_binary_vma(naming.binary, naming.offsets.items[i],
 							   &naming.sites[i].place.vma);
 	name_from_pack(&naming);
 	name_from_tables(&naming);
-	if (options->lines)
+	if (options->lines) {
 		read_source(&naming);
-	add_frames(&naming);
+		add_frames(&naming);
+	} else {
+		add_plain_frames(&naming);
+	}
+	fold(&naming, &waiting);
 	op_for_each (id, &job->locations) {
 		size_t site = pp_addresses_find(&naming.offsets, pack->locations.items[*id].offset);
 

@@ -4,12 +4,24 @@
 
 #include "libpp/symbol/advice.h"
 
+/* A backlog's counts of one function. */
+struct pp_folded {
+	uint32_t function, cell;
+
+	uint64_t samples, period;
+	uint64_t offset, vma; /* of the first that was sampled */
+};
+
 struct pp_image_job {
 	uint32_t image;
 	struct op_u32_vec locations, symbols; /* the pack's that are of this image */
+	struct op_backlog *backlog; /* the job takes its image's part; may be NULL */
+	size_t size; /* a measure of the work */
 
-	/* Its places are in the order of `locations`, and it has no images. */
+	/* Its places are in the order of `locations`, and it has no images. Without lines, its
+	 * frames are its functions, one for one. */
 	struct pp_names names;
+	OP_VEC(struct pp_folded) folded;
 	struct pp_verdict verdict;
 };
 

@@ -1,5 +1,6 @@
 #include "libpp/symbol/lookup.h"
 
+#include "libop/base/sort.h"
 #include "libop/base/text.h"
 #include "libpp/symbol/demangle.h"
 
@@ -26,20 +27,23 @@ static void survey_deinit(struct survey *survey)
 	op_vec_deinit(&survey->frames);
 }
 
-static int compare_addresses(const void *a, const void *b)
-{
-	return OP_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 void pp_addresses_sort(struct op_u64_vec *addresses)
 {
-	size_t kept = 0;
+	size_t count = addresses->count, rising = 1;
 
-	op_vec_sort(addresses, compare_addresses);
-	op_for_each (address, addresses)
-		if (!kept || addresses->items[kept - 1] != *address)
-			addresses->items[kept++] = *address;
-	addresses->count = kept;
+	while (rising < count && addresses->items[rising - 1] < addresses->items[rising])
+		rising++;
+	if (rising >= count)
+		return;
+	OP_AUTO_FREE struct op_keyed *order = op_calloc(count, sizeof(*order));
+
+	for (size_t i = 0; i < count; i++)
+		order[i].key = addresses->items[i];
+	op_sort_keyed(order, count);
+	addresses->count = 0;
+	for (size_t i = 0; i < count; i++)
+		if (!i || order[i - 1].key != order[i].key)
+			addresses->items[addresses->count++] = order[i].key;
 }
 
 /* The linker script's names for where a section begins or ends. */

@@ -50,7 +50,7 @@ static int compare_jobs(const void *left, const void *right)
 	const struct pp_image_job *a = *(struct pp_image_job *const *)left;
 	const struct pp_image_job *b = *(struct pp_image_job *const *)right;
 
-	return OP_COMPARE(b->locations.count, a->locations.count);
+	return OP_COMPARE(b->size, a->size);
 }
 
 static void run_all(struct work *work)
@@ -85,8 +85,10 @@ static void merge_job(struct pp_names *names, const struct pp_image_job *job)
 	uint32_t first_frame = (uint32_t)names->frames.count;
 
 	op_for_each (function, &job->names.functions) {
-		function->name = intern(names, function->name);
+		bool is_raw = function->name == function->raw_name;
+
 		function->raw_name = intern(names, function->raw_name);
+		function->name = is_raw ? function->raw_name : intern(names, function->name);
 		function->file = intern(names, function->file);
 		op_vec_push(&names->functions, *function);
 	}
@@ -104,6 +106,28 @@ static void merge_job(struct pp_names *names, const struct pp_image_job *job)
 	}
 	op_vec_push(&names->images,
 		    { .state = job->verdict.state, .advice = intern(names, job->verdict.advice) });
+}
+
+/* Goes before merge_job(), which moves the functions and frames that these refer to. */
+static void add_folded(struct pp_names *names, struct op_pack *pack, const struct pp_image_job *job)
+{
+	OP_AUTO_FREE uint32_t *locations =
+		op_calloc(job->names.functions.count, sizeof(*locations));
+
+	op_for_each (sum, &job->folded) {
+		const struct op_backlog_cell *cell = &job->backlog->cells.items[sum->cell];
+		uint32_t *location_plus_one = &locations[sum->function];
+
+		if (!*location_plus_one)
+			*location_plus_one = 1 + op_pack_location(pack, job->image, sum->offset);
+		if (*location_plus_one > names->places.count)
+			op_vec_push(&names->places,
+				    { sum->vma, (uint32_t)names->functions.count + sum->function,
+				      (uint32_t)names->frames.count + sum->function, 1 });
+		op_pack_count(pack, &(struct op_count){ cell->window, cell->event, cell->context,
+							*location_plus_one - 1, OP_STACK_UNRECORDED,
+							0, sum->samples, sum->period });
+	}
 }
 
 static void warn(struct op_notifier notifier, const struct pp_image_job *jobs, size_t count)
@@ -136,16 +160,18 @@ static void job_deinit(struct pp_image_job *job)
 {
 	op_vec_deinit(&job->locations);
 	op_vec_deinit(&job->symbols);
+	op_vec_deinit(&job->folded);
 	names_deinit(&job->names);
 	free(job->verdict.advice);
 	free(job->verdict.warning);
 }
 
-struct pp_names *pp_names_create(const struct op_pack *pack, const struct pp_names_options *options)
+/* Returns a job for each image. */
+static struct pp_image_job *name_images(const struct op_pack *pack, struct op_backlog *backlog,
+					const struct pp_names_options *options)
 {
-	OP_AUTO_FREE struct pp_image_job *jobs = op_calloc(pack->images.count, sizeof(*jobs));
+	struct pp_image_job *jobs = op_calloc(pack->images.count, sizeof(*jobs));
 	struct work work = { .pack = pack, .options = options };
-	struct pp_names *names = op_new(struct pp_names);
 
 	for (uint32_t i = 0; i < pack->locations.count; i++)
 		op_vec_push(&jobs[pack->locations.items[i].image].locations, i);
@@ -153,15 +179,46 @@ struct pp_names *pp_names_create(const struct op_pack *pack, const struct pp_nam
 		op_vec_push(&jobs[pack->symbols.items[i].image].symbols, i);
 	for (uint32_t i = 0; i < pack->images.count; i++) {
 		jobs[i].image = i;
-		if (jobs[i].locations.count)
+		jobs[i].backlog = backlog;
+		jobs[i].size =
+			jobs[i].locations.count + (backlog ? op_backlog_size(backlog, i) : 0);
+		if (jobs[i].size)
 			op_vec_push(&work.queue, &jobs[i]);
 	}
 	run_all(&work);
 	op_vec_deinit(&work.queue);
 	warn(options->notifier, jobs, pack->images.count);
+	return jobs;
+}
+
+static struct pp_names *names_create(const struct op_pack *pack)
+{
+	struct pp_names *names = op_new(struct pp_names);
 
 	op_vec_splice(&names->places, 0, 0, pack->locations.count);
+	return names;
+}
+
+struct pp_names *pp_names_create(const struct op_pack *pack, const struct pp_names_options *options)
+{
+	OP_AUTO_FREE struct pp_image_job *jobs = name_images(pack, NULL, options);
+	struct pp_names *names = names_create(pack);
+
 	for (uint32_t i = 0; i < pack->images.count; i++) {
+		merge_job(names, &jobs[i]);
+		job_deinit(&jobs[i]);
+	}
+	return names;
+}
+
+struct pp_names *pp_names_create_folding(struct op_pack *pack, struct op_backlog *backlog,
+					 const struct pp_names_options *options)
+{
+	OP_AUTO_FREE struct pp_image_job *jobs = name_images(pack, backlog, options);
+	struct pp_names *names = names_create(pack);
+
+	for (uint32_t i = 0; i < pack->images.count; i++) {
+		add_folded(names, pack, &jobs[i]);
 		merge_job(names, &jobs[i]);
 		job_deinit(&jobs[i]);
 	}

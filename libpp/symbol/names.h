@@ -7,7 +7,7 @@
 
 #include "libop/base/error.h"
 #include "libop/base/progress.h"
-#include "libop/store/pack.h"
+#include "libop/store/backlog.h"
 
 enum pp_demangle { PP_DEMANGLE_NORMAL, PP_DEMANGLE_NONE, PP_DEMANGLE_SMART };
 
@@ -83,6 +83,12 @@ struct pp_names {
 /* Cannot fail. The result is the same on every run. */
 struct pp_names *pp_names_create(const struct op_pack *pack,
 				 const struct pp_names_options *options);
+/*
+ * The same, without lines, which also empties a backlog into the pack. All its counts of one
+ * function go to one location there, so the pack's addresses say nothing afterwards.
+ */
+struct pp_names *pp_names_create_folding(struct op_pack *pack, struct op_backlog *backlog,
+					 const struct pp_names_options *options);
 void pp_names_destroy(struct pp_names *names);
 OP_DEFINE_AUTO(pp_names)
 
