@@ -23,7 +23,19 @@ static void add_heading(struct op_buf *buf, const struct pp_profile *profile,
 	}
 }
 
-static void add_stat(struct op_buf *buf, const struct pp_report *report, const struct pp_stat *stat)
+/* An image of under 1% goes without its advice if an earlier one in the same state has some. */
+static bool repeats_advice(const struct pp_stats *stats, const struct pp_stat *stat)
+{
+	if (stat->kind != PP_STAT_IMAGE || stat->value >= stat->whole / 100)
+		return false;
+	for (const struct pp_stat *earlier = stats->list.items; earlier < stat; earlier++)
+		if (!strcmp(earlier->name, stat->name))
+			return true;
+	return false;
+}
+
+static void add_stat(struct op_buf *buf, const struct pp_report *report,
+		     const struct pp_stats *stats, const struct pp_stat *stat)
 {
 	if (stat->kind != PP_STAT_NOTE) {
 		op_buf_printf(buf, "  %-20s %12" PRIu64 " ", stat->name, stat->value);
@@ -36,7 +48,10 @@ static void add_stat(struct op_buf *buf, const struct pp_report *report, const s
 	op_buf_puts(buf, "  ");
 	if (stat->kind == PP_STAT_IMAGE) {
 		op_buf_printable(buf, report->profile->images.items[stat->image].label.full);
-		op_buf_puts(buf, "\n      ");
+		op_buf_puts(buf, "\n");
+		if (repeats_advice(stats, stat))
+			return;
+		op_buf_puts(buf, "      ");
 	}
 	op_buf_printable(buf, stat->description);
 	op_buf_puts(buf, "\n");
@@ -55,7 +70,7 @@ void pp_text_stats(const struct pp_report *report, FILE *out)
 	op_for_each (stat, &stats->list) {
 		if (!last || last->kind != stat->kind || last->event != stat->event)
 			add_heading(&buf, report->profile, stat);
-		add_stat(&buf, report, stat);
+		add_stat(&buf, report, stats, stat);
 		last = stat;
 	}
 	pp_buf_flush(&buf, out);
