@@ -7,6 +7,7 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
+#include "libop/store/writer.h"
 #include "libpp/query/pattern.h"
 
 enum shared_option {
@@ -144,6 +145,39 @@ static struct op_error *take_search(struct op_reading *reading, int option, cons
 	return NULL;
 }
 
+/* What people take for the session folder. Any other fault is told when the folder is read. */
+static struct op_error *check_session_dir(const char *path)
+{
+	OP_AUTO_FREE char *real = realpath(path, NULL);
+	OP_AUTO_FREE char *samples = op_asprintf("%s/samples", path);
+	struct stat status;
+
+	if (!*path)
+		return op_error_new(EINVAL, "--session-dir needs a folder");
+	if (!real || stat(real, &status) || !access(samples, F_OK))
+		return NULL;
+	if (!S_ISDIR(status.st_mode))
+		return op_error_new(
+			ENOTDIR,
+			"%s is a file, and --session-dir takes a folder; opimport makes one from a perf.data",
+			path);
+	for (int depth = 0; depth < 2 && strrchr(real, '/'); depth++) {
+		char *slash = strrchr(real, '/');
+		bool is_samples = !strcmp(slash, "/samples");
+
+		*slash = '\0';
+
+		OP_AUTO_FREE char *symbols = op_asprintf("%s/" OP_SYMBOLS_DIR, real);
+
+		if (is_samples && !access(symbols, F_OK))
+			return op_error_new(
+				EINVAL,
+				"%s lies inside a session folder; give --session-dir=%s, and session:NAME for a saved session",
+				path, real);
+	}
+	return NULL;
+}
+
 static struct op_error *take_shared(struct op_reading *reading, int option, const char *value)
 {
 	static const char *const styles[] = { "normal", "none", "smart", NULL };
@@ -156,7 +190,7 @@ static struct op_error *take_shared(struct op_reading *reading, int option, cons
 	switch (option) {
 	case SESSION_DIR:
 		options->session_dir = value;
-		return *value ? NULL : op_error_new(EINVAL, "--session-dir needs a folder");
+		return check_session_dir(value);
 	case IMAGE_PATH ... VMLINUX:
 		return take_search(reading, option, value);
 	case DEMANGLE:

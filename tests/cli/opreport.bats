@@ -294,3 +294,14 @@ EOF
 	report -c -g >first
 	LC_ALL=de_DE.UTF-8 LANG=de_DE.UTF-8 report -c -g | cmp - first
 }
+
+@test "a file, or a folder inside the session's, is told from the session folder" {
+	mkdir -p outer/samples/current outer/symbols
+	touch perf.data
+	for inner in outer/samples outer/samples/current/; do
+		run -1 opreport --session-dir=$inner
+		[[ $output == *"give --session-dir=$PWD/outer,"* ]]
+	done
+	run -1 opreport --session-dir=perf.data
+	[[ $output == *"is a file"*opimport* ]]
+}
