@@ -119,6 +119,12 @@ static struct op_error *print_value(const struct op_event_options *events, int a
 	const struct perf_event_attr *attr = &event->targets.items[0].attr;
 	uint64_t extra = attr->type == PERF_TYPE_RAW ? attr->config & X86_EXTRA_BITS : 0;
 
+	if (!action && events->cpu_type &&
+	    (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE))
+		op_notify(
+			events->notifier, OP_INFO,
+			"%s is not in that model's table; this is the number of the kernel's generic event",
+			events->specs[0]);
 	printf("%" PRIu64 "\n", action == 'u' ? event->info.unit_mask :
 				action == 'E' ? extra :
 						event->number);

@@ -39,6 +39,12 @@ need_x86_tables() {
 	[ "$(ophelp -c skl --ignore-count -u L2_RQSTS:0x3f:0:1)" = 63 ]
 }
 
+@test "a generic event's number does not pass for a model's code" {
+	need_x86_tables
+	run -0 ophelp -c i386/core_2 INST_RETIRED_ANY_P
+	[[ $output == *"the kernel's generic event"* ]]
+}
+
 @test "the XML is well formed, and holds the masks" {
 	need_x86_tables
 	need xmllint
