@@ -103,5 +103,7 @@ struct opd_host {
 extern const struct opd_host opd_linux_host;
 /* The same, as this process's namespaces show it. It has no `snapshot` if /proc is another's. */
 struct opd_host opd_linux_host_from_here(void);
+/* Whether a time namespace sets our monotonic clock apart from that of the kernel's records. */
+bool opd_linux_clock_is_shifted(void);
 
 #endif

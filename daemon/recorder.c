@@ -267,6 +267,10 @@ struct op_error *opd_recorder_create(const struct opd_recorder_options *options,
 	OP_AUTO(opd_recorder) *recorder = op_new(struct opd_recorder);
 
 	recorder->options = *options;
+	if (!options->host && opd_linux_clock_is_shifted())
+		return op_error_new(
+			EINVAL,
+			"this time namespace shifts the monotonic clock away from that of the kernel's samples; record from outside it");
 	if (!options->host) {
 		recorder->host = opd_linux_host_from_here();
 		recorder->options.host = &recorder->host;

@@ -74,3 +74,15 @@ struct opd_host opd_linux_host_from_here(void)
 	host.read_memory = NULL;
 	return host;
 }
+
+bool opd_linux_clock_is_shifted(void)
+{
+	OP_AUTO_BUF text = { 0 };
+
+	op_error_destroy(op_file_read(AT_FDCWD, "/proc/self/timens_offsets", 4096, &text));
+
+	/* The first line is "monotonic SECONDS NANOSECONDS". */
+	const char *line = op_buf_text(&text);
+
+	return strcspn(line, "123456789") < strcspn(line, "\n") && !strncmp(line, "monotonic", 9);
+}

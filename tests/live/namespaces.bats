@@ -32,3 +32,11 @@ setup() {
 	assert_that "$(share 'application=*awk' <images.csv) > 95"
 	assert_that "$(samples 'image=[unknown]' <images.csv) == 0"
 }
+
+@test "a shifted clock is refused, and a program that has one is sampled" {
+	unshare --time --fork true || skip "needs time namespaces"
+	run ! unshare --time --monotonic=-1 --fork operf true
+	[[ $output == *"time namespace"* ]]
+	unshare --time --fork operf unshare --time --monotonic=-1 --fork awk "$SPIN"
+	assert_that "$(opreport --format=csv | share 'application=*awk') > 90"
+}
