@@ -305,3 +305,10 @@ EOF
 	run -1 opreport --session-dir=perf.data
 	[[ $output == *"is a file"*opimport* ]]
 }
+
+@test "--stats lists every image without names, and does not repeat its advice for the small ones" {
+	printf '%s\n' '900 hot' '50 anon@7!?' '40 anon@8!?' '1 anon@9!?' | make_session
+	report --stats >stats
+	[ "$(grep -c image.nameless stats)" = 3 ]
+	[ "$(grep -c 'no runtime announced' stats)" = 2 ]
+}
