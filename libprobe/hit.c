@@ -10,8 +10,9 @@ void pr_hit_reader_deinit(struct pr_hit_reader *reader)
 	op_table_deinit(&reader->images);
 }
 
-static void read_from_sample(const struct pr_site *site, const struct opd_sample *sample,
-			     struct pr_value *slots)
+/* Returns how many could not be read. */
+static size_t read_from_sample(const struct pr_site *site, const struct opd_sample *sample,
+			       struct pr_value *slots)
 {
 	struct pr_machine_state state = { sample->user_regs_mask, sample->user_regs,
 					  .stack = sample->user_stack,
@@ -19,12 +20,17 @@ static void read_from_sample(const struct pr_site *site, const struct opd_sample
 	const struct opd_arch *arch = site->image->arch->base;
 	struct pr_op read_sp = { PR_OP_REGISTER, arch->perf_numbers[arch->sp] };
 	uint64_t raw = 0;
+	size_t unread = 0;
 
 	pr_fetch_run(&(struct pr_fetch){ .ops = { &read_sp, 1, 1 } }, &state, &state.stack_addr);
-	for (size_t i = 0; i < site->fetches.count; i++)
-		slots[i] = pr_fetch_run(&site->fetches.items[i], &state, &raw) ?
-				   pr_value_of(site->fetches.items[i].type, raw) :
-				   (struct pr_value){ 0 };
+	for (size_t i = 0; i < site->fetches.count; i++) {
+		const struct pr_fetch *fetch = &site->fetches.items[i];
+		bool was_read = pr_fetch_run(fetch, &state, &raw);
+
+		slots[i] = was_read ? pr_value_of(fetch->type, raw) : (struct pr_value){ 0 };
+		unread += !was_read;
+	}
+	return unread;
 }
 
 static void read_from_record(struct pr_hit_reader *reader, const struct pr_site *site,
@@ -138,7 +144,7 @@ static bool take_sample(void *context, const struct opd_observed *sample)
 	if (reader->plan->is_privileged)
 		read_from_record(reader, route.site, record, slots, texts);
 	else
-		read_from_sample(route.site, &record->sample, slots);
+		reader->unread += read_from_sample(route.site, &record->sample, slots);
 	set_facts(&hit, slots);
 	op_for_each (binding, &route.site->bindings) {
 		if (binding->channel != route.channel ||

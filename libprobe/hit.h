@@ -49,6 +49,7 @@ struct pr_hit_reader {
 	int64_t wall_offset_ns;
 	int32_t waiting_pid; /* a command that is still a copy of this program, or 0 */
 
+	uint64_t unread; /* values that lay outside what came with a breakpoint's sample */
 	struct pr_spaces spaces;
 	OP_VEC(struct pr_route) routes; /* by stream */
 	OP_VEC(struct pr_frame) frames;

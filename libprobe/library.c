@@ -27,18 +27,22 @@ bool pr_library_matches(const char *name, const char *path)
 	       (op_starts_with(file, "lib") && is_stem_of(name, file + strlen("lib")));
 }
 
-static uint16_t machine_of(const char *path)
+/* With its word size, since x32 has the machine of x86-64. */
+#define MACHINE(number, address_size) ((uint32_t)(address_size) << 16 | (number))
+#define NATIVE_MACHINE MACHINE(OPD_NATIVE_MACHINE, sizeof(void *))
+
+static uint32_t machine_of(const char *path)
 {
 	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, path);
 	OP_AUTO_ELF elf = { 0 };
 
 	if (fd >= 0)
 		op_error_destroy(op_elf_init(&elf, fd));
-	return elf.machine;
+	return MACHINE(elf.machine, elf.address_size);
 }
 
 /* glibc's cache: a header, and entries that hold the offsets of a name and of a path. */
-static char *find_cached(const char *name, uint16_t machine)
+static char *find_cached(const char *name, uint32_t machine)
 {
 	enum { COUNT_OFFSET = 20, HEADER_SIZE = 48, ENTRY_SIZE = 24 };
 	static const char magic[] = "glibc-ld.so.cache1.1";
@@ -64,7 +68,7 @@ static char *find_cached(const char *name, uint16_t machine)
 	return NULL;
 }
 
-static char *find_in(const char *folders, const char *origin, const char *name, uint16_t machine)
+static char *find_in(const char *folders, const char *origin, const char *name, uint32_t machine)
 {
 	OP_AUTO_STRINGS parts = { 0 };
 
@@ -84,13 +88,13 @@ static char *find_in(const char *folders, const char *origin, const char *name, 
 
 char *pr_library_find_installed(const char *name)
 {
-	return find_cached(name, OPD_NATIVE_MACHINE);
+	return find_cached(name, NATIVE_MACHINE);
 }
 
 struct needs {
 	struct op_buf strings; /* first, so that OP_AUTO_FREE guards it */
 	const char *rpath, *runpath;
-	uint16_t machine;
+	uint32_t machine;
 };
 
 static void read_needs(const char *path, struct needs *needs, struct op_u64_vec *ret_names)
@@ -108,7 +112,7 @@ static void read_needs(const char *path, struct needs *needs, struct op_u64_vec 
 	    !op_elf_read_section(&elf, &elf.sections.items[dynamic->link], MAX_TABLE_SIZE,
 				 &needs->strings))
 		return;
-	needs->machine = elf.machine;
+	needs->machine = MACHINE(elf.machine, elf.address_size);
 
 	const char *strings = op_buf_text(&needs->strings);
 
@@ -182,7 +186,7 @@ char *pr_program_behind(const char *path)
 	const char *argument = strtok_r(NULL, " \t", &rest);
 
 	if (argument && !strcmp(op_basename(interpreter), "env"))
-		return find_in(getenv("PATH"), "", argument, OPD_NATIVE_MACHINE) ?:
-			       op_strdup(interpreter);
+		return find_in(getenv("PATH"), "", argument, NATIVE_MACHINE) ?:
+									       op_strdup(interpreter);
 	return op_strdup(interpreter);
 }

@@ -220,7 +220,8 @@ uint64_t pr_lines_prologue_end(struct pr_image *image, struct pr_instance *body)
 		else if (!next_line && row.address > first.address)
 			next_line = row.address;
 	}
-	return next_line;
+	/* Go marks every prologue that it makes. */
+	return dwarf_srclang(&body->unit->die) == DW_LANG_Go ? 0 : next_line;
 }
 
 static bool try_file(const char *folder, const char *path, struct op_buf *ret)

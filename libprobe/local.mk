@@ -61,3 +61,4 @@ libprobe_a_SOURCES += \
 	libprobe/values.h \
 	libprobe/warden.c \
 	libprobe/warden.h
+unit_tests += tests/unit/probe_test

@@ -1,5 +1,6 @@
 #include "libprobe/place.h"
 
+#include <dwarf.h>
 #include <errno.h>
 #include <regex.h>
 
@@ -116,6 +117,16 @@ static void find_entries(const struct search *search)
 		place->instance = place->instance ?: pr_image_body_at(image, place->address);
 }
 
+/* A Go function whose stack is too small has it grown, and then starts again. */
+static void skip_stack_checks(const struct search *search)
+{
+	op_for_each (place, search->found)
+		if (place->instance && !place->instance->inlined &&
+		    dwarf_srclang(&place->instance->unit->die) == DW_LANG_Go)
+			place->address = pr_lines_prologue_end(search->image, place->instance) ?:
+						 place->address;
+}
+
 static struct op_error *add_returns(const struct search *search, struct pr_place place)
 {
 	struct pr_image *image = search->image;
@@ -178,8 +189,6 @@ struct op_error *pr_source_functions_find(struct pr_image *image, const char *pa
 	const struct pr_function_vec *symbols = pr_image_functions(image);
 	OP_AUTO_TABLE(uint64_t) keys = { 0 };
 
-	if (!pr_image_units(image)->all.count)
-		return pr_image_lacks_dwarf(image, "a line");
 	pr_instances_find(image, pattern, &instances);
 	/* The source may know it by another of its names. */
 	op_for_each (symbol, symbols)
@@ -187,7 +196,7 @@ struct op_error *pr_source_functions_find(struct pr_image *image, const char *pa
 			struct pr_instance *body = pr_image_body_at(image, symbol->address);
 
 			if (!body)
-				return pr_image_lacks_dwarf(image, symbol->name);
+				return pr_image_lacks_dwarf(image, "a line");
 			pr_instances_find(image, body->name, &instances);
 		}
 	op_for_each (instance, &instances) {
@@ -383,6 +392,7 @@ static struct op_error *find(const struct search *search)
 	switch (search->spec->kind) {
 	case PR_SPEC_ENTRY:
 		find_entries(search);
+		skip_stack_checks(search);
 		return NULL;
 	case PR_SPEC_RETURN:
 		return find_returns(search);

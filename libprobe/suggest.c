@@ -77,6 +77,7 @@ struct op_error *pr_no_such_function(struct pr_image *image, const char *pattern
 	struct pr_units *units = pr_image_units(image);
 	OP_AUTO_FREE char *plain = op_strdup(pattern + strspn(pattern, "*"));
 	struct nearest nearest = { .wanted = plain };
+	bool is_imported = false;
 	struct op_error *error =
 		op_error_new(ESRCH, "%s has no function %s",
 			     image->is_kernel ? "the kernel" : image->path, pattern);
@@ -85,12 +86,7 @@ struct op_error *pr_no_such_function(struct pr_image *image, const char *pattern
 	op_for_each (function, functions) {
 		if (!function->name)
 			continue;
-		if (function->role == PR_IMPORT && !strcmp(function->name, pattern))
-			return op_error_advise(
-				error,
-				"it calls that in a library, which goes before it, as "
-				"in libc:%s, or '*:%s' for any",
-				pattern, pattern);
+		is_imported |= function->role == PR_IMPORT && !strcmp(function->name, pattern);
 		if (function->role == PR_CHOOSER && !strcmp(function->name, pattern))
 			return op_error_advise(error,
 					       "that is an ifunc, which only chooses among several "
@@ -99,6 +95,12 @@ struct op_error *pr_no_such_function(struct pr_image *image, const char *pattern
 		if (function->role != PR_IMPORT)
 			consider(&nearest, function->name);
 	}
+	if (is_imported)
+		return op_error_advise(
+			error,
+			"it calls that in a library, whose name goes first: libc:%s, say, "
+			"or '*:%s' for any",
+			pattern, pattern);
 	op_for_each (unit, &units->all)
 		op_for_each (instance, &unit->instances)
 			consider(&nearest, instance->name);

@@ -355,6 +355,12 @@ struct op_error *pr_tracer_finish(struct pr_tracer *tracer)
 		pr_traps_settle(tracer->traps);
 	do_round(tracer, true);
 	report_losses(tracer);
+	if (tracer->reader.unread)
+		op_notify(tracer->notifier, OP_WARNING,
+			  "%" PRIu64
+			  " values lay below the stack pointer or far above it, and reading "
+			  "them needs root, or CAP_SYS_ADMIN; on x86-64, -mno-red-zone helps",
+			  tracer->reader.unread);
 	if (latecomers)
 		op_notify(tracer->notifier, OP_WARNING,
 			  "%" PRIu64

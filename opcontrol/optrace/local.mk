@@ -8,3 +8,5 @@ bin_optrace_SOURCES = \
 	opcontrol/optrace/print.c \
 	opcontrol/optrace/print.h
 bin_optrace_LDADD = $(PROBE_LIBS)
+dist_man_MANS += doc/man/optrace.1
+dist_doc_DATA += doc/tracing.md
