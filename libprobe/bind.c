@@ -87,6 +87,23 @@ static struct op_error *check_place(const struct pr_plan *plan, const struct pr_
 	return NULL;
 }
 
+/* The kernel follows frame records, and at a function's entry none holds its caller yet. */
+static void read_caller(struct pr_site *site)
+{
+	const struct pr_arch *arch = site->image->arch;
+	struct pr_fetch fetch = { .type = { PR_HEX, 8 } };
+
+	if (!site->image->is_kernel || site->kind != PR_SITE_CODE || arch->entry_frame_size)
+		return;
+
+	const struct pr_function *function = pr_image_function_at(site->image, site->address);
+
+	site->reads_caller = function && function->address == site->address &&
+			     pr_arch_push_register(arch, arch->base->return_column, &fetch);
+	if (site->reads_caller)
+		op_vec_push(&site->fetches, fetch);
+}
+
 static struct op_error *site_of(struct pr_binder *binder, const struct pr_place *place,
 				struct pr_site **ret)
 {
@@ -112,6 +129,7 @@ static struct op_error *site_of(struct pr_binder *binder, const struct pr_place 
 		    !pr_image_offset(site.image, site.address, &site.file_offset))
 			return op_error_new(ENOEXEC, "%s does not hold the code of %s",
 					    site.image->path, place->label);
+		read_caller(&site);
 		key->site = op_memdup(&site, sizeof(site));
 		op_vec_push(&plan->sites, key->site);
 	}

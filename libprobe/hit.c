@@ -166,7 +166,7 @@ static uint64_t returned_from(void *context, const struct opd_record *record)
 	struct pr_hit_reader *reader = context;
 	const struct pr_site *site = reader->routes.items[record->stream].site;
 
-	if (site->kind != PR_SITE_RETURN)
+	if (site->kind != PR_SITE_RETURN && !site->reads_caller)
 		return 0;
 	return site->image->is_kernel ? site->address :
 					pr_spaces_locate(&reader->spaces, record->pid, site);

@@ -64,6 +64,7 @@ struct pr_site {
 	OP_VEC(struct pr_fetch) fetches;
 	OP_VEC(struct pr_binding) bindings; /* by kind of place, and then by channel */
 	uint64_t lost;
+	bool reads_caller; /* as its first value, from the link register */
 	bool was_mapped, was_refused;
 };
 

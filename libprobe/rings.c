@@ -56,18 +56,18 @@ struct perf_event_attr pr_rings_attr(const struct pr_rings *rings, const struct 
 	return attr;
 }
 
-uint64_t pr_rings_tag(const struct pr_rings *rings, const struct perf_event_header *sample)
+struct op_cursor pr_rings_payload(const struct pr_rings *rings,
+				  const struct perf_event_header *sample)
 {
 	struct op_cursor cursor = op_cursor_over(sample + 1, sample->size - sizeof(*sample));
 
-	if (rings->plan->is_privileged) {
-		/* The address, the task, the time and the CPU come first. */
-		op_cursor_array(&cursor, 4, 8);
-		if (rings->stack_size)
-			op_cursor_array(&cursor, op_cursor_u64(&cursor), 8);
-		op_cursor_u32(&cursor);
-	}
-	return op_cursor_u64(&cursor);
+	if (!rings->plan->is_privileged)
+		return cursor;
+	/* The address, the task, the time and the CPU come first. */
+	op_cursor_array(&cursor, 4, 8);
+	if (rings->stack_size)
+		op_cursor_array(&cursor, op_cursor_u64(&cursor), 8);
+	return op_cursor_slice(&cursor, op_cursor_u32(&cursor));
 }
 
 uint32_t pr_site_channel(const struct pr_site *site)

@@ -30,8 +30,9 @@ void pr_rings_deinit(struct pr_rings *rings);
 
 /* What the samples of a site are made of. Without privilege, `site` matters and is not NULL. */
 struct perf_event_attr pr_rings_attr(const struct pr_rings *rings, const struct pr_site *site);
-/* The first eight bytes of a sample's raw part, or without privilege its id. */
-uint64_t pr_rings_tag(const struct pr_rings *rings, const struct perf_event_header *sample);
+/* What BPF wrote in a sample, or without privilege what begins with its event's id. */
+struct op_cursor pr_rings_payload(const struct pr_rings *rings,
+				  const struct perf_event_header *sample);
 
 /* The channel whose rings the site writes to. */
 uint32_t pr_site_channel(const struct pr_site *site);

@@ -9,6 +9,7 @@
 #include "daemon/source/attach.h"
 #include "libop/base/clock.h"
 #include "libprobe/follower.h"
+#include "libprobe/programs.h"
 #include "libprobe/warden.h"
 
 /* A hit is stamped a moment before it can be seen in its ring. */
@@ -32,6 +33,7 @@ struct pr_tracer {
 	struct opd_recorder *recorder;
 	struct opd_pipeline *pipeline;
 	struct op_u32_vec first_streams; /* by site; its others follow */
+	struct op_string_vec copies; /* of samples, until the pipeline has released them */
 	struct op_interner warnings;
 	struct op_error *failure;
 	uint64_t flush_time_ns;
@@ -78,25 +80,55 @@ static uint32_t streams_of(struct pr_tracer *tracer, struct pr_site *site)
 	return *first;
 }
 
-static void queue_hits(struct pr_tracer *tracer, struct opd_ring_run run)
+static bool is_stream_of(const struct pr_tracer *tracer, uint32_t stream,
+			 const struct pr_site *site)
+{
+	return stream < tracer->reader.routes.count &&
+	       tracer->reader.routes.items[stream].site == site;
+}
+
+/* Either kind of sample begins with a number that leads to its site. */
+static struct pr_site *site_of(const struct pr_tracer *tracer, struct op_cursor payload)
 {
 	const struct pr_plan *plan = tracer->options.plan;
+	uint64_t tag = op_cursor_u64(&payload);
 
+	if (!tracer->traps)
+		return pr_breakpoints_site(&tracer->breakpoints, tag);
+	return (uint32_t)tag < plan->sites.count ? plan->sites.items[(uint32_t)tag] : NULL;
+}
+
+/* A copy that is placed in the caller, as a return probe's sample is, and is then treated as one.
+ */
+static const void *move_to_caller(struct pr_tracer *tracer, const struct pr_site *site,
+				  const struct perf_event_header *sample)
+{
+	struct perf_event_header *copy = op_memdup(sample, sample->size);
+	struct pr_value slots[PR_MAX_VALUES];
+
+	pr_record_read(site, pr_rings_payload(&tracer->rings, sample), slots);
+	memcpy(copy + 1, &slots[0].number, sizeof(slots[0].number));
+	op_vec_push(&tracer->copies, (char *)copy);
+	return copy;
+}
+
+static void queue_hits(struct pr_tracer *tracer, struct opd_ring_run run)
+{
 	for (const struct perf_event_header *header; (header = opd_ring_run_next(&run));) {
-		if (header->type != PERF_RECORD_SAMPLE)
+		struct pr_site *site =
+			header->type == PERF_RECORD_SAMPLE ?
+				site_of(tracer, pr_rings_payload(&tracer->rings, header)) :
+				NULL;
+
+		if (!site)
 			continue;
 
-		uint64_t tag = pr_rings_tag(&tracer->rings, header);
-		struct pr_site *site =
-			!tracer->traps ? pr_breakpoints_site(&tracer->breakpoints, tag) :
-			(uint32_t)tag < plan->sites.count ? plan->sites.items[(uint32_t)tag] :
-							    NULL;
+		const void *sample =
+			site->reads_caller ? move_to_caller(tracer, site, header) : header;
 
-		for (uint32_t stream = site ? streams_of(tracer, site) : OP_NONE;
-		     stream < tracer->reader.routes.count &&
-		     tracer->reader.routes.items[stream].site == site;
+		for (uint32_t stream = streams_of(tracer, site); is_stream_of(tracer, stream, site);
 		     stream++)
-			opd_pipeline_add(tracer->pipeline, stream, header, header->size);
+			opd_pipeline_add(tracer->pipeline, stream, sample, header->size);
 	}
 }
 
@@ -151,6 +183,7 @@ static void do_round(struct pr_tracer *tracer, bool is_last)
 			for (size_t i = 0; i < OPD_RING_RUNS; i++)
 				queue_hits(tracer, ring->ring.runs[i]);
 	opd_pipeline_release(tracer->pipeline, is_last ? UINT64_MAX : time_ns);
+	op_string_vec_deinit(&tracer->copies);
 	op_for_each (ring, &tracer->rings.all)
 		opd_ring_give_back(&ring->ring);
 	op_for_each (lane, &tracer->tracking.lanes)
@@ -329,9 +362,7 @@ static void report_losses(struct pr_tracer *tracer)
 
 	op_for_each (site, &plan->sites)
 		for (uint32_t stream = (*site)->lost ? streams_of(tracer, *site) : OP_NONE;
-		     stream < tracer->reader.routes.count &&
-		     tracer->reader.routes.items[stream].site == *site;
-		     stream++) {
+		     is_stream_of(tracer, stream, *site); stream++) {
 			lost[tracer->reader.routes.items[stream].channel] += (*site)->lost;
 			opd_pipeline_tally(tracer->pipeline, stream, OP_KERNEL_LOST, (*site)->lost);
 		}

@@ -14,6 +14,7 @@ setup() {
 	scene probes
 	is '.[-1] | [.values.path, .stack[0].symbol, .stack[0].image]' \
 		'["/nonexistent/untouched","do_sys_openat2","kernel"]' entry.json
+	is '.[-1].stack[1].symbol | test("sys_open")' true entry.json
 	is '.[-1].stack | any(.symbol == "main")' true entry.json
 	is '.[-1] | [.values.retval, .stack[0].symbol, (.stack[1].symbol | test("sys_open"))]' \
 		'[-2,"do_sys_openat2",true]' return.json

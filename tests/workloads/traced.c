@@ -12,7 +12,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -95,15 +95,16 @@ static void *in_thread(void *argument)
 	return argument;
 }
 
-static void in_child(char *program)
+static void in_children(char *program)
 {
 	pid_t pid = fork();
 
-	if (!pid && program)
-		execl(program, program, "steps", "1", NULL);
 	if (!pid)
 		_exit(step(3) != 3);
 	waitpid(pid, NULL, 0);
+	if (!posix_spawnp(&pid, program, NULL, NULL, (char *[]){ program, "steps", "1", NULL },
+			  NULL))
+		waitpid(pid, NULL, 0);
 }
 
 static int load(const char *path)
@@ -144,8 +145,7 @@ int main(int argc, char **argv)
 		step(1);
 		pthread_create(&thread, NULL, in_thread, NULL);
 		pthread_join(thread, NULL);
-		in_child(NULL);
-		in_child(argv[0]);
+		in_children(argv[0]);
 	}
 	if (!strcmp(mode, "open"))
 		return open(constant.text, O_RDONLY) >= 0;

@@ -13,7 +13,7 @@ trace family.json 'step n' -- traced family
 trace values.json --stack 'inspect turn shape->name untouched.text' 'inspect:6 doubled' \
 	'inspect%return' 'relay%return' -- traced values
 trace plugin.json 'usdt:*' -- traced load /programs/libplugin.so
-trace vfork.json --count 'libc:execve' -- time true
+trace vfork.json --count 'libc:execve' -- /programs/traced family
 as_nobody "optrace --format=json 'step n' -- traced family" >breakpoints.json
 
 optrace --format=json -o everywhere.json --system-wide '/programs/traced:step n' \
