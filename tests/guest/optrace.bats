@@ -49,7 +49,7 @@ setup() {
 @test "a line of getname_flags, found by its text, gives the path of each file opened" {
 	[ -n "${OPLENS_KERNEL_DEBUG:-}" ] || skip "a gigabyte to download: set OPLENS_KERNEL_DEBUG=FOLDER"
 	HOME=$GUEST_HOME "$SOURCE/tests/guest/kernel-debug" "$OPLENS_KERNEL_DEBUG/debug"
-	HOME=$GUEST_HOME "$SOURCE/tests/guest/run" "$OPLENS_KERNEL_DEBUG" kernel-lines 3>&-
+	HOME=$GUEST_HOME "$SOURCE/tests/guest/run" "$OPLENS_KERNEL_DEBUG" kernel-lines
 	cd "$OPLENS_KERNEL_DEBUG/kernel-lines"
 	cat log
 	[ "$(cat status)" = 0 ]
