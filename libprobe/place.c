@@ -207,7 +207,7 @@ struct op_error *pr_source_functions_find(struct pr_image *image, const char *pa
 				       op_intern_id(&image->strings, op_basename((*instance)->file),
 						    strlen(op_basename((*instance)->file))));
 
-		if (id == ret->count)
+		while (id >= ret->count)
 			op_vec_push(ret, { 0 });
 		op_vec_push(&ret->items[id].copies, *instance);
 	}

@@ -1,7 +1,9 @@
 #include "opcontrol/optrace/print.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
+#include <stdio_ext.h>
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
@@ -193,6 +195,9 @@ void optrace_print_hit(void *context, const struct pr_hit *hit)
 		put_json(&printer->line, hit, channel->name);
 	else
 		put_text(&printer->line, hit, channels->count > 1 ? channel->name : NULL);
+	/* So that the command's own output comes between lines, and never inside one. */
+	if (printer->out == stdout && __fpending(stdout) + printer->line.count > PIPE_BUF)
+		fflush(stdout);
 	if (channel->overwrites)
 		keep(printer, hit->binding->channel);
 	else

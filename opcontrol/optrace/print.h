@@ -28,8 +28,8 @@ struct optrace_printer {
 
 void optrace_printer_deinit(struct optrace_printer *printer);
 
-/* A pr_hit_sink's function. */
-void optrace_print_hit(void *printer, const struct pr_hit *hit);
+/* A pr_hit_sink's function, whose context is a printer. */
+void optrace_print_hit(void *context, const struct pr_hit *hit);
 /* What the channels that overwrite have kept, in time order. */
 void optrace_print_kept(struct optrace_printer *printer);
 void optrace_print_counts(struct optrace_printer *printer);

@@ -1,6 +1,6 @@
 /* A library with USDT probes, one of them in its constructor, and one behind a semaphore. */
-#define _SDT_HAS_SEMAPHORES 1 /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) \
-			       */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#define _SDT_HAS_SEMAPHORES 1
 #include <sys/sdt.h>
 
 #define SEMAPHORE(name)                          \
