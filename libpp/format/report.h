@@ -18,6 +18,7 @@ struct pp_view {
 	bool threshold_is_default; /* nobody asked for it, so say that it hides rows */
 	uint64_t interval_ns; /* of a timeline's rows */
 	bool interval_is_default; /* it was chosen to suit a screenful of text */
+	const char *search_dirs, *base_dirs; /* for sources, with commas between; or NULL */
 	const char *title; /* the command line; raw bytes */
 };
 

@@ -192,6 +192,7 @@ void pp_page_data(struct op_buf *buf, const struct pp_report *report)
 	OP_AUTO(pp_flame) *flame = pp_flame_create(report);
 
 	pp_flame_fold(flame, report->view.threshold_is_default ? 0 : report->view.table.threshold);
+	pp_flame_set_aside(flame);
 
 	OP_AUTO_FREE uint32_t *numbers = op_calloc(flame->frames.count, sizeof(*numbers));
 	struct pp_page page = { report, flame, NULL, numbers };

@@ -3,6 +3,8 @@
 #include <math.h>
 
 #define MAX_NODES 250000
+/* Of a larger tree; each may gain a folded child. */
+#define MAX_KEPT 80000
 #define MAX_NAME_BYTES 2000000
 #define BYTES_BESIDE_NAME 24
 #define GRADES_PER_HALVING 4
@@ -12,8 +14,6 @@ struct folder {
 	struct pp_flame *flame;
 	float *weights; /* by node: its shares of all the series, summed */
 	uint32_t *frame_map; /* by frame: itself, or the frame that it was dropped into */
-	uint32_t *node_map; /* by node: its new id or, if it is folded, that of its kept ancestor */
-	uint32_t *leaf_map; /* by node: where its own samples go; 0 until that is known */
 	uint32_t folded_frame;
 	double cut; /* lighter nodes are folded */
 };
@@ -70,29 +70,23 @@ static void drop_names(struct folder *folder)
 	}
 }
 
-static double weight_of_grade(unsigned grade)
+/* The least weight, among the grades, at which no more than MAX_KEPT nodes are left. */
+static double choose_cut(const struct folder *folder)
 {
-	return exp2(-(double)grade / GRADES_PER_HALVING);
-}
-
-/* How many nodes lie at or above each grade's weight, and below that of the one before. */
-static void count_grades(const struct folder *folder, uint32_t ret[GRADE_COUNT])
-{
-	for (uint32_t id = 0; id < folder->flame->nodes.count; id++) {
-		float grade = ceilf(-log2f(folder->weights[id]) * GRADES_PER_HALVING);
-
-		ret[grade >= GRADE_COUNT ? GRADE_COUNT - 1 : grade > 0 ? (unsigned)grade : 0]++;
-	}
-}
-
-static double choose_cut(const uint32_t grades[GRADE_COUNT], uint32_t room)
-{
-	uint64_t kept = grades[0];
+	uint32_t counts[GRADE_COUNT] = { 0 };
 	unsigned grade = 0;
 
-	while (grade + 1 < GRADE_COUNT && kept + grades[grade + 1] <= room)
-		kept += grades[++grade];
-	return weight_of_grade(grade);
+	for (uint32_t id = 0; id < folder->flame->nodes.count; id++) {
+		float own = ceilf(-log2f(folder->weights[id]) * GRADES_PER_HALVING);
+
+		counts[own >= GRADE_COUNT ? GRADE_COUNT - 1 : own > 0 ? (unsigned)own : 0]++;
+	}
+	for (uint32_t kept = counts[0]; grade + 1 < GRADE_COUNT; grade++) {
+		kept += counts[grade + 1];
+		if (kept > MAX_KEPT)
+			break;
+	}
+	return exp2(-(double)grade / GRADES_PER_HALVING);
 }
 
 static bool is_kept(const struct folder *folder, uint32_t id)
@@ -100,44 +94,29 @@ static bool is_kept(const struct folder *folder, uint32_t id)
 	return !id || !folder->flame->nodes.items[id].parent || folder->weights[id] >= folder->cut;
 }
 
-/* A sampled function whose caller is kept loses nothing by being light. */
-static bool loses_callers(const struct folder *folder, uint32_t id)
+/* Moves the leaves into a new tree, which is returned. */
+static struct pp_flame_nodes rebuild(const struct folder *folder)
 {
-	return !is_kept(folder, folder->flame->nodes.items[id].parent);
-}
+	struct pp_flame *flame = folder->flame;
+	OP_AUTO_FREE uint32_t *node_map = op_calloc(flame->nodes.count, sizeof(*node_map));
+	struct pp_flame_nodes nodes;
 
-/* Gives up, and returns false, at more than `limit` nodes. */
-static bool rebuild(struct folder *folder, union pp_flame_nodes *nodes, uint32_t limit)
-{
-	const struct pp_flame *flame = folder->flame;
-
-	op_table_clear(nodes);
-	op_set_id(nodes, flame->nodes.items[0]);
+	pp_flame_nodes_init(&nodes);
 	for (uint32_t id = 1; id < flame->nodes.count; id++) {
 		struct pp_flame_node node = flame->nodes.items[id];
-		uint32_t parent = folder->node_map[node.parent];
+		uint32_t parent = node_map[node.parent];
+		uint32_t frame =
+			is_kept(folder, id) ? folder->frame_map[node.frame] : folder->folded_frame;
 
-		folder->leaf_map[id] = 0;
-		folder->node_map[id] =
-			is_kept(folder, id) ?
-				op_set_id(nodes, { parent, folder->frame_map[node.frame] }) :
-				parent;
+		node_map[id] = is_kept(folder, node.parent) ?
+				       pp_flame_child(&nodes, parent, frame) :
+				       parent;
 	}
 	op_for_each (leaf, &flame->leaves) {
-		struct pp_flame_node node = flame->nodes.items[leaf->node];
-
-		if (folder->leaf_map[leaf->node])
-			continue;
-		uint32_t parent = folder->node_map[node.parent];
-
-		if (loses_callers(folder, leaf->node))
-			parent = op_set_id(nodes, { parent, folder->folded_frame });
-		folder->leaf_map[leaf->node] =
-			op_set_id(nodes, { parent, folder->frame_map[node.frame] });
-		if (nodes->count > limit)
-			return false;
+		leaf->node = node_map[leaf->node];
+		leaf->frame = folder->frame_map[leaf->frame];
 	}
-	return true;
+	return nodes;
 }
 
 /* Sums totals so that a sample counts once for a key, however often that is on its stack. */
@@ -194,7 +173,7 @@ static void record_folding(const struct folder *folder)
 	struct pp_flame *flame = folder->flame;
 
 	op_for_each (leaf, &flame->leaves) {
-		if (loses_callers(folder, leaf->node)) {
+		if (!is_kept(folder, leaf->node)) {
 			flame->series.items[leaf->series].folded += leaf->amount.samples;
 			flame->folded_below = 100 * folder->cut;
 		}
@@ -205,7 +184,7 @@ static void record_folding(const struct folder *folder)
 	OP_AUTO_FREE struct pp_flame_links *links = pp_flame_link(flame);
 
 	for (uint32_t id = 1; id < flame->nodes.count; id++)
-		if (links[id].first_child && !is_kept(folder, id))
+		if (!is_kept(folder, id))
 			flame->frames.items[folder->frame_map[flame->nodes.items[id].frame]]
 				.is_partial = true;
 	for (uint32_t series = 0; series < flame->series.count; series++)
@@ -215,27 +194,35 @@ static void record_folding(const struct folder *folder)
 void pp_flame_fold(struct pp_flame *flame, double threshold)
 {
 	uint32_t folded_frame = pp_flame_frame(flame, PP_FLAME_FOLDED, 0, "[folded]");
+	/* The totals have a place for every frame, so none may be added after them. */
+	pp_flame_frame(flame, PP_FLAME_ASIDE, 0, "[folded]");
 	OP_AUTO_FREE float *weights = weigh(flame);
 	OP_AUTO_FREE uint32_t *frame_map = op_calloc(flame->frames.count, sizeof(uint32_t));
-	OP_AUTO_FREE uint32_t *node_map = op_calloc(flame->nodes.count, sizeof(uint32_t));
-	OP_AUTO_FREE uint32_t *leaf_map = op_calloc(flame->nodes.count, sizeof(uint32_t));
-	struct folder folder = { flame, weights, frame_map, node_map, leaf_map, folded_frame };
-	union pp_flame_nodes nodes = { 0 };
-	uint32_t grades[GRADE_COUNT] = { 0 };
-	bool fits = flame->nodes.count <= MAX_NODES;
+	struct folder folder = { flame, weights, frame_map, folded_frame, threshold / 100 };
 
 	drop_names(&folder);
-	if (!fits)
-		count_grades(&folder, grades);
-	/* Each folded branch brings its sampled functions, so what is kept gets only a part. */
-	for (uint32_t room = MAX_NODES / 4;; room /= 3) {
-		folder.cut = fmax(threshold / 100, fits ? 0 : choose_cut(grades, room));
-		if (rebuild(&folder, &nodes, room && !fits ? MAX_NODES : UINT32_MAX))
-			break;
-	}
+	if (flame->nodes.count > MAX_NODES)
+		folder.cut = fmax(folder.cut, choose_cut(&folder));
 	record_folding(&folder);
-	op_for_each (leaf, &flame->leaves)
-		leaf->node = leaf_map[leaf->node];
-	op_table_deinit(&flame->nodes);
+
+	struct pp_flame_nodes nodes = rebuild(&folder);
+
+	pp_flame_nodes_deinit(&flame->nodes);
 	flame->nodes = nodes;
+}
+
+void pp_flame_set_aside(struct pp_flame *flame)
+{
+	uint32_t aside = pp_flame_frame(flame, PP_FLAME_ASIDE, 0, "[folded]");
+	struct pp_flame_nodes *nodes = &flame->nodes;
+
+	for (size_t i = 0, count = flame->leaves.count; i < count; i++) {
+		struct pp_flame_leaf leaf = flame->leaves.items[i];
+
+		if (flame->frames.items[nodes->items[leaf.node].frame].role != PP_FLAME_FOLDED)
+			continue;
+		leaf.node = pp_flame_child(nodes, pp_flame_child(nodes, 0, leaf.group), aside);
+		leaf.node = pp_flame_child(nodes, leaf.node, leaf.frame);
+		op_vec_push(&flame->leaves, leaf);
+	}
 }

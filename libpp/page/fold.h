@@ -1,7 +1,7 @@
 /*
- * Makes a tree small enough for a page. No sample is lost or leaves its function: the rarest
- * branches become "[folded]" with the sampled functions directly under it, and the rarest names, if
- * there are too many, one frame for each image. The tree records what was done.
+ * Makes a tree small enough for a page. No sample is lost: the rarest branches of each node become
+ * one "[folded]" child, and the rarest names, if there are too many, one frame for each image. The
+ * tree records what was done.
  */
 #ifndef PP_PAGE_FOLD_H
 #define PP_PAGE_FOLD_H
@@ -13,5 +13,10 @@
 
 /* Branches below `threshold` percent are folded even if they would fit. */
 void pp_flame_fold(struct pp_flame *flame, double threshold);
+/*
+ * Adds the folded samples a second time, by sampled function, under a PP_FLAME_ASIDE node of their
+ * group. That keeps each function's own samples exact. A sum must then leave out one of the two.
+ */
+void pp_flame_set_aside(struct pp_flame *flame);
 
 #endif

@@ -211,10 +211,21 @@ static void add_listing(struct op_buf *buf, const struct pp_page *page,
 	op_buf_puts(buf, "\"},");
 }
 
+static struct op_string_vec split_folders(const char *list)
+{
+	struct op_string_vec folders = { 0 };
+
+	op_split(list ? list : "", ',', &folders);
+	return folders;
+}
+
 void pp_page_listings(struct op_buf *buf, const struct pp_page *page)
 {
+	OP_AUTO_STRINGS search_dirs = split_folders(page->report->view.search_dirs);
+	OP_AUTO_STRINGS base_dirs = split_folders(page->report->view.base_dirs);
+	struct pp_annotator_options sources = { search_dirs, base_dirs };
 	OP_AUTO(pp_annotator) *annotator =
-		pp_annotator_create(page->report->profile, page->report->options, NULL);
+		pp_annotator_create(page->report->profile, page->report->options, &sources);
 	OP_AUTO_FREE struct op_u32_vec functions = { 0 };
 
 	/* A fleet keeps names alone, so any code found here would be the wrong code. */

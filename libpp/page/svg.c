@@ -260,17 +260,17 @@ static void invert(struct pp_flame *flame)
 {
 	OP_AUTO_FREE uint32_t *ends = op_calloc(flame->nodes.count, sizeof(*ends));
 	const struct pp_flame_node *upright = flame->nodes.items;
-	union pp_flame_nodes nodes = { 0 };
+	struct pp_flame_nodes nodes;
 
-	op_set_id(&nodes, upright[0]);
+	pp_flame_nodes_init(&nodes);
 	op_for_each (leaf, &flame->leaves) {
 		uint32_t *end = &ends[leaf->node];
 
 		for (uint32_t at = *end ? 0 : leaf->node; at; at = upright[at].parent)
-			*end = op_set_id(&nodes, { *end, upright[at].frame });
+			*end = pp_flame_child(&nodes, *end, upright[at].frame);
 		leaf->node = *end;
 	}
-	op_table_deinit(&flame->nodes);
+	pp_flame_nodes_deinit(&flame->nodes);
 	flame->nodes = nodes;
 }
 
@@ -280,10 +280,10 @@ static struct op_error *write_svg(const struct pp_report *report, FILE *out)
 	OP_AUTO_BUF buf = { 0 };
 	struct painter painter = { &buf, flame, .bottom = 22 };
 
-	if (!report->view.threshold_is_default)
-		pp_flame_fold(flame, report->view.table.threshold);
 	if (report->view.table.shape == PP_SHAPE_CALLERS_TREE)
 		invert(flame);
+	if (!report->view.threshold_is_default)
+		pp_flame_fold(flame, report->view.table.threshold);
 	add_legend(&buf, report);
 	for (uint32_t id = 0; id < flame->series.count; id += flame->sides)
 		add_event(&painter, report->profile->pack, id);

@@ -34,6 +34,41 @@ struct op_error *pp_flame_prepare(struct pp_view *view, struct pp_options *optio
 	return NULL;
 }
 
+static uint32_t add_node(struct pp_flame_nodes *nodes, uint32_t parent, uint32_t frame)
+{
+	op_vec_push(nodes, { parent, frame });
+	return nodes->count - 1;
+}
+
+void pp_flame_nodes_init(struct pp_flame_nodes *nodes)
+{
+	*nodes = (struct pp_flame_nodes){ 0 };
+	add_node(nodes, OP_NONE, 0);
+}
+
+void pp_flame_nodes_deinit(struct pp_flame_nodes *nodes)
+{
+	op_table_deinit(&nodes->later_children);
+	op_vec_deinit(nodes);
+}
+
+uint32_t pp_flame_child(struct pp_flame_nodes *nodes, uint32_t parent, uint32_t frame)
+{
+	uint32_t first = nodes->items[parent].first_child;
+
+	if (!first) {
+		nodes->items[parent].first_child = nodes->count;
+		return add_node(nodes, parent, frame);
+	}
+	if (nodes->items[first].frame == frame)
+		return first;
+
+	uint32_t node =
+		op_table_row(&nodes->later_children, node, { parent, frame, nodes->count })->node;
+
+	return node == nodes->count ? add_node(nodes, parent, frame) : node;
+}
+
 uint32_t pp_flame_frame(struct pp_flame *flame, enum pp_flame_role role, uint32_t identity,
 			const char *name)
 {
@@ -95,12 +130,12 @@ static uint32_t descend(struct builder *builder, uint32_t node, uint32_t locatio
 	const struct pp_place *place = &names->places.items[location];
 
 	if (!builder->profile->inlined)
-		return op_set_id(&builder->flame->nodes,
-				 { node, frame_of(builder, place->function) });
+		return pp_flame_child(&builder->flame->nodes, node,
+				      frame_of(builder, place->function));
 	for (uint32_t i = place->frame_count; i--;) {
 		uint32_t function = names->frames.items[place->first_frame + i].function;
 
-		node = op_set_id(&builder->flame->nodes, { node, frame_of(builder, function) });
+		node = pp_flame_child(&builder->flame->nodes, node, frame_of(builder, function));
 	}
 	return node;
 }
@@ -117,15 +152,16 @@ static uint32_t place_callers(struct builder *builder, uint32_t root, const stru
 	if (op_stack_is_node(at)) {
 		node = builder->stacks[at].node;
 	} else if (at == OP_STACK_CUT) {
-		node = op_set_id(&flame->nodes, { root, pp_flame_frame(flame, PP_FLAME_TRUNCATED, 0,
-								       PP_TRUNCATED_NAME) });
+		node = pp_flame_child(
+			&flame->nodes, root,
+			pp_flame_frame(flame, PP_FLAME_TRUNCATED, 0, PP_TRUNCATED_NAME));
 	} else if (at == OP_STACK_UNRECORDED) {
 		uint32_t image =
 			image_of(builder, pp_profile_image(builder->profile, count->location));
 		const char *name = flame->images.items[image].label.brief;
 
-		node = op_set_id(&flame->nodes,
-				 { root, pp_flame_frame(flame, PP_FLAME_IMAGE, image, name) });
+		node = pp_flame_child(&flame->nodes, root,
+				      pp_flame_frame(flame, PP_FLAME_IMAGE, image, name));
 	}
 	while (builder->pending->count) {
 		at = builder->pending->items[--builder->pending->count];
@@ -156,11 +192,12 @@ static void add_count(struct builder *builder, const struct op_count *count)
 			builder->report->view.long_filenames ? label.full : label.brief),
 		.amount = pp_amount_of(count),
 	};
-	uint32_t root = op_set_id(&flame->nodes, { 0, leaf.group });
+	uint32_t root = pp_flame_child(&flame->nodes, 0, leaf.group);
 	struct pp_flame_series *series = &flame->series.items[leaf.series];
 	uint32_t function = profile->names->places.items[count->location].function;
 
 	leaf.node = descend(builder, place_callers(builder, root, count), count->location);
+	leaf.frame = flame->nodes.items[leaf.node].frame;
 	op_vec_push(&flame->leaves, leaf);
 	series->event = profile->columns.items[own_column].event;
 	pp_amount_add(&series->amount, leaf.amount);
@@ -213,7 +250,8 @@ struct pp_flame *pp_flame_create(const struct pp_report *report)
 	for (uint32_t column = 0; column < profile->columns.count; column++)
 		flame->series.items[(size_t)column * flame->sides].event =
 			profile->columns.items[column].event;
-	op_set_id(&flame->nodes, { OP_NONE, pp_flame_frame(flame, PP_FLAME_ALL, 0, "all") });
+	pp_flame_frame(flame, PP_FLAME_ALL, 0, "all");
+	pp_flame_nodes_init(&flame->nodes);
 	add_side((struct builder){ flame, profile,
 				   pairing ? &pairing->new_identity : &profile->identity, report },
 		 &flame->function_frames);
@@ -234,7 +272,7 @@ void pp_flame_destroy(struct pp_flame *flame)
 	}
 	op_table_deinit(&flame->images);
 	op_table_deinit(&flame->frames);
-	op_table_deinit(&flame->nodes);
+	pp_flame_nodes_deinit(&flame->nodes);
 	op_vec_deinit(&flame->leaves);
 	op_vec_deinit(&flame->series);
 	op_vec_deinit(&flame->function_frames);

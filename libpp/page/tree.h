@@ -17,7 +17,8 @@ enum pp_flame_role {
 	PP_FLAME_GROUP,
 	PP_FLAME_IMAGE,
 	PP_FLAME_TRUNCATED,
-	PP_FLAME_FOLDED, /* stands for the calls between its parent and its children */
+	PP_FLAME_FOLDED, /* the rare branches of its parent */
+	PP_FLAME_ASIDE, /* see pp_flame_set_aside() */
 	PP_FLAME_OTHERS, /* the functions of an image whose names did not fit */
 	PP_FLAME_FUNCTION,
 	PP_FLAME_INLINED,
@@ -42,14 +43,34 @@ struct pp_flame_frame {
 
 struct pp_flame_node {
 	uint32_t parent, frame;
+	uint32_t first_child; /* or 0 */
 };
 
-union pp_flame_nodes OP_TABLE_BODY(struct pp_flame_node);
+struct pp_flame_later_child {
+	uint32_t parent, frame;
+
+	uint32_t node;
+};
+
+/* Most nodes are an only child, so a first child is found without hashing. */
+struct pp_flame_nodes {
+	struct pp_flame_node *items;
+	uint32_t count;
+	size_t capacity;
+	OP_TABLE(struct pp_flame_later_child) later_children;
+};
+
+/* Just node 0. */
+void pp_flame_nodes_init(struct pp_flame_nodes *nodes);
+void pp_flame_nodes_deinit(struct pp_flame_nodes *nodes);
+/* Finds or adds a node. */
+uint32_t pp_flame_child(struct pp_flame_nodes *nodes, uint32_t parent, uint32_t frame);
 
 struct pp_flame_leaf {
 	uint32_t node, series;
 	uint32_t window; /* of its own profile */
 	uint32_t group; /* its frame */
+	uint32_t frame; /* of the sampled function */
 	struct pp_amount amount;
 };
 
@@ -65,7 +86,7 @@ struct pp_flame_series {
 struct pp_flame {
 	OP_TABLE(struct pp_flame_image) images;
 	OP_TABLE(struct pp_flame_frame) frames;
-	union pp_flame_nodes nodes;
+	struct pp_flame_nodes nodes;
 	/* The first are the new profile's counts, one for one. Several may share a node. */
 	OP_VEC(struct pp_flame_leaf) leaves;
 	OP_VEC(struct pp_flame_series) series;

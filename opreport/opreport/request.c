@@ -37,6 +37,8 @@ enum option {
 	INTERVAL,
 	FORMAT,
 	XML,
+	SEARCH_DIRS,
+	BASE_DIRS,
 	OUTPUT_FILE,
 };
 
@@ -71,6 +73,10 @@ static const struct poptOption options[] = {
 	  "nested rows as shares of everything", NULL },
 	{ "format", 0, POPT_ARG_STRING, NULL, FORMAT, "one of:" FORMATS(NAME_FORMAT), "FORMAT" },
 	{ "xml", 'X', POPT_ARG_NONE, NULL, XML, "as --format=xml", NULL },
+	{ "search-dirs", 0, POPT_ARG_STRING, NULL, SEARCH_DIRS,
+	  "folders to search for the sources in a page", "DIR,..." },
+	{ "base-dirs", 0, POPT_ARG_STRING, NULL, BASE_DIRS,
+	  "prefixes to strip from their paths first", "DIR,..." },
 	{ "output-file", 'o', POPT_ARG_STRING, NULL, OUTPUT_FILE, "write the report to this file",
 	  "FILE" },
 	POPT_TABLEEND
@@ -171,6 +177,12 @@ static struct op_error *take_value(struct opreport_request *request, int option,
 	case FORMAT:
 	case XML:
 		return take_format(request, option == XML ? "xml" : value);
+	case SEARCH_DIRS:
+		request->view.search_dirs = value;
+		return NULL;
+	case BASE_DIRS:
+		request->view.base_dirs = value;
+		return NULL;
 	default:
 		request->output_path = value;
 		return NULL;
@@ -213,6 +225,11 @@ static struct op_error *refuse_conflicts(const struct opreport_request *request,
 			EINVAL,
 			"%s shows no differences; use -l, --inclusive or --tree, or leave out the braces",
 			request->layout_option);
+	if (view->base_dirs && !view->search_dirs)
+		return op_error_new(EINVAL, "--base-dirs needs --search-dirs");
+	if (view->search_dirs && request->format != &pp_html_format)
+		return op_error_new(EINVAL,
+				    "--search-dirs finds sources for --format=html; leave it out");
 	if (view->accumulated && shape >= PP_SHAPE_TREE)
 		return op_error_new(EINVAL, "--accumulated means nothing in a tree; leave it out");
 	/* -m all has long been typed beside -x, so only a "lib" of its own is refused. */

@@ -24,11 +24,17 @@ time_page() {
 	row "$2: page inverted" "$(median "$1.inverted")" - s
 }
 
-SESSION=$WORK/million
-node "$SOURCE/tests/browser/many-stacks.mjs" 1000000 20000 >million.rows
-mksession "$SESSION" <million.rows
-time_page million "a million samples"
-note "generated stacks, over 20,000 functions, 23 frames deep on average"
+# time_generated SERIES TITLE RARE
+time_generated() {
+	local shape
+	SESSION=$WORK/$1
+	shape=$(mkstacks "$SESSION" 1000000 20011 "$3")
+	time_page "$1" "$2"
+	note "generated over 20,000 functions: $shape"
+}
+
+time_generated million "a million samples" 4
+time_generated scattered "a million, widely scattered" 10
 
 recording stacks
 time_page real "real programs"

@@ -1,7 +1,7 @@
 // The page as people use it. page.bats runs this in a scratch folder, with the commands on PATH.
 import assert from 'node:assert/strict';
-import { execFileSync, execSync } from 'node:child_process';
-import { readFileSync, statSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { after, afterEach, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
@@ -206,6 +206,18 @@ test('a function has its source and instructions', async () => {
 	assert.match((await rows('#listing')).join('\n'), /^(75|100)\.00%\|[34]0\|[0-9a-f]+\|[a-z]+/m);
 });
 
+test('sources that have moved are found by --search-dirs', async () => {
+	mkdirSync('then');
+	writeFileSync('then/tiny.c', 'int main(void) { return 0; /* tiny */ }\n');
+	execFileSync('cc', ['-g', '-o', 'tiny', resolve('then/tiny.c')]);
+	session('moved', `app ${resolve('tiny')}\n5 main\n`);
+	renameSync('then', 'now');
+	await open('moved');
+	assert.match(await text('#detail'), /--search-dirs/);
+	await open('moved', '--search-dirs=now', `--base-dirs=${resolve('then')}`);
+	assert.match(await text('#listing'), /100\.00%.*\/\* tiny/);
+});
+
 test('a difference is red and blue, and shows what is gone', async () => {
 	session('changed', 'app /bin/app\n200 main grows\n500 main shrinks\n100 main same\n200 main gone', 'old');
 	session('changed', 'app /bin/app\n1200 main grows\n600 main shrinks\n200 main same');
@@ -255,8 +267,24 @@ test('the page fits a narrow window, and follows the system into the dark', asyn
 	await page.setViewportSize({ width: 1400, height: 1000 });
 });
 
+test('folded samples count once, upright, inverted and in a span', async () => {
+	session('rare', `app /bin/app\nwindow 1700000000 10\n90 main work\n4 main a work\n6 main b leaf
+		window 1700000010 10\n100 main work`);
+	await open('rare', '--threshold=5');
+	assert.match(await frameAt(3, 0.98), /^\[folded\].*5\.00%, 10 samples/);
+	assert.equal(await row('b'), '|3.00%|b|app');
+	await drag(0.2, 0.2);
+	assert.match(await text('#timeline-status'), /: 100 samples/);
+	assert.deepEqual(await rows('#table'),
+		['94.00%|≥94.00%|work|app', '6.00%|≥6.00%|leaf|app', '|100.00%|main|app']);
+	await press('Inverted');
+	assert.match(await frameAt(1, 0.98), /^leaf\|.*6\.00%/);
+	await page.fill('#search', 'work');
+	assert.equal(await text('#matched'), 'at least 94.00% matched');
+});
+
 test('what is folded to fit is said, and self and total are still those of opreport', async () => {
-	execSync('node "$SOURCE/tests/browser/many-stacks.mjs" 20000 70000 >big.rows && mksession big <big.rows');
+	execFileSync('mkstacks', ['big', '60000', '70001', '10']);
 	await open('big');
 	assert.ok(statSync('big.html').size < 10e6);
 	assert.match(await text('#notices'), /are \[folded\].*rare names/);

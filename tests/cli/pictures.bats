@@ -28,8 +28,7 @@ titles() {
 	make_session <<<$'app /bin/app\n9979 main work\n20 main rare deep leaf\n1 main speck'
 	titles | grep -qx '1 too narrow to draw: 1 samples, 0.01%'
 	titles -t 1 >folded
-	grep -qx '\[folded\]: 20 samples, 0.20%' folded
-	grep -qx 'leaf in app: 20 samples, 0.20%' folded
+	grep -qx '\[folded\]: 21 samples, 0.21%' folded
 	run ! grep deep folded
 }
 
@@ -40,8 +39,9 @@ titles() {
 	titles '{' session:old '}' '{' '}' | grep -qx 'a in app: was 25.00%; 300 samples, 75.00%'
 }
 
-@test "reports that are no picture are refused" {
+@test "what a picture cannot show or use is refused" {
 	demo_rows | make_session
 	refused "holds the account" --format=html --stats
+	refused "for --format=html" --search-dirs=.
 	refused "flame graph alone" --format=svg --timeline
 }

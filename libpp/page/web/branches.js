@@ -84,7 +84,8 @@ class Branch {
 		const callees = [];
 
 		for (let node = NODES.firstChild[this.node]; node; node = NODES.next[node])
-			callees.push(new Branch(this.scene, this, NODES.frame[node]).standFor(node));
+			if (!NODES.isAside[node])
+				callees.push(new Branch(this.scene, this, NODES.frame[node]).standFor(node));
 		return callees;
 	}
 
@@ -128,7 +129,7 @@ function makeTrunk(scene) {
 	const trunk = new Branch(scene, null, 0).standFor(0);
 
 	for (let node = 1; scene.view.inverted && node < NODES.count; node++)
-		if (scene.now.self.samples[node] || scene.old?.self.samples[node])
+		if (!NODES.isFolded[node] && (scene.now.self.samples[node] || scene.old?.self.samples[node]))
 			trunk.walks.push(node, node);
 	return trunk;
 }

@@ -2,6 +2,8 @@
  * The profile, as libpp/page/data.c writes it. Nothing here changes once it is read. A frame is a
  * function, or stands for one in the tree; a node is a frame with all its callers; a series is one
  * event on one side of a difference; a cell is a series and a slot of time, as one number.
+ * A folded sample is there twice: at the folded node where its stack was cut short, and aside, at
+ * the function in which it fell.
  */
 
 /**
@@ -58,7 +60,7 @@
 const KINDS = ['program', 'library', 'kernel', 'JIT', 'other'];
 const KIND_OTHER = 4;
 const ROLE = {
-	all: 0, group: 1, image: 2, truncated: 3, folded: 4, others: 5, function: 6, inlined: 7,
+	all: 0, group: 1, image: 2, truncated: 3, folded: 4, aside: 5, others: 6, function: 7, inlined: 8,
 };
 
 const DIGIT_VALUES = new Uint8Array(128);
@@ -124,6 +126,7 @@ function readNodes() {
 	const column = () => new Int32Array(count);
 	const nodes = {
 		count, parent: column(), frame: column(), group: column(), firstChild: column(), next: column(),
+		isAside: new Uint8Array(count), isFolded: new Uint8Array(count),
 	};
 
 	for (let id = 1; id < count; id++) {
@@ -131,6 +134,8 @@ function readNodes() {
 
 		nodes.frame[id] = reader.next();
 		nodes.group[id] = parent ? nodes.group[parent] : nodes.frame[id];
+		nodes.isFolded[id] = Number(FRAMES.role[nodes.frame[id]] === ROLE.folded);
+		nodes.isAside[id] = nodes.isAside[parent] | Number(FRAMES.role[nodes.frame[id]] === ROLE.aside);
 		nodes.next[id] = nodes.firstChild[parent];
 		nodes.firstChild[parent] = id;
 	}
@@ -183,7 +188,8 @@ function describeFrame(frame) {
 	case ROLE.all: return 'every sample that is chosen';
 	case ROLE.group: return DATA.grouping.toLowerCase();
 	case ROLE.truncated: return 'the callers above these are not known';
-	case ROLE.folded: return 'rare calls that led to these functions, folded away';
+	case ROLE.folded: return 'rare branches, folded away';
+	case ROLE.aside: return 'rare callers, folded away';
 	case ROLE.others: return `rare functions of ${image.name}, folded into one`;
 	case ROLE.inlined: return `inlined in ${image.name} (${KINDS[image.kind]})`;
 	default: return `${image.name} (${KINDS[image.kind]})`;

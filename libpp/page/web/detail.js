@@ -52,10 +52,15 @@ function makeNeighbours(scene, frame, side, change) {
 	return box;
 }
 
-/** @param {Sums} sums */
-function hottestFunction({ frames }) {
-	return frames.self.period.reduce((best, period, frame) =>
-		isFunction(frame) && period > (frames.self.period[best] ?? 0) ? frame : best, -1);
+/**
+ * Of those that the table lists; -1 if none has samples of its own.
+ * @param {Scene} scene
+ */
+function hottestFunction(scene) {
+	const periods = scene.now.frames.self.period;
+
+	return periods.reduce((best, period, frame) =>
+		period > (periods[best] ?? 0) && isListed(scene, frame) ? frame : best, -1);
 }
 
 /**
@@ -81,11 +86,11 @@ function makeDetailHead(scene, frame) {
  * @param {ChangeView} change
  */
 function drawDetail(scene, change) {
-	const frame = scene.view.symbol < 0 ? hottestFunction(scene.now) : scene.view.symbol;
+	const frame = scene.view.symbol < 0 ? hottestFunction(scene) : scene.view.symbol;
 	const listing = DATA.listings.find(each => each.frame === frame), detail = byId('detail');
 
 	detail.replaceChildren();
-	byId('detail-head').replaceChildren(...(frame < 0 ? ['No samples'] : makeDetailHead(scene, frame)));
+	byId('detail-head').replaceChildren(...(frame < 0 ? ['No function is chosen'] : makeDetailHead(scene, frame)));
 	if (frame < 0)
 		return;
 	if (DATA.hasStacks) {

@@ -50,7 +50,7 @@ function listNotices(sides) {
 	const folded = Math.max(...sides.map(series => series.folded / series.samples || 0));
 	const cuts = [
 		folded > 0 && `branches under ${DATA.foldedBelow}% are [folded], with ${formatShare(folded)} ` +
-			'of the samples, which keep their own functions',
+			'of the samples; self is still exact',
 		DATA.droppedNames > 0 && `${formatMany(DATA.droppedNames, 'rare name')} became [other functions]`,
 		DATA.coarsened && 'the timeline is coarser than the session',
 	].filter(Boolean);

@@ -127,14 +127,15 @@ function drawListing(parent, { view, now }, listing, change) {
 	const choice = make('span.choice'), box = make('div');
 	const remarks = [
 		isAssembly && listing.codeProblem && `Code: ${listing.codeProblem}`,
-		(!isAssembly || !hasSource) && listing.sourceProblem && `Source: ${listing.sourceProblem}`,
+		(!isAssembly || (hasCode && !hasSource)) && listing.sourceProblem && `Source: ${listing.sourceProblem}`,
 		elsewhere > 0 && `${formatMany(elsewhere, 'sample')} of another build or compilation are not here`,
 	].filter(Boolean).join('; ');
 	const note = make('span.quiet.remark', remarks ||
 		`shares of this function’s own samples${IS_DIFFERENCE ? ', on the new side' : ''}`);
 
 	[choice.id, box.id, box.tabIndex, note.title] = ['code', 'listing', 0, remarks];
-	fillChoice(choice, hasSource ? ['Source', 'Assembly'] : ['Assembly'], Number(isAssembly && hasSource),
+	fillChoice(choice, [...(hasSource ? ['Source'] : []), hasCode ? 'Assembly' : 'Addresses'],
+		Number(isAssembly && hasSource),
 		index => change({ assembly: index === 1 }));
 	for (const { row, share } of rows)
 		if (share)

@@ -106,7 +106,8 @@ class Sums {
 			this.total.add(node, this.self, node);
 			if (!this.total.samples[node])
 				continue;
-			this.total.add(NODES.parent[node], this.total, node);
+			if (FRAMES.role[frame] !== ROLE.aside)
+				this.total.add(NODES.parent[node], this.total, node);
 			this.frames.self.add(frame, this.self, node);
 			this.frameGroups[frame] = (this.frameGroups[frame] || group) === group ? group : -1;
 			if (image < 0)
@@ -120,10 +121,18 @@ class Sums {
 	}
 
 	sumTotals() {
-		visitOutermost(this.total, FRAMES.count, node => NODES.frame[node],
+		visitOutermost(this.total, FRAMES.count, node => NODES.isAside[node] ? -1 : NODES.frame[node],
 			(node, frame) => this.frames.total.add(frame, this.total, node));
-		visitOutermost(this.total, DATA.images.length, node => FRAMES.image[NODES.frame[node]],
+		visitOutermost(this.total, DATA.images.length,
+			node => NODES.isAside[node] ? -1 : FRAMES.image[NODES.frame[node]],
 			(node, image) => this.images.total.add(image, this.total, node));
+		/* Folding may have hidden more of a total than of self, which is exact. */
+		for (const { self, total } of [this.frames, this.images]) {
+			self.period.forEach((period, id) => {
+				total.period[id] = Math.max(total.period[id], period);
+				total.samples[id] = Math.max(total.samples[id], self.samples[id]);
+			});
+		}
 	}
 
 	/** The totals as they were before folding. */
@@ -174,13 +183,32 @@ function isSignificant(scene, old, now) {
 }
 
 /**
- * By node: whether it or a caller was found.
+ * The nodes that a search found, or one of whose callers it did, and their period. Of the two places
+ * of the folded samples, it takes the one in which more was found.
  * @param {Uint8Array} found by frame
+ * @param {Sums} sums
  */
-function nodesUnder(found) {
+function findNodes(found, { self }) {
 	const under = new Uint8Array(NODES.count);
+	let plain = 0, folded = 0, aside = 0;
 
-	for (let node = 1; node < NODES.count; node++)
+	for (let node = 1; node < NODES.count; node++) {
 		under[node] = found[NODES.frame[node]] | under[NODES.parent[node]];
-	return under;
+
+		const period = under[node] * self.period[node];
+
+		if (NODES.isAside[node])
+			aside += period;
+		else if (NODES.isFolded[node])
+			folded += period;
+		else
+			plain += period;
+	}
+
+	const leftOut = aside > folded ? NODES.isFolded : NODES.isAside;
+
+	return {
+		under: under.map((is, node) => leftOut[node] ? 0 : is),
+		period: plain + Math.max(folded, aside),
+	};
 }

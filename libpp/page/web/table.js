@@ -48,6 +48,16 @@ function makeEntry({ now, old }, table, id) {
 	};
 }
 
+/**
+ * Whether a frame is a function that the search and the choice of an image leave.
+ * @param {Scene} scene
+ * @param {number} frame
+ */
+function isListed({ view, found }, frame) {
+	return isFunction(frame) && found?.[frame] !== 0 &&
+		(view.image < 0 || FRAMES.image[frame] === view.image);
+}
+
 /** @param {Scene} scene */
 function listEntries(scene) {
 	const { view, now, old, found } = scene, table = view.by === 'image' ? 'images' : 'frames';
@@ -55,8 +65,8 @@ function listEntries(scene) {
 
 	for (let id = 0; id < now[table].total.samples.length; id++) {
 		const isWanted = view.by === 'image' ? search.test(DATA.images[id].name) :
-			found?.[id] !== 0 && (view.by === 'group' ? FRAMES.role[id] === ROLE.group :
-				isFunction(id) && (view.image < 0 || FRAMES.image[id] === view.image));
+			view.by === 'group' ? FRAMES.role[id] === ROLE.group && found?.[id] !== 0 :
+				isListed(scene, id);
 
 		if (isWanted && (now[table].total.samples[id] || old?.[table].total.samples[id]))
 			entries.push(makeEntry(scene, table, id));

@@ -46,7 +46,7 @@ class TimelinePanel {
 	/** @param {Scene} scene */
 	show(scene) {
 		const { from, to, group } = scene.view, slots = DATA.slots.length;
-		const under = scene.found && nodesUnder(scene.found);
+		const under = scene.found && findNodes(scene.found, scene.now).under;
 
 		this.scene = scene;
 		this.isDragging = false;
@@ -62,7 +62,8 @@ class TimelinePanel {
 
 			const id = slot * KINDS.length + FRAMES.kind[NODES.frame[node]];
 
-			this.all.add(id, ROWS, row);
+			if (!NODES.isFolded[node])
+				this.all.add(id, ROWS, row);
 			if (under?.[node])
 				this.found.add(id, ROWS, row);
 		}

@@ -24,8 +24,7 @@ function describeMatches({ view, found, now }) {
 	if (!found)
 		return '';
 
-	const under = nodesUnder(found), whole = now.total.period[0];
-	const period = now.self.period.reduce((sum, own, node) => sum + own * under[node], 0);
+	const { period } = findNodes(found, now), whole = now.total.period[0];
 	const bound = DATA.series[now.series].folded ? 'at least ' : '';
 
 	return compileSearch(view.search).problem ||
