@@ -49,7 +49,7 @@ void pp_flame_nodes_init(struct pp_flame_nodes *nodes)
 void pp_flame_nodes_deinit(struct pp_flame_nodes *nodes)
 {
 	op_table_deinit(&nodes->later_children);
-	op_vec_deinit(nodes);
+	free(nodes->items);
 }
 
 uint32_t pp_flame_child(struct pp_flame_nodes *nodes, uint32_t parent, uint32_t frame)

@@ -294,7 +294,8 @@ static char **spell_out_tree(int argc, char **argv)
 struct op_error *opreport_request_parse(int argc, char **argv, struct opreport_request *request,
 					struct op_reading **ret)
 {
-	struct op_reading_command command = { options, take, request, .allows_difference = true };
+	struct op_reading_command command = { options, take, request, .allows_difference = true,
+					      .uses_servers = true };
 	OP_AUTO_FREE char **words = spell_out_tree(argc, argv);
 	OP_AUTO(op_reading) *reading = NULL;
 
