@@ -271,6 +271,7 @@ void opd_placer_init(struct opd_placer *placer)
 	placer->outside = opd_image_create(&(struct op_image){ .name = "[" OUTSIDE "]" });
 	placer->jit = (struct opd_jit){ placer->options->host, &placer->options->collect,
 					&placer->tracker->tasks, placer->collector };
+	opd_jit_begin_round(&placer->jit);
 	placer->rules.tables_budget = OPD_UNWIND_TABLES_BUDGET;
 	placer->tracker->place = place;
 	placer->tracker->context = placer;
@@ -290,7 +291,7 @@ void opd_placer_deinit(struct opd_placer *placer)
 void opd_placer_end_round(struct opd_placer *placer)
 {
 	opd_rules_close_files(&placer->rules);
-	opd_jit_end_round(&placer->jit);
+	opd_jit_begin_round(&placer->jit);
 }
 
 /* Processes that share the pid 0 cannot be told apart, so they are one, and it has no map. */

@@ -6,10 +6,12 @@
 enum {
 	MAX_RUNTIMES = 512,
 	MAX_REGION_NAMES_SIZE = 1 << 20,
-	/* Bytes of each source: in a round, for each pack, and once its process has gone. */
+	/* For all runtimes together. */
 	ROUND_BUDGET = 4 << 20,
-	PACK_BUDGET = 32 << 20,
-	LAST_BUDGET = 256 << 20,
+	PACK_BUDGET = 256 << 20,
+	MAX_CODES = 1 << 20,
+	MAX_OPEN_QUESTIONS = 4 * OPD_MAX_OPEN_QUESTIONS,
+	MAX_SOURCE_CODES = 1 << 18,
 };
 
 static void drop_runtime(struct opd_jit *jit, struct opd_runtime *runtime)
@@ -58,7 +60,7 @@ static struct opd_runtime *runtime_of(struct opd_jit *jit, const struct opd_proc
 	return runtime;
 }
 
-static struct opd_follow_options follow_options(const struct opd_jit *jit,
+static struct opd_follow_options follow_options(struct opd_jit *jit,
 						const struct opd_process *process, uint64_t time_ns)
 {
 	return (struct opd_follow_options){
@@ -66,7 +68,8 @@ static struct opd_follow_options follow_options(const struct opd_jit *jit,
 		.tid = process ? opd_process_live_tid(jit->tasks, process) : -1,
 		.time_ns = time_ns,
 		.clock = read_clock(jit->host),
-		.budget = ROUND_BUDGET,
+		.budget = &jit->budget,
+		.max_codes = jit->max_codes ? jit->max_codes : MAX_SOURCE_CODES,
 		.collector = jit->collector,
 	};
 }
@@ -96,8 +99,20 @@ void opd_jit_mark(struct opd_jit *jit, const struct opd_process *process, uint64
 				    opd_process_live_tid(jit->tasks, process), frame->runtime_addr);
 }
 
-void opd_jit_end_round(struct opd_jit *jit)
+void opd_jit_begin_round(struct opd_jit *jit)
 {
+	size_t code_count = 0, source_count = 0;
+
+	for (const struct opd_runtime *runtime = jit->runtimes; runtime;
+	     runtime = runtime->hh.next) {
+		code_count += opd_runtime_code_count(runtime);
+		source_count += runtime->source_count;
+	}
+	if (code_count > MAX_CODES && source_count)
+		jit->max_codes = OP_MIN(MAX_CODES / source_count, MAX_SOURCE_CODES);
+	else if (code_count < MAX_CODES / 2)
+		jit->max_codes = 0;
+	jit->budget = ROUND_BUDGET;
 	jit->round++;
 }
 
@@ -139,23 +154,27 @@ static const struct opd_process *process_of(const struct opd_jit *jit,
 
 void opd_jit_name_pack(struct opd_jit *jit, uint64_t time_ns)
 {
+	size_t open_room = MAX_OPEN_QUESTIONS;
 	struct opd_runtime *runtime, *next;
 
+	jit->budget = PACK_BUDGET;
 	opd_attacher_report(jit->attacher, jit->collector, time_ns);
 	ask(jit, jit->collector->batch->pack);
 	HASH_ITER (hh, jit->runtimes, runtime, next) {
 		const struct opd_process *process = process_of(jit, runtime);
 		struct opd_follow_options options = follow_options(jit, process, time_ns);
 		bool is_over = !process || opd_process_has_ended(jit->tasks, process);
-		struct opd_naming naming = { runtime, jit->collector, &jit->pages, time_ns,
-					     is_over };
+		struct opd_naming naming = {
+			runtime, jit->collector, &jit->pages,
+			time_ns, is_over,	 OP_MIN(open_room, OPD_MAX_OPEN_QUESTIONS)
+		};
 
-		options.budget = is_over ? LAST_BUDGET : PACK_BUDGET;
 		options.must_search = true;
 		if (runtime->open.count) {
 			opd_runtime_follow(runtime, &options);
 			opd_name_runtime(&naming);
 		}
+		open_room -= runtime->open.count;
 		runtime->slices.count = 0;
 		if (is_over)
 			drop_runtime(jit, runtime);

@@ -22,6 +22,8 @@ struct opd_jit {
 
 	struct opd_runtime *runtimes; /* by life */
 	uint32_t round;
+	size_t budget; /* what is left of the bytes that this round may read */
+	size_t max_codes; /* for each source: less while all together have too many */
 	OP_VEC(struct opd_runtime *) by_image; /* of the current pack; NULL for other images */
 	union opd_code_pages pages;
 	struct op_interner region_names;
@@ -33,7 +35,7 @@ void opd_jit_deinit(struct opd_jit *jit);
 /* Gives an anonymous frame of a sample its slice. */
 void opd_jit_mark(struct opd_jit *jit, const struct opd_process *process, uint64_t time_ns,
 		  bool is_leaf, struct opd_frame *frame);
-void opd_jit_end_round(struct opd_jit *jit);
+void opd_jit_begin_round(struct opd_jit *jit);
 /* Names the current pack, just before it is taken. */
 void opd_jit_name_pack(struct opd_jit *jit, uint64_t time_ns);
 

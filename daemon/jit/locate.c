@@ -90,6 +90,7 @@ void opd_jit_owner_refresh(struct opd_jit_owner *owner, int64_t wall_offset_ns)
 		return;
 	}
 	last_number(status, "\nNStgid:", &inner_pid);
+	owner->was_seen_alive = true;
 	owner->uid = (uid_t)uid;
 	owner->inner_pid = (int32_t)inner_pid;
 	owner->shares_our_tmp = has_our_tmp(owner->tid);
@@ -163,5 +164,11 @@ struct op_error *opd_jit_open_mapped(const struct opd_jit_owner *owner,
 		if (!is_inode(path_fd, mapping->image->file.inode, &status))
 			return op_error_new(ESTALE, "another file has taken its place");
 	}
-	return open_if_owned(owner, path_fd, &status, ret_fd);
+
+	struct opd_jit_owner reader = *owner;
+
+	/* Its user was only guessed, but it could read what it mapped. */
+	if (!owner->was_seen_alive)
+		reader.uid = status.st_uid;
+	return open_if_owned(&reader, path_fd, &status, ret_fd);
 }

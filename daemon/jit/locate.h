@@ -16,7 +16,7 @@ struct opd_jit_owner {
 	int32_t pid, tid, parent_pid;
 	int32_t inner_pid; /* in its own namespace; 0 until it has been seen */
 	uid_t uid;
-	bool is_alive;
+	bool is_alive, was_seen_alive;
 	bool shares_our_tmp;
 	uint64_t began_wall_ns; /* 0 if unknown */
 };

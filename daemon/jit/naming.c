@@ -109,9 +109,9 @@ static bool give_name(struct writer *writer, const struct opd_jit_question *ques
 
 static uint32_t version_of_code(const struct opd_jit_question *question)
 {
-	uint32_t place = question->source->format == &opd_perf_map_format;
+	uint32_t number = question->code->serial * OPD_MAX_JIT_SOURCES + question->source->number;
 
-	return VERSION_OF_CODE + 1 + (question->code->serial * 2 + place) % NUMBER_MASK;
+	return VERSION_OF_CODE + 1 + number % NUMBER_MASK;
 }
 
 /* Returns the version under which the pack now has the saved page; 0 if there is none. */
@@ -147,7 +147,7 @@ static void settle_location(struct writer *writer, struct opd_jit_question *ques
 		version = question->verdict == OPD_JIT_AMBIGUOUS ? 0 : keep_page(writer, question);
 	if (!version && question->verdict != OPD_JIT_OPEN)
 		version = VERSION_NEVER_NAMED;
-	else if (!version && naming->runtime->source_count)
+	else if (!version && (naming->runtime->source_count || naming->runtime->has_forgotten))
 		version = VERSION_OF_ERA | (question->era & NUMBER_MASK);
 	question->version = version;
 	/* The index goes stale, and two locations may now be equal; merging joins them. */
@@ -189,7 +189,7 @@ static const struct opd_jit_question *name_late(struct writer *writer,
 	return next;
 }
 
-/* Keeps the open questions, one for each stored offset, and as many as the budget allows. */
+/* Keeps the open questions, one for each stored offset. */
 static void keep_open(struct opd_jit_question_vec *questions)
 {
 	size_t kept = 0;
@@ -210,18 +210,15 @@ static void keep_open(struct opd_jit_question_vec *questions)
 			questions->items[kept++] = *question;
 		}
 	}
-	/* Half a version's questions would let a late name cover the forgotten half. */
-	questions->count = kept <= OPD_MAX_OPEN_QUESTIONS ? kept : 0;
+	questions->count = kept;
 }
 
-static void report_ambiguity(const struct opd_naming *naming)
+static void report(const struct opd_naming *naming, const char *reason)
 {
 	const struct opd_runtime *runtime = naming->runtime;
-	OP_AUTO_FREE char *text =
-		op_asprintf("%s (pid %" PRId32
-			    ") reused addresses of generated code at times that it did not give, "
-			    "so some samples there have no name; a jitdump has the times",
-			    runtime->program, runtime->owner.pid);
+	OP_AUTO_FREE char *text = op_asprintf(
+		"some samples in the generated code of %s (pid %" PRId32 ") have no name: %s",
+		runtime->program, runtime->owner.pid, reason);
 
 	opd_collector_note(naming->collector, naming->time_ns, text);
 }
@@ -231,14 +228,15 @@ void opd_name_runtime(const struct opd_naming *naming)
 	struct opd_runtime *runtime = naming->runtime;
 	struct opd_jit_question_vec *questions = &runtime->open;
 	struct writer writer = { naming, naming->collector->batch->pack };
-	bool is_ambiguous = false;
+	const struct opd_jit_source *unclear = NULL;
 
 	opd_jit_sort_questions(questions);
 	for (size_t i = 0; i < runtime->source_count; i++)
-		opd_jit_resolve(runtime->sources[i], naming->is_last, questions);
+		if (!opd_jit_resolve(runtime->sources[i], naming->is_last, questions))
+			report(naming, "their addresses were announced over a million times");
 	op_for_each (question, questions) {
-		is_ambiguous |=
-			question->verdict == OPD_JIT_AMBIGUOUS && !question->source->has_times;
+		if (question->verdict == OPD_JIT_AMBIGUOUS)
+			unclear = question->source;
 		if (question->location != OP_NONE)
 			settle_location(&writer, question);
 	}
@@ -252,6 +250,17 @@ void opd_name_runtime(const struct opd_naming *naming)
 			     at + 1;
 	keep_open(questions);
 	op_table_deinit(&writer.written);
-	if (is_ambiguous)
-		report_ambiguity(naming);
+	if (unclear)
+		report(naming,
+		       unclear->has_times ?
+			       "it reused their addresses, and its jitdump came too late to tell when" :
+			       "it reused their addresses, and a perf map does not say when; a jitdump does");
+	/* All or none: a late name could cover the offsets that were forgotten. */
+	if (questions->count > naming->max_open) {
+		op_vec_deinit(questions);
+		runtime->era++;
+		runtime->has_forgotten = true;
+		if (runtime->source_count)
+			report(naming, "too many waited for it to write their names");
+	}
 }

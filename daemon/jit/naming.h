@@ -11,6 +11,7 @@ struct opd_naming {
 	const union opd_code_pages *pages;
 	uint64_t time_ns;
 	bool is_last; /* the process has gone, so its files say all that they will */
+	size_t max_open;
 };
 
 /* Questions with a location are about this pack; those left open afterwards have none. */

@@ -6,7 +6,14 @@
 #define GRACE_NS (500 * OP_MILLISECOND)
 
 /* Hostile entries could each cover every address. */
-enum { MAX_COMPARISONS = 1 << 24 };
+enum { MAX_CLAIMS = 1 << 20 };
+
+/* A code that covers an address, which is given as the first question about it. */
+struct claim {
+	uint32_t question, code;
+};
+
+struct claim_vec OP_VEC_BODY(struct claim);
 
 struct answer {
 	const struct opd_jit_code *code;
@@ -42,16 +49,25 @@ static size_t first_at(const struct opd_jit_question_vec *questions, uint64_t ru
 	return low;
 }
 
+/* libopagent announces code again, with its first time, when it is given the lines. */
+static bool repeats(const struct opd_jit_code *code, const struct opd_jit_code *earlier)
+{
+	return code->start == earlier->start && code->size == earlier->size &&
+	       code->file_offset != OPD_JIT_GONE && code->possible_ns == code->certain_ns &&
+	       code->certain_ns == earlier->certain_ns;
+}
+
 /* Takes the codes at the question's address in the order announced. */
 static void weigh(const struct opd_jit_question *question, const struct opd_jit_code *code,
 		  struct answer *answer)
 {
 	bool is_vacant = !answer->code || answer->code->file_offset == OPD_JIT_GONE;
 
-	if (code->certain_ns <= question->first_ns) {
+	if (!is_vacant && repeats(code, answer->code)) {
+		answer->code = code;
+	} else if (code->certain_ns <= question->first_ns) {
 		*answer = (struct answer){ code };
-	} else if (is_vacant && !answer->is_closed && !answer->is_ambiguous &&
-		   code->possible_ns <= question->last_ns + GRACE_NS) {
+	} else if (is_vacant && code->possible_ns <= question->last_ns + GRACE_NS) {
 		answer->code = code;
 	} else if (code->possible_ns <= question->last_ns) {
 		answer->is_ambiguous = true;
@@ -73,34 +89,69 @@ static enum opd_jit_verdict verdict_of(const struct opd_jit_source *source, bool
 	return has_name ? OPD_JIT_NAMED : OPD_JIT_NAMELESS;
 }
 
-void opd_jit_resolve(const struct opd_jit_source *source, bool is_last,
-		     struct opd_jit_question_vec *questions)
+static int compare_claims(const void *a, const void *b)
 {
-	OP_AUTO_FREE struct answer *answers = op_calloc(questions->count, sizeof(*answers));
-	size_t comparisons = 0;
+	const struct claim *left = a, *right = b;
 
+	return left->question != right->question ? OP_COMPARE(left->question, right->question) :
+						   OP_COMPARE(left->code, right->code);
+}
+
+static bool find_claims(const struct opd_jit_source *source,
+			const struct opd_jit_question_vec *questions, struct claim_vec *ret)
+{
 	op_for_each (code, &source->codes)
 		for (size_t i = first_at(questions, code->start);
 		     i < questions->count &&
 		     questions->items[i].runtime_addr - code->start < code->size;
-		     i++) {
-			if (++comparisons > MAX_COMPARISONS)
-				return;
-			weigh(&questions->items[i], code, &answers[i]);
+		     i = first_at(questions, questions->items[i].runtime_addr + 1)) {
+			if (ret->count == MAX_CLAIMS)
+				return false;
+			op_vec_push(ret, { (uint32_t)i, (uint32_t)(code - source->codes.items) });
 		}
+	op_vec_sort(ret, compare_claims);
+	return true;
+}
+
+/* Of several sources, any may name it; and one that still might keeps it open. */
+static void give_verdict(struct opd_jit_question *question, const struct opd_jit_source *source,
+			 enum opd_jit_verdict verdict, const struct opd_jit_code *code)
+{
+	if (question->verdict == OPD_JIT_NAMED ||
+	    (question->source && verdict == OPD_JIT_NAMELESS) ||
+	    (question->source && question->verdict == OPD_JIT_OPEN && verdict != OPD_JIT_NAMED))
+		return;
+	question->verdict = verdict;
+	question->source = source;
+	question->code = code;
+}
+
+bool opd_jit_resolve(const struct opd_jit_source *source, bool is_last,
+		     struct opd_jit_question_vec *questions)
+{
+	OP_AUTO_FREE struct claim_vec claims = { 0 };
+	const struct opd_jit_code *codes = source->codes.items;
+	size_t first = 0, end = 0; /* the claims that can matter to the question */
+
+	if (!find_claims(source, questions, &claims))
+		return false;
 	for (size_t i = 0; i < questions->count; i++) {
 		struct opd_jit_question *question = &questions->items[i];
-		enum opd_jit_verdict verdict =
-			verdict_of(source, is_last || source->is_abandoned, question, &answers[i]);
+		struct answer answer = { 0 };
 
-		/* Of several sources, any may name it; and one that still might keeps it open. */
-		if (question->verdict == OPD_JIT_NAMED ||
-		    (question->source && verdict == OPD_JIT_NAMELESS) ||
-		    (question->source && question->verdict == OPD_JIT_OPEN &&
-		     verdict != OPD_JIT_NAMED))
-			continue;
-		question->verdict = verdict;
-		question->source = source;
-		question->code = answers[i].code;
+		if (!i || question[-1].runtime_addr != question->runtime_addr)
+			for (first = end; end < claims.count && claims.items[end].question == i;)
+				end++;
+		/* The questions about an address are in time order, so replaced code stays behind.
+		 */
+		while (first + 1 < end &&
+		       codes[claims.items[first + 1].code].certain_ns <= question->first_ns)
+			first++;
+		for (size_t at = first; at < end && !answer.is_closed && !answer.is_ambiguous; at++)
+			weigh(question, &codes[claims.items[at].code], &answer);
+		give_verdict(question, source,
+			     verdict_of(source, is_last || source->is_abandoned, question, &answer),
+			     answer.code);
 	}
+	return true;
 }

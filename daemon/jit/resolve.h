@@ -33,9 +33,10 @@ struct opd_jit_question_vec OP_VEC_BODY(struct opd_jit_question);
 void opd_jit_sort_questions(struct opd_jit_question_vec *questions);
 /*
  * Answers what it can of the sorted questions that have no name yet. `is_last` says that nothing
- * more will be read; until then, what lies beyond the source's knowledge stays open.
+ * more will be read; until then, what lies beyond the source's knowledge stays open. Returns false,
+ * and answers nothing, if too many of its entries cover the addresses.
  */
-void opd_jit_resolve(const struct opd_jit_source *source, bool is_last,
+bool opd_jit_resolve(const struct opd_jit_source *source, bool is_last,
 		     struct opd_jit_question_vec *questions);
 
 #endif

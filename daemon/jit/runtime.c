@@ -8,11 +8,9 @@
 enum {
 	MAX_SLICES = 1 << 14,
 	MAX_CHANGES = 1 << 16,
-	/* A source is pruned to the first when it has the second. */
-	KEPT_CODES = 1 << 18,
-	MAX_CODES = 3 << 17,
-	/* So that one reading adds no more than the gap between those two. */
-	BUDGET_STEP = 512 * 1024,
+	LEAST_PRUNED_CODES = 4096,
+	/* Codes are pruned after each such step. */
+	BUDGET_STEP = 128 * 1024,
 };
 
 /* Where a source is behind the samples, its changes are not known in time, so slices are short. */
@@ -88,11 +86,16 @@ static void add_source(struct opd_runtime *runtime, const struct opd_follow_opti
 		return;
 
 	struct opd_jit_source *source = opd_jit_source_create(format, fd, path);
+	bool is_known = has_inode(runtime, source->inode);
 
-	if (runtime->source_count == OPD_MAX_JIT_SOURCES || has_inode(runtime, source->inode)) {
+	if (is_known || runtime->source_count == OPD_MAX_JIT_SOURCES) {
+		if (!is_known)
+			complain(runtime, options, format, path,
+				 "the process has four such files already");
 		opd_jit_source_destroy(source);
 		return;
 	}
+	source->number = (uint32_t)runtime->source_count;
 	for (size_t i = runtime->source_count++; i > place; i--)
 		runtime->sources[i] = runtime->sources[i - 1];
 	runtime->sources[place] = source;
@@ -162,13 +165,30 @@ static int compare_latest_first(const void *a, const void *b)
 	return OP_COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
 }
 
+/* The time of the earliest sample that may still be asked about. */
+static uint64_t horizon_ns(const struct opd_runtime *runtime, uint64_t time_ns)
+{
+	op_for_each (slice, &runtime->slices)
+		time_ns = OP_MIN(time_ns, slice->first_ns);
+	op_for_each (question, &runtime->open)
+		time_ns = OP_MIN(time_ns, question->first_ns);
+	return time_ns;
+}
+
+static void prune_if_due(const struct opd_runtime *runtime, struct opd_jit_source *source,
+			 const struct opd_follow_options *options)
+{
+	size_t count = source->codes.count, limit = options->max_codes;
+
+	if (count > limit + limit / 2 || count > 2 * source->pruned_count + LEAST_PRUNED_CODES)
+		opd_jit_source_prune(source, horizon_ns(runtime, options->time_ns), limit);
+}
+
 static void follow_source(struct opd_runtime *runtime, struct opd_jit_source *source,
 			  const struct opd_follow_options *options)
 {
-	uint64_t oldest_ns =
-		runtime->slices.count ? runtime->slices.items[0].first_ns : options->time_ns;
-
-	for (size_t spent = 0; spent < options->budget; spent += BUDGET_STEP) {
+	/* Each source gets one step, whatever the others have spent. */
+	do {
 		uint32_t last_serial = source->last_serial;
 		uint64_t offset = source->offset;
 
@@ -178,12 +198,12 @@ static void follow_source(struct opd_runtime *runtime, struct opd_jit_source *so
 			note_change(runtime, source->codes.items[i].certain_ns, options->time_ns);
 			note_change(runtime, source->codes.items[i].possible_ns, options->time_ns);
 		}
-		if (source->codes.count >= MAX_CODES)
-			opd_jit_source_prune(source, runtime->open.count ? 0 : oldest_ns,
-					     KEPT_CODES);
-		if (source->offset == offset || source->offset == source->size)
+		prune_if_due(runtime, source, options);
+		if (source->offset == offset)
 			break;
-	}
+		*options->budget -=
+			OP_MIN(*options->budget, OP_MIN(source->offset - offset, BUDGET_STEP));
+	} while (*options->budget && source->offset < source->size);
 	if (source->complaint)
 		complain(runtime, options, source->format, source->path,
 			 op_steal(source->complaint));
@@ -242,4 +262,13 @@ uint32_t opd_runtime_slice(struct opd_runtime *runtime, uint64_t time_ns)
 	slice->first_ns = OP_MIN(slice->first_ns, time_ns);
 	slice->last_ns = OP_MAX(slice->last_ns, time_ns);
 	return (uint32_t)runtime->slices.count - 1;
+}
+
+size_t opd_runtime_code_count(const struct opd_runtime *runtime)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < runtime->source_count; i++)
+		count += runtime->sources[i]->codes.count;
+	return count;
 }

@@ -33,6 +33,7 @@ struct opd_runtime {
 	struct op_u64_vec
 		changes; /* times still to come at which code was announced; the latest first */
 	struct opd_jit_question_vec open; /* from earlier packs */
+	bool has_forgotten; /* open questions, so their versions must never be given names */
 	UT_hash_handle hh;
 };
 
@@ -45,7 +46,8 @@ struct opd_follow_options {
 	int32_t tid;
 	uint64_t time_ns; /* of the samples */
 	struct opd_jit_clock clock;
-	size_t budget; /* bytes of each source */
+	size_t *budget; /* bytes that may still be read, by all runtimes */
+	size_t max_codes; /* for each source */
 	bool must_search; /* for new sources, even if that is not due */
 	struct opd_collector *collector; /* for notes */
 };
@@ -55,5 +57,6 @@ void opd_runtime_follow(struct opd_runtime *runtime, const struct opd_follow_opt
 uint32_t opd_runtime_slice(struct opd_runtime *runtime, uint64_t time_ns);
 /* Whether one of its sources has this format. */
 bool opd_runtime_has(const struct opd_runtime *runtime, const struct opd_jit_format *format);
+size_t opd_runtime_code_count(const struct opd_runtime *runtime);
 
 #endif

@@ -157,19 +157,32 @@ void opd_jit_source_prune(struct opd_jit_source *source, uint64_t time_ns, size_
 {
 	struct opd_jit_code *codes = source->codes.items;
 	size_t count = source->codes.count, kept = 0;
+	uint64_t reach = 0; /* the furthest end of those that are kept */
 
 	op_vec_sort(&source->codes, compare_starts);
 	/* Only what is wholly covered may go: otherwise something still older would show through.
 	 */
-	for (size_t i = 0; i < count; i++)
-		if ((i + 1 == count || !replaces(&codes[i + 1], &codes[i], time_ns)) &&
-		    (!kept || !replaces(&codes[kept - 1], &codes[i], time_ns)))
-			codes[kept++] = codes[i];
+	for (size_t i = 0; i < count; i++) {
+		const struct opd_jit_code *code = &codes[i],
+					  *next = i + 1 < count ? code + 1 : NULL;
+		bool hides_nothing = code->file_offset == OPD_JIT_GONE &&
+				     code->certain_ns <= time_ns && reach <= code->start &&
+				     (!next || next->start - code->start >= code->size);
+
+		if (hides_nothing || (next && replaces(next, code, time_ns)) ||
+		    (kept && replaces(&codes[kept - 1], code, time_ns)))
+			continue;
+		reach = OP_MAX(reach, code->start + code->size);
+		codes[kept++] = *code;
+	}
+	source->pruned_count = OP_MIN(kept, limit);
 	source->codes.count = kept;
 	op_vec_sort(&source->codes, compare_serials);
 	if (kept <= limit)
 		return;
 	op_vec_splice(&source->codes, 0, kept - limit, 0);
+	source->codes.items = op_realloc(source->codes.items, limit, sizeof(*codes));
+	source->codes.capacity = limit;
 	source->complaint =
 		"it has more functions than can be held, so the oldest lose their names";
 }

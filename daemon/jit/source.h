@@ -57,6 +57,8 @@ struct opd_jit_source {
 	size_t head_size;
 	OP_VEC(struct opd_jit_code) codes; /* in the order announced */
 	uint32_t last_serial;
+	size_t pruned_count; /* of the codes, after they were last pruned */
+	uint32_t number; /* among its process's sources */
 
 	/* Everything that was announced before this is known. Writers that buffer hold it back. */
 	uint64_t known_until_ns;

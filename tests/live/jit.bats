@@ -61,6 +61,12 @@ named() {
 	[ "$(cat oprofile_data/samples/current/*/* | wc -c)" -lt 20000 ]
 }
 
+@test "an address that changes hands all the time costs no names" {
+	record ./generated restless 0
+	assert_that "$(named 'anon*') < 2"
+	assert_that "$(named steady) > 25 && $(named odd) > 10 && $(named even) > 10"
+}
+
 @test "rubbish in a map or a dump costs only its own names, and is reported" {
 	for mode in garbled-map garbled-dump; do
 		record ./generated $mode 200

@@ -6,6 +6,7 @@
  *	buffered-map	two pages, with the map written only at exit
  *	moves		a dump in which "mover", with source lines, moves to another page half-way
  *	crowd		a dump of 200,000 functions, of which three run
+ *	restless	a dump in which one address changes hands 60,000 times, beside "steady"
  *	garbled-map, garbled-dump	"first", among or before rubbish
  *	silent		no announcement; FOLDER is a command to run first, with the pid in $TARGET
  */
@@ -121,6 +122,20 @@ static void crowd(void)
 		burn(write_loop(code + i * CODE_SIZE), span_ns);
 }
 
+static void restless(char *steady, char *changing)
+{
+	enum { CHANGES = 60000 };
+	loop_fn loops[] = { write_loop(steady), write_loop(changing) };
+
+	announce(1, steady, "steady");
+	for (int i = 0; i < CHANGES; i++) {
+		announce(1, changing, i % 2 ? "odd" : "even");
+		fflush(file);
+		loops[0](20000);
+		loops[1](20000);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 3)
@@ -147,6 +162,8 @@ int main(int argc, char **argv)
 		open_map();
 	if (!strcmp(mode, "moves")) {
 		moves(code, code + PAGE);
+	} else if (!strcmp(mode, "restless")) {
+		restless(code, code + PAGE);
 	} else if (!strcmp(mode, "crowd")) {
 		crowd();
 	} else if (strstr(mode, "garbled")) {
