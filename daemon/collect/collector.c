@@ -231,7 +231,7 @@ static void enter_image(struct opd_collector *collector, struct opd_image *image
 	struct op_image row = image->known;
 
 	/* Until they are identified, two files under one path are told apart by this. */
-	if (!row.id.size && image->stamp)
+	if (image->stamp)
 		row.id = op_id_from_bytes(&image->serial, sizeof(image->serial));
 	image->pack_image = add_image(collector, &row, image);
 	image->pack_serial = collector->pack_serial;

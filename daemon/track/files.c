@@ -4,6 +4,7 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
+#include "libop/elf/inspect.h"
 
 enum { MAX_UNMAPPED_IMAGES = 1024 };
 
@@ -192,12 +193,21 @@ static void set_image(struct opd_mapping *mapping, struct opd_image *image)
 	mapping->image = image;
 }
 
-/* Gives a mapping that has no build-id the image of what its file, open as `fd`, now holds. */
+static void set_stamp(const struct opd_files *files, struct opd_image *image, uint64_t stamp)
+{
+	image->stamp = stamp;
+	image->stamp_time_ns =
+		files->host->now_ns ? files->host->now_ns(files->host->context) : UINT64_MAX;
+}
+
+/* Gives a mapping that no build-id settles the image of what its file, open as `fd`, now holds. */
 static void verify(struct opd_files *files, struct opd_mapping *mapping, int fd)
 {
 	struct opd_image *old = mapping->image;
 	uint64_t stamp = stamp_of(fd);
 
+	if (!stamp && old->known.id.size)
+		return;
 	if (!stamp) {
 		/* Other mappings may yet identify the inode, as something that this one never held.
 		 */
@@ -214,9 +224,7 @@ static void verify(struct opd_files *files, struct opd_mapping *mapping, int fd)
 		image = create(files, &old->known, &old->file);
 		remember(files, image, old->key, old->key_size);
 	}
-	image->stamp = stamp;
-	image->stamp_time_ns =
-		files->host->now_ns ? files->host->now_ns(files->host->context) : UINT64_MAX;
+	set_stamp(files, image, stamp);
 	set_image(mapping, opd_image_ref(image));
 }
 
@@ -242,7 +250,8 @@ void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping 
 	mapping->tried_pack = pack_serial;
 	if (image->known.kind == OP_IMAGE_ANON)
 		return;
-	if (!mapping->verified && image->known.kind == OP_IMAGE_FILE && !image->known.id.size &&
+	if (!mapping->verified && image->known.kind == OP_IMAGE_FILE &&
+	    (!image->known.id.size || image->stamp) &&
 	    (!image->stamp || mapping->time_ns > image->stamp_time_ns)) {
 		fd = opd_files_open(files, tid, mapping);
 		verify(files, mapping, fd);
@@ -255,6 +264,8 @@ void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping 
 		fd = opd_files_open(files, tid, mapping);
 	if (fd < 0 || (image->stamp && image->stamp != stamp_of(fd)))
 		return;
+	if (!image->stamp && image->known.kind == OP_IMAGE_FILE && op_file_has_loose_names(fd))
+		set_stamp(files, image, stamp_of(fd));
 	if (!files->sink.take) {
 		opd_image_identify(image, fd);
 		image->offer_round = files->offer_round;

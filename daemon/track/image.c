@@ -47,6 +47,8 @@ bool opd_image_identify(struct opd_image *image, int fd)
 	if (image->is_identified)
 		return true;
 	found.id = found.build_id = elf.build_id;
+	if (found.id.size && found.kind == OP_IMAGE_FILE)
+		found.id = op_file_named_id(fd, &elf.build_id);
 	if (!found.id.size) {
 		OP_AUTO(op_error) *unread = op_file_content_id(fd, &found.id);
 

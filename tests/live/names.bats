@@ -53,6 +53,29 @@ assert_share() {
 	run ! grep -F "$PWD/app" warnings
 }
 
+@test "a function that was only renamed, which keeps the build-id, has the name that it ran under" {
+	for name in hot_old hot_new; do
+		echo "int main(void); void $name(void) { for (volatile long i = 0; i < 1e8; i++); }
+			int main(void) { $name(); }" >renamed.c
+		cc -fuse-ld=bfd -Wl,--build-id renamed.c -o $name
+	done
+	cp hot_old app
+	profile --keep=none ./app
+	cp hot_new app
+	report
+	[ "$(samples 'symbol=hot_*' <report.csv)" = 0 ]
+	profile ./hot_old
+	profile ./hot_new
+	report
+	assert_share 80 symbol=hot_new
+	profile --keep=binaries sh -c './app && mv hot_old app && ./app'
+	rm app hot_new
+	report
+	assert_share 15 "image=$PWD/app" symbol=hot_old
+	assert_share 15 "image=$PWD/app" symbol=hot_new
+	opannotate --session-dir="$SESSION" --assembly -i hot_old | grep -q '<hot_old>:'
+}
+
 @test "kept files leave a small disk's room to the samples" {
 	need_root
 	unshare --mount true || skip "needs mount namespaces"
