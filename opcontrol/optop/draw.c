@@ -8,7 +8,8 @@
 #include "libop/base/text.h"
 
 enum { TITLE_LINE, TABS_LINE, HEAD_LINE, FIRST_ROW_LINE };
-enum { FOOT_LINES = 2, GAP = 2, BAR_WIDTH = 10, LEAST_COLUMNS_FOR_BARS = 76 };
+enum { DETAIL_LINES = 2, FOOT_LINES = DETAIL_LINES + 1 };
+enum { GAP = 2, BAR_WIDTH = 10, LEAST_COLUMNS_FOR_BARS = 96 };
 enum colour { HOT = 1, WARM, COOL, ACCENT };
 
 #define HOT_PERCENT 10.0
@@ -190,7 +191,7 @@ static int place_width(const struct optop_browser *browser)
 	     i++)
 		width = OP_MAX(width, width_of(row->place));
 	/* In steps, so that the last column stays where it is as rows come and go. */
-	return OP_MIN((width + 7) / 8 * 8, COLS / 4);
+	return OP_MIN((width + 7) / 8 * 8, COLS / 5);
 }
 
 /* A NULL row is the titles. `style` overrides the colours. */
@@ -215,7 +216,7 @@ static void draw_row(const struct optop_browser *browser, const struct optop_row
 	put(&pen, heat, op_buf_text(&numbers));
 	pen.x += GAP;
 	if (COLS >= LEAST_COLUMNS_FOR_BARS)
-		put_bar(take_field(&pen, BAR_WIDTH), heat & ~A_REVERSE, percent);
+		put_bar(take_field(&pen, BAR_WIDTH), heat, percent);
 	if (listing->place_title) {
 		struct pen field = take_field(&pen, width);
 
@@ -268,18 +269,40 @@ static void draw_help(void)
 	}
 }
 
+/* Advice and C++ names are long, so what does not fit goes on in the next line. */
+static void put_detail(attr_t style, const char *text)
+{
+	struct pen first = start_line(LINES - FOOT_LINES, A_NORMAL);
+	struct pen second = start_line(first.y + 1, A_NORMAL);
+	const char *end = text, *space = NULL;
+
+	for (int used = 0, width, size; *end; end += size) {
+		size = measure(end, &width);
+		used += width < 0 ? ESCAPED_WIDTH : width;
+		if (used > COLS)
+			break;
+		space = *end == ' ' && used > COLS / 2 ? end + 1 : space;
+	}
+	if (*end && space)
+		end = space;
+
+	OP_AUTO_FREE char *start = op_strndup(text, (size_t)(end - text));
+
+	put(*end ? &first : &second, style, start);
+	put(&second, style, end);
+}
+
 static void draw_detail(const struct optop_browser *browser)
 {
 	const struct optop_row *row =
 		optop_browser_row(browser, optop_browser_level(browser)->cursor);
-	struct pen pen = start_line(LINES - FOOT_LINES, A_NORMAL);
 
 	if (browser->notice != browser->seen_notice)
-		put(&pen, colour(WARM), browser->notice);
+		put_detail(colour(WARM), browser->notice);
 	else if (row && browser->listing->remark)
-		put(&pen, colour(WARM), browser->listing->remark);
+		put_detail(colour(WARM), browser->listing->remark);
 	else if (row)
-		put(&pen, A_DIM, row->detail);
+		put_detail(A_DIM, row->detail);
 }
 
 static void put_hint(struct pen *pen, const char *key, const char *meaning)

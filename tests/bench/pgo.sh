@@ -4,7 +4,7 @@
 # those that it is timed on.
 # shellcheck source=lib.sh
 . "$(dirname "$0")/lib.sh"
-need clang
+need clang taskset
 engine=/usr/share/duktape
 [ -f $engine/duktape.c ] || skip "duktape-dev is not installed"
 
@@ -20,9 +20,12 @@ operf -F 10000 ./plain "$script; work(1, $BENCH_SECONDS)" >/dev/null 2>&1
 opexport --format=llvm -o plain.prof ./plain 2>/dev/null
 build tuned -fprofile-sample-use=plain.prof -mllvm -sample-profile-use-profi
 
-ours() { measure ours ./tuned "$script; work(2, 3)"; }
-peer() { measure peer ./plain "$script; work(2, 3)"; }
-pairs ours peer
-pairs ours peer
+# Both at once on one CPU, so that a change in the machine's speed meets them alike.
+cpu=$(sed -nE 's/^Cpus_allowed_list:\s*([0-9]+).*/\1/p' /proc/self/status)
+for ((pair = 0; pair < 2 * BENCH_PAIRS + 1; pair++)); do
+	measure ours taskset -c "$cpu" ./tuned "$script; work(2, 2)" &
+	measure peer taskset -c "$cpu" ./plain "$script; work(2, 2)"
+	wait $!
+done
 cmp ours.out peer.out
 row "Duktape built with its own profile, beside plain -O2" "$(median ours cpu)" "$(median peer cpu)" s

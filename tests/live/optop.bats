@@ -47,7 +47,7 @@ start_screen() {
 terminal_is_restored() {
 	wait_until shows '^ready>'
 	[ "$(tmux -S socket display -p '#{alternate_on} #{cursor_flag}')" = "0 1" ]
-	press "^same-$BASH_LINENO\$" "stty -g | cmp - modes && echo same-$BASH_LINENO" Enter
+	press "^same-${BASH_LINENO[0]}\$" "stty -g | cmp - modes && echo same-${BASH_LINENO[0]}" Enter
 }
 
 has_no_folder() {

@@ -1,6 +1,7 @@
 /* host SCRIPT: evaluates JavaScript with Duktape, and prints the result. */
 #include <stdio.h>
 
+/* The linters read this file where Duktape is not installed. */
 #if __has_include(<duktape.h>)
 #include <duktape.h>
 
