@@ -6,13 +6,16 @@ completiondir = $(datadir)/bash-completion/completions
 service_settings = $(DESTDIR)$(sysconfdir)/oprofile/daemonrc
 commands = $(notdir $(bin_PROGRAMS))
 
-systemdunit_DATA = oprofiled.service
-CLEANFILES += oprofiled.service completion.bash
+systemdunit_DATA = oprofiled.service opexport.service
+CLEANFILES += oprofiled.service opexport.service completion.bash
 
 # For any unit: `NAME.service: FOLDER/NAME.service.in Makefile` with this as its recipe.
 make_unit = $(AM_V_GEN)sed -e 's|@bindir[@]|$(bindir)|g' -e 's|@sysconfdir[@]|$(sysconfdir)|g' $< >$@
 
 oprofiled.service: daemon/service/oprofiled.service.in Makefile
+	$(make_unit)
+
+opexport.service: opreport/opexport/opexport.service.in Makefile
 	$(make_unit)
 
 noinst_DATA = completion.bash
@@ -46,4 +49,5 @@ EXTRA_DIST += \
 	debian/oplens.lintian-overrides \
 	debian/rules \
 	debian/source/format \
-	opcontrol/completion.bash
+	opcontrol/completion.bash \
+	opreport/opexport/opexport.service.in

@@ -1,9 +1,9 @@
-/* opexport: loads a profile and writes it for another tool. */
+/* opexport: loads a profile and writes it for another tool, or sends it to a server. */
 #include <errno.h>
 
 #include "libop/cli/output.h"
 #include "libpp/export/export.h"
-#include "opreport/common/reading.h"
+#include "opreport/opexport/send.h"
 
 enum option { FORMAT = 1, OUTPUT, WEIGHT };
 
@@ -27,6 +27,7 @@ struct request {
 	const struct format *format;
 	const char *output_path;
 	bool by_period;
+	struct opexport_send *send;
 };
 
 static const struct poptOption options[] = {
@@ -34,6 +35,8 @@ static const struct poptOption options[] = {
 	{ "output-file", 'o', POPT_ARG_STRING, NULL, OUTPUT, "write to this file", "FILE" },
 	{ "weight", 0, POPT_ARG_STRING, NULL, WEIGHT,
 	  "what folded and callgrind count: samples (the default) or period", "UNIT" },
+	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)opexport_send_options, 0,
+	  "Sending, with --clickhouse or --pyroscope:", NULL },
 	POPT_TABLEEND
 };
 
@@ -43,6 +46,8 @@ static struct op_error *take(void *context, int option, const char *value)
 	struct request *request = context;
 	size_t index;
 
+	if (option >= OPEXPORT_FIRST_SEND_OPTION)
+		return opexport_send_take(request->send, option, value);
 	if (option == OUTPUT) {
 		request->output_path = value;
 		return *value ? NULL : op_error_new(EINVAL, "--output-file needs a file");
@@ -64,7 +69,9 @@ static struct op_error *write_file(const struct request *request, struct op_read
 	OP_AUTO(pp_profile) *profile = NULL;
 
 	if (!format)
-		return op_error_new(EINVAL, "say what to write, with --format=" FORMAT_LIST);
+		return op_error_new(EINVAL,
+				    "say what to write, with --format=" FORMAT_LIST
+				    ", or where to send, with --clickhouse=URL or --pyroscope=URL");
 	if (request->by_period && !format->takes_weight)
 		return op_error_new(EINVAL, "--weight is for --format=folded and callgrind");
 	OP_TRY(op_output_create(request->output_path, &output));
@@ -87,12 +94,19 @@ static struct op_error *write_file(const struct request *request, struct op_read
 
 static struct op_error *run(int argc, char **argv)
 {
-	struct request request = { 0 };
-	struct op_reading_command command = { options, take, &request };
+	OP_CLEANUP(opexport_send_deinit) struct opexport_send send = { 0 };
+	struct request request = { .send = &send };
+	struct op_reading_command command = { options, take, &request, .uses_servers = true };
 	OP_AUTO(op_reading) *reading = NULL;
 
 	OP_TRY(op_reading_create(argc, argv, &command, &reading));
-	return write_file(&request, reading);
+	if (!opexport_send_is_asked(&send, reading))
+		return write_file(&request, reading);
+	if (request.format || request.output_path || request.by_period)
+		return op_error_new(
+			EINVAL,
+			"--format, -o and --weight are for writing a file; leave out either them or the options for sending");
+	return opexport_send_run(&send, reading);
 }
 
 int main(int argc, char **argv)

@@ -1,5 +1,6 @@
 /* opreport: loads a profile, or two, and hands it to a format. */
 #include "libop/cli/output.h"
+#include "libpp/fleet/source.h"
 #include "libpp/query/timeline.h"
 #include "opreport/opreport/request.h"
 
@@ -32,16 +33,40 @@ static void warn_if_flat(const struct pp_view *view, const struct pp_profile *pr
 			profile->pack->arcs.count ? ", only the calls that -c shows" : "");
 }
 
+static struct op_error *open_fleet(const struct pp_view *view, struct op_reading *reading,
+				   struct pp_fleet **ret)
+{
+	const struct pp_options *options = &reading->options;
+	const char *option = view->table.shape == PP_SHAPE_ADDRESSES ? "--details" :
+			     view->show_address			     ? "--show-address" :
+			     view->debug_info			     ? "--debug-info" :
+			     options->inlined			     ? "--inline" :
+								       NULL;
+
+	if (option)
+		return op_error_new(
+			EINVAL,
+			"%s needs addresses, and a fleet keeps only functions; run it on the host",
+			option);
+	if (options->session_dir)
+		return op_error_new(
+			EINVAL, "--session-dir and --clickhouse are two places to read; give one");
+	return pp_fleet_create(&reading->server, &reading->options, ret);
+}
+
 static struct op_error *run(int argc, char **argv)
 {
 	struct opreport_request request = { 0 };
 	OP_AUTO(op_reading) *reading = NULL;
+	OP_AUTO(pp_fleet) *fleet = NULL;
 	OP_AUTO(op_output) *output = NULL;
 	OP_AUTO(pp_profile) *profile = NULL;
 	OP_AUTO(pp_profile) *old = NULL;
 	OP_AUTO(pp_pairing) *pairing = NULL;
 
 	OP_TRY(opreport_request_parse(argc, argv, &request, &reading));
+	if (reading->server.url)
+		OP_TRY(open_fleet(&request.view, reading, &fleet));
 	OP_TRY(op_output_create(request.output_path, &output));
 	if (request.view.kind == PP_REPORT_TIMELINE)
 		OP_TRY(choose_interval(&request, reading));

@@ -1,0 +1,37 @@
+/*
+ * Which batches a report reads. They are chosen once, and every later query names them, so a report
+ * sees the fleet as it was at one moment, whatever is sent meanwhile.
+ */
+#ifndef PP_FLEET_CHOICE_H
+#define PP_FLEET_CHOICE_H
+
+#include "libpp/fleet/engine.h"
+#include "libpp/query/spec.h"
+
+struct pp_choice {
+	struct op_buf hosts, batches; /* the rows of two sets */
+	bool is_every_host;
+	struct op_span seconds; /* since: and until:, widened; an end of 0 is no end */
+	uint64_t step; /* the seconds of the longest window */
+	uint64_t samples; /* that the batches were sent with */
+	bool is_whole; /* no batch reaches beyond `seconds` */
+};
+
+/* Fails with ENODATA, and says why, if there is none. Release `ret` whatever the result. */
+OP_MUST_CHECK struct op_error *pp_choice_init(struct pp_choice *ret, struct pp_engine *engine,
+					      const struct pp_spec *spec,
+					      struct op_notifier notifier);
+void pp_choice_deinit(struct pp_choice *choice);
+
+/* The sets that the two conditions below refer to, for an array's initialiser. */
+#define PP_CHOICE_SETS(choice)                                                              \
+	{ "chosen_hosts", "id String", (choice)->is_every_host ? NULL : &(choice)->hosts }, \
+	{                                                                                   \
+		"chosen_batches", "id UInt64", &(choice)->batches                           \
+	}
+
+/* Each appends a condition: on `batches`; on `counts` or `account`. */
+void pp_choice_where_batches(const struct pp_choice *choice, struct op_buf *sql);
+void pp_choice_where_rows(const struct pp_choice *choice, struct op_buf *sql);
+
+#endif

@@ -1,0 +1,25 @@
+/*
+ * The tables, and the rule that says which of their rows count. doc/fleet.md explains both. A later
+ * release may add columns and tables, so every statement names the columns that it uses.
+ */
+#ifndef PP_FLEET_SCHEMA_H
+#define PP_FLEET_SCHEMA_H
+
+#include "libpp/fleet/engine.h"
+
+/* Makes whatever is missing. `cluster` is NULL or an identifier. ENXIO: only other shards lack it.
+ */
+OP_MUST_CHECK struct op_error *pp_schema_ensure(struct pp_engine *engine, const char *cluster);
+
+/*
+ * A SELECT of the batches that count among those that meet `condition`. Its columns are host,
+ * session, first_flush, last_flush, sealed, batch, source, start_time, end_time, step and samples.
+ * The caller frees it.
+ */
+char *pp_schema_live_sql(const char *condition);
+
+/* As the tables spell them; NULL for a number that is none. */
+const char *pp_schema_image_kind(uint32_t kind);
+const char *pp_schema_function_kind(uint32_t kind);
+
+#endif
