@@ -14,7 +14,8 @@
 
 struct pp_bookmark {
 	uint64_t flush; /* all up to this one has gone */
-	uint64_t wall_ns; /* of later flushes, the windows that end by this have gone */
+	uint64_t journal_wall_ns; /* of all later flushes, the windows that end by this have gone */
+	uint64_t wall_ns; /* the same, or further, of the epoch or journal that comes next */
 	uint64_t pieces; /* of the next window */
 
 	int fd;

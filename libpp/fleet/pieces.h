@@ -5,6 +5,7 @@
 #ifndef PP_FLEET_PIECES_H
 #define PP_FLEET_PIECES_H
 
+#include "libop/base/buf.h"
 #include "libpp/query/profile.h"
 
 #define PP_PYROSCOPE_MAX_SAMPLES 16000

@@ -34,6 +34,7 @@ struct delivery {
 	const struct pp_shipment *shipment;
 	struct pp_bookmark bookmark;
 	uint64_t now_wall_ns, oldest_wall_ns;
+	bool is_in_journal;
 	uint64_t late_samples;
 	struct op_span late;
 };
@@ -143,6 +144,8 @@ static struct op_error *send_windows(struct delivery *delivery, const struct pp_
 		    piece[1].window.end_wall_ns != piece->window.end_wall_ns) {
 			mark->wall_ns = piece->window.end_wall_ns;
 			mark->pieces = place = 0;
+			if (delivery->is_in_journal)
+				mark->journal_wall_ns = mark->wall_ns;
 		}
 		OP_TRY(pp_bookmark_save(mark));
 	}
@@ -188,6 +191,7 @@ static struct op_error *send_journal(struct delivery *delivery, const struct op_
 	bool is_over = delivery->now_wall_ns > end_wall_ns + OP_MINUTE + QUIET_NS ||
 		       strcmp(delivery->shipment->read.session, OP_CURRENT_SESSION) != 0;
 
+	delivery->is_in_journal = true;
 	delivery->self->sink.is_holding_back = !is_over && end_wall_ns % OP_MINUTE;
 	return send_parts(delivery, first, last, is_over ? UINT64_MAX : end_wall_ns);
 }
@@ -205,8 +209,7 @@ static struct op_error *deliver(struct delivery *delivery)
 					    &info->parts.items[info->parts.count - 1]);
 		OP_TRY(send_parts(delivery, part, part, UINT64_MAX));
 		/* A journal may be sealed into several epochs, all behind the mark. */
-		if (mark->wall_ns <= part->span.end_wall_ns + OP_MINUTE)
-			mark->wall_ns = 0;
+		mark->wall_ns = mark->journal_wall_ns;
 		mark->flush = part->last_flush;
 		mark->pieces = 0;
 		OP_TRY(pp_bookmark_save(mark));
@@ -226,7 +229,7 @@ static void report_late(const struct delivery *delivery)
 	op_notify(
 		delivery->shipment->read.notifier, OP_WARNING,
 		"%" PRIu64
-		" samples from %s are too old for Pyroscope, or ahead of its clock, and were left out; if its reject_older_than allows more, give --max-age and --resend",
+		" samples from %s are too old for Pyroscope, or ahead of its clock, and were left out; if its reject_older_than allows more, say so with --max-age",
 		delivery->late_samples, op_buf_text(&when));
 	delivery->self->sink.refused_samples += delivery->late_samples;
 }
@@ -263,7 +266,7 @@ static struct op_error *send_session(struct pp_sink *sink, const struct pp_shipm
 
 	if (self->options.resend && op_set_find(&self->resent, shipment->info.id) == OP_NONE) {
 		op_set_id(&self->resent, shipment->info.id);
-		delivery.bookmark.flush = delivery.bookmark.wall_ns = delivery.bookmark.pieces = 0;
+		delivery.bookmark = (struct pp_bookmark){ .fd = delivery.bookmark.fd, .path = delivery.bookmark.path };
 	}
 	if (!error)
 		error = deliver(&delivery);
