@@ -18,9 +18,11 @@ static struct op_error *parse(struct pp_bookmark *bookmark)
 	if (pread(bookmark->fd, text, sizeof(text) - 1, 0) < 0)
 		return op_error_errno("cannot read %s", bookmark->path);
 	op_split(text, ' ', &words);
-	if (*text && (words.count != 4 || !op_parse_u64(words.items[3], &bookmark->journal_wall_ns) || !op_parse_u64(words.items[0], &bookmark->flush) ||
-		      !op_parse_u64(words.items[1], &bookmark->wall_ns) ||
-		      !op_parse_u64(words.items[2], &bookmark->pieces)))
+	if (*text &&
+	    (words.count != 4 || !op_parse_u64(words.items[3], &bookmark->journal_wall_ns) ||
+	     !op_parse_u64(words.items[0], &bookmark->flush) ||
+	     !op_parse_u64(words.items[1], &bookmark->wall_ns) ||
+	     !op_parse_u64(words.items[2], &bookmark->pieces)))
 		return op_error_new(EBADMSG, "%s is damaged; remove it to send the last hour again",
 				    bookmark->path);
 	return NULL;
@@ -47,8 +49,8 @@ void pp_bookmark_deinit(struct pp_bookmark *bookmark)
 
 struct op_error *pp_bookmark_save(const struct pp_bookmark *bookmark)
 {
-	OP_AUTO_FREE char *text =
-		op_asprintf(LAYOUT, bookmark->flush, bookmark->wall_ns, bookmark->pieces, bookmark->journal_wall_ns);
+	OP_AUTO_FREE char *text = op_asprintf(LAYOUT, bookmark->flush, bookmark->wall_ns,
+					      bookmark->pieces, bookmark->journal_wall_ns);
 
 	if (lseek(bookmark->fd, 0, SEEK_SET) < 0 || !op_write_all(bookmark->fd, text, strlen(text)))
 		return op_error_errno("cannot write %s", bookmark->path);

@@ -266,7 +266,8 @@ static struct op_error *send_session(struct pp_sink *sink, const struct pp_shipm
 
 	if (self->options.resend && op_set_find(&self->resent, shipment->info.id) == OP_NONE) {
 		op_set_id(&self->resent, shipment->info.id);
-		delivery.bookmark = (struct pp_bookmark){ .fd = delivery.bookmark.fd, .path = delivery.bookmark.path };
+		delivery.bookmark = (struct pp_bookmark){ .fd = delivery.bookmark.fd,
+							  .path = delivery.bookmark.path };
 	}
 	if (!error)
 		error = deliver(&delivery);

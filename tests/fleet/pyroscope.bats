@@ -1,0 +1,100 @@
+#!/usr/bin/env bats
+# Sending to Pyroscope, against a stand-in that decodes what it gets and enforces the limits.
+
+load ../lib
+load fleet
+
+setup() {
+	need jq
+	scratch_setup
+	NOW=$((EPOCHSECONDS / 60 * 60))
+}
+
+send() {
+	opexport --session-dir="$SESSION" --pyroscope="$STANDIN" "$@"
+}
+
+arrived() {
+	jq -s 'map(.samples) | add' requests
+}
+
+@test "each program is a service, with its labels, stacks and CPU time" {
+	standin
+	{ echo "window $((NOW - 600)) 10"; demo_rows; echo 'event page-faults'; echo '7 main touch'; } | make_session
+	STANDIN=$STANDIN/under/ OPLENS_CREDENTIALS='Bearer abc' send --label 'host=web 1' --tenant=team-a
+	prints 1007 arrived
+	jq -se '.[0] | .service == "app" and .labels == { application: "app", host: "web 1" } and
+		.types == ["samples/count", "cpu/nanoseconds"] and .stacks["main;left;hot"] == 300 and
+		.path == "/under/ingest" and .authorization == "Bearer abc" and .["x-scope-orgid"] == "team-a"' requests
+	send --label service_name=shop
+	prints '"shop"' jq -s '.[-1].service' requests
+}
+
+@test "a minute goes once, before or after it is sealed" {
+	standin
+	flush $((NOW - 70)) 1
+	flush $((NOW - 60)) 2
+	send | grep -q 'goes with the next send'
+	prints 1 arrived
+	flush $((NOW - 50)) 4
+	send | grep -q '^Nothing new'
+	tend seal
+	send
+	prints 7 arrived
+	flush $((NOW - 40)) 8
+	tend seal
+	send
+	send | grep -q '^Nothing new'
+	prints 15 arrived
+	prints 3 jq -s 'map(.ms) | unique | length' requests
+}
+
+@test "profiles are split at 16,000 samples and at 4 MiB, and a broken send goes on where it was" {
+	standin --answers=pass,503
+	awk -v start=$((NOW - 600)) 'BEGIN {
+		print "window", start, 10
+		for (i = 0; i < 17000; i++) print 1, "f" i % 130, "g" int(i / 130)
+		print "app /bin/wordy"
+		for (long = "x"; length(long) < 4000; ) long = long long
+		for (i = 0; i < 1200; i++) print 1, "main", "f" i long
+	}' | make_session
+	fails 'answered 503' send --http-retries=0
+	tend seal
+	send
+	prints 18200 arrived
+	prints '[16000,1000]' jq -sc 'map(select(.service == "app") | .samples)' requests
+	jq -se 'map(select(.service == "wordy")) | length > 1' requests
+	jq -se 'map(.ms // empty) | length == (unique | length)' requests
+}
+
+@test "what is too old is counted and said, whether we or the server find it so" {
+	standin
+	flush $((NOW - 90000)) 1
+	tend seal
+	flush $((NOW - 7200)) 2
+	flush $((NOW - 600)) 4
+	send 2>err
+	grep -q '3 samples from .* are too old' err
+	prints 1 jq -s length requests
+	send --max-age=2d --state-dir=other 2>err
+	grep -q '3 samples from .* are too old' err
+	prints '[200,422,422,200]' jq -sc 'map(.status)' requests
+	tend reset
+	flush $((NOW - 7200)) 2
+	fails 'no sample could be sent' send
+}
+
+@test "--follow resumes after an outage and a restart" {
+	standin --answers=503,429
+	local follow=(opexport --session-dir="$SESSION" --pyroscope="$STANDIN" --follow --interval=100ms --http-retries=0)
+	flush $((NOW - 600)) 1
+	background "${follow[@]}" 2>log
+	wait_until grep -q 'up to date' log
+	kill "$BACKGROUND_PID"
+	wait_until has_ended "$BACKGROUND_PID"
+	flush $((NOW - 540)) 2
+	tend save incident
+	flush $((NOW - 480)) 4
+	background "${follow[@]}"
+	wait_until prints 7 arrived
+}

@@ -1,0 +1,44 @@
+/*
+ * Does to a session what time and opcontrol would:
+ *
+ *	tendsession SESSION_DIR seal | reset | save NAME | maintain NOW_SECONDS [MAX_AGE_SECONDS]
+ */
+#include <errno.h>
+
+#include "libop/base/clock.h"
+#include "libop/cli/cli.h"
+#include "libop/store/writer.h"
+
+/* A long merge takes several calls. */
+#define MAINTENANCE_CALLS 20
+
+static struct op_error *run(int argc, char **argv)
+{
+	OP_AUTO(op_writer) *writer = NULL;
+	bool saved;
+
+	if (argc < 3)
+		return op_error_new(EINVAL, "usage: tendsession SESSION_DIR ACTION [ARGUMENT...]");
+	struct op_writer_options options = {
+		.session_dir = argv[1],
+		.max_age_ns = argc > 4 ? strtoull(argv[4], NULL, 10) * OP_SECOND : 0,
+	};
+
+	OP_TRY(op_writer_create(&options, &writer));
+	if (!strcmp(argv[2], "seal"))
+		return op_writer_seal(writer);
+	if (!strcmp(argv[2], "reset"))
+		return op_writer_reset(writer);
+	if (!strcmp(argv[2], "save") && argc == 4)
+		return op_writer_save(writer, argv[3], &saved);
+	if (strcmp(argv[2], "maintain") != 0 || argc < 4)
+		return op_error_new(EINVAL, "cannot %s", argv[2]);
+	for (int call = 0; call < MAINTENANCE_CALLS; call++)
+		OP_TRY(op_writer_maintain(writer, strtoull(argv[3], NULL, 10) * OP_SECOND));
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	return op_cli_finish(run(argc, argv));
+}
