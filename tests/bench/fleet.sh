@@ -1,0 +1,53 @@
+#!/bin/bash
+# An hour of 100 simulated hosts (see fleet.c), in two ClickHouse shards on this machine.
+# shellcheck source=lib.sh
+. "$(dirname "$0")/lib.sh"
+# shellcheck source=../fleet/servers.bash
+. "$SOURCE/tests/fleet/servers.bash"
+
+[ -n "$CLICKHOUSE_SERVER" ] || skip "clickhouse-server is not installed"
+hosts=100 start=1700006400
+if [ -n "${BENCH_QUICK:-}" ]; then hosts=10; fi
+cc -D_GNU_SOURCE -O2 -I"$SOURCE" -o simulate "$SOURCE/tests/bench/fleet.c" "$BUILD/libop.a" -lpopt -lzstd -lm
+at_exit cluster_stop
+cluster_start "$WORK"
+for url in "$URL1" "$URL2"; do opexport --clickhouse="$url/fleet" --cluster=pair --create-tables 2>/dev/null; done
+
+samples=0
+for ((host = 0; host < hosts; host++)); do
+	./simulate session $host $start
+	measure send opexport --session-dir=session --clickhouse="$URL1/fleet" --label host=web$host
+	samples=$((samples + $(opreport --session-dir=session --format=csv | awk -f "$SOURCE/tests/csv-sum.awk" samples)))
+	rm -r session
+done
+# As the server's own merges would leave it in time.
+for url in "$URL1" "$URL2"; do
+	for table in $(sql "$url" 'SHOW TABLES FROM fleet' | grep _local); do sql "$url" "OPTIMIZE TABLE fleet.$table FINAL"; done
+done
+
+hour=(--clickhouse="$URL1/fleet" "since:@$start" "until:@$((start + 3600))")
+[ "$(opreport "${hour[@]}" -l --format=csv | awk -f "$SOURCE/tests/csv-sum.awk" samples)" = $samples ]
+for ((pair = 0; pair < BENCH_PAIRS; pair++)); do
+	measure symbols opreport "${hour[@]}" -l
+	measure part opreport "${hour[@]:0:2}" "until:@$((start + 3540))" -l
+	measure images opreport "${hour[@]}"
+	measure graph opreport "${hour[@]}" -c image:service7
+done
+
+# stored COLUMN CONDITION: a sum over the parts of both shards.
+stored() {
+	local query="SELECT sum($1) FROM system.parts WHERE database = 'fleet' AND active AND $2"
+	calc "$(sql "$URL1" "$query") + $(sql "$URL2" "$query")"
+}
+timed="table IN ('counts_local', 'totals_local', 'account_local', 'batches_local')"
+
+row "top symbols, $hosts hosts for an hour" "$(median symbols)" - s "<=2"
+row "the same for 59 minutes of it" "$(median part)" - s
+row "by image" "$(median images)" - s
+row "one service's call graph" "$(median graph)" - s
+row "CPU to send a host's hour" "$(median send cpu)" - s
+row "memory to send it" "$(median send memory)" - MB
+row "rows of counts for a host's hour" "$(calc "$(stored rows "table = 'counts_local'") / $hosts")" - ""
+row "stored for a host's hour" "$(calc "$(stored bytes_on_disk "$timed") / $hosts / 1000")" - kB
+row "stored names and stacks" "$(calc "$(stored bytes_on_disk "NOT $timed") / 1000000")" - MB
+note "$samples samples"
