@@ -13,6 +13,8 @@ void pp_choice_deinit(struct pp_choice *choice)
 {
 	op_vec_deinit(&choice->hosts);
 	op_vec_deinit(&choice->batches);
+	op_vec_deinit(&choice->summed);
+	op_vec_deinit(&choice->unsummed);
 }
 
 static void where_in_time(const struct pp_choice *choice, struct op_buf *sql)
@@ -141,20 +143,23 @@ static struct op_error *list_batches(struct pp_choice *choice, struct pp_engine 
 
 	OP_AUTO_FREE char *live = pp_schema_live_sql(op_buf_text(&condition));
 	OP_AUTO_FREE char *sql =
-		op_asprintf("SELECT batch, samples, step, start_time, end_time FROM (%s)%s", live,
-			    sources ? " WHERE source IN chosen_sources" : "");
+		op_asprintf("SELECT batch, samples, step, start_time, end_time, sealed FROM (%s)%s",
+			    live, sources ? " WHERE source IN chosen_sources" : "");
 
 	OP_TRY(pp_engine_select(engine, sql, sets, &rows));
 	while (op_cursor_left(&rows)) {
-		op_buf_uint(&choice->batches, op_cursor_u64(&rows), 8);
-		choice->samples += op_cursor_u64(&rows);
+		uint64_t batch = op_cursor_u64(&rows), samples = op_cursor_u64(&rows);
+		uint64_t step = op_cursor_u32(&rows), start = op_cursor_u32(&rows);
+		uint64_t end = op_cursor_u32(&rows);
+		bool is_sealed = op_cursor_u8(&rows);
+		bool is_within = start >= choice->seconds.start_wall_ns &&
+				 end <= (choice->seconds.end_wall_ns ?: UINT32_MAX);
 
-		uint64_t step = op_cursor_u32(&rows);
-
+		op_buf_uint(&choice->batches, batch, 8);
+		op_buf_uint(is_sealed && is_within ? &choice->summed : &choice->unsummed, batch, 8);
+		choice->samples += samples;
 		choice->step = OP_MAX(choice->step, step);
-		choice->is_whole &= op_cursor_u32(&rows) >= choice->seconds.start_wall_ns;
-		choice->is_whole &=
-			op_cursor_u32(&rows) <= (choice->seconds.end_wall_ns ?: UINT32_MAX);
+		choice->is_whole &= is_within;
 	}
 	return pp_engine_check(engine, &rows);
 }

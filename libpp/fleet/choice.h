@@ -10,6 +10,9 @@
 
 struct pp_choice {
 	struct op_buf hosts, batches; /* the rows of two sets */
+	/* The batches again: those whose rows in `totals` will do for a flat report, and the rest.
+	 */
+	struct op_buf summed, unsummed;
 	bool is_every_host;
 	struct op_span seconds; /* since: and until:, widened; an end of 0 is no end */
 	uint64_t step; /* the seconds of the longest window */
@@ -23,14 +26,10 @@ OP_MUST_CHECK struct op_error *pp_choice_init(struct pp_choice *ret, struct pp_e
 					      struct op_notifier notifier);
 void pp_choice_deinit(struct pp_choice *choice);
 
-/* The sets that the two conditions below refer to, for an array's initialiser. */
-#define PP_CHOICE_SETS(choice)                                                              \
-	{ "chosen_hosts", "id String", (choice)->is_every_host ? NULL : &(choice)->hosts }, \
-	{                                                                                   \
-		"chosen_batches", "id UInt64", &(choice)->batches                           \
-	}
-
-/* Each appends a condition: on `batches`; on `counts` or `account`. */
+/*
+ * Each appends a condition: on `batches`; on `counts`, `totals` or `account`. They refer to the set
+ * chosen_batches and, unless `is_every_host`, to chosen_hosts.
+ */
 void pp_choice_where_batches(const struct pp_choice *choice, struct op_buf *sql);
 void pp_choice_where_rows(const struct pp_choice *choice, struct op_buf *sql);
 

@@ -272,7 +272,7 @@ static struct op_error *ensure_tables(void *context)
 
 	if (!error || error->code != ENXIO)
 		return op_steal(error);
-	op_notify(self->options.server.notifier, OP_INFO, "this server has the tables, but %s",
+	op_notify(self->options.server.notifier, OP_INFO, "the tables are made here, but %s",
 		  error->message);
 	return NULL;
 }

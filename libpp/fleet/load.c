@@ -12,6 +12,8 @@
 #define COUNTS                    \
 	"counts (" WHEN_AND_WHOSE \
 	"event, application, context, image, symbol, stack, samples, period)"
+#define TOTALS \
+	"totals (" WHEN_AND_WHOSE "event, application, context, image, symbol, samples, period)"
 #define ACCOUNT "account (" WHEN_AND_WHOSE "event, counter, value)"
 #define BATCHES                                                                     \
 	"batches (host, batch, sealed, session, first_flush, last_flush, sent_ns, " \
@@ -142,36 +144,58 @@ static struct op_error *drain_dictionaries(struct pp_load *load, struct pp_rows 
 	return NULL;
 }
 
-static struct op_error *send_counts(struct pp_load *load, struct pp_rows *rows)
-{
-	struct sum {
-		uint32_t window, zero;
-		struct pp_count_ids ids;
+struct sum {
+	struct op_span window; /* tagged */
+	struct pp_count_ids ids;
 
-		struct pp_amount amount;
-	};
-	const struct op_pack *pack = rows->profile->pack;
-	OP_AUTO_TABLE(struct sum) sums = { 0 };
+	struct pp_amount amount;
+};
+
+union sums OP_TABLE_BODY(struct sum);
+#define AUTO_SUMS OP_CLEANUP(op_table_deinit) union sums
+
+static struct op_error *send_sums(struct pp_load *load, const char *into, const union sums *sums)
+{
+	bool has_stacks = !strcmp(into, COUNTS);
 	OP_AUTO_BUF out = { 0 };
 
+	op_for_each (sum, sums) {
+		put_when_and_whose(&out, load, sum->window);
+		op_buf_uint(&out, sum->ids.event, 8);
+		op_buf_uint(&out, sum->ids.application, 8);
+		op_buf_uint(&out, sum->ids.context, 8);
+		op_buf_uint(&out, sum->ids.image, 8);
+		op_buf_uint(&out, sum->ids.symbol, 8);
+		if (has_stacks)
+			op_buf_uint(&out, sum->ids.stack, 8);
+		op_buf_uint(&out, sum->amount.samples, 8);
+		op_buf_uint(&out, sum->amount.period, 8);
+		OP_TRY(drain(load, into, &out, REQUEST_SIZE));
+	}
+	return drain(load, into, &out, 0);
+}
+
+static struct op_error *send_counts(struct pp_load *load, struct pp_rows *rows)
+{
+	const struct op_pack *pack = rows->profile->pack;
+	AUTO_SUMS counts = { 0 };
+	AUTO_SUMS totals = { 0 };
+
 	op_for_each (count, &pack->counts) {
-		struct sum key = { .window = count->window, .ids = pp_rows_count(rows, count) };
+		struct sum key = { pack->windows.items[count->window], pp_rows_count(rows, count) };
+		const struct pp_batch *batch = batch_of(load, key.window);
 
-		pp_amount_add(&op_table_row(&sums, amount, key)->amount, pp_amount_of(count));
+		pp_amount_add(&op_table_row(&counts, amount, key)->amount, pp_amount_of(count));
 		OP_TRY(drain_dictionaries(load, rows, REQUEST_SIZE));
+		if (!batch->part->sealed)
+			continue;
+		key.window = tag_window(pp_part_seconds(batch->part),
+					(size_t)(batch - load->batches.items));
+		key.ids.stack = 0;
+		pp_amount_add(&op_table_row(&totals, amount, key)->amount, pp_amount_of(count));
 	}
-	op_for_each (sum, &sums) {
-		const struct pp_count_ids *ids = &sum->ids;
-		const uint64_t values[] = { ids->event,		 ids->application,  ids->context,
-					    ids->image,		 ids->symbol,	    ids->stack,
-					    sum->amount.samples, sum->amount.period };
-
-		put_when_and_whose(&out, load, pack->windows.items[sum->window]);
-		for (size_t i = 0; i < OP_ARRAY_SIZE(values); i++)
-			op_buf_uint(&out, values[i], 8);
-		OP_TRY(drain(load, COUNTS, &out, REQUEST_SIZE));
-	}
-	return drain(load, COUNTS, &out, 0);
+	OP_TRY(send_sums(load, COUNTS, &counts));
+	return send_sums(load, TOTALS, &totals);
 }
 
 static struct op_error *send_account(struct pp_load *load, struct pp_rows *rows)
@@ -190,7 +214,7 @@ static struct op_error *send_account(struct pp_load *load, struct pp_rows *rows)
 }
 
 /* A proxy may have repeated a request, and a shard may have lost one. */
-static struct op_error *verify(struct pp_load *load)
+static struct op_error *verify(struct pp_load *load, const char *table, uint64_t sent)
 {
 	struct op_span span = { 0 };
 	OP_AUTO_BUF host = { 0 };
@@ -207,20 +231,20 @@ static struct op_error *verify(struct pp_load *load)
 				       { "new_batches", "id UInt64", &ids },
 				       { 0 } };
 	OP_AUTO_FREE char *sql = op_asprintf(
-		"SELECT sum(samples) FROM $.counts WHERE hour >= toDateTime(%" PRIu64
+		"SELECT sum(samples) FROM $.%s WHERE hour >= toDateTime(%" PRIu64
 		") AND hour <= toDateTime(%" PRIu64
 		") AND host IN this_host AND batch IN new_batches",
-		span.start_wall_ns - span.start_wall_ns % HOUR_SECONDS, span.end_wall_ns);
+		table, span.start_wall_ns - span.start_wall_ns % HOUR_SECONDS, span.end_wall_ns);
 
 	OP_TRY(pp_engine_select(load->engine, sql, sets, &answer));
 
 	uint64_t stored = op_cursor_left(&answer) ? op_cursor_u64(&answer) : 0;
 
-	if (stored != load->samples)
+	if (stored != sent)
 		return op_error_new(EAGAIN,
 				    "the server stored %" PRIu64 " samples where %" PRIu64
 				    " were sent, so none of them counts",
-				    stored, load->samples);
+				    stored, sent);
 	return NULL;
 }
 
@@ -257,6 +281,7 @@ static struct op_error *send_profile(struct pp_load *load, const struct pp_profi
 {
 	OP_CLEANUP(pp_rows_deinit) struct pp_rows rows;
 	OP_AUTO_BUF events = { 0 };
+	uint64_t sealed_samples = 0;
 
 	pp_rows_init(&rows, profile, load->known);
 	op_buf_varint(&events, profile->pack->events.count);
@@ -265,7 +290,11 @@ static struct op_error *send_profile(struct pp_load *load, const struct pp_profi
 	OP_TRY(send_counts(load, &rows));
 	OP_TRY(send_account(load, &rows));
 	OP_TRY(drain_dictionaries(load, &rows, 0));
-	OP_TRY(verify(load));
+	OP_TRY(verify(load, "counts", load->samples));
+	op_for_each (batch, &load->batches)
+		sealed_samples += batch->part->sealed ? batch->samples : 0;
+	if (sealed_samples)
+		OP_TRY(verify(load, "totals", sealed_samples));
 	return commit(load, &events);
 }
 

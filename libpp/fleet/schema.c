@@ -33,6 +33,10 @@ static const struct table {
 	  WHEN WHOSE "event UInt64, application UInt64, context UInt64, image UInt64, "
 		     "symbol UInt64, stack UInt64, samples UInt64, period UInt64",
 	  BY_DAY "ORDER BY (hour, host, event, context, image, symbol, stack, time)", BY_HOST },
+	{ "totals",
+	  WHEN WHOSE "event UInt64, application UInt64, context UInt64, image UInt64, "
+		     "symbol UInt64, samples UInt64, period UInt64",
+	  BY_DAY "ORDER BY (hour, host, event, context, image, symbol)", BY_HOST },
 	{ "account", WHEN WHOSE "event UInt64, counter UInt32, value UInt64",
 	  BY_DAY "ORDER BY (hour, host, event, counter, time)", BY_HOST },
 	DICTIONARY("events", "event",
@@ -181,7 +185,7 @@ static struct op_error *check_shards(struct pp_engine *engine)
 	op_error_destroy(error);
 	return op_error_new(
 		ENXIO,
-		"another server of the cluster lacks the tables; run opexport --clickhouse=URL --cluster=NAME --create-tables with the URL of each");
+		"another server of the cluster has no tables yet; run opexport --clickhouse=URL --cluster=NAME --create-tables with the URL of each");
 }
 
 struct op_error *pp_schema_ensure(struct pp_engine *engine, const char *cluster)

@@ -48,14 +48,24 @@ static void reading_deinit(struct reading *reading)
 	op_vec_deinit(&reading->pairs);
 }
 
-static struct op_error *ask(struct reading *reading, struct op_buf *sql, struct op_cursor *ret)
+/* Some of the chosen batches, and the table to read them from. */
+struct slice {
+	const char *table;
+	const struct op_buf *batches;
+};
+
+static struct op_error *ask(struct reading *reading, struct op_buf *sql,
+			    const struct op_buf *batches, struct op_cursor *ret)
 {
-	const struct pp_set sets[] = { PP_CHOICE_SETS(&reading->choice),
-				       { "chosen_events", "id UInt64",
-					 reading->events.count ? &reading->events : NULL },
-				       { "chosen_pairs", "who UInt64, place UInt64",
-					 reading->pairs.count ? &reading->pairs : NULL },
-				       { 0 } };
+	const struct pp_choice *choice = &reading->choice;
+	const struct pp_set sets[] = {
+		{ "chosen_batches", "id UInt64", batches },
+		{ "chosen_hosts", "id String", choice->is_every_host ? NULL : &choice->hosts },
+		{ "chosen_events", "id UInt64", reading->events.count ? &reading->events : NULL },
+		{ "chosen_pairs", "who UInt64, place UInt64",
+		  reading->pairs.count ? &reading->pairs : NULL },
+		{ 0 }
+	};
 
 	return pp_engine_select(&reading->fleet->engine, op_buf_text(sql), sets, ret);
 }
@@ -67,7 +77,7 @@ static struct op_error *ask_batches(struct reading *reading, const char *columns
 
 	op_buf_printf(&sql, "SELECT DISTINCT %s FROM $.batches WHERE ", columns);
 	pp_choice_where_batches(&reading->choice, &sql);
-	return ask(reading, &sql, ret);
+	return ask(reading, &sql, &reading->choice.batches, ret);
 }
 
 static struct op_error *read_coverage(struct reading *reading)
@@ -138,7 +148,7 @@ static struct op_error *read_events_and_facts(struct reading *reading)
 
 /* Names are matched here, by the rules of every report; the engine is given the pairs that passed.
  */
-static struct op_error *choose_pairs(struct reading *reading)
+static struct op_error *choose_pairs(struct reading *reading, struct slice slice)
 {
 	const struct op_selection *selection = reading->selection;
 	OP_AUTO(op_pack) *scratch = op_pack_create();
@@ -148,10 +158,10 @@ static struct op_error *choose_pairs(struct reading *reading)
 	OP_AUTO_BUF sql = { 0 };
 	struct op_cursor rows;
 
-	op_buf_printf(&sql, "SELECT %s, image FROM $.counts WHERE ", reading->who);
+	op_buf_printf(&sql, "SELECT %s, image FROM $.%s WHERE ", reading->who, slice.table);
 	pp_choice_where_rows(&reading->choice, &sql);
 	op_buf_printf(&sql, " GROUP BY %s, image", reading->who);
-	OP_TRY(ask(reading, &sql, &rows));
+	OP_TRY(ask(reading, &sql, slice.batches, &rows));
 	while (op_cursor_left(&rows)) {
 		struct sum pair = { .who = op_cursor_u64(&rows) };
 
@@ -179,11 +189,11 @@ static struct op_error *choose_pairs(struct reading *reading)
  * Sums `values` by `keys` and by window. The answer has the window's start and end first. A window
  * that fits in the grain is grouped by its middle, as op_span_round() would.
  */
-static struct op_error *ask_sums(struct reading *reading, const char *table, const char *keys,
+static struct op_error *ask_sums(struct reading *reading, struct slice slice, const char *keys,
 				 const char *values, struct op_cursor *ret)
 {
 	uint64_t grain = (reading->grain_ns + OP_SECOND - 1) / OP_SECOND;
-	bool is_counts = !strcmp(table, "counts");
+	bool is_counts = strcmp(slice.table, "account") != 0;
 	OP_AUTO_BUF sql = { 0 };
 
 	if (grain)
@@ -194,14 +204,14 @@ static struct op_error *ask_sums(struct reading *reading, const char *table, con
 			      "toUInt32(greatest(seconds, %" PRIu64 ")) AS step_length, ",
 			      grain, grain, grain, grain);
 	op_buf_printf(&sql, "%s%s, %s FROM $.%s WHERE ", grain ? "" : "SELECT ", keys, values,
-		      table);
+		      slice.table);
 	pp_choice_where_rows(&reading->choice, &sql);
 	if (is_counts && !reading->is_every_event)
 		op_buf_puts(&sql, " AND event IN chosen_events");
 	if (is_counts && reading->pairs.count)
 		op_buf_printf(&sql, " AND (%s, image) IN chosen_pairs", reading->who);
 	op_buf_printf(&sql, " GROUP BY %s%s", grain ? "step_start, step_length, " : "", keys);
-	return ask(reading, &sql, ret);
+	return ask(reading, &sql, slice.batches, ret);
 }
 
 static struct op_span get_window(const struct reading *reading, struct op_cursor *rows)
@@ -224,7 +234,7 @@ static struct op_error *read_whole(struct reading *reading)
 		&sql,
 		"SELECT min(time), toUInt32(max(toUInt32(time) + seconds)) FROM $.account WHERE ");
 	pp_choice_where_rows(&reading->choice, &sql);
-	OP_TRY(ask(reading, &sql, &rows));
+	OP_TRY(ask(reading, &sql, &reading->choice.batches, &rows));
 	if (op_cursor_left(&rows)) {
 		reading->whole.start_wall_ns = op_cursor_u32(&rows) * OP_SECOND;
 		reading->whole.end_wall_ns = op_cursor_u32(&rows) * OP_SECOND;
@@ -236,7 +246,8 @@ static struct op_error *read_account(struct reading *reading)
 {
 	struct op_cursor rows;
 
-	OP_TRY(ask_sums(reading, "account", "event, counter", "sum(value)", &rows));
+	OP_TRY(ask_sums(reading, (struct slice){ "account", &reading->choice.batches },
+			"event, counter", "sum(value)", &rows));
 	while (op_cursor_left(&rows)) {
 		struct op_span window = get_window(reading, &rows);
 		uint64_t event = op_cursor_u64(&rows);
@@ -258,7 +269,7 @@ static int compare_sums(const void *left, const void *right)
 	return memcmp(left, right, offsetof(struct sum, amount));
 }
 
-static struct op_error *list_sums(struct reading *reading, struct sums *ret)
+static struct op_error *list_sums(struct reading *reading, struct slice slice, struct sums *ret)
 {
 	enum op_detail detail = reading->selection->detail;
 	OP_AUTO_FREE char *keys = op_asprintf("event, %s, %s", reading->who,
@@ -267,7 +278,15 @@ static struct op_error *list_sums(struct reading *reading, struct sums *ret)
 									    "symbol, stack");
 	struct op_cursor rows;
 
-	OP_TRY(ask_sums(reading, "counts", keys, "sum(samples), sum(period)", &rows));
+	if (!slice.batches->count)
+		return NULL;
+	if (reading->selection->wants_count) {
+		reading->pairs.count = 0;
+		OP_TRY(choose_pairs(reading, slice));
+		if (!reading->pairs.count)
+			return NULL;
+	}
+	OP_TRY(ask_sums(reading, slice, keys, "sum(samples), sum(period)", &rows));
 	while (op_cursor_left(&rows)) {
 		struct sum sum = { .window = get_window(reading, &rows) };
 
@@ -290,11 +309,11 @@ static void check_total(const struct reading *reading, const struct sums *sums)
 
 	op_for_each (sum, sums)
 		total += sum->amount.samples;
-	if (reading->choice.is_whole && reading->is_every_event && !reading->pairs.count &&
-	    total != reading->choice.samples)
+	if (reading->choice.is_whole && reading->is_every_event &&
+	    !reading->selection->wants_count && total != reading->choice.samples)
 		op_notify(
 			reading->fleet->options->names.notifier, OP_WARNING,
-			"the hosts sent %" PRIu64 " samples, but the table counts has %" PRIu64
+			"the hosts sent %" PRIu64 " samples, but the tables hold %" PRIu64
 			"; rows were removed or a replica lags, and opexport --resend restores them",
 			reading->choice.samples, total);
 }
@@ -303,10 +322,16 @@ static struct op_error *read_counts(struct reading *reading)
 {
 	bool by_image = reading->selection->detail == OP_DETAIL_IMAGES;
 	enum pp_dictionary places = by_image ? PP_IMAGES : PP_SYMBOLS;
+	const struct pp_choice *choice = &reading->choice;
 	struct pp_lexicon *lexicon = &reading->lexicon;
 	OP_AUTO_FREE struct sums sums = { 0 };
 
-	OP_TRY(list_sums(reading, &sums));
+	if (reading->grain_ns || reading->selection->detail == OP_DETAIL_STACKS) {
+		OP_TRY(list_sums(reading, (struct slice){ "counts", &choice->batches }, &sums));
+	} else {
+		OP_TRY(list_sums(reading, (struct slice){ "totals", &choice->summed }, &sums));
+		OP_TRY(list_sums(reading, (struct slice){ "counts", &choice->unsummed }, &sums));
+	}
 	check_total(reading, &sums);
 	op_for_each (sum, &sums) {
 		pp_lexicon_want(lexicon, PP_CONTEXTS, sum->who);
@@ -366,10 +391,7 @@ static struct op_error *attempt(void *context)
 	OP_TRY(read_coverage(&reading));
 	if (reading.events.count) {
 		OP_TRY(read_account(&reading));
-		if (selection->wants_count)
-			OP_TRY(choose_pairs(&reading));
-		if (!selection->wants_count || reading.pairs.count)
-			OP_TRY(read_counts(&reading));
+		OP_TRY(read_counts(&reading));
 	}
 
 	struct op_pack empty = *fleet->result;

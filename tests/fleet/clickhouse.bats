@@ -92,13 +92,13 @@ same_report() {
 			event faults
 			1000 main touch
 		END
-		send "web$host" --label role=$((host % 2)) --label "zone=z$((host / 4))"
+		send "web1$host" --label role=$((host % 2)) --label "zone=z$((host / 4))"
 	done
 	[ "$(sql "$URL1" "SELECT count() FROM $DATABASE.counts_local")" -gt 0 ]
 	[ "$(sql "$URL2" "SELECT count() FROM $DATABASE.counts_local")" -gt 0 ]
 	prints 2331 fleet_total event:cpu-clock
 	FLEET=$URL2/$DATABASE prints 6000 fleet_total event:faults
-	prints 333 fleet_total event:cpu-clock 'host:web[12]'
+	prints 333 fleet_total event:cpu-clock 'host:web1[12]'
 	prints 999 fleet_total event:cpu-clock label:role=1
 	prints 555 fleet_total event:cpu-clock label:role=1 label:zone=z1
 	prints 2331 fleet_total event:cpu-clock label:zone=z0,zone=z1
@@ -108,7 +108,7 @@ same_report() {
 	prints 1 grep -c '^21 .* read_zero' symbols
 	prints 1 grep -c '^210 .* anon .* jitted' symbols
 	fleet --timeline --interval=1m event:cpu-clock | grep -q '00:01:00 .* 2100 '
-	fleet -l event:cpu-clock '{' host:web1 until:@$((DAY + 60)) '}' '{' host:web2 '}' | grep -q '+++.* later'
+	fleet -l event:cpu-clock '{' host:web11 until:@$((DAY + 60)) '}' '{' host:web12 '}' | grep -q '+++.* later'
 	fails 'has none from such hosts' fleet host:db
 	fails 'no such samples' fleet image:nothing
 }

@@ -25,7 +25,7 @@ send() {
 	fails 'is for --pyroscope' send "$to" --tenant=a
 	fails 'of their own' send "$to" --pyroscope="$STANDIN"
 	fails 'for writing a file' send "$to" --format=folded
-	fails 'leave out since:1h' send "$to" since:1h
+	fails 'leave out since:-1h' send "$to" since:-1h
 	fails 'sent whole' send "$to" --focus=main
 	fails 'gives a twice' send "$to" --label a=1 --label a=2
 	for word in a a= =b 1a=b a-b=c __a=b; do fails 'takes KEY=VALUE' send "$to" --label "$word"; done
