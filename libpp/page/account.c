@@ -130,7 +130,7 @@ void pp_page_account(struct op_buf *buf, const struct pp_page *page)
 	op_buf_printf(buf, "\"foldedBelow\":%.3g,\"zoneOffset\":%ld,\"series\":[",
 		      flame->folded_below, zone_offset_seconds(page));
 	for (size_t i = 0; i < flame->series.count; i++)
-		add_series(buf, i % flame->sides ? report->pairing->old : report->profile,
+		add_series(buf, report->pairing && i % 2 ? report->pairing->old : report->profile,
 			   &flame->series.items[i]);
 	pp_page_close(buf, ']');
 	op_buf_puts(buf, "\"sides\":[");

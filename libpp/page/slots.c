@@ -29,23 +29,23 @@ struct pp_slots *pp_slots_create(const struct op_pack *pack, uint64_t grain_ns)
 	if (order.count)
 		qsort_r(order.items, order.count, sizeof(*order.items), compare_windows,
 			pack->windows.items);
+
+	struct op_span open =
+		order.count ? pack->windows.items[order.items[0]] : (struct op_span){ 0 };
+
 	op_for_each (id, &order) {
 		struct op_span window = pack->windows.items[*id];
-		struct op_span *last =
-			slots->spans.count ? &slots->spans.items[slots->spans.count - 1] : NULL;
 
-		if (last && belongs(*last, window, grain_ns)) {
-			*last = op_span_hull(*last, window);
+		if (belongs(open, window, grain_ns)) {
+			open = op_span_hull(open, window);
 		} else {
-			if (last)
-				window.start_wall_ns =
-					OP_MAX(window.start_wall_ns, last->end_wall_ns);
-			op_vec_push(&slots->spans, window);
+			op_vec_push(&slots->spans, open);
+			open.start_wall_ns = OP_MAX(window.start_wall_ns, open.end_wall_ns);
+			open.end_wall_ns = window.end_wall_ns;
 		}
-		slots->by_window[*id] = (uint32_t)slots->spans.count - 1;
+		slots->by_window[*id] = (uint32_t)slots->spans.count;
 	}
-	if (!slots->spans.count)
-		op_vec_push(&slots->spans, { 0, 0 });
+	op_vec_push(&slots->spans, open);
 	return slots;
 }
 

@@ -34,7 +34,10 @@ time_generated() {
 }
 
 time_generated million "a million samples" 4
-time_generated scattered "a million, widely scattered" 10
+# Three times as many distinct stacks take long to make and to read, so there is one round.
+if [ -z "${BENCH_QUICK:-}" ]; then
+	BENCH_PAIRS=1 time_generated scattered "a million, widely scattered" 10
+fi
 
 recording stacks
 time_page real "real programs"
