@@ -75,16 +75,17 @@ static void sum_lines(struct folder *folder, const struct pp_export *export)
 	uint32_t event = pp_export_only_event(export);
 	OP_AUTO(pp_paths) *paths = pp_paths_create(profile);
 	OP_AUTO_FREE uint32_t *named = name_nodes(folder, profile, paths);
-	OP_AUTO_VEC(const char *) applications = { 0 };
+	OP_AUTO_FREE const char **applications = op_calloc(profile->contexts.count, sizeof(char *));
 
-	op_for_each (context, &profile->contexts)
-		op_vec_push(&applications,
-			    frame_name(folder,
-				       profile->groups.items[context->application].label.brief));
+	for (size_t id = 0; id < profile->contexts.count; id++) {
+		uint32_t group = profile->contexts.items[id].application;
+
+		applications[id] = frame_name(folder, profile->groups.items[group].label.brief);
+	}
 	op_for_each (path, &paths->paths)
 		if (profile->event_leaders.items[path->event] == event)
 			op_table_row(&folder->lines, weight,
-				     { applications.items[path->context], named[path->node] })
+				     { applications[path->context], named[path->node] })
 				->weight +=
 				export->by_period ? path->amount.period : path->amount.samples;
 }
