@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 #include "libop/base/text.h"
 #include "libop/event/open.h"
 #include "libprobe/programs.h"
@@ -37,15 +38,14 @@ static struct op_error *name_process(int32_t pid, struct pr_process_name *ret)
 	OP_AUTO_FREE char *space = op_asprintf("/proc/%d/ns/pid", pid);
 	OP_AUTO_FREE char *path = op_asprintf("/proc/%d/status", pid);
 	OP_AUTO_BUF text = { 0 };
+	uint64_t inner_pid = (uint64_t)pid;
 	struct stat status;
 
 	if (stat(space, &status))
 		return op_error_errno("cannot look at process %d", pid);
 	OP_TRY(op_file_read(AT_FDCWD, path, 1 << 20, &text));
-	*ret = (struct pr_process_name){ status.st_dev, status.st_ino, pid };
-	for (char *rest = op_buf_text(&text), *line; (line = op_next_line(&rest));)
-		if (op_starts_with(line, "NStgid:\t"))
-			ret->pid = (int32_t)strtol(strrchr(line, '\t'), NULL, 10);
+	op_proc_number(op_buf_text(&text), "NStgid", OP_PROC_LAST, 10, &inner_pid);
+	*ret = (struct pr_process_name){ status.st_dev, status.st_ino, (int32_t)inner_pid };
 	return NULL;
 }
 

@@ -1,33 +1,12 @@
 /* From a cgroup's id, which is the inode of its folder, to its path. */
-#include <limits.h>
-#include <mntent.h>
 #include <sys/stat.h>
 
 #include "daemon/host/linux.h"
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 #include "libop/base/text.h"
 
 enum { KERNFS_HANDLE_TYPE = 0xfe, MAX_FOLDERS_SEARCHED = 4096 };
-
-/* Where the perf_event controller is: on a hierarchy of its own, or else on the unified one. */
-static char *find_mount(void)
-{
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	char *found = NULL, line[2 * PATH_MAX];
-	struct mntent mount;
-
-	while (mounts && getmntent_r(mounts, &mount, line, sizeof(line))) {
-		bool is_own = !strcmp(mount.mnt_type, "cgroup") && hasmntopt(&mount, "perf_event");
-
-		if (is_own || (!found && !strcmp(mount.mnt_type, "cgroup2"))) {
-			free(found);
-			found = op_strdup(mount.mnt_dir);
-		}
-	}
-	if (mounts)
-		endmntent(mounts);
-	return found;
-}
 
 /* This takes CAP_DAC_READ_SEARCH. */
 static char *path_by_handle(const char *mount, uint64_t id)
@@ -70,7 +49,7 @@ static char *path_by_search(const char *mount, uint64_t id)
 
 char *opd_linux_cgroup_path(void *context OP_UNUSED, uint64_t id)
 {
-	OP_AUTO_FREE char *mount = find_mount();
+	OP_AUTO_FREE char *mount = op_proc_cgroup_mount();
 
 	if (!mount)
 		return NULL;

@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <linux/openat2.h>
 #include <signal.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "libop/base/cursor.h"
+#include "libop/base/proc.h"
 #include "libop/base/text.h"
 
 enum { MAX_MAPS_SIZE = 64 << 20, MAX_COUNTERS_SIZE = 2 << 20, FIRST_ENTRY_FIELD = 24 };
@@ -17,19 +15,6 @@ void opd_jvm_deinit(struct opd_jvm *jvm)
 {
 	op_cleanup_close(&jvm->root_fd);
 	free(op_steal(jvm->counters_path));
-}
-
-/* One of the numbers on a line of /proc/PID/status; the last, if it has fewer. */
-static uint64_t status_number(const char *status, const char *label, unsigned place, int base)
-{
-	char *at = strstr(status, label);
-	uint64_t number = 0;
-
-	if (at)
-		at += strlen(label);
-	for (unsigned i = 0; at && *at == '\t' && i <= place; i++)
-		number = strtoull(at + 1, &at, base);
-	return number;
 }
 
 /* False if libjvm is not among them. */
@@ -53,27 +38,30 @@ static bool read_mappings(struct opd_jvm *jvm, char *maps)
 
 struct op_error *opd_jvm_read_status(struct opd_jvm *jvm)
 {
-	OP_AUTO_FREE char *path = op_asprintf("/proc/%" PRId32 "/status", jvm->pid);
-	OP_AUTO_FREE char *status = op_file_read_value(AT_FDCWD, path);
+	OP_AUTO_FREE char *status = op_proc_read(jvm->pid, "status");
+	uint64_t inner_pid = 0, uid = 0, gid = 0, caught = 0;
 
 	if (!status || !strstr(status, "\nVmSize:"))
 		return op_error_new(ESRCH, "it has ended");
-	jvm->inner_pid = (int32_t)status_number(status, "\nNStgid:", UINT_MAX, 10) ?: jvm->pid;
-	jvm->uid = (uid_t)status_number(status, "\nUid:", 1, 10);
-	jvm->gid = (gid_t)status_number(status, "\nGid:", 1, 10);
-	jvm->catches_quit = status_number(status, "\nSigCgt:", 0, 16) >> (SIGQUIT - 1) & 1;
+	op_proc_number(status, "NStgid", OP_PROC_LAST, 10, &inner_pid);
+	op_proc_number(status, "Uid", 1, 10, &uid);
+	op_proc_number(status, "Gid", 1, 10, &gid);
+	op_proc_number(status, "SigCgt", 0, 16, &caught);
+	jvm->inner_pid = (int32_t)inner_pid ?: jvm->pid;
+	jvm->uid = (uid_t)uid;
+	jvm->gid = (gid_t)gid;
+	jvm->catches_quit = caught >> (SIGQUIT - 1) & 1;
 	jvm->is_stopped = strcasestr(status, "\nState:\tT");
 	return NULL;
 }
 
 struct op_error *opd_jvm_inspect(struct opd_jvm *jvm)
 {
-	OP_AUTO_FREE char *root = op_asprintf("/proc/%" PRId32 "/root", jvm->pid);
 	OP_AUTO_FREE char *maps_path = op_asprintf("/proc/%" PRId32 "/maps", jvm->pid);
 	OP_AUTO_BUF maps = { 0 };
 
 	OP_TRY(opd_jvm_read_status(jvm));
-	jvm->root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	jvm->root_fd = op_proc_open_root(jvm->pid);
 	if (jvm->root_fd < 0)
 		return op_error_errno("cannot open its root folder");
 	OP_TRY(op_file_read(AT_FDCWD, maps_path, MAX_MAPS_SIZE, &maps));
@@ -84,10 +72,7 @@ struct op_error *opd_jvm_inspect(struct opd_jvm *jvm)
 
 int opd_jvm_find(const struct opd_jvm *jvm, const char *path)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-
-	return (int)syscall(SYS_openat2, jvm->root_fd, path, &how, sizeof(how));
+	return op_file_find_in_root(jvm->root_fd, path, 0);
 }
 
 /*

@@ -1,7 +1,9 @@
 #include "libop/base/file.h"
 
 #include <errno.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 enum { READ_SIZE = 16 * 1024, MAX_VALUE_SIZE = 64 * 1024 };
 
@@ -96,6 +98,21 @@ int op_file_open_regular(int dir_fd, const char *path)
 	if (fd < 0 && errno == ENOENT)
 		fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	return fd;
+}
+
+int op_file_find_in_root(int root_fd, const char *path, int flags)
+{
+	struct open_how how = { .flags = (unsigned)(O_PATH | O_CLOEXEC | flags),
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+
+	return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+}
+
+int op_file_open_in_root(int root_fd, const char *path)
+{
+	OP_AUTO_CLOSE int path_fd = op_file_find_in_root(root_fd, path, 0);
+
+	return path_fd < 0 ? -1 : op_file_reopen_regular(path_fd);
 }
 
 struct op_error *op_make_dirs(const char *path, mode_t mode)

@@ -2,11 +2,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/syscall.h>
 
 #include "libop/base/file.h"
 #include "libop/base/hash.h"
@@ -159,18 +157,6 @@ static bool read_kept_header(const struct keeping *keeping, struct op_symtab_hea
 	return !error;
 }
 
-/* Links are resolved inside the root, so a container cannot point at the host's files. */
-static int open_in_root(int root_fd, const char *path)
-{
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-	};
-	OP_AUTO_CLOSE int path_fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-
-	return path_fd < 0 ? -1 : op_file_reopen_regular(path_fd);
-}
-
 static bool try_debug_file(struct keeping *keeping, const struct op_debuglink *link, int fd)
 {
 	OP_AUTO_ELF elf = { 0 };
@@ -200,7 +186,7 @@ static void find_debug_file(struct keeping *keeping, int root_fd)
 	op_debuglink_read(&keeping->binary.elf, &link);
 	op_debuglink_places(&link, "", keeping->image->name, &places);
 	for (size_t i = 0; i < places.count && !keeping->has_debug; i++) {
-		int fd = open_in_root(root_fd, places.items[i]);
+		int fd = op_file_open_in_root(root_fd, places.items[i]);
 
 		keeping->has_debug = try_debug_file(keeping, &link, fd);
 		if (!keeping->has_debug)

@@ -2,6 +2,7 @@
 #include "libop/base/cursor.h"
 #include "libop/base/file.h"
 #include "libop/base/intern.h"
+#include "libop/base/proc.h"
 #include "libop/base/text.h"
 #include "libop/cli/cli.h"
 #include "tests/unit/test.h"
@@ -91,6 +92,36 @@ TEST(folders_are_made_listed_and_removed)
 	assert_error(op_make_dirs("/dev/null", 0700), "not a folder");
 }
 
+TEST(links_and_dots_do_not_lead_out_of_a_root)
+{
+	TEST_DIR(dir);
+	OP_AUTO_CLOSE int root_fd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	OP_AUTO_CLOSE int made_fd = openat(root_fd, "inside", O_CREAT | O_WRONLY | O_CLOEXEC, 0600);
+	OP_AUTO_FREE char *from_outside = op_asprintf("%s/inside", dir);
+
+	assert_true(made_fd >= 0);
+	assert_int_equal(symlinkat("/inside", root_fd, "within"), 0);
+	assert_int_equal(symlinkat(from_outside, root_fd, "beyond"), 0);
+
+	OP_AUTO_CLOSE int fd = op_file_open_in_root(root_fd, "../../within");
+
+	assert_true(fd >= 0);
+	assert_int_equal(op_file_open_in_root(root_fd, "beyond"), -1);
+	assert_int_equal(op_file_open_in_root(root_fd, "/"), -1);
+}
+
+TEST(a_status_number_is_found_by_its_line_and_place)
+{
+	const char *status = "Name:\tUid:\t9\nUid:\t1\t2\t3\t4\nSigCgt:\t00ff\nNStgid:\t70\t7";
+	uint64_t number;
+
+	assert_true(op_proc_number(status, "Uid", 1, 10, &number) && number == 2);
+	assert_true(op_proc_number(status, "Uid", OP_PROC_LAST, 10, &number) && number == 4);
+	assert_true(op_proc_number(status, "SigCgt", 0, 16, &number) && number == 255);
+	assert_true(op_proc_number(status, "NStgid", 5, 10, &number) && number == 7);
+	assert_true(!op_proc_number(status, "tgid", 0, 10, &number) && number == 7);
+}
+
 TEST(option_prefixes_are_spelt_out_but_not_in_values_or_commands)
 {
 	const struct poptOption options[] = {
@@ -117,6 +148,8 @@ int main(void)
 		cmocka_unit_test(sizes_and_durations),
 		cmocka_unit_test(hostile_names_become_printable),
 		cmocka_unit_test(folders_are_made_listed_and_removed),
+		cmocka_unit_test(links_and_dots_do_not_lead_out_of_a_root),
+		cmocka_unit_test(a_status_number_is_found_by_its_line_and_place),
 		cmocka_unit_test(option_prefixes_are_spelt_out_but_not_in_values_or_commands),
 	};
 

@@ -1,0 +1,33 @@
+/*
+ * What several layers ask of /proc. A process can end at any moment, so not finding it is an
+ * ordinary result and no error.
+ */
+#ifndef OP_BASE_PROC_H
+#define OP_BASE_PROC_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* /proc/PID/NAME, as op_file_read_value() gives it. */
+char *op_proc_read(int32_t pid, const char *name);
+
+/* As a place on a line: the file-system id of "Uid", or the innermost id of "NStgid". */
+#define OP_PROC_LAST UINT_MAX
+
+/*
+ * A number on the line `key` of the text of /proc/PID/status: that at `place`, from 0, or the last
+ * if the line has fewer. Without one, it returns false and leaves `ret` alone.
+ */
+bool op_proc_number(const char *status, const char *key, unsigned place, int base, uint64_t *ret);
+
+/* The process's root folder, with O_PATH, for op_file_find_in_root(). -1 with errno set. */
+int op_proc_open_root(int32_t pid);
+
+/*
+ * Where the cgroups that perf_event knows are mounted: on a hierarchy of the first version if one
+ * has that controller, or else on the unified one. NULL if there is neither. The caller frees it.
+ */
+char *op_proc_cgroup_mount(void);
+
+#endif
