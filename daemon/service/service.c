@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
@@ -20,6 +19,7 @@
 #include "libop/control/daemonrc.h"
 #include "libop/control/options.h"
 #include "libop/control/session.h"
+#include "libop/event/open.h"
 
 #define MAINTENANCE_INTERVAL_MS 3000
 
@@ -173,14 +173,11 @@ static struct op_error *take_signals(struct opd_service *service)
 
 static struct op_error *limit_process(const struct opd_service *service)
 {
-	struct rlimit files;
 	struct stat folder;
 
 	if (fstat(service->dir_fd, &folder) || chdir("/"))
 		return op_error_errno("cannot settle in %s", service->session.session_dir);
-	/* There is a descriptor for each event on each CPU. */
-	if (!getrlimit(RLIMIT_NOFILE, &files))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	op_perf_allow_descriptors();
 	return opd_drop_privileges(&(struct opd_needs){
 		.to_give_to_group = service->session.share_with_group,
 		.to_write_as_other = folder.st_uid != geteuid() || (~folder.st_mode & S_IRWXU),

@@ -102,7 +102,7 @@ static void wait_for_exit(int fd, int pid_fd, pid_t pid)
 	wait_readable(pid_fd >= 0 ? pid_fd : fd, -1);
 	/* Its pid stays until init collects it, which not every container's init does. */
 	for (int i = 0; i < REAP_WAIT_MS && pid > 0 && !kill(pid, 0); i++)
-		nanosleep(&(struct timespec){ .tv_nsec = OP_MILLISECOND }, NULL);
+		op_sleep_ns(OP_MILLISECOND);
 }
 
 struct op_error *op_control_call(const char *session_dir, const struct op_request *request,

@@ -59,6 +59,6 @@ struct op_error *op_session_acquire(const struct op_writer_options *options, str
 		if (!error || error->code != EBUSY || op_clock_ns(CLOCK_MONOTONIC) > deadline_ns)
 			return op_steal(error);
 		OP_TRY(refuse_live_daemon(options->session_dir));
-		nanosleep(&(struct timespec){ .tv_nsec = 20 * OP_MILLISECOND }, NULL);
+		op_sleep_ns(20 * OP_MILLISECOND);
 	}
 }

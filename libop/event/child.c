@@ -153,6 +153,18 @@ bool op_child_poll(struct op_child *child)
 	return reap(child, WNOHANG);
 }
 
+void op_child_signals(sigset_t *ret)
+{
+	struct sigaction hangup;
+
+	sigemptyset(ret);
+	sigaddset(ret, SIGCHLD);
+	sigaddset(ret, SIGINT);
+	sigaddset(ret, SIGTERM);
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(ret, SIGHUP);
+}
+
 void op_child_wait(struct op_child *child)
 {
 	reap(child, 0);

@@ -6,6 +6,7 @@
 #ifndef OP_EVENT_CHILD_H
 #define OP_EVENT_CHILD_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -32,6 +33,12 @@ OP_MUST_CHECK struct op_error *op_child_release(struct op_child *child);
 /* Reaps it if it has ended, and returns whether it has. Call it on SIGCHLD. */
 bool op_child_poll(struct op_child *child);
 void op_child_wait(struct op_child *child);
+
+/*
+ * Sets `ret` to the signals that a command's parent waits for: SIGCHLD, SIGINT, SIGTERM and,
+ * except under nohup, SIGHUP.
+ */
+void op_child_signals(sigset_t *ret);
 
 /* As a shell gives it: the exit status, or 128 and the signal. */
 int op_child_exit_code(const struct op_child *child);

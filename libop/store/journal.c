@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "libop/base/clock.h"
 #include "libop/base/file.h"
 
 #define NEW_JOURNAL_FILE ".journal"
@@ -46,7 +47,7 @@ struct op_error *op_journal_open(int session_fd, int flags, struct op_journal *r
 	/* The mark is rewritten in place, and a read beside that write may see half of each. */
 	for (int i = 1; i < MARK_READS && error && error->code == OP_EDAMAGED; i++) {
 		op_error_destroy(error);
-		usleep(1000);
+		op_sleep_ns(OP_MILLISECOND);
 		error = read_mark(ret);
 	}
 	/* After the mark, so that the size is never behind it. */

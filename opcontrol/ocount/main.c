@@ -24,20 +24,6 @@ struct run {
 	uint64_t stop_time_ns; /* UINT64_MAX until a signal sets it */
 };
 
-static void block_signals(sigset_t *signals)
-{
-	struct sigaction hangup;
-
-	sigemptyset(signals);
-	sigaddset(signals, SIGCHLD);
-	sigaddset(signals, SIGINT);
-	sigaddset(signals, SIGTERM);
-	/* Not under nohup. */
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(signals, SIGHUP);
-	sigprocmask(SIG_BLOCK, signals, NULL);
-}
-
 static void await_signal(struct run *run, uint64_t timeout_ns)
 {
 	struct timespec timeout = { (time_t)(timeout_ns / OP_SECOND),
@@ -156,7 +142,8 @@ static struct op_error *count(const struct ocount_options *options, struct op_ch
 		.stop_time_ns = UINT64_MAX,
 	};
 
-	block_signals(&run.signals);
+	op_child_signals(&run.signals);
+	sigprocmask(SIG_BLOCK, &run.signals, NULL);
 	op_perf_allow_descriptors();
 	OP_TRY(op_event_list_create(&wanted, &events));
 	describe_events(events, wanted.notifier);

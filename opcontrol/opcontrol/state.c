@@ -5,6 +5,7 @@
 #include <pwd.h>
 #include <sys/file.h>
 
+#include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/cli/cli.h"
 #include "libop/cli/output.h"
@@ -76,7 +77,7 @@ static void lock_folder(struct state *state)
 	for (int i = 0; i < 1000 && state->lock_fd >= 0; i++) {
 		if (!flock(state->lock_fd, LOCK_EX | LOCK_NB) || errno != EWOULDBLOCK)
 			break;
-		usleep(10000);
+		op_sleep_ns(10 * OP_MILLISECOND);
 	}
 }
 

@@ -108,17 +108,10 @@ static struct op_error *finish_output(struct run *run)
 
 static struct op_error *catch_signals(struct run *run)
 {
-	struct sigaction hangup;
 	sigset_t signals;
 
 	signal(SIGPIPE, SIG_IGN);
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGCHLD);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	/* Not under nohup. */
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(&signals, SIGHUP);
+	op_child_signals(&signals);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	run->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	return run->signal_fd < 0 ? op_error_errno("cannot catch signals") : NULL;
