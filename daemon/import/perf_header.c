@@ -318,7 +318,6 @@ struct op_error *opd_perf_header_read(struct opd_input *input, struct opd_perf_h
 
 	if (op_cursor_u64(&size) != OPD_PERF_PIPE_HEADER_SIZE)
 		return read_file_form(input, header);
-	header->is_pipe = true;
 	header->data_start = OPD_PERF_PIPE_HEADER_SIZE;
 	header->data_end = UINT64_MAX;
 	opd_input_skip(input, OPD_PERF_PIPE_HEADER_SIZE);

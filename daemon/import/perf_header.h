@@ -35,7 +35,6 @@ struct opd_perf_binary {
 };
 
 struct opd_perf_header {
-	bool is_pipe;
 	uint64_t data_start, data_end; /* the end is UINT64_MAX where it is that of the input */
 	bool unfinished; /* perf never came back to complete the header */
 	bool lacks_features; /* some that it lists are beyond the end of the file */

@@ -32,11 +32,6 @@ struct op_error *op_keep_mode_parse(const char *text, enum op_keep_mode *ret)
 	return op_error_new(EINVAL, "--keep takes symbols, binaries or none, not '%s'", text);
 }
 
-const char *op_keep_mode_name(enum op_keep_mode mode)
-{
-	return mode_names[mode];
-}
-
 /* A file to keep from, with its state when that began. */
 struct source {
 	struct op_elf elf;

@@ -24,7 +24,6 @@ struct op_keep_options {
 
 /* "symbols", "binaries" or "none", in either case. */
 OP_MUST_CHECK struct op_error *op_keep_mode_parse(const char *text, enum op_keep_mode *ret);
-const char *op_keep_mode_name(enum op_keep_mode mode);
 
 /*
  * A program, a library or the vDSO. `fd` is known to be that image, and is hostile input.

@@ -228,9 +228,8 @@ void op_kept_sweep(struct op_kept *kept, const union op_needs *needs, uint64_t l
 	for (struct entry entry; next_entry(kept, dir, &entry);) {
 		uint32_t id = op_table_find(needs, size, { .id_hash = entry.id_hash });
 
-		if (id != OP_NONE && needs->items[id].last_flush <= last_flush &&
-		    unlinkat(kept->fd, entry.name, 0) == 0)
-			kept->removals++;
+		if (id != OP_NONE && needs->items[id].last_flush <= last_flush)
+			unlinkat(kept->fd, entry.name, 0);
 	}
 	kept->size_known = false;
 }

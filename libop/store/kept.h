@@ -18,7 +18,6 @@ struct op_kept {
 	uint64_t size;
 	bool size_known, path_synced;
 	uint64_t saved_size; /* of what saved sessions needed at the last survey */
-	uint64_t removals;
 	union op_hash_set asked, asked_before; /* ids */
 };
 

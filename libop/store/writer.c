@@ -244,11 +244,6 @@ uint64_t op_writer_kept_size(struct op_writer *writer)
 	return op_kept_size(&writer->kept);
 }
 
-uint64_t op_writer_kept_removals(const struct op_writer *writer)
-{
-	return writer->kept.removals;
-}
-
 struct op_error *op_writer_keep(struct op_writer *writer, const struct op_id *id,
 				const char *suffix, struct op_error *(*fill)(void *context, int fd),
 				void *context)

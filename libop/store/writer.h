@@ -60,16 +60,14 @@ OP_MUST_CHECK struct op_error *op_writer_rotate(struct op_writer *writer);
  */
 #define OP_SYMBOLS_DIR "symbols"
 
-/* Whether the file is there, and its size. */
+/*
+ * Whether the file is there, and its size. One that has been asked about is safe for a minute, in
+ * which a flush can come to refer to it.
+ */
 bool op_writer_has_kept(struct op_writer *writer, const struct op_id *id, const char *suffix,
 			uint64_t *ret_size);
 /* The size of all the kept files. */
 uint64_t op_writer_kept_size(struct op_writer *writer);
-/*
- * How many it has removed. When this changes, whoever remembers what was kept should ask again. A
- * file that has been asked about is safe for a minute, in which a flush can come to refer to it.
- */
-uint64_t op_writer_kept_removals(const struct op_writer *writer);
 /*
  * Adds or replaces one. `fill` writes the contents; if it fails, nothing changes. Fails with EDQUOT
  * where the file would take more than three quarters of `max_size`.

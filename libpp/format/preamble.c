@@ -137,7 +137,8 @@ void pp_buf_coverage(struct op_buf *buf, const struct pp_profile *profile, const
 	}
 }
 
-bool pp_coverage_is_notable(const struct pp_profile *profile)
+/* Whether a span was asked for, or the profile has gaps or is long. */
+static bool coverage_is_notable(const struct pp_profile *profile)
 {
 	return profile->asked.start_wall_ns || profile->asked.end_wall_ns ||
 	       profile->pack->coverage.count > 1 || pp_coverage_of(profile->pack).on_ns > OP_HOUR;
@@ -192,10 +193,10 @@ void pp_buf_preamble(struct op_buf *buf, const struct pp_profile *profile,
 	unsigned axes = find_axes(profile);
 
 	pp_buf_counted(buf, profile);
-	if (pairing && (pp_coverage_is_notable(pairing->old) || pp_coverage_is_notable(profile))) {
+	if (pairing && (coverage_is_notable(pairing->old) || coverage_is_notable(profile))) {
 		pp_buf_coverage(buf, pairing->old, "The old side covers");
 		pp_buf_coverage(buf, profile, "The new side covers");
-	} else if (pp_coverage_is_notable(profile)) {
+	} else if (coverage_is_notable(profile)) {
 		pp_buf_coverage(buf, profile, "Covers");
 	}
 	if (axes & ~(unsigned)EVENT)

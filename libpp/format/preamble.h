@@ -13,9 +13,6 @@ void pp_buf_counted(struct op_buf *buf, const struct pp_profile *profile);
 void pp_buf_covered_span(struct op_buf *buf, const struct pp_profile *profile, const char *lead);
 /* That span, and its gaps. */
 void pp_buf_coverage(struct op_buf *buf, const struct pp_profile *profile, const char *lead);
-/* Whether the preamble has the coverage: if one was asked for, or the profile has gaps or is long.
- */
-bool pp_coverage_is_notable(const struct pp_profile *profile);
 
 /* What heads a column, such as "cpu-clock:1000000" or "cpu:0"; printable. Free it. */
 char *pp_column_title(const struct pp_profile *profile, uint32_t id);

@@ -35,7 +35,7 @@ struct pp_listing pp_listing_of(const struct op_pack *pack, const char *vmlinux)
 	return listing;
 }
 
-bool pp_listing_is_apart(const struct pp_listing *listing, const struct op_image *image)
+static bool is_listed_apart(const struct pp_listing *listing, const struct op_image *image)
 {
 	return listing->all_apart || (listing->kernel_apart && op_image_is_kernel(image));
 }
@@ -129,8 +129,7 @@ static bool value_matches(enum pp_tag tag, const char *value, const struct subje
 		return text_matches(value, who->comm, 0);
 	case PP_TAG_IMAGE:
 		return path_matches(value, who->application) ||
-		       ((!subject->listing ||
-			 pp_listing_is_apart(subject->listing, subject->image)) &&
+		       ((!subject->listing || is_listed_apart(subject->listing, subject->image)) &&
 			image_matches(value, subject));
 	case PP_TAG_LIB_IMAGE:
 	case PP_TAG_LIB_IMAGE_EXCLUDE:

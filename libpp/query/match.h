@@ -13,7 +13,6 @@ struct pp_listing {
 
 /* `vmlinux` overrides the pack's own, and may be NULL. The result borrows from both. */
 struct pp_listing pp_listing_of(const struct op_pack *pack, const char *vmlinux);
-bool pp_listing_is_apart(const struct pp_listing *listing, const struct op_image *image);
 
 bool pp_spec_wants_event(const struct pp_spec *spec, const struct op_event_info *event);
 /* With a NULL `listing`: whether it could be wanted under any. */

@@ -178,7 +178,6 @@ TEST(max_age_drops_old_epochs_with_their_symbols_but_no_saved_ones)
 	run_hours(writer, 2, 14, 100);
 	assert_bounded(dir, 9, 14);
 	assert_int_equal(op_writer_kept_size(writer), 700);
-	assert_int_equal(op_writer_kept_removals(writer), 7);
 }
 
 TEST(max_size_counts_the_symbols_of_the_current_session_alone)
