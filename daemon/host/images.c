@@ -1,40 +1,28 @@
 /* Opening the files that processes have mapped, wherever their roots are and whatever became of the
  * paths. */
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "daemon/host/linux.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 #include "libop/elf/inspect.h"
 
 enum { MAX_VDSO_SIZE = 1 << 20, OWN_PROCESS = INT32_MIN };
 
 int opd_linux_open_root(void *context OP_UNUSED, int32_t pid)
 {
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/root", pid);
-	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return op_proc_open_root(pid);
 }
 
-/* Links in the path cannot lead out of the process's root. */
 static int open_in_root(int32_t pid, const char *path)
 {
-	OP_AUTO_CLOSE int root_fd = opd_linux_open_root(NULL, pid);
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	OP_AUTO_CLOSE int root_fd = op_proc_open_root(pid);
 
-	if (root_fd < 0)
-		return -1;
-
-	OP_AUTO_CLOSE int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-
-	return fd < 0 ? -1 : op_file_reopen_regular(fd);
+	return root_fd < 0 ? -1 : op_file_open_in_root(root_fd, path);
 }
 
 /*

@@ -2,43 +2,19 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 
 /* Both a file's times and a process's start are rounded to ticks. */
 #define CLOCK_SLACK_NS (30 * OP_MILLISECOND)
 
-/* The last number on a line of /proc/PID/status: the file-system uid, or the innermost pid. */
-static bool last_number(const char *status, const char *label, uint64_t *ret)
-{
-	const char *line = strstr(status, label);
-
-	if (!line)
-		return false;
-
-	const char *number = strchrnul(line + 1, '\n');
-
-	while (number[-1] >= '0' && number[-1] <= '9')
-		number--;
-	*ret = strtoull(number, NULL, 10);
-	return *number >= '0' && *number <= '9';
-}
-
-static char *read_task_file(int32_t tid, const char *name)
-{
-	OP_AUTO_FREE char *path = op_asprintf("/proc/%" PRId32 "/%s", tid, name);
-
-	return op_file_read_value(AT_FDCWD, path);
-}
-
 /* 0 if it cannot be read. */
 static uint64_t start_wall_ns(int32_t pid, int64_t wall_offset_ns)
 {
-	OP_AUTO_FREE char *status = read_task_file(pid, "stat");
+	OP_AUTO_FREE char *status = op_proc_read(pid, "stat");
 	const char *field = status ? strrchr(status, ')') : NULL;
 
 	/* It is the twentieth field after the name, in ticks of a clock that runs during a suspend.
@@ -66,11 +42,11 @@ static bool has_our_tmp(int32_t tid)
 /* A process that had gone before it was first sought is taken to have been like its parent. */
 static void take_after_parent(struct opd_jit_owner *owner)
 {
-	OP_AUTO_FREE char *status = read_task_file(owner->parent_pid, "status");
+	OP_AUTO_FREE char *status = op_proc_read(owner->parent_pid, "status");
 	uint64_t uid = geteuid();
 
 	if (status)
-		last_number(status, "\nUid:", &uid);
+		op_proc_number(status, "Uid", OP_PROC_LAST, 10, &uid);
 	owner->uid = (uid_t)uid;
 	owner->inner_pid = owner->pid;
 	owner->shares_our_tmp = owner->began_wall_ns != 0;
@@ -78,18 +54,18 @@ static void take_after_parent(struct opd_jit_owner *owner)
 
 void opd_jit_owner_refresh(struct opd_jit_owner *owner, int64_t wall_offset_ns)
 {
-	OP_AUTO_FREE char *status = read_task_file(owner->tid, "status");
+	OP_AUTO_FREE char *status = op_proc_read(owner->tid, "status");
 	uint64_t uid, inner_pid = (uint64_t)owner->pid;
 
 	/* A zombie has no memory to tell of. */
-	owner->is_alive =
-		status && strstr(status, "\nVmSize:") && last_number(status, "\nUid:", &uid);
+	owner->is_alive = status && strstr(status, "\nVmSize:") &&
+			  op_proc_number(status, "Uid", OP_PROC_LAST, 10, &uid);
 	if (!owner->is_alive) {
 		if (!owner->inner_pid)
 			take_after_parent(owner);
 		return;
 	}
-	last_number(status, "\nNStgid:", &inner_pid);
+	op_proc_number(status, "NStgid", OP_PROC_LAST, 10, &inner_pid);
 	owner->was_seen_alive = true;
 	owner->uid = (uid_t)uid;
 	owner->inner_pid = (int32_t)inner_pid;
@@ -101,15 +77,11 @@ void opd_jit_owner_refresh(struct opd_jit_owner *owner, int64_t wall_offset_ns)
 /* With O_PATH, as the process would find it, except that the last part is not followed. */
 static int find(const struct opd_jit_owner *owner, const char *path)
 {
-	OP_AUTO_FREE char *root = op_asprintf("/proc/%" PRId32 "/root", owner->tid);
-	OP_AUTO_CLOSE int root_fd =
-		owner->is_alive ? open(root, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-	struct open_how how = { .flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	int fd = root_fd < 0 ? -1 : (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+	OP_AUTO_CLOSE int root_fd = owner->is_alive ? op_proc_open_root(owner->tid) : -1;
+	int fd = root_fd < 0 ? -1 : op_file_find_in_root(root_fd, path, O_NOFOLLOW);
 
 	if (fd < 0 && owner->shares_our_tmp && (root_fd < 0 || errno == ENOSYS))
-		fd = open(path, (int)how.flags);
+		fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	return fd;
 }
 

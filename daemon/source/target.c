@@ -2,32 +2,11 @@
 
 #include <errno.h>
 #include <linux/magic.h>
-#include <mntent.h>
 #include <sys/vfs.h>
 
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 #include "libop/base/text.h"
-
-/* The first version's hierarchy wins if it has taken the perf_event controller. NULL if none. */
-static char *find_hierarchy(void)
-{
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	char text[4096], *found = NULL;
-	struct mntent mount;
-
-	while (mounts && getmntent_r(mounts, &mount, text, sizeof(text))) {
-		if (!strcmp(mount.mnt_type, "cgroup") && hasmntopt(&mount, "perf_event")) {
-			free(found);
-			found = op_strdup(mount.mnt_dir);
-			break;
-		}
-		if (!found && !strcmp(mount.mnt_type, "cgroup2"))
-			found = op_strdup(mount.mnt_dir);
-	}
-	if (mounts)
-		endmntent(mounts);
-	return found;
-}
 
 static int open_cgroup_folder(const char *path)
 {
@@ -48,7 +27,7 @@ struct op_error *opd_cgroup_open(const char *path, int *ret_fd)
 	if (*ret_fd >= 0)
 		return NULL;
 
-	OP_AUTO_FREE char *root = find_hierarchy();
+	OP_AUTO_FREE char *root = op_proc_cgroup_mount();
 
 	if (!root)
 		return op_error_new(ENOENT,
