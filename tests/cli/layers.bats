@@ -1,0 +1,65 @@
+# The arrows of doc/architecture.md: what each folder includes, and what each command links.
+load ../lib
+
+# includes_only FOLDER [OTHER...]: of the tree's headers, FOLDER's files take only its own and those
+# of the others.
+includes_only() {
+	local IFS='|'
+	(cd "$SOURCE" && grep -rn --include='*.[ch]' '^#include ' "$1") >includes || return
+	! grep -E ':#include ".*/' includes | grep -vE ":#include \"($*)/"
+}
+
+# links_none PATTERN COMMAND...: no command has or imports a symbol that begins so.
+links_none() {
+	local command
+	for command in "${@:2}"; do
+		nm "$BUILD/bin/$command" >symbols && grep -qw main symbols || return
+		if grep -E " [[:alpha:]] ($1)" symbols; then echo "in $command" && return 1; fi
+	done
+}
+
+@test "each part of libop includes only the parts below it" {
+	includes_only libop/base
+	includes_only libop/cli libop/base
+	includes_only libop/store libop/base
+	includes_only libop/elf libop/base libop/store
+	includes_only libop/event libop/base libop/store events
+	includes_only libop/control libop/{base,store,elf,event}
+}
+
+@test "no library includes one above or beside it" {
+	includes_only libopagent
+	includes_only daemon libop
+	includes_only libpp libop
+	includes_only libpp/symbol libop
+	includes_only libpp/query libop libpp/symbol
+	includes_only libprobe libop daemon libpp
+	includes_only opreport libop libpp
+	includes_only opcontrol libop daemon libpp libprobe libopagent
+	run -1 includes_only libpp/query libop
+}
+
+@test "of the libraries, only libop/cli prints or exits" {
+	need nm
+	(cd "$BUILD" && nm -A -u libop.a libopd.a libpp.a libprobe.a) >imports
+	grep -E ' U (stdout|stderr|(__)?v?printf(_chk)?|puts|putchar|perror|exit|op_cli_.*)$' imports >found
+	# alloc.o says that memory has run out.
+	run -1 grep -vE '^libop\.a:(cli|output|progress|alloc)\.o:' found
+}
+
+@test "the commands that read do not link the pipeline" {
+	need nm
+	links_none 'opd_|pr_' opreport opannotate oparchive opgprof opexport
+	run -1 links_none opd_ operf
+}
+
+@test "the daemon, and the commands that only collect, link neither bfd nor libpp" {
+	need nm
+	links_none 'bfd_|pp_|pr_' oprofiled opcontrol operf opimport ocount ophelp
+}
+
+@test "no command waits for a heavy library to start" {
+	need readelf
+	readelf -d "$BUILD"/bin/o* | grep NEEDED >needed
+	run -1 grep -E 'lib(curl|debuginfod|pfm)' needed
+}
