@@ -42,8 +42,9 @@ static void read_every_way(const char *dir)
 }
 
 /* The journal of one empty flush, which confirms nothing after it. */
-static void start_journal(const char *dir, struct op_buf *ret, struct op_head *ret_head)
+static void start_journal(struct op_buf *ret, struct op_head *ret_head)
 {
+	TEST_DIR(dir);
 	OP_AUTO_FREE char *path = op_asprintf("%s/samples/current/journal", dir);
 	OP_AUTO(op_writer) *writer = test_writer_create(dir);
 	OP_AUTO(op_pack) *empty = op_pack_create();
@@ -59,13 +60,12 @@ static void start_journal(const char *dir, struct op_buf *ret, struct op_head *r
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	if (access("/dev/shm", W_OK) == 0)
-		setenv("TMPDIR", "/dev/shm", 0);
+	static struct op_buf first_frame;
+	static struct op_head next_head;
 	TEST_DIR(dir);
 	OP_AUTO_PACKER packer = { 0 };
 	OP_AUTO_BUF journal = { 0 };
 	OP_AUTO_BUF body = { 0 };
-	struct op_head head;
 
 	if (size >= strlen(OP_MAGIC) && !memcmp(data, OP_MAGIC, strlen(OP_MAGIC))) {
 		test_file_write(dir, "samples/current/journal", data, size);
@@ -73,7 +73,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		read_every_way(dir);
 		return 0;
 	}
-	start_journal(dir, &journal, &head);
+	if (!first_frame.count)
+		start_journal(&first_frame, &next_head);
+	struct op_head head = next_head;
+
+	op_buf_append(&journal, first_frame.items, first_frame.count);
 	wrap_sections(op_cursor_over(data, size), &body);
 	head.body_size = body.count;
 	head.span.end_wall_ns = size % 2 ? OP_HOUR : OP_SECOND;
