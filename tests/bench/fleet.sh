@@ -1,28 +1,38 @@
 #!/bin/bash
-# An hour of 100 simulated hosts (see fleet.c), in two ClickHouse shards on this machine.
+# An hour of 100 simulated hosts (see fleet.c), in two ClickHouse shards on this machine. Four,
+# which between them run every service, are sent; the server copies their rows under other names.
 # shellcheck source=lib.sh
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=../fleet/servers.bash
 . "$SOURCE/tests/fleet/servers.bash"
 
 [ -n "$CLICKHOUSE_SERVER" ] || skip "clickhouse-server is not installed"
-hosts=100 start=1700006400
-if [ -n "${BENCH_QUICK:-}" ]; then hosts=10; fi
+sent=4 copies=25 start=1700006400
+if [ -n "${BENCH_QUICK:-}" ]; then copies=2; fi
+hosts=$((sent * copies))
 cc -D_GNU_SOURCE -O2 -I"$SOURCE" -o simulate "$SOURCE/tests/bench/fleet.c" "$BUILD/libop.a" -lpopt -lzstd -lm
 at_exit cluster_stop
 cluster_start "$WORK"
 for url in "$URL1" "$URL2"; do opexport --clickhouse="$url/fleet" --cluster=pair --create-tables 2>/dev/null; done
 
 samples=0
-for ((host = 0; host < hosts; host++)); do
-	./simulate session $host $start
+for ((host = 0; host < sent; host++)); do
+	./simulate session $((host * 5)) $start
 	measure send opexport --session-dir=session --clickhouse="$URL1/fleet" --label host=web$host
-	samples=$((samples + $(opreport --session-dir=session --format=csv | awk -f "$SOURCE/tests/csv-sum.awk" samples)))
+	samples=$((samples + copies * $(opreport --session-dir=session --format=csv | awk -f "$SOURCE/tests/csv-sum.awk" samples)))
 	rm -r session
 done
-# As the server's own merges would leave it in time.
+# As the server's own merges would leave the dictionaries in time.
 for url in "$URL1" "$URL2"; do
-	for table in $(sql "$url" 'SHOW TABLES FROM fleet' | grep _local); do sql "$url" "OPTIMIZE TABLE fleet.$table FINAL"; done
+	for table in symbols stacks; do sql "$url" "OPTIMIZE TABLE fleet.${table}_local FINAL"; done
+done
+for table in counts totals account batches; do
+	columns=$(sql "$URL1" "DESCRIBE TABLE fleet.$table" | cut -f 1 | paste -sd ,)
+	for ((copy = 1; copy < copies; copy++)); do
+		values=${columns/host,batch/concat(host, \'-$copy\'), intHash64(batch + $copy)}
+		sql "$URL1/?insert_distributed_sync=1" \
+			"INSERT INTO fleet.$table SELECT $values FROM fleet.$table WHERE host IN ('web0', 'web1', 'web2', 'web3')"
+	done
 done
 
 hour=(--clickhouse="$URL1/fleet" "since:@$start" "until:@$((start + 3600))")
