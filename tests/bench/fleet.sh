@@ -35,10 +35,17 @@ for table in counts totals account batches; do
 	done
 done
 
+servers_cpu() {
+	awk -v hz="$(getconf CLK_TCK)" '{ sum += $14 + $15 } END { print sum / hz }' \
+		"/proc/$(<"$SHARD1/pid")/stat" "/proc/$(<"$SHARD2/pid")/stat"
+}
+
 hour=(--clickhouse="$URL1/fleet" "since:@$start" "until:@$((start + 3600))")
 [ "$(opreport "${hour[@]}" -l --format=csv | awk -f "$SOURCE/tests/csv-sum.awk" samples)" = $samples ]
 for ((pair = 0; pair < BENCH_PAIRS; pair++)); do
+	before=$(servers_cpu)
 	measure symbols opreport "${hour[@]}" -l
+	keep engine "$(calc "$(servers_cpu) - $before")"
 	measure part opreport "${hour[@]:0:2}" "until:@$((start + 3540))" -l
 	measure images opreport "${hour[@]}"
 	measure graph opreport "${hour[@]}" -c image:service7
@@ -52,7 +59,9 @@ stored() {
 timed="table IN ('counts_local', 'totals_local', 'account_local', 'batches_local')"
 
 row "top symbols, $hosts hosts for an hour" "$(median symbols)" - s "<=2"
-row "the same for 59 minutes of it" "$(median part)" - s
+row "its CPU in the servers" "$(median engine)" - s
+row "its CPU in opreport" "$(median symbols cpu)" - s
+row "top symbols for 59 minutes of that hour" "$(median part)" - s
 row "by image" "$(median images)" - s
 row "one service's call graph" "$(median graph)" - s
 row "CPU to send a host's hour" "$(median send cpu)" - s

@@ -114,7 +114,7 @@ same_report() {
 }
 
 @test "no total changes through sealing, merging, expiry and a reset" {
-	flush $DAY 1
+	flush "$DAY" 1
 	flush $((DAY + 10)) 2
 	send a
 	send a | grep -q '^Nothing new'
@@ -126,6 +126,7 @@ same_report() {
 	send a
 	all_count 15
 	prints 1 ask 'SELECT count() FROM live_batches'
+	prints 12 fleet_total -l since:@$((DAY + 20)) image:app
 
 	flush $((DAY + 3600)) 16
 	send a
@@ -144,13 +145,13 @@ same_report() {
 	send a --resend
 	all_count 127
 	tend reset
-	flush $DAY 128
+	flush "$DAY" 128
 	send a
 	all_count 255
 }
 
 @test "a merged day that is there by the minute stays so" {
-	flush $DAY 1 700
+	flush "$DAY" 1 700
 	tend seal
 	flush $((DAY + 3600)) 2
 	flush $((DAY + 4800)) 4
@@ -162,11 +163,11 @@ same_report() {
 }
 
 @test "saved sessions and racing senders count once" {
-	flush $DAY 1
+	flush "$DAY" 1
 	send a
 	flush $((DAY + 10)) 2
 	tend save old
-	flush $DAY 4
+	flush "$DAY" 4
 	local pids=() pid
 	for pid in 1 2 3; do
 		send a 'session:*' --resend 3>&- &
@@ -190,8 +191,16 @@ same_report() {
 	fails 'has none' fleet label:stage=old
 }
 
+@test "a name that was stored after its samples were sealed is sent with them" {
+	make_session <<<'5 main anon@7!?'
+	tend seal
+	make_session <<<'1 main anon@7!late'
+	send a
+	fleet -l | grep -q '^6 .* late$'
+}
+
 @test "a flush that a power cut took back is replaced, and a damaged epoch replaces nothing" {
-	flush $DAY 1
+	flush "$DAY" 1
 	cp -a "$SESSION" before
 	flush $((DAY + 10)) 100
 	send a
@@ -206,11 +215,11 @@ same_report() {
 }
 
 @test "a renamed machine does not count twice in silence" {
-	flush $DAY 1
+	flush "$DAY" 1
 	send former-name
 	fails 'keep --label host=former-name' opexport --session-dir="$SESSION" --clickhouse="$FLEET"
 	tend reset
-	flush $DAY 2
+	flush "$DAY" 2
 	opexport --session-dir="$SESSION" --clickhouse="$FLEET"
 	prints 2 fleet_total "host:$(uname -n)"
 }
@@ -219,12 +228,11 @@ same_report() {
 	shard
 	local host sender
 	host=$(far_host)
-	flush $DAY 1
+	flush "$DAY" 1
 	send "$host"
 	flush $((DAY + 10)) 2
 	tend seal
-	standin --relay="$URL1" --on=.account --do=wait
-	# The reads of an export name no account, so this is the insert that follows the counts.
+	standin --relay="$URL1" --on='account (hour, time' --do=wait
 	FLEET=$STANDIN/$DATABASE send "$host" --http-retries=0 2>sender.err 3>&- &
 	sender=$!
 	wait_until test -e waiting
@@ -259,7 +267,7 @@ same_report() {
 	local follow=(opexport --session-dir="$SESSION" --clickhouse="$FLEET" --follow --interval=100ms --http-retries=0)
 	background "${follow[@]}" 2>log
 	wait_until grep -q 'waiting for samples' log
-	flush $DAY 1
+	flush "$DAY" 1
 	wait_until prints 1 fleet_total
 	shard_kill "$SHARD2"
 	flush $((DAY + 10)) 2
@@ -292,7 +300,7 @@ same_report() {
 }
 
 @test "a user who may only read can report, with the right password" {
-	flush $DAY 1
+	flush "$DAY" 1
 	send a
 	printf '\xef\xbb\xbfreader:open:sesame\r\n\r\n' >secret
 	prints 1 fleet_total --credentials=secret host:a
@@ -302,7 +310,7 @@ same_report() {
 }
 
 @test "missing tables, clusters and rows are named" {
-	flush $DAY 5
+	flush "$DAY" 5
 	fails 'makes the tables' fleet
 	fails 'no cluster called other' send a --cluster=other
 	fails 'with the URL of each' send a --cluster=pair

@@ -12,7 +12,7 @@ DAY=1700006400
 
 # flush START SAMPLES [SECONDS]: adds a flush of one stack to SESSION.
 flush() {
-	make_session <<<"window $1 ${3:-10}"$'\n'"$2 main work"
+	mksession "$SESSION" <<<"window $1 ${3:-10}"$'\n'"$2 main work"
 }
 
 tend() {
