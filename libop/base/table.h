@@ -83,6 +83,32 @@ static inline uint32_t op_table_lookup(const struct op_table *table, const void 
 	}
 }
 
+#define OP_TABLE_BATCH 32
+
+/*
+ * For a table that outgrows the caches: asks for the slots of up to OP_TABLE_BATCH rows that are
+ * about to be looked up, and then for the rows that those lead to.
+ */
+static inline void op_table_prefetch(const struct op_table *table, const void *rows, size_t count,
+				     size_t row_size, size_t key_size)
+{
+	uint32_t hashes[OP_TABLE_BATCH], mask = table->slot_mask;
+
+	if (!table->slots)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		hashes[i] = op_table_hash((const char *)rows + i * row_size, key_size);
+		__builtin_prefetch(&table->slots[hashes[i] & mask]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		uint32_t held = table->slots[hashes[i] & mask];
+
+		if (held && (held ^ hashes[i]) <= mask)
+			__builtin_prefetch((const char *)table->rows +
+					   ((held & mask) - 1) * row_size);
+	}
+}
+
 static inline uint32_t op_table_intern(struct op_table *table, const void *row, size_t row_size,
 				       size_t key_size)
 {

@@ -2,8 +2,13 @@
 
 #include "libop/base/sort.h"
 
-/* Equal rows are joined once an image's bytes have grown this much, so that time adds no memory. */
-enum { SLACK = 1 << 20, GROWTH = 4, MAX_ROW_SIZE = 40 };
+/*
+ * In a long backlog, an image's equal rows are joined whenever its bytes have grown this much, so
+ * that time adds no memory.
+ */
+enum { LONG_BACKLOG = 16 << 20, SLACK = 1 << 16, GROWTH = 4 };
+/* Sorting so few runs costs less than looking for equal rows. */
+enum { FEW_RESTARTS = 4, MAX_ROW_SIZE = 40 };
 /* Below a row's cell: what follows it. */
 enum { HAS_SAMPLES = 1, HAS_PERIOD = 2, FLAG_BITS = 2 };
 
@@ -51,15 +56,90 @@ static inline void put_row(const struct op_backlog *backlog, struct op_backlog_i
 	if (flags & HAS_PERIOD)
 		at = put_number(at, row.period);
 	image->bytes.count = (size_t)(at - image->bytes.items);
+	image->restarts += row.offset < image->last_offset;
+	image->row_count++;
 	image->last_offset = row.offset;
 }
 
-static void join_rows(struct op_backlog *backlog, uint32_t id)
+static inline struct op_backlog_row get_row(const struct op_backlog *backlog, const uint8_t **at,
+					    uint64_t *offset)
 {
-	struct op_backlog_image *image = &backlog->images.items[id];
+	struct op_backlog_row row = { .offset = *offset += get_number(at) };
+	uint64_t code = get_number(at);
+
+	row.cell = (uint32_t)(code >> FLAG_BITS);
+	row.samples = code & HAS_SAMPLES ? get_number(at) : 1;
+	row.period = code & HAS_PERIOD ? get_number(at) :
+					 row.samples * backlog->cells.items[row.cell].unit;
+	return row;
+}
+
+static void put_in_order(const struct op_backlog_row *rows, size_t count,
+			 struct op_backlog_rows *ret)
+{
+	OP_AUTO_FREE struct op_keyed *order = op_calloc(count, sizeof(*order));
+
+	for (size_t i = 0; i < count; i++)
+		order[i] = (struct op_keyed){ rows[i].offset, i };
+	op_sort_keyed(order, count);
+	op_vec_reserve(ret, count);
+	for (size_t i = 0; i < count; i++)
+		ret->items[ret->count++] = rows[order[i].value];
+}
+
+static void read_summed(const struct op_backlog *backlog, const struct op_backlog_image *image,
+			struct op_backlog_rows *ret)
+{
+	OP_AUTO_TABLE(struct op_backlog_row) sums = { 0 };
+	struct op_backlog_row batch[OP_TABLE_BATCH];
+	const uint8_t *at = image->bytes.items;
+	uint64_t offset = 0;
+
+	for (size_t left = image->row_count, count; left; left -= count) {
+		count = OP_MIN(left, OP_TABLE_BATCH);
+		for (size_t i = 0; i < count; i++)
+			batch[i] = get_row(backlog, &at, &offset);
+		op_table_prefetch(&sums.untyped, batch, count, sizeof(*batch),
+				  offsetof(struct op_backlog_row, samples));
+		for (size_t i = 0; i < count; i++) {
+			struct op_backlog_row *sum =
+				op_table_row(&sums, samples,
+					     { .offset = batch[i].offset, .cell = batch[i].cell });
+
+			sum->samples += batch[i].samples;
+			sum->period += batch[i].period;
+		}
+	}
+	put_in_order(sums.items, sums.count, ret);
+}
+
+static void read_as_they_are(const struct op_backlog *backlog, const struct op_backlog_image *image,
+			     struct op_backlog_rows *ret)
+{
+	OP_AUTO_FREE struct op_backlog_rows unsorted = { 0 };
+	struct op_backlog_rows *rows = image->restarts ? &unsorted : ret;
+	const uint8_t *at = image->bytes.items;
+	uint64_t offset = 0;
+
+	op_vec_reserve(rows, image->row_count);
+	while (rows->count < image->row_count)
+		rows->items[rows->count++] = get_row(backlog, &at, &offset);
+	if (image->restarts)
+		put_in_order(unsorted.items, unsorted.count, ret);
+}
+
+static void clear_image(struct op_backlog_image *image)
+{
+	op_vec_deinit(&image->bytes);
+	*image = (struct op_backlog_image){ 0 };
+}
+
+static void join_rows(const struct op_backlog *backlog, struct op_backlog_image *image)
+{
 	OP_AUTO_FREE struct op_backlog_rows rows = { 0 };
 
-	op_backlog_take(backlog, id, &rows);
+	read_summed(backlog, image, &rows);
+	clear_image(image);
 	op_for_each (row, &rows)
 		put_row(backlog, image, *row);
 	image->summed_size = image->bytes.count;
@@ -89,46 +169,17 @@ void op_backlog_add(struct op_backlog *backlog, struct op_location location,
 
 	put_row(backlog, image,
 		(struct op_backlog_row){ location.offset, cell, 0, count->samples, count->period });
-	if (image->bytes.count > GROWTH * image->summed_size + SLACK)
-		join_rows(backlog, location.image);
-}
-
-static void put_in_order(const struct op_backlog_row *rows, size_t count,
-			 struct op_backlog_rows *ret)
-{
-	OP_AUTO_FREE struct op_keyed *order = op_calloc(count, sizeof(*order));
-
-	for (size_t i = 0; i < count; i++)
-		order[i] = (struct op_keyed){ rows[i].offset, i };
-	op_sort_keyed(order, count);
-	op_vec_reserve(ret, count);
-	for (size_t i = 0; i < count; i++)
-		ret->items[ret->count++] = rows[order[i].value];
+	if (++backlog->added > LONG_BACKLOG &&
+	    image->bytes.count > GROWTH * image->summed_size + SLACK)
+		join_rows(backlog, image);
 }
 
 void op_backlog_take(struct op_backlog *backlog, uint32_t id, struct op_backlog_rows *ret)
 {
-	OP_AUTO_TABLE(struct op_backlog_row) sums = { 0 };
-	uint64_t offset = 0;
-
 	if (!op_backlog_size(backlog, id))
 		return;
 	struct op_backlog_image *image = &backlog->images.items[id];
-	const uint8_t *at = image->bytes.items, *end = at + image->bytes.count;
 
-	while (at < end) {
-		offset += get_number(&at);
-		uint64_t code = get_number(&at);
-		uint64_t samples = code & HAS_SAMPLES ? get_number(&at) : 1;
-		uint32_t cell = (uint32_t)(code >> FLAG_BITS);
-		struct op_backlog_row *sum =
-			op_table_row(&sums, samples, { .offset = offset, .cell = cell });
-
-		sum->samples += samples;
-		sum->period += code & HAS_PERIOD ? get_number(&at) :
-						   samples * backlog->cells.items[cell].unit;
-	}
-	op_vec_deinit(&image->bytes);
-	image->last_offset = 0;
-	put_in_order(sums.items, sums.count, ret);
+	(image->restarts > FEW_RESTARTS ? read_summed : read_as_they_are)(backlog, image, ret);
+	clear_image(image);
 }

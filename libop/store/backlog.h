@@ -28,6 +28,7 @@ struct op_backlog_rows OP_VEC_BODY(struct op_backlog_row);
 struct op_backlog_image {
 	struct op_buf bytes;
 	uint64_t last_offset;
+	size_t row_count, restarts; /* where an offset was below the one before */
 	size_t summed_size; /* of the bytes, when equal rows were last joined */
 };
 
@@ -35,6 +36,7 @@ struct op_backlog {
 	OP_TABLE(struct op_backlog_cell) cells;
 	OP_VEC(struct op_backlog_image) images; /* by image; those at the end may be absent */
 	uint32_t last_cell;
+	uint64_t added; /* rows */
 };
 
 void op_backlog_deinit(struct op_backlog *backlog);
@@ -51,8 +53,8 @@ static inline size_t op_backlog_size(const struct op_backlog *backlog, uint32_t 
 }
 
 /*
- * Moves an image's rows to the empty `ret`, summed and in order of offset. Several threads may each
- * take another image at once.
+ * Moves an image's rows to the empty `ret`, in order of offset; equal ones may remain. Several
+ * threads may each take another image at once.
  */
 void op_backlog_take(struct op_backlog *backlog, uint32_t image, struct op_backlog_rows *ret);
 

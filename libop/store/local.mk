@@ -57,6 +57,8 @@ tests_unit_store_crash_test_LDFLAGS = $(AM_LDFLAGS) \
 	-Wl,--wrap=write,--wrap=fsync,--wrap=fdatasync,--wrap=sync_file_range \
 	-Wl,--wrap=renameat,--wrap=mkdirat,--wrap=unlinkat,--wrap=openat64
 
+unit_tests += tests/unit/backlog_test
+
 EXTRA_PROGRAMS += tests/bench/month
 tests_bench_month_SOURCES = tests/bench/month.c tests/bench/month_model.h
 tests_bench_month_LDADD = $(OP_LIBS)

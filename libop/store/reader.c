@@ -8,7 +8,7 @@
 #include "libop/store/scan.h"
 #include "libop/store/span.h"
 
-enum { MAX_ATTEMPTS = 200, MAX_WARNINGS = 20, BATCH_SIZE = 32 };
+enum { MAX_ATTEMPTS = 200, MAX_WARNINGS = 20, BATCH_SIZE = OP_TABLE_BATCH };
 /* Up to here a pack's tables stay in the caches. */
 enum { COUNTS_BEFORE_BACKLOG = 4096 };
 
@@ -57,26 +57,6 @@ struct batch {
 	size_t size;
 };
 
-/* Asks for the slots of all the keys, then for the rows that those lead to. */
-static inline void prefetch(const struct op_table *table, const void *rows, size_t count,
-			    size_t row_size, size_t key_size)
-{
-	const uint32_t *slots[BATCH_SIZE];
-
-	if (!table->slots)
-		return;
-	for (size_t i = 0; i < count; i++) {
-		slots[i] =
-			&table->slots[op_table_hash((const char *)rows + i * row_size, key_size) &
-				      table->slot_mask];
-		__builtin_prefetch(slots[i]);
-	}
-	for (size_t i = 0; i < count; i++)
-		if (*slots[i])
-			__builtin_prefetch((const char *)table->rows +
-					   ((*slots[i] & table->slot_mask) - 1) * row_size);
-}
-
 static void add_batch(struct reading *reading, struct batch *batch)
 {
 	struct op_pack *pack = reading->pack;
@@ -87,12 +67,12 @@ static void add_batch(struct reading *reading, struct batch *batch)
 		batch->size = 0;
 		return;
 	}
-	prefetch(&pack->locations.untyped, batch->locations, batch->size,
-		 sizeof(struct op_location), sizeof(struct op_location));
+	op_table_prefetch(&pack->locations.untyped, batch->locations, batch->size,
+			  sizeof(struct op_location), sizeof(struct op_location));
 	for (size_t i = 0; i < batch->size; i++)
 		batch->counts[i].location = op_set_id(&pack->locations, batch->locations[i]);
-	prefetch(&pack->counts.untyped, batch->counts, batch->size, sizeof(struct op_count),
-		 offsetof(struct op_count, samples));
+	op_table_prefetch(&pack->counts.untyped, batch->counts, batch->size,
+			  sizeof(struct op_count), offsetof(struct op_count, samples));
 	for (size_t i = 0; i < batch->size; i++)
 		op_pack_count(pack, &batch->counts[i]);
 	batch->size = 0;

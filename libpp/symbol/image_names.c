@@ -185,6 +185,7 @@ static void name_from_tables(struct naming *naming)
 	OP_AUTO_FREE struct op_u64_vec vmas = { 0 };
 	bool any = false;
 
+	op_vec_reserve(&vmas, naming->offsets.count);
 	for (struct site *site = naming->sites; site < naming->sites + naming->offsets.count;
 	     site++) {
 		any |= !site->announced;
@@ -414,8 +415,10 @@ void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,
 
 	if (job->backlog)
 		op_backlog_take(job->backlog, job->image, &waiting);
+	op_vec_reserve(&naming.offsets, waiting.count + job->locations.count);
 	op_for_each (row, &waiting)
-		op_vec_push(&naming.offsets, row->offset);
+		if (row == waiting.items || row[-1].offset != row->offset)
+			op_vec_push(&naming.offsets, row->offset);
 	op_for_each (id, &job->locations)
 		op_vec_push(&naming.offsets, pack->locations.items[*id].offset);
 	pp_addresses_sort(&naming.offsets);
