@@ -174,12 +174,12 @@ void op_backlog_add(struct op_backlog *backlog, struct op_location location,
 		join_rows(backlog, image);
 }
 
-void op_backlog_take(struct op_backlog *backlog, uint32_t id, struct op_backlog_rows *ret)
+void op_backlog_take(struct op_backlog *backlog, uint32_t image, struct op_backlog_rows *ret)
 {
-	if (!op_backlog_size(backlog, id))
+	if (!op_backlog_size(backlog, image))
 		return;
-	struct op_backlog_image *image = &backlog->images.items[id];
+	struct op_backlog_image *held = &backlog->images.items[image];
 
-	(image->restarts > FEW_RESTARTS ? read_summed : read_as_they_are)(backlog, image, ret);
-	clear_image(image);
+	(held->restarts > FEW_RESTARTS ? read_summed : read_as_they_are)(backlog, held, ret);
+	clear_image(held);
 }

@@ -1,5 +1,6 @@
 #include "libpp/symbol/names.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -222,6 +223,8 @@ struct pp_names *pp_names_create_folding(struct op_pack *pack, struct op_backlog
 		merge_job(names, &jobs[i]);
 		job_deinit(&jobs[i]);
 	}
+	/* The threads' heaps are empty now, and the large tables that follow cannot reuse them. */
+	malloc_trim(0);
 	return names;
 }
 
