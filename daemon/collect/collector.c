@@ -1,8 +1,7 @@
 #include "daemon/collect/collector.h"
 
-#include <fnmatch.h>
-
 #include "libop/base/clock.h"
+#include "libop/base/text.h"
 
 /* For each pack. */
 enum {
@@ -142,10 +141,9 @@ const char *opd_application_of(const struct opd_thread *thread, char buffer[OPD_
 
 static bool passes_filter(const struct opd_collector *collector, const char *path)
 {
-	op_for_each (pattern, &collector->options->image_filter)
-		if (!strcmp(*pattern, path) || !fnmatch(*pattern, path, 0))
-			return true;
-	return !collector->options->image_filter.count;
+	const struct op_string_vec *filter = &collector->options->image_filter;
+
+	return !filter->count || op_glob_matches_any(filter, path);
 }
 
 static void find_context(struct opd_collector *collector, struct opd_thread *thread,

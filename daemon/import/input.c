@@ -115,7 +115,7 @@ static bool copy(struct opd_input *input, int fd)
 
 struct op_error *opd_input_spool(struct opd_input *input, bool decompress)
 {
-	const char *folder = getenv("TMPDIR") && *getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
+	const char *folder = op_temp_dir();
 	OP_AUTO_FREE char *path = op_asprintf("%s/opimport.XXXXXX", folder);
 	OP_AUTO_CLOSE int fd = mkostemp(path, O_CLOEXEC);
 	struct opd_input old;

@@ -46,7 +46,7 @@ void opd_runtime_destroy(struct opd_runtime *runtime)
 	free(runtime);
 }
 
-bool opd_runtime_has(const struct opd_runtime *runtime, const struct opd_jit_format *format)
+static bool has_format(const struct opd_runtime *runtime, const struct opd_jit_format *format)
 {
 	for (size_t i = 0; i < runtime->source_count; i++)
 		if (runtime->sources[i]->format == format)
@@ -146,7 +146,7 @@ static void search(struct opd_runtime *runtime, const struct opd_follow_options 
 	opd_jit_owner_refresh(&runtime->owner, options->clock.wall_offset_ns);
 	search_mappings(runtime, options);
 	/* Where /tmp is mounted noexec, a dump there cannot be mapped. */
-	if (!opd_runtime_has(runtime, &opd_jitdump_format))
+	if (!has_format(runtime, &opd_jitdump_format))
 		search_tmp(runtime, options, &opd_jitdump_format, "jit", "dump");
 	search_tmp(runtime, options, &opd_perf_map_format, "perf", "map");
 }

@@ -55,8 +55,6 @@ struct opd_follow_options {
 void opd_runtime_follow(struct opd_runtime *runtime, const struct opd_follow_options *options);
 /* The slice for a sample at that time, which is taken into it. */
 uint32_t opd_runtime_slice(struct opd_runtime *runtime, uint64_t time_ns);
-/* Whether one of its sources has this format. */
-bool opd_runtime_has(const struct opd_runtime *runtime, const struct opd_jit_format *format);
 size_t opd_runtime_code_count(const struct opd_runtime *runtime);
 
 #endif

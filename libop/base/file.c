@@ -181,6 +181,13 @@ struct op_error *op_remove_tree(int dir_fd, const char *path)
 	return NULL;
 }
 
+const char *op_temp_dir(void)
+{
+	const char *given = getenv("TMPDIR");
+
+	return given && *given ? given : "/tmp";
+}
+
 const char *op_basename(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -41,6 +41,9 @@ OP_MUST_CHECK struct op_error *op_remove_tree(int dir_fd, const char *path);
 /* Appends a folder's entries, without "." and "..", in byte order. */
 OP_MUST_CHECK struct op_error *op_list_dir(int dir_fd, const char *path, struct op_string_vec *ret);
 
+/* TMPDIR, or /tmp if that is unset or empty. */
+const char *op_temp_dir(void);
+
 /* What follows the last slash. */
 const char *op_basename(const char *path);
 

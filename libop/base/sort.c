@@ -60,3 +60,8 @@ void op_sort_keyed(struct op_keyed *items, size_t count)
 	if (from != items)
 		memcpy(items, from, count * sizeof(*items));
 }
+
+int op_compare_u32(const void *a, const void *b)
+{
+	return OP_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}

@@ -12,4 +12,7 @@ struct op_keyed {
 /* Rising; items with equal keys keep their order. */
 void op_sort_keyed(struct op_keyed *items, size_t count);
 
+/* Rising, for op_vec_sort() and bsearch(). */
+int op_compare_u32(const void *a, const void *b);
+
 #endif

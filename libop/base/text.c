@@ -1,6 +1,7 @@
 #include "libop/base/text.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <strings.h>
 
 #include "libop/base/clock.h"
@@ -18,6 +19,19 @@ bool op_ends_with(const char *text, const char *suffix)
 	size_t length = strlen(text), suffix_length = strlen(suffix);
 
 	return length >= suffix_length && !strcmp(text + length - suffix_length, suffix);
+}
+
+bool op_glob_matches(const char *pattern, const char *text)
+{
+	return !strcmp(pattern, text) || !fnmatch(pattern, text, 0);
+}
+
+bool op_glob_matches_any(const struct op_string_vec *patterns, const char *text)
+{
+	op_for_each (pattern, patterns)
+		if (op_glob_matches(*pattern, text))
+			return true;
+	return false;
 }
 
 char *op_trim(char *text)

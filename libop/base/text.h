@@ -8,6 +8,10 @@
 
 bool op_starts_with(const char *text, const char *prefix);
 bool op_ends_with(const char *text, const char *suffix);
+/* Whether the text is the pattern itself, or matches it as a glob in which * crosses slashes. */
+bool op_glob_matches(const char *pattern, const char *text);
+bool op_glob_matches_any(const struct op_string_vec *patterns, const char *text);
+
 /* Cuts white space from both ends, in place. */
 char *op_trim(char *text);
 /* Appends the trimmed, non-empty parts of `text`. */

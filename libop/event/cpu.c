@@ -4,12 +4,8 @@
 #include <sys/utsname.h>
 
 #include "libop/base/file.h"
+#include "libop/base/sort.h"
 #include "libop/base/text.h"
-
-static int compare_cpus(const void *a, const void *b)
-{
-	return OP_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
 
 static bool parse_range(char *text, uint64_t *first, uint64_t *last)
 {
@@ -58,7 +54,7 @@ struct op_error *op_cpu_list_online(const char *sysfs, struct op_u32_vec *ret)
 
 bool op_cpu_list_has(const struct op_u32_vec *cpus, uint32_t cpu)
 {
-	return cpus->count && bsearch(&cpu, cpus->items, cpus->count, sizeof(cpu), compare_cpus);
+	return cpus->count && bsearch(&cpu, cpus->items, cpus->count, sizeof(cpu), op_compare_u32);
 }
 
 /* The value of the first "KEY : VALUE" line, or NULL. */

@@ -1,7 +1,6 @@
 #include "libpp/annotate/gmon.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "libop/base/text.h"
@@ -77,9 +76,8 @@ static bool is_named_by(const struct pp_spec *spec, const char *name)
 	static const enum pp_tag tags[] = { PP_TAG_PATH, PP_TAG_IMAGE, PP_TAG_LIB_IMAGE };
 
 	for (size_t i = 0; i < OP_ARRAY_SIZE(tags); i++)
-		op_for_each (value, &spec->values[tags[i]])
-			if (!strcmp(*value, name) || !fnmatch(*value, name, 0))
-				return true;
+		if (op_glob_matches_any(&spec->values[tags[i]], name))
+			return true;
 	return false;
 }
 

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "libop/base/text.h"
@@ -41,18 +40,10 @@ static bool narrows_counts(const struct pp_spec *spec)
 	return pp_spec_has(spec, PP_TAG_PATH);
 }
 
-static bool is_listed(const struct op_string_vec *patterns, const char *name)
-{
-	op_for_each (pattern, patterns)
-		if (!strcmp(*pattern, name) || !fnmatch(*pattern, name, 0))
-			return true;
-	return false;
-}
-
 bool pp_spec_wants_session(const struct pp_spec *spec, const char *name)
 {
-	return is_listed(&spec->values[PP_TAG_SESSION], name) &&
-	       !is_listed(&spec->values[PP_TAG_SESSION_EXCLUDE], name);
+	return op_glob_matches_any(&spec->values[PP_TAG_SESSION], name) &&
+	       !op_glob_matches_any(&spec->values[PP_TAG_SESSION_EXCLUDE], name);
 }
 
 static struct op_error *no_such_session(const char *session_dir, const char *name,
@@ -73,7 +64,7 @@ struct op_error *pp_choose_sessions(const char *session_dir, const struct pp_spe
 	const struct op_string_vec *excluded = &spec->values[PP_TAG_SESSION_EXCLUDE];
 	OP_AUTO_STRINGS known = { 0 };
 
-	if (!wanted->count && !is_listed(excluded, OP_CURRENT_SESSION))
+	if (!wanted->count && !op_glob_matches_any(excluded, OP_CURRENT_SESSION))
 		op_vec_push(ret, op_strdup(OP_CURRENT_SESSION));
 	if (wanted->count)
 		OP_TRY(op_session_list(session_dir, &known));
@@ -84,7 +75,7 @@ struct op_error *pp_choose_sessions(const char *session_dir, const struct pp_spe
 		bool found = false;
 
 		op_for_each (name, &known)
-			found |= is_listed(&(struct op_string_vec){ pattern, 1, 1 }, *name);
+			found |= op_glob_matches(*pattern, *name);
 		if (!found && !ret->count)
 			return no_such_session(session_dir, *pattern, &known);
 		if (!found)

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "libop/base/sort.h"
 #include "libpp/symbol/line_table.h"
 #include "libpp/symbol/lookup.h"
 
@@ -259,11 +260,6 @@ static void find_lines(struct walk *walk)
 				};
 }
 
-static int compare_indexes(const void *a, const void *b)
-{
-	return OP_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
 /* Of units that claim one function, the first is the one whose copy the linker kept. */
 static size_t claim_addresses(struct walk *walk, Dwarf_Die *unit)
 {
@@ -281,7 +277,7 @@ static size_t claim_addresses(struct walk *walk, Dwarf_Die *unit)
 			walk->claimed[i] = true;
 		}
 	}
-	op_vec_sort(&walk->own_sites, compare_indexes);
+	op_vec_sort(&walk->own_sites, op_compare_u32);
 	op_for_each (site, &walk->own_sites)
 		op_vec_push(&walk->own, addresses->items[*site]);
 	return walk->own.count;

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 
 #include "libop/base/clock.h"
-#include "libop/base/file.h"
+#include "libop/base/proc.h"
 
 /* How long a command has to act on a signal. */
 #define GRACE_NS (2 * OP_SECOND)
@@ -24,13 +24,8 @@ static int catch_signals(void)
 {
 	sigset_t set;
 
-	sigemptyset(&set);
-	sigaddset(&set, SIGCHLD);
-	sigaddset(&set, SIGINT);
+	op_child_signals(&set);
 	sigaddset(&set, SIGQUIT);
-	sigaddset(&set, SIGTERM);
-	if (!is_ignored(SIGHUP))
-		sigaddset(&set, SIGHUP);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	/* Neither a closed standard error nor a limit on file sizes is to cost the profile. */
 	signal(SIGPIPE, SIG_IGN);
@@ -40,12 +35,11 @@ static int catch_signals(void)
 
 static struct op_error *find_process(struct opd_target *target)
 {
-	OP_AUTO_FREE char *path = op_asprintf("/proc/%d/status", target->pid);
-	OP_AUTO_FREE char *status = op_file_read_value(AT_FDCWD, path);
-	const char *line = status ? strstr(status, "\nTgid:") : NULL;
+	OP_AUTO_FREE char *status = op_proc_read(target->pid, "status");
+	uint64_t tgid;
 
-	if (line)
-		target->pid = (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10);
+	if (status && op_proc_number(status, "Tgid", 0, 10, &tgid))
+		target->pid = (pid_t)tgid;
 	else if (kill(target->pid, 0) && errno == ESRCH)
 		return op_error_new(ESRCH, "there is no process %d", target->pid);
 	return NULL;

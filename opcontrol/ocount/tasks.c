@@ -3,18 +3,14 @@
 #include <errno.h>
 
 #include "libop/base/file.h"
+#include "libop/base/sort.h"
 #include "libop/base/text.h"
-
-static int compare_ids(const void *a, const void *b)
-{
-	return OP_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
 
 void ocount_sort_ids(struct op_u32_vec *ids)
 {
 	size_t count = 0;
 
-	op_vec_sort(ids, compare_ids);
+	op_vec_sort(ids, op_compare_u32);
 	op_for_each (id, ids)
 		if (!count || ids->items[count - 1] != *id)
 			ids->items[count++] = *id;

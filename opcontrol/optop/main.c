@@ -73,7 +73,7 @@ static struct op_error *hold_apart(struct op_run *run)
 
 static struct op_error *open_session(struct optop *top)
 {
-	const char *given = getenv("TMPDIR"), *folder = given && *given ? given : "/tmp";
+	const char *folder = op_temp_dir();
 	OP_AUTO_FREE char *path = op_asprintf("%s/optop.XXXXXX", folder);
 
 	if (!mkdtemp(path))
