@@ -36,8 +36,9 @@ unit_tests =
 check_LIBRARIES = libtest.a
 libtest_a_SOURCES =
 LDADD = libtest.a $(PROBE_LIBS) $(CMOCKA_LIBS)
+check_PROGRAMS = $(test_tools)
 if HAVE_CMOCKA
-check_PROGRAMS = $(unit_tests)
+check_PROGRAMS += $(unit_tests)
 TESTS = $(unit_tests)
 endif
 

@@ -52,8 +52,3 @@ EXTRA_DIST += $(page_body) $(page_scripts) $(page_styles)
 dist_doc_DATA += doc/page.md
 docimagesdir = $(docdir)/images
 dist_docimages_DATA = doc/images/report.png
-
-# Beside the commands, so that tests find it on their PATH; it is not installed.
-noinst_PROGRAMS += bin/mkstacks
-bin_mkstacks_SOURCES = tests/tools/mkstacks.c
-bin_mkstacks_LDADD = $(OP_LIBS)

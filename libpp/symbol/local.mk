@@ -30,9 +30,5 @@ libpp_a_SOURCES += \
 	libpp/symbol/tables.c \
 	libpp/symbol/tables.h
 
-noinst_PROGRAMS += bin/symbolize
-bin_symbolize_SOURCES = tests/tools/symbolize.c
-bin_symbolize_LDADD = $(PP_LIBS)
-
 unit_tests += tests/unit/symbol_test
 dist_doc_DATA += doc/symbols.md
