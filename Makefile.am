@@ -10,7 +10,7 @@ AM_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections \
 # Every program is offered every library of its layers, and keeps only what it uses.
 AM_LDFLAGS = -Wl,--as-needed -Wl,--gc-sections
 
-OP_LIBS = libop.a $(POPT_LIBS) $(ELFUTILS_LIBS) $(ZSTD_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) $(PFM_LIBS) -lm
+OP_LIBS = libop.a $(POPT_LIBS) $(ELFUTILS_LIBS) $(ZSTD_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) -lm
 OPD_LIBS = libopd.a $(OP_LIBS)
 PP_LIBS = libpp.a $(BFD_LIBS) $(OP_LIBS)
 PROBE_LIBS = libprobe.a libopd.a $(PP_LIBS) $(TRACEFS_LIBS)
