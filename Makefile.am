@@ -22,7 +22,6 @@ libpp_a_SOURCES =
 libprobe_a_SOURCES =
 
 bin_PROGRAMS =
-noinst_PROGRAMS =
 EXTRA_PROGRAMS =
 dist_man_MANS =
 dist_doc_DATA =

@@ -15,13 +15,15 @@ dist-folders:
 	done
 
 # Beside the commands, where tests and benchmarks find them. Plain `make` leaves them out.
-test_tools = bin/mksession bin/mkstacks bin/symbolize
+test_tools = bin/mksession bin/mkstacks bin/symbolize bin/tendsession
 bin_mksession_SOURCES = tests/tools/mksession.c
 bin_mksession_LDADD = $(PP_LIBS)
 bin_mkstacks_SOURCES = tests/tools/mkstacks.c
 bin_mkstacks_LDADD = $(OP_LIBS)
 bin_symbolize_SOURCES = tests/tools/symbolize.c
 bin_symbolize_LDADD = $(PP_LIBS)
+bin_tendsession_SOURCES = tests/tools/tendsession.c
+bin_tendsession_LDADD = $(OP_LIBS)
 
 # What run-tests and build-aux/lint ask of the build.
 test-programs: $(check_PROGRAMS)

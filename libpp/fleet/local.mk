@@ -31,8 +31,3 @@ libpp_a_SOURCES += \
 	libpp/fleet/source.h
 
 dist_doc_DATA += doc/fleet.md
-
-# For the tests, beside the commands; it is not installed.
-noinst_PROGRAMS += bin/tendsession
-bin_tendsession_SOURCES = tests/tools/tendsession.c
-bin_tendsession_LDADD = $(OP_LIBS)
