@@ -1,7 +1,6 @@
 #include "libpp/fleet/labels.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 
 #include "libop/base/text.h"
 
@@ -47,9 +46,9 @@ const char *pp_labels_value(const struct op_string_vec *labels, const char *key)
 	return NULL;
 }
 
-bool pp_label_value_matches(const char *pattern, const char *value)
+static bool value_matches(const char *pattern, const char *value)
 {
-	return pattern && value && (!strcmp(pattern, value) || !fnmatch(pattern, value, 0));
+	return pattern && value && op_glob_matches(pattern, value);
 }
 
 bool pp_labels_match(const struct op_string_vec *labels, const struct op_string_vec *wanted)
@@ -60,7 +59,7 @@ bool pp_labels_match(const struct op_string_vec *labels, const struct op_string_
 		bool is_met = false;
 
 		op_for_each (choice, wanted)
-			is_met |= pp_label_value_matches(value_under(*choice, key), value);
+			is_met |= value_matches(value_under(*choice, key), value);
 		if (!is_met)
 			return false;
 	}

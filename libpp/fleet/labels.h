@@ -15,7 +15,5 @@ OP_MUST_CHECK struct op_error *pp_labels_add(struct op_string_vec *labels, const
 const char *pp_labels_value(const struct op_string_vec *labels, const char *key);
 /* Whether, for each key among `wanted`, one of its KEY=GLOB patterns matches. */
 bool pp_labels_match(const struct op_string_vec *labels, const struct op_string_vec *wanted);
-/* Whether `value` is the pattern itself, or matches it as a glob. */
-bool pp_label_value_matches(const char *pattern, const char *value);
 
 #endif
