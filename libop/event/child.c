@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 
 #include "libop/base/file.h"
 
@@ -151,6 +154,37 @@ static bool reap(struct op_child *child, int flags)
 bool op_child_poll(struct op_child *child)
 {
 	return reap(child, WNOHANG);
+}
+
+/* What makes an exec of `path` change this process's privileges; or NULL. */
+static const char *privilege_of(const char *path)
+{
+	struct stat status;
+	struct statvfs mount;
+
+	if (stat(path, &status) < 0 || statvfs(path, &mount) < 0 || (mount.f_flag & ST_NOSUID) ||
+	    prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
+		return NULL;
+	if ((status.st_mode & S_ISUID) && status.st_uid != geteuid())
+		return "is set-user-ID";
+	if ((status.st_mode & S_ISGID) && (status.st_mode & S_IXGRP) && status.st_gid != getegid())
+		return "is set-group-ID";
+	if (geteuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0)
+		return "has file capabilities";
+	return NULL;
+}
+
+void op_child_warn_if_privileged(const struct op_child *child, struct op_notifier notifier)
+{
+	const char *privilege = privilege_of(child->path);
+
+	if (privilege)
+		op_notify(
+			notifier, OP_WARNING,
+			"%s %s, so the kernel does not let it be followed with its privileges; %s",
+			child->path, privilege,
+			geteuid() == 0 ? "watch its cgroup or the whole machine instead" :
+					 "run as root, or run a plain copy of it");
 }
 
 void op_child_signals(sigset_t *ret)

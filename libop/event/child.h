@@ -27,6 +27,12 @@ OP_MUST_CHECK struct op_error *op_child_create(const char *const *argv, struct o
 void op_child_destroy(struct op_child *child);
 OP_DEFINE_AUTO(op_child)
 
+/*
+ * The kernel takes its events from a task whose exec changes its privileges, and nothing tells
+ * their owner. This warns if the command's program is such a one.
+ */
+void op_child_warn_if_privileged(const struct op_child *child, struct op_notifier notifier);
+
 /* Lets it exec, and returns when it has, or with the reason why it could not. */
 OP_MUST_CHECK struct op_error *op_child_release(struct op_child *child);
 

@@ -60,10 +60,12 @@ struct op_error *op_run_hold(struct op_run *run)
 
 	struct op_error *error = op_child_create(run->request->command, &run->child);
 
-	if (error)
+	if (error) {
 		run->failure_code = op_child_error_exit_code(error);
-	else if (run->request->target.kind == OPD_TARGET_COMMAND)
+	} else if (run->request->target.kind == OPD_TARGET_COMMAND) {
 		run->request->target.pid = run->child->pid;
+		op_child_warn_if_privileged(run->child, run->notifier);
+	}
 	return error;
 }
 

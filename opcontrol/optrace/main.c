@@ -138,10 +138,14 @@ static struct op_error *watch(struct run *run, struct pr_tracer *tracer)
 				    { run->signal_fd, POLLIN, 0 },
 				    { pr_tracer_fd(tracer), POLLIN, 0 } };
 
-	if (run->child)
+	if (run->child) {
+		/* Root's probes are armed again after the exec. */
+		if (geteuid() != 0)
+			op_child_warn_if_privileged(run->child, run->resolver.notifier);
 		OP_TRY(op_child_release(run->child));
-	else
+	} else {
 		fputs("optrace: Tracing; press Ctrl-C to stop.\n", stderr);
+	}
 	while (!watched[0].revents && !(run->child && run->child->ended) &&
 	       op_clock_ns(CLOCK_MONOTONIC) < run->stop_time_ns && flush_output(run)) {
 		poll(watched, OP_ARRAY_SIZE(watched), PR_ROUND_MS);
