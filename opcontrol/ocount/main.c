@@ -160,6 +160,7 @@ static int count_command(struct ocount_options *options)
 
 	if (!error) {
 		op_vec_push(&options->plan.ids, (uint32_t)child->pid);
+		op_child_warn_if_privileged(child, op_cli_notifier(OP_INFO));
 		error = count(options, child);
 	}
 	if (!error)
