@@ -10,6 +10,6 @@ OP_FEATURE([jvmti], [JVMTI], [the Java agent], [
 			op_found=yes
 			break])
 	done
-	AC_MSG_RESULT([$op_found])])
+	AC_MSG_RESULT([$op_found])], [make-only])
 AC_SUBST([JVMTI_CFLAGS])
 ])
