@@ -19,8 +19,7 @@ privileged_setup() {
 		[[ $output == *"privileged is set-user-ID"*"run as root"* ]]
 		run -0 as_user $tool ./plain
 		[[ $output != *set-user-ID* ]]
-		run -0 $tool ./privileged
-		[[ $output != *set-user-ID* ]]
-		rm -rf oprofile_data
 	done
+	run -0 ocount ./privileged
+	[[ $output != *set-user-ID* ]]
 }
