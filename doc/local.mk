@@ -1,1 +1,1 @@
-dist_doc_DATA += README.md doc/architecture.md doc/stacks.md doc/switching.md
+dist_doc_DATA += doc/architecture.md doc/stacks.md doc/switching.md

@@ -114,3 +114,14 @@ assert_regions_named() {
 	stop_and_report
 	assert_that "$(share 'image=bpf_prog_*_multiply' 'symbol=bpf_prog_*_multiply' <symbols.csv) > 80"
 }
+
+@test "--image records only the programs named, and counts the rest as filtered" {
+	workload three_to_one wanted
+	cp wanted unwanted
+	daemon_start --image="$PWD/wanted"
+	in_cgroup ./wanted 100
+	in_cgroup ./unwanted 100
+	stop_and_report
+	assert_that "$TOTAL > 0 && $(samples "application=$PWD/wanted" <images.csv) == $TOTAL"
+	opreport --session-dir="$SESSION" --stats | grep -E 'dropped.filtered +[1-9]'
+}
