@@ -8,6 +8,8 @@ load ../lib
 setup_file() {
 	export CCACHE_DIR=$BATS_FILE_TMPDIR/ccache CCACHE_BASEDIR=$BATS_FILE_TMPDIR CC=gcc
 	if command -v ccache >/dev/null; then CC="ccache gcc"; fi
+	# The package is linked as Debian links it, and the rest by what is quickest.
+	if command -v ld.lld >/dev/null; then export LDFLAGS=-fuse-ld=lld; fi
 	MAKEFLAGS=-j$(nproc)
 	export MAKEFLAGS CFLAGS=-O0 TARBALL=$BATS_FILE_TMPDIR/oplens.tar.gz
 	export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_SYSTEM=/dev/null
@@ -105,6 +107,7 @@ does_its_job() {
 	[ -f "$TARBALL" ] || skip "needs the tarball that is made from a git checkout"
 	need dpkg-buildpackage dh lintian
 	unpack_tarball
+	unset LDFLAGS
 	(cd source && DEB_BUILD_OPTIONS="nocheck noautodbgsym terse parallel=$(nproc)" \
 		DEB_CFLAGS_SET=$CFLAGS DEB_CPPFLAGS_SET='' dpkg-buildpackage -b -d -uc -us -z1) >log 2>&1 ||
 		{ tail -n 60 log; false; }
