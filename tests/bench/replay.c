@@ -91,7 +91,7 @@ static void replay_flat(struct load *load)
 	load->pids = op_calloc(load->processes, sizeof(*load->pids));
 	load->rings = op_calloc(load->cpus, sizeof(*load->rings));
 	for (uint64_t done = 0, round = 1; done < load->samples; round++) {
-		for (uint64_t i = 0; i < ROUND_SAMPLES * load->cpus; i++, done++) {
+		for (uint64_t i = 0; i / ROUND_SAMPLES < load->cpus; i++, done++) {
 			int32_t *pid = &load->pids[pick_hot(load, load->processes)];
 			uint64_t cpu = i % load->cpus;
 			uint64_t ip = (1 + pick_hot(load, MAPPINGS)) * IMAGE_SIZE +
