@@ -55,7 +55,7 @@ assert_account_holds() {
 	scene spellings
 	assert_three_to_one symbols.csv 600 2 event=r11
 	assert_three_to_one symbols.csv 300 2 event=by_terms
-	assert_three_to_one symbols.csv 150 2 event=arm_ac57::CPU_CYCLES
+	assert_three_to_one symbols.csv 400 2 event=arm_ac57::CPU_CYCLES
 	grep -q '^Counted arm_ac57::CPU_CYCLES .*user space only' images.txt
 	grep -q '^Counted cycles .*kernel only' images.txt
 	# An interrupt may come just after the CPU has changed mode.
