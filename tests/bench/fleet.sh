@@ -24,14 +24,14 @@ for ((host = 0; host < sent; host++)); do
 done
 # As the server's own merges would leave the dictionaries in time.
 for url in "$URL1" "$URL2"; do
-	for table in symbols stacks; do sql "$url" "OPTIMIZE TABLE fleet.${table}_local FINAL"; done
+	for name in symbols stacks; do sql "$url" "OPTIMIZE TABLE fleet.${name}_local FINAL"; done
 done
-for table in counts totals account batches; do
-	columns=$(sql "$URL1" "DESCRIBE TABLE fleet.$table" | cut -f 1 | paste -sd ,)
+for name in counts totals account batches; do
+	columns=$(sql "$URL1" "DESCRIBE TABLE fleet.$name" | cut -f 1 | paste -sd ,)
 	for ((copy = 1; copy < copies; copy++)); do
 		values=${columns/host,batch/concat(host, \'-$copy\'), intHash64(batch + $copy)}
 		sql "$URL1/?insert_distributed_sync=1" \
-			"INSERT INTO fleet.$table SELECT $values FROM fleet.$table WHERE host IN ('web0', 'web1', 'web2', 'web3')"
+			"INSERT INTO fleet.$name SELECT $values FROM fleet.$name WHERE host IN ('web0', 'web1', 'web2', 'web3')"
 	done
 done
 
