@@ -1,1 +1,1 @@
-dist_doc_DATA += doc/architecture.md doc/stacks.md doc/switching.md
+dist_doc_DATA += doc/architecture.md doc/performance.md doc/stacks.md doc/switching.md
