@@ -14,6 +14,8 @@ enum {
 	RECORD_HEADER_SIZE = 16,
 	LOAD_FIELDS_SIZE = 40,
 	MOVE_FIELDS_SIZE = 48,
+	LINE_FIELDS_SIZE = 16,
+	SPOILT_SIZE = 16,
 	/* The most of a record that is needed to place its code. */
 	RECORD_START_SIZE = RECORD_HEADER_SIZE + MOVE_FIELDS_SIZE,
 	MAX_RECORD_SIZE = 64 << 20,
@@ -163,44 +165,101 @@ static int compare_lines(const void *a, const void *b)
 					       OP_COMPARE(left->line, right->line);
 }
 
-/*
- * V8 adds 64 to each address, for the ELF header that perf puts before the code. It is known by the
- * mark that it leaves in the file's header.
- */
-static uint64_t line_bias(const struct opd_jit_source *source)
+/* V8 leaves a mark in the file's header. */
+static bool is_by_v8(const struct opd_jit_source *source)
 {
 	OP_AUTO_BUF buffer = { 0 };
 	struct op_cursor mark = read_part(source, 16, 4, &buffer);
 
-	return op_cursor_u32(&mark) == 0xdeadbeef ? 64 : 0;
+	return op_cursor_u32(&mark) == 0xdeadbeef;
 }
 
-static void read_lines(const struct opd_jit_source *source, struct op_cursor fields,
-		       uint64_t code_addr, uint64_t code_size, struct opd_jit_details *ret)
+struct line_entries {
+	struct op_cursor fields;
+	uint64_t count, code_addr, code_size;
+};
+
+static void add_line(struct line_entries *entries, struct op_cursor entry, const char *file,
+		     struct opd_jit_details *ret)
+{
+	uint64_t offset = op_cursor_u64(&entry) - entries->code_addr;
+	uint32_t line = op_cursor_u32(&entry);
+
+	if (offset < entries->code_size)
+		op_vec_push(&ret->lines, { file, (uint32_t)offset, line });
+}
+
+static bool read_entries(struct line_entries entries, struct opd_jit_details *ret)
 {
 	const char *file = "";
 
-	if (op_cursor_u64(&fields) != code_addr)
-		return;
-	code_addr += line_bias(source);
-	for (uint64_t count = op_cursor_u64(&fields); count--;) {
-		uint64_t offset = op_cursor_u64(&fields) - code_addr;
-		uint32_t line = op_cursor_u32(&fields);
+	while (entries.count--) {
+		struct op_cursor entry = op_cursor_slice(&entries.fields, LINE_FIELDS_SIZE);
+		const char *name = op_cursor_string(&entries.fields);
 
-		op_cursor_u32(&fields);
-
-		const char *name = op_cursor_string(&fields);
-
-		if (fields.failed)
-			break;
+		if (entries.fields.failed)
+			return false;
 		if (strcmp(name, "\xff") != 0) /* which is "the same file" */
 			file = op_intern(&ret->files, name);
-		if (offset < code_size)
-			op_vec_push(&ret->lines, { file, (uint32_t)offset, line });
+		add_line(&entries, entry, file, ret);
 	}
-	/* Node.js 20 writes stray bytes for its files' names, which puts the entries out of step.
-	 */
-	if (fields.failed || op_cursor_left(&fields) > 8)
+	return op_cursor_left(&entries.fields) <= 8;
+}
+
+/*
+ * Node.js 20 frees a script's path before writing it, so that its first bytes are often malloc's,
+ * with NULs that put the entries out of step. The function's own name ends in " PATH:LINE:COLUMN".
+ * That path is taken if every entry has the same bytes, of its length and with its tail.
+ */
+static bool read_spoilt_entries(struct line_entries entries, size_t path_start, size_t path_size,
+				struct opd_jit_details *ret)
+{
+	const char *path = (const char *)ret->name.items + path_start, *first = NULL;
+	size_t spoilt = OP_MIN(path_size, SPOILT_SIZE);
+
+	ret->lines.count = 0;
+	if (entries.count != op_cursor_left(&entries.fields) / (LINE_FIELDS_SIZE + path_size + 1))
+		return false;
+	path = op_intern_bytes(&ret->files, path, path_size);
+	while (entries.count--) {
+		struct op_cursor entry = op_cursor_slice(&entries.fields, LINE_FIELDS_SIZE);
+		const char *name = op_cursor_bytes(&entries.fields, path_size + 1);
+
+		first = first ? first : name;
+		if (!name || memcmp(name, first, spoilt) != 0 ||
+		    memcmp(name + spoilt, path + spoilt, path_size + 1 - spoilt) != 0)
+			return false;
+		add_line(&entries, entry, path, ret);
+	}
+	return op_cursor_left(&entries.fields) < 8;
+}
+
+static bool mend_entries(struct line_entries entries, struct opd_jit_details *ret)
+{
+	const uint8_t *name = ret->name.items, *end = name + ret->name.count;
+
+	for (int i = 0; i < 2 && end; i++)
+		end = memrchr(name, ':', (size_t)(end - name));
+	for (const uint8_t *at = name; end && at < end; at++)
+		if (*at == ' ' && read_spoilt_entries(entries, (size_t)(at + 1 - name),
+						      (size_t)(end - at - 1), ret))
+			return true;
+	return false;
+}
+
+/* The name is in `ret` already. */
+static void read_lines(const struct opd_jit_source *source, struct op_cursor fields,
+		       uint64_t code_addr, uint64_t code_size, struct opd_jit_details *ret)
+{
+	if (op_cursor_u64(&fields) != code_addr)
+		return;
+	uint64_t count = op_cursor_u64(&fields);
+	bool is_v8 = is_by_v8(source);
+	/* V8 adds 64 to each address, for the ELF header that perf puts before the code. */
+	struct line_entries entries = { fields, count, code_addr + (is_v8 ? 64 : 0), code_size };
+
+	if (!read_entries(entries, ret) &&
+	    !(is_v8 && ret->name.count && mend_entries(entries, ret)))
 		ret->lines.count = 0;
 	op_vec_sort(&ret->lines, compare_lines);
 }

@@ -54,6 +54,13 @@ named() {
 	opreport -l -g | grep -q 'script.src:42 .* mover$'
 }
 
+@test "file names that Node.js garbled are taken from the function's name, if they fit it" {
+	record ./generated spoilt 100
+	opreport -l -g -f >out
+	grep -E '/home/user/my scripts/a.js:7 .* JS:\*own ' out
+	grep -E 'no location information.* JS:\*other ' out
+}
+
 @test "a dump of 200,000 functions costs the session only those that ran" {
 	mkdir elsewhere
 	record ./generated crowd 200 elsewhere

@@ -5,6 +5,7 @@
  *	buffered-dump	the same, with the dump written only at exit
  *	buffered-map	two pages, with the map written only at exit
  *	moves		a dump in which "mover", with source lines, moves to another page half-way
+ *	spoilt		a dump as Node.js 20 writes some, with stray bytes over its lines' file name
  *	crowd		a dump of 200,000 functions, of which three run
  *	restless	a dump in which one address changes hands 60,000 times, beside "steady"
  *	garbled-map, garbled-dump	"first", among or before rubbish
@@ -37,7 +38,7 @@ static void open_map(void)
 		err(1, "%s", path);
 }
 
-static void open_dump(const char *folder)
+static void open_dump(const char *folder, uint32_t mark)
 {
 	char path[PAGE];
 
@@ -48,7 +49,7 @@ static void open_dump(const char *folder)
 	map(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(file));
 	put(0x4a695444 | 1ULL << 32, 8);
 	put(40, 8);
-	put((uint64_t)getpid() << 32, 8);
+	put((uint64_t)getpid() << 32 | mark, 8);
 	put(clock_ns(CLOCK_MONOTONIC), 8);
 	put(0, 8);
 }
@@ -107,6 +108,21 @@ static void moves(char *from, char *to)
 	burn(write_loop(from), span_ns); /* which is now nobody's */
 }
 
+static void spoilt(char *code, const char *name)
+{
+	static const char path[] = "<&\4\0\0\0\0\0rubbish!ripts/a.js";
+
+	begin_record(LINES, 16 + 2 * (16 + sizeof(path)));
+	put((uintptr_t)code, 8);
+	put(2, 8);
+	for (unsigned i = 0; i < 2; i++) {
+		put((uintptr_t)code + 64 + i, 8);
+		put(7 + i, 8);
+		fwrite(path, sizeof(path), 1, file);
+	}
+	run(1, 0, code, name, 1);
+}
+
 static void crowd(void)
 {
 	enum { COUNT = 200000 };
@@ -157,11 +173,14 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	if (is_dump)
-		open_dump(argc > 3 ? argv[3] : ".");
+		open_dump(argc > 3 ? argv[3] : ".", strcmp(mode, "spoilt") != 0 ? 0 : 0xdeadbeef);
 	else
 		open_map();
 	if (!strcmp(mode, "moves")) {
 		moves(code, code + PAGE);
+	} else if (!strcmp(mode, "spoilt")) {
+		spoilt(code, "JS:*own /home/user/my scripts/a.js:7:1");
+		spoilt(code + PAGE, "JS:*other /home/user/my scripts/b.js:7:1");
 	} else if (!strcmp(mode, "restless")) {
 		restless(code, code + PAGE);
 	} else if (!strcmp(mode, "crowd")) {
