@@ -13,6 +13,15 @@ void op_interner_deinit(struct op_interner *interner)
 	*interner = (struct op_interner){ 0 };
 }
 
+void op_interner_adopt(struct op_interner *interner, struct op_interner *from)
+{
+	op_for_each (block, &from->blocks)
+		op_vec_push(&interner->blocks, *block);
+	interner->total_size += from->total_size;
+	from->blocks.count = 0;
+	op_interner_deinit(from);
+}
+
 static const char *store(struct op_interner *interner, const void *bytes, size_t size)
 {
 	size_t needed = (size + 8) & ~(size_t)7;

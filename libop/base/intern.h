@@ -27,6 +27,8 @@ void op_interner_deinit(struct op_interner *interner);
 
 uint32_t op_intern_id(struct op_interner *interner, const void *bytes, size_t size);
 const void *op_intern_bytes(struct op_interner *interner, const void *bytes, size_t size);
+/* Takes over the copies of `from`, which it leaves empty. They last, but are not looked among. */
+void op_interner_adopt(struct op_interner *interner, struct op_interner *from);
 /* NULL is taken for "". */
 const char *op_intern(struct op_interner *interner, const char *text);
 

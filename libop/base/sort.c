@@ -46,7 +46,7 @@ void op_sort_keyed(struct op_keyed *items, size_t count)
 	}
 	if (sorted)
 		return;
-	OP_AUTO_FREE struct op_keyed *spare = op_calloc(count, sizeof(*spare));
+	OP_AUTO_FREE struct op_keyed *spare = op_realloc(NULL, count, sizeof(*spare));
 	struct op_keyed *from = items;
 
 	while (varying) {
@@ -59,6 +59,29 @@ void op_sort_keyed(struct op_keyed *items, size_t count)
 	}
 	if (from != items)
 		memcpy(items, from, count * sizeof(*items));
+}
+
+void op_sort_by(void *items, size_t count, size_t item_size, op_sort_key *const *keys,
+		size_t key_count)
+{
+	if (count < 2)
+		return;
+	OP_AUTO_FREE struct op_keyed *order = op_realloc(NULL, count, sizeof(*order));
+
+	for (size_t i = 0; i < count; i++)
+		order[i].value = i;
+	while (key_count--) {
+		for (size_t i = 0; i < count; i++)
+			order[i].key = keys[key_count]((char *)items + order[i].value * item_size);
+		op_sort_keyed(order, count);
+	}
+
+	OP_AUTO_FREE char *sorted = op_realloc(NULL, count, item_size);
+
+	for (size_t i = 0; i < count; i++)
+		memcpy(sorted + i * item_size, (char *)items + order[i].value * item_size,
+		       item_size);
+	memcpy(items, sorted, count * item_size);
 }
 
 int op_compare_u32(const void *a, const void *b)

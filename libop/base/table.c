@@ -66,18 +66,30 @@ void op_table_reindex(void *any_table, size_t row_size, size_t key_size)
 	index_rows(table, row_size, key_size);
 }
 
-uint32_t op_table_append(struct op_table *table, const void *row, size_t row_size, size_t key_size)
+void op_table_reserve(struct op_table *table, uint32_t row_count, size_t row_size)
+{
+	if (row_count <= table->row_capacity)
+		return;
+	table->row_capacity = row_count;
+	table->rows = op_realloc(table->rows, row_count, row_size);
+}
+
+uint32_t op_table_push(struct op_table *table, const void *row, size_t row_size)
 {
 	uint32_t id = table->row_count;
 
 	if (id == MAX_ROWS)
 		op_out_of_memory();
-	if (id == table->row_capacity) {
-		table->row_capacity = id + id / 2 + 4;
-		table->rows = op_realloc(table->rows, table->row_capacity, row_size);
-	}
+	if (id == table->row_capacity)
+		op_table_reserve(table, id + id / 2 + 4, row_size);
 	memcpy((char *)table->rows + id * row_size, row, row_size);
-	table->row_count++;
+	return table->row_count++;
+}
+
+uint32_t op_table_append(struct op_table *table, const void *row, size_t row_size, size_t key_size)
+{
+	uint32_t id = op_table_push(table, row, row_size);
+
 	if (!table->slots || id > table->slot_mask / 2)
 		op_table_reindex(table, row_size, key_size);
 	else

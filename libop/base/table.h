@@ -50,6 +50,9 @@ void op_table_expect(void *table, uint32_t row_count);
 /* Rebuilds the index after rows were changed, moved or cut off in place. */
 void op_table_reindex(void *table, size_t row_size, size_t key_size);
 
+/* Adds a row that the index will not find until it is rebuilt. */
+uint32_t op_table_push(struct op_table *table, const void *row, size_t row_size);
+void op_table_reserve(struct op_table *table, uint32_t row_count, size_t row_size);
 uint32_t op_table_append(struct op_table *table, const void *row, size_t row_size, size_t key_size);
 
 static inline uint32_t op_table_hash(const void *key, size_t key_size)

@@ -9,7 +9,6 @@
 #define MAGIC_SIZE 8
 #define FORMAT_VERSION 1
 #define FLAG_TRUSTED 1
-#define ENTRY_SIZE 18
 #define SEGMENT_SIZE 24
 #define CHECKSUM_SIZE 16
 #define CHUNK_SIZE 65536
@@ -133,7 +132,7 @@ void op_symtab_put(struct op_symtab_writer *writer, struct op_symtab_entry entry
 {
 	const uint64_t words[] = { htole64(entry.address),
 				   htole64(entry.size | (uint64_t)name_offset << 32) };
-	uint8_t *bytes = op_buf_extend(&writer->entries, ENTRY_SIZE);
+	uint8_t *bytes = op_buf_extend(&writer->entries, OP_SYMTAB_ENTRY_SIZE);
 
 	memcpy(bytes, words, sizeof(words));
 	bytes[16] = entry.kind;
@@ -214,7 +213,7 @@ struct op_error *op_symtab_parse(const void *bytes, size_t size, struct op_symta
 	for (struct op_cursor rest = blocks, block; op_cursor_left(&rest);) {
 		uint32_t type = next_block(&rest, &block);
 
-		if (rest.failed || (type == BLOCK_ENTRIES && block.size % ENTRY_SIZE) ||
+		if (rest.failed || (type == BLOCK_ENTRIES && block.size % OP_SYMTAB_ENTRY_SIZE) ||
 		    (type == BLOCK_NAMES && (!block.size || block.bytes[block.size - 1])))
 			return op_error_new(EBADMSG, "it holds a malformed block");
 		if (type == BLOCK_SEGMENTS)
@@ -240,7 +239,7 @@ uint32_t op_symtab_segments(const struct op_symtab *table, struct op_segment *re
 	return count;
 }
 
-bool op_symtab_next(struct op_symtab_reader *reader, struct op_symtab_entry *ret)
+bool op_symtab_next_block(struct op_symtab_reader *reader)
 {
 	while (!op_cursor_left(&reader->entries)) {
 		struct op_cursor block;
@@ -254,14 +253,5 @@ bool op_symtab_next(struct op_symtab_reader *reader, struct op_symtab_entry *ret
 		else if (type == BLOCK_ENTRIES)
 			reader->entries = block;
 	}
-	struct op_cursor entry = op_cursor_slice(&reader->entries, ENTRY_SIZE);
-
-	ret->address = op_cursor_u64(&entry);
-	ret->size = op_cursor_u32(&entry);
-	uint32_t name = op_cursor_u32(&entry);
-
-	ret->kind = op_cursor_u8(&entry);
-	ret->binding = op_cursor_u8(&entry);
-	ret->name = name < reader->names.size ? (const char *)reader->names.bytes + name : "";
 	return true;
 }

@@ -45,6 +45,7 @@ struct op_symtab_header {
 };
 
 #define OP_SYMTAB_HEADER_SIZE 56
+#define OP_SYMTAB_ENTRY_SIZE 18
 #define OP_SYMTAB_MAX_SIZE (UINT64_C(512) << 20)
 
 /* The first failure is remembered, and makes every later call do nothing. */
@@ -99,7 +100,27 @@ struct op_symtab_reader {
 	struct op_cursor blocks, names, entries;
 };
 
-/* False at the end. */
-bool op_symtab_next(struct op_symtab_reader *reader, struct op_symtab_entry *ret);
+/* These two return false at the end. */
+bool op_symtab_next_block(struct op_symtab_reader *reader);
+
+static inline bool op_symtab_next(struct op_symtab_reader *reader, struct op_symtab_entry *ret)
+{
+	if (!op_cursor_left(&reader->entries) && !op_symtab_next_block(reader))
+		return false;
+	const void *bytes = op_cursor_bytes(&reader->entries, OP_SYMTAB_ENTRY_SIZE);
+
+	if (!bytes)
+		return false;
+	struct op_cursor entry = op_cursor_over(bytes, OP_SYMTAB_ENTRY_SIZE);
+
+	ret->address = op_cursor_u64(&entry);
+	ret->size = op_cursor_u32(&entry);
+	uint32_t name = op_cursor_u32(&entry);
+
+	ret->kind = op_cursor_u8(&entry);
+	ret->binding = op_cursor_u8(&entry);
+	ret->name = name < reader->names.size ? (const char *)reader->names.bytes + name : "";
+	return true;
+}
 
 #endif

@@ -6,18 +6,29 @@
  * In a long backlog, an image's equal rows are joined whenever its bytes have grown this much, so
  * that time adds no memory.
  */
-enum { LONG_BACKLOG = 16 << 20, SLACK = 1 << 16, GROWTH = 4 };
-/* Sorting so few runs costs less than looking for equal rows. */
-enum { FEW_RESTARTS = 4, MAX_ROW_SIZE = 40 };
-/* Below a row's cell: what follows it. */
-enum { HAS_SAMPLES = 1, HAS_PERIOD = 2, FLAG_BITS = 2 };
+enum { LONG_BACKLOG = 80 << 20, SLACK = 1 << 15, GROWTH = 4 };
+enum {
+	MAX_HEAD_SIZE = 128,
+	BATCH_SIZE = 256,
+	LOOKAHEAD = 16,
+	FIRST_SLOTS = 4096,
+	CACHED_BITS = 17
+};
+/* As the part of a group: all its ids are the pack's. */
+enum { NO_PART };
 
 void op_backlog_deinit(struct op_backlog *backlog)
 {
+	op_for_each (part, &backlog->parts) {
+		op_vec_deinit(&part->contexts);
+		op_vec_deinit(&part->windows);
+	}
 	op_for_each (image, &backlog->images)
 		op_vec_deinit(&image->bytes);
+	op_vec_deinit(&backlog->parts);
 	op_vec_deinit(&backlog->images);
-	op_table_deinit(&backlog->cells);
+	backlog->size = 0;
+	backlog->met_malformed = false;
 }
 
 static inline uint8_t *put_number(uint8_t *at, uint64_t value)
@@ -39,139 +50,159 @@ static inline uint64_t get_number(const uint8_t **at)
 	return value | (uint64_t)(*(*at)++) << shift;
 }
 
-static inline void put_row(const struct op_backlog *backlog, struct op_backlog_image *image,
-			   struct op_backlog_row row)
+static void put_group(struct op_backlog_image *image, size_t part, const struct op_row_group *group)
 {
-	uint64_t flags = row.samples != 1 ? HAS_SAMPLES : 0;
+	size_t size = MAX_HEAD_SIZE;
 
-	if (row.period != row.samples * backlog->cells.items[row.cell].unit)
-		flags |= HAS_PERIOD;
-	op_vec_reserve(&image->bytes, image->bytes.count + MAX_ROW_SIZE);
+	for (size_t i = OP_ROWS_SHAPES; i < OP_ROW_COLUMNS; i++)
+		size += group->columns[i].size;
+	op_vec_reserve(&image->bytes, image->bytes.count + size);
 	uint8_t *at = image->bytes.items + image->bytes.count;
 
-	at = put_number(at, row.offset - image->last_offset);
-	at = put_number(at, (uint64_t)row.cell << FLAG_BITS | flags);
-	if (flags & HAS_SAMPLES)
-		at = put_number(at, row.samples);
-	if (flags & HAS_PERIOD)
-		at = put_number(at, row.period);
+	at = put_number(at, part);
+	at = put_number(at, (uint64_t)group->least.event << 1 | group->is_aligned);
+	at = put_number(at, group->least.context);
+	at = put_number(at, group->least.window);
+	at = put_number(at, group->least.period);
+	for (size_t i = OP_ROWS_SHAPES; i < OP_ROW_COLUMNS; i++) {
+		at = put_number(at, group->columns[i].size);
+		if (group->columns[i].size)
+			at = mempcpy(at, group->columns[i].bytes, group->columns[i].size);
+	}
 	image->bytes.count = (size_t)(at - image->bytes.items);
-	image->restarts += row.offset < image->last_offset;
-	image->row_count++;
-	image->last_offset = row.offset;
+	image->row_count += group->columns[OP_ROWS_SHAPES].size;
 }
 
-static inline struct op_backlog_row get_row(const struct op_backlog *backlog, const uint8_t **at,
-					    uint64_t *offset)
+/* Returns its part. */
+static size_t get_group(const uint8_t **at, struct op_row_group *ret)
 {
-	struct op_backlog_row row = { .offset = *offset += get_number(at) };
+	size_t part = (size_t)get_number(at);
 	uint64_t code = get_number(at);
 
-	row.cell = (uint32_t)(code >> FLAG_BITS);
-	row.samples = code & HAS_SAMPLES ? get_number(at) : 1;
-	row.period = code & HAS_PERIOD ? get_number(at) :
-					 row.samples * backlog->cells.items[row.cell].unit;
-	return row;
+	ret->is_aligned = code & 1;
+	ret->least = (struct op_row){ .event = (uint16_t)(code >> 1) };
+	ret->least.context = (uint32_t)get_number(at);
+	ret->least.window = (uint32_t)get_number(at);
+	ret->least.period = get_number(at);
+	for (size_t i = OP_ROWS_SHAPES; i < OP_ROW_COLUMNS; i++) {
+		size_t size = (size_t)get_number(at);
+
+		ret->columns[i] = op_cursor_over(*at, size);
+		*at += size;
+	}
+	return part;
 }
 
-static void put_in_order(const struct op_backlog_row *rows, size_t count,
-			 struct op_backlog_rows *ret)
+/* Gives the rows from `first` on the pack's contexts, and drops those of other times. */
+static void translate(struct op_backlog *backlog, const struct op_backlog_part *part,
+		      const struct op_row_group *group, struct op_row_vec *rows, size_t first)
 {
-	OP_AUTO_FREE struct op_keyed *order = op_calloc(count, sizeof(*order));
+	bool has_contexts = group->columns[OP_ROWS_CONTEXTS].size;
+	bool has_windows = group->columns[OP_ROWS_WINDOWS].size;
+	size_t kept = first;
 
-	for (size_t i = 0; i < count; i++)
-		order[i] = (struct op_keyed){ rows[i].offset, i };
-	op_sort_keyed(order, count);
-	op_vec_reserve(ret, count);
-	for (size_t i = 0; i < count; i++)
-		ret->items[ret->count++] = rows[order[i].value];
-}
+	if (!has_contexts && !has_windows)
+		return;
+	for (size_t i = first; i < rows->count; i++) {
+		struct op_row row = rows->items[i];
 
-static void read_summed(const struct op_backlog *backlog, const struct op_backlog_image *image,
-			struct op_backlog_rows *ret)
-{
-	OP_AUTO_TABLE(struct op_backlog_row) sums = { 0 };
-	struct op_backlog_row batch[OP_TABLE_BATCH];
-	const uint8_t *at = image->bytes.items;
-	uint64_t offset = 0;
-
-	for (size_t left = image->row_count, count; left; left -= count) {
-		count = OP_MIN(left, OP_TABLE_BATCH);
-		for (size_t i = 0; i < count; i++)
-			batch[i] = get_row(backlog, &at, &offset);
-		op_table_prefetch(&sums.untyped, batch, count, sizeof(*batch),
-				  offsetof(struct op_backlog_row, samples));
-		for (size_t i = 0; i < count; i++) {
-			struct op_backlog_row *sum =
-				op_table_row(&sums, samples,
-					     { .offset = batch[i].offset, .cell = batch[i].cell });
-
-			sum->samples += batch[i].samples;
-			sum->period += batch[i].period;
+		if ((has_contexts && row.context >= part->contexts.count) ||
+		    (has_windows && row.window >= part->windows.count)) {
+			backlog->met_malformed = true;
+			continue;
 		}
+		if (has_contexts)
+			row.context = part->contexts.items[row.context];
+		rows->items[kept] = row;
+		kept += !has_windows || part->windows.items[row.window];
 	}
-	put_in_order(sums.items, sums.count, ret);
+	rows->count = kept;
 }
 
-static void read_as_they_are(const struct op_backlog *backlog, const struct op_backlog_image *image,
-			     struct op_backlog_rows *ret)
-{
-	OP_AUTO_FREE struct op_backlog_rows unsorted = { 0 };
-	struct op_backlog_rows *rows = image->restarts ? &unsorted : ret;
-	const uint8_t *at = image->bytes.items;
-	uint64_t offset = 0;
+/* Unlike an OP_TABLE it holds its rows in its slots, which halves the cache misses. */
+struct sums {
+	struct op_backlog_row *slots;
+	size_t count;
+	unsigned bits;
+};
 
-	op_vec_reserve(rows, image->row_count);
-	while (rows->count < image->row_count)
-		rows->items[rows->count++] = get_row(backlog, &at, &offset);
-	if (image->restarts)
-		put_in_order(unsorted.items, unsorted.count, ret);
+static inline size_t home_of(const struct sums *sums, uint64_t offset, uint32_t context)
+{
+	uint64_t hash = (offset + ((uint64_t)context << 40)) * 0x9e3779b97f4a7c15U;
+
+	return (size_t)((hash ^ hash >> 32) * 0xd6e8feb86659fd93U >> (64 - sums->bits));
 }
 
-static void clear_image(struct op_backlog_image *image)
+static inline void add_sum(struct sums *sums, size_t slot, struct op_backlog_row row)
 {
-	op_vec_deinit(&image->bytes);
-	*image = (struct op_backlog_image){ 0 };
+	size_t mask = ((size_t)1 << sums->bits) - 1;
+	struct op_backlog_row *sum = &sums->slots[slot];
+
+	while (sum->is_used & ((sum->offset != row.offset) | (sum->context != row.context) |
+			       (sum->event != row.event)))
+		sum = &sums->slots[++slot & mask];
+	sums->count += !sum->is_used;
+	row.samples += sum->samples;
+	row.period += sum->period;
+	*sum = row;
 }
 
-static void join_rows(const struct op_backlog *backlog, struct op_backlog_image *image)
+static void make_room(struct sums *sums, size_t count)
 {
-	OP_AUTO_FREE struct op_backlog_rows rows = { 0 };
+	struct sums grown = { .bits = OP_MAX(sums->bits, 4) };
 
-	read_summed(backlog, image, &rows);
-	clear_image(image);
-	op_for_each (row, &rows)
-		put_row(backlog, image, *row);
-	image->summed_size = image->bytes.count;
-}
+	/* Within the caches a collision costs more than room does; beyond them, less. */
+	while ((size_t)1 << grown.bits < count + (grown.bits < CACHED_BITS ? count : count / 4))
+		grown.bits++;
+	if (grown.bits == sums->bits)
+		return;
+	grown.slots = op_calloc((size_t)1 << grown.bits, sizeof(*grown.slots));
+	for (size_t i = 0; sums->slots && i < (size_t)1 << sums->bits; i++) {
+		const struct op_backlog_row *row = &sums->slots[i];
 
-static uint32_t cell_of(struct op_backlog *backlog, const struct op_count *count)
-{
-	if (backlog->cells.count) {
-		const struct op_backlog_cell *last = &backlog->cells.items[backlog->last_cell];
-
-		if (last->context == count->context && last->window == count->window &&
-		    last->event == count->event)
-			return backlog->last_cell;
+		if (row->is_used)
+			add_sum(&grown, home_of(&grown, row->offset, row->context), *row);
 	}
-	return backlog->last_cell = op_table_id(&backlog->cells, unit,
-						{ count->window, count->event, count->context, 0,
-						  count->period / OP_MAX(count->samples, 1) });
+	free(sums->slots);
+	*sums = grown;
 }
 
-void op_backlog_add(struct op_backlog *backlog, struct op_location location,
-		    const struct op_count *count)
+static void add_batch(struct sums *sums, const struct op_row *rows, size_t count)
 {
-	while (backlog->images.count <= location.image)
-		op_vec_push(&backlog->images, { 0 });
-	struct op_backlog_image *image = &backlog->images.items[location.image];
-	uint32_t cell = cell_of(backlog, count);
+	size_t homes[BATCH_SIZE];
 
-	put_row(backlog, image,
-		(struct op_backlog_row){ location.offset, cell, 0, count->samples, count->period });
-	if (++backlog->added > LONG_BACKLOG &&
-	    image->bytes.count > GROWTH * image->summed_size + SLACK)
-		join_rows(backlog, image);
+	make_room(sums, sums->count + count);
+	struct sums own = *sums;
+
+	for (size_t i = 0; i < count + LOOKAHEAD; i++) {
+		if (i < count) {
+			homes[i] = home_of(&own, rows[i].offset, rows[i].context);
+			__builtin_prefetch(&own.slots[homes[i]], 1);
+		}
+		if (i < LOOKAHEAD)
+			continue;
+		const struct op_row *row = &rows[i - LOOKAHEAD];
+
+		add_sum(&own, homes[i - LOOKAHEAD],
+			(struct op_backlog_row){ row->offset, row->context, row->event, true,
+						 row->samples, row->period });
+	}
+	*sums = own;
+}
+
+static void put_in_order(const struct sums *sums, struct op_backlog_rows *ret)
+{
+	OP_AUTO_FREE struct op_keyed *order = op_realloc(NULL, sums->count + 1, sizeof(*order));
+
+	for (size_t slot = 0, count = 0; count < sums->count; slot++) {
+		order[count] = (struct op_keyed){ sums->slots[slot].offset, slot };
+		count += sums->slots[slot].is_used;
+	}
+	op_sort_keyed(order, sums->count);
+	op_vec_reserve(ret, sums->count);
+	for (size_t i = 0; i < sums->count; i++)
+		ret->items[i] = sums->slots[order[i].value];
+	ret->count = sums->count;
 }
 
 void op_backlog_take(struct op_backlog *backlog, uint32_t image, struct op_backlog_rows *ret)
@@ -179,7 +210,84 @@ void op_backlog_take(struct op_backlog *backlog, uint32_t image, struct op_backl
 	if (!op_backlog_size(backlog, image))
 		return;
 	struct op_backlog_image *held = &backlog->images.items[image];
+	const uint8_t *at = held->bytes.items, *end = at + held->bytes.count;
+	OP_AUTO_FREE struct op_row_vec rows = { 0 };
+	struct sums sums = { 0 };
+	struct op_row_group group;
 
-	(held->restarts > FEW_RESTARTS ? read_summed : read_as_they_are)(backlog, held, ret);
-	clear_image(held);
+	make_room(&sums, OP_MIN(held->row_count, FIRST_SLOTS / 2));
+	while (at < end) {
+		for (rows.count = 0; at < end && rows.count < BATCH_SIZE;) {
+			size_t part = get_group(&at, &group), first = rows.count;
+
+			op_row_group_decode(&group, &rows);
+			if (part != NO_PART)
+				translate(backlog, &backlog->parts.items[part - 1], &group, &rows,
+					  first);
+		}
+		for (size_t first = 0; first < rows.count; first += BATCH_SIZE)
+			add_batch(&sums, rows.items + first,
+				  OP_MIN(rows.count - first, BATCH_SIZE));
+	}
+	op_vec_deinit(&held->bytes);
+	*held = (struct op_backlog_image){ 0 };
+	put_in_order(&sums, ret);
+	free(sums.slots);
+}
+
+/* Encodes some sums as the store would, and puts them back. */
+static void put_sums(struct op_backlog_image *image, const struct op_backlog_row *sums,
+		     size_t count)
+{
+	static const struct op_pack any_ids = { .images.count = UINT32_MAX,
+						.events.count = UINT32_MAX,
+						.contexts.count = UINT32_MAX,
+						.windows.count = UINT32_MAX };
+	union op_row_table rows = { 0 };
+	struct op_buf encoded[OP_ROW_COLUMNS] = { 0 };
+	struct op_cursor columns[OP_ROW_COLUMNS];
+	struct op_row_group group;
+
+	for (const struct op_backlog_row *sum = sums; sum < sums + count; sum++)
+		op_rows_add(&rows, &(struct op_row){ .offset = sum->offset,
+						     .context = sum->context,
+						     .event = sum->event,
+						     .samples = sum->samples,
+						     .period = sum->period });
+	op_rows_sort(&rows);
+	op_rows_encode(encoded, rows.items, rows.count);
+	op_table_deinit(&rows);
+	for (size_t i = 0; i < OP_ROW_COLUMNS; i++)
+		columns[i] = op_cursor_over(encoded[i].items, encoded[i].count);
+	while (op_cursor_left(&columns[OP_ROWS_GROUPS]) &&
+	       op_rows_next_group(columns, &any_ids, &group))
+		put_group(image, NO_PART, &group);
+	for (size_t i = 0; i < OP_ROW_COLUMNS; i++)
+		op_vec_deinit(&encoded[i]);
+}
+
+static void join_rows(struct op_backlog *backlog, uint32_t id)
+{
+	enum { PIECE = 16384 };
+	struct op_backlog_image *image = &backlog->images.items[id];
+	OP_AUTO_FREE struct op_backlog_rows sums = { 0 };
+
+	op_backlog_take(backlog, id, &sums);
+	for (size_t first = 0; first < sums.count; first += PIECE)
+		put_sums(image, sums.items + first, OP_MIN(sums.count - first, PIECE));
+	image->summed_size = image->bytes.count;
+}
+
+void op_backlog_add(struct op_backlog *backlog, const struct op_row_group *group)
+{
+	while (backlog->images.count <= group->least.image)
+		op_vec_push(&backlog->images, { 0 });
+	struct op_backlog_image *image = &backlog->images.items[group->least.image];
+	size_t others = backlog->size - image->bytes.count;
+
+	put_group(image, backlog->parts.count, group);
+	if (others + image->bytes.count > LONG_BACKLOG &&
+	    image->bytes.count > GROWTH * image->summed_size + SLACK)
+		join_rows(backlog, group->least.image);
+	backlog->size = others + image->bytes.count;
 }

@@ -1,50 +1,53 @@
 /*
- * Flat counts that wait outside a pack, in a few bytes each, to be summed one image at a time. A
- * reader that needs no addresses in the end then never holds a table of them all. Its ids are those
- * of the pack that it goes with. A zeroed one is empty.
+ * Flat counts that wait outside a pack, as they were stored, to be decoded and summed over time one
+ * image at a time, and on any thread. A reader that needs no addresses in the end then never holds
+ * a table of them all. A zeroed one is empty.
  */
 #ifndef OP_STORE_BACKLOG_H
 #define OP_STORE_BACKLOG_H
 
-#include "libop/base/buf.h"
-#include "libop/store/pack.h"
+#include <stdatomic.h>
 
-/* What a count's key holds besides its location. */
-struct op_backlog_cell {
-	uint32_t window, event, context, zero;
+#include "libop/store/rows.h"
 
-	uint64_t unit; /* the usual period */
-};
-
+/* Its ids are those of the pack that the backlog goes with. */
 struct op_backlog_row {
 	uint64_t offset;
-	uint32_t cell, zero;
-
+	uint32_t context;
+	uint16_t event;
+	bool is_used;
 	uint64_t samples, period;
 };
 
 struct op_backlog_rows OP_VEC_BODY(struct op_backlog_row);
 
+/* What the ids within the groups of one part mean. Each is needed once a group has many of them. */
+struct op_backlog_part {
+	struct op_u32_vec contexts; /* the pack's */
+	OP_VEC(bool) windows; /* whether each is wanted */
+};
+
 struct op_backlog_image {
 	struct op_buf bytes;
-	uint64_t last_offset;
-	size_t row_count, restarts; /* where an offset was below the one before */
+	size_t row_count;
 	size_t summed_size; /* of the bytes, when equal rows were last joined */
 };
 
 struct op_backlog {
-	OP_TABLE(struct op_backlog_cell) cells;
+	OP_VEC(struct op_backlog_part) parts;
 	OP_VEC(struct op_backlog_image) images; /* by image; those at the end may be absent */
-	uint32_t last_cell;
-	uint64_t added; /* rows */
+	size_t size; /* of all their bytes */
+	atomic_bool met_malformed; /* rows, which were left out */
 };
 
 void op_backlog_deinit(struct op_backlog *backlog);
 #define OP_AUTO_BACKLOG OP_CLEANUP(op_backlog_deinit) struct op_backlog
 
-/* The count's own location and callers are ignored. Rising offsets take the least room. */
-void op_backlog_add(struct op_backlog *backlog, struct op_location location,
-		    const struct op_count *count);
+/*
+ * Copies a group of the last of the parts. Its image and event are the pack's, and so is its
+ * context unless it has many. If it has one window, that is wanted.
+ */
+void op_backlog_add(struct op_backlog *backlog, const struct op_row_group *group);
 
 /* A measure of the work that waits for an image; 0 if there is none. */
 static inline size_t op_backlog_size(const struct op_backlog *backlog, uint32_t image)
@@ -53,8 +56,8 @@ static inline size_t op_backlog_size(const struct op_backlog *backlog, uint32_t 
 }
 
 /*
- * Moves an image's rows to the empty `ret`, in order of offset; equal ones may remain. Several
- * threads may each take another image at once.
+ * Moves an image's sums to the empty `ret`, in order of offset. Several threads may each take
+ * another image at once.
  */
 void op_backlog_take(struct op_backlog *backlog, uint32_t image, struct op_backlog_rows *ret);
 

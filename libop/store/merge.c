@@ -65,12 +65,16 @@ uint32_t op_merger_image(struct op_merger *merger, uint32_t image)
 	return *id;
 }
 
-bool op_merger_wants(struct op_merger *merger, uint32_t window, uint32_t event, uint32_t context,
-		     uint32_t image)
+bool op_merger_wants_window(const struct op_merger *merger, uint32_t window)
+{
+	return merger->windows[window] != LEFT_OUT;
+}
+
+bool op_merger_wants_key(struct op_merger *merger, uint32_t event, uint32_t context, uint32_t image)
 {
 	const struct op_selection *selection = &merger->selection;
 
-	if (merger->windows[window] == LEFT_OUT || merger->events[event] == LEFT_OUT)
+	if (merger->events[event] == LEFT_OUT)
 		return false;
 	if (!selection->wants_count)
 		return true;
@@ -82,6 +86,13 @@ bool op_merger_wants(struct op_merger *merger, uint32_t window, uint32_t event, 
 			selection->context, &merger->from->contexts.items[context],
 			&merger->from->images.items[image]);
 	return merger->verdicts.items[id].wanted;
+}
+
+bool op_merger_wants(struct op_merger *merger, uint32_t window, uint32_t event, uint32_t context,
+		     uint32_t image)
+{
+	return op_merger_wants_window(merger, window) &&
+	       op_merger_wants_key(merger, event, context, image);
 }
 
 static void select_windows(struct op_merger *merger)

@@ -59,25 +59,31 @@ static struct op_image intern_image(struct op_pack *pack, const struct op_image 
 
 uint32_t op_pack_image(struct op_pack *pack, const struct op_image *image)
 {
-	struct op_image given = intern_image(pack, image);
-	uint32_t id = op_table_id(&pack->images, build_id, given);
+	struct op_image key = *image;
+
+	key.name = op_intern(&pack->strings, image->name);
+	uint32_t id = op_table_find(&pack->images, build_id, key);
+
+	if (id == OP_NONE)
+		return op_table_id(&pack->images, build_id, intern_image(pack, image));
 	struct op_image *row = &pack->images.items[id];
 
 	if (!row->build_id.size)
-		row->build_id = given.build_id;
-	if (!row->segment_count) {
-		row->segments = given.segments;
-		row->segment_count = given.segment_count;
+		row->build_id = image->build_id;
+	if (!row->segment_count && image->segment_count) {
+		row->segments = intern_image(pack, image).segments;
+		row->segment_count = image->segment_count;
 	}
 	if (!row->machine) {
-		row->machine = given.machine;
-		row->address_size = given.address_size;
+		row->machine = image->machine;
+		row->address_size = image->address_size;
 	}
 	if (!row->mtime_wall_ns)
-		row->mtime_wall_ns = given.mtime_wall_ns;
+		row->mtime_wall_ns = image->mtime_wall_ns;
 	if (!*row->anchor) {
-		row->anchor = given.anchor;
-		row->anchor_addr = given.anchor_addr;
+		if (image->anchor && *image->anchor)
+			row->anchor = op_intern(&pack->strings, image->anchor);
+		row->anchor_addr = image->anchor_addr;
 	}
 	return id;
 }

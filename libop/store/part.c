@@ -179,7 +179,8 @@ static bool deliver(struct visit *visit, uint64_t type, struct op_cursor *column
 
 		visitor->graph(visitor->context, &graph);
 	} else {
-		if (!op_rows_decode(columns, tables, &visit->rows))
+		if (!op_rows_decode_rest(columns, tables, visitor->take_group, visitor->context,
+					 &visit->rows))
 			return false;
 		visitor->rows(visitor->context, &visit->rows);
 	}

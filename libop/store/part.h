@@ -56,6 +56,8 @@ struct op_visitor {
 	struct op_span span; /* blocks outside it are passed over */
 	const bool *wanted_files; /* by number; NULL for all */
 	void (*rows)(void *context, const struct op_row_vec *rows);
+	/* May be NULL. The groups for which it returns true are left out of the rows. */
+	bool (*take_group)(void *context, const struct op_row_group *group);
 	void (*graph)(void *context, const struct op_graph *graph);
 	void (*symbols)(void *context, const struct op_pack *names);
 	/* Takes the first error of each file, which is NULL for the journal. */

@@ -5,12 +5,11 @@
 
 #include "libop/base/file.h"
 #include "libop/base/text.h"
+#include "libop/store/backlog.h"
 #include "libop/store/scan.h"
 #include "libop/store/span.h"
 
 enum { MAX_ATTEMPTS = 200, MAX_WARNINGS = 20, BATCH_SIZE = OP_TABLE_BATCH };
-/* Up to here a pack's tables stay in the caches. */
-enum { COUNTS_BEFORE_BACKLOG = 4096 };
 
 /* One attempt at reading a session. */
 struct reading {
@@ -61,12 +60,6 @@ static void add_batch(struct reading *reading, struct batch *batch)
 {
 	struct op_pack *pack = reading->pack;
 
-	if (reading->backlog && pack->counts.count >= COUNTS_BEFORE_BACKLOG) {
-		for (size_t i = 0; i < batch->size; i++)
-			op_backlog_add(reading->backlog, batch->locations[i], &batch->counts[i]);
-		batch->size = 0;
-		return;
-	}
 	op_table_prefetch(&pack->locations.untyped, batch->locations, batch->size,
 			  sizeof(struct op_location), sizeof(struct op_location));
 	for (size_t i = 0; i < batch->size; i++)
@@ -128,6 +121,54 @@ static void take_rows(void *context, const struct op_row_vec *rows)
 	add_batch(reading, &batch);
 }
 
+static void explain_contexts(struct op_merger *merger, struct op_backlog_part *ret)
+{
+	for (size_t id = ret->contexts.count; id < merger->from->contexts.count; id++)
+		op_vec_push(&ret->contexts, op_merger_context(merger, (uint32_t)id));
+}
+
+static void begin_backlog_part(struct reading *reading)
+{
+	struct op_backlog_part part = { 0 };
+
+	for (uint32_t id = 0; id < reading->tables->windows.count; id++) {
+		bool wanted = op_merger_wants_window(&reading->merger, id);
+
+		op_vec_push(&part.windows, wanted);
+		if (wanted)
+			op_merger_window(&reading->merger, id);
+	}
+	op_vec_push(&reading->backlog->parts, part);
+}
+
+/* Only where each row has to be judged by its context is a group decoded at once. */
+static bool defer_group(void *context, const struct op_row_group *stored)
+{
+	struct reading *reading = context;
+	struct op_merger *merger = &reading->merger;
+	struct op_backlog *backlog = reading->backlog;
+	struct op_row_group group = *stored;
+	struct op_row *least = &group.least;
+	bool has_contexts = group.columns[OP_ROWS_CONTEXTS].size;
+
+	if (has_contexts && merger->selection.wants_count)
+		return false;
+	if (merger->takes_all_time)
+		group.columns[OP_ROWS_WINDOWS].size = 0;
+	if ((!group.columns[OP_ROWS_WINDOWS].size &&
+	     !op_merger_wants_window(merger, least->window)) ||
+	    !op_merger_wants_key(merger, least->event, least->context, least->image))
+		return true;
+	if (has_contexts)
+		explain_contexts(merger, &backlog->parts.items[backlog->parts.count - 1]);
+	else
+		least->context = op_merger_context(merger, least->context);
+	least->image = op_merger_image(merger, least->image);
+	least->event = (uint16_t)merger->events[least->event];
+	op_backlog_add(backlog, &group);
+	return true;
+}
+
 static void take_graph(void *context, const struct op_graph *graph)
 {
 	struct reading *reading = context;
@@ -182,6 +223,11 @@ static void read_samples(struct reading *reading, const struct op_part *part,
 			visitor.wanted_files = wanted;
 	}
 	visitor.rows = take_rows;
+	/* A backlog's rows, like stored ones, have room for only so many events. */
+	if (reading->backlog && reading->pack->events.count <= OP_MAX_STORED_EVENTS) {
+		begin_backlog_part(reading);
+		visitor.take_group = defer_group;
+	}
 	op_part_visit(part, OP_SECTION_SAMPLES, &visitor);
 }
 
@@ -355,7 +401,8 @@ struct op_error *op_session_read(const struct op_read_options *options, struct o
 	bool is_first =
 		!pack->strings.entries.count && !pack->windows.count && !pack->coverage.count;
 
-	if (is_first && options->selection.detail == OP_DETAIL_OFFSETS)
+	if (is_first && options->selection.detail == OP_DETAIL_OFFSETS &&
+	    options->selection.window_ns == OP_ONE_WINDOW)
 		reading.backlog = options->backlog;
 	OP_TRY(scan_session(&reading, read_part));
 	reading.backlog = NULL;

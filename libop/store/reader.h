@@ -9,7 +9,9 @@
 
 #include "libop/base/error.h"
 #include "libop/base/progress.h"
-#include "libop/store/backlog.h"
+#include "libop/store/pack.h"
+
+struct op_backlog;
 
 #define OP_DEFAULT_SESSION_DIR "/var/lib/oprofile"
 #define OP_LOCAL_SESSION_DIR "oprofile_data"
@@ -64,8 +66,8 @@ struct op_read_options {
 	/* If set, fails with ESTALE unless this is still the session's id. */
 	const struct op_id *session_id;
 	/*
-	 * If set, empty and read into an empty pack at OP_DETAIL_OFFSETS, this takes the counts of
-	 * a large session, beyond the first that the pack takes. Their images are in the pack.
+	 * If set, empty and read into an empty pack at OP_DETAIL_OFFSETS and OP_ONE_WINDOW, this
+	 * takes most of the counts. The pack has their images and contexts, and maybe a few more.
 	 */
 	struct op_backlog *backlog;
 	struct op_notifier notifier; /* is told of each damaged file that is left out */

@@ -43,6 +43,39 @@ void op_rows_encode(struct op_buf *columns, const struct op_row *sorted, size_t 
 bool op_rows_decode(struct op_cursor *columns, const struct op_pack *tables,
 		    struct op_row_vec *ret);
 
+/* These numbers are stored. */
+enum op_row_column {
+	OP_ROWS_GROUPS,
+	OP_ROWS_SHAPES,
+	OP_ROWS_STEP_BITS,
+	OP_ROWS_CONTEXTS,
+	OP_ROWS_WINDOWS,
+	OP_ROWS_SAMPLES,
+	OP_ROWS_PERIODS,
+	OP_ROW_COLUMNS
+};
+
+/*
+ * Rows of one image and event, still encoded. Its parts of the columns are borrowed, and one that
+ * is empty stands for the usual value in every row.
+ */
+struct op_row_group {
+	struct op_row least; /* with the usual period, and the least context and window */
+	bool is_aligned;
+	struct op_cursor columns[OP_ROW_COLUMNS];
+};
+
+/* Steps over a section's next group. False on malformed input. */
+bool op_rows_next_group(struct op_cursor *columns, const struct op_pack *tables,
+			struct op_row_group *ret);
+/* Appends the rows. Their contexts and windows are for the caller to check. */
+void op_row_group_decode(const struct op_row_group *group, struct op_row_vec *ret);
+
+/* As op_rows_decode(), but leaves out the groups for which `take` returns true. */
+bool op_rows_decode_rest(struct op_cursor *columns, const struct op_pack *tables,
+			 bool (*take)(void *context, const struct op_row_group *group),
+			 void *context, struct op_row_vec *ret);
+
 /* Finds the period that most samples have, so that only the exceptions need storing. */
 struct op_period_vote {
 	uint64_t unit, lead;

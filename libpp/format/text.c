@@ -15,9 +15,14 @@ void pp_text_repeat(struct op_buf *buf, char c, size_t count)
 
 size_t pp_text_width(const struct op_buf *buf, size_t start)
 {
-	size_t width = 0;
+	size_t width = 0, i = start;
 
-	for (size_t i = start; i < buf->count; i++)
+	for (uint64_t word; i + 8 <= buf->count; i += 8, width += 8) {
+		memcpy(&word, buf->items + i, 8);
+		if (word & UINT64_C(0x8080808080808080))
+			break;
+	}
+	for (; i < buf->count; i++)
 		width += (buf->items[i] & 0xc0) != 0x80;
 	return width;
 }

@@ -275,6 +275,7 @@ static void print_rows(struct printer *printer)
 	op_for_each (id, &table->order) {
 		bool nested = table->rows.items[*id].depth;
 
+		pp_table_prefetch(table, (size_t)(id - table->order.items));
 		if (!nested)
 			restart_nested_totals(printer);
 		if (!is_graph) {

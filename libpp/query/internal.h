@@ -18,6 +18,9 @@ void pp_identity_deinit(struct pp_identity *identity);
 
 /* Whether a row passes the threshold and the filters, whatever its parent does. */
 bool pp_table_is_shown(const struct pp_table *table, uint32_t id);
+bool pp_table_ranks_by_total(const struct pp_table *table, const struct pp_row *row);
+struct pp_label pp_table_image_label(const struct pp_table *table, const struct pp_profile *profile,
+				     uint32_t image);
 void pp_table_order(struct pp_table *table);
 
 #endif

@@ -279,7 +279,7 @@ static struct pp_names_options naming_of(const struct pp_profile *profile,
 	return naming;
 }
 
-/* A large session is named as it is read, if only its functions are wanted. */
+/* A session is named as it is read, if only its functions are wanted. */
 static struct op_error *read_profile(struct load load, const struct op_selection *selection,
 				     struct pp_profile *profile)
 {

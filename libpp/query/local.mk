@@ -8,6 +8,7 @@ libpp_a_SOURCES += \
 	libpp/query/match.h \
 	libpp/query/moment.c \
 	libpp/query/moment.h \
+	libpp/query/order.c \
 	libpp/query/pairing.c \
 	libpp/query/pairing.h \
 	libpp/query/pattern.c \

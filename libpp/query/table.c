@@ -428,6 +428,14 @@ struct pp_table *pp_table_create(const struct pp_profile *profile, const struct 
 	table->options = *options;
 	for (uint32_t id = 0; id < profile->columns.count; id++)
 		op_vec_push(&table->wholes, { 0 });
+	/* Most functions have one row, and growing a table moves and hashes all of its rows. */
+	if (options->shape == PP_SHAPE_SYMBOLS) {
+		uint32_t expected = OP_MIN(profile->pack->counts.count,
+					   2 * (uint32_t)profile->identity.functions.count);
+
+		op_table_expect(&table->rows, expected);
+		op_table_reserve(&table->rows.untyped, expected, sizeof(struct pp_row));
+	}
 	add_profile(table, profile, pairing ? &pairing->new_identity : &profile->identity, false);
 	if (pairing)
 		add_profile(table, pairing->old, &pairing->old_identity, true);

@@ -133,5 +133,7 @@ struct pp_description {
 };
 
 struct pp_description pp_table_describe(const struct pp_table *table, uint32_t id);
+/* For one who walks `order`, and is at this place: has the rows ahead brought into the cache. */
+void pp_table_prefetch(const struct pp_table *table, size_t place);
 
 #endif

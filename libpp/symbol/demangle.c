@@ -43,13 +43,17 @@ static bool run_demanglers(const char *name, int flags, struct op_buf *ret)
 	return cplus_demangle_v3_callback(name, flags | DMGL_NO_RECURSE_LIMIT, take_text, &sink);
 }
 
+bool pp_is_mangled(const char *raw_name)
+{
+	return raw_name[0] == '_' && (raw_name[1] == 'Z' || raw_name[1] == 'R');
+}
+
 static char *demangle(const char *raw_name, int flags)
 {
 	size_t length = strcspn(raw_name, "@");
 	OP_AUTO_BUF text = { 0 };
 
-	if (length > MAX_MANGLED_LENGTH ||
-	    !(op_starts_with(raw_name, "_Z") || op_starts_with(raw_name, "_R")))
+	if (length > MAX_MANGLED_LENGTH || !pp_is_mangled(raw_name))
 		return NULL;
 	OP_AUTO_FREE char *name = op_strndup(raw_name, length);
 

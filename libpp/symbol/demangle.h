@@ -8,5 +8,7 @@
 char *pp_demangle_name(const char *raw_name, enum pp_demangle style);
 /* The same, without parameters or return type. */
 char *pp_demangle_bare(const char *raw_name);
+/* False for a name that both leave as it is. */
+bool pp_is_mangled(const char *raw_name);
 
 #endif

@@ -66,10 +66,11 @@ static uint32_t add_function(struct naming *naming, struct pp_function function)
 
 	if (key->function == names->functions.count) {
 		OP_AUTO_FREE char *name =
-			pp_demangle_name(function.raw_name, naming->options->demangle);
+			pp_is_mangled(function.raw_name) ?
+				pp_demangle_name(function.raw_name, naming->options->demangle) :
+				NULL;
 
-		function.name =
-			strcmp(name, function.raw_name) ? intern(naming, name) : function.raw_name;
+		function.name = name ? intern(naming, name) : function.raw_name;
 		function.file = intern(naming, function.file);
 		function.image = naming->job->image;
 		op_vec_push(&names->functions, function);
@@ -374,10 +375,11 @@ static void fold(struct naming *naming, const struct op_backlog_rows *rows)
 			site++;
 		const struct pp_place *place = &naming->sites[site].place;
 
-		if (!sum || sum->function != place->function || sum->cell != row->cell)
-			sum = op_table_row(
-				&sums, samples,
-				{ place->function, row->cell, 0, 0, row->offset, place->vma });
+		if (!sum || sum->function != place->function || sum->context != row->context ||
+		    sum->event != row->event)
+			sum = op_table_row(&sums, samples,
+					   { place->function, row->event, row->context, 0, 0, 0,
+					     row->offset, place->vma });
 		sum->samples += row->samples;
 		sum->period += row->period;
 	}
@@ -421,6 +423,8 @@ void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,
 			op_vec_push(&naming.offsets, row->offset);
 	op_for_each (id, &job->locations)
 		op_vec_push(&naming.offsets, pack->locations.items[*id].offset);
+	if (!naming.offsets.count)
+		return;
 	pp_addresses_sort(&naming.offsets);
 	naming.sites = op_calloc(naming.offsets.count, sizeof(struct site));
 	for (size_t i = 0; i < naming.offsets.count; i++)

@@ -6,7 +6,7 @@
 
 /* A backlog's counts of one function. */
 struct pp_folded {
-	uint32_t function, cell;
+	uint32_t function, event, context, zero;
 
 	uint64_t samples, period;
 	uint64_t offset, vma; /* of the first that was sampled */

@@ -15,16 +15,54 @@ struct gap {
 
 struct survey {
 	const struct op_u64_vec *addresses;
+	/* Where each equal slice of their range begins among them, to shorten searches. */
+	uint32_t *slices;
+	unsigned slice_bits;
+	bool has_others; /* labels or frames */
 	struct gap *gaps; /* one more than there are addresses */
 	struct pp_match_vec symbols, labels, frames;
 };
 
+static void survey_init(struct survey *survey, const struct op_u64_vec *addresses)
+{
+	uint64_t least = addresses->items[0],
+		 range = addresses->items[addresses->count - 1] - least;
+
+	*survey = (struct survey){ .addresses = addresses };
+	while (range >> survey->slice_bits > addresses->count)
+		survey->slice_bits++;
+	size_t count = (size_t)(range >> survey->slice_bits) + 2;
+
+	survey->slices = op_calloc(count, sizeof(*survey->slices));
+	op_for_each (address, addresses)
+		survey->slices[((*address - least) >> survey->slice_bits) + 1]++;
+	for (size_t i = 1; i < count; i++)
+		survey->slices[i] += survey->slices[i - 1];
+}
+
 static void survey_deinit(struct survey *survey)
 {
+	free(survey->slices);
 	free(survey->gaps);
 	op_vec_deinit(&survey->symbols);
 	op_vec_deinit(&survey->labels);
 	op_vec_deinit(&survey->frames);
+}
+
+/* As pp_addresses_find(). */
+static inline size_t find_address(const struct survey *survey, uint64_t address)
+{
+	const struct op_u64_vec *addresses = survey->addresses;
+
+	if (address <= addresses->items[0])
+		return 0;
+	if (address > addresses->items[addresses->count - 1])
+		return addresses->count;
+	const uint32_t *slice =
+		&survey->slices[(address - addresses->items[0]) >> survey->slice_bits];
+	struct op_u64_vec few = { addresses->items + slice[0], slice[1] - slice[0], 0 };
+
+	return slice[0] + pp_addresses_find(&few, address);
 }
 
 void pp_addresses_sort(struct op_u64_vec *addresses)
@@ -69,7 +107,23 @@ static void offer_label(struct gap *gap, const struct pp_match *label)
 	}
 }
 
-static void survey_entry(struct survey *survey, const struct pp_match *match)
+static inline void survey_symbol(struct survey *survey, const struct pp_match *match)
+{
+	const struct op_symtab_entry *entry = &match->entry;
+
+	if (entry->kind != OP_SYMTAB_FUNCTION && entry->kind != OP_SYMTAB_STUB &&
+	    entry->kind != OP_SYMTAB_PLT) {
+		survey->has_others |= entry->kind != OP_SYMTAB_BOUNDARY;
+		return;
+	}
+	size_t index = find_address(survey, entry->address);
+
+	if (index < survey->addresses->count &&
+	    survey->addresses->items[index] - entry->address < entry->size && entry->name[0])
+		op_vec_push(&survey->symbols, *match);
+}
+
+static void survey_other(struct survey *survey, const struct pp_match *match)
 {
 	const struct op_symtab_entry *entry = &match->entry;
 	const struct op_u64_vec *addresses = survey->addresses;
@@ -78,7 +132,7 @@ static void survey_entry(struct survey *survey, const struct pp_match *match)
 	if (entry->kind == OP_SYMTAB_LABEL &&
 	    (entry->name[0] == '$' || (entry->name[0] == '.' && entry->name[1] == 'L')))
 		return;
-	size_t index = pp_addresses_find(addresses, entry->address);
+	size_t index = find_address(survey, entry->address);
 	struct gap *gap = &survey->gaps[index];
 
 	gap->first_start = gap->used ? OP_MIN(gap->first_start, entry->address) : entry->address;
@@ -92,14 +146,9 @@ static void survey_entry(struct survey *survey, const struct pp_match *match)
 		gap->frame_start = entry->address;
 		gap->frame_size = entry->size;
 	}
-	if (addresses->items[index] - entry->address >= entry->size)
-		return;
-	if (entry->kind == OP_SYMTAB_FRAME)
+	if (entry->kind == OP_SYMTAB_FRAME &&
+	    addresses->items[index] - entry->address < entry->size)
 		op_vec_push(&survey->frames, *match);
-	else if ((entry->kind == OP_SYMTAB_FUNCTION || entry->kind == OP_SYMTAB_STUB ||
-		  entry->kind == OP_SYMTAB_PLT) &&
-		 entry->name[0])
-		op_vec_push(&survey->symbols, *match);
 }
 
 static int rank_binding(const struct op_symtab_entry *entry)
@@ -154,6 +203,25 @@ static int compare_matches(const void *left, const void *right)
 	return order ? order : OP_COMPARE(b->order, a->order);
 }
 
+static uint64_t address_key(const void *match)
+{
+	return ((const struct pp_match *)match)->entry.address;
+}
+
+static void sort_matches(struct pp_match_vec *matches)
+{
+	op_vec_sort_by(matches, address_key);
+	for (size_t first = 0, end = 0; first < matches->count; first = end) {
+		struct pp_match *aliases = &matches->items[first];
+
+		while (end < matches->count &&
+		       matches->items[end].entry.address == aliases->entry.address)
+			end++;
+		if (end - first > 1)
+			qsort(aliases, end - first, sizeof(*aliases), compare_matches);
+	}
+}
+
 /* A label ends at whatever comes next, or with the unwind rules that begin where it does. */
 static void bound_labels(struct survey *survey)
 {
@@ -199,24 +267,42 @@ void pp_lookup_among(const struct pp_match_vec *candidates, const struct op_u64_
 	}
 }
 
+static inline __attribute__((always_inline)) void survey_tables(
+	struct survey *survey, const struct op_symtab *tables, size_t count,
+	void (*consider)(struct survey *survey, const struct pp_match *match))
+{
+	struct pp_match match = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		for (struct op_symtab_reader reader = { .blocks = tables[i].blocks };
+		     op_symtab_next(&reader, &match.entry); match.order++)
+			consider(survey, &match);
+}
+
+static bool all_matched(const struct pp_match *matches, size_t count)
+{
+	while (count && matches[count - 1].entry.kind)
+		count--;
+	return !count;
+}
+
 void pp_lookup(const struct op_symtab *tables, size_t table_count,
 	       const struct op_u64_vec *addresses, struct pp_match *ret)
 {
-	OP_CLEANUP(survey_deinit)
-	struct survey survey = {
-		.addresses = addresses,
-		.gaps = op_calloc(addresses->count + 1, sizeof(struct gap)),
-	};
-	struct pp_match match = { 0 };
+	OP_CLEANUP(survey_deinit) struct survey survey = { 0 };
 
-	for (size_t i = 0; i < table_count; i++)
-		for (struct op_symtab_reader reader = { .blocks = tables[i].blocks };
-		     op_symtab_next(&reader, &match.entry); match.order++)
-			survey_entry(&survey, &match);
-	op_vec_sort(&survey.symbols, compare_matches);
-	op_vec_sort(&survey.frames, compare_matches);
-	bound_labels(&survey);
+	if (!addresses->count)
+		return;
+	survey_init(&survey, addresses);
+	survey_tables(&survey, tables, table_count, survey_symbol);
+	sort_matches(&survey.symbols);
 	pp_lookup_among(&survey.symbols, addresses, ret);
+	if (!survey.has_others || all_matched(ret, addresses->count))
+		return;
+	survey.gaps = op_calloc(addresses->count + 1, sizeof(*survey.gaps));
+	survey_tables(&survey, tables, table_count, survey_other);
+	sort_matches(&survey.frames);
+	bound_labels(&survey);
 	pp_lookup_among(&survey.labels, addresses, ret);
 	pp_lookup_among(&survey.frames, addresses, ret);
 }

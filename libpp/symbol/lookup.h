@@ -1,7 +1,7 @@
 /*
  * Which entry of a symbol table holds each of some addresses. The addresses are sorted and the
- * table is not: one pass picks out the entries that concern them, and only those are sorted and
- * compared.
+ * table is not: one pass picks out the functions that hold them, and only those are sorted and
+ * compared. Labels and frames take a second pass, where some address is left over.
  */
 #ifndef PP_SYMBOL_LOOKUP_H
 #define PP_SYMBOL_LOOKUP_H

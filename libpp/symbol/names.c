@@ -80,21 +80,28 @@ static const char *intern(struct pp_names *names, const char *text)
 	return text ? op_intern(&names->strings, text) : NULL;
 }
 
-static void merge_job(struct pp_names *names, const struct pp_image_job *job)
+/* Makes the equal names of all images one pointer. */
+static void intern_job(struct pp_names *names, const struct pp_image_job *job)
 {
-	uint32_t first_function = (uint32_t)names->functions.count;
-	uint32_t first_frame = (uint32_t)names->frames.count;
-
 	op_for_each (function, &job->names.functions) {
 		bool is_raw = function->name == function->raw_name;
 
 		function->raw_name = intern(names, function->raw_name);
 		function->name = is_raw ? function->raw_name : intern(names, function->name);
 		function->file = intern(names, function->file);
-		op_vec_push(&names->functions, *function);
 	}
-	op_for_each (frame, &job->names.frames) {
+	op_for_each (frame, &job->names.frames)
 		frame->file = intern(names, frame->file);
+}
+
+static void merge_job(struct pp_names *names, const struct pp_image_job *job)
+{
+	uint32_t first_function = (uint32_t)names->functions.count;
+	uint32_t first_frame = (uint32_t)names->frames.count;
+
+	op_for_each (function, &job->names.functions)
+		op_vec_push(&names->functions, *function);
+	op_for_each (frame, &job->names.frames) {
 		frame->function += first_function;
 		op_vec_push(&names->frames, *frame);
 	}
@@ -109,6 +116,20 @@ static void merge_job(struct pp_names *names, const struct pp_image_job *job)
 		    { .state = job->verdict.state, .advice = intern(names, job->verdict.advice) });
 }
 
+/* The pack's indexes know only the rows that it had, which are all that a sum can meet. */
+static uint32_t add_place(struct pp_names *names, struct op_pack *pack, uint32_t image,
+			  const struct pp_folded *sum)
+{
+	struct op_location location = { .offset = sum->offset, .image = image };
+	uint32_t id = op_set_find(&pack->locations, location);
+
+	if (id != OP_NONE)
+		return id;
+	op_vec_push(&names->places, { sum->vma, (uint32_t)names->functions.count + sum->function,
+				      (uint32_t)names->frames.count + sum->function, 1 });
+	return op_table_push(&pack->locations.untyped, &location, sizeof(location));
+}
+
 /* Goes before merge_job(), which moves the functions and frames that these refer to. */
 static void add_folded(struct pp_names *names, struct op_pack *pack, const struct pp_image_job *job)
 {
@@ -116,19 +137,38 @@ static void add_folded(struct pp_names *names, struct op_pack *pack, const struc
 		op_calloc(job->names.functions.count, sizeof(*locations));
 
 	op_for_each (sum, &job->folded) {
-		const struct op_backlog_cell *cell = &job->backlog->cells.items[sum->cell];
 		uint32_t *location_plus_one = &locations[sum->function];
 
 		if (!*location_plus_one)
-			*location_plus_one = 1 + op_pack_location(pack, job->image, sum->offset);
-		if (*location_plus_one > names->places.count)
-			op_vec_push(&names->places,
-				    { sum->vma, (uint32_t)names->functions.count + sum->function,
-				      (uint32_t)names->frames.count + sum->function, 1 });
-		op_pack_count(pack, &(struct op_count){ cell->window, cell->event, cell->context,
-							*location_plus_one - 1, OP_STACK_UNRECORDED,
-							0, sum->samples, sum->period });
+			*location_plus_one = 1 + add_place(names, pack, job->image, sum);
+
+		struct op_count count = {
+			0, sum->event,	 sum->context, *location_plus_one - 1, OP_STACK_UNRECORDED,
+			0, sum->samples, sum->period
+		};
+
+		if (op_table_find(&pack->counts, samples, count) == OP_NONE)
+			op_table_push(&pack->counts.untyped, &count, sizeof(count));
+		else
+			op_pack_count(pack, &count);
 	}
+}
+
+static void make_room(struct pp_names *names, struct op_pack *pack, const struct pp_image_job *jobs)
+{
+	size_t functions = 0, sums = 0;
+
+	for (uint32_t i = 0; i < pack->images.count; i++) {
+		functions += jobs[i].names.functions.count;
+		sums += jobs[i].folded.count;
+	}
+	op_vec_reserve(&names->functions, functions);
+	op_vec_reserve(&names->frames, functions);
+	op_vec_reserve(&names->places, names->places.count + functions);
+	op_table_reserve(&pack->locations.untyped, pack->locations.count + (uint32_t)functions,
+			 sizeof(struct op_location));
+	op_table_reserve(&pack->counts.untyped, pack->counts.count + (uint32_t)sums,
+			 sizeof(struct op_count));
 }
 
 static void warn(struct op_notifier notifier, const struct pp_image_job *jobs, size_t count)
@@ -206,6 +246,7 @@ struct pp_names *pp_names_create(const struct op_pack *pack, const struct pp_nam
 	struct pp_names *names = names_create(pack);
 
 	for (uint32_t i = 0; i < pack->images.count; i++) {
+		intern_job(names, &jobs[i]);
 		merge_job(names, &jobs[i]);
 		job_deinit(&jobs[i]);
 	}
@@ -218,11 +259,20 @@ struct pp_names *pp_names_create_folding(struct op_pack *pack, struct op_backlog
 	OP_AUTO_FREE struct pp_image_job *jobs = name_images(pack, backlog, options);
 	struct pp_names *names = names_create(pack);
 
+	if (backlog->met_malformed)
+		op_notify(
+			options->notifier, OP_WARNING,
+			"some of the session's samples are malformed, and are left out; opreport -d names their files");
+	make_room(names, pack, jobs);
 	for (uint32_t i = 0; i < pack->images.count; i++) {
 		add_folded(names, pack, &jobs[i]);
 		merge_job(names, &jobs[i]);
+		op_interner_adopt(&names->strings, &jobs[i].names.strings);
 		job_deinit(&jobs[i]);
 	}
+	op_table_reindex(&pack->locations, sizeof(struct op_location), sizeof(struct op_location));
+	op_table_reindex(&pack->counts, sizeof(struct op_count),
+			 offsetof(struct op_count, samples));
 	/* The threads' heaps are empty now, and the large tables that follow cannot reuse them. */
 	malloc_trim(0);
 	return names;

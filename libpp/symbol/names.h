@@ -85,7 +85,8 @@ struct pp_names *pp_names_create(const struct op_pack *pack,
 				 const struct pp_names_options *options);
 /*
  * The same, without lines, which also empties a backlog into the pack. All its counts of one
- * function go to one location there, so the pack's addresses say nothing afterwards.
+ * function go to one location there, so the pack's addresses say nothing afterwards. Equal names
+ * in two images are not one pointer.
  */
 struct pp_names *pp_names_create_folding(struct op_pack *pack, struct op_backlog *backlog,
 					 const struct pp_names_options *options);

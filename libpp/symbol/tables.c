@@ -18,11 +18,14 @@
 
 #define MAX_UNPACKED_BYTES (UINT64_C(256) << 20)
 #define MAX_NOTE_BYTES 65536
+/* Unmapping interrupts the other threads, which costs more than copying this much. */
+#define MAX_COPIED_BYTES 65536
 
 void pp_tables_deinit(struct pp_tables *tables)
 {
 	if (tables->mapping)
 		munmap(tables->mapping, tables->mapping_size);
+	free(tables->copy);
 	for (size_t i = 0; i < OP_ARRAY_SIZE(tables->built); i++)
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses arrays in copied structs. */
 		op_vec_deinit(&tables->built[i]);
@@ -95,7 +98,7 @@ static void load_packed(struct pp_tables *tables)
 			    op_error_prefix(add_packed(tables), "cannot use its MiniDebugInfo"));
 }
 
-static struct op_error *map_kept(struct pp_tables *tables, int fd, const struct op_id *id)
+static struct op_error *open_kept(struct pp_tables *tables, int fd, const struct op_id *id)
 {
 	struct stat status;
 
@@ -103,15 +106,22 @@ static struct op_error *map_kept(struct pp_tables *tables, int fd, const struct 
 		return op_error_new(errno, "%s", strerror(errno));
 	if (!status.st_size || (uint64_t)status.st_size > OP_SYMTAB_MAX_SIZE)
 		return op_error_new(EBADMSG, "it is not a table of kept symbols");
-	/* Kept files are replaced, never rewritten, so the mapping cannot shrink. */
-	void *bytes =
-		mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
+	size_t size = (size_t)status.st_size;
+	void *bytes;
 
-	if (bytes == MAP_FAILED)
-		return op_error_new(errno, "%s", strerror(errno));
-	tables->mapping = bytes;
-	tables->mapping_size = (size_t)status.st_size;
-	OP_TRY(op_symtab_parse(bytes, tables->mapping_size, &tables->items[0]));
+	if (size <= MAX_COPIED_BYTES) {
+		bytes = tables->copy = op_malloc(size);
+		if (!op_read_at(fd, bytes, size, 0))
+			return op_error_new(EIO, "it cannot be read");
+	} else {
+		/* Kept files are replaced, never rewritten, so the mapping cannot shrink. */
+		bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
+		if (bytes == MAP_FAILED)
+			return op_error_new(errno, "%s", strerror(errno));
+		tables->mapping = bytes;
+		tables->mapping_size = size;
+	}
+	OP_TRY(op_symtab_parse(bytes, size, &tables->items[0]));
 	if (!op_id_equal(&tables->items[0].header.id, id))
 		return op_error_new(EBADMSG, "it belongs to another image");
 	tables->count = 1;
@@ -134,7 +144,7 @@ void pp_tables_load_kept(struct pp_tables *tables, const struct pp_search *searc
 		if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
 			continue;
 		note_damage(tables,
-			    op_error_prefix(map_kept(&found, fd, id), "cannot use %s", path));
+			    op_error_prefix(open_kept(&found, fd, id), "cannot use %s", path));
 		if (is_better(&found, tables)) {
 			struct pp_tables worse = *tables;
 

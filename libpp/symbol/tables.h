@@ -12,7 +12,7 @@ struct pp_tables {
 	struct op_symtab items[2]; /* the second is from MiniDebugInfo */
 	size_t count;
 	struct op_buf built[2];
-	void *mapping;
+	void *mapping, *copy;
 	size_t mapping_size;
 	struct op_error *damage; /* why a source could not be used */
 };

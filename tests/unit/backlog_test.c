@@ -31,43 +31,117 @@ static void sorting_is_stable_for_any_bits(void **state OP_UNUSED)
 	}
 }
 
-/* Returns the most bytes that were held. */
-static size_t check_runs(unsigned runs, uint64_t added_before)
+static uint64_t low_key(const void *item)
 {
-	static const uint64_t step = UINT64_MAX / OFFSETS;
-	uint64_t samples[OFFSETS][CONTEXTS] = { 0 }, periods[OFFSETS][CONTEXTS] = { 0 },
-		 seed = runs;
-	OP_AUTO_BACKLOG backlog = { .added = added_before };
-	OP_AUTO_FREE struct op_backlog_rows rows = { 0 };
-	size_t most = 0;
+	return *(const uint32_t *)item % 10;
+}
 
-	for (unsigned i = 0; i < runs * OFFSETS; i++) {
-		struct op_count count = { .context = (uint32_t)(next(&seed) % CONTEXTS),
-					  .samples = next(&seed) % 3 };
+static uint64_t high_key(const void *item)
+{
+	return *(const uint32_t *)item / 10;
+}
 
-		count.period = i % 7 ? count.samples * 1000 : next(&seed);
-		samples[i % OFFSETS][count.context] += count.samples;
-		periods[i % OFFSETS][count.context] += count.period;
-		op_backlog_add(&backlog, (struct op_location){ i % OFFSETS * step, 2, 0 }, &count);
+static void the_first_of_several_keys_matters_most(void **state OP_UNUSED)
+{
+	OP_AUTO_FREE struct op_u32_vec items = { 0 };
+
+	for (uint32_t i = 0; i < 100; i++)
+		op_vec_push(&items, i * 37 % 100);
+	op_vec_sort_by(&items, low_key, high_key);
+	for (uint32_t i = 0; i < 100; i++)
+		assert_int_equal(items.items[i], i % 10 * 10 + i / 10);
+}
+
+static bool defer(void *backlog, const struct op_row_group *group)
+{
+	op_backlog_add(backlog, group);
+	return true;
+}
+
+static void add_rows(struct op_backlog *backlog, union op_row_table *rows)
+{
+	const struct op_pack tables = {
+		.images.count = 3, .events.count = 1, .contexts.count = CONTEXTS, .windows.count = 2
+	};
+	struct op_buf encoded[OP_MAX_COLUMNS] = { 0 };
+	struct op_cursor columns[OP_MAX_COLUMNS];
+	struct op_row_vec rest = { 0 };
+
+	op_rows_sort(rows);
+	op_rows_encode(encoded, rows->items, rows->count);
+	for (size_t i = 0; i < OP_MAX_COLUMNS; i++)
+		columns[i] = op_cursor_over(encoded[i].items, encoded[i].count);
+	assert_true(op_rows_decode_rest(columns, &tables, defer, backlog, &rest));
+	assert_int_equal(rest.count, 0);
+	for (size_t i = 0; i < OP_MAX_COLUMNS; i++)
+		op_vec_deinit(&encoded[i]);
+	op_table_deinit(rows);
+}
+
+/* Its contexts are the pack's in reverse, and only its second window is wanted. */
+static void add_part(struct op_backlog *backlog, uint32_t context_count)
+{
+	struct op_backlog_part part = { 0 };
+
+	for (uint32_t i = 0; i < context_count; i++)
+		op_vec_push(&part.contexts, CONTEXTS - 1 - i);
+	op_vec_push(&part.windows, false);
+	op_vec_push(&part.windows, true);
+	op_vec_push(&backlog->parts, part);
+}
+
+static uint64_t offset_of(uint64_t index)
+{
+	return index < 64 ? (UINT64_C(1) << index) - 1 : UINT64_MAX - (OFFSETS - 1 - index) * 999;
+}
+
+/* Returns the most bytes that were held. */
+static size_t check_runs(unsigned runs, size_t size_before)
+{
+	uint64_t samples[OFFSETS][CONTEXTS] = { 0 }, periods[OFFSETS][CONTEXTS] = { 0 };
+	OP_AUTO_BACKLOG backlog = { .size = size_before };
+	OP_AUTO_FREE struct op_backlog_rows sums = { 0 };
+	size_t most = 0, index = 0;
+
+	for (uint64_t run = 0, seed = runs; run < runs; run++) {
+		union op_row_table rows = { 0 };
+
+		for (unsigned i = 0; i < 2 * OFFSETS; i++) {
+			size_t at = next(&seed) % OFFSETS;
+			struct op_row row = { .offset = offset_of(at),
+					      .image = 2,
+					      .context = (uint32_t)(next(&seed) % CONTEXTS),
+					      .window = next(&seed) % 2,
+					      .samples = i % 9 ? next(&seed) % 3 : next(&seed) };
+
+			row.period = i % 7 ? row.samples * 1000 : next(&seed);
+			samples[at][CONTEXTS - 1 - row.context] += row.window * row.samples;
+			periods[at][CONTEXTS - 1 - row.context] += row.window * row.period;
+			op_rows_add(&rows, &row);
+		}
+		add_part(&backlog, CONTEXTS);
+		add_rows(&backlog, &rows);
 		most = OP_MAX(most, op_backlog_size(&backlog, 2));
 	}
 	assert_int_equal(op_backlog_size(&backlog, 1) + op_backlog_size(&backlog, 3), 0);
-	op_backlog_take(&backlog, 2, &rows);
-	op_for_each (row, &rows) {
-		uint32_t context = backlog.cells.items[row->cell].context;
-
-		assert_true(row == rows.items || row[-1].offset <= row->offset);
-		samples[row->offset / step][context] -= row->samples;
-		periods[row->offset / step][context] -= row->period;
+	op_backlog_take(&backlog, 2, &sums);
+	op_for_each (sum, &sums) {
+		while (index < OFFSETS && offset_of(index) != sum->offset)
+			index++;
+		assert_true(index < OFFSETS);
+		assert_int_equal(samples[index][sum->context], sum->samples);
+		assert_int_equal(periods[index][sum->context], sum->period);
+		samples[index][sum->context] = periods[index][sum->context] = 0;
 	}
 	for (size_t i = 0; i < OFFSETS; i++)
 		for (size_t context = 0; context < CONTEXTS; context++)
 			assert_int_equal(samples[i][context] | periods[i][context], 0);
 	assert_int_equal(op_backlog_size(&backlog, 2), 0);
+	assert_false(backlog.met_malformed);
 	return most;
 }
 
-static void all_that_is_added_comes_back_in_order(void **state OP_UNUSED)
+static void what_is_wanted_comes_back_summed_and_in_order(void **state OP_UNUSED)
 {
 	for (unsigned runs = 0; runs < 10; runs++)
 		check_runs(runs, 0);
@@ -75,14 +149,32 @@ static void all_that_is_added_comes_back_in_order(void **state OP_UNUSED)
 
 static void a_long_backlog_stops_growing(void **state OP_UNUSED)
 {
-	assert_true(check_runs(400, UINT32_MAX) < 2 * check_runs(100, UINT32_MAX));
+	assert_true(check_runs(400, 1 << 30) < 2 * check_runs(100, 1 << 30));
+}
+
+static void a_row_of_no_known_context_is_left_out_and_noticed(void **state OP_UNUSED)
+{
+	OP_AUTO_FREE struct op_backlog_rows sums = { 0 };
+	OP_AUTO_BACKLOG backlog = { 0 };
+	union op_row_table rows = { 0 };
+
+	for (uint32_t context = 0; context < CONTEXTS; context++)
+		op_rows_add(&rows,
+			    &(struct op_row){ .context = context, .window = 1, .samples = 1 });
+	add_part(&backlog, CONTEXTS - 1);
+	add_rows(&backlog, &rows);
+	op_backlog_take(&backlog, 0, &sums);
+	assert_int_equal(sums.count, CONTEXTS - 1);
+	assert_true(backlog.met_malformed);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(sorting_is_stable_for_any_bits),
-		cmocka_unit_test(all_that_is_added_comes_back_in_order),
+		cmocka_unit_test(the_first_of_several_keys_matters_most),
+		cmocka_unit_test(what_is_wanted_comes_back_summed_and_in_order),
+		cmocka_unit_test(a_row_of_no_known_context_is_left_out_and_noticed),
 		cmocka_unit_test(a_long_backlog_stops_growing),
 	};
 
