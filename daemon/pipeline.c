@@ -295,6 +295,7 @@ bool opd_pipeline_is_full(const struct opd_pipeline *pipeline)
 
 struct opd_batch *opd_pipeline_take(struct opd_pipeline *pipeline, uint64_t time_ns)
 {
+	opd_collector_drain(&pipeline->collector);
 	opd_jit_name_pack(&pipeline->placer.jit, pipeline->time_ns);
 	return opd_collector_take(&pipeline->collector,
 				  time_ns == UINT64_MAX ? pipeline->time_ns : time_ns);

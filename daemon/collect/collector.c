@@ -250,37 +250,55 @@ uint32_t opd_collector_image(struct opd_collector *collector, const struct opd_p
 	return frame->image->pack_image;
 }
 
-static uint32_t location_of(struct opd_collector *collector, const struct opd_process *process,
-			    const struct opd_frame *frame)
+/* These look-ups do not depend on each other, so their cache misses can overlap. */
+static void find_locations(struct opd_collector *collector, const struct opd_placed *sample)
 {
-	return op_pack_location(collector->batch->pack,
-				opd_collector_image(collector, process, frame), frame->offset);
+	struct op_pack *pack = collector->batch->pack;
+	struct op_location keys[OP_TABLE_BATCH];
+
+	op_vec_reserve(&collector->locations, sample->frame_count);
+	for (uint32_t first = 0; first < sample->frame_count; first += OP_TABLE_BATCH) {
+		const struct opd_frame *frames = sample->frames + first;
+		uint32_t count = OP_MIN(sample->frame_count - first, OP_TABLE_BATCH);
+
+		for (uint32_t i = 0; i < count; i++)
+			keys[i] = (struct op_location){ .offset = frames[i].offset,
+							.image = opd_collector_image(
+								collector, sample->thread->process,
+								&frames[i]) };
+		op_table_prefetch(&pack->locations.untyped, keys, count, sizeof(*keys),
+				  sizeof(*keys));
+		for (uint32_t i = 0; i < count; i++)
+			collector->locations.items[first + i] =
+				op_set_id(&pack->locations, keys[i]);
+	}
 }
 
 static uint32_t callers_of(struct opd_collector *collector, const struct opd_placed *sample)
 {
-	if (!sample->stack_end)
-		return OP_STACK_UNRECORDED;
-
+	struct op_pack *pack = collector->batch->pack;
+	const uint32_t *locations = collector->locations.items;
 	uint32_t node = sample->stack_end == OP_STACK_WHOLE ? OP_STACK_ROOT : OP_STACK_CUT;
-	struct op_u32_vec *locations = &collector->locations;
+	uint32_t left = sample->frame_count - 1;
 
-	/* In two passes: these look-ups do not depend on each other, so their cache misses overlap.
-	 */
-	op_vec_reserve(locations, sample->frame_count);
-	for (uint32_t i = 1; i < sample->frame_count; i++)
-		locations->items[i] =
-			location_of(collector, sample->thread->process, &sample->frames[i]);
-	for (uint32_t i = sample->frame_count - 1; i > 0; i--)
-		node = op_pack_stack(collector->batch->pack, node, locations->items[i]);
+	for (uint32_t known;
+	     left && (known = op_set_find(&pack->stacks, { node, locations[left] })) != OP_NONE;
+	     left--)
+		node = known;
+	/* Below a new node all are new, so their keys are known beforehand. */
+	for (uint32_t i = left, parent = pack->stacks.count; i > 1; i--)
+		op_table_prefetch_slot(&pack->stacks.untyped,
+				       &(struct op_stack_node){ parent++, locations[i - 1] },
+				       sizeof(struct op_stack_node));
+	for (; left; left--)
+		node = op_pack_stack(pack, node, locations[left]);
 	return node;
 }
 
 static void account_for(struct opd_collector *collector, const struct opd_placed *sample,
-			const struct op_count *count)
+			const struct op_count *count, uint32_t image)
 {
 	const struct op_pack *pack = collector->batch->pack;
-	uint32_t image = pack->locations.items[count->location].image;
 
 	if (count->window != collector->running_window) {
 		tally_running(collector);
@@ -312,18 +330,31 @@ void opd_collector_count(struct opd_collector *collector, const struct opd_place
 		return;
 	}
 
+	struct op_pack *pack = collector->batch->pack;
+	uint32_t image = opd_collector_image(collector, thread->process, sample->frames);
 	struct op_count count = {
 		.window = window_at(collector, record->time_ns),
 		.event = sample->event,
 		.context = thread->context,
-		.location = location_of(collector, thread->process, sample->frames),
+		.callers = OP_STACK_UNRECORDED,
 		.samples = 1,
 		.period = record->sample.period,
 	};
 
-	count.callers = callers_of(collector, sample);
-	op_pack_count(collector->batch->pack, &count);
-	account_for(collector, sample, &count);
+	if (sample->stack_end) {
+		find_locations(collector, sample);
+		count.location = collector->locations.items[0];
+		count.callers = callers_of(collector, sample);
+		op_pack_count(pack, &count);
+	} else {
+		*op_intake_add(&collector->intake, pack, image, sample->frames->offset) = count;
+	}
+	account_for(collector, sample, &count, image);
+}
+
+void opd_collector_drain(struct opd_collector *collector)
+{
+	op_intake_drain(&collector->intake, collector->batch->pack);
 }
 
 bool opd_collector_is_full(const struct opd_collector *collector)

@@ -9,6 +9,7 @@
 #include "daemon/pipeline.h"
 #include "daemon/track/cgroups.h"
 #include "daemon/track/tasks.h"
+#include "libop/store/intake.h"
 
 /* An anonymous region of one process. */
 struct opd_region {
@@ -39,6 +40,7 @@ struct opd_collector {
 	OP_TABLE(struct opd_region) regions;
 	uint32_t running_window;
 	OP_VEC(struct opd_running_tally) running; /* by event */
+	struct op_intake intake; /* samples that have no stacks */
 	struct op_u32_vec locations; /* of the frames of the sample that is being counted */
 };
 
@@ -78,7 +80,10 @@ uint32_t opd_collector_image(struct opd_collector *collector, const struct opd_p
 uint32_t opd_collector_region(struct opd_collector *collector, uint64_t life,
 			      struct op_image region);
 
+/* Puts all that has been counted into the pack. */
+void opd_collector_drain(struct opd_collector *collector);
 bool opd_collector_is_full(const struct opd_collector *collector);
+/* It has been drained. */
 struct opd_batch *opd_collector_take(struct opd_collector *collector, uint64_t time_ns);
 
 #endif

@@ -4,11 +4,13 @@
 
 #include "daemon/host/linux.h"
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 #include "libop/base/text.h"
 
 enum {
 	MAPS_CHUNK_SIZE = 32 * 1024, /* several times the longest line */
 	MAX_SEGMENT_GAP = 2 << 20,
+	FLAGS_PLACE = 7, /* in stat */
 	KERNEL_THREAD_FLAG = 0x00200000, /* PF_KTHREAD */
 };
 
@@ -129,12 +131,9 @@ static void read_maps(int task_fd, struct opd_snapshot *ret)
 static bool is_kernel_thread(int process_fd)
 {
 	OP_AUTO_FREE char *status = op_file_read_value(process_fd, "stat");
-	const char *field = status ? strrchr(status, ')') : NULL;
+	uint64_t flags;
 
-	/* The flags are the seventh field after the name. */
-	for (int i = 0; field && i < 7; i++)
-		field = strchr(field + 1, ' ');
-	return field && (strtoull(field, NULL, 10) & KERNEL_THREAD_FLAG);
+	return op_proc_stat_number(status, FLAGS_PLACE, &flags) && (flags & KERNEL_THREAD_FLAG);
 }
 
 /* A main thread that has exited shows nothing, so any thread that does will serve. */

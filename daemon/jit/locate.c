@@ -10,24 +10,21 @@
 
 /* Both a file's times and a process's start are rounded to ticks. */
 #define CLOCK_SLACK_NS (30 * OP_MILLISECOND)
+#define START_TIME_PLACE 20
 
 /* 0 if it cannot be read. */
 static uint64_t start_wall_ns(int32_t pid, int64_t wall_offset_ns)
 {
 	OP_AUTO_FREE char *status = op_proc_read(pid, "stat");
-	const char *field = status ? strrchr(status, ')') : NULL;
+	uint64_t ticks; /* of a clock that runs during a suspend */
 
-	/* It is the twentieth field after the name, in ticks of a clock that runs during a suspend.
-	 */
-	for (int i = 0; field && i < 20; i++)
-		field = strchr(field + 1, ' ');
-	if (!field)
+	if (!op_proc_stat_number(status, START_TIME_PLACE, &ticks))
 		return 0;
 
 	uint64_t suspended_ns = op_clock_ns(CLOCK_BOOTTIME) - op_clock_ns(CLOCK_MONOTONIC);
 
-	return strtoull(field, NULL, 10) * (OP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) -
-	       suspended_ns + (uint64_t)wall_offset_ns;
+	return ticks * (OP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) - suspended_ns +
+	       (uint64_t)wall_offset_ns;
 }
 
 static bool has_our_tmp(int32_t tid)

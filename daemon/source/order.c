@@ -1,46 +1,13 @@
 #include "daemon/source/order.h"
 
+#define LOOKAHEAD ((size_t)4)
+
 void opd_order_deinit(struct opd_order *order)
 {
 	op_vec_deinit(&order->records);
-	op_vec_deinit(&order->heap);
+	op_vec_deinit(&order->due);
 	op_vec_deinit(&order->held);
 	op_vec_deinit(&order->spare);
-}
-
-static bool is_earlier(const struct opd_run *a, const struct opd_run *b)
-{
-	return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->next < b->next;
-}
-
-static void sift_down(struct opd_run *heap, size_t count, size_t at)
-{
-	struct opd_run run = heap[at];
-
-	for (size_t child; (child = 2 * at + 1) < count; at = child) {
-		if (child + 1 < count && is_earlier(&heap[child + 1], &heap[child]))
-			child++;
-		if (!is_earlier(&heap[child], &run))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = run;
-}
-
-static void find_runs(struct opd_order *order)
-{
-	const struct opd_raw_record *records = order->records.items;
-
-	order->heap.count = 0;
-	for (size_t start = 0, end; start < order->records.count; start = end) {
-		end = start + 1;
-		while (end < order->records.count &&
-		       records[end].time_ns >= records[end - 1].time_ns)
-			end++;
-		op_vec_push(&order->heap, { records[start].time_ns, start, end });
-	}
-	for (size_t at = order->heap.count / 2; at--;)
-		sift_down(order->heap.items, order->heap.count, at);
 }
 
 static size_t padded(size_t size)
@@ -72,23 +39,47 @@ static void hold_later_records(struct opd_order *order, uint64_t time_ns)
 	order->held = fresh;
 }
 
+/* Times count from the earliest, so that few of their bits differ. */
+static void sort_due_records(struct opd_order *order, uint64_t time_ns)
+{
+	const struct opd_raw_record *records = order->records.items;
+	uint64_t earliest_ns = UINT64_MAX;
+
+	op_vec_reserve(&order->due, order->records.count);
+	order->due.count = 0;
+	for (size_t i = 0; i < order->records.count; i++)
+		if (records[i].time_ns <= time_ns) {
+			order->due.items[order->due.count++] =
+				(struct op_keyed){ records[i].time_ns, i };
+			earliest_ns = OP_MIN(earliest_ns, records[i].time_ns);
+		}
+	op_for_each (due, &order->due)
+		due->key -= earliest_ns;
+	op_sort_keyed(order->due.items, order->due.count);
+}
+
 void opd_order_release(struct opd_order *order, uint64_t time_ns,
 		       void (*follow)(void *context, const struct opd_raw_record *record),
 		       void *context)
 {
-	find_runs(order);
+	sort_due_records(order, time_ns);
 
-	struct opd_run *first = order->heap.items;
+	const struct opd_raw_record *records = order->records.items;
+	const struct op_keyed *due = order->due.items;
 
-	while (order->heap.count && first->time_ns <= time_ns) {
-		follow(context, &order->records.items[first->next++]);
-		if (first->next < first->end)
-			first->time_ns = order->records.items[first->next].time_ns;
-		else
-			*first = first[--order->heap.count];
-		sift_down(first, order->heap.count, 0);
+	for (size_t i = 0; i < order->due.count; i++) {
+		if (i + 2 * LOOKAHEAD < order->due.count)
+			__builtin_prefetch(&records[due[i + 2 * LOOKAHEAD].value]);
+		if (i + LOOKAHEAD < order->due.count) {
+			const struct opd_raw_record *ahead = &records[due[i + LOOKAHEAD].value];
+
+			/* A sample's last fields follow its stack. */
+			__builtin_prefetch(ahead->bytes);
+			__builtin_prefetch((const char *)ahead->bytes + ahead->size - 1);
+		}
+		follow(context, &records[due[i].value]);
 	}
-	if (order->heap.count)
+	if (order->due.count < order->records.count)
 		hold_later_records(order, time_ns);
 	else
 		order->records.count = 0;

@@ -1,6 +1,6 @@
 /*
- * Puts records in time order. They arrive as runs that are in order already, one for each ring or
- * piece of a file, and are merged where they lie: only those that outlast a release are copied.
+ * Puts records in time order, at a cost for each that does not grow with the number of rings. They
+ * stay where they lie: only those that outlast a release are copied.
  * Records of equal time keep the order in which they came.
  */
 #ifndef OPD_SOURCE_ORDER_H
@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 #include "libop/base/buf.h"
+#include "libop/base/sort.h"
 
 struct opd_raw_record {
 	const void *bytes;
@@ -17,15 +18,9 @@ struct opd_raw_record {
 	uint32_t stream;
 };
 
-/* What is left of a run: indexes into `records`. */
-struct opd_run {
-	uint64_t time_ns; /* of `next` */
-	size_t next, end;
-};
-
 struct opd_order {
 	OP_VEC(struct opd_raw_record) records;
-	OP_VEC(struct opd_run) heap;
+	OP_VEC(struct op_keyed) due; /* times, and places in `records` */
 	struct op_buf held, spare;
 };
 

@@ -67,12 +67,21 @@ static size_t first_ending_after(const struct opd_maps *maps, uint64_t runtime_a
 	return low;
 }
 
-struct opd_mapping *opd_maps_find(const struct opd_maps *maps, uint64_t runtime_addr)
+struct opd_mapping *opd_maps_find(struct opd_maps *maps, uint64_t runtime_addr)
 {
+	size_t count = opd_maps_count(maps);
+
+	if (count && maps->last_found < count) {
+		struct opd_mapping *last = maps->mappings.items[maps->last_found];
+
+		if (runtime_addr - last->start < last->end - last->start)
+			return last;
+	}
 	size_t index = first_ending_after(maps, runtime_addr);
 
-	if (index == opd_maps_count(maps) || maps->mappings.items[index]->start > runtime_addr)
+	if (index == count || maps->mappings.items[index]->start > runtime_addr)
 		return NULL;
+	maps->last_found = (uint32_t)index;
 	return maps->mappings.items[index];
 }
 

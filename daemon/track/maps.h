@@ -26,6 +26,7 @@ struct opd_mapping {
 
 struct opd_maps {
 	uint32_t references;
+	uint32_t last_found; /* only a hint */
 	OP_VEC(struct opd_mapping *) mappings;
 };
 
@@ -44,7 +45,7 @@ void opd_mapping_find_origin(struct opd_mapping *mapping, const struct opd_maps 
 void opd_maps_remove(struct opd_maps **maps, uint64_t start, uint64_t end);
 
 /* Good until the map changes. */
-struct opd_mapping *opd_maps_find(const struct opd_maps *maps, uint64_t runtime_addr);
+struct opd_mapping *opd_maps_find(struct opd_maps *maps, uint64_t runtime_addr);
 
 static inline uint64_t opd_mapping_offset(const struct opd_mapping *mapping, uint64_t runtime_addr)
 {

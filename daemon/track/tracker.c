@@ -157,7 +157,7 @@ void opd_tracker_scan(struct opd_tracker *tracker, int32_t pid)
 
 /* The map that was read, but with the mappings that records gave where they agree: those say more.
  */
-static struct opd_maps *merged_maps(const struct opd_maps *old, const struct opd_maps *read)
+static struct opd_maps *merged_maps(struct opd_maps *old, const struct opd_maps *read)
 {
 	struct opd_maps *merged = NULL;
 

@@ -5,6 +5,7 @@
 #include "daemon/unwind/golang.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"
+#include "libop/elf/inspect.h"
 
 enum {
 	MAX_CACHED_RULES = 1 << 17,
@@ -19,6 +20,8 @@ enum {
 struct opd_rule_file {
 	uint64_t image_serial;
 	struct op_elf elf; /* its descriptor is ours, or -1 */
+	struct op_segment segments[OP_MAX_SEGMENTS];
+	uint32_t segment_count;
 	bool is_loaded, failed;
 	uint32_t missed_round;
 	struct opd_eh_frame frames;
@@ -86,6 +89,7 @@ static void load(struct opd_rule_file *file, int fd)
 	OP_AUTO(op_error) *not_elf = op_elf_init(&file->elf, fd);
 
 	file->is_loaded = true;
+	file->segment_count = op_elf_segments(&file->elf, file->segments);
 	if (not_elf || file->elf.big_endian || !op_elf_load_sections(&file->elf))
 		return;
 	opd_eh_frame_init(&file->frames, &file->elf);
@@ -149,13 +153,12 @@ bool opd_rules_read_code(struct opd_rules *rules, const struct opd_space *space,
 }
 
 /* 0 if no segment holds the offset. */
-static uint64_t vaddr_of(const struct op_elf *elf, uint64_t file_offset)
+static uint64_t vaddr_of(const struct opd_rule_file *file, uint64_t file_offset)
 {
-	op_for_each (header, &elf->headers)
-		if (header->type == PT_LOAD &&
-		    file_offset - header->file_offset < header->file_size)
-			return file_offset - header->file_offset + header->elf_vaddr;
-	return 0;
+	uint64_t elf_vaddr = 0;
+
+	op_segments_to_vaddr(file->segments, file->segment_count, file_offset, &elf_vaddr);
+	return elf_vaddr;
 }
 
 static bool is_in_stubs(const struct op_elf *elf, uint64_t elf_vaddr)
@@ -171,7 +174,7 @@ static bool is_in_stubs(const struct op_elf *elf, uint64_t elf_vaddr)
 static void decode_otherwise(const struct opd_rule_file *file, const struct opd_arch *arch,
 			     uint64_t file_offset, bool in_call, struct opd_rule_draft *ret)
 {
-	uint64_t elf_vaddr = vaddr_of(&file->elf, file_offset);
+	uint64_t elf_vaddr = vaddr_of(file, file_offset);
 	enum opd_rule_kind kind = OPD_RULE_FRAME_POINTER;
 	struct opd_code code;
 
@@ -239,7 +242,7 @@ static const struct opd_rule *decode(struct opd_rules *rules, const struct opd_s
 	    read_code(file, file_offset + in_call, &code) &&
 	    opd_match_signal_return(arch, &code, &draft))
 		return opd_draft_intern(&draft, &rules->pool);
-	if (!decode_cfi(rules, file, arch, vaddr_of(&file->elf, file_offset), &draft)) {
+	if (!decode_cfi(rules, file, arch, vaddr_of(file, file_offset), &draft)) {
 		if (!open_file(rules, file, space, mapping))
 			return NULL;
 		decode_otherwise(file, arch, file_offset, in_call, &draft);

@@ -6,6 +6,7 @@
 
 /* Not a counter: the walk goes on. */
 #define GO_ON OP_RECEIVED
+#define USUAL_STACK_SIZE 3072
 
 struct walk {
 	struct opd_rules *rules;
@@ -299,6 +300,9 @@ enum op_counter opd_unwind(struct opd_rules *rules, const struct opd_walk_reques
 		return take_chain(&walk);
 	walk.stack = (struct opd_stack_copy){ sample->user_stack, walk.regs.values[arch->sp],
 					      sample->user_stack_size };
+	/* Another CPU wrote it, and each step would wait for its own part. */
+	for (uint32_t at = 0; at < OP_MIN(sample->user_stack_size, USUAL_STACK_SIZE); at += 64)
+		__builtin_prefetch((const char *)sample->user_stack + at);
 	walk.first_record = walk.regs.values[arch->fp];
 
 	enum op_counter state = enter(&walk, walk.regs.values[arch->pc]);

@@ -25,6 +25,18 @@ bool op_proc_number(const char *status, const char *key, unsigned place, int bas
 	return true;
 }
 
+bool op_proc_stat_number(const char *stat, unsigned place, uint64_t *ret)
+{
+	/* The name may hold anything. */
+	const char *field = stat ? strrchr(stat, ')') : NULL;
+
+	while (field && place--)
+		field = strchr(field + 1, ' ');
+	if (field)
+		*ret = strtoull(field, NULL, 10);
+	return field;
+}
+
 int op_proc_open_root(int32_t pid)
 {
 	char path[32];

@@ -86,6 +86,14 @@ static inline uint32_t op_table_lookup(const struct op_table *table, const void 
 	}
 }
 
+static inline void op_table_prefetch_slot(const struct op_table *table, const void *key,
+					  size_t key_size)
+{
+	if (table->slots)
+		__builtin_prefetch(&table->slots[op_table_hash(key, key_size) & table->slot_mask],
+				   1);
+}
+
 #define OP_TABLE_BATCH 32
 
 /*

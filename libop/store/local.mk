@@ -15,6 +15,8 @@ libop_a_SOURCES += \
 	libop/store/history.h \
 	libop/store/image.c \
 	libop/store/image.h \
+	libop/store/intake.c \
+	libop/store/intake.h \
 	libop/store/journal.c \
 	libop/store/journal.h \
 	libop/store/kept.c \

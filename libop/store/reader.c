@@ -6,10 +6,11 @@
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libop/store/backlog.h"
+#include "libop/store/intake.h"
 #include "libop/store/scan.h"
 #include "libop/store/span.h"
 
-enum { MAX_ATTEMPTS = 200, MAX_WARNINGS = 20, BATCH_SIZE = OP_TABLE_BATCH };
+enum { MAX_ATTEMPTS = 200, MAX_WARNINGS = 20 };
 
 /* One attempt at reading a session. */
 struct reading {
@@ -48,48 +49,23 @@ static bool wants_row(struct reading *reading, const struct op_row *row)
 	       op_merger_wants(&reading->merger, row->window, row->event, row->context, row->image);
 }
 
-/* Counts on their way into the pack. Its tables outgrow the caches, so they go in several at once.
- */
-struct batch {
-	struct op_location locations[BATCH_SIZE];
-	struct op_count counts[BATCH_SIZE];
-	size_t size;
-};
-
-static void add_batch(struct reading *reading, struct batch *batch)
-{
-	struct op_pack *pack = reading->pack;
-
-	op_table_prefetch(&pack->locations.untyped, batch->locations, batch->size,
-			  sizeof(struct op_location), sizeof(struct op_location));
-	for (size_t i = 0; i < batch->size; i++)
-		batch->counts[i].location = op_set_id(&pack->locations, batch->locations[i]);
-	op_table_prefetch(&pack->counts.untyped, batch->counts, batch->size,
-			  sizeof(struct op_count), offsetof(struct op_count, samples));
-	for (size_t i = 0; i < batch->size; i++)
-		op_pack_count(pack, &batch->counts[i]);
-	batch->size = 0;
-}
-
-static struct op_count *begin_count(struct reading *reading, struct batch *batch,
+static struct op_count *begin_count(struct reading *reading, struct op_intake *intake,
 				    const struct op_row *row, uint32_t window)
 {
 	struct op_merger *merger = &reading->merger;
 	enum op_detail detail = merger->selection.detail;
+	struct op_count *count =
+		op_intake_add(intake, reading->pack, op_merger_image(merger, row->image),
+			      detail == OP_DETAIL_IMAGES ? 0 : row->offset);
 
-	if (batch->size == BATCH_SIZE)
-		add_batch(reading, batch);
-	batch->locations[batch->size] =
-		(struct op_location){ .offset = detail == OP_DETAIL_IMAGES ? 0 : row->offset,
-				      .image = op_merger_image(merger, row->image) };
-	batch->counts[batch->size] = (struct op_count){
+	*count = (struct op_count){
 		.window = window,
 		.event = merger->events[row->event],
 		.context = op_merger_context(merger, row->context),
 		.callers = row->stacked && detail == OP_DETAIL_STACKS ? OP_STACK_CUT :
 									OP_STACK_UNRECORDED,
 	};
-	return &batch->counts[batch->size++];
+	return count;
 }
 
 static bool differs_only_in_time(const struct op_row *a, const struct op_row *b)
@@ -104,21 +80,21 @@ static void take_rows(void *context, const struct op_row_vec *rows)
 	struct reading *reading = context;
 	const struct op_row *last = NULL;
 	struct op_count *sum = NULL;
-	struct batch batch;
+	struct op_intake intake;
 
-	batch.size = 0;
+	intake.size = 0;
 	op_for_each (row, rows) {
 		if (!wants_row(reading, row))
 			continue;
 		uint32_t window = op_merger_window(&reading->merger, row->window);
 
 		if (!last || window != sum->window || !differs_only_in_time(row, last))
-			sum = begin_count(reading, &batch, row, window);
+			sum = begin_count(reading, &intake, row, window);
 		sum->samples += row->samples;
 		sum->period += row->period;
 		last = row;
 	}
-	add_batch(reading, &batch);
+	op_intake_drain(&intake, reading->pack);
 }
 
 static void explain_contexts(struct op_merger *merger, struct op_backlog_part *ret)

@@ -1,5 +1,6 @@
 #include "libop/store/trie.h"
 
+#include "libop/base/sort.h"
 #include "libop/store/rows.h"
 
 enum {
@@ -26,12 +27,14 @@ static uint32_t as_parent(uint32_t node)
 	return op_stack_is_node(node) ? node + ROOTS : node != OP_STACK_ROOT;
 }
 
-static int compare_locations(const void *left, const void *right)
+static uint64_t image_key(const void *location)
 {
-	const struct op_location *a = left, *b = right;
+	return ((const struct op_location *)location)->image;
+}
 
-	return a->image != b->image ? OP_COMPARE(a->image, b->image) :
-				      OP_COMPARE(a->offset, b->offset);
+static uint64_t offset_key(const void *location)
+{
+	return ((const struct op_location *)location)->offset;
 }
 
 /* Returns each location's place in the stored order. */
@@ -43,7 +46,7 @@ static uint32_t *encode_locations(struct op_buf *columns, const struct op_pack *
 
 	for (uint32_t id = 0; id < count; id++)
 		sorted[id].zero = id;
-	qsort(sorted, count, sizeof(*sorted), compare_locations);
+	op_sort_by(sorted, count, sizeof(*sorted), (op_sort_key *[]){ image_key, offset_key }, 2);
 	for (uint32_t first = 0, end = 0; first < count; first = end) {
 		for (; end < count && sorted[end].image == sorted[first].image; end++) {
 			ranks[sorted[end].zero] = end;
@@ -88,24 +91,22 @@ static void lists_deinit(struct lists *lists)
 	op_vec_deinit(&lists->values);
 }
 
-static int compare_u64(const void *a, const void *b)
-{
-	return OP_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
+struct pair_vec OP_VEC_BODY(struct op_keyed);
 
-/* Each pair is a key above a value. Equal pairs count once. */
-static void lists_fill(struct lists *lists, struct op_u64_vec *pairs, size_t key_count)
+/* Each pair's key is the list's above a value. Of equal pairs, only one goes into the lists. */
+static void lists_fill(struct lists *lists, struct pair_vec *pairs, size_t key_count)
 {
+	const struct op_keyed *items = pairs->items;
 	size_t at = 0;
 
-	op_vec_sort(pairs, compare_u64);
+	op_sort_keyed(pairs->items, pairs->count);
+	op_vec_reserve(&lists->starts, key_count + 1);
 	for (size_t key = 0; key <= key_count; key++) {
 		op_vec_push(&lists->starts, (uint32_t)lists->values.count);
-		for (; at < pairs->count && pairs->items[at] >> 32 == key; at++)
-			if (!at || pairs->items[at] != pairs->items[at - 1])
-				op_vec_push(&lists->values, (uint32_t)pairs->items[at]);
+		for (; at < pairs->count && items[at].key >> 32 == key; at++)
+			if (!at || items[at].key != items[at - 1].key)
+				op_vec_push(&lists->values, (uint32_t)items[at].key);
 	}
-	pairs->count = 0;
 }
 
 static void encode_successors(struct op_buf *columns, const struct lists *successors)
@@ -158,22 +159,22 @@ struct encoder {
 	struct op_buf *columns;
 	struct op_pack *block;
 	struct lists successors, children; /* both hold the ranks of locations */
-	uint32_t *locations; /* by rank */
+	struct pair_vec nodes; /* beside the children: the id of each */
 	uint32_t *first_counts; /* by node: the place of its first count, plus one */
 	struct op_period_vote *votes; /* by event */
 	uint32_t context;
 };
 
-static int compare_counts(const void *left, const void *right)
+static uint64_t node_key(const void *count)
 {
-	const struct op_count *a = left, *b = right;
+	return (uint64_t)((const struct op_count *)count)->callers << 32 |
+	       ((const struct op_count *)count)->event;
+}
 
-	if (a->callers != b->callers)
-		return OP_COMPARE(a->callers, b->callers);
-	if (a->event != b->event)
-		return OP_COMPARE(a->event, b->event);
-	return a->context != b->context ? OP_COMPARE(a->context, b->context) :
-					  OP_COMPARE(a->window, b->window);
+static uint64_t cell_key(const void *count)
+{
+	return (uint64_t)((const struct op_count *)count)->context << 32 |
+	       ((const struct op_count *)count)->window;
 }
 
 /* Gives each sampled instruction a node too, which takes the place of `callers`. */
@@ -188,7 +189,7 @@ static void hang_counts(struct encoder *encoder, uint32_t event_count)
 	}
 	for (uint32_t event = 0; event < event_count; event++)
 		op_buf_varint(&encoder->columns[UNITS], encoder->votes[event].unit);
-	op_vec_sort(&block->counts, compare_counts);
+	op_vec_sort_by(&block->counts, node_key, cell_key);
 	encoder->first_counts = op_calloc(block->stacks.count, sizeof(*encoder->first_counts));
 	for (uint32_t i = block->counts.count; i; i--)
 		encoder->first_counts[block->counts.items[i - 1].callers] = i;
@@ -197,24 +198,23 @@ static void hang_counts(struct encoder *encoder, uint32_t event_count)
 static void link_nodes(struct encoder *encoder, const uint32_t *ranks)
 {
 	const struct op_pack *block = encoder->block;
-	OP_AUTO_FREE struct op_u64_vec pairs = { 0 };
+	const struct op_stack_node *nodes = block->stacks.items;
+	struct pair_vec *pairs = &encoder->nodes;
 
-	op_vec_reserve(&pairs, block->stacks.count);
+	op_vec_reserve(pairs, block->stacks.count);
 	op_for_each (node, &block->stacks) {
 		uint32_t above = node->parent;
 
 		if (op_stack_is_node(above))
-			above = ranks[block->stacks.items[above].location];
-		op_vec_push(&pairs, (uint64_t)as_parent(above) << 32 | ranks[node->location]);
+			above = ranks[nodes[above].location];
+		op_vec_push(pairs, { (uint64_t)as_parent(above) << 32 | ranks[node->location], 0 });
 	}
-	lists_fill(&encoder->successors, &pairs, block->locations.count + ROOTS);
-	op_for_each (node, &block->stacks)
-		op_vec_push(&pairs,
-			    (uint64_t)as_parent(node->parent) << 32 | ranks[node->location]);
-	lists_fill(&encoder->children, &pairs, block->stacks.count + ROOTS);
-	encoder->locations = op_calloc(block->locations.count, sizeof(*encoder->locations));
-	for (uint32_t id = 0; id < block->locations.count; id++)
-		encoder->locations[ranks[id]] = id;
+	lists_fill(&encoder->successors, pairs, block->locations.count + ROOTS);
+	for (uint32_t id = 0; id < block->stacks.count; id++)
+		pairs->items[id] = (struct op_keyed){
+			(uint64_t)as_parent(nodes[id].parent) << 32 | ranks[nodes[id].location], id
+		};
+	lists_fill(&encoder->children, pairs, block->stacks.count + ROOTS);
 }
 
 static void encode_counts(struct encoder *encoder, uint32_t node)
@@ -270,10 +270,9 @@ static void encode_tree(struct encoder *encoder, uint32_t root)
 	descend(encoder, &path, root, root);
 	while (path.count) {
 		struct level *level = &path.items[path.count - 1];
+		uint32_t node = (uint32_t)encoder->nodes.items[level->child].value;
 		uint32_t rank = encoder->children.values.items[level->child++];
 		uint32_t found = find_successor(encoder->successors.values.items, level, rank);
-		uint32_t node = op_set_find(&encoder->block->stacks,
-					    { level->parent, encoder->locations[rank] });
 		uint64_t code = (uint64_t)(found - level->successor) << NODE_FLAG_BITS;
 
 		level->successor = found + 1;
@@ -303,7 +302,7 @@ void op_stacks_encode(struct op_buf *columns, struct op_pack *block, const struc
 	encode_tree(&encoder, OP_STACK_CUT);
 	lists_deinit(&encoder.successors);
 	lists_deinit(&encoder.children);
-	free(encoder.locations);
+	op_vec_deinit(&encoder.nodes);
 	free(encoder.first_counts);
 	free(encoder.votes);
 }
