@@ -33,7 +33,23 @@ struct opd_snapshot {
 	OP_VEC(struct opd_thread_info) threads;
 	OP_VEC(struct opd_mmap) mappings; /* the executable ones, in order */
 	struct op_interner strings;
+	/* If set, this is given each mapping in turn, and `mappings` stays empty. */
+	void (*take_mapping)(void *context, const struct opd_mmap *mapping);
+	void *context;
+	bool has_mappings;
 };
+
+/* For hosts. */
+static inline void opd_snapshot_add(struct opd_snapshot *snapshot, struct opd_mmap mapping)
+{
+	snapshot->has_mappings = true;
+	if (snapshot->take_mapping) {
+		snapshot->take_mapping(snapshot->context, &mapping);
+		return;
+	}
+	mapping.path = op_intern(&snapshot->strings, mapping.path);
+	op_vec_push(&snapshot->mappings, mapping);
+}
 
 static inline void opd_snapshot_deinit(struct opd_snapshot *snapshot)
 {

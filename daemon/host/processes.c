@@ -68,12 +68,6 @@ static bool parse_line(char *line, struct opd_mmap *ret)
 	return true;
 }
 
-static void add_mapping(struct opd_snapshot *snapshot, struct opd_mmap mapping)
-{
-	mapping.path = op_intern(&snapshot->strings, mapping.path);
-	op_vec_push(&snapshot->mappings, mapping);
-}
-
 /* Anonymous code straight after a part of a file may be the next part, moved there. */
 static void add_likely_origin(struct opd_snapshot *snapshot, const struct opd_mmap *mapping,
 			      struct opd_mmap before)
@@ -87,7 +81,7 @@ static void add_likely_origin(struct opd_snapshot *snapshot, const struct opd_mm
 	before.start = mapping->start;
 	before.end = mapping->end;
 	before.executable = true;
-	add_mapping(snapshot, before);
+	opd_snapshot_add(snapshot, before);
 }
 
 void opd_parse_maps(char *text, struct opd_snapshot *ret)
@@ -101,7 +95,7 @@ void opd_parse_maps(char *text, struct opd_snapshot *ret)
 			continue;
 		if (mapping.executable) {
 			add_likely_origin(ret, &mapping, before);
-			add_mapping(ret, mapping);
+			opd_snapshot_add(ret, mapping);
 		}
 		before = mapping;
 	}
@@ -161,7 +155,7 @@ static void read_thread(int process_fd, uint32_t tid, struct opd_snapshot *ret)
 		return;
 	path[length] = '\0';
 	read_maps(task_fd, ret);
-	if (ret->mappings.count)
+	if (ret->has_mappings)
 		ret->program = op_intern(&ret->strings, path);
 }
 

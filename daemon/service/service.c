@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -178,6 +179,9 @@ static struct op_error *limit_process(const struct opd_service *service)
 	if (fstat(service->dir_fd, &folder) || chdir("/"))
 		return op_error_errno("cannot settle in %s", service->session.session_dir);
 	op_perf_allow_descriptors();
+	/* Left to itself glibc raises this, and large passing arrays then leave holes in the heap.
+	 */
+	mallopt(M_MMAP_THRESHOLD, 256 << 10);
 	return opd_drop_privileges(&(struct opd_needs){
 		.to_give_to_group = service->session.share_with_group,
 		.to_write_as_other = folder.st_uid != geteuid() || (~folder.st_mode & S_IRWXU),

@@ -166,6 +166,24 @@ void opd_maps_append(struct opd_maps **maps, struct opd_mapping *mapping)
 	op_vec_push(&own->mappings, mapping);
 }
 
+void opd_maps_insert_like(struct opd_maps **maps, struct opd_maps *like,
+			  const struct opd_mmap *made, struct opd_image *image, uint64_t time_ns)
+{
+	struct opd_mapping *known =
+		image->known.kind == OP_IMAGE_ANON ? opd_maps_find(like, made->start) : NULL;
+	size_t count = opd_maps_count(*maps);
+
+	if (!known || known->image != image || known->origin || known->start != made->start ||
+	    known->end != made->end || known->made_start != made->start ||
+	    known->made_end != made->end ||
+	    (count && (*maps)->mappings.items[count - 1]->end > made->start)) {
+		opd_maps_insert(maps, made, image, time_ns);
+		return;
+	}
+	opd_maps_append(maps, known);
+	opd_image_unref(image);
+}
+
 void opd_maps_remove(struct opd_maps **maps, uint64_t start, uint64_t end)
 {
 	size_t index = first_ending_after(*maps, start);

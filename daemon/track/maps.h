@@ -38,6 +38,9 @@ size_t opd_maps_count(const struct opd_maps *maps);
 /* Takes over the reference to `image`. */
 void opd_maps_insert(struct opd_maps **maps, const struct opd_mmap *made, struct opd_image *image,
 		     uint64_t time_ns);
+/* The same, but anonymous code that `like` has just so is shared, since there may be very much. */
+void opd_maps_insert_like(struct opd_maps **maps, struct opd_maps *like,
+			  const struct opd_mmap *made, struct opd_image *image, uint64_t time_ns);
 /* Puts one that is already in another map, and overlaps nothing, at the end of an unshared map. */
 void opd_maps_append(struct opd_maps **maps, struct opd_mapping *mapping);
 /* Gives an anonymous mapping that has none its origin, from what a map has in its range. */

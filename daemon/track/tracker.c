@@ -19,6 +19,7 @@ enum {
 #define SWEEP_INTERVAL_NS OP_MINUTE
 
 struct opd_reading {
+	struct opd_tracker *tracker;
 	struct opd_process *process;
 	uint64_t began_ns, ended_ns;
 	char *program;
@@ -32,6 +33,14 @@ bool opd_tracker_doubts(const struct opd_tracker *tracker, const struct opd_proc
 	return process->whole_since_ns < tracker->lost_time_ns;
 }
 
+static void reading_destroy(struct opd_reading *reading)
+{
+	opd_maps_unref(reading->maps);
+	op_vec_deinit(&reading->threads);
+	free(reading->program);
+	free(reading);
+}
+
 static void drop_reading(struct opd_tracker *tracker, struct opd_process *process)
 {
 	struct opd_reading *reading = op_steal(process->reading);
@@ -39,10 +48,7 @@ static void drop_reading(struct opd_tracker *tracker, struct opd_process *proces
 	if (!reading)
 		return;
 	DL_DELETE(tracker->readings, reading);
-	opd_maps_unref(reading->maps);
-	op_vec_deinit(&reading->threads);
-	free(reading->program);
-	free(reading);
+	reading_destroy(reading);
 }
 
 /* Places the samples that wait on an address in the range; an end of 0 is no end. */
@@ -105,30 +111,39 @@ static void add_mapping(struct opd_tracker *tracker, struct opd_maps **maps,
 		opd_maps_remove(maps, mapping->start, mapping->end);
 }
 
+static void take_read_mapping(void *context, const struct opd_mmap *mapping)
+{
+	struct opd_reading *reading = context;
+
+	opd_maps_insert_like(&reading->maps, reading->process->maps, mapping,
+			     opd_files_image(&reading->tracker->files, mapping), reading->began_ns);
+}
+
 static void begin_reading(struct opd_tracker *tracker, struct opd_process *process)
 {
 	const struct opd_host *host = tracker->host;
-	OP_CLEANUP(opd_snapshot_deinit) struct opd_snapshot snapshot = { 0 };
 
 	if (!host->snapshot || process->reading || process->pid <= 0)
 		return;
-	uint64_t began_ns = host->now_ns(host->context);
-	bool found = host->snapshot(host->context, process->pid, &snapshot);
-	uint64_t ended_ns = host->now_ns(host->context);
-
-	process->next_reading_ns = ended_ns + READING_BACKOFF * (ended_ns - began_ns);
-	process->next_check_ns = ended_ns + CHECK_BACKOFF * (ended_ns - began_ns);
-	process->may_have_moved_code = false;
-	if (!found)
-		return;
-
 	struct opd_reading *reading = op_new(struct opd_reading);
+	OP_CLEANUP(opd_snapshot_deinit)
+	struct opd_snapshot snapshot = { .take_mapping = take_read_mapping, .context = reading };
 
-	*reading = (struct opd_reading){ process, began_ns, ended_ns,
-					 .program = snapshot.program ? op_strdup(snapshot.program) :
-								       NULL };
-	op_for_each (mapping, &snapshot.mappings)
-		add_mapping(tracker, &reading->maps, mapping, began_ns);
+	*reading =
+		(struct opd_reading){ tracker, process, .began_ns = host->now_ns(host->context) };
+	bool found = host->snapshot(host->context, process->pid, &snapshot);
+
+	reading->ended_ns = host->now_ns(host->context);
+	uint64_t cost_ns = reading->ended_ns - reading->began_ns;
+
+	process->next_reading_ns = reading->ended_ns + READING_BACKOFF * cost_ns;
+	process->next_check_ns = reading->ended_ns + CHECK_BACKOFF * cost_ns;
+	process->may_have_moved_code = false;
+	if (!found) {
+		reading_destroy(reading);
+		return;
+	}
+	reading->program = snapshot.program ? op_strdup(snapshot.program) : NULL;
 	op_for_each (thread, &snapshot.threads)
 		op_vec_push(&reading->threads, *thread);
 	process->reading = reading;

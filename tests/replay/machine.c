@@ -30,7 +30,7 @@ static bool snapshot(void *context, int32_t pid, struct opd_snapshot *ret)
 	op_for_each (thread, &process->threads)
 		op_vec_push(&ret->threads, *thread);
 	op_for_each (mapping, &process->mappings)
-		op_vec_push(&ret->mappings, *mapping);
+		opd_snapshot_add(ret, *mapping);
 	return process->program;
 }
 
