@@ -11,6 +11,8 @@ libop_a_SOURCES += \
 	libop/store/current.h \
 	libop/store/folder.c \
 	libop/store/folder.h \
+	libop/store/graph.c \
+	libop/store/graph.h \
 	libop/store/history.c \
 	libop/store/history.h \
 	libop/store/image.c \

@@ -1,27 +1,16 @@
 #include "libop/store/merge.h"
 
+#include "libop/store/graph.h"
 #include "libop/store/span.h"
 
 /* In a map of ids. */
 #define UNMAPPED OP_NONE
 #define LEFT_OUT (OP_NONE - 1)
 
-static uint32_t *map_create(size_t count)
+uint32_t *op_id_map_create(size_t count)
 {
 	return memset(op_realloc(NULL, count + 1, sizeof(uint32_t)), 0xff,
 		      count * sizeof(uint32_t));
-}
-
-struct op_graph op_graph_of(const struct op_pack *pack)
-{
-	return (struct op_graph){ .locations = pack->locations.items,
-				  .nodes = pack->stacks.items,
-				  .counts = pack->counts.items,
-				  .arcs = pack->arcs.items,
-				  .location_count = pack->locations.count,
-				  .node_count = pack->stacks.count,
-				  .count_count = pack->counts.count,
-				  .arc_count = pack->arcs.count };
 }
 
 /* The one window grows with each pack that is merged. */
@@ -63,6 +52,16 @@ uint32_t op_merger_image(struct op_merger *merger, uint32_t image)
 	if (*id == UNMAPPED)
 		*id = op_pack_image(merger->into, &merger->from->images.items[image]);
 	return *id;
+}
+
+bool op_merger_knows_image(struct op_merger *merger, uint32_t image)
+{
+	struct op_image key = merger->from->images.items[image];
+
+	if (merger->images[image] != UNMAPPED)
+		return true;
+	key.name = op_intern(&merger->into->strings, key.name);
+	return op_table_find(&merger->into->images, build_id, key) != OP_NONE;
 }
 
 bool op_merger_wants_window(const struct op_merger *merger, uint32_t window)
@@ -145,10 +144,10 @@ void op_merger_init(struct op_merger *merger, struct op_pack *into, const struct
 {
 	*merger = (struct op_merger){ .into = into,
 				      .from = from,
-				      .windows = map_create(from->windows.count),
-				      .events = map_create(from->events.count),
-				      .contexts = map_create(from->contexts.count),
-				      .images = map_create(from->images.count) };
+				      .windows = op_id_map_create(from->windows.count),
+				      .events = op_id_map_create(from->events.count),
+				      .contexts = op_id_map_create(from->contexts.count),
+				      .images = op_id_map_create(from->images.count) };
 	if (selection)
 		merger->selection = *selection;
 	selection = &merger->selection;
@@ -178,102 +177,6 @@ void op_merger_deinit(struct op_merger *merger)
 	op_table_deinit(&merger->verdicts);
 }
 
-struct copy {
-	struct op_merger *merger;
-	const struct op_graph *graph;
-	struct op_pack *target;
-	uint32_t *locations, *nodes;
-	struct op_u32_vec path;
-};
-
-static uint32_t copy_location(struct copy *copy, uint32_t location)
-{
-	const struct op_location *row = &copy->graph->locations[location];
-	bool by_image = copy->merger->selection.detail == OP_DETAIL_IMAGES;
-	uint32_t *id = &copy->locations[location];
-
-	if (*id == UNMAPPED)
-		*id = op_pack_location(copy->target, op_merger_image(copy->merger, row->image),
-				       by_image ? 0 : row->offset);
-	return *id;
-}
-
-static uint32_t copy_stack(struct copy *copy, uint32_t node)
-{
-	const struct op_stack_node *nodes = copy->graph->nodes;
-
-	for (; op_stack_is_node(node) && copy->nodes[node] == UNMAPPED; node = nodes[node].parent)
-		op_vec_push(&copy->path, node);
-	uint32_t id = op_stack_is_node(node) ? copy->nodes[node] : node;
-
-	while (copy->path.count) {
-		node = copy->path.items[--copy->path.count];
-		id = op_pack_stack(copy->target, id, copy_location(copy, nodes[node].location));
-		copy->nodes[node] = id;
-	}
-	return id;
-}
-
-static void copy_count(struct copy *copy, struct op_count row)
-{
-	struct op_merger *merger = copy->merger;
-
-	if (!op_merger_wants(merger, row.window, row.event, row.context,
-			     copy->graph->locations[row.location].image))
-		return;
-	row.window = op_merger_window(merger, row.window);
-	row.event = merger->events[row.event];
-	row.context = op_merger_context(merger, row.context);
-	row.location = copy_location(copy, row.location);
-	row.callers = merger->selection.detail == OP_DETAIL_STACKS ? copy_stack(copy, row.callers) :
-								     OP_STACK_UNRECORDED;
-	op_pack_count(copy->target, &row);
-}
-
-static void copy_arc(struct copy *copy, struct op_arc row)
-{
-	struct op_merger *merger = copy->merger;
-
-	if (merger->selection.detail != OP_DETAIL_STACKS ||
-	    !op_merger_wants(merger, row.window, row.event, row.context,
-			     copy->graph->locations[row.callee].image))
-		return;
-	row.window = op_merger_window(merger, row.window);
-	row.event = merger->events[row.event];
-	row.context = op_merger_context(merger, row.context);
-	row.caller = copy_location(copy, row.caller);
-	row.callee = copy_location(copy, row.callee);
-	op_pack_arc(copy->target, &row);
-}
-
-void op_merger_graph(struct op_merger *merger, const struct op_graph *graph, struct op_pack *target,
-		     bool (*added)(void *context), void *context)
-{
-	OP_AUTO_FREE uint32_t *locations = map_create(graph->location_count);
-	OP_AUTO_FREE uint32_t *nodes = map_create(graph->node_count);
-	struct copy copy = { merger, graph, target, locations, nodes, { 0 } };
-
-	for (size_t i = 0; i < graph->count_count + graph->arc_count; i++) {
-		if (i < graph->count_count)
-			copy_count(&copy, graph->counts[i]);
-		else
-			copy_arc(&copy, graph->arcs[i - graph->count_count]);
-		if (added && added(context)) {
-			memset(locations, 0xff, graph->location_count * sizeof(*locations));
-			memset(nodes, 0xff, graph->node_count * sizeof(*nodes));
-		}
-	}
-	op_vec_deinit(&copy.path);
-}
-
-static bool has_image(struct op_pack *pack, const struct op_image *image)
-{
-	struct op_image key = *image;
-
-	key.name = op_intern(&pack->strings, image->name);
-	return op_table_find(&pack->images, build_id, key) != OP_NONE;
-}
-
 void op_pack_merge(struct op_pack *into, const struct op_pack *from,
 		   const struct op_selection *selection)
 {
@@ -288,8 +191,7 @@ void op_pack_merge(struct op_pack *into, const struct op_pack *from,
 		struct op_symbol row = *symbol;
 
 		/* A name may come later than the samples that it names. */
-		if (merger.images[row.image] == UNMAPPED &&
-		    !has_image(into, &from->images.items[row.image]))
+		if (!op_merger_knows_image(&merger, row.image))
 			continue;
 		row.image = op_merger_image(&merger, row.image);
 		op_pack_symbol(into, &row);

@@ -7,17 +7,6 @@
 
 #include "libop/store/reader.h"
 
-/* The large tables of a pack or of a stored block, borrowed. */
-struct op_graph {
-	const struct op_location *locations;
-	const struct op_stack_node *nodes;
-	const struct op_count *counts;
-	const struct op_arc *arcs;
-	size_t location_count, node_count, count_count, arc_count;
-};
-
-struct op_graph op_graph_of(const struct op_pack *pack);
-
 struct op_verdict {
 	uint32_t context, image;
 	bool wanted;
@@ -48,12 +37,10 @@ bool op_merger_wants(struct op_merger *merger, uint32_t window, uint32_t event, 
 uint32_t op_merger_window(struct op_merger *merger, uint32_t window);
 uint32_t op_merger_context(struct op_merger *merger, uint32_t context);
 uint32_t op_merger_image(struct op_merger *merger, uint32_t image);
+/* Whether `into` has it, for whatever reason. */
+bool op_merger_knows_image(struct op_merger *merger, uint32_t image);
 
-/*
- * Adds what is selected of a graph to the large tables of `target`, which need not be `into`.
- * `added`, if given, is called after each row, and returns true if it has emptied those tables.
- */
-void op_merger_graph(struct op_merger *merger, const struct op_graph *graph, struct op_pack *target,
-		     bool (*added)(void *context), void *context);
+/* An array of OP_NONE, for the caller to free. */
+uint32_t *op_id_map_create(size_t count);
 
 #endif

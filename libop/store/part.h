@@ -6,8 +6,8 @@
 #ifndef OP_STORE_PART_H
 #define OP_STORE_PART_H
 
+#include "libop/store/graph.h"
 #include "libop/store/layout.h"
-#include "libop/store/merge.h"
 #include "libop/store/rows.h"
 
 struct op_head {

@@ -7,7 +7,7 @@
 #define OP_STORE_TRIE_H
 
 #include "libop/store/container.h"
-#include "libop/store/merge.h"
+#include "libop/store/graph.h"
 
 /*
  * These encode the large tables of `block`, whose other ids are those of `tables`. Every node must

@@ -47,6 +47,27 @@ static uint32_t extend(struct pp_paths *paths, const struct pp_profile *profile,
 	return node;
 }
 
+#define LOOKAHEAD 8L
+
+/* Fetches what extend() will need for a later call: first its place, then its slot. */
+static void prefetch(const struct pp_paths *paths, const struct pp_profile *profile,
+		     const uint32_t *known, struct op_stack_node near, struct op_stack_node far)
+{
+	uint32_t function = profile->names->places.items[near.location].function;
+	struct pp_path_node key = { op_stack_is_node(near.parent) ? known[near.parent] : OP_NONE,
+				    profile->identity.functions.items[function] };
+
+	__builtin_prefetch(&profile->names->places.items[far.location]);
+	if (op_stack_is_node(far.parent))
+		__builtin_prefetch(&known[far.parent]);
+	op_table_prefetch_slot(&paths->nodes.untyped, &key, sizeof(key));
+}
+
+static struct op_stack_node call_of(const struct op_count *count)
+{
+	return (struct op_stack_node){ count->callers, count->location };
+}
+
 struct pp_paths *pp_paths_create(const struct pp_profile *profile)
 {
 	const struct op_pack *pack = profile->pack;
@@ -55,9 +76,13 @@ struct pp_paths *pp_paths_create(const struct pp_profile *profile)
 
 	for (uint32_t id = 0; id < pack->stacks.count; id++)
 		known[id] = extend(paths, profile, known, pack->stacks.items[id]);
+	op_table_expect(&paths->paths, pack->counts.count / 2);
 	op_for_each (count, &pack->counts) {
-		uint32_t node = extend(paths, profile, known,
-				       (struct op_stack_node){ count->callers, count->location });
+		if (pack->counts.items + pack->counts.count - count > 2 * LOOKAHEAD)
+			prefetch(paths, profile, known, call_of(count + LOOKAHEAD),
+				 call_of(count + 2 * LOOKAHEAD));
+
+		uint32_t node = extend(paths, profile, known, call_of(count));
 		struct pp_path *path = op_table_row(
 			&paths->paths, amount,
 			{ count->window, count->event, count->context, node, { 0, 0 } });

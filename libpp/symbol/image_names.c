@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "libop/base/file.h"
+#include "libop/base/sort.h"
 #include "libpp/symbol/demangle.h"
 #include "libpp/symbol/private.h"
 #include "libpp/symbol/source.h"
@@ -403,6 +404,45 @@ static struct pp_outcome outcome_of(const struct naming *naming)
 	return outcome;
 }
 
+/* Their offsets, with their places in the job's list. */
+static struct op_keyed *sort_locations(const struct pp_image_job *job, const struct op_pack *pack)
+{
+	struct op_keyed *located = op_calloc(job->locations.count, sizeof(*located));
+
+	for (size_t i = 0; i < job->locations.count; i++)
+		located[i] =
+			(struct op_keyed){ pack->locations.items[job->locations.items[i]].offset,
+					   i };
+	op_sort_keyed(located, job->locations.count);
+	return located;
+}
+
+static void list_offsets(struct naming *naming, const struct op_backlog_rows *waiting,
+			 const struct op_keyed *located)
+{
+	size_t count = naming->job->locations.count;
+
+	op_vec_reserve(&naming->offsets, waiting->count + count);
+	op_for_each (row, waiting)
+		if (row == waiting->items || row[-1].offset != row->offset)
+			op_vec_push(&naming->offsets, row->offset);
+	for (size_t i = 0; i < count; i++)
+		op_vec_push(&naming->offsets, located[i].key);
+	pp_addresses_sort(&naming->offsets);
+}
+
+static void give_places(struct naming *naming, const struct op_keyed *located)
+{
+	struct pp_image_job *job = naming->job;
+
+	op_vec_splice(&job->names.places, 0, 0, job->locations.count);
+	for (size_t i = 0, site = 0; i < job->locations.count; i++) {
+		while (naming->offsets.items[site] != located[i].key)
+			site++;
+		job->names.places.items[located[i].value] = naming->sites[site].place;
+	}
+}
+
 void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,
 		      const struct pp_names_options *options)
 {
@@ -417,15 +457,11 @@ void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,
 
 	if (job->backlog)
 		op_backlog_take(job->backlog, job->image, &waiting);
-	op_vec_reserve(&naming.offsets, waiting.count + job->locations.count);
-	op_for_each (row, &waiting)
-		if (row == waiting.items || row[-1].offset != row->offset)
-			op_vec_push(&naming.offsets, row->offset);
-	op_for_each (id, &job->locations)
-		op_vec_push(&naming.offsets, pack->locations.items[*id].offset);
+	OP_AUTO_FREE struct op_keyed *located = sort_locations(job, pack);
+
+	list_offsets(&naming, &waiting, located);
 	if (!naming.offsets.count)
 		return;
-	pp_addresses_sort(&naming.offsets);
 	naming.sites = op_calloc(naming.offsets.count, sizeof(struct site));
 	for (size_t i = 0; i < naming.offsets.count; i++)
 		naming.sites[i].in_segment = pp_binary_vma(naming.binary, naming.offsets.items[i],
@@ -439,10 +475,6 @@ void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,
 		add_plain_frames(&naming);
 	}
 	fold(&naming, &waiting);
-	op_for_each (id, &job->locations) {
-		size_t site = pp_addresses_find(&naming.offsets, pack->locations.items[*id].offset);
-
-		op_vec_push(&job->names.places, naming.sites[site].place);
-	}
+	give_places(&naming, located);
 	job->verdict = pp_judge_image(naming.binary, outcome_of(&naming));
 }
