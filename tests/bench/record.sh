@@ -40,32 +40,43 @@ compare() {
 	row "$kind: $1" "$(median "ours.$kind$2" "$3")" "$(median "peer.$kind$2" "$3")" "${@:4}"
 }
 
-# One fixed piece of arithmetic, timed while sampling is on and, just before and after, while it is
-# not: a machine's speed drifts by more than the cost that is being measured.
-sampled_work() {
-	local round plain sampled
-	for ((round = 0; round < BENCH_SECONDS * 2; round++)); do
-		plain=$(./fixed_work)
-		sampled=$(in_cgroup ./fixed_work)
-		keep "$series" "$(calc "200 * $sampled / ($plain + $(./fixed_work)) - 100")"
+# One fixed piece of arithmetic, timed in turn under neither profiler and in the cgroup of each, while
+# both run: a machine's speed drifts by more than the cost that is being measured.
+timed_turns() {
+	local round turn took
+	for ((round = 0; round < BENCH_SECONDS * BENCH_PAIRS * 6; round++)); do
+		for ((turn = round; turn < round + 3; turn++)); do
+			case $((turn % 3)) in
+			0) took[0]=$(./fixed_work) ;;
+			1) took[1]=$(CGROUP=$our_cgroup in_cgroup ./fixed_work) ;;
+			2) took[2]=$(in_cgroup ./fixed_work) ;;
+			esac
+		done
+		keep "ours.$kind.slowdown" "$(calc "100 * ${took[1]} / ${took[0]} - 100")"
+		keep "peer.$kind.slowdown" "$(calc "100 * ${took[2]} / ${took[0]} - 100")"
+		keep "$kind.excess" "$(calc "100 * (${took[1]} - ${took[2]}) / ${took[0]}")"
 	done
 }
 
-our_slowdown() {
-	series=ours.$kind.slowdown
-	record_ours unused "$WORK/session" sampled_work "${OUR_OPTIONS[@]}"
+measure_slowdown() {
+	# perf copies as much of each stack as we do.
+	local options=("${PERF_OPTIONS[@]/dwarf/dwarf,32768}")
+	opcontrol --start --session-dir="$WORK/$kind.session" --cgroup="$our_cgroup" "${OUR_OPTIONS[@]}" \
+		>/dev/null
+	record_perf unused "$WORK/perf.data" timed_turns "${options[@]}"
+	opcontrol --shutdown >/dev/null
+	rm "$WORK/perf.data"
 }
 
-peer_slowdown() {
-	series=peer.$kind.slowdown
-	record_perf unused "$WORK/perf.data" sampled_work "${PERF_OPTIONS[@]}"
+# The order statistics that hold the true median with 95% confidence.
+interval() {
+	values "$1" | sort -g | awk '{ value[NR] = $1 }
+		END { low = int(NR / 2 - 0.98 * sqrt(NR)); printf "%+.2f to %+.2f", value[low], value[NR + 1 - low] }'
 }
 
-spread() {
-	values "$1.$kind.slowdown" | sort -g | awk '{ value[NR] = $1 }
-		END { printf "%.1f to %.1f %%", value[int(NR / 4) + 1], value[NR - int(NR / 4)] }'
-}
-
+our_cgroup=$(cgroup_create && echo "$CGROUP")
+at_exit "CGROUP=$our_cgroup cgroup_remove"
+at_exit "opcontrol --shutdown >/dev/null 2>&1"
 workload fixed_work fixed_work
 for kind in flat stacks; do
 	memory_target=12 bytes_target=2
@@ -73,7 +84,7 @@ for kind in flat stacks; do
 	set_recording_options $kind
 	pairs ours peer
 	touch "$BENCH_CACHE/$kind.done"
-	pairs our_slowdown peer_slowdown
+	measure_slowdown
 
 	compare "samples" .samples wall ''
 	compare "CPU, record" '' cpu s 'ratio<=1'
@@ -83,5 +94,5 @@ for kind in flat stacks; do
 	row "$kind: kept symbols (perf keeps binaries)" "$(calc "$(median "ours.$kind.symbols") / 1e6")" \
 		"$(calc "$(median "peer.$kind.symbols") / 1e6")" MB
 	compare "workload's slowdown" .slowdown wall % "<=$(median "peer.$kind.slowdown")"
-	note "middle half of the readings: ours $(spread ours), perf's $(spread peer)"
+	note "ours less perf's, turn by turn: $(interval "$kind.excess") points, with 95% confidence"
 done

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Reports by symbol, with source lines and with inlined stacks beside perf: on real programs, on the
-# largest binary at hand, and on an optimised C++ program with debug data.
+# largest binary at hand, and on a small and a large optimised C++ program with debug data.
 # shellcheck source=lib.sh
 . "$(dirname "$0")/lib.sh"
 
@@ -49,7 +49,7 @@ patiently() {
 	fi
 }
 
-# stacks SERIES MEASURE
+# stacks SERIES MEASURE TARGET
 stacks() {
 	local run
 	for ((run = 0; run < BENCH_PAIRS; run++)); do
@@ -57,7 +57,7 @@ stacks() {
 		measure "$1.inlined" opreport --tree --inline --threshold=0 --session-dir="$SESSION"
 	done
 	row "$2: call graph" "$(median "$1.graph")" - s
-	patiently "$2: every inlined stack" "$1.inlined" "<=1" \
+	patiently "$2: every inlined stack" "$1.inlined" "$3" \
 		perf --buildid-dir "$PERF_DATA.debug" script --inline -i "$PERF_DATA"
 }
 
@@ -65,7 +65,7 @@ recording flat
 compare real "real programs" "ratio<=0.333" "ratio<=0.1"
 patiently "real programs: with lines" real.lines "<=0.3" "${perf_report[@]}" --sort dso,sym,srcline
 recording stacks
-stacks real "real programs"
+stacks real "real programs" "<=1"
 
 # Node.js is one file with over 100,000 symbols.
 need node
@@ -91,6 +91,24 @@ SESSION=$WORK/templates.session PERF_DATA=$WORK/templates.data
 set_recording_options stacks
 record_ours shared "$SESSION" templates "${OUR_OPTIONS[@]}"
 record_perf shared "$PERF_DATA" templates "${PERF_OPTIONS[@]}"
-stacks templates "C++ with -O2 -g"
+stacks templates "C++ with -O2 -g" "<=1"
 row "C++ with -O2 -g: sample files" "$(calc "$(bytes "$SESSION/samples") / 1e6")" \
+	"$(calc "$(bytes "$PERF_DATA") / 1e6")" MB
+
+# HotSpot is over a million lines of C++. Here its optimising compiler does nearly all the work.
+need java readelf
+libjvm=$(dirname "$(realpath "$(command -v java)")")/../lib/server/libjvm.so
+id=$(readelf -n "$libjvm" | sed -n 's/.*Build ID: //p')
+[ -e "/usr/lib/debug/.build-id/${id:0:2}/${id:2}.debug" ] ||
+	skip "the JDK's debug package is not installed; run build-aux/install-deps bench"
+hotspot() {
+	in_cgroup timeout "$((BENCH_SECONDS * 2 / 3))" java -Xcomp -XX:-TieredCompilation \
+		"$SOURCE/tests/workloads/Hot.java" >/dev/null || [ $? = 124 ]
+}
+SESSION=$WORK/hotspot.session PERF_DATA=$WORK/hotspot.data
+record_ours shared "$SESSION" hotspot "${OUR_OPTIONS[@]}"
+record_perf shared "$PERF_DATA" hotspot "${PERF_OPTIONS[@]}"
+stacks hotspot HotSpot ''
+row "HotSpot: every inlined stack, memory" "$(median hotspot.inlined memory)" - MB
+row "HotSpot: sample files" "$(calc "$(bytes "$SESSION/samples") / 1e6")" \
 	"$(calc "$(bytes "$PERF_DATA") / 1e6")" MB
