@@ -119,6 +119,24 @@ static void translate(struct op_backlog *backlog, const struct op_backlog_part *
 	rows->count = kept;
 }
 
+/* An address that was sampled in many windows has its rows side by side. */
+static void join_neighbours(struct op_row_vec *rows, size_t first)
+{
+	struct op_row *last = &rows->items[first];
+
+	for (size_t i = first + 1; i < rows->count; i++) {
+		struct op_row row = rows->items[i];
+		uint64_t same =
+			-(uint64_t)((row.offset == last->offset) & (row.context == last->context));
+
+		row.samples += last->samples & same;
+		row.period += last->period & same;
+		last += !same;
+		*last = row;
+	}
+	rows->count = OP_MIN(rows->count, (size_t)(last - rows->items) + 1);
+}
+
 /* Unlike an OP_TABLE it holds its rows in its slots, which halves the cache misses. */
 struct sums {
 	struct op_backlog_row *slots;
@@ -224,6 +242,8 @@ void op_backlog_take(struct op_backlog *backlog, uint32_t image, struct op_backl
 			if (part != NO_PART)
 				translate(backlog, &backlog->parts.items[part - 1], &group, &rows,
 					  first);
+			if (group.columns[OP_ROWS_SHAPES].size >= BATCH_SIZE)
+				join_neighbours(&rows, first);
 		}
 		for (size_t first = 0; first < rows.count; first += BATCH_SIZE)
 			add_batch(&sums, rows.items + first,

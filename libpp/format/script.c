@@ -135,7 +135,7 @@ static struct item make_item(const struct pp_table *table, struct pp_cell_id at,
 			     .row = *row,
 			     .about = describe(table, at.row),
 			     .column = table->profile->columns.items[at.column],
-			     .cell = *pp_table_cell(table, at.row, at.column) };
+			     .cell = pp_table_cell(table, at.row, at.column) };
 
 	item.event = table->profile->pack->events.items[item.column.event];
 	item.shares = (struct pp_shares){ { item.cell.now.self, event_total },

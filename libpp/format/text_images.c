@@ -69,10 +69,13 @@ static bool repeats_parent(const struct pp_table *table, uint32_t id)
 
 	if (!pp_table_describe(table, id).image_is_group)
 		return false;
-	op_for_each (column, &table->columns)
-		if (memcmp(pp_table_cell(table, id, *column), pp_table_cell(table, parent, *column),
-			   sizeof(struct pp_cell)) != 0)
+	op_for_each (column, &table->columns) {
+		struct pp_cell own = pp_table_cell(table, id, *column);
+		struct pp_cell above = pp_table_cell(table, parent, *column);
+
+		if (memcmp(&own, &above, sizeof(own)) != 0)
 			return false;
+	}
 	return true;
 }
 

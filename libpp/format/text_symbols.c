@@ -186,7 +186,7 @@ static void add_cell(struct printer *printer, uint32_t row, uint32_t column)
 		end_field(printer, CHANGE);
 	}
 	if (shows_self(printer)) {
-		shares.now.part = pp_table_cell(table, row, column)->now.self;
+		shares.now.part = pp_table_cell(table, row, column).now.self;
 		add_number(printer, shares.now.part.samples, NUMBER);
 		add_percent(printer, shares.now, NUMBER);
 	}

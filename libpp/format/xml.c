@@ -162,7 +162,7 @@ static bool add_counts(struct writer *writer, struct op_buf *buf, struct entries
 		sums[entry->keys[CLASS]] +=
 			pp_table_cell(writer->table, row == OP_NONE ? entry->row : row,
 				      entry->column)
-				->now.self.samples;
+				.now.self.samples;
 	for (uint32_t id = 0; id < writer->classes.count; id++)
 		any |= sums[id] != 0;
 	for (uint32_t id = 0; id < writer->classes.count; id++) {

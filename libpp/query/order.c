@@ -236,6 +236,7 @@ static void list_children(struct pp_table *table, struct op_u32_vec *ret_tops)
 	OP_AUTO_FREE bool *shown = op_calloc(table->rows.count, sizeof(bool));
 	struct pp_row *rows = table->rows.items;
 	uint32_t next = 0;
+	bool is_nested = false;
 
 	for (uint32_t id = 0; id < table->rows.count; id++) {
 		uint32_t parent = rows[id].parent;
@@ -245,7 +246,11 @@ static void list_children(struct pp_table *table, struct op_u32_vec *ret_tops)
 			op_vec_push(ret_tops, id);
 		else if (shown[id])
 			rows[parent].child_count++;
+		is_nested |= parent != OP_NONE;
 	}
+	op_vec_reserve(&table->children, 1);
+	if (!is_nested)
+		return;
 	op_for_each (row, &table->rows) {
 		row->first_child = next;
 		next += row->child_count;
@@ -274,6 +279,10 @@ void pp_table_order(struct pp_table *table)
 	rank_labels(&sorter);
 	list_children(table, &tops);
 	sort_siblings(&sorter, tops.items, tops.count);
+	if (!table->children.count) {
+		table->order = tops;
+		tops = (struct op_u32_vec){ 0 };
+	}
 	while (tops.count)
 		op_vec_push(&pending, tops.items[--tops.count]);
 	while (pending.count) {
@@ -281,10 +290,6 @@ void pp_table_order(struct pp_table *table)
 		const struct pp_row *row = &table->rows.items[id];
 		uint32_t *children = table->children.items + row->first_child;
 
-		if (pending.count >= LOOKAHEAD)
-			__builtin_prefetch(
-				&table->rows.items[pending.items[pending.count - LOOKAHEAD]]
-					 .child_count);
 		op_vec_push(&table->order, id);
 		sort_siblings(&sorter, children, row->child_count);
 		for (uint32_t i = row->child_count; i--;)

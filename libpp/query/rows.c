@@ -2,15 +2,17 @@
 #include "libpp/query/internal.h"
 #include "libpp/query/stack.h"
 
-const struct pp_cell *pp_table_cell(const struct pp_table *table, uint32_t row, uint32_t column)
+struct pp_cell pp_table_cell(const struct pp_table *table, uint32_t row, uint32_t column)
 {
-	static const struct pp_cell empty;
+	uint32_t id = column || table->pairing ? op_table_find(&table->other_cells, cell,
+							       { .row = row, .column = column }) :
+						 OP_NONE;
+	struct pp_cell cell =
+		id == OP_NONE ? (struct pp_cell){ 0 } : table->other_cells.items[id].cell;
 
 	if (!column)
-		return &table->rows.items[row].first;
-	uint32_t id = op_table_find(&table->other_cells, cell, { .row = row, .column = column });
-
-	return id == OP_NONE ? &empty : &table->other_cells.items[id].cell;
+		cell.now = table->rows.items[row].first;
+	return cell;
 }
 
 static int compare_cell_ids(const void *left, const void *right, void *ranks)
@@ -21,10 +23,10 @@ static int compare_cell_ids(const void *left, const void *right, void *ranks)
 	return OP_COMPARE(a->column, b->column) ?: OP_COMPARE(rank[a->row], rank[b->row]);
 }
 
-static bool is_empty(const struct pp_cell *cell)
+static bool is_empty(struct pp_cell cell)
 {
-	return !(cell->now.self.samples | cell->now.total.samples | cell->old.self.samples |
-		 cell->old.total.samples);
+	return !(cell.now.self.samples | cell.now.total.samples | cell.old.self.samples |
+		 cell.old.total.samples);
 }
 
 void pp_table_list_cells(const struct pp_table *table, struct pp_cell_ids *ret)
@@ -34,13 +36,13 @@ void pp_table_list_cells(const struct pp_table *table, struct pp_cell_ids *ret)
 
 	op_for_each (row, &table->order) {
 		ranks[*row] = ++rank;
-		if (!is_empty(&table->rows.items[*row].first))
+		if (!is_empty(pp_table_cell(table, *row, 0)))
 			op_vec_push(ret, { *row, 0 });
 	}
 	size_t first = ret->count;
 
 	op_for_each (other, &table->other_cells)
-		if (ranks[other->row] && !is_empty(&other->cell))
+		if (other->column && ranks[other->row] && !is_empty(other->cell))
 			op_vec_push(ret, { other->row, other->column });
 	if (ret->count > first)
 		qsort_r(ret->items + first, ret->count - first, sizeof(*ret->items),
@@ -49,11 +51,11 @@ void pp_table_list_cells(const struct pp_table *table, struct pp_cell_ids *ret)
 
 struct pp_shares pp_table_total_shares(const struct pp_table *table, uint32_t row, uint32_t column)
 {
-	const struct pp_cell *cell = pp_table_cell(table, row, column);
-	const struct pp_cell *whole = &table->wholes.items[column];
+	struct pp_cell cell = pp_table_cell(table, row, column);
+	struct pp_cell whole = table->wholes.items[column];
 
-	return (struct pp_shares){ { cell->now.total, whole->now.self },
-				   { cell->old.total, whole->old.self } };
+	return (struct pp_shares){ { cell.now.total, whole.now.self },
+				   { cell.old.total, whole.old.self } };
 }
 
 struct pp_shares pp_table_shares(const struct pp_table *table, uint32_t row, uint32_t column)
@@ -61,13 +63,13 @@ struct pp_shares pp_table_shares(const struct pp_table *table, uint32_t row, uin
 	if (table->options.shape >= PP_SHAPE_TREE)
 		return pp_table_total_shares(table, row, column);
 	uint32_t parent = table->rows.items[row].parent;
-	const struct pp_cell *cell = pp_table_cell(table, row, column);
-	const struct pp_cell *whole = parent == OP_NONE || table->options.global_percent ?
-					      &table->wholes.items[column] :
-					      pp_table_cell(table, parent, column);
+	struct pp_cell cell = pp_table_cell(table, row, column);
+	struct pp_cell whole = parent == OP_NONE || table->options.global_percent ?
+				       table->wholes.items[column] :
+				       pp_table_cell(table, parent, column);
 
-	return (struct pp_shares){ { cell->now.self, whole->now.self },
-				   { cell->old.self, whole->old.self } };
+	return (struct pp_shares){ { cell.now.self, whole.now.self },
+				   { cell.old.self, whole.old.self } };
 }
 
 static void describe_code(const struct pp_table *table, const struct pp_row *row,

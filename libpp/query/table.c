@@ -69,12 +69,13 @@ static uint32_t find_row(struct summer *summer, uint32_t parent, enum pp_role ro
 static struct pp_sums *sums_of(struct summer *summer, uint32_t row)
 {
 	struct pp_table *table = summer->table;
-	struct pp_cell *cell = &table->rows.items[row].first;
 
-	if (summer->column)
-		cell = &op_table_row(&table->other_cells, cell,
-				     { .row = row, .column = summer->column })
-				->cell;
+	if (!summer->column && !summer->is_old)
+		return &table->rows.items[row].first;
+	struct pp_cell *cell =
+		&op_table_row(&table->other_cells, cell, { .row = row, .column = summer->column })
+			 ->cell;
+
 	return summer->is_old ? &cell->old : &cell->now;
 }
 

@@ -73,7 +73,7 @@ struct pp_row {
 	uint32_t depth;
 	uint32_t first_child, child_count; /* in the table's `children`: those that are shown */
 	uint32_t stamp; /* used while summing */
-	struct pp_cell first; /* use pp_table_cell() */
+	struct pp_sums first; /* the new side of column 0; use pp_table_cell() */
 };
 
 struct pp_other_cell {
@@ -89,7 +89,7 @@ struct pp_table {
 	struct op_u32_vec columns; /* those that are shown */
 	OP_VEC(struct pp_cell) wholes; /* by column */
 	OP_TABLE(struct pp_row) rows;
-	OP_TABLE(struct pp_other_cell) other_cells; /* beyond column 0, where they are not empty */
+	OP_TABLE(struct pp_other_cell) other_cells; /* all the rest, where it is not empty */
 	struct op_u32_vec order; /* the rows that are shown, each followed by its descendants */
 	bool is_pruned; /* some rows of a tree that would not be shown were never made */
 	struct op_u32_vec children; /* in order */
@@ -101,7 +101,7 @@ struct pp_table *pp_table_create(const struct pp_profile *profile, const struct 
 void pp_table_destroy(struct pp_table *table);
 OP_DEFINE_AUTO(pp_table)
 
-const struct pp_cell *pp_table_cell(const struct pp_table *table, uint32_t row, uint32_t column);
+struct pp_cell pp_table_cell(const struct pp_table *table, uint32_t row, uint32_t column);
 
 struct pp_cell_id {
 	uint32_t row, column;

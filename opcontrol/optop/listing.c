@@ -157,12 +157,12 @@ static void list_symbols(struct lister *lister)
 
 	listing->has_totals = options.inclusive;
 	op_for_each (id, &table->order) {
-		const struct pp_sums *sums = &pp_table_cell(table, *id, 0)->now;
+		struct pp_sums sums = pp_table_cell(table, *id, 0).now;
 		struct optop_row row = function_row(lister, table, *id);
 
-		row.samples = sums->self.samples;
-		row.percent = pp_percent(sums->self, lister->whole);
-		row.total_percent = pp_percent(sums->total, lister->whole);
+		row.samples = sums.self.samples;
+		row.percent = pp_percent(sums.self, lister->whole);
+		row.total_percent = pp_percent(sums.total, lister->whole);
 		if (!image || (row.subject.image && !strcmp(row.subject.image, image)))
 			add_row(lister, row);
 	}
@@ -182,7 +182,7 @@ static void list_groups(struct lister *lister)
 		struct pp_label label = pp_table_describe(table, *id).group;
 		const char *name =
 			lister->profile->groups.items[table->rows.items[*id].ids.group].name;
-		struct pp_amount self = pp_table_cell(table, *id, 0)->now.self;
+		struct pp_amount self = pp_table_cell(table, *id, 0).now.self;
 		struct optop_row row = {
 			.place = kind == OPTOP_CGROUPS ? "" : shown(lister, "%s", label.brief),
 			.name = shown(lister, "%s", label.full),
@@ -213,7 +213,7 @@ static void list_neighbours(struct lister *lister, const struct pp_table *table,
 	for (uint32_t i = 0; i < side->child_count; i++) {
 		uint32_t id = table->children.items[side->first_child +
 						    (are_callers ? side->child_count - 1 - i : i)];
-		struct pp_amount amount = pp_table_cell(table, id, 0)->now.self;
+		struct pp_amount amount = pp_table_cell(table, id, 0).now.self;
 		struct optop_row row = function_row(lister, table, id);
 
 		if (table->rows.items[id].role == PP_ROLE_SELF)
@@ -245,7 +245,7 @@ static void list_calls(struct lister *lister)
 			list_neighbours(
 				lister, table,
 				&table->rows.items[table->children.items[row->first_child + i]],
-				pp_table_cell(table, *id, 0)->now.total);
+				pp_table_cell(table, *id, 0).now.total);
 		return;
 	}
 	lister->listing->remark = NOT_SAMPLED;

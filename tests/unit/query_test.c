@@ -170,18 +170,18 @@ static void check_graph(const struct pp_profile *profile, uint32_t column)
 	const struct pp_row *rows = table->rows.items;
 
 	for (uint32_t id = 0; id < table->rows.count; id++) {
-		const struct pp_sums *sums = &pp_table_cell(table, id, column)->now;
+		struct pp_sums sums = pp_table_cell(table, id, column).now;
 		uint32_t function = rows[id].ids.function;
 
 		if (!rows[id].depth)
-			assert_int_equal(sums->total.samples,
+			assert_int_equal(sums.total.samples,
 					 count_by_hand(profile, column, OP_NONE, function));
 		if (rows[id].depth < 2 || rows[id].role == PP_ROLE_SELF)
 			continue;
 		const struct pp_row *side = &rows[rows[id].parent];
 		uint32_t centre = rows[side->parent].ids.function;
 
-		assert_int_equal(sums->self.samples,
+		assert_int_equal(sums.self.samples,
 				 side->role == PP_ROLE_CALLERS ?
 					 count_by_hand(profile, column, function, centre) :
 					 count_by_hand(profile, column, centre, function));
@@ -219,9 +219,11 @@ static void check_pruning(const struct pp_profile *profile, enum pp_shape shape)
 		    pp_percent(second.part, second.whole) < 3)
 			continue;
 		assert_true(shown < pruned->order.count);
-		assert_memory_equal(pp_table_cell(whole, *row, 0),
-				    pp_table_cell(pruned, pruned->order.items[shown++], 0),
-				    sizeof(struct pp_cell));
+
+		struct pp_cell expected = pp_table_cell(whole, *row, 0);
+		struct pp_cell found = pp_table_cell(pruned, pruned->order.items[shown++], 0);
+
+		assert_memory_equal(&expected, &found, sizeof(found));
 	}
 	assert_int_equal(shown, pruned->order.count);
 	assert_true(pruned->rows.count < whole->rows.count);
