@@ -10,10 +10,6 @@ libopd_a_SOURCES += \
 	daemon/collect/batch.h \
 	daemon/collect/collector.c \
 	daemon/collect/collector.h \
-	daemon/collect/moved.c \
-	daemon/collect/moved.h \
-	daemon/collect/placer.c \
-	daemon/collect/placer.h \
 	daemon/collect/timeline.c \
 	daemon/collect/timeline.h \
 	daemon/collect/worker.c \
@@ -24,6 +20,10 @@ libopd_a_SOURCES += \
 	daemon/host/linux.c \
 	daemon/host/linux.h \
 	daemon/host/processes.c \
+	daemon/place/moved.c \
+	daemon/place/moved.h \
+	daemon/place/placer.c \
+	daemon/place/placer.h \
 	daemon/track/cgroups.c \
 	daemon/track/cgroups.h \
 	daemon/track/files.c \

@@ -1,6 +1,6 @@
 #include "daemon/pipeline.h"
 
-#include "daemon/collect/placer.h"
+#include "daemon/place/placer.h"
 #include "daemon/source/order.h"
 
 struct opd_pipeline {

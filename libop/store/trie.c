@@ -91,21 +91,18 @@ static void lists_deinit(struct lists *lists)
 	op_vec_deinit(&lists->values);
 }
 
-struct pair_vec OP_VEC_BODY(struct op_keyed);
-
 /* Each pair's key is the list's above a value. Of equal pairs, only one goes into the lists. */
-static void lists_fill(struct lists *lists, struct pair_vec *pairs, size_t key_count)
+static void lists_fill(struct lists *lists, struct op_keyed *pairs, size_t count, size_t key_count)
 {
-	const struct op_keyed *items = pairs->items;
 	size_t at = 0;
 
-	op_sort_keyed(pairs->items, pairs->count);
+	op_sort_keyed(pairs, count);
 	op_vec_reserve(&lists->starts, key_count + 1);
 	for (size_t key = 0; key <= key_count; key++) {
 		op_vec_push(&lists->starts, (uint32_t)lists->values.count);
-		for (; at < pairs->count && items[at].key >> 32 == key; at++)
-			if (!at || items[at].key != items[at - 1].key)
-				op_vec_push(&lists->values, (uint32_t)items[at].key);
+		for (; at < count && pairs[at].key >> 32 == key; at++)
+			if (!at || pairs[at].key != pairs[at - 1].key)
+				op_vec_push(&lists->values, (uint32_t)pairs[at].key);
 	}
 }
 
@@ -159,7 +156,7 @@ struct encoder {
 	struct op_buf *columns;
 	struct op_pack *block;
 	struct lists successors, children; /* both hold the ranks of locations */
-	struct pair_vec nodes; /* beside the children: the id of each */
+	struct op_keyed *nodes; /* beside the children: the id of each */
 	uint32_t *first_counts; /* by node: the place of its first count, plus one */
 	struct op_period_vote *votes; /* by event */
 	uint32_t context;
@@ -199,22 +196,22 @@ static void link_nodes(struct encoder *encoder, const uint32_t *ranks)
 {
 	const struct op_pack *block = encoder->block;
 	const struct op_stack_node *nodes = block->stacks.items;
-	struct pair_vec *pairs = &encoder->nodes;
+	uint32_t count = block->stacks.count;
+	struct op_keyed *pairs = encoder->nodes = op_calloc(count, sizeof(*pairs));
 
-	op_vec_reserve(pairs, block->stacks.count);
-	op_for_each (node, &block->stacks) {
-		uint32_t above = node->parent;
+	for (uint32_t id = 0; id < count; id++) {
+		uint32_t above = nodes[id].parent;
 
 		if (op_stack_is_node(above))
 			above = ranks[nodes[above].location];
-		op_vec_push(pairs, { (uint64_t)as_parent(above) << 32 | ranks[node->location], 0 });
+		pairs[id].key = (uint64_t)as_parent(above) << 32 | ranks[nodes[id].location];
 	}
-	lists_fill(&encoder->successors, pairs, block->locations.count + ROOTS);
-	for (uint32_t id = 0; id < block->stacks.count; id++)
-		pairs->items[id] = (struct op_keyed){
+	lists_fill(&encoder->successors, pairs, count, block->locations.count + ROOTS);
+	for (uint32_t id = 0; id < count; id++)
+		pairs[id] = (struct op_keyed){
 			(uint64_t)as_parent(nodes[id].parent) << 32 | ranks[nodes[id].location], id
 		};
-	lists_fill(&encoder->children, pairs, block->stacks.count + ROOTS);
+	lists_fill(&encoder->children, pairs, count, count + ROOTS);
 }
 
 static void encode_counts(struct encoder *encoder, uint32_t node)
@@ -270,7 +267,7 @@ static void encode_tree(struct encoder *encoder, uint32_t root)
 	descend(encoder, &path, root, root);
 	while (path.count) {
 		struct level *level = &path.items[path.count - 1];
-		uint32_t node = (uint32_t)encoder->nodes.items[level->child].value;
+		uint32_t node = (uint32_t)encoder->nodes[level->child].value;
 		uint32_t rank = encoder->children.values.items[level->child++];
 		uint32_t found = find_successor(encoder->successors.values.items, level, rank);
 		uint64_t code = (uint64_t)(found - level->successor) << NODE_FLAG_BITS;
@@ -302,7 +299,7 @@ void op_stacks_encode(struct op_buf *columns, struct op_pack *block, const struc
 	encode_tree(&encoder, OP_STACK_CUT);
 	lists_deinit(&encoder.successors);
 	lists_deinit(&encoder.children);
-	op_vec_deinit(&encoder.nodes);
+	free(encoder.nodes);
 	free(encoder.first_counts);
 	free(encoder.votes);
 }

@@ -39,6 +39,20 @@ links_none() {
 	run -1 includes_only libpp/query libop
 }
 
+@test "each stage of the pipeline includes only those that it hands to or asks" {
+	stage_includes_only() {
+		(cd "$SOURCE" && grep -rhoE '^#include "daemon/[a-z]+/' "daemon/$1") | cut -d/ -f2 | sort -u >found
+		printf '%s\n' "$@" | sort | comm -23 found - | diff - /dev/null
+	}
+	stage_includes_only host
+	stage_includes_only track
+	stage_includes_only unwind track
+	stage_includes_only collect source track
+	stage_includes_only jit collect track
+	stage_includes_only place collect jit source track unwind
+	run -1 stage_includes_only place collect
+}
+
 @test "of the libraries, only libop/cli prints or exits" {
 	need nm
 	(cd "$BUILD" && nm -A -u libop.a libopd.a libpp.a libprobe.a) >imports

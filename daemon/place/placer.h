@@ -1,10 +1,10 @@
 /* Turns a sample's addresses, in its process as it then was, into frames, and has them counted. */
-#ifndef OPD_COLLECT_PLACER_H
-#define OPD_COLLECT_PLACER_H
+#ifndef OPD_PLACE_PLACER_H
+#define OPD_PLACE_PLACER_H
 
 #include "daemon/collect/collector.h"
-#include "daemon/collect/moved.h"
 #include "daemon/jit/jit.h"
+#include "daemon/place/moved.h"
 #include "daemon/source/stream.h"
 #include "daemon/track/kernel.h"
 #include "daemon/track/tracker.h"

@@ -2,8 +2,8 @@
  * Text that a program has moved onto anonymous or huge pages. An anonymous mapping that lies where
  * a file's text was, or should be, stands for that file on each page whose bytes match it.
  */
-#ifndef OPD_COLLECT_MOVED_H
-#define OPD_COLLECT_MOVED_H
+#ifndef OPD_PLACE_MOVED_H
+#define OPD_PLACE_MOVED_H
 
 #include "daemon/track/files.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/collect/placer.h"
+#include "daemon/place/placer.h"
 
 #define OUTSIDE "outside"
 

@@ -1,4 +1,4 @@
-#include "daemon/collect/moved.h"
+#include "daemon/place/moved.h"
 
 #include "libop/base/file.h"
 
