@@ -41,13 +41,22 @@ static void note_path(struct pairer *pairer, struct pp_label label, size_t side)
 	row->paths[side] = label.full;
 }
 
+/* A pack may hold images and contexts that were sampled only at other times. */
 static void note_paths(struct pairer *pairer, const struct pp_profile *profile, size_t side)
 {
-	op_for_each (image, &profile->images)
-		note_path(pairer, image->plain, side);
-	op_for_each (group, &profile->groups)
-		if (group->is_path)
-			note_path(pairer, group->label, side);
+	OP_AUTO_FREE bool *images = op_calloc(profile->images.count, sizeof(bool));
+	OP_AUTO_FREE bool *groups = op_calloc(profile->groups.count, sizeof(bool));
+
+	op_for_each (location, &profile->pack->locations)
+		images[location->image] = true;
+	op_for_each (count, &profile->pack->counts)
+		groups[profile->contexts.items[count->context].application] = true;
+	for (size_t id = 0; id < profile->images.count; id++)
+		if (images[id])
+			note_path(pairer, profile->images.items[id].plain, side);
+	for (size_t id = 0; id < profile->groups.count; id++)
+		if (groups[id] && profile->groups.items[id].is_path)
+			note_path(pairer, profile->groups.items[id].label, side);
 }
 
 static uint32_t path_key(struct pairer *pairer, struct pp_label label, bool is_image)

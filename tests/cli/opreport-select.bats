@@ -157,6 +157,19 @@ two_runs() {
 		'40 anon@3!?' '1 /v2/app@2!new' | make_session
 }
 
+@test "a difference of two spans pairs a program that moved between them" {
+	for window in 0 1 2 3; do
+		printf '%s\n' "window $((1700000040 + 60 * window)) 60" "app /opt/v$((window / 2))/app" \
+			'100 work' '50 other' '50 /lib/libc.so!copy'
+	done | mksession moved
+	for _ in journal sealed; do
+		opreport --session-dir=moved -l --format=csv '{' until:@1700000160 '}' '{' since:@1700000160 '}' >out
+		[ "$(wc -l <out)" = 4 ]
+		[ "$(samples symbol=work old_samples=200 <out)" = 200 ]
+		tendsession moved seal
+	done
+}
+
 @test "a difference pairs across rebuilds and regions, and marks what is beyond noise" {
 	two_runs
 	expect -l '{' session:old '}' '{' '}' <<'EOF'
