@@ -17,7 +17,7 @@ uint32_t pp_annotator_leader(const struct pp_annotator *annotator, uint32_t func
 
 	return is_other_boot && own->kind == PP_FUNCTION_SYMBOL && own->size == first->size ?
 		       leader :
-		       function;
+		       profile->same_code.items[function];
 }
 
 static void add_sample(struct pp_annotator *annotator, const struct op_count *count,

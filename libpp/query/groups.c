@@ -41,6 +41,41 @@ static void join_images(struct pp_profile *profile)
 	}
 }
 
+/* Code that was announced late has a symbol for each stretch of time in which it ran. */
+static void find_same_code(struct pp_profile *profile)
+{
+	struct code {
+		const char *name;
+		const uint8_t *bytes;
+		uint64_t vma;
+		uint32_t image, size;
+
+		uint32_t first;
+	};
+	OP_AUTO_TABLE(struct code) codes = { 0 };
+	struct op_pack *pack = profile->pack;
+
+	for (uint32_t id = 0; id < profile->names->functions.count; id++) {
+		const struct pp_function *function = &profile->names->functions.items[id];
+		struct op_symbol key = { NULL, function->offset, function->image,
+					 (uint32_t)function->size };
+		uint32_t symbol = OP_NONE;
+
+		if (pack->images.items[key.image].kind == OP_IMAGE_ANON &&
+		    function->kind == PP_FUNCTION_SYMBOL) {
+			key.name = op_intern(&pack->strings, function->raw_name);
+			symbol = op_table_find(&pack->symbols, code, key);
+		}
+		op_vec_push(&profile->same_code,
+			    symbol == OP_NONE ?
+				    id :
+				    op_table_row(&codes, first,
+						 { key.name, pack->symbols.items[symbol].code,
+						   function->vma, key.image, key.size, id })
+					    ->first);
+	}
+}
+
 /* A runtime may compile or move one function many times, and only its name stays the same. */
 static void join_functions(struct pp_profile *profile, const struct pp_options *options)
 {
@@ -61,7 +96,8 @@ static void join_functions(struct pp_profile *profile, const struct pp_options *
 			key.size = is_generated ? 0 : function->size;
 		}
 		op_vec_push(&profile->identity.functions,
-			    key.name ? op_table_row(&firsts, id, key)->id : id);
+			    key.name ? op_table_row(&firsts, id, key)->id :
+				       profile->same_code.items[id]);
 	}
 }
 
@@ -151,8 +187,10 @@ void pp_make_groups(struct pp_profile *profile, const struct pp_options *options
 	enum pp_grouping grouping = profile->grouping = choose_grouping(options, listing);
 
 	join_images(profile);
-	if (profile->names)
+	if (profile->names) {
+		find_same_code(profile);
 		join_functions(profile, options);
+	}
 	label_images(profile, listing);
 	for (uint32_t id = 0; id < profile->images.count; id++) {
 		struct pp_image_label *image = &profile->images.items[id];

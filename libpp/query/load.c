@@ -368,6 +368,7 @@ void pp_profile_destroy(struct pp_profile *profile)
 	if (!profile)
 		return;
 	pp_identity_deinit(&profile->identity);
+	op_vec_deinit(&profile->same_code);
 	op_vec_deinit(&profile->column_index);
 	op_vec_deinit(&profile->event_leaders);
 	op_table_deinit(&profile->columns);

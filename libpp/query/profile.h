@@ -118,6 +118,7 @@ struct pp_profile {
 	OP_TABLE(struct pp_column) columns; /* in order; none is empty */
 	struct op_u32_vec event_leaders; /* by event: the `event` of its columns */
 	struct op_u32_vec column_index; /* see pp_profile_column() */
+	struct op_u32_vec same_code; /* by function: the first that is this very generated code */
 	struct pp_identity identity; /* each number is the id of the first of its equals */
 };
 

@@ -48,8 +48,11 @@ reported_addresses() {
 @test "code that a JIT announced, or that was only saved, is disassembled" {
 	need node
 	echo 'function hot(n) { let s = 0; for (let i = 0; i < n; i++) s = (s * 31 + i) | 0; return s; }
-		for (let k = 0; k < 80; k++) hot(1e6);' >hot.js
-	operf -d "$SESSION" node --perf-prof hot.js
+		for (let k = 0; k < 200; k++) hot(1e6);' >hot.js
+	# Node.js writes its dump late, so what early flushes hold is named afterwards.
+	operf -d "$SESSION" --flush-interval=0.1 node --perf-prof hot.js
+	opreport --session-dir="$SESSION" -lw | awk '/ JS:.*hot / { print $1 }' | sort | uniq -d >twice
+	[ ! -s twice ]
 	annotate -sa -t 20 >out
 	grep -E '^[0-9a-f]+ <.*hot.*>: ' out
 	# Node.js 18 writes stray bytes in place of the script's name, so its dump gives no lines.
