@@ -238,7 +238,8 @@ void op_backlog_take(struct op_backlog *backlog, uint32_t image, struct op_backl
 		for (rows.count = 0; at < end && rows.count < BATCH_SIZE;) {
 			size_t part = get_group(&at, &group), first = rows.count;
 
-			op_row_group_decode(&group, &rows);
+			if (!op_row_group_decode(&group, &rows))
+				backlog->met_malformed = true;
 			if (part != NO_PART)
 				translate(backlog, &backlog->parts.items[part - 1], &group, &rows,
 					  first);

@@ -262,7 +262,7 @@ static inline uint64_t next_number(struct op_cursor *column, bool is_there, uint
 	return (byte & mask) | (otherwise & ~mask);
 }
 
-void op_row_group_decode(const struct op_row_group *group, struct op_row_vec *ret)
+bool op_row_group_decode(const struct op_row_group *group, struct op_row_vec *ret)
 {
 	const struct op_cursor shapes = group->columns[OP_ROWS_SHAPES];
 	const struct op_cursor bits = group->columns[OP_ROWS_STEP_BITS];
@@ -277,7 +277,6 @@ void op_row_group_decode(const struct op_row_group *group, struct op_row_vec *re
 	op_vec_reserve(ret, ret->count + shapes.size + 1);
 	struct op_row *rows = ret->items + ret->count;
 
-	ret->count += shapes.size;
 	for (size_t i = 0, bit = 0; i < shapes.size; i++) {
 		unsigned width = shapes.bytes[i] / 2U, count = width - (width > 0);
 		uint64_t top = UINT64_C(1) << count;
@@ -291,9 +290,8 @@ void op_row_group_decode(const struct op_row_group *group, struct op_row_vec *re
 	}
 	for (size_t i = 0; periods.size && i < shapes.size; i++)
 		rows[i].period += (uint64_t)op_cursor_zigzag(&periods);
-	if (!contexts.size && !windows.size)
-		return;
-	for (uint32_t i = 0, context = 0, window = 0; i < shapes.size; i++) {
+	for (uint32_t i = 0, context = 0, window = 0;
+	     (contexts.size || windows.size) && i < shapes.size; i++) {
 		uint32_t rise = (uint32_t)next_number(&contexts, true, 0);
 		uint32_t stays = -(uint32_t)(shapes.bytes[i] < 2);
 
@@ -303,6 +301,10 @@ void op_row_group_decode(const struct op_row_group *group, struct op_row_vec *re
 		rows[i].context += context;
 		rows[i].window += window;
 	}
+	if (contexts.failed || windows.failed || samples.failed || periods.failed)
+		return false;
+	ret->count += shapes.size;
+	return true;
 }
 
 bool op_rows_decode_rest(struct op_cursor *columns, const struct op_pack *tables,
@@ -316,8 +318,8 @@ bool op_rows_decode_rest(struct op_cursor *columns, const struct op_pack *tables
 		if (!op_rows_next_group(columns, tables, &group) ||
 		    columns[OP_ROWS_SHAPES].position > OP_MAX_ROWS)
 			return false;
-		if (!take || !take(context, &group))
-			op_row_group_decode(&group, ret);
+		if ((!take || !take(context, &group)) && !op_row_group_decode(&group, ret))
+			return false;
 	}
 	op_for_each (row, ret)
 		if (row->context >= tables->contexts.count || row->window >= tables->windows.count)

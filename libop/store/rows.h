@@ -68,10 +68,11 @@ struct op_row_group {
 /* Steps over a section's next group. False on malformed input. */
 bool op_rows_next_group(struct op_cursor *columns, const struct op_pack *tables,
 			struct op_row_group *ret);
-/* Appends the rows. Their contexts and windows are for the caller to check. */
-void op_row_group_decode(const struct op_row_group *group, struct op_row_vec *ret);
+/* Appends the rows, or returns false. Their contexts and windows are for the caller to check. */
+bool op_row_group_decode(const struct op_row_group *group, struct op_row_vec *ret);
 
-/* As op_rows_decode(), but leaves out the groups for which `take` returns true. */
+/* As op_rows_decode(), but leaves out the groups for which `take` returns true. Those stay
+ * taken if a later one is malformed. */
 bool op_rows_decode_rest(struct op_cursor *columns, const struct op_pack *tables,
 			 bool (*take)(void *context, const struct op_row_group *group),
 			 void *context, struct op_row_vec *ret);

@@ -168,6 +168,23 @@ static void a_row_of_no_known_context_is_left_out_and_noticed(void **state OP_UN
 	assert_true(backlog.met_malformed);
 }
 
+static void a_number_that_never_ends_is_malformed(void **state OP_UNUSED)
+{
+	static const uint8_t endless[] = "\x80\x80\x80\x80\x80\x80\x80\x80\x80\x80\x01";
+	struct op_row_group group = { 0 };
+	OP_AUTO_FREE struct op_backlog_rows sums = { 0 };
+	OP_AUTO_FREE struct op_row_vec rows = { 0 };
+	OP_AUTO_BACKLOG backlog = { 0 };
+
+	group.columns[OP_ROWS_SHAPES] = op_cursor_over("\1", 1);
+	group.columns[OP_ROWS_SAMPLES] = op_cursor_over(endless, sizeof(endless) - 1);
+	assert_false(op_row_group_decode(&group, &rows));
+	op_backlog_add(&backlog, &group);
+	op_backlog_take(&backlog, 0, &sums);
+	assert_int_equal(rows.count + sums.count, 0);
+	assert_true(backlog.met_malformed);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -175,6 +192,7 @@ int main(void)
 		cmocka_unit_test(the_first_of_several_keys_matters_most),
 		cmocka_unit_test(what_is_wanted_comes_back_summed_and_in_order),
 		cmocka_unit_test(a_row_of_no_known_context_is_left_out_and_noticed),
+		cmocka_unit_test(a_number_that_never_ends_is_malformed),
 		cmocka_unit_test(a_long_backlog_stops_growing),
 	};
 
