@@ -211,27 +211,29 @@ static bool read_entries(struct line_entries entries, struct opd_jit_details *re
  * with NULs that put the entries out of step. The function's own name ends in " PATH:LINE:COLUMN".
  * That path is taken if every entry has the same bytes, of its length and with its tail.
  */
-static bool read_spoilt_entries(struct line_entries entries, size_t path_start, size_t path_size,
+static bool read_spoilt_entries(struct line_entries entries, const uint8_t *path, size_t path_size,
 				struct opd_jit_details *ret)
 {
-	const char *path = (const char *)ret->name.items + path_start, *first = NULL;
-	size_t spoilt = OP_MIN(path_size, SPOILT_SIZE);
+	size_t spoilt = OP_MIN(path_size, SPOILT_SIZE), size = LINE_FIELDS_SIZE + path_size + 1;
+	size_t left = op_cursor_left(&entries.fields);
+
+	if (!entries.count || entries.count != left / size || left % size >= 8)
+		return false;
+	const uint8_t *first = op_cursor_bytes(&entries.fields, left);
+
+	for (const uint8_t *entry = first; entry < first + entries.count * size; entry += size) {
+		const uint8_t *name = entry + LINE_FIELDS_SIZE;
+
+		if (name[path_size] || memcmp(name, first + LINE_FIELDS_SIZE, spoilt) != 0 ||
+		    memcmp(name + spoilt, path + spoilt, path_size - spoilt) != 0)
+			return false;
+	}
+	const char *file = op_intern_bytes(&ret->files, path, path_size);
 
 	ret->lines.count = 0;
-	if (entries.count != op_cursor_left(&entries.fields) / (LINE_FIELDS_SIZE + path_size + 1))
-		return false;
-	path = op_intern_bytes(&ret->files, path, path_size);
-	while (entries.count--) {
-		struct op_cursor entry = op_cursor_slice(&entries.fields, LINE_FIELDS_SIZE);
-		const char *name = op_cursor_bytes(&entries.fields, path_size + 1);
-
-		first = first ? first : name;
-		if (!name || memcmp(name, first, spoilt) != 0 ||
-		    memcmp(name + spoilt, path + spoilt, path_size + 1 - spoilt) != 0)
-			return false;
-		add_line(&entries, entry, path, ret);
-	}
-	return op_cursor_left(&entries.fields) < 8;
+	for (size_t i = 0; i < entries.count; i++)
+		add_line(&entries, op_cursor_over(first + i * size, size), file, ret);
+	return true;
 }
 
 static bool mend_entries(struct line_entries entries, struct opd_jit_details *ret)
@@ -241,8 +243,7 @@ static bool mend_entries(struct line_entries entries, struct opd_jit_details *re
 	for (int i = 0; i < 2 && end; i++)
 		end = memrchr(name, ':', (size_t)(end - name));
 	for (const uint8_t *at = name; end && at < end; at++)
-		if (*at == ' ' && read_spoilt_entries(entries, (size_t)(at + 1 - name),
-						      (size_t)(end - at - 1), ret))
+		if (*at == ' ' && read_spoilt_entries(entries, at + 1, (size_t)(end - at - 1), ret))
 			return true;
 	return false;
 }
