@@ -40,7 +40,7 @@ assert_regions_named() {
 	workload self_timing self_timing -ldl
 	workload self_timing a.so -shared -fPIC -DPLUGIN=in_plugin_a
 	workload self_timing b.so -shared -fPIC -DPLUGIN=in_plugin_b
-	daemon_start
+	daemon_start --event=cpu-clock
 	in_cgroup ./self_timing ./a.so ./b.so >clock
 	stop_and_report
 	read -r program_ns a_ns b_ns anonymous_ns <clock

@@ -19,12 +19,16 @@ record() {
 	cat messages report.csv
 }
 
+has_samples() {
+	opreport --format=csv >so-far.csv 2>/dev/null && [ "$(samples <so-far.csv)" -ge "$1" ]
+}
+
 named() {
 	share "symbol=$1" <report.csv
 }
 
 @test "a jitdump's times tell apart two functions at one address" {
-	record ./generated dump 400
+	record -e cpu-clock ./generated dump 400
 	assert_within 3 "$(named first)" 33.3
 	assert_within 3 "$(named second)" 66.7
 }
@@ -119,7 +123,8 @@ refused() {
 @test "Node.js functions are named by either file, and keep their native callers" {
 	need node
 	echo 'function spin(n) { let s = 0; for (let i = 0; i < n; i++) s = (s * 31 + i) | 0; return s; }
-		console.log(process.pid); while (process.cpuUsage().user < 1.2e6) spin(1e6);' >spin.js
+		const start = process.cpuUsage(), span = Math.max(2e6, 12 * (start.user + start.system));
+		console.log(process.pid); while (process.cpuUsage(start).user < span) spin(1e6);' >spin.js
 	for flag in --perf-basic-prof --perf-prof; do
 		record -g node $flag spin.js
 		rm -f "/tmp/perf-$(cat pid).map"
@@ -144,10 +149,14 @@ refused() {
 		workload moved_text moved_text $flags || skip "cannot link with $flags"
 		background ./moved_text mremap 30000 >moved
 		wait_until grep -q moved moved
-		timeout -s INT 0.7 operf --pid "$BACKGROUND_PID" || true
+		operf --pid "$BACKGROUND_PID" --flush-interval=0.1 3>&- &
+		BACKGROUND_PIDS+=" $!"
+		wait_until has_samples 300
+		kill -INT $!
+		wait $!
 		kill "$BACKGROUND_PID"
 		assert_that "$(opreport -l --format=csv | share symbol=hot) > 90"
-		rm moved
+		rm -r moved oprofile_data
 	done
 }
 

@@ -34,7 +34,11 @@ start_operf() {
 
 # has_run PID TICKS
 has_run() {
-	[ "$(awk '{ print $14 + $15 }' "/proc/$1/stat")" -ge "$2" ]
+	[ "$(ticks_of "$1")" -ge "$2" ]
+}
+
+ticks_of() {
+	awk '{ print $14 + $15 }' "/proc/$1/stat"
 }
 
 child_of() {
@@ -42,7 +46,7 @@ child_of() {
 }
 
 @test "a command's samples are shared as its work is, under its own name behind a shell" {
-	operf -e cpu-clock --frequency=4000 sh -c 'three_to_one 100; true'
+	operf -e cpu-clock --frequency=4000 sh -c 'three_to_one 400; true'
 	csv -l 'image:*/three_to_one' >report.csv
 	assert_within 5 "$(share symbol=three_parts <report.csv)" 75
 	[ "$(account received)" = "$(account stored)" ]
@@ -136,7 +140,7 @@ child_of() {
 
 @test "--system-wide runs for as long as a command does, with threads and CPUs apart" {
 	need_root
-	operf --system-wide -t -c three_to_one 50
+	operf --system-wide -t -c three_to_one 300
 	assert_that "$(csv -l | samples symbol=three_parts) > 20"
 }
 
@@ -166,12 +170,16 @@ child_of() {
 }
 
 @test "when the ring of stacks is too small, stacks are shed and counted" {
-	start_operf -e cpu-clock -g --frequency=10000 --ring-size=128K three_to_one 200
-	wait_until has_run "$(child_of $OPERF)" 1
+	start_operf -e cpu-clock -g --frequency=10000 --ring-size=128K three_to_one 100000
+	child=$(child_of $OPERF)
+	BACKGROUND_PIDS+=" $child"
+	wait_until has_run "$child" 1
 	kill -STOP $OPERF
-	wait_until has_run "$(child_of $OPERF)" 5
+	wait_until has_run "$child" $(($(ticks_of "$child") + 5))
 	kill -CONT $OPERF
-	wait $OPERF
+	wait_until has_run "$child" $(($(ticks_of "$child") + 30))
+	kill "$child"
+	wait $OPERF || [ $? = 143 ]
 	assert_that "$(account stack.shed) > 0"
 	[ "$(account received)" = "$(account stored)" ]
 }

@@ -121,7 +121,7 @@ sum() {
 	wait_until shows 'Address +Instruction'
 	press 'Filter: THREE' Left
 	press ' main$' Left
-	press '% .* spin +/.*/spin$' 2
+	press '% .* spin +/' 2
 	press ' of spin' Enter
 	press 'forget the samples' '?'
 	press 'Symbols' x

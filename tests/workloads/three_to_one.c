@@ -6,9 +6,6 @@
 
 #include "burn.h"
 
-/* Taking turns evens out changes in the machine's speed. */
-#define TURNS 4
-
 /* Aligned alike, so that both run at one speed. */
 __attribute__((aligned(64))) DEFINE_LOOP(three_parts, 3) __attribute__((aligned(64)))
 DEFINE_LOOP(one_part, 1)
@@ -17,9 +14,11 @@ DEFINE_LOOP(one_part, 1)
 {
 	if (argc != 2)
 		errx(2, "usage: three_to_one MILLIONS");
-	uint64_t count = strtoull(argv[1], NULL, 10) * 1000000 / TURNS;
+	uint64_t millions = strtoull(argv[1], NULL, 10);
+	/* Taking turns evens out changes in the machine's speed. */
+	uint64_t turns = millions < 100 ? 4 : 40, count = millions * 1000000 / turns;
 
-	for (int turn = 0; turn < TURNS; turn++) {
+	while (turns--) {
 		three_parts(3 * count);
 		one_part(count);
 	}
