@@ -129,3 +129,11 @@ does_its_job() {
 	[ "$status" != 77 ] || skip "cannot lay overlays over /usr, /etc and /var"
 	[ "$status" = 0 ]
 }
+
+@test "the service runs under a booted systemd, through a kill and a power cut" {
+	[ -n "${OPLENS_BOOT:-}" ] || skip "ten minutes of making and emulating a system: set OPLENS_BOOT=1"
+	[ -f "$BATS_FILE_TMPDIR/oplens.deb" ] || skip "needs the package"
+	[ "$(id -u)" = 0 ] || skip "debootstrap needs root"
+	need debootstrap mkfs.ext4
+	"$BATS_TEST_DIRNAME/booted-system" "$BATS_FILE_TMPDIR/oplens.deb" 3>&-
+}
