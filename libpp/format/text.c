@@ -67,7 +67,7 @@ static void write_table(const struct pp_report *report, FILE *out)
 			op_buf_puts(
 				&head,
 				"A star marks each change that is larger than sampling noise\n");
-		if (view->threshold_is_default &&
+		if (view->threshold_is_default && view->table.threshold > 0 &&
 		    (table->is_pruned || table->order.count < table->rows.count))
 			op_buf_printf(
 				&head,

@@ -97,6 +97,15 @@ samples  %        image name               symbol name
 EOF
 }
 
+@test "rows that -i hides are not said to be below a threshold" {
+	printf '%s\n' '60 main a hot' '40 main b' | make_session
+	for layout in --callgraph --inclusive; do
+		opreport --session-dir="$SESSION" $layout -i hot >out
+		grep -q ' hot$' out
+		run -1 grep -e ' b$' -e 'left out' out
+	done
+}
+
 @test "--focus and --ignore take globs and regular expressions, in every report" {
 	demo_rows | make_session
 	[ "$(total --focus=left)" = 450 ]
