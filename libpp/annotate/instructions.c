@@ -219,6 +219,17 @@ static void link_jumps(struct cutter *cutter)
 	}
 }
 
+static char *explain_lack(struct pp_code *code, const struct pp_annotation *annotation)
+{
+	if (pp_binary_image(code->binary)->kind == OP_IMAGE_ANON)
+		op_for_each (instruction, &annotation->instructions)
+			if (instruction->text)
+				return op_strdup(
+					"--keep-code missed some of this code: it had gone before it "
+					"was read, or too many pages were sampled");
+	return pp_code_explain(code);
+}
+
 void pp_code_annotate(struct pp_code *code, struct pp_annotations *all,
 		      struct pp_annotation *annotation, enum pp_annotate_parts parts)
 {
@@ -253,7 +264,7 @@ void pp_code_annotate(struct pp_code *code, struct pp_annotations *all,
 	}
 	link_jumps(&cutter);
 	if (lacks_code && (parts & PP_ANNOTATE_CODE)) {
-		OP_AUTO_FREE char *problem = pp_code_explain(code);
+		OP_AUTO_FREE char *problem = explain_lack(code, annotation);
 
 		annotation->code_problem = op_intern(&all->strings, problem);
 	}

@@ -133,7 +133,17 @@ static void saved_code_is_shown_from_the_top_of_its_loop(void **state OP_UNUSED)
 	sample(&scene, image, 0x2000, 2);
 	annotate_all(&scene);
 	assert_listing(scene.all->list.items, "1004=0 1008=7 100c=0 3000=2?");
-	assert_non_null(strstr(scene.all->list.items->code_problem, "--keep-code"));
+	assert_non_null(strstr(scene.all->list.items->code_problem, "--keep-code missed some"));
+}
+
+static void code_that_was_never_saved_says_how_to_save_it(void **state OP_UNUSED)
+{
+	AUTO_SCENE scene = scene_on(NULL);
+
+	sample(&scene, add_region(&scene), 8, 7);
+	annotate_all(&scene);
+	assert_listing(scene.all->list.items, "1008=7?");
+	assert_non_null(strstr(scene.all->list.items->code_problem, "record with --keep-code"));
 }
 
 static void a_lacking_architecture_is_named(void **state OP_UNUSED)
@@ -244,6 +254,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_compilation_keeps_its_own_samples),
 		cmocka_unit_test(saved_code_is_shown_from_the_top_of_its_loop),
+		cmocka_unit_test(code_that_was_never_saved_says_how_to_save_it),
 		cmocka_unit_test(a_lacking_architecture_is_named),
 		cmocka_unit_test(vmlinux_serves_every_boot),
 		cmocka_unit_test(kcore_serves_only_this_boot),
