@@ -66,6 +66,7 @@ struct pp_annotation {
 	OP_VEC(struct pp_annotated_line) lines;
 	/* Why instructions have no text, and why lines are lacking or in doubt; or NULL. */
 	const char *code_problem, *source_problem;
+	const char *missing_source; /* its name, if the problem is that a source was not found */
 };
 
 struct pp_annotations {

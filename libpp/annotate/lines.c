@@ -127,9 +127,12 @@ static void list_lines(struct builder *builder)
 			OP_AUTO_FREE char *doubt =
 				pp_annotator_doubt(builder->annotator, key->file, builder->image);
 
-			if (doubt && !annotation->source_problem)
+			if (doubt && !annotation->source_problem) {
 				annotation->source_problem =
 					op_intern(&builder->all->strings, doubt);
+				annotation->missing_source =
+					key->file->is_missing ? key->file->name : NULL;
+			}
 		} else if (key->line - last->line <= (key->is_foreign ? 3 : MAX_FILLED_LINES) &&
 			   key->line <= key->file->lines.count) {
 			for (uint32_t line = last->line + 1; line < key->line; line++)

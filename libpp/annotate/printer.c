@@ -26,6 +26,7 @@ void pp_printer_deinit(struct pp_printer *printer)
 {
 	op_vec_deinit(&printer->text);
 	op_interner_deinit(&printer->warned);
+	op_interner_deinit(&printer->missing);
 }
 
 void pp_print_in_comment(struct pp_printer *printer, const char *text)
@@ -162,6 +163,28 @@ void pp_printer_warn_of(struct pp_printer *printer, uint32_t image, double weigh
 		pp_printer_warn(printer, strstr(text, name) ? text : named);
 }
 
+void pp_printer_note_missing(struct pp_printer *printer, const char *name)
+{
+	const char *kept = op_intern(&printer->missing, name);
+
+	printer->first_missing = printer->first_missing ?: kept;
+}
+
+static void warn_of_missing(const struct pp_printer *printer)
+{
+	uint32_t count = printer->missing.entries.count;
+	OP_AUTO_FREE char *name = op_printable(printer->first_missing);
+
+	if (count == 1)
+		op_notify(printer->view->notifier, OP_WARNING,
+			  "the source %s was not found; give its folder with --search-dirs", name);
+	else
+		op_notify(printer->view->notifier, OP_WARNING,
+			  "%" PRIu32 " sources were not found, among them %s; "
+			  "give their folders with --search-dirs",
+			  count, name);
+}
+
 void pp_printer_finish(struct pp_printer *printer)
 {
 	uint32_t count = printer->warned.entries.count;
@@ -170,6 +193,8 @@ void pp_printer_finish(struct pp_printer *printer)
 		op_notify(printer->view->notifier, OP_WARNING,
 			  "and %" PRIu32 " more like these; comments in the output have them",
 			  count - MAX_WARNINGS);
+	if (printer->first_missing)
+		warn_of_missing(printer);
 }
 
 void pp_printer_add_context(const struct pp_printer *printer, bool *lines, size_t count)

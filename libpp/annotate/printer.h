@@ -10,7 +10,8 @@ struct pp_printer {
 	const struct pp_annotate_view *view;
 	struct op_buf text; /* what has not been written yet */
 	int count_width;
-	struct op_interner warned;
+	struct op_interner warned, missing;
+	const char *first_missing;
 };
 
 void pp_printer_init(struct pp_printer *printer, const struct pp_profile *profile,
@@ -42,6 +43,8 @@ void pp_printer_warn(struct pp_printer *printer, const char *text);
 /* The same about an image, unless it is a small part and not a file that the user could rebuild. */
 void pp_printer_warn_of(struct pp_printer *printer, uint32_t image, double weight,
 			const char *text);
+/* Sources that were not found share one warning, at the end, which names the first of them. */
+void pp_printer_note_missing(struct pp_printer *printer, const char *name);
 void pp_printer_finish(struct pp_printer *printer);
 
 /* Given which lines have samples, turns on those that are to be shown. */

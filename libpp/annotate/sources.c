@@ -105,6 +105,7 @@ static void find(const struct pp_sources *sources, struct pp_source_file *file, 
 		free(op_steal(file->problem));
 		split_lines(file);
 	} else if (!file->problem) {
+		file->is_missing = true;
 		file->problem = op_asprintf(
 			"the source %s was not found; give its folder with --search-dirs",
 			file->name);

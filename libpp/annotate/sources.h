@@ -20,6 +20,7 @@ struct pp_source_file {
 	const char *name; /* as the debug data has it, tidied */
 	char *path; /* where it was read; NULL if it was not */
 	char *problem; /* why not */
+	bool is_missing; /* the problem is only that it was found nowhere */
 	struct stat status;
 	struct op_buf contents;
 	OP_VEC(struct pp_source_text) lines;

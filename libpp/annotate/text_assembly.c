@@ -143,11 +143,14 @@ static void print_instructions(struct pp_printer *printer, const struct pp_annot
 
 /* Said where it first holds, and not again for each function that follows. */
 static void print_problem(struct pp_printer *printer, const struct entry *entry,
-			  const char *problem, const char **last)
+			  const char *problem, const char *missing_source, const char **last)
 {
 	if (problem && problem != *last) {
 		pp_print_remark(printer, problem);
-		pp_printer_warn_of(printer, entry->image, entry->image_weight, problem);
+		if (missing_source)
+			pp_printer_note_missing(printer, missing_source);
+		else
+			pp_printer_warn_of(printer, entry->image, entry->image_weight, problem);
 	}
 	*last = problem;
 }
@@ -190,9 +193,10 @@ static void print_image(struct pp_printer *printer, const struct entry *entry,
 		op_buf_puts(&printer->text, ">:");
 		pp_print_total(printer, function->name, annotation->amounts);
 		pp_print_end(printer, annotation->amounts);
-		print_problem(printer, entry, annotation->code_problem, &code_problem);
+		print_problem(printer, entry, annotation->code_problem, NULL, &code_problem);
 		if (annotation->lines.count ? printer->view->source : !annotation->code_problem)
-			print_problem(printer, entry, annotation->source_problem, &source_problem);
+			print_problem(printer, entry, annotation->source_problem,
+				      annotation->missing_source, &source_problem);
 		print_instructions(printer, annotation);
 		pp_buf_flush(&printer->text, out);
 	}

@@ -122,6 +122,15 @@ static void print_note(struct pp_printer *printer, const char *lead, const char 
 	op_buf_puts(&printer->text, "\n");
 }
 
+static void warn_of_source(struct pp_printer *printer, const struct pp_source_file *source,
+			   const char *problem)
+{
+	if (source->is_missing)
+		pp_printer_note_missing(printer, source->name);
+	else
+		pp_printer_warn(printer, problem);
+}
+
 static void print_doubts(struct job *job, const struct pp_file_total *file)
 {
 	const struct pp_source_file *source = file->source;
@@ -138,7 +147,7 @@ static void print_doubts(struct job *job, const struct pp_file_total *file)
 		print_note(&job->printer, "Read from ", source->path);
 	if (doubt) {
 		print_note(&job->printer, "Warning: ", doubt);
-		pp_printer_warn(&job->printer, doubt);
+		warn_of_source(&job->printer, source, doubt);
 	}
 }
 
@@ -252,7 +261,7 @@ static struct op_error *write_files(struct job *job)
 		const struct pp_source_file *source = choice->file->source;
 
 		if (!source->path) {
-			pp_printer_warn(printer, source->problem);
+			warn_of_source(printer, source, source->problem);
 			continue;
 		}
 		printer->text.count = 0;
@@ -280,12 +289,13 @@ struct op_error *pp_annotate_sources(struct pp_annotator *annotator,
 				     const struct pp_annotate_view *view, FILE *out)
 {
 	OP_CLEANUP(job_deinit) struct job job = { annotator, pp_files_create(annotator) };
+	struct op_error *error = NULL;
 
 	pp_printer_init(&job.printer, annotator->profile, view);
 	warn_of_unplaced(&job);
 	OP_TRY(choose_files(&job));
 	if (view->output_dir) {
-		OP_TRY(write_files(&job));
+		error = write_files(&job);
 	} else {
 		print_opening(&job);
 		op_buf_puts(&job.printer.text, " */\n");
@@ -297,5 +307,5 @@ struct op_error *pp_annotate_sources(struct pp_annotator *annotator,
 		}
 	}
 	pp_printer_finish(&job.printer);
-	return NULL;
+	return error;
 }

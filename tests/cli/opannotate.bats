@@ -134,6 +134,22 @@ marked() {
 	run ! env LC_ALL=C grep $'[\x1b\x07\x9b]' out
 }
 
+@test "sources that are missing share one warning, which names the busiest" {
+	for name in one two three; do echo "int $name(void) { return 1; }" >$name.c; done
+	build_app one.c two.c three.c
+	rm one.c two.c three.c
+	{ app_rows; printf '%s\n' '5 one' '50 two' '1 three'; } | make_session
+	for options in -s -sa '-s -o tree'; do
+		# shellcheck disable=SC2086
+		annotate $options >out 2>err
+		[ "$(wc -l <err)" = 1 ]
+		grep -qF "3 sources were not found, among them $PWD/two.c;" err
+	done
+	[ "$(annotate -s | grep -c 'Warning: the source .* was not found')" = 3 ]
+	fails_with 'no source was found' annotate -s -o tree --include-file=one.c
+	grep -qF 'one.c was not found; give its folder' failed.err
+}
+
 @test "a newer, shorter or missing source is said to be so" {
 	app_rows | make_session
 	touch -d '+1 hour' src/app.c
