@@ -25,13 +25,13 @@ static bool read_mappings(struct opd_jvm *jvm, char *maps)
 	bool has_libjvm = false;
 
 	for (const char *line; (line = op_next_line(&maps));) {
-		const char *path = strchrnul(line, '/');
+		const char *path = strchrnul(line, '/'), *folder = strstr(path, "/hsperfdata_");
 
 		has_libjvm |= strstr(path, "/libjvm.so") != NULL;
 		jvm->has_jitdump |= strstr(path, dump) != NULL;
-		if (!jvm->counters_path && strstr(path, "/hsperfdata_") &&
-		    op_ends_with(path, counters))
-			jvm->counters_path = op_strdup(path);
+		/* They are in its /tmp, but the path shown may begin outside its chroot. */
+		if (!jvm->counters_path && folder && op_ends_with(folder, counters))
+			jvm->counters_path = op_asprintf("/tmp%s", folder);
 	}
 	return has_libjvm;
 }

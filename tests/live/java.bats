@@ -153,6 +153,15 @@ attach_until() {
 	stop_jvm
 }
 
+@test "--attach-jvm finds the counters of a JVM in a chroot" {
+	need_root
+	unshare --mount true || skip "namespaces cannot be made here"
+	mkdir root
+	start_jvm unshare --mount sh -c 'mount --rbind / root && exec chroot root java "$@"' sh
+	attach_until "$BACKGROUND_PID" has_hot_samples
+	stop_jvm
+}
+
 @test "--attach-jvm needs no signal for a JVM with -Xrs" {
 	start_jvm java -Xrs
 	attach_until "$BACKGROUND_PID" has_hot_samples
