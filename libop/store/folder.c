@@ -224,6 +224,10 @@ struct op_error *op_folder_open(int dir_fd, const char *name, const char *shown,
 			shown);
 	if (fd < 0 && errno == ENOENT && !made)
 		errno = why;
+	if (fd < 0 && errno == EACCES)
+		return op_error_advise(
+			op_error_errno("cannot write %s", shown),
+			"what sudo recorded is root's, so run as its owner, or " WAY_OUT);
 	if (fd < 0 || (made && !op_folder_set_access(fd, access)))
 		return op_error_errno("cannot write %s", shown);
 	OP_TRY(check_own(fd, shown));

@@ -155,6 +155,16 @@ child_of() {
 	[[ $output == *root* ]]
 }
 
+@test "a plain user who meets what sudo recorded is told the way out" {
+	need_root
+	user_setup operf
+	as_user operf true
+	SUDO_UID=65534 operf true
+	run -1 as_user operf touch ran
+	[[ $output == *"Permission denied; "*sudo*--session-dir* ]]
+	[ ! -e ran ]
+}
+
 @test "what a stalled operf loses is counted, and costs no names" {
 	start_operf -e cpu-clock --frequency=4000 --ring-size=4K sh -c \
 		'touch began; until [ -e go ]; do sleep 0.02; done; three_to_one 50; touch over; exec three_to_one 50'
