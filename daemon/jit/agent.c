@@ -43,8 +43,9 @@ struct op_error *opd_agent_find(char **ret)
 							    agent_in(OP_LIBDIR, "oprofile");
 	if (*ret)
 		return NULL;
-	return op_error_new(ENOENT, "there is no readable " OP_LIBDIR "/oprofile/" OPD_AGENT_NAME
-				    "; it is built only where a JDK is installed");
+	return op_error_new(ENOENT,
+			    "there is no readable " OP_LIBDIR "/oprofile/" OPD_AGENT_NAME
+			    "; install a JDK, then configure, build and install oplens again");
 }
 
 bool opd_agent_may_run_from(int fd)
