@@ -207,42 +207,54 @@ static bool read_entries(struct line_entries entries, struct opd_jit_details *re
 }
 
 /*
- * Node.js 20 frees a script's path before writing it, so that its first bytes are often malloc's,
- * with NULs that put the entries out of step. The function's own name ends in " PATH:LINE:COLUMN".
- * That path is taken if every entry has the same bytes, of its length and with its tail.
+ * Node.js 18 and 20 free a script's path before writing it, so that its first bytes are often
+ * malloc's, with NULs that put the entries out of step. This path is taken if the first entry has
+ * its length and its tail, and the others have the same bytes (20) or say "the same file" (18).
  */
 static bool read_spoilt_entries(struct line_entries entries, const uint8_t *path, size_t path_size,
 				struct opd_jit_details *ret)
 {
 	size_t spoilt = OP_MIN(path_size, SPOILT_SIZE), size = LINE_FIELDS_SIZE + path_size + 1;
 	size_t left = op_cursor_left(&entries.fields);
+	size_t later_size = entries.count == left / size ? size : LINE_FIELDS_SIZE + 2;
+	const uint8_t *first = op_cursor_bytes(&entries.fields, size);
+	const uint8_t *later = op_cursor_array(&entries.fields, entries.count - 1, later_size);
 
-	if (!entries.count || entries.count != left / size || left % size >= 8)
+	if (!first || !later || op_cursor_left(&entries.fields) >= 8 || first[size - 1] ||
+	    memcmp(first + LINE_FIELDS_SIZE + spoilt, path + spoilt, path_size - spoilt) != 0)
 		return false;
-	const uint8_t *first = op_cursor_bytes(&entries.fields, left);
+	const void *expected = later_size == size ? first + LINE_FIELDS_SIZE : (const void *)"\xff";
 
-	for (const uint8_t *entry = first; entry < first + entries.count * size; entry += size) {
-		const uint8_t *name = entry + LINE_FIELDS_SIZE;
-
-		if (name[path_size] || memcmp(name, first + LINE_FIELDS_SIZE, spoilt) != 0 ||
-		    memcmp(name + spoilt, path + spoilt, path_size - spoilt) != 0)
+	for (size_t i = 0; i + 1 < entries.count; i++)
+		if (memcmp(later + i * later_size + LINE_FIELDS_SIZE, expected,
+			   later_size - LINE_FIELDS_SIZE) != 0)
 			return false;
-	}
 	const char *file = op_intern_bytes(&ret->files, path, path_size);
 
 	ret->lines.count = 0;
-	for (size_t i = 0; i < entries.count; i++)
-		add_line(&entries, op_cursor_over(first + i * size, size), file, ret);
+	add_line(&entries, op_cursor_over(first, size), file, ret);
+	for (size_t i = 0; i + 1 < entries.count; i++)
+		add_line(&entries, op_cursor_over(later + i * later_size, later_size), file, ret);
 	return true;
 }
 
+/* Where ":NUMBER" begins, if the text ends so; else `end`. */
+static const uint8_t *before_number(const uint8_t *start, const uint8_t *end)
+{
+	const uint8_t *at = end;
+
+	while (at > start && at[-1] >= '0' && at[-1] <= '9')
+		at--;
+	return at > start && at < end && at[-1] == ':' ? at - 1 : end;
+}
+
+/* A function's name ends in " PATH:LINE", and maybe ":COLUMN". Both parts may hold spaces. */
 static bool mend_entries(struct line_entries entries, struct opd_jit_details *ret)
 {
-	const uint8_t *name = ret->name.items, *end = name + ret->name.count;
+	const uint8_t *name = ret->name.items;
+	const uint8_t *end = before_number(name, before_number(name, name + ret->name.count));
 
-	for (int i = 0; i < 2 && end; i++)
-		end = memrchr(name, ':', (size_t)(end - name));
-	for (const uint8_t *at = name; end && at < end; at++)
+	for (const uint8_t *at = name; at < end; at++)
 		if (*at == ' ' && read_spoilt_entries(entries, at + 1, (size_t)(end - at - 1), ret))
 			return true;
 	return false;

@@ -59,10 +59,12 @@ named() {
 }
 
 @test "file names that Node.js garbled are taken from the function's name, if they fit it" {
-	record ./generated spoilt 100
-	opreport -l -g -f >out
-	grep -E '/home/user/my scripts/a.js:7 .* JS:\*own ' out
-	grep -E 'no location information.* JS:\*other ' out
+	for mode in spoilt spoilt-18; do
+		record ./generated $mode 100
+		opreport -l -g -f >out
+		grep -E '/home/user/my scripts/a.js:7 .* JS:\*own ' out
+		grep -E 'no location information.* JS:\*other ' out
+	done
 }
 
 @test "a dump of 200,000 functions costs the session only those that ran" {

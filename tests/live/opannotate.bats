@@ -55,10 +55,7 @@ reported_addresses() {
 	[ ! -s twice ]
 	annotate -sa -t 20 >out
 	grep -E '^[0-9a-f]+ <.*hot.*>: ' out
-	# Node.js 18 writes stray bytes in place of the script's name, so its dump gives no lines.
-	if [ "$(node -p 'parseInt(process.versions.node)')" -ge 20 ]; then
-		grep -F ':function hot(n)' out
-	fi
+	grep -F ':function hot(n)' out
 	run ! grep -E '^ *[0-9]+ .*(no code|\(bad\)|\.byte)' out
 	operf -d "$SESSION" --keep-code node hot.js
 	annotate -a -t 20 >out

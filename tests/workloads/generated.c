@@ -5,7 +5,8 @@
  *	buffered-dump	the same, with the dump written only at exit
  *	buffered-map	two pages, with the map written only at exit
  *	moves		a dump in which "mover", with source lines, moves to another page half-way
- *	spoilt		a dump as Node.js 20 writes some, with stray bytes over its lines' file name
+ *	spoilt		a dump as Node.js 20 writes some, with stray bytes over a file's name
+ *	spoilt-18	the same, as Node.js 18 does
  *	crowd		a dump of 200,000 functions, of which three run
  *	restless	a dump in which one address changes hands 60,000 times, beside "steady"
  *	garbled-map, garbled-dump	"first", among or before rubbish
@@ -108,17 +109,20 @@ static void moves(char *from, char *to)
 	burn(write_loop(from), span_ns); /* which is now nobody's */
 }
 
-static void spoilt(char *code, const char *name)
+static void spoilt(char *code, const char *name, int repeats)
 {
 	static const char path[] = "<&\4\0\0\0\0\0rubbish!ripts/a.js";
 
-	begin_record(LINES, 16 + 2 * (16 + sizeof(path)));
+	begin_record(LINES, 16 + 2 * 16 + sizeof(path) + (repeats ? sizeof(path) : 2));
 	put((uintptr_t)code, 8);
 	put(2, 8);
 	for (unsigned i = 0; i < 2; i++) {
 		put((uintptr_t)code + 64 + i, 8);
 		put(7 + i, 8);
-		fwrite(path, sizeof(path), 1, file);
+		if (i && !repeats)
+			put(0xff, 2);
+		else
+			fwrite(path, sizeof(path), 1, file);
 	}
 	run(1, 0, code, name, 1);
 }
@@ -173,14 +177,17 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	if (is_dump)
-		open_dump(argc > 3 ? argv[3] : ".", strcmp(mode, "spoilt") != 0 ? 0 : 0xdeadbeef);
+		open_dump(argc > 3 ? argv[3] : ".", strstr(mode, "spoilt") ? 0xdeadbeef : 0);
 	else
 		open_map();
 	if (!strcmp(mode, "moves")) {
 		moves(code, code + PAGE);
 	} else if (!strcmp(mode, "spoilt")) {
-		spoilt(code, "JS:*own /home/user/my scripts/a.js:7:1");
-		spoilt(code + PAGE, "JS:*other /home/user/my scripts/b.js:7:1");
+		spoilt(code, "JS:*own /home/user/my scripts/a.js:7:1", 1);
+		spoilt(code + PAGE, "JS:*other /home/user/my scripts/b.js:7:1", 1);
+	} else if (!strcmp(mode, "spoilt-18")) {
+		spoilt(code, "JS:*own /home/user/my scripts/a.js:7", 0);
+		spoilt(code + PAGE, "JS:*other /home/user/my scripts/b.js:7", 0);
 	} else if (!strcmp(mode, "restless")) {
 		restless(code, code + PAGE);
 	} else if (!strcmp(mode, "crowd")) {
