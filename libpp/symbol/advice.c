@@ -29,7 +29,7 @@ static const char *why_nameless(const struct op_image *image)
 static const char *how_to_supply(const struct op_image *image)
 {
 	if (image->kind == OP_IMAGE_KERNEL)
-		return "give that kernel's uncompressed image with --vmlinux";
+		return "give that kernel's uncompressed image with --vmlinux, or its kallsyms to opimport";
 	if (image->kind == OP_IMAGE_MODULE)
 		return "give the folder of its uncompressed .ko file with --image-path";
 	return "give the folder of the sampled build with --image-path or --root";
@@ -156,7 +156,7 @@ static char *advise_on_lines(struct pp_binary *binary, struct pp_outcome outcome
 	return take_message(op_error_prefix(pp_explain_missing_file(binary), "no source lines"));
 }
 
-struct pp_verdict pp_judge_image(struct pp_binary *binary, struct pp_outcome outcome)
+static struct pp_verdict judge(struct pp_binary *binary, struct pp_outcome outcome)
 {
 	const struct op_image *image = &binary->image;
 	const struct op_error *damage = binary->kept.damage ?: binary->from_files.damage;
@@ -182,5 +182,20 @@ struct pp_verdict pp_judge_image(struct pp_binary *binary, struct pp_outcome out
 	}
 	verdict.warning = damage ? op_asprintf("%s: %s", image->name, damage->message) :
 				   check_vmlinux(binary);
+	return verdict;
+}
+
+struct pp_verdict pp_judge_image(struct pp_binary *binary, struct pp_outcome outcome)
+{
+	struct pp_verdict verdict = judge(binary, outcome);
+	int failure = binary->finder.remote_failure;
+
+	if (!failure)
+		return verdict;
+	OP_AUTO_FREE char *other = verdict.warning;
+
+	verdict.warning =
+		op_asprintf("%s%sthe servers in DEBUGINFOD_URLS gave no answer about %s: %s",
+			    other ?: "", other ? "; " : "", binary->image.name, strerror(failure));
 	return verdict;
 }

@@ -181,8 +181,7 @@ static void consider_under(struct pp_debug *debug, const char *root, const struc
 	consider_shared(debug, op_build_id_path(dir, id, ".debug"), id);
 }
 
-static void seek_shared(struct pp_debug *debug, const struct pp_finder *finder,
-			const struct op_id *id)
+static void seek_shared(struct pp_debug *debug, struct pp_finder *finder, const struct op_id *id)
 {
 	OP_AUTO_FREE char *real = realpath(finder->dwarf->path, NULL);
 
@@ -197,7 +196,9 @@ static void seek_shared(struct pp_debug *debug, const struct pp_finder *finder,
 		consider_shared(debug, op_build_id_path(*folder, id, ".debug"), id);
 	}
 	if (!debug->shared_file)
-		consider_shared(debug, pp_debuginfod_fetch(id, PP_DEBUGINFOD_DEBUG), id);
+		consider_shared(
+			debug,
+			pp_debuginfod_fetch(id, PP_DEBUGINFOD_DEBUG, &finder->remote_failure), id);
 }
 
 /* NOLINTNEXTLINE(readability-function-size): libdwfl sets the signature. */
@@ -232,7 +233,7 @@ static void open_module(struct pp_debug *debug, const struct pp_file *file)
 	debug->elf = dwarf_getelf(debug->dwarf);
 }
 
-struct pp_debug *pp_debug_create(const struct pp_finder *finder, enum pp_debug_scope scope)
+struct pp_debug *pp_debug_create(struct pp_finder *finder, enum pp_debug_scope scope)
 {
 	struct pp_debug *debug = op_new(struct pp_debug);
 	struct op_id shared_id;

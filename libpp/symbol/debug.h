@@ -21,7 +21,7 @@ struct pp_debug {
 enum pp_debug_scope { PP_DEBUG_ALL, PP_DEBUG_LINES_ONLY };
 
 /* From `finder->dwarf`, which is not NULL. */
-struct pp_debug *pp_debug_create(const struct pp_finder *finder, enum pp_debug_scope scope);
+struct pp_debug *pp_debug_create(struct pp_finder *finder, enum pp_debug_scope scope);
 void pp_debug_destroy(struct pp_debug *debug);
 OP_DEFINE_AUTO(pp_debug)
 

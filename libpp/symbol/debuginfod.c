@@ -1,6 +1,7 @@
 #include "libpp/symbol/debuginfod.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -25,7 +26,8 @@ static void *load_library(void)
 	return dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
 }
 
-char *pp_debuginfod_fetch(const struct op_id *build_id, enum pp_debuginfod_file which)
+char *pp_debuginfod_fetch(const struct op_id *build_id, enum pp_debuginfod_file which,
+			  int *ret_failure)
 {
 	void *library = build_id->size && has_servers() ? load_library() : NULL;
 	char *path = NULL;
@@ -43,6 +45,8 @@ char *pp_debuginfod_fetch(const struct op_id *build_id, enum pp_debuginfod_file 
 	int fd = find(client, build_id->bytes, build_id->size, &path);
 
 	end(client);
+	if (fd < 0 && fd != -ENOENT)
+		*ret_failure = -fd;
 	if (fd < 0)
 		return NULL;
 	close(fd);
@@ -58,8 +62,10 @@ const char *pp_debuginfod_advice(void)
 
 #else
 
-char *pp_debuginfod_fetch(const struct op_id *build_id, enum pp_debuginfod_file which)
+char *pp_debuginfod_fetch(const struct op_id *build_id, enum pp_debuginfod_file which,
+			  int *ret_failure)
 {
+	(void)ret_failure;
 	(void)build_id;
 	(void)which;
 	return NULL;

@@ -7,8 +7,12 @@
 
 enum pp_debuginfod_file { PP_DEBUGINFOD_DEBUG, PP_DEBUGINFOD_CODE };
 
-/* The path of the file in the client's cache, which the caller checks and frees; or NULL. */
-char *pp_debuginfod_fetch(const struct op_id *build_id, enum pp_debuginfod_file which);
+/*
+ * The path of the file in the client's cache, which the caller checks and frees; or NULL. If the
+ * servers gave no answer, `ret_failure` is set to an errno value.
+ */
+char *pp_debuginfod_fetch(const struct op_id *build_id, enum pp_debuginfod_file which,
+			  int *ret_failure);
 /* What the user could do to make that work, or NULL if servers are asked already. */
 const char *pp_debuginfod_advice(void);
 

@@ -445,8 +445,13 @@ void pp_finder_seek(struct pp_finder *finder, enum pp_want want)
 		seek_debug(finder);
 	if (!satisfied(finder, want) && want != PP_WANT_CODE &&
 	    begin_stage(finder, STAGE_REMOTE_DEBUG))
-		consider(finder, pp_debuginfod_fetch(build_id, PP_DEBUGINFOD_DEBUG), ROLE_DEBUG);
+		consider(
+			finder,
+			pp_debuginfod_fetch(build_id, PP_DEBUGINFOD_DEBUG, &finder->remote_failure),
+			ROLE_DEBUG);
 	if (!satisfied(finder, want) && want != PP_WANT_DWARF && !finder->code &&
 	    begin_stage(finder, STAGE_REMOTE_CODE))
-		consider(finder, pp_debuginfod_fetch(build_id, PP_DEBUGINFOD_CODE), ROLE_IMAGE);
+		consider(finder,
+			 pp_debuginfod_fetch(build_id, PP_DEBUGINFOD_CODE, &finder->remote_failure),
+			 ROLE_IMAGE);
 }

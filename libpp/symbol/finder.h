@@ -24,6 +24,7 @@ struct pp_finder {
 	const struct pp_file *code, *symbols, *dwarf;
 	/* Why the first candidate that was there was refused: ESTALE if it is another build. */
 	struct op_error *refusal;
+	int remote_failure; /* why debuginfod gave no answer: an errno value, or 0 */
 
 	OP_VEC(struct pp_file *) files;
 	struct op_debuglink link;
