@@ -22,6 +22,9 @@
 
 enum { OPD_COMM_SIZE = 16 };
 
+/* In place of a descriptor: the file there now has the build-id, but may have other names. */
+enum { OPD_FILE_REPLACED = -2 };
+
 struct opd_thread_info {
 	int32_t tid;
 	char comm[OPD_COMM_SIZE];
@@ -93,8 +96,9 @@ struct opd_host {
 	/* False if the process has gone or may not be looked at. */
 	bool (*snapshot)(void *context, int32_t pid, struct opd_snapshot *ret);
 	/*
-	 * Opens the file of a mapping that was made at `time_ns`, or returns -1. It is the very
-	 * file, unchanged since, unless the mapping has a build-id: the caller checks that.
+	 * Opens the file of a mapping that was made at `time_ns`, or returns -1 or
+	 * OPD_FILE_REPLACED. It is the very file, unchanged since, unless the mapping has a
+	 * build-id: the caller checks that.
 	 */
 	int (*open_image)(void *context, int32_t pid, const struct opd_mmap *mapping,
 			  uint64_t time_ns);

@@ -65,6 +65,27 @@ static int open_held(const char *link, const struct opd_mmap *mapping, uint64_t 
 	return op_steal_fd(&fd);
 }
 
+/* A change that is dated in the future tells only of another clock. */
+static bool may_have_new_names(int fd, uint64_t mapped_wall_ns)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && op_timespec_ns(status.st_ctim) > mapped_wall_ns &&
+	       op_timespec_ns(status.st_ctim) <= op_clock_ns(CLOCK_REALTIME) &&
+	       op_file_has_loose_names(fd);
+}
+
+static int open_by_path(int32_t pid, const struct opd_mmap *mapping, uint64_t mapped_wall_ns)
+{
+	OP_AUTO_CLOSE int fd = checked(open_in_root(pid, mapping->path), mapping, mapped_wall_ns);
+
+	if (fd < 0)
+		fd = checked(op_file_open_regular(AT_FDCWD, mapping->path), mapping,
+			     mapped_wall_ns);
+	return fd >= 0 && may_have_new_names(fd, mapped_wall_ns) ? OPD_FILE_REPLACED :
+								   op_steal_fd(&fd);
+}
+
 int opd_linux_open_image(void *context, int32_t pid, const struct opd_mmap *mapping,
 			 uint64_t time_ns)
 {
@@ -77,16 +98,15 @@ int opd_linux_open_image(void *context, int32_t pid, const struct opd_mmap *mapp
 	int fd = open_held(link, mapping, mapped_wall_ns);
 
 	if (fd < 0)
-		fd = checked(open_in_root(pid, mapping->path), mapping, mapped_wall_ns);
-	if (fd < 0)
-		fd = checked(op_file_open_regular(AT_FDCWD, mapping->path), mapping,
-			     mapped_wall_ns);
-	if (fd < 0) {
-		/* Only root may follow map_files. */
-		snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-		fd = open_held(link, mapping, mapped_wall_ns);
-	}
-	return fd;
+		fd = open_by_path(pid, mapping, mapped_wall_ns);
+	if (fd >= 0)
+		return fd;
+	/* Only root may follow map_files. */
+	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+
+	int program_fd = open_held(link, mapping, mapped_wall_ns);
+
+	return program_fd >= 0 ? program_fd : fd;
 }
 
 /* Unlike process_vm_readv(), this does not wait on a userfaultfd that the process never answers. */

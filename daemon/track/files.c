@@ -193,11 +193,50 @@ static void set_image(struct opd_mapping *mapping, struct opd_image *image)
 	mapping->image = image;
 }
 
-static void set_stamp(const struct opd_files *files, struct opd_image *image, uint64_t stamp)
+/* Other mappings may yet identify the shared image, as something that this one never held. */
+static void untie(struct opd_files *files, struct opd_mapping *mapping)
 {
-	image->stamp = stamp;
-	image->stamp_time_ns =
-		files->host->now_ns ? files->host->now_ns(files->host->context) : UINT64_MAX;
+	struct op_image known = mapping->image->known;
+
+	known.id = known.build_id = (struct op_id){ 0 };
+	set_image(mapping, create(files, &known, &mapping->image->file));
+}
+
+/*
+ * A key with a build-id does not tell one inode from the next. There the stamp answers only for the
+ * time since the file last changed, or for this mapping alone if it has changed since that was
+ * made.
+ */
+static void set_stamp(const struct opd_files *files, const struct opd_mapping *mapping, int fd)
+{
+	const struct opd_host *host = files->host;
+	struct opd_image *image = mapping->image;
+	struct stat status;
+
+	image->stamp = stamp_of(fd);
+	image->stamp_since_ns = 0;
+	image->stamp_until_ns = host->now_ns ? host->now_ns(host->context) : UINT64_MAX;
+	if (!image->known.id.size || !host->now_ns || fstat(fd, &status) < 0)
+		return;
+
+	int64_t changed_ns =
+		(int64_t)op_timespec_ns(status.st_ctim) - host->wall_offset_ns(host->context);
+
+	image->stamp_since_ns = (uint64_t)OP_MAX(changed_ns, 0);
+	if (image->stamp_since_ns > mapping->time_ns)
+		image->stamp_since_ns = image->stamp_until_ns = mapping->time_ns;
+}
+
+static bool is_settled(const struct opd_mapping *mapping)
+{
+	const struct opd_image *image = mapping->image;
+
+	if (image->known.kind != OP_IMAGE_FILE)
+		return true;
+	if (!image->stamp)
+		return image->known.id.size;
+	return image->stamp_since_ns <= mapping->time_ns &&
+	       mapping->time_ns <= image->stamp_until_ns;
 }
 
 /* Gives a mapping that no build-id settles the image of what its file, open as `fd`, now holds. */
@@ -206,12 +245,9 @@ static void verify(struct opd_files *files, struct opd_mapping *mapping, int fd)
 	struct opd_image *old = mapping->image;
 	uint64_t stamp = stamp_of(fd);
 
-	if (!stamp && old->known.id.size)
-		return;
 	if (!stamp) {
-		/* Other mappings may yet identify the inode, as something that this one never held.
-		 */
-		set_image(mapping, create(files, &old->known, &old->file));
+		if (!old->known.id.size || fd == OPD_FILE_REPLACED)
+			untie(files, mapping);
 		return;
 	}
 	struct opd_image *image = find(files, old->key, old->key_size);
@@ -224,8 +260,8 @@ static void verify(struct opd_files *files, struct opd_mapping *mapping, int fd)
 		image = create(files, &old->known, &old->file);
 		remember(files, image, old->key, old->key_size);
 	}
-	set_stamp(files, image, stamp);
 	set_image(mapping, opd_image_ref(image));
+	set_stamp(files, mapping, fd);
 }
 
 /*
@@ -245,14 +281,13 @@ void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping 
 {
 	const struct opd_host *host = files->host;
 	struct opd_image *image = mapping->image;
+	bool is_first_look = !mapping->verified;
 	OP_AUTO_CLOSE int fd = -1;
 
 	mapping->tried_pack = pack_serial;
 	if (image->known.kind == OP_IMAGE_ANON)
 		return;
-	if (!mapping->verified && image->known.kind == OP_IMAGE_FILE &&
-	    (!image->known.id.size || image->stamp) &&
-	    (!image->stamp || mapping->time_ns > image->stamp_time_ns)) {
+	if (is_first_look && !is_settled(mapping)) {
 		fd = opd_files_open(files, tid, mapping);
 		verify(files, mapping, fd);
 		image = mapping->image;
@@ -262,10 +297,12 @@ void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping 
 		return;
 	if (fd < 0)
 		fd = opd_files_open(files, tid, mapping);
+	if (fd == OPD_FILE_REPLACED && is_first_look && !image->stamp)
+		untie(files, mapping);
 	if (fd < 0 || (image->stamp && image->stamp != stamp_of(fd)))
 		return;
 	if (!image->stamp && image->known.kind == OP_IMAGE_FILE && op_file_has_loose_names(fd))
-		set_stamp(files, image, stamp_of(fd));
+		set_stamp(files, mapping, fd);
 	if (!files->sink.take) {
 		opd_image_identify(image, fd);
 		image->offer_round = files->offer_round;

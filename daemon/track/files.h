@@ -40,7 +40,7 @@ size_t opd_path_length(const char *path);
 /* A new reference to the image of a mapping. */
 struct opd_image *opd_files_image(struct opd_files *files, const struct opd_mmap *mapping);
 
-/* Opens the file of a mapping of the task, or returns -1. */
+/* Opens the file of a mapping of the task, or returns a negative number, as the host does. */
 int opd_files_open(struct opd_files *files, int32_t tid, const struct opd_mapping *mapping);
 
 /*

@@ -25,7 +25,7 @@ struct opd_image {
 	/* The pipeline's thread's. */
 	uint64_t serial; /* never reused */
 	uint64_t stamp; /* of the file's size and times, unless a build-id says all */
-	uint64_t stamp_time_ns; /* when the stamp last held */
+	uint64_t stamp_since_ns, stamp_until_ns; /* mappings made in this span have that file */
 	uint32_t offer_round; /* in which the sink last took it */
 	uint32_t pack_serial, pack_image; /* its id in the last pack that has it */
 	size_t key_size;

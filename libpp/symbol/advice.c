@@ -18,9 +18,11 @@ static const char *why_nameless(const struct op_image *image)
 		return "the kernel did not name this code; record as root";
 	case OP_IMAGE_FILE:
 	case OP_IMAGE_VDSO:
-		return image->id.size ? NULL :
-					"its build was not identified when it was sampled, so no "
-					"file can be trusted to name it; link it with --build-id";
+		return image->id.size ?
+			       NULL :
+			       "its build was not identified when it was sampled, so no "
+			       "file can be trusted to name it; link it with --build-id, and "
+			       "replace it no sooner than a second after it starts";
 	default:
 		return image->id.size ? NULL : "the recording does not say which kernel it was";
 	}

@@ -53,12 +53,21 @@ assert_share() {
 	run ! grep -F "$PWD/app" warnings
 }
 
-@test "a function that was only renamed, which keeps the build-id, has the name that it ran under" {
+# hot_old and hot_new, which differ only in a function's name. They run for $1 ms of CPU, or 100.
+renamed_programs() {
 	for name in hot_old hot_new; do
-		echo "int main(void); void $name(void) { for (volatile long i = 0; i < 1e8; i++); }
-			int main(void) { $name(); }" >renamed.c
+		echo "#include <stdlib.h>
+			#include <time.h>
+			void $name(void) { for (volatile long i = 0; i < 1e6; i++); }
+			int main(int argc, char **argv) {
+				while (clock() < (argc > 1 ? atol(argv[1]) : 100) * 1000) $name();
+			}" >renamed.c
 		cc -fuse-ld=bfd -Wl,--build-id renamed.c -o $name
 	done
+}
+
+@test "a function that was only renamed, which keeps the build-id, has the name that it ran under" {
+	renamed_programs
 	cp hot_old app
 	profile --keep=none ./app
 	cp hot_new app
@@ -68,12 +77,34 @@ assert_share() {
 	profile ./hot_new
 	report
 	assert_share 80 symbol=hot_new
-	profile --keep=binaries sh -c './app && mv hot_old app && ./app'
+	profile --keep=binaries sh -c './app && sleep 2 && mv hot_old app && ./app'
 	rm app hot_new
 	report
 	assert_share 15 "image=$PWD/app" symbol=hot_old
 	assert_share 15 "image=$PWD/app" symbol=hot_new
 	opannotate --session-dir="$SESSION" --assembly -i hot_old | grep -q '<hot_old>:'
+}
+
+@test "a run that a renamed build replaced before it was looked at takes none of that build's names" {
+	renamed_programs
+	cp hot_old app
+	profile sh -c 'kill -STOP $PPID; ./app 150; mv hot_new app; sleep 0.1; ./app 50; kill -CONT $PPID'
+	report
+	assert_share 10 "image=$PWD/app" symbol=hot_new
+	assert_share 45 "image=$PWD/app" "symbol=$PWD/app"
+	opreport --session-dir="$SESSION" --stats | grep -q 'not identified when it was sampled'
+}
+
+@test "a renamed build and the one that it replaced keep their own names while both run" {
+	need_root
+	renamed_programs
+	cp hot_old app
+	profile sh -c 'start() { ./app $1 & until [ /proc/$!/exe -ef app ]; do
+			sleep 0.01; done; sleep 0.1; }
+		kill -STOP $PPID; start 1500; mv hot_new app; start 500; kill -CONT $PPID; wait'
+	report
+	assert_share 55 "image=$PWD/app" symbol=hot_old
+	assert_share 15 "image=$PWD/app" symbol=hot_new
 }
 
 @test "kept files leave a small disk's room to the samples" {
