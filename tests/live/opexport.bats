@@ -9,7 +9,7 @@ setup() {
 	need clang++ jq
 	cp "$SOURCE/tests/workloads/branchy.cc" .
 	clang++ "${for_profiling[@]}" -o branchy branchy.cc
-	operf -g -F 4000 -d "$SESSION" ./branchy 60
+	operf -g -F 4000 -d "$SESSION" ./branchy 40
 }
 
 @test "pprof and callgrind_annotate agree with opreport, with and without inlined frames" {

@@ -2,6 +2,8 @@
 #include <cstdlib>
 
 static volatile unsigned long sink;
+// Dividing by it makes the loop's step slow enough to be sampled on any CPU.
+static volatile unsigned one = 1;
 
 static inline __attribute__((always_inline)) void common(unsigned long value)
 {
@@ -19,7 +21,7 @@ struct Run {
 
 __attribute__((noinline)) Run::Run(unsigned long count)
 {
-	for (unsigned long i = 0; i < count; i++)
+	for (unsigned long i = 0; i < count; i += one / one / one / one)
 		i % 1000 != 7 ? common(i) : rare(i);
 }
 
