@@ -85,7 +85,7 @@ row "Node.js alone: with lines" "$(median large.lines)" - s "<=0.3"
 need g++
 g++ -O2 -g -o templates "$SOURCE/tests/workloads/templates.cc"
 templates() {
-	in_cgroup ./templates "$((BENCH_SECONDS / 3))"
+	in_cgroup ./templates "$((BENCH_SECONDS / 3))" >/dev/null
 }
 SESSION=$WORK/templates.session PERF_DATA=$WORK/templates.data
 set_recording_options stacks
