@@ -44,8 +44,13 @@ start_screen() {
 	OPTOP_PID=$(pgrep -x optop -P "$(tmux -S socket display -p '#{pane_pid}')")
 }
 
+# Earlier prompts are back on the screen before optop has ended, so only a last, empty one counts.
+is_at_prompt() {
+	[[ $(screen) =~ ready\>\ *$ ]]
+}
+
 terminal_is_restored() {
-	wait_until shows '^ready>'
+	wait_until is_at_prompt
 	[ "$(tmux -S socket display -p '#{alternate_on} #{cursor_flag}')" = "0 1" ]
 	press "^same-${BASH_LINENO[0]}\$" "stty -g | cmp - modes && echo same-${BASH_LINENO[0]}" Enter
 }
