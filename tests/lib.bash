@@ -126,6 +126,24 @@ share() {
 	awk -f "$SOURCE/tests/csv-sum.awk" percent "$@"
 }
 
+# account COUNTER [OPREPORT_OPTION...]: its value in opreport --stats.
+account() {
+	opreport --stats "${@:2}" 2>/dev/null | awk -v name="$1" '$1 == name { sum += $2 } END { print sum + 0 }'
+}
+
+# Whether the kernel jumps through thunks that it lists nowhere: see the limits in doc/symbols.md.
+has_unlisted_thunks() {
+	grep -qs 'Aligned branch/return thunks' /sys/devices/system/cpu/vulnerabilities/indirect_target_selection
+}
+
+# unknown_samples [OPREPORT_OPTION...]: those in no known mapping, but for any that such thunks explain.
+unknown_samples() {
+	local all thunks=0
+	all=$(opreport --format=csv "$@" 2>/dev/null | samples 'image=[unknown]')
+	if has_unlisted_thunks; then thunks=$(account unknown.kernel "$@"); fi
+	echo $((all - thunks))
+}
+
 # assert_that EXPRESSION: a comparison of numbers, which may have fractions.
 assert_that() {
 	awk "BEGIN { exit !($1) }" || { echo "not true: $1" >&2; return 1; }

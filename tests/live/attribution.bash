@@ -30,7 +30,8 @@ user_samples() {
 }
 
 assert_little_unknown() {
-	assert_that "$(samples 'image=[unknown]' <images.csv) <= 0.001 * $TOTAL"
+	assert_that "$(unknown_samples --session-dir="$SESSION") <= 0.001 * $TOTAL"
+	assert_that "$(samples 'image=[unknown]' <images.csv) <= 0.01 * $TOTAL"
 }
 
 # assert_matches_clock SAMPLES NANOSECONDS...: each part's share of the parts' samples is within 2

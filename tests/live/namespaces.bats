@@ -30,7 +30,7 @@ setup() {
 	[[ $output == *"/proc is that of another PID namespace"* ]]
 	opreport --format=csv >images.csv
 	assert_that "$(share 'application=*awk' <images.csv) > 95"
-	assert_that "$(samples 'image=[unknown]' <images.csv) == 0"
+	assert_that "$(unknown_samples) == 0"
 }
 
 @test "a shifted clock is refused, and a program that has one is sampled" {

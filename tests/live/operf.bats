@@ -19,11 +19,6 @@ csv() {
 	opreport --format=csv "$@" 2>/dev/null
 }
 
-# account COUNTER: its value in opreport --stats.
-account() {
-	opreport --stats 2>/dev/null | awk -v name="$1" '$1 == name { sum += $2 } END { print sum + 0 }'
-}
-
 # Starts operf in the background as OPERF, and waits until it samples.
 start_operf() {
 	operf "$@" 2>operf.err 3>&- &
@@ -176,7 +171,7 @@ child_of() {
 	wait $OPERF
 	grep -q 'WARNING: Lost samples detected' operf.err
 	assert_that "$(account kernel.lost) > 100"
-	[ "$(csv | samples 'image=[unknown]')" = 0 ]
+	[ "$(unknown_samples)" = 0 ]
 }
 
 @test "when the ring of stacks is too small, stacks are shed and counted" {

@@ -7,13 +7,13 @@ descriptors() {
 	find "/proc/$DAEMON_PID/fd" -mindepth 1 | wc -l
 }
 
-# under_pressure MODE COUNT: also checks that the daemon holds no descriptor for each of them.
+# under_pressure MODE COUNT [OPCONTROL_OPTION...]: also checks that the daemon holds no descriptor for each.
 under_pressure() {
 	local before
 	workload pressure pressure
-	daemon_start
+	daemon_start "${@:3}"
 	before=$(descriptors)
-	in_cgroup ./pressure "$@"
+	in_cgroup ./pressure "$1" "$2"
 	opcontrol --dump
 	assert_that "$(descriptors) <= $before + 32"
 	stop_and_report
@@ -60,9 +60,12 @@ under_pressure() {
 }
 
 @test "of 3,000 short processes at most 0.1% of samples are unknown" {
-	under_pressure execs 3000
+	local options=()
+	# Thunks count here too. They take half of the limit, which 1,000 samples cannot tell from all of it.
+	if has_unlisted_thunks; then options=(--frequency=10000); fi
+	under_pressure execs 3000 "${options[@]}"
 	assert_that "$TOTAL >= 1000"
-	assert_little_unknown
+	assert_that "$(samples 'image=[unknown]' <images.csv) <= 0.001 * $TOTAL"
 	assert_that "$(share 'application=*pressure' <images.csv) >= 99"
 	assert_that "$(samples 'image=*pressure' symbol=hot <symbols.csv) > 0"
 }
