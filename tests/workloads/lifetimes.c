@@ -40,7 +40,7 @@ static void move_to_allowed_cpu(int turn)
 static void short_child(int turn)
 {
 	move_to_allowed_cpu(turn);
-	burn(hot, 8 * MS);
+	burn(hot, 50 * MS);
 }
 
 static void *renamed_thread(void *unused)
