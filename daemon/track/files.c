@@ -175,16 +175,22 @@ int opd_files_open(struct opd_files *files, int32_t tid, const struct opd_mappin
 	return host->open_image(host->context, tid, &file, mapping->time_ns);
 }
 
-static uint64_t stamp_of(int fd)
+struct file_state {
+	uint64_t stamp; /* 0 if the file could not be looked at */
+	uint64_t changed_wall_ns;
+};
+
+static struct file_state state_of(int fd)
 {
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
-		return 0;
+		return (struct file_state){ 0 };
 	uint64_t parts[] = { (uint64_t)status.st_size, op_timespec_ns(status.st_mtim),
 			     op_timespec_ns(status.st_ctim) };
 
-	return op_hash64(parts, sizeof(parts)) | 1;
+	return (struct file_state){ .stamp = op_hash64(parts, sizeof(parts)) | 1,
+				    .changed_wall_ns = op_timespec_ns(status.st_ctim) };
 }
 
 static void set_image(struct opd_mapping *mapping, struct opd_image *image)
@@ -207,20 +213,19 @@ static void untie(struct opd_files *files, struct opd_mapping *mapping)
  * time since the file last changed, or for this mapping alone if it has changed since that was
  * made.
  */
-static void set_stamp(const struct opd_files *files, const struct opd_mapping *mapping, int fd)
+static void set_stamp(const struct opd_files *files, const struct opd_mapping *mapping,
+		      struct file_state state)
 {
 	const struct opd_host *host = files->host;
 	struct opd_image *image = mapping->image;
-	struct stat status;
 
-	image->stamp = stamp_of(fd);
+	image->stamp = state.stamp;
 	image->stamp_since_ns = 0;
 	image->stamp_until_ns = host->now_ns ? host->now_ns(host->context) : UINT64_MAX;
-	if (!image->known.id.size || !host->now_ns || fstat(fd, &status) < 0)
+	if (!image->known.id.size || !host->now_ns)
 		return;
 
-	int64_t changed_ns =
-		(int64_t)op_timespec_ns(status.st_ctim) - host->wall_offset_ns(host->context);
+	int64_t changed_ns = (int64_t)state.changed_wall_ns - host->wall_offset_ns(host->context);
 
 	image->stamp_since_ns = (uint64_t)OP_MAX(changed_ns, 0);
 	if (image->stamp_since_ns > mapping->time_ns)
@@ -243,16 +248,16 @@ static bool is_settled(const struct opd_mapping *mapping)
 static void verify(struct opd_files *files, struct opd_mapping *mapping, int fd)
 {
 	struct opd_image *old = mapping->image;
-	uint64_t stamp = stamp_of(fd);
+	struct file_state state = state_of(fd);
 
-	if (!stamp) {
+	if (!state.stamp) {
 		if (!old->known.id.size || fd == OPD_FILE_REPLACED)
 			untie(files, mapping);
 		return;
 	}
 	struct opd_image *image = find(files, old->key, old->key_size);
 
-	if (image && image->stamp && image->stamp != stamp) {
+	if (image && image->stamp && image->stamp != state.stamp) {
 		forget(files, image);
 		image = NULL;
 	}
@@ -261,7 +266,7 @@ static void verify(struct opd_files *files, struct opd_mapping *mapping, int fd)
 		remember(files, image, old->key, old->key_size);
 	}
 	set_image(mapping, opd_image_ref(image));
-	set_stamp(files, mapping, fd);
+	set_stamp(files, mapping, state);
 }
 
 /*
@@ -299,10 +304,10 @@ void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping 
 		fd = opd_files_open(files, tid, mapping);
 	if (fd == OPD_FILE_REPLACED && is_first_look && !image->stamp)
 		untie(files, mapping);
-	if (fd < 0 || (image->stamp && image->stamp != stamp_of(fd)))
+	if (fd < 0 || (image->stamp && image->stamp != state_of(fd).stamp))
 		return;
 	if (!image->stamp && image->known.kind == OP_IMAGE_FILE && op_file_has_loose_names(fd))
-		set_stamp(files, mapping, fd);
+		set_stamp(files, mapping, state_of(fd));
 	if (!files->sink.take) {
 		opd_image_identify(image, fd);
 		image->offer_round = files->offer_round;
