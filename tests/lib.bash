@@ -128,7 +128,7 @@ share() {
 
 # account COUNTER [OPREPORT_OPTION...]: its value in opreport --stats.
 account() {
-	opreport --stats "${@:2}" 2>/dev/null | awk -v name="$1" '$1 == name { sum += $2 } END { print sum + 0 }'
+	opreport --stats --format=csv "${@:2}" 2>/dev/null | awk -f "$SOURCE/tests/csv-sum.awk" value "counter=$1"
 }
 
 # Whether the kernel jumps through thunks that it lists nowhere: see the limits in doc/symbols.md.

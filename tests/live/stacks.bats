@@ -3,10 +3,6 @@
 load ../lib
 load ../stacks
 
-stack_counter() {
-	opreport --stats --format=csv | awk -f "$SOURCE/tests/csv-sum.awk" value "counter=stack.$1"
-}
-
 @test "stacks reach main through callbacks, signals, the vDSO and recursion, with no frame pointers" {
 	workload stacks stacks -fomit-frame-pointer
 	operf -g ./stacks mixed 1500
@@ -34,7 +30,7 @@ stack_counter() {
 	for mode in deep wide; do
 		operf -g ./stacks $mode 300
 		assert_stacks "^stacks;\\[truncated\\];${mode}[; ]" '> 90'
-		assert_that "$(stack_counter copy_end) > 200"
+		assert_that "$(account stack.copy_end) > 200"
 	done
 }
 
@@ -48,7 +44,7 @@ stack_counter() {
 	workload stacks stacks
 	operf --callgraph=5 ./stacks deep 200
 	assert_stacks '^stacks;\[truncated\];deep;deep;deep;deep;hot ' '> 80'
-	assert_that "$(stack_counter depth) > 100"
+	assert_that "$(account stack.depth) > 100"
 }
 
 @test "--unwind=fp follows frame pointers alone" {
