@@ -4,6 +4,10 @@
 #include <mntent.h>
 
 #include "libop/base/file.h"
+#include "libop/base/table.h"
+#include "libop/base/text.h"
+
+enum { PARENT_PLACE = 2 };
 
 char *op_proc_read(int32_t pid, const char *name)
 {
@@ -35,6 +39,46 @@ bool op_proc_stat_number(const char *stat, unsigned place, uint64_t *ret)
 	if (field)
 		*ret = strtoull(field, NULL, 10);
 	return field;
+}
+
+/* /proc/PID/task/TID/children would be quicker, but is optional, and skips some as others exit. */
+void op_proc_list_family(int32_t pid, struct op_u32_vec *ret)
+{
+	struct parent {
+		uint32_t pid, last_child;
+	};
+	struct child {
+		uint32_t pid, sibling;
+	};
+	OP_AUTO_TABLE(struct parent) parents = { 0 };
+	OP_AUTO_VEC(struct child) children = { 0 };
+	OP_AUTO_CLOSEDIR DIR *dir = opendir("/proc");
+	uint64_t self = (uint64_t)getpid(), each, parent_pid;
+
+	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+		if (!op_parse_u64(entry->d_name, &each) || each == self || each == (uint64_t)pid)
+			continue;
+
+		OP_AUTO_FREE char *stat = op_proc_read((int32_t)each, "stat");
+
+		if (!op_proc_stat_number(stat, PARENT_PLACE, &parent_pid))
+			continue;
+
+		struct parent *parent =
+			op_table_row(&parents, last_child, { (uint32_t)parent_pid, OP_NONE });
+
+		op_vec_push(&children, { (uint32_t)each, parent->last_child });
+		parent->last_child = (uint32_t)children.count - 1;
+	}
+	ret->count = 0;
+	op_vec_push(ret, (uint32_t)pid);
+	for (size_t i = 0; i < ret->count; i++) {
+		uint32_t row = op_table_find(&parents, last_child, { .pid = ret->items[i] });
+
+		for (uint32_t child = row == OP_NONE ? OP_NONE : parents.items[row].last_child;
+		     child < children.count; child = children.items[child].sibling)
+			op_vec_push(ret, children.items[child].pid);
+	}
 }
 
 int op_proc_open_root(int32_t pid)

@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "libop/base/vec.h"
+
 /* /proc/PID/NAME, as op_file_read_value() gives it. */
 char *op_proc_read(int32_t pid, const char *name);
 
@@ -24,6 +26,13 @@ bool op_proc_number(const char *status, const char *key, unsigned place, int bas
 /* The number at `place` after the name, from 1, in the text of /proc/PID/stat, which may be NULL.
  */
 bool op_proc_stat_number(const char *stat, unsigned place, uint64_t *ret);
+
+/*
+ * Replaces `ret` with `pid` and then all its descendants, each after its parent. The caller and
+ * what it has started are left out, unless `pid` is the caller. A process that starts meanwhile may
+ * be missed, so attach to these and then list again, until nothing is new.
+ */
+void op_proc_list_family(int32_t pid, struct op_u32_vec *ret);
 
 /* The process's root folder, with O_PATH, for op_file_find_in_root(). -1 with errno set. */
 int op_proc_open_root(int32_t pid);
