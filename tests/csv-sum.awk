@@ -45,6 +45,9 @@ BEGIN {
 !has_header++ {
 	for (i = 1; i <= count; i++)
 		columns[cells[i]] = i
+	column_of(field)
+	for (i in names)
+		column_of(names[i])
 	next
 }
 

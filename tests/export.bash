@@ -12,7 +12,7 @@ pprof() {
 # These print "SAMPLES NAME" for each name that has samples of its own, in order.
 sum_by_name() {
 	awk '{ count = $1; sub(/^ *[0-9]+ +/, ""); sum[$0] += count }
-		END { for (name in sum) if (sum[name]) print sum[name], name }' | LC_ALL=C sort
+		END { for (name in sum) if (sum[name]) print sum[name], name }' | LC_ALL=C sort | some_lines
 }
 
 # own_in_opreport [OPTION...]; with --inclusive, each name's total instead.

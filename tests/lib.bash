@@ -50,6 +50,25 @@ need_root() {
 	[ "$(id -u)" = 0 ] || skip "needs root"
 }
 
+# built_with FEATURE: as config.h has it, without HAVE_.
+built_with() {
+	grep -q "^#define HAVE_$1 1" "$BUILD/config.h"
+}
+
+# machine_has sampling|counters|breakpoints [RUNNER]: asks the kernel, perhaps through as_user. A skip
+# is decided by this and by the functions above, and never by what the product says.
+machine_has() {
+	local asker=${USER_HOME:-$BATS_TEST_TMPDIR}/.machine_has
+	[ -x "$asker" ] || WORKLOAD_CC=cc workload machine_has "$asker" || exit
+	"${@:2}" "$asker" "$1"
+}
+
+libc_has_debug_file() {
+	local id
+	id=$(readelf -n "$(cc -print-file-name=libc.so.6)" | sed -n 's/.*Build ID: //p')
+	[ -f "/usr/lib/debug/.build-id/${id:0:2}/${id:2}.debug" ]
+}
+
 # workload NAME OUTPUT [FLAG...]: compiles tests/workloads/NAME.c.
 workload() {
 	"${WORKLOAD_CC:-cc}" -D_GNU_SOURCE -O2 -g -pthread -o "$2" "$SOURCE/tests/workloads/$1.c" "${@:3}"
@@ -115,20 +134,43 @@ as_user() {
 	"${drop[@]}" env HOME="$USER_HOME" PATH="$USER_HOME/bin:/usr/bin:/bin" "$@"
 }
 
+# no_result WHY: how a helper fails that is called as $(helper), where its status is lost. It prints a
+# word that is no number, breaks all arithmetic, and does not equal that of another call.
+no_result() {
+	echo "no result: $1" >&2
+	echo "failed@$BASHPID"
+	return 1
+}
+
+# some_lines <TEXT: the text, unless there is none; two empty lists would pass for equal.
+some_lines() {
+	grep '' || no_result "the list is empty"
+}
+
+# csv_sum FIELD [COLUMN=PATTERN...] <CSV
+csv_sum() {
+	awk -f "$SOURCE/tests/csv-sum.awk" "$@" || no_result "there is no table with: $*"
+}
+
 # samples [COLUMN=PATTERN...] <CSV: the samples in the matching rows of `opreport --format=csv`.
 # In a pattern only * is special: samples 'image=anon (tgid:*' symbol=hot <report.csv
 samples() {
-	awk -f "$SOURCE/tests/csv-sum.awk" samples "$@"
+	csv_sum samples "$@"
 }
 
 # share [COLUMN=PATTERN...] <CSV: the same rows' percentage.
 share() {
-	awk -f "$SOURCE/tests/csv-sum.awk" percent "$@"
+	csv_sum percent "$@"
 }
 
 # account COUNTER [OPREPORT_OPTION...]: its value in opreport --stats.
 account() {
-	opreport --stats --format=csv "${@:2}" 2>/dev/null | awk -f "$SOURCE/tests/csv-sum.awk" value "counter=$1"
+	local table
+	table=$(opreport --stats --format=csv "${@:2}" 2>/dev/null) || no_result "opreport --stats failed" || return
+	# A counter that stayed at zero has no row, and neither has one that is misspelt.
+	[[ $1 == *'*'* || $table == *"$1,"* ]] || grep -qF "\"$1\"" "$SOURCE/libop/store/account.h" ||
+		no_result "there is no counter $1" || return
+	csv_sum value "counter=$1" <<<"$table"
 }
 
 # Whether the kernel jumps through thunks that it lists nowhere: see the limits in doc/symbols.md.
@@ -136,16 +178,25 @@ has_unlisted_thunks() {
 	grep -qs 'Aligned branch/return thunks' /sys/devices/system/cpu/vulnerabilities/indirect_target_selection
 }
 
-# unknown_samples [OPREPORT_OPTION...]: those in no known mapping, but for any that such thunks explain.
+# unknown_samples [OPREPORT_OPTION...]: those in no known mapping. Such thunks take about 0.1% of the
+# kernel's samples, so where they exist they excuse 1% of those, and two more for chance in a short run.
 unknown_samples() {
-	local all thunks=0
-	all=$(opreport --format=csv "$@" 2>/dev/null | samples 'image=[unknown]')
-	if has_unlisted_thunks; then thunks=$(account unknown.kernel "$@"); fi
+	local table all kernel thunks=0
+	table=$(opreport --format=csv "$@" 2>/dev/null) || no_result "opreport failed" || return
+	all=$(samples 'image=[unknown]' <<<"$table")
+	if has_unlisted_thunks; then
+		kernel=$(samples 'image=*kallsyms' <<<"$table")
+		thunks=$(account unknown.kernel "$@")
+		thunks=$((thunks < 2 + kernel / 100 ? thunks : 2 + kernel / 100))
+	fi
 	echo $((all - thunks))
 }
 
-# assert_that EXPRESSION: a comparison of numbers, which may have fractions.
+# assert_that EXPRESSION: a comparison of numbers, which may have fractions. awk would take a word for
+# 0, and `1 +  + 2` for a sum, so neither is let through.
 assert_that() {
+	local word='(^|[^0-9.[:alpha:]_])[[:alpha:]_]+([^([:alpha:]_]|$)' gap='(^|[-+*/(<>=&|]) +[-+] '
+	[[ ! $1 =~ $word && ! $1 =~ $gap ]] || { echo "a number is missing: $1" >&2; return 1; }
 	awk "BEGIN { exit !($1) }" || { echo "not true: $1" >&2; return 1; }
 }
 

@@ -10,7 +10,7 @@ folded() {
 stack_share() {
 	folded | pattern=$1 awk '{ all += $NF }
 		$0 ~ ENVIRON["pattern"] { matched += $NF }
-		END { printf "%.2f\n", all ? 100 * matched / all : -1 }'
+		END { if (!all) exit 1; printf "%.2f\n", 100 * matched / all }' || no_result "there are no stacks"
 }
 
 # assert_stacks REGEX COMPARISON: as in `assert_stacks ';main;' '>= 99'`.

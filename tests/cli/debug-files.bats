@@ -206,7 +206,7 @@ fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP)
 	[ "$(symbolize code --path=gone app <<<"$hot")" = "$(symbolize code full <<<"$hot")" ]
 	strip other -o unknown
 	[[ $(chain_at "$hot" unknown 2>said) == unknown+0x* ]]
-	run ! grep 'no answer' said
+	run -1 grep 'no answer' said
 	DEBUGINFOD_URLS=http://127.0.0.1:8003 DEBUGINFOD_CACHE_PATH=$PWD/empty chain_at "$hot" app 2>said
 	grep 'DEBUGINFOD_URLS gave no answer about .*app: Connection refused' said
 }

@@ -69,7 +69,7 @@ assert_agrees() {
 
 @test "the C library, through its debug package" {
 	libc=$(realpath "$(cc -print-file-name=libc.so.6)")
-	symbolize files "$libc" | grep -q /.debug/ || skip "the C library's debug package is not installed"
+	libc_has_debug_file || skip "the C library's debug package is not installed"
 	symbolize list "$libc" | awk 'NR % 8 == 0 && $2 > 40 && !$4 { print $1 }' | while read -r start; do
 		printf '0x%x\n' $((16#$start + 40))
 	done >addresses

@@ -65,7 +65,7 @@ assert_stubs() {
 		assert_stubs aarch64-linux-gnu-objdump stubs
 	done
 	symbolize list stubs >functions
-	run ! grep -F '$' functions
+	run -1 grep -F '$' functions
 }
 
 @test "names and lines are the same in every layout" {

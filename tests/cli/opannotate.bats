@@ -85,7 +85,7 @@ marked() {
 	annotate -a >out
 	[ "$(margin_sum <out)" = 1000 ]
 	grep -qE '^[0-9a-f]+ <app\+0x[0-9a-f]+>: .* 900 90.0000' out
-	run ! grep 'no code' out
+	run -1 grep 'no code' out
 	fails_with 'no sample has a source line' annotate -s
 }
 
@@ -131,7 +131,7 @@ marked() {
 	{ annotate -s && annotate -sa; } >out 2>&1
 	grep -qF '\x1b]0;title\x07' out
 	grep -qF '/* a\x1b[2J*\/b total:' out
-	run ! env LC_ALL=C grep $'[\x1b\x07\x9b]' out
+	run -1 env LC_ALL=C grep $'[\x1b\x07\x9b]' out
 }
 
 @test "sources that are missing share one warning, which names the busiest" {
@@ -192,7 +192,7 @@ marked() {
 	[ "$(marked <out)" = "600 inlined,300 loop,100 call" ]
 	grep -qF 'x = mix(x);' out
 	grep -A2 -F '/* ... line 14 */' out | grep -q loop
-	run ! grep -F 'return x;' out
+	run -1 grep -F 'return x;' out
 	[ "$(annotate -a --context=0 | grep -cE $'[0-9a-f]:\t')" = 3 ]
 }
 

@@ -82,7 +82,7 @@ views() {
 		rm -r app old
 		opannotate -a archive:kept | grep -v 'Command line' | diff -u before -
 		[ "$(margin_sum <before)" = 1050 ]
-		run ! grep 'no code' before
+		run -1 grep 'no code' before
 	done
 }
 

@@ -3,7 +3,8 @@
 load ../lib
 
 need_x86_tables() {
-	ophelp -c i386/skylake -r || skip "needs libpfm4's tables for x86"
+	built_with PFM || skip "built without libpfm4"
+	[ "$(uname -m)" = x86_64 ] || skip "libpfm4 has its tables for x86 only on x86"
 }
 
 @test "OProfile's CPU types have events, or are refused by name" {

@@ -11,7 +11,7 @@ titles() {
 	report --format=html >first.html
 	report --format=html | cmp - first.html
 	grep -q "Content-Security-Policy\" content=\"default-src 'none';" first.html
-	run ! grep -E 'https?:|src=' first.html
+	run -1 grep -E 'https?:|src=' first.html
 	[ "$(grep -c '</script>' first.html)" = 2 ]
 }
 
@@ -29,7 +29,7 @@ titles() {
 	titles | grep -qx '1 too narrow to draw: 1 samples, 0.01%'
 	titles -t 1 >folded
 	grep -qx '\[folded\]: 21 samples, 0.21%' folded
-	run ! grep deep folded
+	run -1 grep deep folded
 }
 
 @test "the SVG has a graph for each event, and the old shares of a difference" {

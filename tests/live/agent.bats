@@ -38,12 +38,12 @@ assert_announced() {
 	readelf -d "$library" | grep -F 'soname: [libopagent.so.1]'
 	[ "$(nm -D --defined-only "$library" | grep -c ' T ')" = 7 ]
 	[ "$(nm -D --defined-only "$library" | grep -c ' T op_.*@@OPAGENT_1.0$')" = 7 ]
-	run ! grep -Ev 'lib(c|pthread)\.so|ld-linux' <(readelf -d "$library" | grep NEEDED)
+	run -1 grep -Ev 'lib(c|pthread)\.so|ld-linux' <(readelf -d "$library" | grep NEEDED)
 }
 
 @test "names and lines follow loads, unloads and a fork, for an ordinary user" {
 	user_setup operf
-	as_user operf true || skip "this user may not sample"
+	machine_has sampling as_user || skip "this user may not sample"
 	as_user env JITDUMPDIR="$USER_HOME" operf -e cpu-clock:1000000 "$PREFIX/announcer" run
 	assert_announced "$USER_HOME/oprofile_data"
 }

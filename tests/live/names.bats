@@ -50,7 +50,7 @@ assert_share() {
 	report
 	assert_share 40 "image=$PWD/app" symbol=hot_old
 	assert_share 40 "image=$PWD/app" symbol=hot_new
-	run ! grep -F "$PWD/app" warnings
+	run -1 grep -F "$PWD/app" warnings
 }
 
 # hot_old and hot_new, which differ only in a function's name. They run for $1 ms of CPU, or 100.
@@ -161,10 +161,12 @@ renamed_programs() {
 }
 
 @test "the vDSO is an image with names" {
+	grep -qxE 'tsc|kvm-clock|arch_sys_counter|hyperv_clocksource_tsc_page' \
+		/sys/devices/system/clocksource/*/current_clocksource || skip "this clock does not use the vDSO"
 	workload named app
 	profile ./app clock 200
 	report
-	[ "$(samples 'image=[vdso]' <report.csv)" -gt 0 ] || skip "this clock does not use the vDSO"
+	assert_that "$(samples 'image=[vdso]' <report.csv) > 0"
 	# Some kernels export only a jump to a local function, which then has its address for a name.
 	assert_that "$(share 'image=[vdso]' 'symbol=*clock_gettime' <report.csv) + \
 		$(share 'symbol=[vdso]+0x*' <report.csv) >= 0.9 * $(share 'image=[vdso]' <report.csv)"
@@ -198,7 +200,8 @@ counts_agree_with_perf() {
 
 	report --merge=all --details --debug-info --format=json
 	jq -r '.[] | select(.line > 0 and .image != "/proc/kallsyms") | .image' report.csv | sort -u >images
-	[ -s images ] || skip "the counts agree, but none of these programs has debug data"
+	libc_has_debug_file || skip "the counts agree, but the C library's debug package is not installed"
+	[ -s images ]
 	while read -r image; do
 		[ -f "$image" ] || continue
 		jq -r --arg image "$image" '.[] | select(.image == $image) | .address' report.csv |

@@ -42,7 +42,7 @@ reported_addresses() {
 	[ -f 'kept/[vdso]' ]
 	opannotate -a archive:kept 'lib-image:*vdso*,*/clock' >out
 	grep -F '[vdso]:     file format' out
-	run ! grep 'no code' out
+	run -1 grep 'no code' out
 }
 
 @test "code that a JIT announced, or that was only saved, is disassembled" {
@@ -56,7 +56,7 @@ reported_addresses() {
 	annotate -sa -t 20 >out
 	grep -E '^[0-9a-f]+ <.*hot.*>: ' out
 	grep -F ':function hot(n)' out
-	run ! grep -E '^ *[0-9]+ .*(no code|\(bad\)|\.byte)' out
+	run -1 grep -E '^ *[0-9]+ .*(no code|\(bad\)|\.byte)' out
 	operf -d "$SESSION" --keep-code node hot.js
 	annotate -a -t 20 >out
 	grep -E '^[0-9a-f]+ <anon ' out

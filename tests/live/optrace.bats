@@ -51,7 +51,7 @@ runs_traced() {
 		grep -qx ' *5  Baz::Foo::dolart' table
 		grep -qx ' *5  Baz::Foo::dofizz' table
 		[ "$(awk '/::push_back$/ { n += $1 } END { print n }' table)" = 10 ]
-		run ! grep _Z table
+		run -1 grep _Z table
 		trace 'Baz::Foo::dofizz%return' --if 'retval == 2' -- $program
 		is 'map([.probe, .function, .values])' \
 			'[["Baz::Foo::dofizz%return","Baz::Foo::dofizz",{"retval":2}]]'
@@ -206,7 +206,8 @@ runs_traced() {
 }
 
 @test "a tracepoint gives its fields, for the command alone, and openat its file's name" {
-	optrace --list tracepoint:syscalls:sys_enter_openat || skip "this kernel has no such tracepoint"
+	grep -q ' perf_syscall_enter$' /proc/kallsyms ||
+		skip "this kernel has no tracepoints for system calls"
 	background ./traced forever
 	trace tracepoint:syscalls:sys_enter_openat tracepoint:sched:sched_process_exec \
 		--if 'filename ~ "*traced" || filename ~ "/nonexistent/*"' -- sh -c './traced open; true'
@@ -262,11 +263,9 @@ runs_traced() {
 }
 
 @test "without root, hardware breakpoints serve, and what needs more says so" {
-	[ "$(cat /proc/sys/kernel/perf_event_paranoid)" -le 2 ] || skip "perf_event is closed to users"
 	user_setup optrace
 	cp "$PROGRAMS"/* .
-	run as_user optrace --count main -- ./traced
-	[[ $output != *'hardware breakpoint'* ]] || skip "this machine has no hardware breakpoints"
+	machine_has breakpoints as_user || skip "users have no hardware breakpoints here"
 	as_user optrace --format=json --stack=2 'step n' step%return -- ./traced family >hits
 	is 'map(.values[])' '[1,1,2,2,3,3,0,0]'
 	is '.[2].stack | map(.symbol)' '["step","in_thread"]'

@@ -4,7 +4,7 @@ load ../lib
 
 setup() {
 	scratch_setup
-	ophelp --check-events instructions || skip "this machine has no hardware counters"
+	machine_has counters || skip "this machine has no hardware counters"
 	workload three_to_one three_to_one
 }
 

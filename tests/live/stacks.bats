@@ -13,7 +13,9 @@ load ../stacks
 	local flags
 	for flags in -static "-fuse-ld=lld -no-pie" -fuse-ld=mold; do
 		# shellcheck disable=SC2086
-		workload stacks stacks -fomit-frame-pointer $flags || skip "cannot link with $flags"
+		cc $flags -x c -o linked - <<<'int main(void) {}' || skip "cannot link with $flags"
+		# shellcheck disable=SC2086
+		workload stacks stacks -fomit-frame-pointer $flags
 		operf -g ./stacks mixed 400
 		assert_stacks ';main;ends_in_a_call;never_returns[; ]' '>= 97'
 	done
