@@ -34,7 +34,7 @@ static struct op_error *open_spec(struct opd_attachment *attachment, struct opd_
 		.pid = in_cgroup ? attachment->cgroup_fd : task,
 		.cgroup = in_cgroup,
 		.ring_size = attachment->plan.ring_sizes[spec->ring],
-		.epoll_fd = attachment->epoll_fd,
+		.epoll_fd = tracks ? attachment->wakeup.fd : attachment->epoll_fd,
 	};
 
 	return opd_lane_open(lane, &request);

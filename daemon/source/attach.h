@@ -3,11 +3,13 @@
 #define OPD_SOURCE_ATTACH_H
 
 #include "daemon/source/lane.h"
+#include "daemon/source/wakeup.h"
 
 struct opd_attachment {
 	struct opd_target target;
 	int cgroup_fd; /* or -1 */
 	int epoll_fd;
+	struct opd_wakeup wakeup;
 	const struct op_event_list *events;
 	struct opd_plan plan;
 	struct opd_lane_vec lanes;

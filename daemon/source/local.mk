@@ -20,6 +20,8 @@ libopd_a_SOURCES += \
 	daemon/source/target.c \
 	daemon/source/target.h \
 	daemon/source/tracking.c \
-	daemon/source/tracking.h
+	daemon/source/tracking.h \
+	daemon/source/wakeup.c \
+	daemon/source/wakeup.h
 
 unit_tests += tests/unit/sampler_test

@@ -1,5 +1,6 @@
 #include "daemon/source/plan.h"
 
+#include "daemon/source/wakeup.h"
 #include "libop/base/clock.h"
 
 #define KIB ((size_t)1024)
@@ -161,12 +162,12 @@ static void size_ring(struct opd_plan *plan, enum opd_ring_kind kind, size_t hin
 static void set_watermarks(struct opd_plan *plan)
 {
 	op_for_each (spec, &plan->specs) {
-		bool fills_slowly =
-			plan->round_ns == LONGEST_ROUND_NS && spec->ring != OPD_RING_TRACKING;
+		size_t part =
+			plan->ring_sizes[spec->ring] / (plan->round_ns == LONGEST_ROUND_NS ? 2 : 4);
 
 		spec->attr.watermark = 1;
 		spec->attr.wakeup_watermark =
-			(uint32_t)(plan->ring_sizes[spec->ring] / (fills_slowly ? 2 : 4));
+			spec->ring == OPD_RING_TRACKING ? OPD_TRACKING_WATERMARK : (uint32_t)part;
 	}
 }
 

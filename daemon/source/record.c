@@ -184,9 +184,28 @@ static bool read_sample(struct op_cursor cursor, const struct perf_event_attr *a
 	return !cursor.failed;
 }
 
-static void read_file_identity(struct op_cursor *cursor, uint16_t misc, struct opd_mmap *ret)
+/*
+ * Once the kernel has set the flag for one event, it leaves it set for the next, which may not have
+ * asked for build-ids. And perf inject writes true ones for such events. So the bytes decide: a
+ * build-id's size lies where the major number does, and its random bytes where the minor number and
+ * the inode's generation have zeros.
+ */
+static bool has_build_id(struct op_cursor cursor, const struct perf_event_attr *attr, uint16_t misc)
 {
-	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+	uint32_t major = op_cursor_u32(&cursor), minor = op_cursor_u32(&cursor);
+
+	op_cursor_u64(&cursor); /* the inode */
+
+	uint64_t generation = op_cursor_u64(&cursor);
+
+	return (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) &&
+	       (attr->build_id || (major && major <= 20 && (minor >> 20 || generation >> 32)));
+}
+
+static void read_file_identity(struct op_cursor *cursor, const struct perf_event_attr *attr,
+			       uint16_t misc, struct opd_mmap *ret)
+{
+	if (has_build_id(*cursor, attr, misc)) {
 		size_t size = op_cursor_u32(cursor) & 0xff;
 		const void *bytes = op_cursor_bytes(cursor, 20);
 
@@ -202,7 +221,8 @@ static void read_file_identity(struct op_cursor *cursor, uint16_t misc, struct o
 	op_cursor_u64(cursor); /* protection and flags */
 }
 
-static void read_mmap(struct op_cursor *cursor, struct opd_record *ret)
+static void read_mmap(struct op_cursor *cursor, const struct perf_event_attr *attr,
+		      struct opd_record *ret)
 {
 	struct opd_mmap *mmap = &ret->mmap;
 
@@ -213,17 +233,18 @@ static void read_mmap(struct op_cursor *cursor, struct opd_record *ret)
 		mmap->end = UINT64_MAX;
 	mmap->file_offset = op_cursor_u64(cursor);
 	if (ret->type == PERF_RECORD_MMAP2)
-		read_file_identity(cursor, ret->misc, mmap);
+		read_file_identity(cursor, attr, ret->misc, mmap);
 	mmap->path = op_cursor_string(cursor);
 	ret->type = PERF_RECORD_MMAP;
 }
 
-static void read_body(struct op_cursor *cursor, struct opd_record *ret)
+static void read_body(struct op_cursor *cursor, const struct perf_event_attr *attr,
+		      struct opd_record *ret)
 {
 	switch (ret->type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		read_mmap(cursor, ret);
+		read_mmap(cursor, attr, ret);
 		break;
 	case PERF_RECORD_COMM:
 		read_task(cursor, ret);
@@ -273,7 +294,7 @@ static bool read_other(struct op_cursor cursor, const struct perf_event_attr *at
 		ret->time_ns = optional(&trailer, type & PERF_SAMPLE_TIME);
 		read_cpu(&trailer, type, ret);
 	}
-	read_body(&cursor, ret);
+	read_body(&cursor, attr, ret);
 	return !cursor.failed;
 }
 

@@ -123,7 +123,8 @@ struct op_error *opd_sampler_create(const struct opd_sampler_options *options,
 		.events = options->events,
 	};
 	sampler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (sampler->open.epoll_fd < 0 || sampler->timer_fd < 0 ||
+	if (!opd_wakeup_init(&sampler->open.wakeup, sampler->open.epoll_fd) ||
+	    sampler->timer_fd < 0 ||
 	    epoll_ctl(sampler->open.epoll_fd, EPOLL_CTL_ADD, sampler->timer_fd, &readable))
 		return op_error_errno("cannot set up the sampler's timer");
 	if (options->target.kind == OPD_TARGET_CGROUP)
@@ -140,6 +141,7 @@ void opd_sampler_destroy(struct opd_sampler *sampler)
 	opd_detach_all(&sampler->open);
 	opd_plan_deinit(&sampler->open.plan);
 	op_cleanup_close(&sampler->open.cgroup_fd);
+	op_cleanup_close(&sampler->open.wakeup.fd);
 	op_cleanup_close(&sampler->open.epoll_fd);
 	op_cleanup_close(&sampler->timer_fd);
 	free(sampler);
@@ -197,9 +199,14 @@ static void drain_rings(struct opd_sampler *sampler)
 /* Samples that wait for a reading of /proc are in no pack until a round later than that. */
 static void do_round(struct opd_sampler *sampler)
 {
+	uint64_t change_time_ns = sampler->change_time_ns;
+
+	opd_wakeup_listen(&sampler->open.wakeup);
 	drain_rings(sampler);
 	for (int i = 0; i < MAX_SETTLING_ROUNDS && opd_pipeline_wants_round(sampler->pipeline); i++)
 		drain_rings(sampler);
+	if (sampler->change_time_ns != change_time_ns)
+		opd_wakeup_mute(&sampler->open.wakeup, sampler->round_time_ns);
 }
 
 static void flush_round(struct opd_sampler *sampler)
@@ -288,6 +295,8 @@ static void set_timer(struct opd_sampler *sampler)
 	struct itimerspec timer = { 0 };
 
 	time_ns = OP_MIN(time_ns, sampler->next_flush_ns);
+	if (sampler->open.wakeup.muted_until_ns)
+		time_ns = OP_MIN(time_ns, sampler->open.wakeup.muted_until_ns);
 	op_for_each (lane, &sampler->open.lanes)
 		if (lane->shed_until_ns)
 			time_ns = OP_MIN(time_ns, lane->shed_until_ns);
@@ -367,8 +376,10 @@ void opd_sampler_work(struct opd_sampler *sampler)
 	while (epoll_wait(sampler->open.epoll_fd, ready, OP_ARRAY_SIZE(ready), 0) ==
 	       OP_ARRAY_SIZE(ready))
 		continue;
-	if (!sampler->running)
+	if (!sampler->running) {
+		opd_wakeup_listen(&sampler->open.wakeup);
 		return;
+	}
 	do_round(sampler);
 	if (!opd_target_is_tasks(&sampler->options.target) &&
 	    sampler->round_time_ns >= sampler->next_cpu_check_ns)
