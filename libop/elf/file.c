@@ -35,13 +35,15 @@ static struct op_elf_header parse_header(const struct op_elf *elf, struct op_cur
 	struct op_elf_header header = { .type = op_elf_u32(elf, cursor) };
 
 	/* The flags, which the two classes keep in different places. */
-	op_cursor_bytes(cursor, elf->address_size == 8 ? 4 : 0);
+	if (elf->address_size == 8)
+		header.flags = op_elf_u32(elf, cursor);
 	header.file_offset = op_elf_word(elf, cursor);
 	header.elf_vaddr = op_elf_word(elf, cursor);
 	op_elf_word(elf, cursor);
 	header.file_size = op_elf_word(elf, cursor);
 	op_elf_word(elf, cursor);
-	op_cursor_bytes(cursor, elf->address_size == 8 ? 0 : 4);
+	if (elf->address_size == 4)
+		header.flags = op_elf_u32(elf, cursor);
 	header.align = op_elf_word(elf, cursor);
 	return header;
 }

@@ -14,7 +14,7 @@
 
 struct op_elf_header {
 	uint64_t file_offset, file_size, elf_vaddr, align;
-	uint32_t type;
+	uint32_t type, flags;
 };
 
 struct op_elf_section {
