@@ -5,6 +5,7 @@
 
 #include "libop/base/buf.h"
 #include "libop/base/clock.h"
+#include "libop/base/text.h"
 #include "libop/event/cpu.h"
 #include "libop/event/names.h"
 #include "libop/event/trial.h"
@@ -100,7 +101,8 @@ static struct op_error *build_timer(struct op_resolver *resolver, struct op_even
 	return build(resolver, spec, frequency_hz, event);
 }
 
-static void announce_timer(const struct op_event_options *options, const struct op_event *event)
+static void announce_timer(const struct op_event_options *options, const char *requested,
+			   const struct op_event *event)
 {
 	const struct op_event_info *info = &event->info;
 	double rate_hz = info->count ? (double)OP_SECOND / (double)info->count : info->frequency_hz;
@@ -109,12 +111,12 @@ static void announce_timer(const struct op_event_options *options, const struct 
 		op_notify(options->notifier, OP_WARNING,
 			  "this machine has no hardware counter for %s; counting cpu-clock "
 			  "(nanoseconds) instead",
-			  info->requested);
+			  requested);
 	else
 		op_notify(options->notifier, OP_WARNING,
 			  "this machine has no hardware counter for %s; sampling cpu-clock at "
 			  "%.4g Hz instead",
-			  info->requested, rate_hz);
+			  requested, rate_hz);
 }
 
 static struct op_error *convert_rtc(struct op_event_spec *spec)
@@ -129,12 +131,28 @@ static struct op_error *convert_rtc(struct op_event_spec *spec)
 	return NULL;
 }
 
+/* NAME[:COUNT[:MASK]], by which reports can still choose an event that was replaced. */
+static const char *describe_request(struct op_resolver *resolver, const char *name,
+				    const struct op_event_spec *spec)
+{
+	OP_AUTO_BUF text = { 0 };
+	uint64_t mask;
+
+	op_buf_puts(&text, name);
+	if (spec->count)
+		op_buf_printf(&text, ":%" PRIu64, spec->count);
+	if (spec->count && op_parse_u64(spec->unit_mask, &mask) && mask)
+		op_buf_printf(&text, ":0x%" PRIx64, mask);
+	return op_intern(resolver->strings, op_buf_text(&text));
+}
+
 static struct op_error *build_with_fallback(struct op_resolver *resolver,
 					    struct op_event_spec *spec, struct op_event *event)
 {
 	const struct op_event_options *options = resolver->options;
 	bool is_default = strcasecmp(spec->name, "default") == 0;
 	bool is_rtc = strcasecmp(spec->name, RTC_EVENT) == 0;
+	const struct op_event_spec asked = *spec;
 
 	if (is_default)
 		spec->name = "cycles";
@@ -144,15 +162,15 @@ static struct op_error *build_with_fallback(struct op_resolver *resolver,
 	const char *requested = spec->name;
 
 	if (is_rtc)
-		event->info.requested = RTC_EVENT;
+		event->info.requested = describe_request(resolver, RTC_EVENT, &asked);
 	if (!error || error->code != ENODEV || !(event->traits & OP_TRAIT_CYCLES))
 		return op_steal(error);
 	if (is_default)
 		return build_timer(resolver, spec, options->frequency_hz, event);
 	OP_TRY(build_timer(resolver, spec, OP_MIN(options->frequency_hz, OP_MAX_FALLBACK_HZ),
 			   event));
-	event->info.requested = requested;
-	announce_timer(options, event);
+	event->info.requested = describe_request(resolver, requested, &asked);
+	announce_timer(options, requested, event);
 	return NULL;
 }
 

@@ -19,6 +19,8 @@ libop_a_SOURCES += \
 	libop/event/resolve.h \
 	libop/event/spec.c \
 	libop/event/spec.h \
+	libop/event/spelling.c \
+	libop/event/spelling.h \
 	libop/event/suggest.c \
 	libop/event/suggest.h \
 	libop/event/trial.c \
@@ -29,6 +31,6 @@ else
 libop_a_SOURCES += libop/event/model_absent.c
 endif
 
-EXTRA_DIST += events/aliases.def events/cpu-types.def events/generic.def
+EXTRA_DIST += events/aliases.def events/cpu-types.def events/generic.def events/spellings.def
 dist_doc_DATA += doc/events.md
 unit_tests += tests/unit/event_test

@@ -6,6 +6,7 @@
 
 #include "libop/base/text.h"
 #include "libop/event/names.h"
+#include "libop/event/spelling.h"
 
 #define LIBRARY "libpfm.so.4"
 /* The installed library may know more PMUs than the header's PFM_PMU_MAX. */
@@ -264,6 +265,70 @@ static bool encode_words(const struct op_model *model, const pfm_pmu_info_t *pmu
 	return !attr.exclude_user && !attr.exclude_kernel;
 }
 
+/* On x86 but for the Pentium 4, a code's first byte selects the event and its second is the mask.
+ */
+static bool has_mask_byte(const pfm_pmu_info_t *pmu OP_UNUSED)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	return !op_starts_with(pmu->name, "netburst");
+#else
+	return false;
+#endif
+}
+
+/*
+ * The library encodes only masks that it lists, and some of those bring a counter mask or another
+ * event with them. So it encodes the event and the modifiers with any mask that it takes, and that
+ * one is then replaced. False for an event whose masks lie in another register, or whose own code
+ * fills the byte.
+ */
+static bool encode_literal(const struct op_model *model, const pfm_pmu_info_t *pmu,
+			   const struct op_unit_mask_vec *masks, uint8_t value,
+			   const struct op_string_vec *modifiers,
+			   struct op_model_encoding *encoding)
+{
+	const struct op_unit_mask *least = NULL;
+	struct op_event_code *code = &encoding->code;
+	const char *description = "";
+
+	op_for_each (mask, masks) {
+		if (!least || mask->value < least->value)
+			least = mask;
+		if (mask->value == value && !*description)
+			description = mask->description;
+	}
+	OP_AUTO_FREE char *name = least ? op_asprintf("%s:%s", encoding->event.name, least->name) :
+					  op_strdup(encoding->event.name);
+
+	if (!encode_words(model, pmu, name, modifiers, code) || code->config[1] ||
+	    (!least && (code->config[0] & 0xff00)))
+		return false;
+	code->config[0] &= ~((least ? least->value << 8 : 0) | 0xffff);
+	code->config[0] |= (encoding->event.number & 0xff) | (uint64_t)value << 8;
+	encoding->unit_mask = value;
+	encoding->unit_mask_description = *description ? description : "Given as a number";
+	return true;
+}
+
+/* The one number among the words, if there is no named mask beside it; the rest are modifiers. */
+static bool take_literal(const struct op_unit_mask_vec *masks, const struct op_string_vec *parts,
+			 uint8_t *ret_value, struct op_string_vec *ret_modifiers)
+{
+	uint64_t all = 0, value;
+
+	op_for_each (part, parts) {
+		op_for_each (mask, masks)
+			if (strcasecmp(mask->name, *part) == 0)
+				return false;
+		if (op_parse_u64(*part, &value))
+			all |= value;
+		else
+			op_vec_push(ret_modifiers, op_strdup(*part));
+	}
+	*ret_value = (uint8_t)all;
+	return all && all <= UINT8_MAX;
+}
+
 static struct op_error *encode_event(const struct op_model *model, const pfm_pmu_info_t *pmu,
 				     const char *unit_mask, struct op_model_encoding *encoding)
 {
@@ -271,9 +336,14 @@ static struct op_error *encode_event(const struct op_model *model, const pfm_pmu
 	OP_AUTO_FREE struct op_unit_mask_vec masks = { 0 };
 	OP_AUTO_STRINGS parts = { 0 };
 	OP_AUTO_STRINGS words = { 0 };
+	OP_AUTO_STRINGS modifiers = { 0 };
+	uint8_t literal;
 
 	op_model_list_masks(model, event, &masks);
 	op_split(unit_mask, '+', &parts);
+	if (has_mask_byte(pmu) && take_literal(&masks, &parts, &literal, &modifiers) &&
+	    encode_literal(model, pmu, &masks, literal, &modifiers, encoding))
+		return NULL;
 	op_for_each (part, &parts) {
 		uint64_t value;
 
@@ -311,6 +381,62 @@ static bool find_event(const struct op_model *model, const pfm_pmu_info_t *pmu, 
 	return false;
 }
 
+static bool has_mask(const struct op_model *model, const struct op_model_event *event,
+		     const char *name)
+{
+	OP_AUTO_FREE struct op_unit_mask_vec masks = { 0 };
+
+	op_model_list_masks(model, event, &masks);
+	op_for_each (mask, &masks)
+		if (strcasecmp(mask->name, name) == 0)
+			return true;
+	return false;
+}
+
+/* OProfile joins an event that has one mask to that mask's name. Returns the mask, within `name`.
+ */
+static const char *find_joined(const struct op_model *model, const pfm_pmu_info_t *pmu,
+			       const char *name, struct op_model_event *ret)
+{
+	for (const char *at = strchr(name, '_'); at; at = strchr(at + 1, '_')) {
+		OP_AUTO_FREE char *event = op_strndup(name, (size_t)(at - name));
+
+		if (find_event(model, pmu, event, ret) && has_mask(model, ret, at + 1))
+			return at + 1;
+	}
+	return NULL;
+}
+
+/* Finds the event under either spelling. Returns its masks as the library has them, or NULL. */
+static char *respell(const struct op_model *model, const pfm_pmu_info_t *pmu, const char *name,
+		     const char *masks, struct op_model_encoding *encoding)
+{
+	static const char pebs[] = "_pebs";
+	const char *meaning = op_spell_mask(pmu->name, name, masks), *joined;
+	struct op_model_event *event = &encoding->event;
+	size_t length = strlen(masks);
+	uint64_t value = 0;
+
+	if (meaning) {
+		OP_AUTO_FREE char *other = op_strndup(meaning, strcspn(meaning, "."));
+
+		if (find_event(model, pmu, other, event))
+			return op_strdup(strchr(meaning, '.') ? strchr(meaning, '.') + 1 : "");
+	}
+	if (find_event(model, pmu, name, event) ||
+	    (op_spell_event(name) && find_event(model, pmu, op_spell_event(name), event))) {
+		encoding->precise = length > strlen(pebs) && !has_mask(model, event, masks) &&
+				    !strcasecmp(masks + length - strlen(pebs), pebs);
+		return op_strndup(masks, length - (encoding->precise ? strlen(pebs) : 0));
+	}
+	joined = find_joined(model, pmu, name, event);
+	if (!joined)
+		return NULL;
+	if (!*masks || !strcasecmp(masks, joined) || (op_parse_u64(masks, &value) && !value))
+		return op_strdup(joined);
+	return value ? op_strdup(masks) : op_asprintf("%s+%s", joined, masks);
+}
+
 static bool has_type(const struct op_model_encoding_vec *encodings, uint32_t type)
 {
 	op_for_each (encoding, encodings)
@@ -332,10 +458,11 @@ struct op_error *op_model_encode(const struct op_model *model, const char *name,
 
 	op_for_each (pmu, &model->pmus) {
 		struct op_model_encoding encoding = { 0 };
+		OP_AUTO_FREE char *spelled = respell(model, pmu, event, masks, &encoding);
 
-		if (!find_event(model, pmu, event, &encoding.event))
+		if (!spelled)
 			continue;
-		OP_AUTO(op_error) *error = encode_event(model, pmu, masks, &encoding);
+		OP_AUTO(op_error) *error = encode_event(model, pmu, spelled, &encoding);
 
 		if (!error && !has_type(ret, encoding.code.type))
 			op_vec_push(ret, encoding);

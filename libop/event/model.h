@@ -36,6 +36,7 @@ struct op_model_encoding {
 	struct op_event_code code;
 	uint64_t unit_mask;
 	const char *unit_mask_description;
+	bool precise; /* the mask's name asked for PEBS */
 };
 
 struct op_model_encoding_vec OP_VEC_BODY(struct op_model_encoding);
@@ -66,8 +67,9 @@ void op_model_list_masks(const struct op_model *model, const struct op_model_eve
 
 /*
  * Appends an encoding for each kind of core that has the event, and nothing if none has it.
- * `name` is [MODEL::]EVENT[.MASK]. `unit_mask` is a number, or masks and libpfm4's modifiers
- * joined by +, or "" for the default.
+ * `name` is [MODEL::]EVENT[.MASK], or OProfile's name. `unit_mask` is a number, or masks and
+ * libpfm4's modifiers joined by +, or "" or 0 for the default. On x86 a number is programmed as it
+ * is, whether or not the library lists it.
  */
 OP_MUST_CHECK struct op_error *op_model_encode(const struct op_model *model, const char *name,
 					       const char *unit_mask,

@@ -248,6 +248,7 @@ static struct op_error *resolve_model(struct op_resolver *resolver, struct op_ev
 	event->info.description = first->event.description;
 	event->info.unit_mask = first->unit_mask;
 	event->info.unit_mask_description = first->unit_mask_description;
+	spec->best_precision |= first->precise && !spec->precision;
 	event->number = first->event.number;
 	event->on_cores = true;
 	return NULL;

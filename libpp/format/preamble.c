@@ -55,8 +55,8 @@ static void add_event(struct op_buf *buf, const struct op_pack *pack, uint32_t i
 		op_buf_puts(&about,
 			    levels == OP_EVENT_USER ? "; user space only" : "; kernel only");
 	if (*event->requested)
-		op_buf_printf(&about, "; in place of %s, which could not be counted",
-			      event->requested);
+		op_buf_printf(&about, "; in place of %.*s, which could not be counted",
+			      (int)strcspn(event->requested, ":"), event->requested);
 	if (running < MULTIPLEXED_BELOW)
 		op_buf_printf(&about, "; multiplexed, with a counter %.1f%% of the time", running);
 	add_line(buf, "Counted %s events (%s) with a unit mask of 0x%02" PRIx64 " (%s) %s",

@@ -85,14 +85,23 @@ static bool cgroup_matches(const char *value, const char *cgroup)
 	return false;
 }
 
-/* perf's recordings have names such as cycles:ppp, whose modifiers need not be typed. */
-static bool event_matches(const char *value, const struct op_event_info *event)
+/* What follows a colon need not be typed: perf's cycles:ppp, or the count that was asked for. */
+static bool event_matches(const char *value, const char *name)
 {
 	size_t length = strlen(value);
 
-	return text_matches(value, event->name, FNM_CASEFOLD) ||
-	       !strcasecmp(value, event->requested) ||
-	       (!strncasecmp(value, event->name, length) && event->name[length] == ':');
+	return text_matches(value, name, FNM_CASEFOLD) ||
+	       (!strncasecmp(value, name, length) && name[length] == ':');
+}
+
+/* An event that a fallback replaced answers to the numbers that were asked for, too. */
+static bool requested_matches(const char *value, const struct op_event_info *event, int field)
+{
+	const char *at = event->requested;
+
+	while (at && field--)
+		at = strchr(at, ':') ? strchr(at, ':') + 1 : NULL;
+	return at && strtoull(at, NULL, 0) == strtoull(value, NULL, 10);
 }
 
 static bool number_matches(const char *value, uint64_t number)
@@ -112,11 +121,13 @@ static bool value_matches(enum pp_tag tag, const char *value, const struct subje
 
 	switch (tag) {
 	case PP_TAG_EVENT:
-		return event_matches(value, event);
+		return event_matches(value, event->name) ||
+		       (*event->requested && event_matches(value, event->requested));
 	case PP_TAG_COUNT:
-		return number_matches(value, event->count);
+		return number_matches(value, event->count) || requested_matches(value, event, 1);
 	case PP_TAG_UNIT_MASK:
-		return number_matches(value, event->unit_mask);
+		return number_matches(value, event->unit_mask) ||
+		       requested_matches(value, event, 2);
 	case PP_TAG_CPU:
 		return id_matches(value, who->cpu);
 	case PP_TAG_TGID:

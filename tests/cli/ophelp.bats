@@ -42,7 +42,8 @@ need_x86_tables() {
 
 @test "a generic event's number does not pass for a model's code" {
 	need_x86_tables
-	run -0 ophelp -c i386/core_2 INST_RETIRED_ANY_P
+	[ "$(ophelp -c i386/core_2 INST_RETIRED_ANY_P)" = 192 ]
+	run -0 ophelp -c i386/core_2 RETIRED_INSTRUCTIONS
 	[[ $output == *"the kernel's generic event"* ]]
 }
 

@@ -175,7 +175,7 @@ TEST(cycles_fall_back_at_the_like_rate_and_say_so)
 	MACHINE(mute, plain_pmu, without_interrupts);
 
 	assert_ok(ask(&virtual, "cpu_clk_unhalted:4000000:0:0:1"));
-	assert_string_equal(virtual.event->info.requested, "CPU_CLK_UNHALTED");
+	assert_string_equal(virtual.event->info.requested, "CPU_CLK_UNHALTED:4000000");
 	assert_string_equal(virtual.event->spec, "cpu-clock:2000000:0:0:1");
 	assert_true(virtual.attr->exclude_kernel && !virtual.attr->freq);
 	assert_said(virtual, "cpu-clock at 500 Hz");
@@ -366,6 +366,51 @@ TEST(a_models_events_take_masks_by_name_and_number)
 #endif
 }
 
+/* The codes are those that OProfile 1.4 programs, less the bits that enable a counter. */
+TEST(oprofiles_names_and_numeric_masks_keep_their_codes)
+{
+#if defined(HAVE_PFM) && defined(__x86_64__)
+	static const struct {
+		const char *cpu_type, *spec;
+		uint64_t code;
+	} cases[] = {
+		{ "i386/skylake", "l2_rqsts:200003:0x42", 0x4224 },
+		{ "i386/skylake", "l2_rqsts:200003:0x41", 0x4124 },
+		{ "i386/skylake", "l2_rqsts:200003:0x99", 0x9924 },
+		{ "i386/skylake", "cycle_activity:200003:0x4", 0x04a3 },
+		{ "i386/skylake", "uops_issued:200003:0x1+c=1+i", 0x0180010e },
+		{ "i386/skylake", "l1d_replacement:200003", 0x0151 },
+		{ "i386/skylake", "l1d_replacement:200003:0x1", 0x0151 },
+		{ "i386/skylake", "fp_assist_any:200003:any", 0x01001eca },
+		{ "i386/skylake", "itlb_itlb_flush:200003", 0x01ae },
+		{ "i386/skylake", "idq:200003:ms_cycles", 0x01003079 },
+		{ "i386/skylake", "cpu_clk_unhalted:200003:0x3", 0x0300 },
+		{ "i386/skylake", "mem_inst_retired:200003:all_loads_pebs", 0x81d0 },
+		{ "i386/haswell", "l2_rqsts:200003:0x30", 0x3024 },
+		{ "i386/haswell", "UNHALTED_REFERENCE_CYCLES:200003:0x1",
+		  PERF_COUNT_HW_REF_CPU_CYCLES },
+		{ "i386/haswell", "l2_demand_rqsts_wb_hit:200003:0x50", 0x5027 },
+		{ "x86-64/family10", "DISPATCHED_FPU_OPS:5000:0x3f", 0x3f00 },
+		{ "x86-64/family10", "READ_REQUEST_L3_CACHE:5000:0x17", 0x4000017e0 },
+		{ "x86-64/family10", "DR0_BREAKPOINTS:5000:0", 0x00dc },
+	};
+	MACHINE(machine, no_pmu, without_counters);
+
+	for (size_t i = 0; i < OP_ARRAY_SIZE(cases); i++) {
+		machine.options.cpu_type = cases[i].cpu_type;
+		assert_ok(ask(&machine, cases[i].spec));
+		assert_int_equal(machine.attr->config & ~UINT64_C(0x530000), cases[i].code);
+		assert_int_equal(machine.attr->precise_ip > 0, !!strstr(cases[i].spec, "_pebs"));
+	}
+	machine.options.cpu_type = "i386/skylake";
+	assert_error(ask(&machine, "l2_rqsts:200003:0x142"), "cannot take");
+	assert_error(ask(&machine, "l1d_replaced:200003"), "unknown event");
+#else
+	print_message("needs libpfm4's tables for x86\n");
+	skip();
+#endif
+}
+
 TEST(the_catalog_holds_only_what_opens)
 {
 	MACHINE(machine, plain_pmu, with_counters);
@@ -441,6 +486,7 @@ int main(void)
 		cmocka_unit_test(a_hybrid_cpu_counts_on_each_kind_of_core),
 		cmocka_unit_test(arm_keeps_its_own_meanings_and_older_kernels_work),
 		cmocka_unit_test(a_models_events_take_masks_by_name_and_number),
+		cmocka_unit_test(oprofiles_names_and_numeric_masks_keep_their_codes),
 		cmocka_unit_test(the_catalog_holds_only_what_opens),
 		cmocka_unit_test(a_formatted_specification_parses_to_the_same),
 		cmocka_unit_test(cpu_lists_and_names),

@@ -33,7 +33,7 @@ function makeFacts(series, side) {
 	}
 	facts.append(
 		make('span', make('b', formatCount(series.samples)), ' samples of ', make('b', series.event),
-			series.requested ? `, in place of ${series.requested}` : ''),
+			series.requested ? `, in place of ${series.requested.split(':')[0]}` : ''),
 		series.isClock ? make('span', make('b', formatDuration(series.period / 1e6)), ' of CPU') :
 			make('span', make('b', formatCount(series.period)), ' events'),
 		makeShortfall(series.lost, series.due, 'lost', NOTABLE_LOSS),
