@@ -233,6 +233,9 @@ static void put_table(const struct symbol_table *table, const struct op_plt *plt
 			return;
 		struct symbol symbol = parse_symbol(elf, &cursor);
 
+		if (ELF64_ST_TYPE(symbol.info) == STT_FILE)
+			op_symtab_put(writer, (struct op_symtab_entry){ .kind = OP_SYMTAB_FILE },
+				      symbol.name);
 		if (table->dynamic)
 			put_stubs(&plt->by_symbol, i, &symbol, writer);
 		if (ELF64_ST_TYPE(symbol.info) == STT_GNU_IFUNC)

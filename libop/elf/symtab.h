@@ -23,6 +23,8 @@ enum op_symtab_kind {
 	OP_SYMTAB_FRAME = 5,
 	/* Where something that is not code begins. No name. */
 	OP_SYMTAB_BOUNDARY = 6,
+	/* Names the source file of the local symbols that follow, up to the next. No address. */
+	OP_SYMTAB_FILE = 7,
 };
 
 struct op_symtab_entry {

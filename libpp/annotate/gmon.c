@@ -5,6 +5,7 @@
 
 #include "libop/base/text.h"
 #include "libpp/annotate/disassembler.h"
+#include "libpp/annotate/gprof_symbols.h"
 #include "libpp/format/escape.h"
 #include "libpp/format/preamble.h"
 #include "libpp/symbol/binary.h"
@@ -43,7 +44,10 @@ struct gmon {
 	struct pp_binary **binaries; /* by image; NULL for those of other code */
 	struct pp_architecture architecture;
 	bool *hidden; /* by function */
+	struct pp_gprof_symbols symbols;
 	uint64_t unnamed;
+	uint64_t orphaned; /* in clones of a function that is not there itself */
+	const char *orphan; /* one of them */
 	OP_TABLE(struct bin) bins;
 	OP_TABLE(struct call) calls;
 	OP_TABLE(struct pair) pairs;
@@ -56,6 +60,7 @@ static void gmon_deinit(struct gmon *gmon)
 		pp_binary_destroy(gmon->binaries[i]);
 	free(gmon->binaries);
 	free(gmon->hidden);
+	pp_gprof_symbols_deinit(&gmon->symbols);
 	op_table_deinit(&gmon->bins);
 	op_table_deinit(&gmon->calls);
 	op_table_deinit(&gmon->pairs);
@@ -154,6 +159,7 @@ static void open_binaries(struct gmon *gmon)
 	gmon->architecture = pp_architecture_named(op_pack_fact(pack, OP_FACT_ARCH));
 	if (image->address_size)
 		gmon->architecture.address_size = image->address_size;
+	pp_gprof_symbols_init(&gmon->symbols, pp_binary_symbols(gmon->binaries[gmon->image]));
 }
 
 static const struct pp_function *function_at(const struct gmon *gmon, uint32_t location)
@@ -174,18 +180,26 @@ static bool is_inside(const struct gmon *gmon, uint32_t location)
 	return gmon->binaries[pp_profile_image(gmon->profile, location)];
 }
 
-/* False for code without a symbol, which gprof would blame on the one before it. */
+static bool has_symbol(const struct pp_function *function)
+{
+	return function->kind == PP_FUNCTION_SYMBOL && !op_ends_with(function->raw_name, "@plt");
+}
+
+/* False for code without a symbol that gprof reads, which it would blame on the one before. */
 static bool locate(const struct gmon *gmon, uint32_t location, uint64_t *ret_address,
 		   uint64_t *ret_start)
 {
 	const struct op_location *where = &gmon->profile->pack->locations.items[location];
 	const struct pp_function *function = function_at(gmon, location);
 
-	if (!is_inside(gmon, location) || function->kind != PP_FUNCTION_SYMBOL ||
-	    op_ends_with(function->raw_name, "@plt") ||
-	    !pp_binary_address(gmon->binaries[where->image], where->offset, ret_address))
+	uint64_t start;
+
+	if (!is_inside(gmon, location) || !has_symbol(function) ||
+	    !pp_gprof_function(&gmon->symbols, function->offset, &start) ||
+	    !pp_binary_address(gmon->binaries[where->image],
+			       start == function->offset ? where->offset : start, ret_address))
 		return false;
-	*ret_start = *ret_address - (where->offset - function->offset);
+	*ret_start = *ret_address - (start == function->offset ? where->offset - start : 0);
 	return true;
 }
 
@@ -208,9 +222,12 @@ static void hide_functions(struct gmon *gmon, double threshold)
 
 static void add_call(struct gmon *gmon, uint32_t caller, uint32_t callee, uint64_t samples)
 {
-	uint64_t from, to, unused;
+	uint64_t from, from_start, to, unused;
 
-	if (locate(gmon, caller, &from, &unused) && locate(gmon, callee, &unused, &to))
+	if (!locate(gmon, caller, &from, &from_start) || !locate(gmon, callee, &unused, &to))
+		return;
+	/* A function's call to a part of itself is no recursion. */
+	if (from_start != to || function_id(gmon, caller) == function_id(gmon, callee))
 		op_table_row(&gmon->calls, samples, { from, to })->samples += samples;
 }
 
@@ -236,10 +253,13 @@ static void add_stack(struct gmon *gmon, const struct op_count *count)
 
 static void add_count(struct gmon *gmon, const struct op_count *count)
 {
-	uint64_t address, start, size = function_at(gmon, count->location)->size;
+	const struct pp_function *function = function_at(gmon, count->location);
+	uint64_t address, start, size = function->size;
 
 	if (!locate(gmon, count->location, &address, &start)) {
-		gmon->unnamed += count->samples;
+		*(has_symbol(function) ? &gmon->orphaned : &gmon->unnamed) += count->samples;
+		if (has_symbol(function))
+			gmon->orphan = function->name;
 		return;
 	}
 	/* A bin that two functions share goes to the second. */
@@ -329,7 +349,13 @@ static struct op_error *check_result(const struct gmon *gmon, const struct pp_gm
 	struct op_notifier notifier = options->load->names.notifier;
 	OP_AUTO(op_error) *missing = pp_binary_require(gmon->binaries[gmon->image]);
 
-	if (!gmon->bins.count && !gmon->unnamed)
+	if (gmon->orphaned)
+		op_notify(
+			notifier, OP_WARNING,
+			"%" PRIu64
+			" samples in functions such as %s are left out, as gprof skips such names and would blame a neighbour; opreport -l shows them",
+			gmon->orphaned, gmon->orphan);
+	if (!gmon->bins.count && !gmon->unnamed && !gmon->orphaned)
 		return op_error_new(ENOENT,
 				    "no function has %g%% of the samples; lower the --threshold",
 				    options->threshold);

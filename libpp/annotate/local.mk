@@ -11,6 +11,8 @@ libpp_a_SOURCES += \
 	libpp/annotate/files.h \
 	libpp/annotate/gmon.c \
 	libpp/annotate/gmon.h \
+	libpp/annotate/gprof_symbols.c \
+	libpp/annotate/gprof_symbols.h \
 	libpp/annotate/instructions.c \
 	libpp/annotate/lines.c \
 	libpp/annotate/printer.c \

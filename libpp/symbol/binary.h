@@ -52,6 +52,7 @@ struct pp_symbol {
 	uint64_t vma, size, offset; /* as in pp_function */
 	bool is_stub; /* in a PLT; `raw_name` is that of its target */
 	bool is_alias; /* reports use another name for this address */
+	bool is_local; /* static, or hidden by the linker */
 };
 
 struct pp_symbol_vec OP_VEC_BODY(struct pp_symbol);

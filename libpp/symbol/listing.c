@@ -19,7 +19,7 @@ static void collect_entries(const struct pp_binary *binary, struct entry_vec *re
 		for (struct op_symtab_reader reader = { .blocks = binary->tables->items[i].blocks };
 		     op_symtab_next(&reader, &entry);) {
 			entry.address += binary->table_bias;
-			if (entry.kind != OP_SYMTAB_BOUNDARY)
+			if (entry.kind != OP_SYMTAB_BOUNDARY && entry.kind != OP_SYMTAB_FILE)
 				op_vec_push(ret, entry);
 		}
 	op_vec_sort(ret, compare_entries);
@@ -40,6 +40,7 @@ static void add_function(struct pp_binary *binary, const struct op_symtab_entry 
 		.vma = chosen->address,
 		.size = chosen->size,
 		.is_stub = chosen->kind == OP_SYMTAB_STUB,
+		.is_local = chosen->binding == STB_LOCAL,
 	};
 
 	if (!pp_binary_offset(binary, symbol.vma, &symbol.offset))
@@ -51,6 +52,7 @@ static void add_function(struct pp_binary *binary, const struct op_symtab_entry 
 			continue;
 		symbol.raw_name = entries[i].name;
 		symbol.is_alias = true;
+		symbol.is_local = entries[i].binding == STB_LOCAL;
 		op_vec_push(&binary->symbols, symbol);
 	}
 }

@@ -113,7 +113,8 @@ static inline void survey_symbol(struct survey *survey, const struct pp_match *m
 
 	if (entry->kind != OP_SYMTAB_FUNCTION && entry->kind != OP_SYMTAB_STUB &&
 	    entry->kind != OP_SYMTAB_PLT) {
-		survey->has_others |= entry->kind != OP_SYMTAB_BOUNDARY;
+		survey->has_others |=
+			entry->kind == OP_SYMTAB_LABEL || entry->kind == OP_SYMTAB_FRAME;
 		return;
 	}
 	size_t index = find_address(survey, entry->address);
@@ -128,6 +129,8 @@ static void survey_other(struct survey *survey, const struct pp_match *match)
 	const struct op_symtab_entry *entry = &match->entry;
 	const struct op_u64_vec *addresses = survey->addresses;
 
+	if (entry->kind == OP_SYMTAB_FILE)
+		return;
 	/* Arm's marks between code and data, and the assembler's own labels. */
 	if (entry->kind == OP_SYMTAB_LABEL &&
 	    (entry->name[0] == '$' || (entry->name[0] == '.' && entry->name[1] == 'L')))

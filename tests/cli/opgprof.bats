@@ -76,3 +76,23 @@ flat() {
 	convert app event:cycles
 	[ "$(flat hot)" = "4 0" ]
 }
+
+@test "a part of a function counts under that function, and never under a neighbour" {
+	cat >parts.c <<-'EOF'
+		volatile int sink;
+		void before(void) { sink = 1; }
+		static __attribute__((used)) void part(void) __asm__("busy.part.0");
+		static void part(void) { sink = 2; }
+		static __attribute__((used)) void clone(void) __asm__("gone.isra.0");
+		static void clone(void) { sink = 3; }
+		void busy(void) { part(); }
+		int main(void) { busy(); }
+	EOF
+	cc -O0 -o parts parts.c
+	printf '%s\n' "app $PWD/parts" '70 main+4 busy+4 busy.part.0+4' '20 main+4 busy+4' \
+		'10 main+4 before+4' '5 gone.isra.0+4' | make_session
+	convert 2>warnings
+	[ "$(flat busy parts)" = "90 90" ]
+	[ "$(flat before parts)" = "10 10" ]
+	grep '5 samples in functions such as gone.isra.0 are left out' warnings
+}
