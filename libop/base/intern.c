@@ -59,6 +59,18 @@ uint32_t op_intern_id(struct op_interner *interner, const void *bytes, size_t si
 	}
 }
 
+const char *op_interner_find(const struct op_interner *interner, const char *text)
+{
+	for (uint64_t hash = op_hash64(text, strlen(text));; hash++) {
+		uint32_t id = op_table_find(&interner->entries, bytes, { .hash = hash });
+
+		if (id == OP_NONE)
+			return NULL;
+		if (!strcmp(interner->entries.items[id].bytes, text))
+			return interner->entries.items[id].bytes;
+	}
+}
+
 const void *op_intern_bytes(struct op_interner *interner, const void *bytes, size_t size)
 {
 	uint32_t id = op_intern_id(interner, bytes, size);

@@ -31,5 +31,7 @@ const void *op_intern_bytes(struct op_interner *interner, const void *bytes, siz
 void op_interner_adopt(struct op_interner *interner, struct op_interner *from);
 /* NULL is taken for "". */
 const char *op_intern(struct op_interner *interner, const char *text);
+/* The copy of `text`, or NULL if there is none. */
+const char *op_interner_find(const struct op_interner *interner, const char *text);
 
 #endif

@@ -1,4 +1,7 @@
-/* Folded stacks. Functions that show the same name are one frame, so no line appears twice. */
+/*
+ * Folded stacks. Functions that show the same name are one frame, so no line appears twice; static
+ * functions that share a name show their source files too.
+ */
 #include <inttypes.h>
 
 #include "libpp/export/export.h"
@@ -48,6 +51,18 @@ static const char *frame_name(struct folder *folder, const char *raw)
 	return op_intern(&folder->names, name);
 }
 
+static const char *function_name(struct folder *folder, const struct pp_profile *profile,
+				 uint32_t id)
+{
+	const struct pp_function *functions = profile->names->functions.items;
+
+	if (id == PP_TRUNCATED || !functions[id].has_namesakes)
+		return frame_name(folder, pp_function_name(profile, id));
+	OP_AUTO_FREE char *name = op_asprintf("%s [%s]", functions[id].name, functions[id].origin);
+
+	return frame_name(folder, name);
+}
+
 /* Returns the node of each of the paths' nodes. */
 static uint32_t *name_nodes(struct folder *folder, const struct pp_profile *profile,
 			    const struct pp_paths *paths)
@@ -61,7 +76,7 @@ static uint32_t *name_nodes(struct folder *folder, const struct pp_profile *prof
 		const char **name = &names[node.function == PP_TRUNCATED ? cut : node.function];
 
 		if (!*name)
-			*name = frame_name(folder, pp_function_name(profile, node.function));
+			*name = function_name(folder, profile, node.function);
 		named[id] = op_table_id(
 			&folder->nodes, rank,
 			{ *name, node.parent == OP_NONE ? OP_NONE : named[node.parent] });

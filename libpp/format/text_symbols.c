@@ -217,6 +217,11 @@ static void add_names(struct printer *printer, const struct pp_row *row,
 	if (printer->is_tree)
 		pp_text_repeat(&printer->line, ' ', 2 * (size_t)row->depth);
 	op_buf_printable(&printer->line, row->ids.function == OP_NONE ? group : about->symbol);
+	if (about->function && about->function->has_namesakes) {
+		op_buf_puts(&printer->line, " [");
+		op_buf_printable(&printer->line, about->function->origin);
+		op_buf_puts(&printer->line, "]");
+	}
 	if (about->function && about->function->kind == PP_FUNCTION_INLINED)
 		op_buf_puts(&printer->line, " [inlined]");
 	if (row->role == PP_ROLE_SELF)

@@ -15,6 +15,8 @@ libpp_a_SOURCES += \
 	libpp/query/pattern.h \
 	libpp/query/profile.h \
 	libpp/query/rows.c \
+	libpp/query/sides.c \
+	libpp/query/sides.h \
 	libpp/query/spec.c \
 	libpp/query/spec.h \
 	libpp/query/stack.c \

@@ -16,7 +16,7 @@ struct namesakes {
 };
 
 struct pair_key {
-	const char *name;
+	const char *name, *origin;
 	uint32_t within, is_image;
 	struct op_id build;
 };
@@ -25,6 +25,7 @@ struct pairer {
 	struct op_interner strings;
 	OP_TABLE(struct namesakes) namesakes;
 	OP_TABLE(struct pair_key) keys;
+	OP_TABLE(struct pair_key) shared_names; /* of functions that have namesakes */
 };
 
 static struct namesakes *namesakes_of(struct pairer *pairer, struct pp_label label)
@@ -68,8 +69,21 @@ static uint32_t path_key(struct pairer *pairer, struct pp_label label, bool is_i
 					  .is_image = is_image });
 }
 
-static void identify(struct pairer *pairer, const struct pp_profile *profile,
-		     struct pp_identity *ret)
+static struct pair_key function_key(struct pairer *pairer, const struct pp_profile *profile,
+				    const struct pp_identity *identity,
+				    const struct pp_function *function)
+{
+	struct pair_key key = { .within = identity->images.items[function->image] };
+
+	if (function->kind != PP_FUNCTION_UNNAMED)
+		key.name = op_intern(&pairer->strings, function->name);
+	if (function->kind == PP_FUNCTION_BY_ADDRESS)
+		key.build = profile->pack->images.items[function->image].id;
+	return key;
+}
+
+static void identify_images(struct pairer *pairer, const struct pp_profile *profile,
+			    struct pp_identity *ret)
 {
 	for (uint32_t id = 0; id < profile->images.count; id++) {
 		struct pp_label label = profile->images.items[id].plain;
@@ -84,13 +98,23 @@ static void identify(struct pairer *pairer, const struct pp_profile *profile,
 						  path_key(pairer, group->label, false));
 	if (!profile->names)
 		return;
-	op_for_each (function, &profile->names->functions) {
-		struct pair_key key = { .within = ret->images.items[function->image] };
+	op_for_each (function, &profile->names->functions)
+		if (function->has_namesakes)
+			op_set_id(&pairer->shared_names,
+				  function_key(pairer, profile, ret, function));
+}
 
-		if (function->kind != PP_FUNCTION_UNNAMED)
-			key.name = op_intern(&pairer->strings, function->name);
-		if (function->kind == PP_FUNCTION_BY_ADDRESS)
-			key.build = profile->pack->images.items[function->image].id;
+/* Comes after the images of both sides, as either may show that a name is not enough. */
+static void identify_functions(struct pairer *pairer, const struct pp_profile *profile,
+			       struct pp_identity *ret)
+{
+	if (!profile->names)
+		return;
+	op_for_each (function, &profile->names->functions) {
+		struct pair_key key = function_key(pairer, profile, ret, function);
+
+		if (op_set_find(&pairer->shared_names, key) != OP_NONE)
+			key.origin = op_intern(&pairer->strings, function->origin);
 		op_vec_push(&ret->functions, op_set_id(&pairer->keys, key));
 	}
 }
@@ -163,8 +187,11 @@ struct op_error *pp_pairing_create(const struct pp_profile *old, const struct pp
 	OP_TRY(pair_columns(pairing, notifier));
 	note_paths(&pairer, old, 0);
 	note_paths(&pairer, new, 1);
-	identify(&pairer, new, &pairing->new_identity);
-	identify(&pairer, old, &pairing->old_identity);
+	identify_images(&pairer, new, &pairing->new_identity);
+	identify_images(&pairer, old, &pairing->old_identity);
+	identify_functions(&pairer, new, &pairing->new_identity);
+	identify_functions(&pairer, old, &pairing->old_identity);
+	op_table_deinit(&pairer.shared_names);
 	op_table_deinit(&pairer.keys);
 	op_table_deinit(&pairer.namesakes);
 	op_interner_deinit(&pairer.strings);

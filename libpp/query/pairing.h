@@ -1,8 +1,9 @@
 /*
  * What is the same in two profiles, for a difference. Things pair by name and never by address or
  * build: a file by its path or, where each side has only one of that name, by its name alone; all
- * the anonymous regions of one kind as one; a function by its name within its image. Only stripped
- * code, which is named by address, pairs within one build alone.
+ * the anonymous regions of one kind as one; a function by its name within its image and, if either
+ * side has several static functions of that name, by its source file too. Only stripped code, which
+ * is named by address, pairs within one build alone.
  */
 #ifndef PP_QUERY_PAIRING_H
 #define PP_QUERY_PAIRING_H

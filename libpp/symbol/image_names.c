@@ -5,12 +5,16 @@
 #include "libop/base/file.h"
 #include "libop/base/sort.h"
 #include "libpp/symbol/demangle.h"
+#include "libpp/symbol/namesakes.h"
 #include "libpp/symbol/private.h"
 #include "libpp/symbol/source.h"
 
 #define UNKNOWN_INLINED "[inlined]"
 
-/* Functions are told apart by where they begin and by their interned raw name. */
+/*
+ * Functions are told apart by where they begin and by their interned raw name. An inlined one
+ * begins nowhere, and has the name of the file that declares it instead.
+ */
 struct function_key {
 	uint64_t offset;
 	uint64_t raw_name;
@@ -58,12 +62,15 @@ static uint32_t add_function(struct naming *naming, struct pp_function function)
 	struct pp_names *names = &naming->job->names;
 
 	function.raw_name = intern(naming, function.raw_name);
-	struct function_key *key =
-		op_table_row(&naming->functions, function,
-			     { .offset = function.kind == PP_FUNCTION_INLINED ? 0 : function.offset,
-			       .raw_name = (uintptr_t)function.raw_name,
-			       .kind = function.kind,
-			       .function = (uint32_t)names->functions.count });
+	if (function.kind == PP_FUNCTION_INLINED && function.file)
+		function.origin = intern(naming, op_basename(function.file));
+	struct function_key *key = op_table_row(&naming->functions, function,
+						{ .offset = function.kind == PP_FUNCTION_INLINED ?
+								    (uintptr_t)function.origin :
+								    function.offset,
+						  .raw_name = (uintptr_t)function.raw_name,
+						  .kind = function.kind,
+						  .function = (uint32_t)names->functions.count });
 
 	if (key->function == names->functions.count) {
 		OP_AUTO_FREE char *name =
@@ -474,6 +481,8 @@ void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,
 	} else {
 		add_plain_frames(&naming);
 	}
+	if (options->namesakes)
+		pp_find_namesakes(naming.binary, &job->names);
 	fold(&naming, &waiting);
 	give_places(&naming, located);
 	job->verdict = pp_judge_image(naming.binary, outcome_of(&naming));

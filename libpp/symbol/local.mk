@@ -24,6 +24,8 @@ libpp_a_SOURCES += \
 	libpp/symbol/module.c \
 	libpp/symbol/names.c \
 	libpp/symbol/names.h \
+	libpp/symbol/namesakes.c \
+	libpp/symbol/namesakes.h \
 	libpp/symbol/private.h \
 	libpp/symbol/source.c \
 	libpp/symbol/source.h \

@@ -89,6 +89,7 @@ static void intern_job(struct pp_names *names, const struct pp_image_job *job)
 		function->raw_name = intern(names, function->raw_name);
 		function->name = is_raw ? function->raw_name : intern(names, function->name);
 		function->file = intern(names, function->file);
+		function->origin = intern(names, function->origin);
 	}
 	op_for_each (frame, &job->names.frames)
 		frame->file = intern(names, frame->file);

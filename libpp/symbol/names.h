@@ -23,13 +23,14 @@ struct pp_names_options {
 	struct pp_search search;
 	enum pp_demangle demangle;
 	bool lines; /* find source lines and inlined frames too */
+	bool namesakes; /* tell static functions of one name apart: see pp_function */
 	struct op_notifier notifier;
 	struct op_progress progress;
 };
 
 enum pp_function_kind {
 	PP_FUNCTION_SYMBOL,
-	PP_FUNCTION_INLINED, /* one for each name in an image; its size is 0 */
+	PP_FUNCTION_INLINED, /* one for each name and file in an image; its size is 0 */
 	PP_FUNCTION_BY_ADDRESS, /* stripped code whose bounds are known */
 	PP_FUNCTION_UNNAMED, /* all the rest of an image */
 };
@@ -38,6 +39,15 @@ struct pp_function {
 	const char *name; /* as it is to be shown; raw bytes, so escape it */
 	const char *raw_name; /* as in the symbol table */
 	const char *file; /* where it begins; NULL if unknown or not asked for */
+	/*
+	 * With `namesakes`, for a static function: what sets it apart from any others of its name
+	 * in the image, sampled or not, and stays when the image is rebuilt. That is its source
+	 * file
+	 * ("a.c"), with a number if there are several in files of that name ("a.c #2"), or only the
+	 * number where the symbols name no files. Otherwise NULL.
+	 */
+	const char *origin;
+	bool has_namesakes;
 	uint32_t line;
 	uint32_t image;
 	uint64_t vma, size; /* the link address; for the kernel and JIT code, as it ran */

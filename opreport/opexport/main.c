@@ -82,6 +82,7 @@ static struct op_error *write_file(const struct request *request, struct op_read
 	reading->options.merge |= PP_MERGE_TASKS;
 	reading->options.detail = format->detail;
 	reading->options.names.lines = format->needs_lines;
+	reading->options.names.namesakes = format->write == pp_export_folded;
 	OP_TRY(op_reading_load(reading, &profile));
 
 	struct pp_export export = { profile, &reading->options, request->by_period };

@@ -1,6 +1,7 @@
 /* opreport: loads a profile, or two, and hands it to a format. */
 #include "libop/cli/output.h"
 #include "libpp/fleet/source.h"
+#include "libpp/query/sides.h"
 #include "libpp/query/timeline.h"
 #include "opreport/opreport/request.h"
 
@@ -70,8 +71,11 @@ static struct op_error *run(int argc, char **argv)
 	OP_TRY(op_output_create(request.output_path, &output));
 	if (request.view.kind == PP_REPORT_TIMELINE)
 		OP_TRY(choose_interval(&request, reading));
-	if (request.view.differential)
+	if (request.view.differential) {
+		op_reading_find_session(reading, &reading->query.spec);
+		OP_TRY(pp_separate_sides(&reading->query, &reading->options));
 		OP_TRY(op_reading_load_old(reading, &old));
+	}
 	OP_TRY(op_reading_load(reading, &profile));
 	if (old)
 		OP_TRY(pp_pairing_create(old, profile, reading->notifier, &pairing));

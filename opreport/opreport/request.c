@@ -265,6 +265,7 @@ static void choose_load(const struct opreport_request *request, struct pp_option
 							      OP_DETAIL_IMAGES;
 	load->by_address = view->show_address;
 	load->names.lines = view->debug_info;
+	load->names.namesakes = view->differential;
 	for (size_t i = 0; i < view->table.sort_count; i++)
 		load->names.lines |= view->table.sort[i] == PP_SORT_DEBUG;
 	load->symbols_only_hide = has_totals && shape < PP_SHAPE_TREE;
