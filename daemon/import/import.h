@@ -16,6 +16,7 @@ struct opd_import_options {
 	struct op_string_vec image_path;
 	const char *build_id_cache; /* perf's; or NULL */
 	const char *kallsyms; /* of the kernel that was recorded; or NULL */
+	bool force; /* take a binary on the user's word where no build-id was recorded */
 	struct op_keep_options keep;
 
 	/* For perf.data. */
@@ -25,7 +26,6 @@ struct opd_import_options {
 	/* For OProfile. */
 	const char *session; /* or NULL, for the current one */
 	const char *abi_path; /* or NULL, for the session's own */
-	bool trust_changed; /* take a binary even if its mtime is not the recorded one */
 
 	/* If set, is shown each pack, on any one thread. */
 	void (*show_pack)(void *context, const struct op_pack *pack);

@@ -11,6 +11,8 @@ libopd_a_SOURCES += \
 	daemon/import/oprofile_abi.h \
 	daemon/import/oprofile_images.c \
 	daemon/import/oprofile_images.h \
+	daemon/import/oprofile_log.c \
+	daemon/import/oprofile_log.h \
 	daemon/import/oprofile_path.c \
 	daemon/import/oprofile_path.h \
 	daemon/import/oprofile_tree.c \
@@ -19,6 +21,8 @@ libopd_a_SOURCES += \
 	daemon/import/perf.h \
 	daemon/import/perf_clock.c \
 	daemon/import/perf_clock.h \
+	daemon/import/perf_deferred.c \
+	daemon/import/perf_deferred.h \
 	daemon/import/perf_events.c \
 	daemon/import/perf_events.h \
 	daemon/import/perf_format.h \
@@ -28,6 +32,8 @@ libopd_a_SOURCES += \
 	daemon/import/perf_header.h \
 	daemon/import/perf_host.c \
 	daemon/import/perf_host.h \
+	daemon/import/perf_leak.c \
+	daemon/import/perf_leak.h \
 	daemon/import/perf_merge.c \
 	daemon/import/perf_merge.h \
 	daemon/import/perf_reader.c \
@@ -35,4 +41,5 @@ libopd_a_SOURCES += \
 	daemon/import/perf_survey.c \
 	daemon/import/perf_survey.h \
 	daemon/import/search.c \
-	daemon/import/search.h
+	daemon/import/search.h \
+	libopagent/java_names.c

@@ -1,9 +1,11 @@
 #include "daemon/import/oprofile.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "daemon/import/oprofile_abi.h"
 #include "daemon/import/oprofile_images.h"
+#include "daemon/import/oprofile_log.h"
 #include "daemon/import/oprofile_tree.h"
 #include "daemon/import/search.h"
 #include "libop/base/file.h"
@@ -11,6 +13,7 @@
 #include "libop/event/names.h"
 
 #define MAX_ABI_SIZE 65536
+#define MAX_LOG_SIZE ((size_t)64 << 20)
 #define MAX_FILE_SIZE ((size_t)1 << 30)
 #define HIGHEST_MHZ 1e6
 
@@ -270,6 +273,69 @@ static struct op_error *read_files(struct opd_oprofile *session)
 	return NULL;
 }
 
+/* The log does not say of which event the lost samples were. */
+static void add_losses(struct opd_oprofile *session, const struct opd_oprofile_run *run)
+{
+	uint32_t event = session->pack->events.count == 1 ? 0 : OP_NONE;
+	const struct op_tally tallies[] = {
+		{ session->window, event, OP_KERNEL_LOST, .value = run->lost_by_kernel },
+		{ session->window, event, OP_DROPPED_BY_OPROFILE, .value = run->dropped },
+		{ session->window, event, OP_RECEIVED, .value = run->dropped },
+	};
+
+	for (size_t i = 0; i < OP_ARRAY_SIZE(tallies); i++)
+		if (tallies[i].value)
+			op_pack_tally(session->pack, &tallies[i]);
+}
+
+/* The daemon's totals outlast a reset, and sample files may be damaged, so none need match. */
+static void note_unmatched_losses(struct opd_oprofile *session, const char *log_name,
+				  const struct opd_oprofile_log *log)
+{
+	uint64_t lost = 0, stored = 0;
+
+	op_for_each (run, log) {
+		lost += run->lost_by_kernel + run->dropped;
+		stored += run->stored;
+	}
+
+	OP_AUTO_FREE char *problem =
+		op_asprintf("tells of %" PRIu64 " lost samples beside %" PRIu64
+			    " stored ones, but none of its runs stored what this session holds, so "
+			    "they are not in its account",
+			    lost, stored);
+
+	if (lost)
+		note(session, log_name, problem);
+}
+
+static void read_logs(struct opd_oprofile *session)
+{
+	static const char *const names[] = { "../operf.log", "../oprofiled.log" };
+	OP_AUTO_FREE struct opd_oprofile_log first = { 0 };
+	OP_AUTO_FREE struct opd_oprofile_log second = { 0 };
+	struct opd_oprofile_log *logs[] = { &first, &second };
+	uint64_t stored = op_pack_total(session->pack, OP_NONE, OP_STORED);
+	struct opd_oprofile_run run;
+
+	for (size_t i = 0; i < OP_ARRAY_SIZE(names); i++) {
+		OP_AUTO_FREE char *path = op_asprintf("%s/%s", session->tree.folder, names[i]);
+		OP_AUTO_BUF text = { 0 };
+		OP_AUTO(op_error) *error = op_file_read(AT_FDCWD, path, MAX_LOG_SIZE, &text);
+
+		if (error && error->code != ENOENT)
+			note(session, names[i], "cannot be read, so lost samples may go uncounted");
+		if (!error)
+			opd_oprofile_log_parse(op_buf_text(&text), logs[i]);
+		if (opd_oprofile_log_match(logs[i], stored, &run)) {
+			add_losses(session, &run);
+			return;
+		}
+	}
+	for (size_t i = 0; i < OP_ARRAY_SIZE(names); i++)
+		note_unmatched_losses(session, names[i], logs[i]);
+}
+
 static struct op_error *read_abi(struct opd_oprofile *session)
 {
 	const char *path = session->options.abi_path ?: session->tree.abi_path;
@@ -291,7 +357,7 @@ static struct op_error *widen_search(struct opd_oprofile *session,
 	op_for_each (folder, &given->image_path)
 		op_vec_push(&options->image_path, op_strdup(*folder));
 	/* A name alone is too little to go by, once the mtime is not asked for. */
-	if (!options->trust_changed)
+	if (!options->force)
 		op_vec_push(&options->image_path, op_strdup(session->tree.beside));
 	if (options->kallsyms && !opd_search_kallsyms(options->kallsyms, "_text"))
 		return op_error_new(EINVAL,
@@ -326,6 +392,7 @@ struct op_error *opd_oprofile_open(const char *path, const struct opd_import_opt
 		.session_id = op_id_from_hash(&session->tree.span, sizeof(session->tree.span)),
 	};
 	OP_TRY(read_files(session));
+	read_logs(session);
 	*ret = op_steal(session);
 	return NULL;
 }

@@ -9,6 +9,7 @@
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libop/elf/inspect.h"
+#include "libopagent/java_names.h"
 
 /* Kernel offsets count from this symbol. Where it lay is not recorded, so any address will do. */
 #define KERNEL_ANCHOR "_text"
@@ -45,13 +46,15 @@ static bool identify(int fd, struct op_image *image, struct op_elf_info *elf)
 static void find_binary(struct opd_oprofile_images *images, struct opd_oprofile_image *row,
 			struct op_image *image, struct op_elf_info *elf)
 {
-	OP_AUTO_STRINGS paths = { 0 };
+	OP_AUTO_STRINGS checked = { 0 };
+	OP_AUTO_STRINGS forced = { 0 };
 	bool exists = false;
 	struct stat status;
 
-	opd_search_paths(images->options, row->name, &paths);
-	for (int trusting = 0; trusting <= images->options->trust_changed; trusting++) {
-		op_for_each (path, &paths) {
+	opd_search_paths(images->options, row->name, &checked);
+	opd_search_forced_paths(images->options, row->name, &forced);
+	for (int trusting = 0; trusting <= 1; trusting++) {
+		op_for_each (path, trusting ? &forced : &checked) {
 			OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, *path);
 
 			if (fd < 0 || fstat(fd, &status))
@@ -164,9 +167,33 @@ const struct opd_oprofile_image *opd_oprofile_image(struct opd_oprofile_images *
 	return row;
 }
 
-static void add_jit_name(struct op_pack *pack, int32_t tgid, const GElf_Sym *symbol,
-			 const char *name)
+/*
+ * OProfile's Java agent ran three signatures together, as in "Ljava/lang/String;charAt(I)C", and
+ * opjitconv added ~N or %N to code that was compiled again or overlapped. Returns the name that our
+ * own agent would give, or NULL for what is not a Java method.
+ */
+static char *decode_java_name(const char *raw)
 {
+	const char *semicolon = *raw == 'L' ? strchr(raw, ';') : NULL;
+	const char *parameters = semicolon ? strchr(semicolon, '(') : NULL;
+
+	if (!parameters || parameters == semicolon + 1 || !strchr(parameters, ')'))
+		return NULL;
+
+	OP_AUTO_FREE char *method = op_strndup(semicolon + 1, (size_t)(parameters - semicolon - 1));
+	char *name = opa_java_method_name(raw, method, parameters);
+
+	if (!name)
+		op_out_of_memory();
+	return name;
+}
+
+static void add_jit_name(struct op_pack *pack, int32_t tgid, const GElf_Sym *symbol,
+			 const char *raw_name)
+{
+	OP_AUTO_FREE char *java_name = decode_java_name(raw_name);
+	const char *name = java_name ?: raw_name;
+
 	for (uint32_t id = 0; id < pack->images.count; id++) {
 		const struct op_image *image = &pack->images.items[id];
 

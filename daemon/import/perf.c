@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "daemon/import/perf_deferred.h"
 #include "daemon/import/perf_events.h"
 #include "daemon/import/perf_group.h"
+#include "daemon/import/perf_leak.h"
 #include "daemon/import/perf_merge.h"
 #include "daemon/import/perf_survey.h"
 #include "daemon/recorder.h"
@@ -27,9 +29,12 @@ struct opd_perf {
 	struct opd_perf_header header;
 	struct opd_perf_merge records;
 	struct opd_perf_groups groups;
+	struct opd_perf_deferred deferred;
 	struct opd_perf_host host;
 	struct opd_perf_survey survey;
 	struct op_buf round; /* the kernel's records since the last release */
+	struct op_buf mended,
+		expanded; /* room for one record, and for the samples that it stands for */
 
 	struct opd_recorder *recorder;
 	struct opd_pipeline *pipeline;
@@ -62,15 +67,45 @@ static void report_progress(const struct opd_perf *perf, const char *task)
 			   perf->records.size);
 }
 
+static bool next_record(struct opd_perf *perf, struct opd_perf_record *ret)
+{
+	if (!opd_perf_merge_next(&perf->records, ret))
+		return false;
+	if (perf->header.events.count)
+		opd_perf_undo_leak(&perf->header, ret, &perf->mended);
+	return true;
+}
+
+static void add_group_to_round(struct opd_perf *perf, const struct perf_event_attr *attr,
+			       const struct opd_perf_record *sample)
+{
+	struct perf_event_attr layout = *attr;
+	struct perf_event_header header;
+
+	layout.sample_type |= PERF_SAMPLE_PERIOD;
+	perf->expanded.count = 0;
+	opd_perf_group_expand(&perf->groups, attr, sample, &perf->expanded);
+	for (size_t at = 0; at < perf->expanded.count; at += header.size) {
+		memcpy(&header, perf->expanded.items + at, sizeof(header));
+		opd_perf_deferred_add(&perf->deferred, &layout, perf->expanded.items + at,
+				      header.size, &perf->round);
+	}
+}
+
 static void add_to_round(struct opd_perf *perf, const struct opd_perf_record *record)
 {
-	const struct opd_perf_event *event =
-		record->header.type == PERF_RECORD_SAMPLE && perf->header.events.count ?
-			opd_perf_event_of(&perf->header, record->bytes, record->header.size) :
+	bool is_sample = record->header.type == PERF_RECORD_SAMPLE;
+	const struct perf_event_attr *attr =
+		perf->header.events.count ?
+			&opd_perf_event_of(&perf->header, record->bytes, record->header.size)
+				 ->attr :
 			NULL;
 
-	if (event && opd_perf_reads_counters(&event->attr))
-		opd_perf_group_expand(&perf->groups, &event->attr, record, &perf->round);
+	if (attr && is_sample && opd_perf_reads_counters(attr))
+		add_group_to_round(perf, attr, record);
+	else if (attr && (!is_sample || opd_perf_defers_chains(attr)))
+		opd_perf_deferred_add(&perf->deferred, attr, record->bytes, record->header.size,
+				      &perf->round);
 	else
 		op_buf_append(&perf->round, record->bytes, record->header.size);
 }
@@ -81,7 +116,7 @@ static struct op_error *survey(struct opd_perf *perf)
 	struct opd_perf_record record;
 
 	OP_TRY(opd_perf_merge_init(&perf->records, input, &perf->header));
-	for (size_t count = 1; opd_perf_merge_next(&perf->records, &record); count++) {
+	for (size_t count = 1; next_record(perf, &record); count++) {
 		opd_perf_survey_follow(&perf->survey, &record);
 		if (count % 4096 == 0)
 			report_progress(perf, "Reading");
@@ -128,7 +163,10 @@ void opd_perf_destroy(struct opd_perf *perf)
 	op_table_deinit(&perf->groups.counters);
 	opd_perf_header_deinit(&perf->header);
 	opd_input_deinit(&perf->input);
+	opd_perf_deferred_finish(&perf->deferred, &perf->round);
 	op_vec_deinit(&perf->round);
+	op_vec_deinit(&perf->mended);
+	op_vec_deinit(&perf->expanded);
 	free(perf);
 }
 
@@ -198,6 +236,10 @@ static struct op_error *start(struct opd_perf *perf, struct op_writer *writer)
 
 static void end_round(struct opd_perf *perf, uint64_t time_ns)
 {
+	if (time_ns == UINT64_MAX)
+		opd_perf_deferred_finish(&perf->deferred, &perf->round);
+	else
+		opd_perf_deferred_end_round(&perf->deferred, &perf->round);
 	if (perf->round.count)
 		opd_pipeline_add(perf->pipeline,
 				 perf->header.events.count > 1 ? OPD_STREAM_BY_ID : 0,
@@ -261,7 +303,7 @@ static void follow_records(struct opd_perf *perf)
 	size_t unmarked_size = OP_MIN(OP_MAX(by_cpus, LEAST_UNMARKED_SIZE), MAX_ROUND_SIZE);
 	struct opd_perf_record record;
 
-	while (opd_perf_merge_next(&perf->records, &record)) {
+	while (next_record(perf, &record)) {
 		uint32_t type = record.header.type;
 
 		if (type >= OPD_PERF_FIRST_OWN_TYPE) {
@@ -271,6 +313,8 @@ static void follow_records(struct opd_perf *perf)
 		if ((type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES) &&
 		    count_loss(perf, &record))
 			continue;
+		if (!perf->input.seekable)
+			opd_perf_survey_follow_late(&perf->survey, &record);
 		add_to_round(perf, &record);
 		if (perf->round.count >
 		    (perf->survey.marks_rounds ? MAX_ROUND_SIZE : unmarked_size))
@@ -323,6 +367,7 @@ struct op_error *opd_perf_run(struct opd_perf *perf, struct op_writer *writer)
 	OP_TRY(start(perf, writer));
 	follow_records(perf);
 	note_omissions(perf);
+	opd_perf_host_advise(&perf->host);
 
 	uint64_t end_ns = opd_pipeline_newest_time(perf->pipeline);
 

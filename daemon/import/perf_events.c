@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "daemon/import/perf_deferred.h"
 #include "daemon/import/perf_group.h"
 #include "daemon/source/plan.h"
 #include "libop/base/text.h"
@@ -98,6 +99,8 @@ void opd_perf_add_streams(const struct opd_perf_header *header, struct opd_pipel
 
 		if (opd_perf_reads_counters(attr))
 			layout.sample_type |= PERF_SAMPLE_PERIOD;
+		if (opd_perf_defers_chains(attr))
+			layout.sample_max_stack = OPD_PERF_MAX_DEFERRED_FRAMES;
 		op_vec_push(&streams, opd_pipeline_add_stream(pipeline, &stream));
 	}
 	op_for_each (id, &header->ids)

@@ -89,15 +89,12 @@ static bool is_same_inode(const struct opd_perf_host *host, int fd, const struct
 	       (host->header->hostname && mapping->device == status->st_dev);
 }
 
-static int open_image(void *context, int32_t pid OP_UNUSED, const struct opd_mmap *mapping,
-		      uint64_t time_ns)
+static int open_by_inode(const struct opd_perf_host *host, const struct opd_mmap *mapping,
+			 uint64_t time_ns)
 {
-	const struct opd_perf_host *host = context;
 	struct stat status;
 
-	if (mapping->build_id.size)
-		return open_by_build_id(host, mapping, "elf");
-	if (!host->clock.may_be_local || *mapping->path != '/')
+	if (!host->clock.may_be_local)
 		return -1;
 
 	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, mapping->path);
@@ -106,6 +103,51 @@ static int open_image(void *context, int32_t pid OP_UNUSED, const struct opd_mma
 	    op_timespec_ns(status.st_ctim) > opd_perf_clock_wall_ns(&host->clock, time_ns))
 		return -1;
 	return op_steal_fd(&fd);
+}
+
+/* The user's word is not taken for a file that is not ELF, or that ends before the mapping begins.
+ */
+static int open_on_trust(const struct opd_perf_host *host, const struct opd_mmap *mapping)
+{
+	OP_AUTO_STRINGS paths = { 0 };
+	struct op_elf_info elf;
+	struct stat status;
+
+	opd_search_forced_paths(host->options, mapping->path, &paths);
+	op_for_each (path, &paths) {
+		OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, *path);
+
+		if (fd < 0 || fstat(fd, &status) ||
+		    (uint64_t)status.st_size <= mapping->file_offset)
+			continue;
+
+		OP_AUTO(op_error) *error = op_elf_inspect(fd, &elf);
+
+		if (!error)
+			return op_steal_fd(&fd);
+	}
+	return -1;
+}
+
+static int open_image(void *context, int32_t pid OP_UNUSED, const struct opd_mmap *mapping,
+		      uint64_t time_ns)
+{
+	struct opd_perf_host *host = context;
+
+	if (mapping->build_id.size)
+		return open_by_build_id(host, mapping, "elf");
+	if (*mapping->path != '/')
+		return -1;
+
+	struct opd_perf_file *file = op_table_row(
+		&host->files, inode, { .path = op_intern(&host->header->strings, mapping->path) });
+	int fd = open_by_inode(host, mapping, time_ns);
+
+	/* The user can vouch for one file under a path, and we cannot tell for which. */
+	if (fd < 0 && !file->is_several)
+		fd = open_on_trust(host, mapping);
+	file->is_missing |= fd < 0;
+	return fd;
 }
 
 static int open_own_vdso(const struct opd_perf_host *host, const struct opd_mmap *mapping)
@@ -268,4 +310,32 @@ struct op_error *opd_perf_host_init(struct opd_perf_host *host)
 void opd_perf_host_deinit(struct opd_perf_host *host)
 {
 	free(op_steal(host->kallsyms_path));
+	op_table_deinit(&host->files);
+}
+
+void opd_perf_host_advise(const struct opd_perf_host *host)
+{
+	const struct opd_import_options *options = host->options;
+	const char *example = NULL;
+	size_t count = 0;
+
+	op_for_each (file, &host->files) {
+		if (file->is_missing && file->is_several && options->force) {
+			op_notify(options->notifier, OP_WARNING,
+				  "%s was more than one file during the recording, so --force does "
+				  "not name it; record with perf record --buildid-mmap",
+				  file->path);
+		} else if (file->is_missing && !file->is_several) {
+			example = example ?: file->path;
+			count++;
+		}
+	}
+	if (count)
+		op_notify(
+			options->notifier, OP_INFO,
+			"%zu sampled file%s no names, such as %s, since perf recorded no build-id; %s",
+			count, count == 1 ? " has" : "s have", example,
+			options->force ? "put the builds that ran under --root or in --image-path" :
+					 "to vouch for the builds that ran, import again with "
+					 "--force and --root or --image-path");
 }

@@ -20,6 +20,18 @@ static void note_file(struct opd_perf_binary *binary, const struct opd_record *r
 			     mapping->inode_generation != binary->inode_generation);
 }
 
+static void note_path(struct opd_perf_host *host, const struct opd_mmap *mapping)
+{
+	struct opd_perf_file *file = op_table_row(
+		&host->files, inode, { .path = op_intern(&host->header->strings, mapping->path) });
+
+	file->inode = file->inode ?: mapping->inode;
+	file->inode_generation = file->inode_generation ?: mapping->inode_generation;
+	file->is_several |=
+		mapping->inode != file->inode ||
+		(mapping->inode_generation && mapping->inode_generation != file->inode_generation);
+}
+
 static void follow_mapping(struct opd_perf_host *host, const struct perf_event_attr *attr,
 			   const struct opd_perf_record *raw)
 {
@@ -31,12 +43,25 @@ static void follow_mapping(struct opd_perf_host *host, const struct perf_event_a
 	if (op_starts_with(record.mmap.path, OPD_PERF_KERNEL_PATH)) {
 		host->kernel_text = record.mmap;
 		host->kernel_text.path = op_intern(&header->strings, record.mmap.path);
-	} else if (record.mmap.inode && header->binaries.count) {
+	} else if (record.mmap.inode) {
 		struct opd_perf_binary *binary = opd_perf_binary_find(header, record.mmap.path);
 
+		note_path(host, &record.mmap);
 		if (binary)
 			note_file(binary, &record);
 	}
+}
+
+void opd_perf_survey_follow_late(struct opd_perf_survey *survey, const struct opd_perf_record *raw)
+{
+	struct opd_record record;
+
+	if (raw->header.type == PERF_RECORD_MMAP2 &&
+	    opd_record_decode(
+		    &opd_perf_event_of(survey->host->header, raw->bytes, raw->header.size)->attr,
+		    raw->bytes, raw->header.size, &record) &&
+	    record.mmap.inode)
+		note_path(survey->host, &record.mmap);
 }
 
 void opd_perf_survey_follow(struct opd_perf_survey *survey, const struct opd_perf_record *record)

@@ -3,18 +3,34 @@
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 
-void opd_search_paths(const struct opd_import_options *options, const char *path,
-		      struct op_string_vec *ret)
+static void add_given_places(const struct opd_import_options *options, const char *path,
+			     struct op_string_vec *ret)
 {
-	if (*path != '/')
-		return;
 	if (options->root)
 		op_vec_push(ret, op_asprintf("%s%s", options->root, path));
 	op_for_each (folder, &options->image_path) {
 		op_vec_push(ret, op_asprintf("%s/%s", *folder, op_basename(path)));
 		op_vec_push(ret, op_asprintf("%s%s", *folder, path));
 	}
+}
+
+void opd_search_paths(const struct opd_import_options *options, const char *path,
+		      struct op_string_vec *ret)
+{
+	if (*path != '/')
+		return;
+	add_given_places(options, path, ret);
 	op_vec_push(ret, op_strdup(path));
+}
+
+void opd_search_forced_paths(const struct opd_import_options *options, const char *path,
+			     struct op_string_vec *ret)
+{
+	if (!options->force || *path != '/')
+		return;
+	add_given_places(options, path, ret);
+	if (!options->root && !options->image_path.count)
+		op_vec_push(ret, op_strdup(path));
 }
 
 uint64_t opd_search_kallsyms(const char *path, const char *symbol)

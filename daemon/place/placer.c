@@ -175,6 +175,8 @@ static bool has_no_user_stack(const struct opd_stream *stream, const struct opd_
 	/* Within exec, the registers are still those of the program that has gone. */
 	if (thread->exited || thread->process->is_starting)
 		return true;
+	if (chain_part(sample, OPD_CONTEXT_USER_DEFERRED).addresses)
+		return false;
 	if (stream->attr.sample_type & PERF_SAMPLE_REGS_USER)
 		return !sample->user_abi;
 	return !length && (!stream->attr.exclude_callchain_user || !thread->process->program);

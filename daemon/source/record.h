@@ -11,6 +11,9 @@
 #include "libop/base/cursor.h"
 #include "libop/store/image.h"
 
+/* PERF_CONTEXT_USER_DEFERRED: a cookie follows, and the user's part is not in this chain. */
+#define OPD_CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
 struct opd_sample {
 	uint64_t ip;
 	uint64_t period;

@@ -31,6 +31,7 @@ enum op_counter_class {
 	X(OP_DROPPED_MALFORMED, 200, "dropped.malformed", "the record could not be read")          \
 	X(OP_DROPPED_UNWRITTEN, 201, "dropped.unwritten", "the disk was full or failed")           \
 	X(OP_DROPPED_BACKLOG, 202, "dropped.backlog", "the disk could not keep up")                \
+	X(OP_DROPPED_BY_OPROFILE, 220, "dropped.oprofile", "lost by OProfile, as its log says")    \
 	X(OP_KERNEL_LOST, 300, "kernel.lost", "samples lost to a full ring")                       \
 	X(OP_KERNEL_MISSED, 301, "kernel.missed", "samples due by the counter, but never taken")   \
 	X(OP_UNKNOWN_NO_MAPPING, 400, "unknown.no_mapping", "in no known mapping")                 \

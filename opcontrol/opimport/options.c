@@ -31,7 +31,6 @@ static const struct poptOption oprofile_table[] = {
 	  "NAME" },
 	{ "abi", 'a', POPT_ARG_STRING, NULL, 'a', "the abi file, if the session has lost its own",
 	  "FILE" },
-	{ "force", 'f', POPT_ARG_NONE, NULL, 'f', "take binaries whose mtime has changed", NULL },
 	POPT_TABLEEND
 };
 
@@ -45,6 +44,8 @@ static const struct poptOption table[] = {
 	  "DIR" },
 	{ "image-path", 'p', POPT_ARG_STRING, NULL, 'p', "folders that hold the binaries",
 	  "DIR,..." },
+	{ "force", 'f', POPT_ARG_NONE, NULL, 'f',
+	  "take binaries on trust where no build-id was recorded", NULL },
 	{ "kallsyms", 0, POPT_ARG_STRING, NULL, OPTION_KALLSYMS,
 	  "a copy of the recorded machine's /proc/kallsyms", "FILE" },
 	{ "keep", 0, POPT_ARG_STRING, NULL, OPTION_KEEP,
@@ -115,7 +116,7 @@ static struct op_error *apply(poptContext context, struct opimport_options *opti
 	else if (option == 'c')
 		options->import.separate_cpu = true;
 	else if (option == 'f')
-		options->import.trust_changed = true;
+		options->import.force = true;
 	else if (option == OPTION_APPEND)
 		options->append = true;
 	else if (option == 'V')

@@ -29,7 +29,7 @@ links_none() {
 
 @test "no library includes one above or beside it" {
 	includes_only libopagent
-	includes_only daemon libop
+	includes_only daemon libop libopagent
 	includes_only libpp libop
 	includes_only libpp/symbol libop
 	includes_only libpp/query libop libpp/symbol

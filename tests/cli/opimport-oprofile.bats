@@ -26,6 +26,10 @@ csv() {
 	opreport --session-dir="$SESSION" --format=csv "$@" 2>/dev/null
 }
 
+counter() {
+	account "$1" --session-dir="$SESSION"
+}
+
 @test "programs, the kernel, modules and anonymous regions keep their counts and names" {
 	sample_file "$DEP/{root}/proc/kallsyms/$LEAF" 0 1 0 0x110 7
 	sample_file "$DEP/{kern}/ext4/$LEAF" 0 1 0 0x20 3
@@ -68,6 +72,50 @@ csv() {
 	cp root/opt/app/prog "$region/77.jo"
 	opimport --session-dir="$SESSION" old
 	[ "$(csv -l | samples 'image=anon*' symbol=one_part)" = 9 ]
+}
+
+@test "--force does not take this machine's file for one that --root lacks" {
+	sample_file "$DEP/{root}$BATS_FILE_TMPDIR/prog/$LEAF" $MTIME 0 0 "$ONE" 7
+	opimport --session-dir="$SESSION" --root=root --force old
+	[ "$(csv -l | samples symbol=one_part)" = 10 ]
+	opimport --session-dir="$SESSION" --force old
+	[ "$(csv -l | samples symbol=one_part)" = 7 ]
+}
+
+@test "Java signatures are decoded, and a method that was compiled twice is one row" {
+	local region="$DEP/{anon:anon}" raw='Ljava/util/Arrays;fill([[ILjava/lang/String;J)V'
+	sample_file "$region/77.0x0.0xfffff/$LEAF" 0 0 0 $((ONE + 1)) 9 $((THREE + 1)) 2
+	objcopy --redefine-sym "one_part=$raw" --redefine-sym "three_parts=$raw~1" root/opt/app/prog "$region/77.jo"
+	opimport --session-dir="$SESSION" old
+	opreport --session-dir="$SESSION" -l | grep -E '^11 .* java\.util\.Arrays\.fill\(int\[\]\[\], String, long\)$'
+}
+
+# operf_run STORED UNMAPPED LOST
+operf_run() {
+	printf '%s\r\n' '' 'Profiling started at Fri Jul 14 02:40:00 2017' "Nr. non-backtrace samples: $1" \
+		"Nr. samples lost due to no permanent mapping: $2" 'Nr. backtraces skipped due to no file mapping: 99' \
+		"Nr. samples lost reported by perf_events kernel: $3"
+}
+
+@test "the samples that the log calls lost are in the account, for this session's runs alone" {
+	{ operf_run 500 70 70 && operf_run 30 5 1 && operf_run 10 2 2 && operf_run 900 80 80; } >old/samples/operf.log
+	opimport --session-dir="$SESSION" --root=root old
+	[ "$(counter dropped.oprofile) $(counter kernel.lost) $(counter received) $(counter stored)" = "7 3 47 40" ]
+	run -0 opreport --session-dir="$SESSION"
+	[[ $output == *"20.00% of the samples were lost"* ]]
+	operf_run 500 70 1 >old/samples/operf.log
+	run -0 opimport --session-dir="$SESSION" --root=root old
+	[[ $output == *"operf.log tells of 71 lost samples"* ]]
+	[ "$(counter received)" = 40 ]
+}
+
+@test "the daemon's log repeats its totals, and the last ones count" {
+	printf '%s\n' 'oprofiled started Fri Jul 14 02:40:00 2017' \
+		'Nr. non-backtrace samples: 20' 'Nr. samples lost cpu buffer overflow: 1' \
+		'Nr. non-backtrace samples: 40' 'Nr. lost kernel samples: 4' 'Nr. samples lost due to no mm: 4294967295' \
+		'Nr. samples lost cpu buffer overflow: 2' 'Nr. samples lost cpu buffer overflow: 3' >old/samples/oprofiled.log
+	opimport --session-dir="$SESSION" --root=root old
+	[ "$(counter dropped.oprofile) $(counter kernel.lost)" = "4 5" ]
 }
 
 @test "threads, CPUs, events and saved sessions stay apart" {

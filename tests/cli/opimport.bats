@@ -89,6 +89,57 @@ mkperf_of_prog() {
 	[ "$(csv -l | samples symbol=one_part)" = 800 ]
 }
 
+@test "with no recorded build-id, a supplied binary names its samples only with --force" {
+	mkdir -p root/opt
+	cp "$BATS_FILE_TMPDIR/prog" root/opt
+	for form in --zstd=81 --pipe; do
+		mkperf $form --offset="$(offset_of root/opt/prog one_part)" 2 >perf.data
+		run -0 opimport --session-dir="$SESSION" --root=root - <perf.data
+		[[ $output == *"3 sampled files have no names"*--force* ]]
+		[ "$(csv -l | samples image=/opt/prog symbol=/opt/prog)" = 800 ]
+		opimport --session-dir="$SESSION" --root=root --force - < <(cat perf.data)
+		[ "$(csv -l | samples symbol=one_part)" = 800 ]
+	done
+}
+
+@test "--force overrides no build-id, and names no path that was two files" {
+	mkdir given
+	cp "$BATS_FILE_TMPDIR/prog" given
+	for doubt in --build-id=0123456789abcdef --rebuilt; do
+		mkperf $doubt --offset="$(offset_of given/prog one_part)" 2 >perf.data
+		run -0 opimport --session-dir="$SESSION" --image-path=given --force perf.data
+		[ "$(csv -l | samples image=/opt/prog symbol=/opt/prog)" = 800 ]
+	done
+	[[ $output == *"/opt/prog was more than one file"* ]]
+}
+
+@test "a device and inode that the kernel flagged as a build-id are not taken for one" {
+	mkdir given
+	cp "$BATS_FILE_TMPDIR/prog" given
+	for major in 0 8 254 259; do
+		mkperf_of_prog --leaked=$major 2 >perf.data
+		opimport --session-dir="$SESSION" --image-path=given perf.data
+		[ "$(csv -l | samples symbol=one_part)" = 800 ]
+	done
+	# perf copies the false one into its table.
+	mkperf --leaked=8 --build-id=0100000034120000 --offset="$(offset_of given/prog one_part)" 2 >perf.data
+	opimport --session-dir="$SESSION" --image-path=given --force perf.data
+	[ "$(csv -l | samples symbol=one_part)" = 800 ]
+}
+
+@test "deferred user chains are joined to their samples, and a stack that lacks its own is cut" {
+	for form in "" --pipe; do
+		# shellcheck disable=SC2086
+		mkperf_of_prog $form --stacks --deferred 20 >perf.data
+		opimport --session-dir="$SESSION" --image-path="$BATS_FILE_TMPDIR" perf.data
+		assert_rounds 20
+		opexport --session-dir="$SESSION" --format=folded >folded
+		[ "$(awk '/^prog;.*one_part;/ { sum += $NF } END { print sum }' folded)" = 18000 ]
+		grep -E '^prog;\[truncated\];[^;]*fake_net[^;]* 2000$' folded
+		[ "$(account stack.no_user_state --session-dir="$SESSION")" = 2000 ]
+	done
+}
+
 @test "a kallsyms names the kernel only if its text is where the recording has it" {
 	mkperf 2 >perf.data
 	printf '%s\n' 'ffffffff81000000 T _text' 'ffffffff81000100 T busy' 'ffffffff81001000 T _etext' >kallsyms

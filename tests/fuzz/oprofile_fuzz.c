@@ -1,8 +1,23 @@
-/* What OProfile leaves: a sample file's path, a NUL, an abi file, a NUL, and the sample file. */
+/*
+ * What OProfile leaves: a sample file's path, a NUL, an abi file or a log, a NUL, and the
+ * sample file.
+ */
 #include "daemon/import/oprofile_abi.h"
+#include "daemon/import/oprofile_log.h"
 #include "daemon/import/oprofile_path.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static void read_as_log(const char *text, uint64_t stored)
+{
+	OP_AUTO_FREE char *copy = op_strdup(text);
+	OP_AUTO_FREE struct opd_oprofile_log log = { 0 };
+	struct opd_oprofile_run run;
+
+	opd_oprofile_log_parse(copy, &log);
+	if (opd_oprofile_log_match(&log, stored, &run) && run.stored != stored)
+		abort();
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
@@ -14,6 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	struct opd_oprofile_file file;
 	uint64_t key, samples;
 
+	read_as_log(abi_text, op_cursor_left(&input));
 	if (opd_oprofile_path_parse(path_text, &path) &&
 	    (!path.application.name || !path.image.name || (path.has_arcs && !path.callee.name)))
 		abort();

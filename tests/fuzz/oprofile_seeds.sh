@@ -1,5 +1,5 @@
 #!/bin/bash
-# One sample file under two paths, with two abi files.
+# One sample file under two paths, with two abi files; and a log.
 set -eu
 # shellcheck source=../import.bash
 . "$SOURCE/tests/import.bash"
@@ -13,4 +13,5 @@ sample_file ./plain 1 0 0 16 3 32 4
 	printf '%s\0' '{root}/a/{dep}/{root}/a/E.1.0.all.all.all' 'sizeof_struct_opd_header 72'
 	cat plain
 } >flat
+printf '%s\0%s\0%s' '' $'Profiling started at\nNr. non-backtrace samples: 2\nNr. lost kernel samples: 1\n' ab >log
 rm plain

@@ -9,6 +9,10 @@
  *	--no-rounds	unmarked passes, as before Linux 3.17
  *	--hybrid	cycles on two kinds of core, in turn
  *	--stacks	call chains: each sample is called from /opt/prog
+ *	--deferred	their user parts are deferred, and called from --offset. Of each ten, one
+ *			comes before its sample, one 10 rounds late and one, in the module, never
+ *	--leaked=MAJOR	/opt/prog's MMAP2 has that device, under the flag of a build-id
+ *	--rebuilt	a second file is mapped as /opt/prog
  *	--build-id=HEX	that of /opt/prog
  *	--offset=N	where its samples are in that file
  *	--round-size=N	fewer samples in each round
@@ -35,6 +39,7 @@
 #define PACKED_SIZE 1001
 
 enum { BUILD_ID = 2, HOSTNAME = 3, EVENT_DESC = 12 };
+enum { DEFERRED_CHAIN = 22, DEFERRED_MARK = -640, DEFER_BITS_BYTE = 44, LATE_ROUNDS = 10 };
 enum { ATTR = 64, BUILD_ID_RECORD = 67, ROUND = 68, FEATURE = 80, COMPRESSED2 = 83 };
 
 struct bytes {
@@ -42,7 +47,7 @@ struct bytes {
 	size_t size, capacity;
 };
 
-static int is_pipe, no_rounds, hybrid, stacks, zstd_type;
+static int is_pipe, no_rounds, hybrid, stacks, zstd_type, deferred, rebuilt, leaked_major = -1;
 static const char *build_id;
 static uint64_t program_offset = 0x1000, round_size = 1000;
 
@@ -107,6 +112,19 @@ static void put_mapping(struct bytes *to, const char *path, uint64_t addr, uint6
 	end_with_trailer(to, start, time_ns);
 }
 
+static void put_program_by_inode(struct bytes *to, uint64_t inode)
+{
+	size_t start = begin(to, PERF_RECORD_MMAP2,
+			     PERF_RECORD_MISC_USER |
+				     (leaked_major < 0 ? 0 : PERF_RECORD_MISC_MMAP_BUILD_ID));
+
+	put(to, (uint64_t[]){ PID_TID, PROGRAM, LENGTH, 0 }, 32);
+	put(to, (uint32_t[]){ leaked_major < 0 ? 8 : (uint32_t)leaked_major, 1 }, 8);
+	put(to, (uint64_t[]){ inode, 0, 0 }, 24);
+	text(to, "/opt/prog");
+	end_with_trailer(to, start, 0);
+}
+
 static void put_start(struct bytes *to)
 {
 	size_t start = begin(to, PERF_RECORD_COMM, 0);
@@ -116,7 +134,31 @@ static void put_start(struct bytes *to)
 	end_with_trailer(to, start, 0);
 	put_mapping(to, "[kernel.kallsyms]_text", KERNEL, 0);
 	put_mapping(to, "/lib/modules/0.1/kernel/fake-net.ko", MODULE, 0);
-	put_mapping(to, "/opt/prog", PROGRAM, 0);
+	if (leaked_major >= 0 || rebuilt)
+		put_program_by_inode(to, 0x1234);
+	else
+		put_mapping(to, "/opt/prog", PROGRAM, 0);
+	if (rebuilt)
+		put_program_by_inode(to, 0x1235);
+}
+
+static uint64_t cookie_of(uint64_t round, uint64_t index)
+{
+	return (round * 1000 + index) << 32 | 1;
+}
+
+static void put_deferred_chain(struct bytes *to, uint64_t cookie, uint64_t ip, uint64_t time_ns)
+{
+	size_t start = begin(to, DEFERRED_CHAIN, PERF_RECORD_MISC_USER);
+
+	put(to, (uint64_t[]){ cookie, 2, ip, PROGRAM + program_offset + 1 }, 32);
+	end_with_trailer(to, start, time_ns);
+}
+
+static void put_late_chains(struct bytes *to, uint64_t round, uint64_t time_ns)
+{
+	for (uint64_t index = 8; index < round_size; index += 10)
+		put_deferred_chain(to, cookie_of(round, index), PROGRAM + 9, time_ns);
 }
 
 static void put_sample(struct bytes *to, uint64_t round, uint64_t index)
@@ -126,18 +168,29 @@ static void put_sample(struct bytes *to, uint64_t round, uint64_t index)
 		      part < 7 ? PLUGIN + spread :
 		      part < 9 ? KERNEL + 0x100 + spread % 0x100 :
 				 MODULE + spread;
+	uint64_t time_ns = (round + 1) * SECOND + (index + 1) * (SECOND / 1001);
+	uint64_t cookie = cookie_of(round, index);
+
+	if (deferred && part == 7)
+		put_deferred_chain(to, cookie, PROGRAM + 9, time_ns + 1);
+
 	size_t start = begin(to, PERF_RECORD_SAMPLE,
 			     ip >= KERNEL ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
-	uint64_t time_ns = (round + 1) * SECOND + (index + 1) * (SECOND / 1001);
 
 	put(to, (uint64_t[]){ ip, PID_TID, time_ns, FIRST_ID + (hybrid ? index % 2 : 0), 1000 },
 	    40);
-	if (stacks && ip >= KERNEL)
+	if (deferred && ip >= KERNEL)
+		put(to, (uint64_t[]){ 4, PERF_CONTEXT_KERNEL, ip, DEFERRED_MARK, cookie }, 40);
+	else if (deferred)
+		put(to, (uint64_t[]){ 2, DEFERRED_MARK, cookie }, 24);
+	else if (stacks && ip >= KERNEL)
 		put(to, (uint64_t[]){ 4, PERF_CONTEXT_KERNEL, ip, PERF_CONTEXT_USER, PROGRAM + 9 },
 		    40);
 	else if (stacks)
 		put(to, (uint64_t[]){ 3, PERF_CONTEXT_USER, ip, PROGRAM + 9 }, 32);
 	end(to, start);
+	if (deferred && part < 7)
+		put_deferred_chain(to, cookie, ip, time_ns + 1);
 }
 
 static void put_packed(struct bytes *to, const struct bytes *plain, ZSTD_CCtx *zstd)
@@ -170,6 +223,10 @@ static void put_data(struct bytes *to, uint64_t rounds)
 				    round * SECOND);
 		for (uint64_t index = 0; round < rounds && index < round_size; index++)
 			put_sample(&pass, round, index);
+		for (uint64_t old = 0; deferred && old < round; old++)
+			if (old + LATE_ROUNDS == round ||
+			    (round == rounds && old + LATE_ROUNDS > round))
+				put_late_chains(&pass, old, (round + 1) * SECOND);
 		if (zstd_type)
 			put_packed(to, &pass, zstd);
 		else
@@ -195,6 +252,8 @@ static void put_attr(struct bytes *to, int event)
 		.sample_id_all = 1,
 	};
 
+	if (deferred)
+		((unsigned char *)&attr)[DEFER_BITS_BYTE] |= 0xc0;
 	put(to, &attr, attr.size);
 }
 
@@ -296,6 +355,9 @@ int main(int argc, char **argv)
 		{ "no-rounds", no_argument, &no_rounds, 1 },
 		{ "hybrid", no_argument, &hybrid, 1 },
 		{ "stacks", no_argument, &stacks, 1 },
+		{ "deferred", no_argument, &deferred, 1 },
+		{ "rebuilt", no_argument, &rebuilt, 1 },
+		{ "leaked", required_argument, NULL, 'l' },
 		{ "zstd", required_argument, NULL, 'z' },
 		{ "build-id", required_argument, NULL, 'b' },
 		{ "offset", required_argument, NULL, 'o' },
@@ -307,6 +369,8 @@ int main(int argc, char **argv)
 	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
 		if (option == 'z')
 			zstd_type = atoi(optarg);
+		else if (option == 'l')
+			leaked_major = atoi(optarg);
 		else if (option == 'b')
 			build_id = optarg;
 		else if (option == 'o')
