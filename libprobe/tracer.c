@@ -8,6 +8,7 @@
 #include "daemon/recorder.h"
 #include "daemon/source/attach.h"
 #include "libop/base/clock.h"
+#include "libop/store/command.h"
 #include "libprobe/follower.h"
 #include "libprobe/programs.h"
 #include "libprobe/warden.h"
@@ -200,7 +201,8 @@ static bool on_stop(void *context)
 {
 	struct pr_tracer *tracer = context;
 
-	do_round(tracer, false);
+	if (tracer->follower)
+		do_round(tracer, false);
 	tracer->command_has_run = true;
 	return !tracer->failure;
 }
@@ -252,8 +254,10 @@ static struct op_error *open_recorder(struct pr_tracer *tracer)
 		&tracer->recorder));
 	tracer->pipeline = opd_recorder_pipeline(tracer->recorder);
 	tracer->flush_time_ns = now_ns + FLUSH_INTERVAL_NS;
-	if (options->child)
+	if (options->child) {
 		opd_pipeline_set_fact(tracer->pipeline, OP_FACT_COMMAND, options->child->path);
+		opd_pipeline_set_fact(tracer->pipeline, OP_FACT_COMMAND_LINE, "");
+	}
 	opd_pipeline_set_sampling(tracer->pipeline, true, now_ns);
 	return NULL;
 }
@@ -338,6 +342,17 @@ int pr_tracer_fd(const struct pr_tracer *tracer)
 	return tracer->tracking.epoll_fd;
 }
 
+bool pr_tracer_reap(struct pr_tracer *tracer)
+{
+	struct op_child *child = tracer->options.child;
+
+	if (!tracer->warden.child)
+		return op_child_poll(child);
+	if (!child->ended)
+		pr_warden_work(&tracer->warden);
+	return child->ended;
+}
+
 struct op_error *pr_tracer_work(struct pr_tracer *tracer)
 {
 	struct op_child *child = tracer->options.child;
@@ -345,10 +360,8 @@ struct op_error *pr_tracer_work(struct pr_tracer *tracer)
 
 	while (epoll_wait(tracer->tracking.epoll_fd, ready, MAX_READY, 0) == MAX_READY)
 		continue;
-	if (tracer->warden.child)
-		pr_warden_work(&tracer->warden);
-	else if (child)
-		op_child_poll(child);
+	if (child)
+		pr_tracer_reap(tracer);
 	do_round(tracer, false);
 	if (tracer->failure && child && !child->ended)
 		kill(child->pid, SIGKILL);

@@ -39,6 +39,8 @@ int pr_tracer_fd(const struct pr_tracer *tracer);
  * and has then killed the command, before its first instruction.
  */
 OP_MUST_CHECK struct op_error *pr_tracer_work(struct pr_tracer *tracer);
+/* Lets the command go on where it is held, even after the finish. Returns whether it has ended. */
+bool pr_tracer_reap(struct pr_tracer *tracer);
 /* Disarms, delivers the last hits, and warns of what was lost, late or never matched. */
 OP_MUST_CHECK struct op_error *pr_tracer_finish(struct pr_tracer *tracer);
 

@@ -53,14 +53,52 @@ static const char *read_string(struct opd_perf_header *header, struct op_cursor 
 	return intern_field(header, op_cursor_slice(cursor, op_cursor_u32(cursor)));
 }
 
+/* Those of `perf record` whose value is sure to be the next word. */
+static bool takes_next_word(const char *option)
+{
+	static const char *const names[] = {
+		"affinity",   "branch-filter",
+		"call-graph", "cgroup",
+		"clockid",    "control",
+		"count",      "cpu",
+		"delay",      "event",
+		"filter",     "freq",
+		"max-size",   "mmap-flush",
+		"mmap-pages", "output",
+		"pid",	      "proc-map-timeout",
+		"realtime",   "switch-max-files",
+		"synth",      "tid",
+		"uid",	      "vmlinux",
+	};
+
+	if (option[1] != '-')
+		return strpbrk(option, "cCDeFGjkmoprtu") == option + strlen(option) - 1 &&
+		       !strpbrk(option, "ISz");
+	for (size_t i = 0; i < OP_ARRAY_SIZE(names); i++)
+		if (!strcmp(option + 2, names[i]))
+			return true;
+	return false;
+}
+
+/*
+ * The words are perf's own command line. The program is the first after "record" that is no option
+ * or value. A mistake must never make it one of the program's arguments, so it errs to the left.
+ */
 static void read_command(struct opd_perf_header *header, struct op_cursor *cursor)
 {
 	OP_AUTO_BUF text = { 0 };
+	bool in_options = false, is_value = false;
 
+	header->program = NULL;
 	for (uint32_t count = op_cursor_u32(cursor); count && !cursor->failed; count--) {
-		const char *word = read_string(header, cursor);
+		const char *word = read_string(header, cursor) ?: "";
 
-		op_buf_printf(&text, "%s%s", text.count ? " " : "", word ? word : "");
+		op_buf_printf(&text, "%s%s", text.count ? " " : "", word);
+		if (!in_options)
+			in_options = !strcmp(word, "record");
+		else if (!is_value && *word != '-')
+			header->program = header->program ?: word;
+		is_value = !is_value && *word == '-' && takes_next_word(word);
 	}
 	header->command = op_intern(&header->strings, op_buf_text(&text));
 }

@@ -42,7 +42,8 @@ struct opd_perf_header {
 	OP_VEC(struct opd_perf_event) events;
 	OP_TABLE(struct opd_perf_id) ids;
 	OP_TABLE(struct opd_perf_binary) binaries;
-	const char *hostname, *os_release, *arch, *cpu_name, *command; /* each may be NULL */
+	const char *hostname, *os_release, *arch, *cpu_name; /* each may be NULL */
+	const char *command, *program; /* perf's whole line, and what it ran; or NULL */
 	uint32_t cpu_count;
 	bool has_wall_offset;
 	int64_t wall_offset_ns;

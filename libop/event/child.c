@@ -10,6 +10,7 @@
 #include <sys/xattr.h>
 
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
 
@@ -105,6 +106,7 @@ struct op_error *op_child_create(const char *const *argv, struct op_child **ret)
 	**ret = (struct op_child){ .pid = pid,
 				   .path = op_steal(path),
 				   .gate_fd = op_steal_fd(&ours) };
+	op_witness_init(&(*ret)->witness);
 	return NULL;
 }
 
@@ -118,6 +120,7 @@ void op_child_destroy(struct op_child *child)
 		close(child->gate_fd);
 		op_child_wait(child);
 	}
+	op_witness_deinit(&child->witness);
 	free(child->path);
 	free(child);
 }
@@ -187,16 +190,56 @@ void op_child_warn_if_privileged(const struct op_child *child, struct op_notifie
 					 "run as root, or run a plain copy of it");
 }
 
-void op_child_signals(sigset_t *ret)
+static bool is_ignored(int number)
 {
-	struct sigaction hangup;
+	struct sigaction action;
 
+	return !sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN;
+}
+
+void op_child_signals(const struct op_child *child, sigset_t *ret)
+{
 	sigemptyset(ret);
-	sigaddset(ret, SIGCHLD);
 	sigaddset(ret, SIGINT);
 	sigaddset(ret, SIGTERM);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+	sigaddset(ret, SIGQUIT);
+	if (child || !is_ignored(SIGHUP))
 		sigaddset(ret, SIGHUP);
+	if (!child)
+		return;
+	sigaddset(ret, SIGCHLD);
+	sigaddset(ret, SIGUSR1);
+	sigaddset(ret, SIGUSR2);
+	sigaddset(ret, SIGALRM);
+}
+
+/*
+ * A shell starts a script's background job with SIGINT ignored, and the command inherits that. Such
+ * scripts end a profile with `kill -INT`, and would wait for ever.
+ */
+static bool is_deaf_to_interrupt(const struct op_child *child)
+{
+	OP_AUTO_FREE char *status = op_proc_read(child->pid, "status");
+	uint64_t ignored;
+
+	return is_ignored(SIGINT) && status && op_proc_number(status, "SigIgn", 0, 16, &ignored) &&
+	       ignored >> (SIGINT - 1) & 1;
+}
+
+void op_child_pass_signal(struct op_child *child, int number, pid_t sender)
+{
+	if (number == SIGCHLD || child->ended)
+		return;
+
+	/* The terminal's keys signal the whole group, and have no sender. */
+	bool was_for_group = op_witness_take(&child->witness, number) ||
+			     (!child->witness.pid && !sender && number != SIGHUP);
+
+	if (sender == child->pid || (was_for_group && getpgid(child->pid) == getpgrp()))
+		return;
+	if (number == SIGINT && !was_for_group && is_deaf_to_interrupt(child))
+		number = SIGTERM;
+	kill(child->pid, number);
 }
 
 void op_child_wait(struct op_child *child)

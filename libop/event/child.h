@@ -11,6 +11,7 @@
 #include <sys/types.h>
 
 #include "libop/base/error.h"
+#include "libop/event/witness.h"
 
 struct op_child {
 	pid_t pid;
@@ -19,6 +20,7 @@ struct op_child {
 	bool failed; /* its exec did */
 	bool ended;
 	int status; /* as waitpid() gives it, once it has ended */
+	struct op_witness witness;
 };
 
 /* `argv` ends in NULL. The code of an error is ENOENT if there is no such command. */
@@ -41,10 +43,12 @@ bool op_child_poll(struct op_child *child);
 void op_child_wait(struct op_child *child);
 
 /*
- * Sets `ret` to the signals that a command's parent waits for: SIGCHLD, SIGINT, SIGTERM and,
- * except under nohup, SIGHUP.
+ * Sets `ret` to the signals to block and wait for. With a command, they are SIGCHLD and all that
+ * are passed on to it. With NULL, they are those that end a run, which under nohup SIGHUP does not.
  */
-void op_child_signals(sigset_t *ret);
+void op_child_signals(const struct op_child *child, sigset_t *ret);
+/* Sees to it that the command has a signal that we got from `sender`, and has it only once. */
+void op_child_pass_signal(struct op_child *child, int number, pid_t sender);
 
 /* As a shell gives it: the exit status, or 128 and the signal. */
 int op_child_exit_code(const struct op_child *child);

@@ -24,7 +24,9 @@ libop_a_SOURCES += \
 	libop/event/suggest.c \
 	libop/event/suggest.h \
 	libop/event/trial.c \
-	libop/event/trial.h
+	libop/event/trial.h \
+	libop/event/witness.c \
+	libop/event/witness.h
 if HAVE_PFM
 libop_a_SOURCES += libop/event/model.c
 else

@@ -7,6 +7,7 @@
 
 #include "config.h"
 #include "libop/base/text.h"
+#include "libop/store/command.h"
 #include "libpp/export/export.h"
 #include "libpp/format/escape.h"
 #include "libpp/query/stack.h"
@@ -223,7 +224,7 @@ static void put_totals(struct writer *writer, const char *key)
 static void put_header(struct writer *writer)
 {
 	const struct pp_profile *profile = writer->profile;
-	const char *command = op_pack_fact(profile->pack, OP_FACT_COMMAND);
+	OP_AUTO_FREE char *command = op_pack_command(profile->pack);
 	struct op_buf *text = &writer->text;
 
 	op_buf_puts(text, "# callgrind format\nversion: 1\ncreator: " PACKAGE_STRING "\ncmd: ");

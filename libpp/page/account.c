@@ -4,6 +4,7 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
+#include "libop/store/command.h"
 #include "libpp/format/preamble.h"
 #include "libpp/page/data.h"
 #include "libpp/query/stats.h"
@@ -96,7 +97,10 @@ static void add_side(struct op_buf *buf, const struct pp_profile *profile)
 	op_for_each (stat, &stats->list)
 		add_stat(buf, profile, stat);
 	pp_page_close(buf, ']');
-	add_text(buf, "command", op_pack_fact(profile->pack, OP_FACT_COMMAND));
+
+	OP_AUTO_FREE char *command = op_pack_command(profile->pack);
+
+	add_text(buf, "command", command);
 	pp_page_close(buf, '}');
 }
 

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "libop/base/buf.h"
+#include "libop/store/command.h"
 #include "opcontrol/common/java.h"
 
 enum { EXIT_NO_EVENTS = 2 };
@@ -102,9 +103,11 @@ static void set_facts(const struct op_run *run)
 		opd_pipeline_set_fact(pipeline, OP_FACT_VMLINUX, run->request->settings.vmlinux);
 	if (run->request->target.kind != OPD_TARGET_COMMAND)
 		return;
-	for (const char *const *word = run->request->command; *word; word++)
+	for (const char *const *word = run->request->command; run->request->with_arguments && *word;
+	     word++)
 		op_buf_printf(&command, "%s%s", word == run->request->command ? "" : " ", *word);
-	opd_pipeline_set_fact(pipeline, OP_FACT_COMMAND, op_buf_text(&command));
+	opd_pipeline_set_fact(pipeline, OP_FACT_COMMAND, run->request->command[0]);
+	opd_pipeline_set_fact(pipeline, OP_FACT_COMMAND_LINE, op_buf_text(&command));
 }
 
 static struct opd_collect_options collect_options(const struct op_settings *settings)
@@ -179,11 +182,7 @@ struct op_error *op_run_release(struct op_run *run)
 
 int op_run_finish_command(struct op_run *run)
 {
-	if (!op_watch_end_child(run->watch)) {
-		op_notify(run->notifier, OP_WARNING, "%s is still running, as process %d",
-			  run->child->path, run->child->pid);
-		return EXIT_FAILURE;
-	}
+	op_watch_await_child(run->watch);
 
 	int status = run->child->status;
 

@@ -6,26 +6,13 @@
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 
-#include "libop/base/clock.h"
 #include "libop/base/proc.h"
 
-/* How long a command has to act on a signal. */
-#define GRACE_NS (2 * OP_SECOND)
-#define GRACE_POLL_MS 100
-
-static bool is_ignored(int number)
-{
-	struct sigaction action;
-
-	return !sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN;
-}
-
-static int catch_signals(void)
+static int catch_signals(const struct op_child *child)
 {
 	sigset_t set;
 
-	op_child_signals(&set);
-	sigaddset(&set, SIGQUIT);
+	op_child_signals(child, &set);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	/* Neither a closed standard error nor a limit on file sizes is to cost the profile. */
 	signal(SIGPIPE, SIG_IGN);
@@ -52,10 +39,9 @@ struct op_error *op_watch_create(struct opd_target *target, struct op_child *chi
 
 	*watch = (struct op_watch){
 		.child = child,
-		.signal_fd = catch_signals(),
+		.signal_fd = catch_signals(child),
 		.process_fd = -1,
 		.cgroup_fd = -1,
-		.ignores_interrupt = is_ignored(SIGINT),
 	};
 	if (watch->signal_fd < 0)
 		return op_error_errno("cannot catch signals");
@@ -86,19 +72,20 @@ static void read_signals(struct op_watch *watch)
 
 	while (read(watch->signal_fd, &info, sizeof(info)) == sizeof(info)) {
 		int number = (int)info.ssi_signo;
+		pid_t sender = (pid_t)info.ssi_pid;
 
-		if (number == SIGCHLD)
-			continue;
-		if (!watch->signals++)
-			watch->deadline_ns = op_clock_ns(CLOCK_MONOTONIC) + GRACE_NS;
-		if (!watch->child || op_child_poll(watch->child))
-			continue;
-		if (number == SIGINT && watch->ignores_interrupt)
-			kill(watch->child->pid, SIGTERM);
-		/* What the terminal sends has reached the command already. */
-		else if (info.ssi_code != SI_KERNEL)
-			kill(watch->child->pid, number);
+		watch->is_asked_to_end |= number == SIGINT || number == SIGTERM ||
+					  number == SIGHUP || number == SIGQUIT;
+		if (number == SIGTERM && sender == getpid())
+			watch->has_quit = true;
+		else if (watch->child && !op_child_poll(watch->child))
+			op_child_pass_signal(watch->child, number, sender);
 	}
+}
+
+void op_watch_quit(void)
+{
+	kill(getpid(), SIGTERM);
 }
 
 static bool target_has_gone(const struct op_watch *watch)
@@ -106,12 +93,6 @@ static bool target_has_gone(const struct op_watch *watch)
 	if (watch->cgroup_fd >= 0)
 		return faccessat(watch->cgroup_fd, "cgroup.procs", F_OK, 0) && errno == ENOENT;
 	return watch->pid && watch->process_fd < 0 && kill(watch->pid, 0) && errno == ESRCH;
-}
-
-static bool is_out_of_patience(const struct op_watch *watch)
-{
-	return watch->signals &&
-	       (!watch->child || op_clock_ns(CLOCK_MONOTONIC) > watch->deadline_ns);
 }
 
 bool op_watch_wait(struct op_watch *watch, int fd)
@@ -122,40 +103,32 @@ bool op_watch_wait(struct op_watch *watch, int fd)
 		{ .fd = fd, .events = POLLIN },
 	};
 
-	poll(fds, OP_ARRAY_SIZE(fds), watch->signals ? GRACE_POLL_MS : -1);
+	poll(fds, OP_ARRAY_SIZE(fds), -1);
 	if (fds[0].revents) {
 		read_signals(watch);
 		if (watch->child && op_child_poll(watch->child))
 			return false;
 	}
-	return !fds[1].revents && !target_has_gone(watch) && !is_out_of_patience(watch);
+	return !fds[1].revents && !target_has_gone(watch) && !watch->has_quit &&
+	       (watch->child || !watch->is_asked_to_end);
 }
 
 void op_watch_linger(struct op_watch *watch)
 {
 	struct pollfd signals = { .fd = watch->signal_fd, .events = POLLIN };
 
-	while (!watch->signals) {
+	while (!watch->is_asked_to_end) {
 		poll(&signals, 1, -1);
 		read_signals(watch);
 	}
 }
 
-bool op_watch_end_child(struct op_watch *watch)
+void op_watch_await_child(struct op_watch *watch)
 {
 	struct pollfd signals = { .fd = watch->signal_fd, .events = POLLIN };
-	bool asked = false;
 
 	while (!op_child_poll(watch->child)) {
-		if (is_out_of_patience(watch)) {
-			if (asked)
-				return false;
-			kill(watch->child->pid, SIGTERM);
-			watch->deadline_ns = op_clock_ns(CLOCK_MONOTONIC) + GRACE_NS;
-			asked = true;
-		}
-		poll(&signals, 1, watch->signals ? GRACE_POLL_MS : -1);
+		poll(&signals, 1, -1);
 		read_signals(watch);
 	}
-	return true;
 }

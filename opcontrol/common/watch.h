@@ -1,4 +1,7 @@
-/* When a run ends: with its command or its target, or on a signal. */
+/*
+ * When a run ends. One with a command lasts as long as the command, which is passed our signals and
+ * does with them as it would alone. Any other ends with its target, or on a signal.
+ */
 #ifndef OPCONTROL_COMMON_WATCH_H
 #define OPCONTROL_COMMON_WATCH_H
 
@@ -10,9 +13,8 @@ struct op_watch {
 	pid_t pid; /* of a process that is the target; else 0 */
 	int signal_fd;
 	int process_fd, cgroup_fd; /* or -1 */
-	bool ignores_interrupt; /* as in a script's background job; so then does the command */
-	unsigned signals; /* that asked us to end */
-	uint64_t deadline_ns; /* for the command to end in, after the first */
+	bool is_asked_to_end; /* by a signal that ends most programs */
+	bool has_quit;
 };
 
 /*
@@ -30,10 +32,10 @@ bool op_watch_wait(struct op_watch *watch, int fd);
 /* After the run: returns once a signal has asked us to end. */
 void op_watch_linger(struct op_watch *watch);
 
-/*
- * After the run: waits for the command. If we were asked to end, it is too, and false means that
- * it has not.
- */
-bool op_watch_end_child(struct op_watch *watch);
+/* Ends the run from any thread, whether or not its command has ended. */
+void op_watch_quit(void);
+
+/* After the run: waits for the command, however long it takes. */
+void op_watch_await_child(struct op_watch *watch);
 
 #endif

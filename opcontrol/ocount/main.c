@@ -12,8 +12,6 @@
 
 /* How often to look whether tasks that are not our children have ended. */
 #define POLL_NS (100 * OP_MILLISECOND)
-/* How long an interrupted command has to end, before its counts are printed without it. */
-#define GRACE_NS OP_SECOND
 
 struct run {
 	const struct ocount_options *options;
@@ -21,7 +19,7 @@ struct run {
 	struct ocount_counters *counters;
 	struct ocount_printer printer;
 	sigset_t signals;
-	uint64_t stop_time_ns; /* UINT64_MAX until a signal sets it */
+	bool was_stopped; /* by a signal; a command is passed it instead */
 };
 
 static void await_signal(struct run *run, uint64_t timeout_ns)
@@ -31,13 +29,10 @@ static void await_signal(struct run *run, uint64_t timeout_ns)
 	siginfo_t info;
 	int number = sigtimedwait(&run->signals, &info, &timeout);
 
-	if (number < 0 || number == SIGCHLD)
-		return;
-	/* The terminal's Ctrl-C has reached the command by itself. */
-	if (run->child && info.si_code != SI_KERNEL)
-		kill(run->child->pid, number);
-	run->stop_time_ns = OP_MIN(run->stop_time_ns,
-				   op_clock_ns(CLOCK_MONOTONIC) + (run->child ? GRACE_NS : 0));
+	if (number > 0 && run->child)
+		op_child_pass_signal(run->child, number, info.si_pid);
+	else if (number > 0)
+		run->was_stopped = true;
 }
 
 /* Returns true at `time_ns`, or false sooner if it is all over. */
@@ -46,13 +41,12 @@ static bool wait_until(struct run *run, uint64_t time_ns)
 	for (;;) {
 		uint64_t now_ns = op_clock_ns(CLOCK_MONOTONIC);
 
-		if (now_ns >= run->stop_time_ns ||
-		    (run->child ? op_child_poll(run->child) :
-				  ocount_tasks_ended(&run->options->plan)))
+		if (run->was_stopped || (run->child ? op_child_poll(run->child) :
+						      ocount_tasks_ended(&run->options->plan)))
 			return false;
 		if (now_ns >= time_ns)
 			return true;
-		uint64_t left_ns = OP_MIN(time_ns, run->stop_time_ns) - now_ns;
+		uint64_t left_ns = time_ns - now_ns;
 		bool polls = !run->child && !ocount_counts_cpus(&run->options->plan);
 
 		await_signal(run, OP_MIN(left_ns, polls ? POLL_NS : OP_DAY));
@@ -84,8 +78,6 @@ static struct op_error *watch(struct run *run)
 		going = wait_until(run, step_ns ? start_ns + (done + 1) * step_ns : UINT64_MAX);
 		OP_TRY(print_reading(run));
 	}
-	if (run->child)
-		wait_until(run, UINT64_MAX);
 	return NULL;
 }
 
@@ -139,17 +131,23 @@ static struct op_error *count(const struct ocount_options *options, struct op_ch
 			     .command = child ? child->path : NULL,
 			     .brief = options->brief,
 			     .timed = options->interval_ns },
-		.stop_time_ns = UINT64_MAX,
 	};
 
-	op_child_signals(&run.signals);
+	op_child_signals(child, &run.signals);
 	sigprocmask(SIG_BLOCK, &run.signals, NULL);
 	op_perf_allow_descriptors();
 	OP_TRY(op_event_list_create(&wanted, &events));
 	describe_events(events, wanted.notifier);
 	OP_TRY(ocount_counters_create(&options->plan, events, &counters));
 	run.counters = counters;
-	return count_to_output(&run);
+	if (child)
+		signal(SIGPIPE, SIG_IGN);
+
+	struct op_error *error = count_to_output(&run);
+
+	if (child && child->gate_fd < 0)
+		wait_until(&run, UINT64_MAX);
+	return error;
 }
 
 static int count_command(struct ocount_options *options)

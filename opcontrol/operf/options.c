@@ -18,6 +18,8 @@ static const struct poptOption table[] = {
 	  "the most that --keep may store", "SIZE" },
 	{ "flush-interval", 0, POPT_ARG_STRING, NULL, OP_REQUEST_SETTING(2),
 	  "how often samples are written to disk", "SECONDS" },
+	{ "with-arguments", 0, POPT_ARG_NONE, NULL, 'w',
+	  "store the command's arguments, and not only its name", NULL },
 	{ "lazy-conversion", 'l', POPT_ARG_NONE, NULL, 'l', "write samples only at the end", NULL },
 	{ "verbose", 'V', POPT_ARG_STRING | POPT_ARGFLAG_OPTIONAL, NULL, 'V', "say more", "LIST" },
 	POPT_TABLEEND
@@ -63,6 +65,7 @@ static struct op_error *take(void *context, int option, const char *value)
 	if (option == 'c')
 		settings->separate |= OP_SEPARATE_CPU;
 	options->append |= option == 'a';
+	options->request.with_arguments |= option == 'w';
 	options->lazy |= option == 'l';
 	options->verbose |= option == 'V';
 	return NULL;

@@ -1,7 +1,6 @@
 /*
  * optop: a live view of the machine, a cgroup, a process or a command. This thread drains the
- * rings, and another shows the samples. When that one has finished, it ends the run as a user
- * would, with SIGTERM.
+ * rings, and another shows the samples. When that one has finished, it ends the run.
  */
 #include <errno.h>
 #include <pthread.h>
@@ -122,7 +121,7 @@ static void *show(void *context)
 	if (!top->is_sampling)
 		return NULL;
 	top->display_error = (top->browses ? optop_browse : optop_print)(&top->display);
-	kill(getpid(), SIGTERM);
+	op_watch_quit();
 	return NULL;
 }
 
@@ -157,7 +156,7 @@ static bool sample(struct optop *top)
 	while (op_watch_wait(run->watch, opd_sampler_fd(run->sampler)))
 		opd_sampler_work(run->sampler);
 
-	bool command_ended = run->child && run->child->ended && !run->watch->signals;
+	bool command_ended = run->child && run->child->ended && !run->watch->is_asked_to_end;
 
 	opd_sampler_stop(run->sampler);
 	opd_sampler_destroy(op_steal(run->sampler));
@@ -176,6 +175,14 @@ static bool join_display(struct optop *top)
 				pthread_timedjoin_np(top->thread, NULL, &deadline));
 }
 
+/* To quit is to end the command. If the terminal was closed, SIGHUP speaks for itself. */
+static void end_command(struct optop *top)
+{
+	if (!op_child_poll(top->run.child) && (!top->browses || isatty(STDIN_FILENO)))
+		kill(top->run.child->pid, SIGTERM);
+	op_watch_await_child(top->run.watch);
+}
+
 int main(int argc, char **argv)
 {
 	OP_CLEANUP(optop_deinit) struct optop top = { 0 };
@@ -190,8 +197,10 @@ int main(int argc, char **argv)
 	bool command_ended = sample(&top), joined = join_display(&top);
 	int status = EXIT_SUCCESS;
 
-	if (top.run.child && (command_ended || !op_watch_end_child(top.run.watch)))
+	if (command_ended)
 		status = op_run_finish_command(&top.run);
+	else if (top.run.child)
+		end_command(&top);
 	if (!joined) {
 		remove_session(&top);
 		_exit(status);

@@ -5,16 +5,12 @@
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 
-#include "libop/base/clock.h"
 #include "libop/cli/cli.h"
 #include "libop/event/open.h"
 #include "libprobe/bpf.h"
 #include "libprobe/tracer.h"
 #include "opcontrol/optrace/listing.h"
 #include "opcontrol/optrace/print.h"
-
-/* How long an interrupted command has to end, before it is left to run without its probes. */
-#define GRACE_NS OP_SECOND
 
 struct run {
 	const struct optrace_options *options;
@@ -25,7 +21,7 @@ struct run {
 	struct optrace_printer printer;
 	FILE *file;
 	int cgroup_fd, signal_fd, process_fd;
-	uint64_t stop_time_ns; /* UINT64_MAX until something sets it */
+	bool was_stopped; /* by a signal; a command is passed it instead */
 	int write_failure;
 };
 
@@ -111,7 +107,7 @@ static struct op_error *catch_signals(struct run *run)
 	sigset_t signals;
 
 	signal(SIGPIPE, SIG_IGN);
-	op_child_signals(&signals);
+	op_child_signals(run->child, &signals);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	run->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	return run->signal_fd < 0 ? op_error_errno("cannot catch signals") : NULL;
@@ -121,15 +117,11 @@ static void take_signals(struct run *run)
 {
 	struct signalfd_siginfo info;
 
-	while (read(run->signal_fd, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo == SIGCHLD)
-			continue;
-		/* The terminal's Ctrl-C has reached the command by itself. */
-		if (run->child && info.ssi_code != SI_KERNEL)
-			kill(run->child->pid, (int)info.ssi_signo);
-		run->stop_time_ns = OP_MIN(run->stop_time_ns, op_clock_ns(CLOCK_MONOTONIC) +
-								      (run->child ? GRACE_NS : 0));
-	}
+	while (read(run->signal_fd, &info, sizeof(info)) == sizeof(info))
+		if (run->child)
+			op_child_pass_signal(run->child, (int)info.ssi_signo, (pid_t)info.ssi_pid);
+		else
+			run->was_stopped = true;
 }
 
 static struct op_error *watch(struct run *run, struct pr_tracer *tracer)
@@ -146,13 +138,24 @@ static struct op_error *watch(struct run *run, struct pr_tracer *tracer)
 	} else {
 		fputs("optrace: Tracing; press Ctrl-C to stop.\n", stderr);
 	}
-	while (!watched[0].revents && !(run->child && run->child->ended) &&
-	       op_clock_ns(CLOCK_MONOTONIC) < run->stop_time_ns && flush_output(run)) {
+	while (!watched[0].revents && !(run->child && run->child->ended) && !run->was_stopped &&
+	       flush_output(run)) {
 		poll(watched, OP_ARRAY_SIZE(watched), PR_ROUND_MS);
 		take_signals(run);
 		OP_TRY(pr_tracer_work(tracer));
 	}
 	return NULL;
+}
+
+/* If the output has failed, the command is still running, and goes on without its probes. */
+static void await_command(struct run *run, struct pr_tracer *tracer)
+{
+	struct pollfd signals = { run->signal_fd, POLLIN, 0 };
+
+	while (run->child && !pr_tracer_reap(tracer)) {
+		poll(&signals, 1, -1);
+		take_signals(run);
+	}
 }
 
 static struct op_error *open_session(struct run *run, struct op_writer **ret)
@@ -204,8 +207,11 @@ static struct op_error *trace(struct run *run)
 	optrace_print_kept(&run->printer);
 	if (!prints_hits)
 		optrace_print_counts(&run->printer);
-	OP_TRY(finish_output(run));
-	return op_steal(unstored);
+
+	struct op_error *unwritten = finish_output(run);
+
+	await_command(run, tracer);
+	return unwritten ?: op_steal(unstored);
 }
 
 static struct op_error *list(struct run *run)
@@ -231,7 +237,6 @@ int main(int argc, char **argv)
 		.cgroup_fd = -1,
 		.signal_fd = -1,
 		.process_fd = -1,
-		.stop_time_ns = UINT64_MAX,
 	};
 
 	error = find_target(&run) ?: options.subject ? list(&run) : trace(&run);
