@@ -122,8 +122,7 @@ static bool take_image(void *context, struct opd_image *image, int fd, int root_
 
 static void maintain(struct opd_recorder *recorder)
 {
-	OP_AUTO(op_error) *error =
-		op_writer_maintain(recorder->options.writer, op_clock_ns(CLOCK_REALTIME));
+	OP_AUTO(op_error) *error = op_writer_maintain(recorder->options.writer, op_now_read());
 
 	if (error && !recorder->cannot_maintain)
 		op_notify(recorder->options.notifier, OP_WARNING, "%s", error->message);
@@ -233,7 +232,7 @@ struct op_error *opd_recorder_finish(struct opd_recorder *recorder)
 	opd_worker_wait(recorder->worker, 0);
 	if (!stores_packs(&recorder->options))
 		return NULL;
-	if (recorder->backlog) {
+	if (recorder->backlog || recorder->unwritten) {
 		OP_AUTO(op_pack) *pack = op_pack_create();
 
 		opd_arrears_settle(&recorder->backlog, pack);

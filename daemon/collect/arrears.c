@@ -15,14 +15,23 @@ static void copy_notes(struct op_pack *into, uint32_t window, const struct op_pa
 		op_pack_note(into, window, note->text);
 }
 
+static void copy_coverage(struct op_pack *into, const struct op_pack *from)
+{
+	op_for_each (span, &from->coverage)
+		op_pack_cover(into, *span);
+}
+
 void opd_arrears_add(struct op_pack **arrears, const struct op_pack *lost, enum op_counter reason)
 {
+	if (!lost->windows.count && !lost->coverage.count)
+		return;
+	if (!*arrears)
+		*arrears = op_pack_create();
+	copy_coverage(*arrears, lost);
 	if (!lost->windows.count)
 		return;
-	if (!*arrears) {
-		*arrears = op_pack_create();
+	if (!(*arrears)->windows.count)
 		op_pack_window(*arrears, lost->windows.items[0]);
-	}
 
 	struct op_span *span = (*arrears)->windows.items;
 
@@ -48,6 +57,9 @@ void opd_arrears_settle(struct op_pack **arrears, struct op_pack *into)
 	OP_AUTO(op_pack) *owed = op_steal(*arrears);
 
 	if (!owed)
+		return;
+	copy_coverage(into, owed);
+	if (!owed->windows.count)
 		return;
 
 	uint32_t window = op_pack_window(into, owed->windows.items[0]);

@@ -1,7 +1,7 @@
 /*
  * What is owed to the account for packs that never reached the disk. Their counts are gone, but
- * their samples are written as dropped with the next pack that does. It stays small however many
- * packs go into it: all fall in one window.
+ * their samples are written as dropped with the next pack that does, and their time as sampled.
+ * It stays small however many packs go into it: all fall in one window.
  */
 #ifndef OPD_COLLECT_ARREARS_H
 #define OPD_COLLECT_ARREARS_H

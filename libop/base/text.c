@@ -252,3 +252,16 @@ unsigned op_edit_distance(const char *a, const char *b)
 	}
 	return rows[(height - 1) % 3 * width + width - 1];
 }
+
+char *op_format_period(uint64_t start_wall_ns, uint64_t end_wall_ns)
+{
+	const time_t seconds[] = { (time_t)(start_wall_ns / OP_SECOND),
+				   (time_t)(end_wall_ns / OP_SECOND) };
+	char texts[2][32] = { "", "" };
+	struct tm local;
+
+	for (size_t i = 0; i < 2; i++)
+		if (localtime_r(&seconds[i], &local))
+			strftime(texts[i], sizeof(texts[i]), "%F %T", &local);
+	return op_asprintf("from %s to %s", texts[0], texts[1]);
+}

@@ -27,6 +27,9 @@ bool op_parse_size(const char *text, uint64_t *ret);
 /* One or more of NUMBER and ms, s, m, h, d or w, as in 1h30m. A bare number is seconds. */
 bool op_parse_duration(const char *text, uint64_t *ret_ns);
 
+/* "from 2026-01-31 23:00:00 to 2026-02-01 00:00:00", in local time. The caller frees it. */
+char *op_format_period(uint64_t start_wall_ns, uint64_t end_wall_ns);
+
 /* The length of the valid UTF-8 character at `text`, or 0 if there is none or it is the NUL. */
 size_t op_utf8_decode(const char *text, uint32_t *ret_code_point);
 /*

@@ -17,6 +17,7 @@ struct op_error *op_session_options(const struct op_settings *settings, struct o
 		.share_with_group = settings->group,
 		.max_age_ns = settings->max_age_ns,
 		.max_size = settings->max_size,
+		.ends_with_folder = true,
 		.notifier = notifier,
 	};
 	return settings->group ? op_settings_group(settings, &ret->group) : NULL;

@@ -9,8 +9,6 @@
 
 #define DRAFT_DIR ".draft"
 #define TRASH_DIR ".trash"
-/* Frames further apart than this, as after a step of the clock, go to different epochs. */
-#define MAX_SEALED_SPAN_NS (2 * OP_HOUR)
 
 struct op_error *op_discard(int dir_fd, const char *name)
 {
@@ -184,6 +182,30 @@ struct op_error *op_current_recover(struct op_current *current)
 			       current->shown);
 }
 
+bool op_current_is_in_place(const struct op_current *current)
+{
+	return current->fd < 0 ||
+	       (op_folder_holds(current->samples_fd, current->folder, current->fd) &&
+		(current->journal.fd < 0 ||
+		 op_folder_holds(current->fd, OP_JOURNAL_FILE, current->journal.fd)));
+}
+
+struct op_error *op_current_reopen(struct op_current *current)
+{
+	struct op_id id = current->id;
+	uint64_t last_flush = current->last_flush;
+
+	op_current_forget(current);
+	OP_TRY(op_current_recover(current));
+	/* Whoever has been sent the flushes that are gone knows them by their numbers. */
+	if (op_id_equal(&id, &current->id)) {
+		if (current->last_sealed == current->last_flush)
+			current->last_sealed = OP_MAX(current->last_sealed, last_flush);
+		current->last_flush = OP_MAX(current->last_flush, last_flush);
+	}
+	return NULL;
+}
+
 struct op_error *op_current_append(struct op_current *current, const struct op_pack *pack)
 {
 	uint64_t flush = current->last_flush + 1;
@@ -257,7 +279,7 @@ static uint64_t plan_epoch(const struct op_current *current, struct op_frames fr
 			continue;
 		struct op_span wider = op_span_hull(span, part.head.span);
 
-		if (span.end_wall_ns && op_span_length(wider) > MAX_SEALED_SPAN_NS) {
+		if (span.end_wall_ns && op_span_length(wider) > OP_MAX_SEALED_SPAN_NS) {
 			last = part.head.first - 1;
 			break;
 		}

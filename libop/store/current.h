@@ -40,6 +40,10 @@ void op_current_deinit(struct op_current *current);
 OP_MUST_CHECK struct op_error *op_current_recover(struct op_current *current);
 /* Starts a new life, once the folder has been moved away. */
 void op_current_forget(struct op_current *current);
+/* False if someone has removed, moved or replaced the folder or the journal that is held open. */
+bool op_current_is_in_place(const struct op_current *current);
+/* Lets go of both, and carries on with whatever is left of the session. */
+OP_MUST_CHECK struct op_error *op_current_reopen(struct op_current *current);
 
 OP_MUST_CHECK struct op_error *op_current_append(struct op_current *current,
 						 const struct op_pack *pack);
@@ -49,6 +53,8 @@ uint64_t op_current_epoch_size(struct op_current *current, size_t epoch);
 
 /* An epoch that lasts less than this keeps the windows that it was given. */
 #define OP_SHORT_EPOCH_NS (10 * OP_MINUTE)
+/* Frames further apart than this, as after a step of the clock, go to different epochs. */
+#define OP_MAX_SEALED_SPAN_NS (2 * OP_HOUR)
 
 /* An epoch being made. A session has one at most. */
 struct op_draft {

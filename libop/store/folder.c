@@ -316,6 +316,15 @@ int op_folder_open_file(int dir_fd, const char *name, int flags)
 	return openat(dir_fd, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
+bool op_folder_holds(int dir_fd, const char *name, int fd)
+{
+	struct stat held, named;
+
+	if (fstatat(dir_fd, name, &named, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno != ENOENT;
+	return fstat(fd, &held) < 0 || (held.st_dev == named.st_dev && held.st_ino == named.st_ino);
+}
+
 uint64_t op_folder_size(int dir_fd, const char *name)
 {
 	struct stat status;

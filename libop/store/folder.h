@@ -40,6 +40,9 @@ int op_folder_create_file(int dir_fd, const char *name, struct op_access access)
 int op_folder_open_dir(int dir_fd, const char *name);
 int op_folder_open_file(int dir_fd, const char *name, int flags);
 
+/* Whether `name` still leads to what `fd` has open. */
+bool op_folder_holds(int dir_fd, const char *name, int fd);
+
 /* The room that an entry and all below it take on the disk. */
 uint64_t op_folder_size(int dir_fd, const char *name);
 

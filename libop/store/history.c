@@ -1,9 +1,13 @@
 #include "libop/store/history.h"
 
+#include <inttypes.h>
+
 #include "libop/base/clock.h"
+#include "libop/base/text.h"
 #include "libop/store/span.h"
 
 #define RETRY_NS (5 * OP_MINUTE)
+#define NOTE_INTERVAL_NS OP_MINUTE
 /* Data goes an epoch at a time, so no epoch may be more than this part of a bound. */
 #define STEPS_IN_A_BOUND 8
 /* A merged epoch is taken to be this many times smaller than its inputs. */
@@ -78,6 +82,18 @@ static size_t find_run(struct op_history *history, size_t first, uint64_t now_wa
 	return end;
 }
 
+/* A day is merged all at once, so its youngest epoch decides. */
+static bool day_is_old(const struct op_history *history, size_t member)
+{
+	const struct op_current *current = history->current;
+	const struct op_epoch *last = &current->epochs.items[member];
+
+	while (last + 1 < current->epochs.items + current->epochs.count &&
+	       day_of(last + 1) == day_of(last))
+		last++;
+	return op_ages_of(&history->ages, last->name.last) >= OP_DAY;
+}
+
 static struct op_error *begin_merge(struct op_history *history, uint64_t now_wall_ns)
 {
 	struct op_current *current = history->current;
@@ -88,7 +104,7 @@ static struct op_error *begin_merge(struct op_history *history, uint64_t now_wal
 		const struct op_epoch *epoch = &current->epochs.items[first];
 		bool is_short = op_span_length(span) < OP_SHORT_EPOCH_NS;
 
-		if (end == first || (end == first + 1 && is_short))
+		if (end == first || (end == first + 1 && is_short) || !day_is_old(history, first))
 			continue;
 		history->merged_flush = epoch->name.first - 1;
 		history->last_merge_flush = current->epochs.items[end - 1].name.last;
@@ -175,35 +191,34 @@ struct op_error *op_history_sweep(struct op_history *history)
 	return NULL;
 }
 
-static struct op_error *drop(struct op_history *history, size_t epoch)
+static struct op_error *drop_oldest(struct op_history *history, const char *bound)
 {
-	if (history->merge.current &&
-	    history->current->epochs.items[epoch].name.last >= history->merge.first_flush)
+	struct op_current *current = history->current;
+	uint64_t size = op_current_epoch_size(current, 0);
+	struct op_epoch epoch = current->epochs.items[0];
+
+	if (history->merge.current && epoch.name.last >= history->merge.first_flush)
 		op_history_interrupt(history);
-	return op_current_drop(history->current, epoch);
+	OP_TRY(op_current_drop(current, 0));
+
+	OP_AUTO_FREE char *period =
+		op_format_period(epoch.span.start_wall_ns, epoch.span.end_wall_ns);
+
+	op_notify(current->notifier, OP_INFO,
+		  "%s removed the samples %s (%s/%s, %" PRIu64 " bytes)", bound, period,
+		  current->shown, epoch.name.text, size);
+	return NULL;
 }
 
-static struct op_error *bound_age(struct op_history *history, uint64_t now_wall_ns)
+static struct op_error *bound_age(struct op_history *history)
 {
 	struct op_current *current = history->current;
 	size_t count = current->epochs.count;
-	struct op_span span = { 0 };
 
-	if (!history->max_age_ns || now_wall_ns < history->max_age_ns ||
-	    is_within(now_wall_ns, history->leap_wall_ns, OP_HOUR))
-		return NULL;
-	for (size_t i = 0; i < current->epochs.count;) {
-		/* One whose time is unknown is no younger than the next that has one. */
-		for (size_t next = i; next < current->epochs.count; next++) {
-			span = current->epochs.items[next].span;
-			if (span.end_wall_ns)
-				break;
-		}
-		if (span.end_wall_ns && span.end_wall_ns <= now_wall_ns - history->max_age_ns)
-			OP_TRY(drop(history, i));
-		else
-			i++;
-	}
+	while (history->max_age_ns && current->epochs.count &&
+	       op_ages_of(&history->ages, current->epochs.items[0].name.last) >=
+		       history->max_age_ns)
+		OP_TRY(drop_oldest(history, "--max-age"));
 	return count != current->epochs.count ? op_history_sweep(history) : NULL;
 }
 
@@ -252,7 +267,7 @@ static struct op_error *bound_size(struct op_history *history)
 			break;
 		}
 		gone = current->epochs.items[0].name.last;
-		OP_TRY(drop(history, 0));
+		OP_TRY(drop_oldest(history, "--max-size"));
 	}
 	if (!unknown)
 		op_kept_sweep(history->kept, &needs, gone);
@@ -282,11 +297,29 @@ static struct op_error *attempt(struct op_history *history, uint64_t now_wall_ns
 	return op_error_advise(error, "nothing is lost, and it will be tried again");
 }
 
-struct op_error *op_history_maintain(struct op_history *history, uint64_t now_wall_ns)
+/* Merging does well enough on the ages that the epochs themselves prove. */
+static void note_ages(const struct op_history *history)
 {
-	/* A clock that was set wrong has an hour to be set right before it costs any history. */
-	if (history->last_wall_ns && now_wall_ns > history->last_wall_ns + OP_DAY)
-		history->leap_wall_ns = now_wall_ns;
+	if (history->max_age_ns)
+		op_ages_store(&history->ages, history->current);
+}
+
+void op_history_deinit(struct op_history *history)
+{
+	op_history_interrupt(history);
+	note_ages(history);
+	op_ages_deinit(&history->ages);
+}
+
+struct op_error *op_history_maintain(struct op_history *history, struct op_now now)
+{
+	uint64_t now_wall_ns = now.wall_ns;
+
+	op_ages_advance(&history->ages, history->current, now);
+	if (!is_within(now.time_ns, history->noted_ns, NOTE_INTERVAL_NS)) {
+		history->noted_ns = now.time_ns;
+		note_ages(history);
+	}
 	history->last_wall_ns = now_wall_ns;
 	if (!is_within(now_wall_ns, history->aged_wall_ns, OP_MINUTE)) {
 		history->aged_wall_ns = now_wall_ns;
@@ -295,9 +328,9 @@ struct op_error *op_history_maintain(struct op_history *history, uint64_t now_wa
 	/* The bounds apply even if sealing fails: they may be what makes room for it. */
 	OP_AUTO(op_error) *unsealed = attempt(history, now_wall_ns, seal_if_due);
 
-	OP_TRY(bound_age(history, now_wall_ns));
+	OP_TRY(bound_age(history));
 	OP_TRY(bound_size(history));
-	if (unsealed || is_within(now_wall_ns, history->leap_wall_ns, OP_HOUR))
+	if (unsealed)
 		return op_steal(unsealed);
 	return attempt(history, now_wall_ns, merge_some);
 }

@@ -5,7 +5,7 @@
 #ifndef OP_STORE_HISTORY_H
 #define OP_STORE_HISTORY_H
 
-#include "libop/store/current.h"
+#include "libop/store/ages.h"
 #include "libop/store/kept.h"
 
 /* Frames share nothing, so a long journal is slow to read. */
@@ -21,16 +21,19 @@ struct op_history {
 	struct op_draft merge;
 	uint64_t merged_flush, last_merge_flush;
 
+	struct op_ages ages;
+	uint64_t noted_ns; /* when the ages were last stored */
+
 	uint64_t last_wall_ns; /* of the previous call */
 	uint64_t failed_wall_ns; /* when sealing or merging last failed */
-	uint64_t leap_wall_ns; /* when the clock last leapt ahead */
 	uint64_t aged_wall_ns; /* when the kept files were last aged */
 	bool surveyed; /* the kept files, since the sessions last changed hands */
 	uint64_t stuck_flush; /* the last sealed one when nothing more could be removed, plus one */
 };
 
-OP_MUST_CHECK struct op_error *op_history_maintain(struct op_history *history,
-						   uint64_t now_wall_ns);
+OP_MUST_CHECK struct op_error *op_history_maintain(struct op_history *history, struct op_now now);
+/* Leaves the ages for the next writer. */
+void op_history_deinit(struct op_history *history);
 /* Gives up a merge that is under way. Due before anything else changes the session's epochs. */
 void op_history_interrupt(struct op_history *history);
 /* Removes the kept files that no session needs. */

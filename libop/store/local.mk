@@ -1,6 +1,8 @@
 libop_a_SOURCES += \
 	libop/store/account.c \
 	libop/store/account.h \
+	libop/store/ages.c \
+	libop/store/ages.h \
 	libop/store/backlog.c \
 	libop/store/backlog.h \
 	libop/store/builder.c \
@@ -49,6 +51,7 @@ libop_a_SOURCES += \
 
 libtest_a_SOURCES += tests/unit/sessions.c tests/unit/sessions.h
 unit_tests += \
+	tests/unit/store_age_test \
 	tests/unit/store_crash_test \
 	tests/unit/store_folder_test \
 	tests/unit/store_format_test \

@@ -15,6 +15,9 @@
 struct op_writer {
 	char *session_dir;
 	int dir_fd, lock_fd, samples_fd;
+	bool ends_with_folder;
+	bool is_adrift; /* some of those descriptors may lead nowhere */
+	bool is_unlocked; /* the lock was removed, and has not been won again */
 	struct op_notifier notifier;
 	struct op_current current;
 	struct op_kept kept;
@@ -87,6 +90,7 @@ struct op_error *op_writer_create(const struct op_writer_options *options, struc
 
 	writer->session_dir = op_strdup(options->session_dir);
 	writer->dir_fd = writer->lock_fd = writer->samples_fd = -1;
+	writer->ends_with_folder = options->ends_with_folder;
 	writer->notifier = options->notifier;
 	writer->history = (struct op_history){ .current = &writer->current,
 					       .kept = &writer->kept,
@@ -107,7 +111,7 @@ void op_writer_destroy(struct op_writer *writer)
 {
 	if (!writer)
 		return;
-	op_history_interrupt(&writer->history);
+	op_history_deinit(&writer->history);
 	op_current_deinit(&writer->current);
 	op_kept_deinit(&writer->kept);
 	op_cleanup_close(&writer->samples_fd);
@@ -122,8 +126,71 @@ int op_writer_dir_fd(const struct op_writer *writer)
 	return writer->dir_fd;
 }
 
+static struct op_error *remake_folder(struct op_writer *writer)
+{
+	struct stat status;
+	int fd = -1;
+
+	if (fstat(writer->dir_fd, &status) < 0 || status.st_nlink)
+		return NULL;
+	if (writer->ends_with_folder)
+		return op_error_new(ENOENT, "the session folder %s was removed",
+				    writer->session_dir);
+	OP_TRY(op_folder_open_path(writer->session_dir, writer->current.access, &fd));
+	close(writer->dir_fd);
+	writer->dir_fd = fd;
+	return NULL;
+}
+
+/* A step that fails leaves `is_adrift` set, and all are taken again before the next change. */
+static struct op_error *reopen(struct op_writer *writer)
+{
+	struct op_access access = writer->current.access;
+
+	op_history_interrupt(&writer->history);
+	writer->history.surveyed = false;
+	writer->history.stuck_flush = 0;
+	OP_TRY(remake_folder(writer));
+	if (writer->is_unlocked || !op_folder_holds(writer->dir_fd, LOCK_FILE, writer->lock_fd)) {
+		writer->is_unlocked = true;
+		op_cleanup_close(&writer->lock_fd);
+		OP_TRY(take_lock(writer));
+		writer->is_unlocked = false;
+	}
+	op_cleanup_close(&writer->samples_fd);
+	OP_TRY(open_samples(writer, access));
+	writer->current.samples_fd = writer->samples_fd;
+	if (!op_folder_holds(writer->dir_fd, OP_SYMBOLS_DIR, writer->kept.fd)) {
+		op_cleanup_close(&writer->kept.fd);
+		writer->kept.size_known = writer->kept.path_synced = false;
+	}
+	if (writer->kept.fd < 0)
+		OP_TRY(op_folder_open(writer->dir_fd, OP_SYMBOLS_DIR, writer->kept.shown, access,
+				      &writer->kept.fd));
+	return op_current_reopen(&writer->current);
+}
+
+/* What is written through a descriptor whose name has gone can never be read. */
+static struct op_error *find_footing(struct op_writer *writer)
+{
+	if (!writer->is_adrift && op_folder_holds(writer->dir_fd, LOCK_FILE, writer->lock_fd) &&
+	    op_folder_holds(writer->dir_fd, OP_SAMPLES_DIR, writer->samples_fd) &&
+	    op_folder_holds(writer->dir_fd, OP_SYMBOLS_DIR, writer->kept.fd) &&
+	    op_current_is_in_place(&writer->current))
+		return NULL;
+	writer->is_adrift = true;
+	OP_TRY(reopen(writer));
+	writer->is_adrift = false;
+	op_notify(
+		writer->notifier, OP_WARNING,
+		"files of %s were removed or moved during the recording, which goes on with what is left",
+		writer->session_dir);
+	return NULL;
+}
+
 struct op_error *op_writer_append(struct op_writer *writer, const struct op_pack *pack)
 {
+	OP_TRY(find_footing(writer));
 	struct op_error *error = op_current_append(&writer->current, pack);
 
 	/* New samples have the first claim on what room there is. */
@@ -138,14 +205,16 @@ struct op_error *op_writer_append(struct op_writer *writer, const struct op_pack
 
 struct op_error *op_writer_seal(struct op_writer *writer)
 {
+	OP_TRY(find_footing(writer));
 	op_history_interrupt(&writer->history);
 	return op_error_advise(op_current_seal(&writer->current),
 			       "the samples stay in the journal, where reports find them");
 }
 
-struct op_error *op_writer_maintain(struct op_writer *writer, uint64_t now_wall_ns)
+struct op_error *op_writer_maintain(struct op_writer *writer, struct op_now now)
 {
-	return op_history_maintain(&writer->history, now_wall_ns);
+	OP_TRY(find_footing(writer));
+	return op_history_maintain(&writer->history, now);
 }
 
 static bool has_entry(const struct op_writer *writer, const char *name)
@@ -169,6 +238,7 @@ static struct op_error *discard(struct op_writer *writer, const char *folder)
 
 struct op_error *op_writer_reset(struct op_writer *writer)
 {
+	OP_TRY(find_footing(writer));
 	op_history_interrupt(&writer->history);
 	struct op_error *error = discard(writer, writer->current.folder);
 
@@ -204,6 +274,7 @@ struct op_error *op_writer_save(struct op_writer *writer, const char *name, bool
 {
 	*ret_saved = false;
 	OP_TRY(op_session_check_name(name));
+	OP_TRY(find_footing(writer));
 	OP_AUTO_FREE char *folder = op_session_folder(writer->samples_fd, name);
 
 	if (!strcmp(name, OP_CURRENT_SESSION) || has_entry(writer, name) ||
@@ -250,6 +321,7 @@ struct op_error *op_writer_keep(struct op_writer *writer, const struct op_id *id
 {
 	uint64_t max_size = writer->history.max_size;
 
+	OP_TRY(find_footing(writer));
 	return op_kept_add(&writer->kept, id, suffix, max_size ? max_size / 4 * 3 : UINT64_MAX,
 			   fill, context);
 }

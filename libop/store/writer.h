@@ -1,6 +1,7 @@
 /*
  * Writing a session folder. One writer at a time holds its lock, which ends with its process. A
- * writer is used from one thread at a time. Files that OProfile wrote are never changed.
+ * writer is used from one thread at a time. Files that OProfile wrote are never changed. Whatever
+ * someone removes from under a writer is made anew before the next change, so that none is lost.
  */
 #ifndef OP_STORE_WRITER_H
 #define OP_STORE_WRITER_H
@@ -8,6 +9,7 @@
 #include <sys/types.h>
 
 #include "libop/base/error.h"
+#include "libop/store/ages.h"
 #include "libop/store/pack.h"
 
 struct op_writer_options {
@@ -18,6 +20,8 @@ struct op_writer_options {
 	/* Bounds on the current session with its kept symbols; 0 is none. */
 	uint64_t max_age_ns;
 	uint64_t max_size;
+	/* Writing fails once the session folder itself is removed. Otherwise that is made anew. */
+	bool ends_with_folder;
 	struct op_notifier notifier;
 };
 
@@ -33,7 +37,7 @@ OP_MUST_CHECK struct op_error *op_writer_create(const struct op_writer_options *
 void op_writer_destroy(struct op_writer *writer);
 OP_DEFINE_AUTO(op_writer)
 
-/* The session folder, open for as long as the writer lives. */
+/* The session folder. With `ends_with_folder`, it is open for as long as the writer lives. */
 int op_writer_dir_fd(const struct op_writer *writer);
 
 /* Adds one flush to the current session: on disk on success, and wholly absent on failure. */
@@ -43,7 +47,7 @@ OP_MUST_CHECK struct op_error *op_writer_append(struct op_writer *writer,
 OP_MUST_CHECK struct op_error *op_writer_seal(struct op_writer *writer);
 /* Does what is due: sealing by the hour, merging by the day, and the bounds. Cheap if nothing is.
  */
-OP_MUST_CHECK struct op_error *op_writer_maintain(struct op_writer *writer, uint64_t now_wall_ns);
+OP_MUST_CHECK struct op_error *op_writer_maintain(struct op_writer *writer, struct op_now now);
 
 /* Each of these three leaves the current session empty. */
 OP_MUST_CHECK struct op_error *op_writer_reset(struct op_writer *writer);

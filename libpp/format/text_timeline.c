@@ -118,13 +118,18 @@ void pp_text_timeline(const struct pp_report *report, FILE *out)
 							   interval->span.end_wall_ns -
 								   interval->span.start_wall_ns);
 		op_buf_printf(&buf, " %7s ", op_buf_text(&length));
-		if (interval->on_ns || interval->part_count) {
+		if (interval->unwritten && !interval->part_count) {
+			op_buf_printf(&buf, "%9s %8s", "-", "-");
+		} else if (interval->on_ns || interval->part_count) {
 			op_buf_printf(&buf, "%9" PRIu64, interval->amount.samples);
 			add_load(&buf, report, interval, peak);
 			add_tops(&buf, report, timeline, interval);
 		} else {
 			op_buf_printf(&buf, "%9s %8s  sampling was off", "-", "-");
 		}
+		if (interval->unwritten)
+			op_buf_printf(&buf, "  [%" PRIu64 " samples could not be written to disk]",
+				      interval->unwritten);
 		op_buf_puts(&buf, "\n");
 		pp_buf_flush(&buf, out);
 	}

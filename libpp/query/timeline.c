@@ -138,6 +138,19 @@ static int compare_parts(const void *left, const void *right, void *context)
 		       strcmp(groups[a->group].label.full, groups[b->group].label.full);
 }
 
+static void add_unwritten(struct pp_timeline *timeline, const struct op_pack *pack,
+			  const uint32_t *by_window, uint32_t length)
+{
+	op_for_each (tally, &pack->account) {
+		if (tally->counter != OP_DROPPED_UNWRITTEN && tally->counter != OP_DROPPED_BACKLOG)
+			continue;
+		for (size_t i = by_window[tally->window]; i < timeline->intervals.count;
+		     i += length)
+			if (timeline->intervals.items[i].event == tally->event)
+				timeline->intervals.items[i].unwritten += tally->value;
+	}
+}
+
 struct pp_timeline *pp_timeline_create(const struct pp_profile *profile, uint64_t interval_ns)
 {
 	const struct op_pack *pack = profile->pack;
@@ -153,6 +166,7 @@ struct pp_timeline *pp_timeline_create(const struct pp_profile *profile, uint64_
 			op_vec_push(&timeline->intervals, timeline->intervals.items[i % length]);
 		timeline->intervals.items[i].event = profile->columns.items[i / length].event;
 	}
+	add_unwritten(timeline, pack, by_window, length);
 	op_for_each (count, &pack->counts) {
 		struct pp_interval_part key = {
 			.interval =

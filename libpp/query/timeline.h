@@ -14,6 +14,7 @@ struct pp_interval {
 	uint32_t event;
 	uint32_t first_part, part_count; /* the largest first */
 	struct pp_amount amount;
+	uint64_t unwritten; /* samples that were taken, and that the disk did not take */
 };
 
 struct pp_interval_part {

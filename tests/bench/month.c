@@ -280,8 +280,8 @@ int main(int argc, char **argv)
 		make_images(&month, argv[2]);
 		write_month(&month, writer, argv[2], strtoull(argv[3], NULL, 10), wall_ns);
 	}
-	/* A merge takes several flushes. */
+	/* A merge takes several flushes, and waits for a day to be seen to pass. */
 	for (int flush = 0; !writes && flush < 100; flush++)
-		must(op_writer_maintain(writer, wall_ns));
+		must(op_writer_maintain(writer, (struct op_now){ wall_ns, flush ? OP_DAY : 0, 1 }));
 	return 0;
 }

@@ -149,6 +149,10 @@ teardown() {
 	daemon_stop
 	[ "$(total)" -gt $((written + 10)) ]
 	opreport --session-dir="$SESSION" --stats 2>&1 | grep -E '[1-9].*disk was full'
+	opreport --session-dir="$SESSION" --stats >report
+	opreport --session-dir="$SESSION" --timeline >>report
+	grep -E '[1-9][0-9]* samples could not be written to disk' report
+	run -1 grep -i 'sampling was off' report
 }
 
 @test "a long path with spaces, and a moved prefix" {
@@ -196,4 +200,34 @@ is_in_state() {
 	daemon_start
 	rm -r "$SESSION"
 	wait_until has_ended "$DAEMON_PID"
+}
+
+@test "samples are kept after their files were removed from under the daemon" {
+	daemon_start
+	local path
+	for path in samples/current/journal samples/current samples; do
+		work
+		opcontrol --dump
+		rm -r "${SESSION:?}/$path"
+		work
+		opcontrol --dump
+		[ "$(total)" -gt 10 ]
+	done
+	rm -r "$SESSION/samples/current"
+	work
+	daemon_stop
+	[ "$(total)" -gt 10 ]
+	grep -q 'were removed' "$SESSION/samples/oprofiled.log"
+}
+
+@test "and from under operf, whose command cleans the whole folder away" {
+	local path
+	for path in "$SESSION/samples/current" "$SESSION"; do
+		# shellcheck disable=SC2016
+		operf --session-dir="$SESSION" --flush-interval=100ms sh -c '
+			until [ -e "$SESSION/samples/current/journal" ]; do sleep 0.05; done
+			until rm -r "$1"; do :; done
+			awk "BEGIN { for (i = 0; i < 3e6; i++) sum += i }"' sh "$path"
+		[ "$(total)" -gt 10 ]
+	done
 }

@@ -7,10 +7,27 @@
 
 #include "libop/base/clock.h"
 #include "libop/cli/cli.h"
+#include "libop/store/reader.h"
 #include "libop/store/writer.h"
 
 /* A long merge takes several calls. */
 #define MAINTENANCE_CALLS 20
+
+/* Each part is as old as a clock that is right would make it, but for gaps between the parts. */
+static struct op_error *maintain(struct op_writer *writer, const char *dir, uint64_t wall_ns)
+{
+	OP_AUTO_SESSION_INFO info = { 0 };
+	uint64_t newest_ns = 0;
+
+	op_error_destroy(
+		op_session_describe(&(struct op_read_options){ .session_dir = dir }, &info));
+	op_for_each (part, &info.parts)
+		newest_ns = OP_MAX(newest_ns, part->span.end_wall_ns);
+	OP_TRY(op_writer_maintain(writer, (struct op_now){ newest_ns, newest_ns, 1 }));
+	for (int call = 0; call < MAINTENANCE_CALLS; call++)
+		OP_TRY(op_writer_maintain(writer, (struct op_now){ wall_ns, wall_ns, 1 }));
+	return NULL;
+}
 
 static struct op_error *run(int argc, char **argv)
 {
@@ -33,9 +50,7 @@ static struct op_error *run(int argc, char **argv)
 		return op_writer_save(writer, argv[3], &saved);
 	if (strcmp(argv[2], "maintain") != 0 || argc < 4)
 		return op_error_new(EINVAL, "cannot %s", argv[2]);
-	for (int call = 0; call < MAINTENANCE_CALLS; call++)
-		OP_TRY(op_writer_maintain(writer, strtoull(argv[3], NULL, 10) * OP_SECOND));
-	return NULL;
+	return maintain(writer, argv[1], strtoull(argv[3], NULL, 10) * OP_SECOND);
 }
 
 int main(int argc, char **argv)

@@ -350,3 +350,14 @@ void test_files_list(const char *dir, const char *path, struct op_string_vec *re
 		test_files_list(dir, below_it, ret);
 	}
 }
+
+struct op_now test_now(uint64_t wall_ns)
+{
+	return (struct op_now){ .wall_ns = wall_ns, .time_ns = wall_ns, .boot = 1 };
+}
+
+struct op_error *test_wait(struct op_writer *writer, uint64_t from_wall_ns, uint64_t to_wall_ns)
+{
+	OP_TRY(op_writer_maintain(writer, test_now(from_wall_ns)));
+	return op_writer_maintain(writer, test_now(to_wall_ns));
+}

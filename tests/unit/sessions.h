@@ -35,6 +35,10 @@ struct op_writer *test_writer_create(const char *dir);
 /* Appends a made-up flush, adds it to `model` unless that is NULL, and returns its sum. */
 uint64_t test_append(struct op_writer *writer, uint64_t seed, uint64_t start_wall_ns, uint32_t size,
 		     struct op_pack *model);
+/* A moment in one long boot, whose wall clock is right. */
+struct op_now test_now(uint64_t wall_ns);
+/* Maintains at both moments, so that what has been written is seen to age in between. */
+struct op_error *test_wait(struct op_writer *writer, uint64_t from_wall_ns, uint64_t to_wall_ns);
 /* Keeps a file of `size` bytes. */
 struct op_error *test_keep(struct op_writer *writer, struct op_id id, size_t size);
 

@@ -23,6 +23,7 @@ static const struct step {
 	{ APPEND, 0, { "ab", "", "" } },
 	{ MAINTAIN, 1, { "ab", "", "" } },
 	{ APPEND, 2, { "abc", "", "" } },
+	{ MAINTAIN, 2, { "abc", "", "" } }, /* from when "c" is seen to age */
 	{ OPEN, 0, { "abc", "", "" } },
 	{ APPEND, 30, { "abcd", "", "" } },
 	{ SEAL, 0, { "abcd", "", "" } }, /* into two epochs */
@@ -83,7 +84,7 @@ static struct op_error *perform(struct run *run, uint64_t delay_ns)
 	case SEAL:
 		return op_writer_seal(run->writer);
 	case MAINTAIN:
-		return op_writer_maintain(run->writer, wall_ns);
+		return op_writer_maintain(run->writer, test_now(wall_ns));
 	case SAVE:
 		return op_writer_save(run->writer, "saved", &saved);
 	case ROTATE:
@@ -282,7 +283,8 @@ static void use_up(const char *dir)
 		sum += test_pack_sum(pack, false);
 	}
 	assert_true(seed > 3);
-	assert_error(op_writer_maintain(writer, TEST_DAY_ZERO + OP_HOUR), "No space left");
+	assert_error(op_writer_maintain(writer, test_now(TEST_DAY_ZERO + OP_HOUR)),
+		     "No space left");
 	assert_error(test_keep(writer, test_image_id(1), 50000), "No space left");
 	op_writer_destroy(writer);
 	writer = test_writer_create(dir);

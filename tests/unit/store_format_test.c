@@ -298,7 +298,7 @@ static void play_format_1(struct op_writer *writer, struct op_pack *model)
 		if (writer && flushes[i].seal)
 			assert_ok(op_writer_seal(writer));
 		if (writer && i == 3)
-			assert_ok(op_writer_maintain(writer, start));
+			assert_ok(test_wait(writer, TEST_DAY_ZERO, start));
 	}
 }
 

@@ -33,7 +33,7 @@ static uint64_t tick(struct op_writer *writer, uint64_t wall_ns, struct op_pack 
 {
 	uint64_t sum = test_append(writer, wall_ns / OP_SECOND, wall_ns, 3, model);
 
-	assert_ok(op_writer_maintain(writer, wall_ns + 10 * OP_SECOND));
+	assert_ok(op_writer_maintain(writer, test_now(wall_ns + 10 * OP_SECOND)));
 	return sum;
 }
 
@@ -90,7 +90,7 @@ TEST(flushes_can_be_read_by_number_until_they_merge)
 
 	assert_ok(op_session_read(&options, pack));
 	assert_int_equal(test_pack_sum(pack, false), sums[1] + sums[2]);
-	assert_ok(op_writer_maintain(writer, TEST_DAY_ZERO + 2 * OP_DAY));
+	assert_ok(test_wait(writer, TEST_DAY_ZERO, TEST_DAY_ZERO + 2 * OP_DAY));
 	assert_error(op_session_read(&options, pack), "flushes 1 to 4");
 	assert_ok(op_writer_reset(writer));
 	test_append(writer, 0, TEST_DAY_ZERO, 5, NULL);
@@ -125,7 +125,7 @@ TEST(an_epoch_ends_where_its_tables_are_full)
 		append_own_images(writer, TEST_DAY_ZERO + i * OP_MINUTE, i * 1000, 1000,
 				  OP_IMAGE_ANON);
 	assert_ok(op_writer_seal(writer));
-	assert_ok(op_writer_maintain(writer, TEST_DAY_ZERO + 3 * OP_DAY));
+	assert_ok(test_wait(writer, TEST_DAY_ZERO, TEST_DAY_ZERO + 3 * OP_DAY));
 	OP_AUTO_SESSION_INFO info = describe(dir);
 	OP_AUTO(op_pack) *read = test_session_read(dir, "current", NULL);
 
@@ -152,7 +152,7 @@ static void run_hours(struct op_writer *writer, uint32_t first, uint32_t end, si
 
 		assert_ok(test_keep(writer, test_image_id(hour), kept_size));
 		append_own_images(writer, wall_ns, hour, 1, OP_IMAGE_FILE);
-		assert_ok(op_writer_maintain(writer, wall_ns + OP_HOUR));
+		assert_ok(test_wait(writer, wall_ns + OP_SECOND, wall_ns + OP_HOUR));
 	}
 }
 
@@ -210,7 +210,11 @@ TEST(steps_of_the_clock_lose_and_double_nothing)
 	uint64_t sum = 0;
 
 	for (size_t i = 0; i < OP_ARRAY_SIZE(minutes); i++) {
-		sum += tick(writer, TEST_DAY_ZERO + (uint64_t)minutes[i] * OP_MINUTE, NULL);
+		uint64_t wall_ns = TEST_DAY_ZERO + (uint64_t)minutes[i] * OP_MINUTE;
+
+		sum += test_append(writer, i, wall_ns, 3, NULL);
+		assert_ok(
+			op_writer_maintain(writer, (struct op_now){ wall_ns, i * 6 * OP_HOUR, 1 }));
 		assert_int_equal(test_session_sum(dir, "current"), sum);
 		if (i % 5 == 4) {
 			op_writer_destroy(writer);
@@ -229,7 +233,7 @@ TEST(a_damaged_epoch_is_not_merged_away)
 		assert_ok(op_writer_seal(writer));
 	}
 	test_file_write(dir, "samples/current/00000003-00000003/anon", "", 0);
-	assert_ok(op_writer_maintain(writer, TEST_DAY_ZERO + 2 * OP_DAY));
+	assert_ok(test_wait(writer, TEST_DAY_ZERO, TEST_DAY_ZERO + 2 * OP_DAY));
 	assert_true(test_file_exists(dir, "samples/current/00000001-00000002.merged"));
 	assert_true(test_file_exists(dir, "samples/current/00000003-00000003/anon"));
 	assert_true(test_file_exists(dir, "samples/current/00000004-00000005.merged"));
@@ -287,7 +291,7 @@ TEST(readers_see_a_whole_beside_flushes_merges_saves_and_resets)
 			uint64_t wall_ns = TEST_DAY_ZERO + i * 8 * OP_HOUR;
 
 			test_append(writer, i, wall_ns, 5, NULL);
-			assert_ok(op_writer_maintain(writer, wall_ns));
+			assert_ok(op_writer_maintain(writer, test_now(wall_ns)));
 		}
 		assert_ok(life % 2 ? op_writer_rotate(writer) : op_writer_reset(writer));
 	}
@@ -310,8 +314,9 @@ static void spring(void *context, const char *task OP_UNUSED, uint64_t done,
 	if (done != 1 || ambush->sprung)
 		return;
 	ambush->sprung = true;
-	assert_ok(ambush->resets ? op_writer_reset(ambush->writer) :
-				   op_writer_maintain(ambush->writer, TEST_DAY_ZERO + 2 * OP_DAY));
+	assert_ok(ambush->resets ?
+			  op_writer_reset(ambush->writer) :
+			  test_wait(ambush->writer, TEST_DAY_ZERO, TEST_DAY_ZERO + 2 * OP_DAY));
 }
 
 TEST(a_reader_starts_again_when_an_epoch_goes_from_under_it)
