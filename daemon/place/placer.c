@@ -146,22 +146,24 @@ static enum op_counter add_leaf(struct opd_placer *placer, const struct opd_reco
 	return mode == MODE_KERNEL ? OP_UNKNOWN_KERNEL : OP_UNKNOWN_GUEST;
 }
 
-/* Fills `addresses` with the user's stack, the innermost first, and returns how it ended. */
+/* Fills `user_stack` with the user's stack, the innermost first, and returns how it ended. */
 static enum op_counter walk_user_stack(struct opd_placer *placer, const struct opd_record *record)
 {
+	const struct opd_stream *stream = &placer->streams->all.items[record->stream];
 	struct chain chain = chain_part(&record->sample, (uint64_t)PERF_CONTEXT_USER);
 	struct opd_walk_request request = {
 		.sample = &record->sample,
 		.chain = chain.addresses,
 		.chain_length = chain.length,
-		.chain_is_full =
-			chain_is_full(&placer->streams->all.items[record->stream], &record->sample),
+		.chain_is_full = chain_is_full(stream, &record->sample),
+		.is_precise = mode_of(placer, record) == MODE_USER &&
+			      opd_sample_is_precise(&stream->attr, record),
 		.machine = placer->options->host->machine,
 		.max_frames = placer->options->collect.stack_depth,
 		.space = { find_mapping, open_mapping, read_memory, placer },
 	};
 
-	return opd_unwind(&placer->rules, &request, &placer->addresses);
+	return opd_unwind(&placer->rules, &request, &placer->user_stack);
 }
 
 /* For a sample in the kernel: whether there is nothing in user space to return to. */
@@ -182,16 +184,15 @@ static bool has_no_user_stack(const struct opd_stream *stream, const struct opd_
 	return !length && (!stream->attr.exclude_callchain_user || !thread->process->program);
 }
 
-static enum op_counter add_callers(struct opd_placer *placer, const struct opd_thread *thread,
-				   const struct opd_record *record)
+/* Adds those from `first` on in the kernel's chain, and the user's. */
+static enum op_counter add_callers_from(struct opd_placer *placer, const struct opd_thread *thread,
+					const struct opd_record *record, uint32_t first)
 {
 	const struct opd_stream *stream = &placer->streams->all.items[record->stream];
 	struct chain chain = chain_part(&record->sample, (uint64_t)PERF_CONTEXT_KERNEL);
 	bool in_kernel = mode_of(placer, record) == MODE_KERNEL;
 
-	if (stream->sheds_stacks)
-		return OP_STACK_SHED;
-	for (uint32_t i = 1; in_kernel && i < chain.length; i++)
+	for (uint32_t i = first; in_kernel && i < chain.length; i++)
 		if (!add_kernel_frame(placer, chain.addresses[i] - 1, record->time_ns))
 			add_unknown_frame(placer, chain.addresses[i] - 1);
 	if (in_kernel && chain.length && has_no_user_stack(stream, thread, &record->sample))
@@ -200,10 +201,33 @@ static enum op_counter add_callers(struct opd_placer *placer, const struct opd_t
 
 	enum op_counter end = walk_user_stack(placer, record);
 
-	for (size_t i = !in_kernel; i < placer->addresses.count; i++)
-		if (!add_user_frame(placer, placer->addresses.items[i]))
+	for (size_t i = !in_kernel; i < placer->user_stack.count; i++)
+		if (!add_user_frame(placer, placer->user_stack.items[i].runtime_addr))
 			return OP_STACK_NO_MAPPING;
 	return end;
+}
+
+static enum op_counter add_callers(struct opd_placer *placer, const struct opd_thread *thread,
+				   const struct opd_record *record)
+{
+	const struct opd_stream *stream = &placer->streams->all.items[record->stream];
+
+	if (stream->sheds_stacks)
+		return OP_STACK_SHED;
+	if (!opd_sample_is_precise(&stream->attr, record) ||
+	    mode_of(placer, record) != MODE_KERNEL || stream->attr.exclude_callchain_kernel)
+		return add_callers_from(placer, thread, record, 1);
+
+	struct chain chain = chain_part(&record->sample, (uint64_t)PERF_CONTEXT_KERNEL);
+	struct opd_kernel_callers callers =
+		opd_kernel_callers_of(&placer->kernel_functions, placer->options->host,
+				      record->sample.ip, chain.addresses, chain.length);
+
+	if (callers.is_proved)
+		return add_callers_from(placer, thread, record, callers.first);
+	if (callers.first < chain.length)
+		add_callers_from(placer, thread, record, callers.first);
+	return OP_STACK_SKID;
 }
 
 static bool observer_wants(const struct opd_placer *placer, const struct opd_placed *placed)
@@ -286,7 +310,8 @@ void opd_placer_deinit(struct opd_placer *placer)
 	opd_rules_deinit(&placer->rules);
 	opd_jit_deinit(&placer->jit);
 	op_table_deinit(&placer->moved_pages);
-	op_vec_deinit(&placer->addresses);
+	op_vec_deinit(&placer->kernel_functions.starts);
+	op_vec_deinit(&placer->user_stack);
 	op_vec_deinit(&placer->frames);
 }
 

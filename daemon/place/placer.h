@@ -8,6 +8,7 @@
 #include "daemon/source/stream.h"
 #include "daemon/track/kernel.h"
 #include "daemon/track/tracker.h"
+#include "daemon/unwind/kernel.h"
 #include "daemon/unwind/unwinder.h"
 
 struct opd_placer {
@@ -18,12 +19,13 @@ struct opd_placer {
 	struct opd_collector *collector;
 	struct opd_image *unknown, *outside;
 	struct opd_rules rules;
+	struct opd_kernel_functions kernel_functions;
 	struct opd_jit jit;
 	union opd_checked_pages moved_pages;
 
 	/* Of the sample that is being placed. */
 	struct opd_process *process;
-	struct op_u64_vec addresses;
+	struct opd_native_stack user_stack;
 	OP_VEC(struct opd_frame) frames;
 };
 

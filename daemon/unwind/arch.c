@@ -28,7 +28,6 @@ const struct opd_arch opd_arch_x86_64 = {
 	.reg_count = sizeof(x86_64_numbers),
 	.perf_numbers = x86_64_numbers,
 	.preserved = BIT(3) | BIT(6) | BIT(12) | BIT(13) | BIT(14) | BIT(15),
-	.code_mask = UINT64_MAX,
 	.record_ends_frame = true,
 };
 
@@ -42,7 +41,6 @@ const struct opd_arch opd_arch_i386 = {
 	.reg_count = sizeof(i386_numbers),
 	.perf_numbers = i386_numbers,
 	.preserved = BIT(3) | BIT(5) | BIT(6) | BIT(7),
-	.code_mask = UINT32_MAX,
 	.record_ends_frame = true,
 };
 
@@ -56,7 +54,7 @@ const struct opd_arch opd_arch_arm64 = {
 	.reg_count = sizeof(arm64_numbers),
 	.perf_numbers = arm64_numbers,
 	.preserved = BIT(30) - BIT(19), /* x19 to x29 */
-	.code_mask = BIT(48) - 1,
+	.signs_addresses = true,
 };
 
 const struct opd_arch *opd_arch_find(uint16_t machine, uint32_t abi)
@@ -80,4 +78,9 @@ uint64_t opd_unwind_regs_mask(void)
 	for (size_t i = 0; arch && i < arch->reg_count; i++)
 		mask |= BIT(arch->perf_numbers[i]);
 	return mask;
+}
+
+uint64_t opd_unwind_extended_regs_mask(void)
+{
+	return OPD_NATIVE_MACHINE == EM_AARCH64 ? BIT(OPD_ARM64_VG) : 0;
 }

@@ -6,7 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { OPD_MAX_REGS = 33 };
+/* arm64's VG, the length of SVE's vectors in words, is 46 to DWARF and perf, and last to us. */
+enum { OPD_ARM64_VG = 46, OPD_REG_VG = 33, OPD_MAX_REGS = 34 };
 
 struct opd_arch {
 	uint16_t machine;
@@ -16,7 +17,7 @@ struct opd_arch {
 	uint8_t reg_count;
 	const uint8_t *perf_numbers; /* by register: its bit in sample_regs_user */
 	uint64_t preserved; /* the registers that a call leaves as they were */
-	uint64_t code_mask; /* clears a signature from a return address */
+	bool signs_addresses; /* a return address may have a signature in its upper bits */
 	/* Whether a frame record says where the caller's stack pointer is: just above it. */
 	bool record_ends_frame;
 };

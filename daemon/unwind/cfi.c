@@ -10,6 +10,8 @@ static struct opd_op simplify(const Dwarf_Op *op)
 
 	if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)
 		return (struct opd_op){ DW_OP_bregx, atom - DW_OP_breg0, op->number };
+	if (atom == DW_OP_bregx && op->number == OPD_ARM64_VG)
+		return (struct opd_op){ DW_OP_bregx, OPD_REG_VG, op->number2 };
 	if (atom == DW_OP_bregx)
 		return (struct opd_op){ DW_OP_bregx, (uint32_t)op->number, op->number2 };
 	if (atom >= DW_OP_lit0 && atom <= DW_OP_lit31)
@@ -92,17 +94,6 @@ static bool decode_register(Dwarf_Frame *frame, const struct opd_arch *arch, uns
 	return save.ops;
 }
 
-static bool has_frame_record(const struct opd_rule *rule, const struct opd_arch *arch)
-{
-	const struct opd_save *fp = opd_rule_save(rule, arch->fp);
-	const struct opd_save *link = opd_rule_save(rule, arch->return_column);
-
-	if (!fp || !link || fp->ops || link->ops || rule->cfa_ops ||
-	    (int64_t)link->cfa_offset - fp->cfa_offset != arch->word_size)
-		return false;
-	return !arch->record_ends_frame || rule->cfa_reg == arch->fp;
-}
-
 bool opd_cfi_decode(Dwarf_CFI *table, const struct opd_arch *arch, uint64_t elf_vaddr,
 		    struct op_interner *pool, struct opd_rule_draft *ret)
 {
@@ -127,6 +118,6 @@ bool opd_cfi_decode(Dwarf_CFI *table, const struct opd_arch *arch, uint64_t elf_
 	if (sp && sp->op_count == 2 && sp->ops[0].atom == DW_OP_call_frame_cfa)
 		*sp = ret->saves[--ret->rule.save_count];
 	ret->rule.is_signal_frame = is_signal_frame;
-	ret->rule.has_frame_record = has_frame_record(&ret->rule, arch);
+	ret->rule.has_frame_record = opd_rule_finds_record(&ret->rule, arch);
 	return true;
 }

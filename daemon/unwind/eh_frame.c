@@ -30,6 +30,22 @@ void opd_eh_frame_init(struct opd_eh_frame *frames, const struct op_elf *elf)
 	frames->rows_file_offset = index->file_offset + INDEX_HEADER_SIZE;
 }
 
+void opd_eh_frame_init_debug(struct opd_eh_frame *frames, const struct op_elf *elf)
+{
+	const struct op_elf_section *section = op_elf_section_named(elf, ".debug_frame");
+	const struct op_elf_section *text = op_elf_section_named(elf, ".text");
+
+	*frames = (struct opd_eh_frame){ 0 };
+	if (!section || !text)
+		return;
+	/* It is not mapped, so any address that is near the code will do. */
+	*frames = (struct opd_eh_frame){ .elf = elf,
+					 .base_vaddr = text->elf_vaddr,
+					 .bytes_vaddr = text->elf_vaddr,
+					 .debug_section = section,
+					 .debug_size = op_elf_debug_frames_size(elf, section) };
+}
+
 void opd_eh_frame_deinit(struct opd_eh_frame *frames)
 {
 	op_vec_deinit(&frames->rows);
@@ -40,7 +56,10 @@ uint64_t opd_eh_frame_size(const struct opd_eh_frame *frames)
 {
 	const struct op_elf_section *section =
 		frames->elf ? op_elf_section_named(frames->elf, ".eh_frame") : NULL;
-	uint64_t size = section ? OP_MIN(section->size, UINT32_MAX) : 0;
+	uint64_t size = frames->debug_section ? frames->debug_size : section ? section->size : 0;
+
+	size = OP_MIN(size, UINT32_MAX);
+
 	uint64_t row_count = frames->row_count ? frames->row_count : size / LEAST_ENTRY_SIZE;
 
 	return size ? size + row_count * sizeof(struct opd_index_row) : 0;
@@ -56,6 +75,15 @@ static bool add_row(void *context, const struct op_elf_frame *frame)
 	return frames->rows.count < frames->bytes.count / LEAST_ENTRY_SIZE;
 }
 
+static bool add_debug_row(void *context, const struct op_elf_frame *frame)
+{
+	const struct opd_eh_frame *frames = context;
+	struct op_elf_frame placed = *frame;
+
+	placed.entry_vaddr += frames->bytes_vaddr;
+	return add_row(context, &placed);
+}
+
 static int compare_rows(const void *a, const void *b)
 {
 	return OP_COMPARE(((const struct opd_index_row *)a)->start,
@@ -68,6 +96,12 @@ void opd_eh_frame_load(struct opd_eh_frame *frames)
 	const struct op_elf_section *section = op_elf_section_named(elf, ".eh_frame");
 
 	frames->is_loaded = true;
+	if (frames->debug_section) {
+		op_elf_read_debug_frames(elf, frames->debug_section, &frames->bytes, add_debug_row,
+					 frames);
+		op_vec_sort(&frames->rows, compare_rows);
+		return;
+	}
 	frames->bytes_vaddr = section->elf_vaddr;
 	if (!op_elf_read_section(elf, section, UINT32_MAX, &frames->bytes))
 		return;
@@ -83,7 +117,8 @@ void opd_eh_frame_load(struct opd_eh_frame *frames)
 		frames->rows.count = frames->row_count;
 }
 
-uint64_t opd_eh_frame_find(const struct opd_eh_frame *frames, uint64_t elf_vaddr)
+uint64_t opd_eh_frame_find(const struct opd_eh_frame *frames, uint64_t elf_vaddr,
+			   uint64_t *ret_function)
 {
 	uint64_t found = 0;
 
@@ -99,6 +134,7 @@ uint64_t opd_eh_frame_find(const struct opd_eh_frame *frames, uint64_t elf_vaddr
 			return 0;
 		if (frames->base_vaddr + (uint64_t)(int64_t)row.start <= elf_vaddr) {
 			found = frames->base_vaddr + (uint64_t)(int64_t)row.entry;
+			*ret_function = frames->base_vaddr + (uint64_t)(int64_t)row.start;
 			low = middle + 1;
 		} else {
 			high = middle;

@@ -147,11 +147,12 @@ static bool append_entry(const struct opd_eh_frame *frames, uint64_t elf_vaddr, 
 void opd_unwind_entry_init(struct opd_unwind_entry *entry, const struct opd_eh_frame *frames,
 			   uint64_t elf_vaddr)
 {
-	uint64_t entry_vaddr = opd_eh_frame_find(frames, elf_vaddr);
+	uint64_t function_vaddr = 0;
+	uint64_t entry_vaddr = opd_eh_frame_find(frames, elf_vaddr, &function_vaddr);
 	struct op_buf *bytes = &entry->bytes;
 	uint32_t back; /* from an entry's second word to its common entry */
 
-	*entry = (struct opd_unwind_entry){ 0 };
+	*entry = (struct opd_unwind_entry){ .function_vaddr = function_vaddr };
 	if (!entry_vaddr || !opd_eh_frame_read(frames, entry_vaddr + 4, &back, sizeof(back)))
 		return;
 	op_vec_reserve(bytes, 2 * (size_t)HEADERS_SIZE);

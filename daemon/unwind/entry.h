@@ -15,6 +15,7 @@ struct opd_unwind_entry {
 	struct op_buf bytes;
 	Elf *elf;
 	Dwarf_CFI *table; /* NULL if empty */
+	uint64_t function_vaddr;
 };
 
 /* Takes the entry that may cover the address, if there is one and it is sound. */

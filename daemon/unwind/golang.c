@@ -3,12 +3,16 @@
 /* From runtime/symtab.go and runtime/runtime2.go. */
 enum {
 	INDEX_ROW_SIZE = 8,
+	NAME_FIELD = 4,
 	FRAME_SIZES_FIELD = 16,
 	FLAGS_FIELD_1_18 = 37,
 	FLAGS_FIELD_1_20 = 41,
 	FLAG_TOP_FRAME = 1,
 	FLAG_WRITES_SP = 2,
 	MAX_FRAME_SIZES_BYTES = 4096,
+	MAX_NAME_SIZE = 256,
+	/* A function's literals come just after it. */
+	MAX_LITERALS = 16,
 };
 
 static struct op_cursor read_part(const struct op_elf *elf, const struct op_go_table *table,
@@ -20,16 +24,34 @@ static struct op_cursor read_part(const struct op_elf *elf, const struct op_go_t
 	return op_cursor_over(buffer->items, buffer->count);
 }
 
-/* Gives the function's start, and a cursor over its description. */
-static bool find_function(const struct op_elf *elf, const struct op_go_table *table,
-			  uint64_t text_offset, struct op_buf *buffer, uint64_t *ret_start,
-			  struct op_cursor *ret)
+static bool read_function(const struct op_elf *elf, const struct op_go_table *table,
+			  uint64_t offset, struct opd_go_function *ret)
 {
-	for (uint64_t low = 0, high = table->function_count; low < high;) {
+	OP_AUTO_BUF buffer = { 0 };
+	struct op_cursor fields = read_part(elf, table, table->functions_offset + offset,
+					    FLAGS_FIELD_1_20 + 1, &buffer);
+
+	op_cursor_seek(&fields, NAME_FIELD);
+	ret->name_offset = op_cursor_u32(&fields);
+	op_cursor_seek(&fields, FRAME_SIZES_FIELD);
+	ret->sizes_offset = op_cursor_u32(&fields);
+	op_cursor_seek(&fields, table->version < 20 ? FLAGS_FIELD_1_18 : FLAGS_FIELD_1_20);
+	ret->flags = op_cursor_u8(&fields);
+	return !fields.failed;
+}
+
+bool opd_go_find(const struct op_elf *elf, const struct op_go_table *table, uint64_t elf_vaddr,
+		 struct opd_go_function *ret)
+{
+	uint64_t text_offset = elf_vaddr - table->text_vaddr;
+	OP_AUTO_BUF buffer = { 0 };
+
+	for (uint64_t low = 0, high = table->version < 18 ? 0 : table->function_count;
+	     low < high;) {
 		uint64_t middle = (low + high) / 2;
 		struct op_cursor row =
 			read_part(elf, table, table->functions_offset + middle * INDEX_ROW_SIZE,
-				  INDEX_ROW_SIZE + 4, buffer);
+				  INDEX_ROW_SIZE + 4, &buffer);
 		uint64_t start = op_cursor_u32(&row), detail = op_cursor_u32(&row);
 		uint64_t end = op_cursor_u32(&row);
 
@@ -40,13 +62,60 @@ static bool find_function(const struct op_elf *elf, const struct op_go_table *ta
 		} else if (text_offset >= end) {
 			low = middle + 1;
 		} else {
-			*ret_start = start;
-			*ret = read_part(elf, table, table->functions_offset + detail,
-					 FLAGS_FIELD_1_20 + 1, buffer);
-			return true;
+			ret->start_vaddr = table->text_vaddr + start;
+			ret->end_vaddr = table->text_vaddr + end;
+			return read_function(elf, table, detail, ret);
 		}
 	}
 	return false;
+}
+
+/* "" if it is too long. It lies in `buffer`. */
+static const char *name_of(const struct op_elf *elf, const struct op_go_table *table,
+			   const struct opd_go_function *function, struct op_buf *buffer)
+{
+	struct op_cursor name = read_part(elf, table, table->names_offset + function->name_offset,
+					  MAX_NAME_SIZE, buffer);
+
+	return op_cursor_string(&name);
+}
+
+bool opd_go_find_parent(const struct op_elf *elf, const struct op_go_table *table,
+			struct opd_go_function *function)
+{
+	OP_AUTO_BUF own = { 0 };
+	OP_AUTO_BUF other = { 0 };
+	const char *name = name_of(elf, table, function, &own), *suffix = strrchr(name, '.');
+
+	if (!suffix || strncmp(suffix, ".func", strlen(".func")) != 0)
+		return false;
+	for (int i = 0;
+	     i < MAX_LITERALS && opd_go_find(elf, table, function->start_vaddr - 1, function);
+	     i++) {
+		const char *before = name_of(elf, table, function, &other);
+
+		if (strlen(before) == (size_t)(suffix - name) &&
+		    !strncmp(name, before, strlen(before)))
+			return true;
+	}
+	return false;
+}
+
+/* For a function that writes the stack pointer. These are in the runtime's asm_*.s. */
+static enum opd_rule_kind kind_of_switch(const char *name, const struct opd_arch *arch,
+					 bool has_frame)
+{
+	/* The scheduler has set the goroutine aside, and begins afresh on the thread's own stack.
+	 */
+	if (!strcmp(name, "runtime.mcall"))
+		return OPD_RULE_ROOT;
+	if (has_frame)
+		return OPD_RULE_SWITCH;
+	/* Up to Go 1.20. */
+	if (arch->machine == EM_X86_64 &&
+	    (!strcmp(name, "runtime.systemstack") || !strcmp(name, "runtime.asmcgocall")))
+		return OPD_RULE_FRAMELESS_SWITCH;
+	return OPD_RULE_LOST_SWITCH;
 }
 
 /* The table is pairs: a change of the size, and the instructions for which that holds. -1 if none.
@@ -69,29 +138,18 @@ static int64_t frame_size_at(struct op_cursor sizes, uint64_t quantum, uint64_t 
 }
 
 bool opd_go_decode(const struct op_elf *elf, const struct op_go_table *table,
-		   const struct opd_arch *arch, uint64_t elf_vaddr, struct opd_rule_draft *ret)
+		   const struct opd_arch *arch, const struct opd_go_function *function,
+		   uint64_t elf_vaddr, struct opd_rule_draft *ret)
 {
-	uint64_t text_offset = elf_vaddr - table->text_vaddr, start;
 	OP_AUTO_BUF buffer = { 0 };
-	struct op_cursor function;
 
-	if (table->version < 18 ||
-	    !find_function(elf, table, text_offset, &buffer, &start, &function))
-		return false;
-	op_cursor_seek(&function, FRAME_SIZES_FIELD);
-
-	uint64_t sizes_offset = op_cursor_u32(&function);
-
-	op_cursor_seek(&function, table->version < 20 ? FLAGS_FIELD_1_18 : FLAGS_FIELD_1_20);
-
-	uint8_t flags = op_cursor_u8(&function);
-
-	if (function.failed || !sizes_offset)
+	if (!function->sizes_offset)
 		return false;
 
-	int64_t size = frame_size_at(read_part(elf, table, table->values_offset + sizes_offset,
-					       MAX_FRAME_SIZES_BYTES, &buffer),
-				     table->quantum, text_offset - start);
+	int64_t size =
+		frame_size_at(read_part(elf, table, table->values_offset + function->sizes_offset,
+					MAX_FRAME_SIZES_BYTES, &buffer),
+			      table->quantum, elf_vaddr - function->start_vaddr);
 
 	if (size < 0 || size > INT32_MAX / 2)
 		return false;
@@ -103,10 +161,10 @@ bool opd_go_decode(const struct op_elf *elf, const struct op_go_table *table,
 		opd_draft_save(ret, arch->fp, -2 * arch->word_size);
 	}
 	ret->rule.has_frame_record = size && arch->word_size == 8;
-	if (flags & FLAG_TOP_FRAME)
+	if (function->flags & FLAG_TOP_FRAME)
 		ret->rule.kind = OPD_RULE_ROOT;
-	else if (flags & FLAG_WRITES_SP) /* it moves to another stack */
-		ret->rule.kind =
-			ret->rule.has_frame_record ? OPD_RULE_FRAME_POINTER : OPD_RULE_DEAD_END;
+	else if (function->flags & FLAG_WRITES_SP)
+		ret->rule.kind = kind_of_switch(name_of(elf, table, function, &buffer), arch,
+						ret->rule.has_frame_record);
 	return true;
 }

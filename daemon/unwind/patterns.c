@@ -12,7 +12,7 @@
 #define X86_SET_FP "\x48\x89\xe5"
 #define X86_SET_FP_TOO "\x48\x8b\xec"
 
-static uint32_t arm64_word(const struct opd_code *code, int at)
+static uint32_t word_at(const struct opd_code *code, int at)
 {
 	struct op_cursor cursor = op_cursor_over(code->bytes + OPD_CODE_BEFORE + at, 4);
 
@@ -43,7 +43,7 @@ bool opd_match_frame_edge(const struct opd_arch *arch, const struct opd_code *co
 			 !(HAS(code, 0, X86_PUSH_FP) && x86_sets_fp(code, 1)))
 			return false;
 	} else if (arch->machine == EM_AARCH64) {
-		uint32_t word = arm64_word(code, 0), before = arm64_word(code, -4);
+		uint32_t word = word_at(code, 0), before = word_at(code, -4);
 
 		if (word == 0x910003fd && arm64_pushes_record(before)) /* mov x29, sp */
 			pushed = 8 * (128 - (int32_t)(before >> 15 & 127));
@@ -104,7 +104,7 @@ static int x86_call_length(uint8_t modrm, uint8_t sib)
 bool opd_follows_indirect_call(const struct opd_arch *arch, const struct opd_code *code)
 {
 	if (arch->machine == EM_AARCH64)
-		return (arm64_word(code, -4) & 0xfffffc1f) == 0xd63f0000; /* blr */
+		return (word_at(code, -4) & 0xfefff000) == 0xd63f0000; /* blr */
 	for (int length = 2; length < OPD_CODE_BEFORE; length++) {
 		const uint8_t *call = code->bytes + OPD_CODE_BEFORE - length;
 
@@ -113,4 +113,33 @@ bool opd_follows_indirect_call(const struct opd_arch *arch, const struct opd_cod
 			return true;
 	}
 	return false;
+}
+
+bool opd_follows_call(const struct opd_arch *arch, const struct opd_code *code,
+		      int32_t *ret_distance)
+{
+	uint32_t last = word_at(code, -4);
+
+	*ret_distance = 0;
+	if (arch->machine == EM_AARCH64 && last >> 26 == 0x25) /* bl */
+		*ret_distance = (int32_t)(last << 6) / 16 - 4;
+	else if (arch->machine != EM_AARCH64 && HAS(code, -5, "\xe8"))
+		*ret_distance = (int32_t)last;
+	else
+		return opd_follows_indirect_call(arch, code);
+	return true;
+}
+
+/* On x86 both end in `hlt`, and so need no pattern. */
+bool opd_match_stack_end(const struct opd_arch *arch, const struct opd_code *code)
+{
+	int at = (word_at(code, 0) & 0xfffff01f) == 0xd503201f ? 4 : 0; /* nop, bti */
+	uint32_t first = word_at(code, at), second = word_at(code, at + 4);
+
+	if (arch->machine != EM_AARCH64)
+		return false;
+	/* musl's clone: mov x8, #93; svc #0. glibc's __startcontext: mov x0, x19; cbnz x0. */
+	return (first == 0xd2800ba8 && second == 0xd4000001) ||
+	       (first == 0xaa1303e0 && (second & 0xfe00001f) == 0xb4000000 &&
+		!opd_follows_call(arch, code, &(int32_t){ 0 }));
 }

@@ -1,5 +1,7 @@
 #include "daemon/unwind/rule.h"
 
+#include <dwarf.h>
+
 void opd_draft_init(struct opd_rule_draft *draft, unsigned cfa_reg, int32_t cfa_offset)
 {
 	draft->rule = (struct opd_rule){ .saves = draft->saves,
@@ -36,4 +38,32 @@ const struct opd_save *opd_rule_save(const struct opd_rule *rule, unsigned reg)
 		if (rule->saves[i].reg == reg)
 			return &rule->saves[i];
 	return NULL;
+}
+
+bool opd_rule_finds_record(const struct opd_rule *rule, const struct opd_arch *arch)
+{
+	const struct opd_save *fp = opd_rule_save(rule, arch->fp);
+	const struct opd_save *link = opd_rule_save(rule, arch->return_column);
+
+	if (!fp || !link || fp->ops || link->ops || rule->cfa_ops ||
+	    (int64_t)link->cfa_offset - fp->cfa_offset != arch->word_size)
+		return false;
+	return !arch->record_ends_frame || rule->cfa_reg == arch->fp;
+}
+
+static bool ops_read(const struct opd_op *ops, size_t count, unsigned reg)
+{
+	for (size_t i = 0; i < count; i++)
+		if (ops[i].atom == DW_OP_bregx && ops[i].reg == reg)
+			return true;
+	return false;
+}
+
+bool opd_rule_reads(const struct opd_rule *rule, unsigned reg)
+{
+	for (size_t i = 0; i < rule->save_count; i++)
+		if (ops_read(rule->saves[i].ops, rule->saves[i].op_count, reg))
+			return true;
+	return rule->cfa_ops ? ops_read(rule->cfa_ops, rule->cfa_op_count, reg) :
+			       rule->cfa_reg == reg;
 }

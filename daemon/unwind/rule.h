@@ -27,6 +27,11 @@ enum opd_rule_kind {
 	OPD_RULE_ROOT, /* there is no caller */
 	OPD_RULE_FRAME_POINTER, /* nothing describes this code */
 	OPD_RULE_DEAD_END, /* and its frame pointer is known not to be its own */
+	OPD_RULE_TRAMPOLINE, /* it has no frame, and traps if its call returns: perhaps a root */
+	/* Go's functions that move to another stack. */
+	OPD_RULE_SWITCH, /* the frame pointer leads back */
+	OPD_RULE_FRAMELESS_SWITCH, /* it does, but it is the caller's */
+	OPD_RULE_LOST_SWITCH, /* nothing leads back */
 };
 
 struct opd_rule {
@@ -58,5 +63,8 @@ const struct opd_rule *opd_draft_intern(struct opd_rule_draft *draft, struct op_
 
 /* The entry for a register, or NULL. */
 const struct opd_save *opd_rule_save(const struct opd_rule *rule, unsigned reg);
+/* What `has_frame_record` should be, as far as the rest of the rule shows. */
+bool opd_rule_finds_record(const struct opd_rule *rule, const struct opd_arch *arch);
+bool opd_rule_reads(const struct opd_rule *rule, unsigned reg);
 
 #endif

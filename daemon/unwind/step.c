@@ -178,8 +178,8 @@ enum opd_step_result opd_step_by_rule(const struct opd_arch *arch,
 	regs->values[arch->sp] = to_word(arch, machine.cfa);
 	for (uint64_t left = restored; left; left &= left - 1)
 		regs->values[__builtin_ctzll(left)] = values[__builtin_ctzll(left)];
-	regs->values[arch->pc] = regs->values[link] & arch->code_mask;
-	regs->known = (regs->known & arch->preserved & ~saved) | restored;
+	regs->values[arch->pc] = regs->values[link];
+	regs->known = (regs->known & (arch->preserved | BIT(OPD_REG_VG)) & ~saved) | restored;
 	if (!rule->is_signal_frame)
 		regs->known &= ~BIT(arch->return_column);
 	regs->known |= BIT(arch->sp) | BIT(arch->pc);
@@ -202,8 +202,10 @@ enum opd_step_result opd_step_by_frame_pointer(const struct opd_arch *arch,
 	if (record < regs->values[arch->sp])
 		return OPD_STEP_IMPOSSIBLE;
 	regs->values[arch->fp] = caller_record;
-	regs->values[arch->pc] = return_addr & arch->code_mask;
+	regs->values[arch->pc] = return_addr;
 	regs->values[arch->sp] = record + 2 * (uint64_t)arch->word_size;
-	regs->known = BIT(arch->fp) | BIT(arch->pc) | (arch->record_ends_frame ? BIT(arch->sp) : 0);
+	regs->known &= BIT(OPD_REG_VG);
+	regs->known |=
+		BIT(arch->fp) | BIT(arch->pc) | (arch->record_ends_frame ? BIT(arch->sp) : 0);
 	return OPD_STEPPED;
 }

@@ -30,7 +30,10 @@ static inline bool opd_regs_has(const struct opd_regs *regs, unsigned reg)
 bool opd_stack_read(const struct opd_stack_copy *stack, const struct opd_arch *arch,
 		    uint64_t runtime_addr, uint64_t *ret);
 
-/* Each makes `regs` the caller's, with its return address as the PC; or leaves them, and fails. */
+/*
+ * Each makes `regs` the caller's, with its return address, perhaps signed, as the PC; or leaves
+ * them, and fails. A register that is no longer known keeps the value that it last had.
+ */
 enum opd_step_result opd_step_by_rule(const struct opd_arch *arch,
 				      const struct opd_stack_copy *stack,
 				      const struct opd_rule *rule, struct opd_regs *regs);

@@ -1,270 +1,351 @@
-#include "daemon/unwind/unwinder.h"
+/*
+ * The walk through the copy of the stack. A caller is believed if its address follows a call. If a
+ * rule gives one that does not, the code is asked for a second opinion; and a stack ends at an
+ * address that is no code only if both agree that this is the return address.
+ */
+#include "daemon/unwind/walk.h"
 
-#include "daemon/unwind/step.h"
-#include "libop/base/file.h"
-#include "libop/base/text.h"
+#define BIT(number) (UINT64_C(1) << (number))
 
-/* Not a counter: the walk goes on. */
-#define GO_ON OP_RECEIVED
-#define USUAL_STACK_SIZE 3072
-
-struct walk {
-	struct opd_rules *rules;
-	const struct opd_walk_request *request;
-	const struct opd_arch *arch;
-	struct opd_stack_copy stack;
-	uint64_t first_record; /* where the kernel's chain began */
-	struct op_u64_vec *frames;
-
-	/* The frame that it has come to. */
-	struct opd_regs regs;
-	bool in_call;
-	const struct opd_mapping *mapping;
-	const struct opd_rule *rule;
+enum {
+	USUAL_STACK_SIZE = 3072,
+	MAX_TRIALS = 40, /* in one walk */
+	MAX_PUSHED_WORDS = 16,
+	MAX_VECTOR_WORDS = 32,
+	FIRST_MAPPABLE_ADDR = 4096,
 };
 
-static const struct opd_rule no_rule = { .kind = OPD_RULE_FRAME_POINTER };
+/* A step that has not yet been taken. */
+struct caller {
+	enum opd_step_result result;
+	struct opd_regs regs;
+	struct opd_place place;
+};
 
-static bool is_anonymous(const struct opd_mapping *mapping)
+static enum op_counter follow(struct opd_walk *walk);
+
+/* By the frame pointer if there is no rule. */
+static void propose(const struct opd_walk *walk, const struct opd_rule *rule, struct caller *ret)
 {
-	return mapping->image->known.kind == OP_IMAGE_ANON;
+	ret->regs = walk->regs;
+	if (!rule)
+		ret->result = opd_step_by_frame_pointer(walk->arch, &walk->stack, &ret->regs);
+	else if (rule->kind == OPD_RULE_STEP)
+		ret->result = opd_step_by_rule(walk->arch, &walk->stack, rule, &ret->regs);
+	else
+		ret->result = OPD_STEP_IMPOSSIBLE;
+	ret->place = ret->result != OPD_STEPPED ?
+			     (struct opd_place){ 0 } :
+			     opd_walk_locate(walk, ret->regs.values[walk->arch->pc],
+					     !rule || !rule->is_signal_frame);
 }
 
-/* Adds the frame at the PC, and finds its rule. */
-static enum op_counter enter(struct walk *walk, uint64_t pc)
+static bool is_believable(const struct caller *caller)
 {
-	const struct opd_space *space = &walk->request->space;
-	uint64_t addr = pc - walk->in_call;
+	const struct opd_site *site = &caller->place.site;
 
-	if (walk->frames->count >= walk->request->max_frames)
-		return OP_STACK_DEPTH;
-	if (!walk->mapping || addr < walk->mapping->start || addr >= walk->mapping->end)
-		walk->mapping = space->find(space->context, addr);
-	if (!walk->mapping)
-		return OP_STACK_NO_MAPPING;
-	/* A return probe has put the kernel's trampoline in the place of a return address. */
-	if (is_anonymous(walk->mapping) && !strcmp(walk->mapping->image->known.name, "[uprobes]"))
-		return OP_STACK_NO_RULE;
-	walk->rule = is_anonymous(walk->mapping) ?
-			     &no_rule :
-			     opd_rules_find(walk->rules, space, walk->arch, walk->mapping, addr,
-					    walk->in_call);
-	/* A handler returns to the first instruction of the code that ends the signal. */
-	op_vec_push(walk->frames, walk->rule && walk->rule->is_signal_frame ? pc : addr);
-	if (!walk->rule)
-		return OP_STACK_NO_FILE;
-	if (walk->rule->kind == OPD_RULE_ROOT)
-		return OP_STACK_WHOLE;
-	return walk->rule->kind == OPD_RULE_DEAD_END ? OP_STACK_NO_RULE : GO_ON;
+	return caller->place.mapping && (!site->follows_no_call || site->rule->is_signal_frame);
 }
 
-static bool keeps_frame_pointer(const struct opd_rule *rule)
+static uint64_t known_sp(const struct opd_walk *walk)
 {
-	return rule->kind == OPD_RULE_FRAME_POINTER || rule->has_frame_record;
+	return opd_regs_has(&walk->regs, walk->arch->sp) ? walk->regs.values[walk->arch->sp] : 0;
 }
 
-/* The place in the kernel's chain of the return address in this frame's record; 0 if it has none.
- */
-static uint32_t find_join(const struct walk *walk)
+static enum op_counter take(struct opd_walk *walk, const struct caller *caller)
 {
-	uint64_t record = walk->first_record;
-
-	if (!opd_regs_has(&walk->regs, walk->arch->fp) || !keeps_frame_pointer(walk->rule))
-		return 0;
-	for (uint32_t i = 1; i < walk->request->chain_length; i++) {
-		if (record == walk->regs.values[walk->arch->fp])
-			return i;
-		if (!opd_stack_read(&walk->stack, walk->arch, record, &record))
-			break;
-	}
-	return 0;
+	walk->regs = caller->regs;
+	/* A signal's handler may run on a stack of its own. */
+	if (!caller->place.in_call && known_sp(walk) - walk->stack.start > walk->stack.size)
+		walk->has_switched = true;
+	return opd_walk_enter(walk, &caller->place, known_sp(walk));
 }
 
-/* For a walk that needs a word that was not copied. */
-static enum op_counter leave_copy(struct walk *walk)
+/* Takes a step that rests on an assumption, if the walk then comes to the root. */
+static bool leads_to_root(const struct opd_walk *walk, const struct caller *caller)
 {
-	const struct opd_walk_request *request = walk->request;
-	const struct opd_sample *sample = request->sample;
-	enum op_counter end =
-		walk->rule->kind == OPD_RULE_STEP ? OP_STACK_BAD_FRAME : OP_STACK_NO_RULE;
+	struct opd_walk trial = *walk;
+	size_t frame_count = walk->frames->count;
 
-	if (!sample->user_stack_size)
-		end = OP_STACK_NO_USER_STATE;
-	else if (sample->user_stack_size == sample->user_stack_limit)
-		end = OP_STACK_COPY_END;
-	for (uint32_t i = find_join(walk); i && i < request->chain_length; i++) {
-		walk->in_call = true;
+	if (!is_believable(caller) || !*walk->trials_left)
+		return false;
+	--*walk->trials_left;
 
-		enum op_counter state = enter(walk, request->chain[i] & walk->arch->code_mask);
+	enum op_counter state = take(&trial, caller);
 
-		if (state != GO_ON)
-			return state == OP_STACK_NO_MAPPING ? end : state;
-		if (!keeps_frame_pointer(walk->rule))
-			break;
-	}
-	return end;
-}
-
-static enum op_counter follow(struct walk *walk);
-
-static bool leads_to_root(struct walk trial)
-{
-	const struct opd_space *space = &trial.request->space;
-	uint64_t pc = trial.regs.values[trial.arch->pc];
-	size_t frame_count = trial.frames->count;
-	struct opd_code code;
-
-	trial.in_call = true;
-	if (enter(&trial, pc) == GO_ON && trial.rule->kind == OPD_RULE_STEP &&
-	    opd_rules_read_code(trial.rules, space, trial.mapping, pc, &code) &&
-	    opd_follows_indirect_call(trial.arch, &code) && follow(&trial) == OP_STACK_WHOLE)
+	if ((state == OPD_GO_ON ? follow(&trial) : state) == OP_STACK_WHOLE)
 		return true;
-	trial.frames->count = frame_count;
+	walk->frames->count = frame_count;
 	return false;
 }
 
-/*
- * A leaf with no rule, as in generated code and arm64's vDSO, may have made no frame record, and
- * then the frame pointer is some caller's. That is accepted only if the return address is just
- * after an indirect call in a file, and the rules lead from there to the root.
- */
-static bool follow_as_frameless(const struct walk *walk)
+/* Only hardware counters give arm64's VG, so SVE's frames are tried with each length of vector. */
+static bool finish_with_any_vector_length(const struct opd_walk *walk, const struct opd_rule *rule)
 {
-	const struct opd_arch *arch = walk->arch;
-	struct walk trial = *walk;
-	struct opd_rule_draft draft;
-	uint64_t recorded = 0;
+	struct opd_walk trial = *walk;
+	struct caller caller;
 
-	opd_draft_frameless(&draft, arch, 0);
-	if (opd_step_by_rule(arch, &walk->stack, &draft.rule, &trial.regs) != OPD_STEPPED)
+	if (opd_regs_has(&walk->regs, OPD_REG_VG) || !opd_rule_reads(rule, OPD_REG_VG))
 		return false;
-	if (leads_to_root(trial))
-		return true;
-	/* With a link register it may still have moved the stack pointer. */
-	opd_stack_read(&walk->stack, arch, walk->regs.values[arch->fp] + arch->word_size,
-		       &recorded);
-	trial.regs.known &= ~(UINT64_C(1) << arch->sp);
-	return arch->return_column != arch->pc &&
-	       (recorded & arch->code_mask) != trial.regs.values[arch->pc] && leads_to_root(trial);
-}
-
-/* Whether anonymous code that was interrupted was making or leaving its frame. */
-static bool is_at_frame_edge(const struct walk *walk, struct opd_rule_draft *ret)
-{
-	const struct opd_space *space = &walk->request->space;
-	uint64_t pc = walk->regs.values[walk->arch->pc];
-	size_t before = (size_t)OP_MIN(pc - walk->mapping->start, OPD_CODE_BEFORE);
-	size_t after = (size_t)OP_MIN(walk->mapping->end - pc, OPD_CODE_AFTER);
-	struct opd_code code = { 0 };
-
-	return space->read(space->context, pc - before, code.bytes + OPD_CODE_BEFORE - before,
-			   before + after) &&
-	       opd_match_frame_edge(walk->arch, &code, ret);
+	trial.regs.known |= BIT(OPD_REG_VG);
+	for (unsigned words = 2; words <= MAX_VECTOR_WORDS; words += 2) {
+		trial.regs.values[OPD_REG_VG] = words;
+		propose(&trial, rule, &caller);
+		if (leads_to_root(&trial, &caller))
+			return true;
+	}
+	return false;
 }
 
 /*
  * Past a frame pointer on arm64 the stack pointer is lost. Runtimes put the record at the top of
  * the frame, as x86 does, and that is accepted if the rules then lead to the root.
  */
-static bool follow_from_record(const struct walk *walk)
+static bool finish_from_record(const struct opd_walk *walk, const struct opd_rule *rule)
 {
-	struct walk trial = *walk;
-	size_t frame_count = walk->frames->count;
+	struct opd_walk trial = *walk;
+	struct caller caller;
 
-	trial.regs.known |= UINT64_C(1) << walk->arch->sp;
-	if (follow(&trial) == OP_STACK_WHOLE)
+	if (opd_regs_has(&walk->regs, walk->arch->sp))
+		return false;
+	trial.regs.known |= BIT(walk->arch->sp);
+	propose(&trial, rule, &caller);
+	return leads_to_root(&trial, &caller);
+}
+
+/*
+ * Assembly may find its frame from a register that calls need not preserve, as OpenSSL's AES-GCM
+ * does from rax. Its author then knows that the callees leave that register alone.
+ */
+static bool propose_with_scratch(const struct opd_walk *walk, const struct opd_rule *rule,
+				 struct caller *ret)
+{
+	const struct opd_arch *arch = walk->arch;
+	struct opd_walk trial = *walk;
+
+	trial.regs.known |= (BIT(arch->reg_count) - 1) & ~arch->preserved &
+			    ~(BIT(arch->sp) | BIT(arch->return_column));
+	propose(&trial, rule, ret);
+	return is_believable(ret) && !opd_is_anonymous(ret->place.mapping);
+}
+
+/* Those who make a stack end it with zero, or with a pattern that no address can have. */
+static bool is_no_address(const struct opd_walk *walk, uint64_t word)
+{
+	return word < FIRST_MAPPABLE_ADDR ||
+	       (walk->arch->signs_addresses ? word >> 55 != 0 : word >> 56 != 0);
+}
+
+/* For code that traps if its call returns: whether anything else shows that it began the stack. */
+static bool is_outermost(const struct opd_walk *walk)
+{
+	const struct opd_arch *arch = walk->arch;
+	uint64_t sp = walk->regs.values[arch->sp], word;
+
+	if (opd_regs_has(&walk->regs, arch->fp) && !walk->regs.values[arch->fp])
 		return true;
-	walk->frames->count = frame_count;
+	if (opd_stack_read(&walk->stack, arch, sp, &word))
+		return !word;
+	return sp == walk->stack.start + walk->stack.size &&
+	       walk->stack.size < walk->request->sample->user_stack_limit;
+}
+
+/* A return address in a file, just after a call. */
+static bool is_surely_caller(const struct caller *caller)
+{
+	return is_believable(caller) && !opd_is_anonymous(caller->place.mapping) &&
+	       caller->place.site.rule;
+}
+
+/* Follows generated code to its return. It is as it is now, and the process may have gone. */
+static bool propose_from_generated(const struct opd_walk *walk, struct caller *ret)
+{
+	const struct opd_space *space = &walk->request->space;
+	struct opd_rule_draft draft;
+	struct opd_text text;
+	uint64_t pc;
+
+	if (!opd_is_anonymous(walk->at.mapping) || !opd_walk_open_text(walk, &walk->at, &text, &pc))
+		return false;
+	if (opd_flow_to_return(&text, pc, walk->at.in_call, &draft) != OPD_FLOW_FOUND) {
+		size_t before = (size_t)OP_MIN(pc - walk->at.mapping->start, OPD_CODE_BEFORE);
+		size_t after = (size_t)OP_MIN(walk->at.mapping->end - pc, OPD_CODE_AFTER);
+		struct opd_code code = { 0 };
+
+		if (walk->at.in_call ||
+		    !space->read(space->context, pc - before, code.bytes + OPD_CODE_BEFORE - before,
+				 before + after) ||
+		    !opd_match_frame_edge(walk->arch, &code, &draft))
+			return false;
+	}
+	propose(walk, &draft.rule, ret);
+	return is_believable(ret);
+}
+
+/*
+ * A leaf whose code tells nothing may have made no frame. Returns OP_STACK_WHOLE if the stack was
+ * finished so, OP_STACK_NO_RULE if it looks so but cannot be proved, and otherwise OPD_GO_ON.
+ */
+static enum op_counter finish_as_frameless(const struct opd_walk *walk,
+					   const struct caller *by_record)
+{
+	struct opd_rule_draft draft;
+	struct caller caller;
+
+	opd_draft_frameless(&draft, walk->arch, 0);
+	propose(walk, &draft.rule, &caller);
+	if (!is_surely_caller(&caller))
+		return OPD_GO_ON;
+
+	bool has_link_register = walk->arch->return_column != walk->arch->pc;
+	bool is_recorded = caller.place.pc == by_record->place.pc;
+
+	/* Generated code can have been entered only by an indirect call. */
+	if (caller.place.site.follows_indirect_call || !opd_is_anonymous(walk->at.mapping)) {
+		if (leads_to_root(walk, &caller))
+			return OP_STACK_WHOLE;
+		/* With a link register it may still have moved the stack pointer. */
+		caller.regs.known &= ~BIT(walk->arch->sp);
+		if (has_link_register && !is_recorded && leads_to_root(walk, &caller))
+			return OP_STACK_WHOLE;
+	}
+	/* A link register may also be left over from a call that the leaf itself made. */
+	if (is_recorded || (has_link_register && caller.place.mapping == walk->at.mapping))
+		return OPD_GO_ON;
+	return OP_STACK_NO_RULE;
+}
+
+/*
+ * For generated code that can no longer be read: whether a return address lies just above the
+ * stack pointer and below the record, as it does if the leaf has only pushed some registers.
+ */
+static bool may_hide_caller(const struct opd_walk *walk)
+{
+	const struct opd_space *space = &walk->request->space;
+	const struct opd_arch *arch = walk->arch;
+	uint64_t sp = walk->regs.values[arch->sp], word;
+	uint64_t end = OP_MIN(walk->regs.values[arch->fp],
+			      sp + (uint64_t)MAX_PUSHED_WORDS * arch->word_size);
+
+	if (!opd_is_anonymous(walk->at.mapping) ||
+	    space->read(space->context, walk->at.pc, &word, 1))
+		return false;
+	for (; sp < end && opd_stack_read(&walk->stack, arch, sp, &word); sp += arch->word_size) {
+		struct opd_place place = opd_walk_locate(walk, word, true);
+
+		if (place.site.has_table && place.site.follows_indirect_call)
+			return true;
+	}
 	return false;
 }
 
-static enum op_counter step(struct walk *walk)
+/* Whether the record is that of another function: the one that its return address had called. */
+static bool is_anothers_record(const struct opd_walk *walk, const struct caller *by_record)
 {
-	const struct opd_rule *rule = walk->rule;
-	struct opd_rule_draft draft;
+	uint64_t callee_addr = opd_place_callee(&by_record->place);
 
-	if (rule == &no_rule && !walk->in_call && is_at_frame_edge(walk, &draft))
-		rule = &draft.rule;
-	if (rule->kind == OPD_RULE_FRAME_POINTER && walk->frames->count == 1 &&
-	    follow_as_frameless(walk))
-		return OP_STACK_WHOLE;
+	if (!callee_addr)
+		return false;
 
-	bool has_rule = rule->kind == OPD_RULE_STEP;
-	enum opd_step_result result =
-		has_rule ? opd_step_by_rule(walk->arch, &walk->stack, rule, &walk->regs) :
-			   opd_step_by_frame_pointer(walk->arch, &walk->stack, &walk->regs);
-	uint64_t pc = walk->regs.values[walk->arch->pc];
+	struct opd_place callee = opd_walk_locate(walk, callee_addr, false);
 
-	if (result == OPD_STEP_OUTSIDE_COPY)
-		return leave_copy(walk);
-	if (result != OPD_STEPPED && has_rule && !opd_regs_has(&walk->regs, walk->arch->sp) &&
-	    follow_from_record(walk))
-		return OP_STACK_WHOLE;
-	if (result != OPD_STEPPED)
-		return has_rule ? OP_STACK_BAD_FRAME : OP_STACK_NO_RULE;
-	/* Some runtimes end their stacks with a return address of 0. */
-	if (!pc && has_rule)
-		return OP_STACK_WHOLE;
-	walk->in_call = !rule->is_signal_frame;
-
-	enum op_counter state = enter(walk, pc);
-
-	return state == OP_STACK_NO_MAPPING && !has_rule ? OP_STACK_NO_RULE : state;
+	return callee.site.has_table && !callee.site.is_stub;
 }
 
-static enum op_counter follow(struct walk *walk)
+static enum op_counter step_by_frame_pointer(struct opd_walk *walk)
+{
+	bool is_switch = walk->at.site.is_go, is_leaf = !walk->at.in_call;
+	enum op_counter failure = walk->has_switched ? OP_STACK_SWITCHED : OP_STACK_NO_RULE;
+	struct caller caller, by_code;
+
+	if (is_leaf && propose_from_generated(walk, &by_code))
+		return take(walk, &by_code);
+	propose(walk, NULL, &caller);
+
+	enum op_counter state =
+		is_leaf && !is_switch ? finish_as_frameless(walk, &caller) : OPD_GO_ON;
+
+	if (state != OPD_GO_ON)
+		return state;
+	if (is_leaf && may_hide_caller(walk))
+		return failure;
+	if (caller.result == OPD_STEP_OUTSIDE_COPY)
+		return opd_walk_leave_copy(walk);
+	if (!is_switch && is_anothers_record(walk, &caller))
+		return !is_leaf && propose_from_generated(walk, &by_code) ? take(walk, &by_code) :
+									    failure;
+	if (!caller.place.mapping)
+		return failure;
+	walk->regs = caller.regs;
+	return opd_walk_enter_from_record(walk, &caller.place, known_sp(walk));
+}
+
+/* For a rule that gave no believable caller. */
+static enum op_counter step_in_doubt(struct opd_walk *walk, const struct caller *first)
+{
+	const struct opd_site *site = &walk->at.site;
+	const struct opd_arch *arch = walk->arch;
+	struct caller second;
+	struct opd_place end;
+
+	if (first->result == OPD_STEP_IMPOSSIBLE) {
+		if (propose_with_scratch(walk, site->rule, &second))
+			return take(walk, &second);
+		if (finish_with_any_vector_length(walk, site->rule) ||
+		    finish_from_record(walk, site->rule))
+			return OP_STACK_WHOLE;
+	}
+
+	const struct opd_rule *opinion =
+		opd_walk_ask(walk, &walk->at, OPD_ASK_SECOND_OPINION, 0).rule;
+
+	propose(walk, opinion, &second);
+	if (is_believable(&second))
+		return take(walk, &second);
+	if (opinion->kind == OPD_RULE_TRAMPOLINE && is_outermost(walk))
+		return OP_STACK_WHOLE;
+	if (opd_walk_find_stack_end(walk, &first->place, &end))
+		return opd_walk_enter(walk, &end, first->regs.values[arch->sp]);
+	if (first->result == OPD_STEP_OUTSIDE_COPY)
+		return opd_walk_leave_copy(walk);
+
+	bool is_confirmed = first->result == OPD_STEPPED && second.result == OPD_STEPPED &&
+			    first->regs.values[arch->sp] == second.regs.values[arch->sp] &&
+			    first->place.pc == second.place.pc;
+
+	if (is_confirmed && is_no_address(walk, first->place.pc))
+		return OP_STACK_WHOLE;
+	if (!site->has_table)
+		return step_by_frame_pointer(walk);
+	if (first->result != OPD_STEPPED || is_no_address(walk, first->place.pc))
+		return OP_STACK_BAD_FRAME;
+	/* Some assembly pushes a return address and jumps. */
+	return is_confirmed || !first->place.mapping ? take(walk, first) : OP_STACK_BAD_FRAME;
+}
+
+static enum op_counter step(struct opd_walk *walk)
+{
+	const struct opd_rule *rule = walk->at.site.rule;
+	struct caller caller;
+
+	if (rule->kind == OPD_RULE_TRAMPOLINE && is_outermost(walk))
+		return OP_STACK_WHOLE;
+	if (rule->kind != OPD_RULE_STEP)
+		return step_by_frame_pointer(walk);
+	propose(walk, rule, &caller);
+	return is_believable(&caller) ? take(walk, &caller) : step_in_doubt(walk, &caller);
+}
+
+static enum op_counter follow(struct opd_walk *walk)
 {
 	enum op_counter state;
 
-	while ((state = step(walk)) == GO_ON)
+	while ((state = step(walk)) == OPD_GO_ON)
 		continue;
 	return state;
 }
 
-static bool is_c_library(const struct opd_mapping *mapping)
-{
-	const char *name = op_basename(mapping->image->known.name);
-
-	return op_starts_with(name, "libc.") || op_starts_with(name, "libc-") ||
-	       op_starts_with(name, "libpthread") || op_starts_with(name, "ld-");
-}
-
-/*
- * Nothing proves a bare chain whole. It counts as whole where it comes to a function that has no
- * caller, or ends in the C library, whose start-up code keeps no frame pointer.
- */
-static enum op_counter take_chain(struct walk *walk)
-{
-	const struct opd_walk_request *request = walk->request;
-	const struct opd_space *space = &request->space;
-	bool ends_in_library = false;
-
-	for (uint32_t i = 0; i < request->chain_length; i++) {
-		uint64_t addr = request->chain[i] - (i > 0);
-		const struct opd_mapping *mapping = space->find(space->context, addr);
-
-		if (!mapping)
-			break;
-		if (i == request->max_frames ||
-		    (request->chain_is_full && i + 1 == request->chain_length))
-			return OP_STACK_DEPTH;
-		op_vec_push(walk->frames, addr);
-		walk->mapping = mapping;
-		ends_in_library = i > 0 && is_c_library(mapping);
-	}
-	if (!walk->frames->count)
-		return request->chain_length ? OP_STACK_NO_MAPPING : OP_STACK_NO_USER_STATE;
-	if (ends_in_library)
-		return OP_STACK_WHOLE;
-	if (!walk->arch)
-		return OP_STACK_NO_RULE;
-	walk->in_call = --walk->frames->count > 0;
-	return enter(walk, request->chain[walk->frames->count]) == OP_STACK_WHOLE ?
-		       OP_STACK_WHOLE :
-		       OP_STACK_NO_RULE;
-}
-
-static void read_registers(struct walk *walk)
+static void read_registers(struct opd_walk *walk)
 {
 	const struct opd_sample *sample = walk->request->sample;
 	uint64_t by_number[64];
@@ -279,33 +360,77 @@ static void read_registers(struct walk *walk)
 			continue;
 		walk->regs.values[reg] = walk->arch->word_size == 8 ? by_number[number] :
 								      (uint32_t)by_number[number];
-		walk->regs.known |= UINT64_C(1) << reg;
+		walk->regs.known |= BIT(reg);
+	}
+	if (walk->arch->machine == EM_AARCH64 && sample->user_regs_mask & BIT(OPD_ARM64_VG)) {
+		walk->regs.values[OPD_REG_VG] = by_number[OPD_ARM64_VG];
+		walk->regs.known |= BIT(OPD_REG_VG);
 	}
 }
 
+/* Leaves `start` as it was, but for its frames. */
+static enum op_counter walk_from(const struct opd_walk *start, uint64_t pc)
+{
+	struct opd_walk walk = *start;
+	struct opd_place leaf = opd_walk_locate(&walk, pc, false);
+
+	walk.frames->count = 0;
+
+	enum op_counter state = opd_walk_enter(&walk, &leaf, walk.stack.start);
+
+	return state == OPD_GO_ON ? follow(&walk) : state;
+}
+
+/*
+ * The registers have the recorded address as their PC. The rest are the interrupt's; but with PEBS
+ * since Linux 6.15 and its backports they are the record's too, and nothing says which.
+ */
+static enum op_counter walk_precise(struct opd_walk *walk)
+{
+	const struct opd_walk_request *request = walk->request;
+	uint64_t recorded_pc = request->sample->ip;
+
+	if (!request->chain_length)
+		return opd_walk_check_skid(walk, walk_from(walk, recorded_pc));
+
+	enum op_counter end = walk_from(walk, request->chain[0]);
+	struct opd_place recorded = opd_walk_locate(walk, recorded_pc, false);
+	struct opd_place interrupted = opd_walk_locate(walk, request->chain[0], false);
+
+	if (end != OP_STACK_WHOLE && opd_walk_share_function(walk, &recorded, &interrupted)) {
+		if (walk_from(walk, recorded_pc) == OP_STACK_WHOLE)
+			return OP_STACK_WHOLE;
+		walk_from(walk, request->chain[0]);
+	}
+	return opd_walk_undo_skid(walk, end);
+}
+
 enum op_counter opd_unwind(struct opd_rules *rules, const struct opd_walk_request *request,
-			   struct op_u64_vec *ret)
+			   struct opd_native_stack *ret)
 {
 	const struct opd_sample *sample = request->sample;
 	uint32_t abi = sample->user_abi ? sample->user_abi : PERF_SAMPLE_REGS_ABI_64;
 	const struct opd_arch *arch = opd_arch_find(request->machine, abi);
-	struct walk walk = { .rules = rules, .request = request, .arch = arch, .frames = ret };
+	unsigned trials_left = MAX_TRIALS;
+	struct opd_walk walk = { rules, request, arch, .frames = ret, .trials_left = &trials_left };
+	bool has_skid =
+		request->is_precise && (!request->chain_length || request->chain[0] != sample->ip);
 
 	ret->count = 0;
 	opd_rules_trim(rules);
 	if (arch && sample->user_regs && sample->user_stack_limit)
 		read_registers(&walk);
 	if (!walk.regs.known || !opd_regs_has(&walk.regs, arch->pc) ||
-	    !opd_regs_has(&walk.regs, arch->sp))
-		return take_chain(&walk);
+	    !opd_regs_has(&walk.regs, arch->sp)) {
+		enum op_counter end = opd_walk_take_chain(&walk);
+
+		return has_skid && ret->count ? opd_walk_undo_skid(&walk, end) : end;
+	}
 	walk.stack = (struct opd_stack_copy){ sample->user_stack, walk.regs.values[arch->sp],
 					      sample->user_stack_size };
 	/* Another CPU wrote it, and each step would wait for its own part. */
 	for (uint32_t at = 0; at < OP_MIN(sample->user_stack_size, USUAL_STACK_SIZE); at += 64)
 		__builtin_prefetch((const char *)sample->user_stack + at);
 	walk.first_record = walk.regs.values[arch->fp];
-
-	enum op_counter state = enter(&walk, walk.regs.values[arch->pc]);
-
-	return state == GO_ON ? follow(&walk) : state;
+	return has_skid ? walk_precise(&walk) : walk_from(&walk, walk.regs.values[arch->pc]);
 }

@@ -9,23 +9,40 @@
 #include "daemon/unwind/rules.h"
 #include "libop/store/account.h"
 
+/* The account counts these together. */
+#define OP_STACK_ABSENT_PAGE OP_STACK_BAD_FRAME
+#define OP_STACK_SWITCHED OP_STACK_BAD_FRAME
+#define OP_STACK_SKID OP_STACK_BAD_FRAME
+
+struct opd_native_frame {
+	uint64_t runtime_addr; /* within the instruction that was running or calling */
+	/*
+	 * The stack pointer at that instruction, so that the frame's locals lie from here up to its
+	 * caller's. It is 0 where that is not known, as for a frame from the kernel's chain.
+	 */
+	uint64_t sp;
+};
+
+struct opd_native_stack OP_VEC_BODY(struct opd_native_frame);
+
 struct opd_walk_request {
 	const struct opd_sample *sample;
 	/* The user's part of the kernel's chain: where it was, then return addresses. */
 	const uint64_t *chain;
 	uint32_t chain_length;
 	bool chain_is_full; /* the kernel had no room for more */
+	/* The sample's address is the user's, and the CPU recorded it before the interrupt. */
+	bool is_precise;
 	uint16_t machine;
 	uint32_t max_frames;
 	struct opd_space space;
 };
 
 /*
- * Replaces `ret` with the stack, the innermost first, each address within the instruction that was
- * running or calling. Returns the OP_STACK_ counter that says how it ended. A sample with no copy
- * of its stack gets the kernel's chain as it is.
+ * Replaces `ret` with the stack, the innermost first. Returns the OP_STACK_ counter that says how
+ * it ended. A sample with no copy of its stack gets the kernel's chain as it is.
  */
 enum op_counter opd_unwind(struct opd_rules *rules, const struct opd_walk_request *request,
-			   struct op_u64_vec *ret);
+			   struct opd_native_stack *ret);
 
 #endif

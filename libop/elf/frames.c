@@ -1,6 +1,8 @@
 #include "libop/elf/frames.h"
 
 #include <dwarf.h>
+#include <zlib.h>
+#include <zstd.h>
 
 #include "libop/base/table.h"
 #include "libop/elf/extract.h"
@@ -9,6 +11,8 @@
 #define MAX_CIES 8192
 /* All that matters here comes this early in an entry. */
 #define ENTRY_PREFIX 64
+/* ELFCOMPRESS_ZSTD, which older headers lack. */
+#define COMPRESSED_BY_ZSTD 2
 
 struct cie {
 	uint32_t offset;
@@ -139,6 +143,89 @@ void op_elf_scan_frames(const struct op_elf *elf,
 		    !visit(context, &frame))
 			return;
 		at += 4 + (uint64_t)length;
+	}
+}
+
+/* Leaves the cursor at the compressed bytes, and returns their size once they are not. */
+static uint64_t read_compression(const struct op_elf *elf, struct op_cursor *cursor,
+				 uint32_t *ret_method)
+{
+	*ret_method = (uint32_t)op_elf_word(elf, cursor);
+
+	uint64_t size = op_elf_word(elf, cursor);
+
+	op_elf_word(elf, cursor); /* the alignment */
+	return cursor->failed || size > MAX_FRAME_BYTES ? 0 : size;
+}
+
+uint64_t op_elf_debug_frames_size(const struct op_elf *elf, const struct op_elf_section *section)
+{
+	OP_AUTO_BUF header = { 0 };
+	uint32_t method;
+
+	if (!(section->flags & SHF_COMPRESSED))
+		return section->size;
+	op_elf_read(elf, section->file_offset, sizeof(Elf64_Chdr), sizeof(Elf64_Chdr), &header);
+
+	struct op_cursor cursor = op_cursor_over(header.items, header.count);
+
+	return read_compression(elf, &cursor, &method);
+}
+
+static bool read_decompressed(const struct op_elf *elf, const struct op_elf_section *section,
+			      struct op_buf *ret)
+{
+	uint64_t size = op_elf_debug_frames_size(elf, section);
+	OP_AUTO_BUF packed = { 0 };
+	uint32_t method;
+
+	if (!(section->flags & SHF_COMPRESSED))
+		return op_elf_read_section(elf, section, MAX_FRAME_BYTES, ret);
+	if (!size || !op_elf_read_section(elf, section, 2 * size + 1024, &packed))
+		return false;
+
+	struct op_cursor cursor = op_cursor_over(packed.items, packed.count);
+
+	read_compression(elf, &cursor, &method);
+
+	size_t packed_size = op_cursor_left(&cursor);
+	const void *from = op_cursor_bytes(&cursor, packed_size);
+	void *to = op_buf_extend(ret, size);
+	uLongf inflated = size;
+
+	if (method == COMPRESSED_BY_ZSTD)
+		return ZSTD_decompress(to, size, from, packed_size) == size;
+	return method == ELFCOMPRESS_ZLIB && uncompress(to, &inflated, from, packed_size) == Z_OK &&
+	       inflated == size;
+}
+
+void op_elf_read_debug_frames(const struct op_elf *elf, const struct op_elf_section *section,
+			      struct op_buf *ret,
+			      bool (*visit)(void *context, const struct op_elf_frame *frame),
+			      void *context)
+{
+	if (!read_decompressed(elf, section, ret))
+		ret->count = 0;
+
+	struct op_cursor cursor = op_cursor_over(ret->items, ret->count);
+
+	while (op_cursor_left(&cursor)) {
+		struct op_elf_frame frame = { .entry_vaddr = cursor.position };
+		struct op_cursor entry = op_cursor_slice(&cursor, op_cursor_u32(&cursor));
+		uint32_t id = op_cursor_u32(&entry);
+		bool is_common = id == UINT32_MAX;
+		/* Here an id is the common entry's offset. There it is the distance back to it. */
+		uint32_t back = htole32(is_common ? 0 : (uint32_t)frame.entry_vaddr + 4 - id);
+
+		if (entry.failed)
+			continue;
+		memcpy(ret->items + frame.entry_vaddr + 4, &back, sizeof(back));
+		frame.start = op_elf_word(elf, &entry);
+		frame.size = op_elf_word(elf, &entry);
+		/* The linker leaves the entries of code that it removed, at 0 or -1. */
+		if (!is_common && frame.start && frame.start + frame.size > frame.start &&
+		    !visit(context, &frame))
+			return;
 	}
 }
 

@@ -1,4 +1,4 @@
-/* The entries of .eh_frame, as the Linux Standard Base describes them. */
+/* The entries of .eh_frame, as the Linux Standard Base describes them, and of .debug_frame. */
 #ifndef OP_ELF_FRAMES_H
 #define OP_ELF_FRAMES_H
 
@@ -25,5 +25,16 @@ struct op_elf_frame {
 void op_elf_scan_frames(const struct op_elf *elf,
 			bool (*visit)(void *context, const struct op_elf_frame *frame),
 			void *context);
+
+/* The size of .debug_frame once it is decompressed. */
+uint64_t op_elf_debug_frames_size(const struct op_elf *elf, const struct op_elf_section *section);
+/*
+ * Reads a little-endian .debug_frame into `ret`, rewritten in the form of .eh_frame, and visits its
+ * entries as above. Their addresses are offsets in `ret`.
+ */
+void op_elf_read_debug_frames(const struct op_elf *elf, const struct op_elf_section *section,
+			      struct op_buf *ret,
+			      bool (*visit)(void *context, const struct op_elf_frame *frame),
+			      void *context);
 
 #endif

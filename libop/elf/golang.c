@@ -3,7 +3,11 @@
 #define MAX_FUNCTIONS (UINT64_C(4) << 20)
 #define MAX_NAME_BYTES (UINT64_C(256) << 20)
 #define HEADER_SIZE 72
-#define MAX_TEXT_PADDING 64
+#define MAX_SEARCHED_BYTES (UINT64_C(256) << 20)
+#define MAX_TRIES 8
+#define TABLE_ALIGNMENT 8
+/* In words: after a pointer, six slices and three addresses (runtime/symtab.go). */
+#define MODULE_TEXT_FIELD 22
 
 static unsigned version_of(uint32_t magic)
 {
@@ -46,22 +50,81 @@ static bool parse_header(const struct op_elf *elf, struct op_go_table *table)
 	       table->values_offset <= table->size && table->functions_offset <= table->size;
 }
 
-/* Where the header leaves the base to the loader, it is certain only if all of .text is Go's. */
-static bool find_base(const struct op_elf *elf, struct op_go_table *table)
+/* A pointer in the program's data. Some linkers leave that to a relocation, and put 0 in its place.
+ */
+static uint64_t read_pointer(const struct op_elf *elf, uint64_t elf_vaddr)
 {
-	const struct op_elf_section *text = op_elf_section_named(elf, ".text");
-	OP_AUTO_BUF bytes = { 0 };
+	const struct op_elf_section *relocations = op_elf_section_named(elf, ".rela.dyn");
+	OP_AUTO_FREE struct op_elf_window window = { .elf = elf };
+	uint64_t file_offset, room, size = elf->address_size;
+
+	if (!op_elf_locate(elf, elf_vaddr, &file_offset, &room))
+		return 0;
+	struct op_cursor cursor = op_elf_window_at(&window, file_offset, size);
+	uint64_t pointer = op_elf_word(elf, &cursor);
+
+	if (!relocations)
+		relocations = op_elf_section_named(elf, ".rela");
+	for (uint64_t at = 0; !pointer && relocations && !cursor.failed &&
+			      at < OP_MIN(relocations->size, MAX_SEARCHED_BYTES);
+	     at += 3 * size) {
+		cursor = op_elf_window_at(&window, relocations->file_offset + at, 3 * size);
+		if (op_elf_word(elf, &cursor) != elf_vaddr)
+			continue;
+		op_elf_word(elf, &cursor); /* the type */
+		return op_elf_word(elf, &cursor);
+	}
+	return pointer;
+}
+
+/*
+ * From Go 1.26 the header no longer has the start of Go's code. The runtime's moduledata has, and
+ * since then it lies in a section of its own. Its first field points to the header.
+ */
+static bool find_base(const struct op_elf *elf, uint64_t header_vaddr, struct op_go_table *table)
+{
+	const struct op_elf_section *module = op_elf_section_named(elf, ".go.module");
+	uint64_t word = elf->address_size;
 
 	if (table->version < 18 || table->text_vaddr)
 		return true;
-	op_elf_read(elf, table->file_offset + table->functions_offset + table->function_count * 8,
-		    4, 4, &bytes);
-	struct op_cursor end = op_cursor_over(bytes.items, bytes.count);
+	if (module && read_pointer(elf, module->elf_vaddr) == header_vaddr)
+		table->text_vaddr = read_pointer(elf, module->elf_vaddr + MODULE_TEXT_FIELD * word);
+	else
+		table->text_vaddr = read_pointer(elf, header_vaddr + 8 + 2 * word);
+	return table->text_vaddr;
+}
 
-	if (!text || text->size - op_elf_u32(elf, &end) > MAX_TEXT_PADDING)
+static bool read_table_at(const struct op_elf *elf, const struct op_elf_section *section,
+			  uint64_t offset, struct op_go_table *ret)
+{
+	*ret = (struct op_go_table){ .file_offset = section->file_offset + offset,
+				     .size = section->size - offset };
+	return parse_header(elf, ret) && find_base(elf, section->elf_vaddr + offset, ret);
+}
+
+/* Before Go 1.26, the C linker merges a position-independent program's table with other data. */
+static bool search_for_table(const struct op_elf *elf, struct op_go_table *ret)
+{
+	const struct op_elf_section *section = op_elf_section_named(elf, ".data.rel.ro");
+	OP_AUTO_FREE struct op_elf_window window = { .elf = elf };
+	unsigned tries = 0;
+
+	if (!section || !op_elf_section_named(elf, ".go.buildinfo"))
 		return false;
-	table->text_vaddr = text->elf_vaddr;
-	return true;
+	for (uint64_t at = 0; at < OP_MIN(section->size, MAX_SEARCHED_BYTES);
+	     at += TABLE_ALIGNMENT) {
+		struct op_cursor cursor = op_elf_window_at(&window, section->file_offset + at, 8);
+		bool has_magic = version_of(op_elf_u32(elf, &cursor)) && !op_cursor_u16(&cursor) &&
+				 op_cursor_u8(&cursor) &&
+				 op_cursor_u8(&cursor) == elf->address_size;
+
+		if (cursor.failed || (has_magic && ++tries > MAX_TRIES))
+			return false;
+		if (has_magic && read_table_at(elf, section, at, ret))
+			return true;
+	}
+	return false;
 }
 
 bool op_elf_read_go_table(const struct op_elf *elf, struct op_go_table *ret)
@@ -70,10 +133,7 @@ bool op_elf_read_go_table(const struct op_elf *elf, struct op_go_table *ret)
 
 	if (!section)
 		section = op_elf_section_named(elf, ".data.rel.ro.gopclntab");
-	if (!section)
-		return false;
-	*ret = (struct op_go_table){ .file_offset = section->file_offset, .size = section->size };
-	return parse_header(elf, ret) && find_base(elf, ret);
+	return section ? read_table_at(elf, section, 0, ret) : search_for_table(elf, ret);
 }
 
 void op_elf_extract_go(const struct op_elf *elf, struct op_symtab_writer *writer)

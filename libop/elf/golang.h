@@ -5,13 +5,13 @@
 #include "libop/elf/symtab.h"
 
 struct op_go_table {
-	uint64_t file_offset, size; /* of its section, which is all in the file */
+	uint64_t file_offset, size; /* up to the end of its section, which is all in the file */
 	unsigned version; /* the Go release that brought this layout: 16, 18 or 20 */
 	uint64_t quantum; /* the unit of code offsets in its value tables */
 	uint64_t function_count;
 	uint64_t text_vaddr; /* what the functions' entries count from; 0 in version 16 */
 	size_t field_size; /* of an entry, and of the offset that follows it */
-	/* From the section's start, and within it. */
+	/* From the table's start, and within it. */
 	uint64_t names_offset, names_end, values_offset, functions_offset;
 };
 

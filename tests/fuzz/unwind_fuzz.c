@@ -20,6 +20,12 @@ static const struct opd_mapping *find(void *context, uint64_t runtime_addr)
 	return runtime_addr < space->mapping.end ? &space->mapping : NULL;
 }
 
+static bool read_memory(void *context OP_UNUSED, uint64_t runtime_addr OP_UNUSED,
+			void *ret OP_UNUSED, size_t size OP_UNUSED)
+{
+	return false;
+}
+
 static int open_file(void *context, const struct opd_mapping *mapping OP_UNUSED)
 {
 	return dup(((struct space *)context)->fd);
@@ -31,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		opd_image_create(&(struct op_image){ .name = "fuzz", .kind = OP_IMAGE_FILE });
 	struct space space = { memfd_create("elf", 0),
 			       { .end = size, .made_end = size, .image = image } };
-	OP_AUTO_FREE struct op_u64_vec frames = { 0 };
+	OP_AUTO_FREE struct opd_native_stack frames = { 0 };
 	struct opd_rules rules = { .tables_budget = size % 2 ? 0 : OPD_UNWIND_TABLES_BUDGET };
 	uint64_t regs[OPD_MAX_REGS];
 	struct opd_sample sample = { .user_abi = size > EI_CLASS && bytes[EI_CLASS] == ELFCLASS32 ?
@@ -46,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		.sample = &sample,
 		.machine = size > 18 && bytes[18] == EM_AARCH64 ? EM_AARCH64 : EM_X86_64,
 		.max_frames = MAX_FRAMES,
-		.space = { find, open_file, NULL, &space },
+		.space = { find, open_file, read_memory, &space },
 	};
 	const struct opd_arch *arch = opd_arch_find(request.machine, sample.user_abi);
 
@@ -55,6 +61,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		for (size_t i = 0; i < OPD_MAX_REGS; i++)
 			regs[i] = STACK_START + 8 * i;
 		regs[arch->perf_numbers[arch->pc]] = size * walk / WALKS;
+		request.is_precise = walk % 4 == 3;
+		sample.ip = size * walk / WALKS;
 		opd_unwind(&rules, &request, &frames);
 	}
 	opd_rules_deinit(&rules);

@@ -1,0 +1,38 @@
+// switches MODE: spends about 0.4 seconds away from the goroutine's own stack.
+package main
+
+/*
+__attribute__((noinline)) void counts(long turns) { while (turns--) __asm__ volatile(""); }
+*/
+import "C"
+
+import (
+	"os"
+	"runtime"
+	"syscall"
+)
+
+//go:noinline
+func callsC() { C.counts(3000000) }
+
+//go:noinline
+func usesSystemStack() {
+	var callers [8]uintptr
+	for i := 0; i < 5000; i++ {
+		runtime.Callers(0, callers[:])
+	}
+}
+
+//go:noinline
+func yields() {
+	for i := 0; i < 5000; i++ {
+		runtime.Gosched()
+	}
+}
+
+func main() {
+	work := map[string]func(){"c": callsC, "system": usesSystemStack, "yield": yields}[os.Args[1]]
+	for usage := (syscall.Rusage{}); usage.Utime.Nano() < 400e6; syscall.Getrusage(syscall.RUSAGE_SELF, &usage) {
+		work()
+	}
+}
