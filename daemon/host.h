@@ -117,6 +117,8 @@ struct opd_host {
 	/* A number that changes whenever a module comes or goes, and is cheap to get; or 0. */
 	uint64_t (*module_stamp)(void *context);
 	void (*list_generated_code)(void *context, struct opd_kernel_region_vec *ret);
+	/* The code in which a CPU waits for work. */
+	void (*list_idle_routines)(void *context, struct opd_kernel_region_vec *ret);
 };
 
 /* The running machine. */

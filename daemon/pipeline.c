@@ -5,6 +5,7 @@
 
 struct opd_pipeline {
 	struct opd_pipeline_options options;
+	struct opd_gate gate;
 	struct opd_streams streams;
 	struct opd_order order;
 	struct opd_tracker tracker;
@@ -73,6 +74,16 @@ void opd_pipeline_add_id(struct opd_pipeline *pipeline, uint32_t stream, uint64_
 	opd_streams_add_id(&pipeline->streams, stream, id);
 }
 
+void opd_pipeline_set_gate(struct opd_pipeline *pipeline, struct opd_gate gate)
+{
+	pipeline->gate = gate;
+}
+
+bool opd_pipeline_find_idle_routines(struct opd_pipeline *pipeline)
+{
+	return opd_kernel_find_idle_routines(&pipeline->kernel);
+}
+
 static void count_malformed(struct opd_pipeline *pipeline, uint32_t type, uint32_t event)
 {
 	if (type == PERF_RECORD_SAMPLE)
@@ -119,7 +130,9 @@ uint64_t opd_pipeline_newest_time(const struct opd_pipeline *pipeline)
 static void follow_loss(struct opd_pipeline *pipeline, const struct opd_stream *stream,
 			const struct opd_record *record)
 {
-	if (!stream->counts_own_losses)
+	/* PERF_FORMAT_LOST counts only what a ring had no room for, and not what the PMU dropped.
+	 */
+	if (!stream->counts_own_losses || record->type == PERF_RECORD_LOST_SAMPLES)
 		opd_collector_tally(&pipeline->collector, stream->event, record->time_ns,
 				    stream->event == OP_NONE ? OP_RECORDS_LOST : OP_KERNEL_LOST,
 				    record->lost);
@@ -167,6 +180,10 @@ static void follow_other(struct opd_pipeline *pipeline, const struct opd_stream 
 		follow_loss(pipeline, stream, record);
 		break;
 	case PERF_RECORD_THROTTLE:
+		/* A CPU that idles with no tick has its timer throttled at any rate. */
+		if (!record->pid && pipeline->kernel.idle_routines.count &&
+		    !pipeline->options.host->hides_processes)
+			break;
 		opd_collector_tally(&pipeline->collector, stream->event, record->time_ns,
 				    OP_THROTTLES, 1);
 		break;
@@ -207,6 +224,8 @@ static void follow(void *context, const struct opd_raw_record *raw)
 		return;
 	}
 	record.stream = raw->stream;
+	if (pipeline->gate.admit && !pipeline->gate.admit(pipeline->gate.context, &record))
+		return;
 	if (record.type == PERF_RECORD_SAMPLE) {
 		opd_placer_accept(&pipeline->placer, &record);
 		return;
@@ -269,6 +288,31 @@ void opd_pipeline_tally(struct opd_pipeline *pipeline, uint32_t stream, enum op_
 {
 	opd_collector_tally(&pipeline->collector, pipeline->streams.all.items[stream].event,
 			    pipeline->time_ns, counter, value);
+}
+
+void opd_pipeline_label(struct opd_pipeline *pipeline, struct opd_task_label *label,
+			char buffer[OPD_COMM_SIZE + 2])
+{
+	const struct opd_tasks *tasks = &pipeline->tracker.tasks;
+	const struct opd_process *process = opd_tasks_process(tasks, label->pid);
+	const struct opd_thread *thread = opd_tasks_thread(tasks, label->pid);
+
+	if (!thread || thread->process != process)
+		thread = process ? process->threads : NULL;
+	label->application = thread ? opd_application_of(thread, buffer) : "[unknown]";
+	snprintf(label->comm, sizeof(label->comm), "%s", thread ? thread->comm : "");
+}
+
+void opd_pipeline_count_unsampled(struct opd_pipeline *pipeline, uint32_t stream,
+				  const struct opd_task_label *label, uint64_t samples,
+				  uint64_t period)
+{
+	opd_collector_count_unsampled(&pipeline->collector, label, pipeline->time_ns,
+				      (struct op_count){
+					      .event = pipeline->streams.all.items[stream].event,
+					      .samples = samples,
+					      .period = samples * period,
+				      });
 }
 
 void opd_pipeline_note(struct opd_pipeline *pipeline, const char *text)

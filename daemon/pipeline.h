@@ -24,7 +24,7 @@ enum opd_unwind_mode { OPD_UNWIND_DWARF, OPD_UNWIND_FP };
 struct opd_collect_options {
 	bool separate_thread;
 	bool separate_cpu;
-	bool keep_idle;
+	bool keep_idle; /* the idle routines too; an idle CPU's other work always is kept */
 	uint32_t stack_depth; /* the most frames kept; 0 for no stacks */
 	enum opd_unwind_mode unwind;
 	bool keep_code; /* save the sampled pages of anonymous code */
@@ -90,6 +90,21 @@ uint32_t opd_pipeline_add_stream(struct opd_pipeline *pipeline,
 /* Says which stream has the records that carry this sample id. */
 void opd_pipeline_add_id(struct opd_pipeline *pipeline, uint32_t stream, uint64_t id);
 
+/* Is shown each record first, in time order. One that it refuses leaves no trace. */
+struct opd_gate {
+	bool (*admit)(void *context, const struct opd_record *record);
+	void *context;
+};
+
+/* A zeroed one admits all. */
+void opd_pipeline_set_gate(struct opd_pipeline *pipeline, struct opd_gate gate);
+
+/*
+ * Asks the host where the kernel's idle routines lie. Until that has succeeded, every sample of the
+ * idle task is taken for idling.
+ */
+bool opd_pipeline_find_idle_routines(struct opd_pipeline *pipeline);
+
 #define OPD_STREAM_BY_ID OP_NONE
 
 /*
@@ -131,6 +146,23 @@ void opd_pipeline_offer_images_again(struct opd_pipeline *pipeline);
 /* Adds to the account of a stream's event what only the source knows. */
 void opd_pipeline_tally(struct opd_pipeline *pipeline, uint32_t stream, enum op_counter counter,
 			uint64_t value);
+
+/* What a process's samples are counted under. */
+struct opd_task_label {
+	int32_t pid;
+	const char *application;
+	char comm[OPD_COMM_SIZE];
+	uint64_t cgroup_id;
+};
+
+/* Fills in the names for `label->pid`. The application is borrowed, and may lie in `buffer`. */
+void opd_pipeline_label(struct opd_pipeline *pipeline, struct opd_task_label *label,
+			char buffer[OPD_COMM_SIZE + 2]);
+/* Counts whole periods of a stream's event for which there were no samples. */
+void opd_pipeline_count_unsampled(struct opd_pipeline *pipeline, uint32_t stream,
+				  const struct opd_task_label *label, uint64_t samples,
+				  uint64_t period);
+
 /* Stores a remark with the samples, and passes it to the notifier, once. */
 void opd_pipeline_note(struct opd_pipeline *pipeline, const char *text);
 /* Sets a fact of this pack and of every later one. */

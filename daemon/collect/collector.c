@@ -352,6 +352,33 @@ void opd_collector_count(struct opd_collector *collector, const struct opd_place
 	account_for(collector, sample, &count, image);
 }
 
+void opd_collector_count_unsampled(struct opd_collector *collector,
+				   const struct opd_task_label *label, uint64_t time_ns,
+				   struct op_count count)
+{
+	struct op_pack *pack = collector->batch->pack;
+	int32_t pid = collector->options->separate_thread ? label->pid : OP_NOT_SEPARATED;
+	struct op_context context = {
+		.application = label->application,
+		.cgroup = opd_cgroups_path(collector->cgroups, label->cgroup_id),
+		.comm = label->comm,
+		.tgid = pid,
+		.tid = pid,
+		.cpu = OP_NOT_SEPARATED,
+	};
+	uint32_t image =
+		add_image(collector, &(struct op_image){ .name = OP_UNSAMPLED_NAME }, NULL);
+
+	count.window = window_at(collector, time_ns);
+	count.context = op_pack_context(pack, &context);
+	count.location = op_set_id(&pack->locations, { .image = image });
+	count.callers = collector->options->stack_depth ? OP_STACK_ROOT : OP_STACK_UNRECORDED;
+	op_pack_count(pack, &count);
+	tally(collector, count.window, count.event, OP_RECEIVED, count.samples);
+	tally(collector, count.window, count.event, OP_STORED, count.samples);
+	tally(collector, count.window, count.event, OP_UNKNOWN_UNSAMPLED, count.samples);
+}
+
 void opd_collector_drain(struct opd_collector *collector)
 {
 	op_intake_drain(&collector->intake, collector->batch->pack);

@@ -73,6 +73,10 @@ struct opd_placed {
 };
 
 void opd_collector_count(struct opd_collector *collector, const struct opd_placed *sample);
+/* `count` has its event, samples and period. */
+void opd_collector_count_unsampled(struct opd_collector *collector,
+				   const struct opd_task_label *label, uint64_t time_ns,
+				   struct op_count count);
 /* The id in the current pack of a frame's image. */
 uint32_t opd_collector_image(struct opd_collector *collector, const struct opd_process *process,
 			     const struct opd_frame *frame);

@@ -6,11 +6,9 @@
 #include "libop/event/cpu.h"
 #include "libop/event/open.h"
 
-/* A thread is missed only if, this many times over, it was started by one not yet attached. */
-#define MAX_PASSES 4
-
-struct seen_task {
-	uint32_t tid;
+struct following {
+	struct opd_attachment *attachment;
+	const struct op_u32_vec *online;
 };
 
 /* A PMU lists only those of its CPUs that were online, so each is tried on one that none lists. */
@@ -33,6 +31,7 @@ static struct op_error *open_spec(struct opd_attachment *attachment, struct opd_
 		.name = attachment->events->events.items[tracks ? 0 : spec->event].info.name,
 		.pid = in_cgroup ? attachment->cgroup_fd : task,
 		.cgroup = in_cgroup,
+		.filter = tracks ? NULL : attachment->filter,
 		.ring_size = attachment->plan.ring_sizes[spec->ring],
 		.epoll_fd = tracks ? attachment->wakeup.fd : attachment->epoll_fd,
 	};
@@ -114,42 +113,41 @@ static struct op_error *follow_task(struct opd_attachment *attachment, pid_t tas
 	return NULL;
 }
 
+/* A descendant may be another user's, or have privileges that put it out of reach. */
+static struct op_error *follow_thread(void *context, uint32_t tid)
+{
+	const struct following *following = context;
+	struct opd_attachment *attachment = following->attachment;
+	OP_AUTO(op_error) *error = follow_task(attachment, (pid_t)tid, following->online);
+
+	if (!error || error->code == ESRCH ||
+	    (attachment->task_count && (error->code == EACCES || error->code == EPERM)))
+		return NULL;
+	return op_steal(error);
+}
+
 /*
- * A thread that starts during a pass has inherited all, some or none of its parent's counters, and
+ * A thread that starts meanwhile has inherited all, some or none of its parent's counters, and
  * nothing says which. So it is given its own, and the lanes keep the samples of just one set.
  */
 static struct op_error *follow_process(struct opd_attachment *attachment,
 				       const struct op_u32_vec *online)
 {
-	OP_AUTO_TABLE(struct seen_task) seen = { 0 };
-	OP_AUTO_FREE struct op_u32_vec threads = { 0 };
-	size_t first_count = 0, count_before = SIZE_MAX;
+	bool grew;
 
-	for (int pass = 0; pass < MAX_PASSES && seen.count != count_before; pass++) {
-		OP_TRY(opd_process_threads(attachment->target.pid, &threads));
-		count_before = seen.count;
-		op_for_each (tid, &threads) {
-			if (op_set_id(&seen, { *tid }) < count_before)
-				continue;
-
-			OP_AUTO(op_error) *error = follow_task(attachment, (pid_t)*tid, online);
-
-			if (error && error->code != ESRCH)
-				return op_steal(error);
-		}
-		first_count = pass ? first_count : seen.count;
-	}
+	OP_TRY(opd_target_visit(&attachment->target, follow_thread,
+				&(struct following){ attachment, online }, &grew));
 	if (!attachment->task_count)
 		return op_error_new(ESRCH, "process %d has ended", attachment->target.pid);
 	op_for_each (lane, &attachment->lanes)
-		lane->may_overlap = seen.count > first_count;
+		lane->may_overlap = grew;
 	return NULL;
 }
 
 static struct op_error *attach_once(struct opd_attachment *attachment,
 				    const struct op_u32_vec *online)
 {
-	if (!opd_target_is_tasks(&attachment->target))
+	if (attachment->plan.watches_cpus || !opd_target_is_tasks(&attachment->target))
 		return watch_cpus(attachment, online);
 	add_task_lanes(attachment, online);
 	if (attachment->target.kind == OPD_TARGET_PROCESS)

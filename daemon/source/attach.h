@@ -9,6 +9,7 @@ struct opd_attachment {
 	struct opd_target target;
 	int cgroup_fd; /* or -1 */
 	int epoll_fd;
+	struct opd_filter *filter; /* for the samples; or NULL */
 	struct opd_wakeup wakeup;
 	const struct op_event_list *events;
 	struct opd_plan plan;
@@ -18,7 +19,7 @@ struct opd_attachment {
 
 /*
  * Fills the lanes, shrinking the plan's rings until they can be locked in memory. Every thread of
- * a process is covered, even one that starts meanwhile.
+ * a process and of its descendants is covered, even one that starts meanwhile.
  */
 OP_MUST_CHECK struct op_error *opd_attach_all(struct opd_attachment *attachment);
 /* Adds, as the last, a lane that watches a CPU that has come online. */

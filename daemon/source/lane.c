@@ -19,6 +19,12 @@ struct sample_start {
 	uint32_t pid, tid;
 };
 
+struct throttle_start {
+	struct perf_event_header header;
+	uint64_t time_ns, id, stream_id;
+	uint32_t pid, tid;
+};
+
 void opd_lane_deinit(struct opd_lane *lane)
 {
 	for (size_t i = 0; i < OPD_RING_KINDS; i++)
@@ -66,6 +72,8 @@ struct op_error *opd_lane_open(struct opd_lane *lane, const struct opd_counter_r
 		return op_perf_error(errno, request->name, attr, scope);
 	if (ioctl(fd, PERF_EVENT_IOC_ID, &id))
 		return op_error_errno("cannot identify %s on CPU %u", request->name, lane->cpu);
+	if (request->filter && !opd_filter_apply(request->filter, fd))
+		return op_error_errno("cannot filter %s on CPU %u", request->name, lane->cpu);
 	OP_TRY(connect_ring(lane, fd, request));
 	op_table_id(&lane->counters, spec,
 		    { .id = id, .spec = request->spec, .fd = op_steal_fd(&fd), .task = scope.pid });
@@ -99,6 +107,7 @@ static bool accept_sample(struct opd_lane *lane, const struct sample_start *samp
 			return false;
 	}
 	lane->taken[counter->spec->event]++;
+	lane->taken_idle[counter->spec->event] += !sample->pid;
 	return true;
 }
 
@@ -115,6 +124,11 @@ static void take_run(struct opd_lane *lane, struct opd_ring_run run, struct opd_
 	const uint8_t *start = run.bytes;
 
 	while ((header = opd_ring_run_next(&run))) {
+		if (header->type == PERF_RECORD_THROTTLE &&
+		    header->size >= sizeof(struct throttle_start))
+			lane->throttled_idle = !((const struct throttle_start *)header)->pid;
+		if (header->type == PERF_RECORD_UNTHROTTLE)
+			lane->throttled_idle = false;
 		if (header->type != PERF_RECORD_SAMPLE ||
 		    header->size < sizeof(struct sample_start) ||
 		    accept_sample(lane, (const void *)header))
@@ -172,6 +186,15 @@ void opd_lane_regulate(struct opd_lane *lane, size_t used, uint64_t now_ns)
 			relapse ? OP_MIN(4 * lane->shed_span_ns, LONGEST_SHED_NS) : FIRST_SHED_NS;
 		lane->shed_until_ns = now_ns + lane->shed_span_ns;
 	}
+}
+
+void opd_lane_unthrottle(struct opd_lane *lane, enum opd_ring_kind ring)
+{
+	if (!lane->throttled_idle || lane->shed_until_ns)
+		return;
+	lane->throttled_idle = false;
+	opd_lane_switch(lane, ring, false);
+	opd_lane_switch(lane, ring, true);
 }
 
 bool opd_lane_is_alive(struct opd_lane *lane)

@@ -5,6 +5,7 @@
 #ifndef OPD_SOURCE_LANE_H
 #define OPD_SOURCE_LANE_H
 
+#include "daemon/source/filter.h"
 #include "daemon/source/plan.h"
 
 struct opd_counter {
@@ -30,7 +31,9 @@ struct opd_lane {
 	bool may_overlap;
 	OP_TABLE(struct opd_owner) owners;
 	uint64_t taken[OP_MAX_EVENTS]; /* samples read since the last account */
+	uint64_t taken_idle[OP_MAX_EVENTS]; /* those of them that have the pid 0 */
 	size_t most_used[OPD_RING_KINDS]; /* of each ring of samples, since then */
+	bool throttled_idle; /* see opd_lane_unthrottle() */
 	uint64_t idle_ns; /* as the account has it */
 	uint64_t alive_written, alive_running_ns; /* what last showed it to be alive */
 	uint64_t shed_until_ns; /* 0 while stacks are taken */
@@ -51,6 +54,7 @@ struct opd_counter_request {
 	const char *name;
 	pid_t pid;
 	bool cgroup;
+	const struct opd_filter *filter; /* or NULL */
 	size_t ring_size;
 	int epoll_fd;
 };
@@ -73,6 +77,12 @@ void opd_lane_forget_thread(struct opd_lane *lane, uint32_t tid);
  * nearly overflowed, for longer each time that this recurs, and swaps them out when that is over.
  */
 void opd_lane_regulate(struct opd_lane *lane, size_t used, uint64_t now_ns);
+
+/*
+ * The kernel allows an event so many samples between two ticks, and an idle CPU may have none. Its
+ * timer would then stay throttled through any number of interrupts. This starts it again.
+ */
+void opd_lane_unthrottle(struct opd_lane *lane, enum opd_ring_kind ring);
 
 /*
  * For a lane that watches a whole CPU and is enabled. A CPU that goes offline takes its events with

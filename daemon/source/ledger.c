@@ -33,6 +33,7 @@ static uint64_t less(uint64_t value, uint64_t amount)
 uint64_t opd_stretch_missed(const struct opd_stretch *stretch, const struct perf_event_attr *attr)
 {
 	uint64_t period = opd_attr_fixed_period(attr), value = stretch->counted.value;
+	uint64_t taken = stretch->taken;
 
 	if (!period)
 		return 0;
@@ -43,23 +44,26 @@ uint64_t opd_stretch_missed(const struct opd_stretch *stretch, const struct perf
 		/* The timer's own work in waking an idle CPU passes for busy time. */
 		if (stretch->idle_ns > value / 2)
 			return 0;
+		if (!attr->exclude_idle)
+			taken -= OP_MIN(stretch->taken_idle, stretch->idle_ns / period);
 		value = less(value - stretch->idle_ns,
 			     period >= MODEST_PERIOD_NS ? TOLERATED_STALL_NS : 0);
 	}
 
 	uint64_t due = value / period;
-	uint64_t missed = less(due, stretch->taken + stretch->counted.lost + stretch->counters);
+	uint64_t missed = less(due, taken + stretch->counted.lost + stretch->counters);
 
 	return missed > TOLERATED_SAMPLES + due / TOLERATED_SHARE ? missed : 0;
 }
 
 /*
- * By CPU, the time that a clock counts but cannot sample: what the hypervisor took and, on a whole
+ * By CPU, the time that a clock counts but may not sample: what the hypervisor took and, on a whole
  * CPU, that of the idle task and of interrupts that may have stopped it.
  */
 static void read_idle_times(const struct opd_ledger *ledger, struct op_u64_vec *ret)
 {
-	int first = ledger->target.kind == OPD_TARGET_SYSTEM ? COLUMN_IDLE : COLUMN_STEAL;
+	bool has_idle = ledger->target.kind == OPD_TARGET_SYSTEM || ledger->samples_idle;
+	int first = has_idle ? COLUMN_IDLE : COLUMN_STEAL;
 	OP_AUTO_BUF file = { 0 };
 	OP_AUTO(op_error) *error = op_file_read(AT_FDCWD, "/proc/stat", MAX_STAT_SIZE, &file);
 	char *text = op_buf_text(&file), *line;
@@ -141,7 +145,9 @@ static bool may_have_overflowed(struct opd_lane *lane)
 static void settle_lane(const struct opd_ledger *ledger, struct opd_lane *lane, uint64_t idle_ns,
 			struct event_total totals[OP_MAX_EVENTS], struct event_total *tracking)
 {
-	bool follows_tasks = opd_target_is_tasks(&ledger->target);
+	bool follows_tasks = ledger->follows_tasks;
+	/* A CPU's counter also counts what strangers do, for which no sample is due. */
+	bool counts_strangers = !follows_tasks && opd_target_is_tasks(&ledger->target);
 	struct opd_stretch stretches[OP_MAX_EVENTS] = { 0 };
 	bool overflowed = may_have_overflowed(lane);
 
@@ -161,8 +167,9 @@ static void settle_lane(const struct opd_ledger *ledger, struct opd_lane *lane, 
 		stretch->taken = lane->taken[event] + unread_samples(lane);
 		stretch->idle_ns = idle_ns;
 		stretch->counters = follows_tasks ? ledger->tasks : 1;
-		lane->taken[event] = 0;
-		if (ledger->counts_losses && !lane->may_overlap)
+		stretch->taken_idle = lane->taken_idle[event];
+		lane->taken[event] = lane->taken_idle[event] = 0;
+		if (ledger->counts_losses && !lane->may_overlap && !counts_strangers)
 			totals[event].missed +=
 				opd_stretch_missed(stretch, &totals[event].spec->attr);
 		/* At high rates the kernel also counts losses while its ring has room. */
@@ -208,9 +215,11 @@ void opd_ledger_settle(struct opd_ledger *ledger, struct opd_lane *lanes, size_t
 	for (size_t i = 0; i < lane_count; i++)
 		settle_lane(ledger, &lanes[i], idle_since_last(&lanes[i], &idle_times), totals,
 			    &tracking);
-	for (size_t event = 0; event < OP_MAX_EVENTS; event++)
+	for (size_t event = 0; event < OP_MAX_EVENTS; event++) {
 		if (totals[event].spec)
 			tally_event(pipeline, &totals[event]);
+		ledger->lost[event] += totals[event].counted.lost + totals[event].missed;
+	}
 	if (tracking.spec)
 		tally(pipeline, tracking.spec, OP_RECORDS_LOST, tracking.counted.lost);
 	ledger->tasks = less(ledger->tasks, ledger->exits);

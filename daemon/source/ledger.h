@@ -11,6 +11,7 @@
 struct opd_stretch {
 	struct opd_totals counted;
 	uint64_t taken;
+	uint64_t taken_idle; /* of those, in the idle task or outside our PID namespace */
 	uint64_t idle_ns; /* for a clock that runs on while the CPU is idle or stolen */
 	uint64_t counters; /* each may stand part of the way through a period */
 };
@@ -20,9 +21,12 @@ uint64_t opd_stretch_missed(const struct opd_stretch *stretch, const struct perf
 
 struct opd_ledger {
 	struct opd_target target;
+	bool follows_tasks;
+	bool samples_idle; /* its timers run in the idle task too, until they are throttled */
 	bool counts_losses; /* the kernel has PERF_FORMAT_LOST */
 	uint64_t tasks; /* that have had counters since the last account */
 	uint64_t exits; /* among them */
+	uint64_t lost[OP_MAX_EVENTS]; /* samples, as lost or as missed, since the start */
 };
 
 /* Call it before sampling is enabled, so that the pause is not taken for idle time. */

@@ -1,8 +1,16 @@
 libopd_a_SOURCES += \
 	daemon/source/attach.c \
 	daemon/source/attach.h \
+	daemon/source/family.c \
+	daemon/source/family.h \
+	daemon/source/filter.c \
+	daemon/source/filter.h \
+	daemon/source/follower.c \
+	daemon/source/follower.h \
 	daemon/source/lane.c \
 	daemon/source/lane.h \
+	daemon/source/leak.c \
+	daemon/source/leak.h \
 	daemon/source/ledger.c \
 	daemon/source/ledger.h \
 	daemon/source/order.c \
@@ -19,8 +27,12 @@ libopd_a_SOURCES += \
 	daemon/source/stream.h \
 	daemon/source/target.c \
 	daemon/source/target.h \
+	daemon/source/totals.c \
+	daemon/source/totals.h \
 	daemon/source/tracking.c \
 	daemon/source/tracking.h \
+	daemon/source/unsampled.c \
+	daemon/source/unsampled.h \
 	daemon/source/wakeup.c \
 	daemon/source/wakeup.h
 

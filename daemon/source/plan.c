@@ -11,6 +11,8 @@
 /* The rate assumed for a counter with a fixed period: one event a cycle, at 3 GHz. */
 #define EVENTS_A_SECOND (3 * OP_SECOND)
 #define HIGHEST_RATE_HZ 100000
+/* Above this, periods are shorter than tasks, and others should not pay for the interrupts. */
+#define HIGHEST_SHARED_RATE_HZ 10000
 /* The kernel's timer goes no faster. */
 #define LEAST_CLOCK_PERIOD_NS 10000
 
@@ -57,6 +59,21 @@ static uint64_t expected_rate_hz(const struct perf_event_attr *attr)
 	return OP_MIN(EVENTS_A_SECOND / period, HIGHEST_RATE_HZ);
 }
 
+bool opd_events_suit_cpus(const struct op_event_list *events)
+{
+	op_for_each (event, &events->events)
+		op_for_each (target, &event->targets) {
+			const struct perf_event_attr *attr = &target->attr;
+
+			/* With a fixed period, PEBS can write several records past the filter. */
+			if ((!event->on_cores && !opd_attr_is_clock(attr)) ||
+			    (attr->precise_ip && !attr->freq) ||
+			    expected_rate_hz(attr) > HIGHEST_SHARED_RATE_HZ)
+				return false;
+		}
+	return true;
+}
+
 static void add_stacks(struct perf_event_attr *attr, const struct opd_sampler_options *options,
 		       const struct opd_machine *machine)
 {
@@ -90,8 +107,8 @@ static void add_target(struct opd_plan *plan, const struct opd_sampler_options *
 		flat.attr.sample_type |= PERF_SAMPLE_PERIOD;
 	if (machine->features.cgroup)
 		flat.attr.sample_type |= PERF_SAMPLE_CGROUP;
-	/* Most PMUs refuse this; the pipeline drops their idle samples. */
-	flat.attr.exclude_idle = opd_attr_is_clock(&flat.attr);
+	/* This leaves out the interrupts that an idle CPU takes, too. Most PMUs refuse it. */
+	flat.attr.exclude_idle = opd_attr_is_clock(&flat.attr) && !machine->knows_idle_routines;
 	opd_attr_prepare(&flat.attr, &machine->features);
 	op_vec_push(&plan->specs, flat);
 	if (!options->stack_depth)
@@ -176,7 +193,8 @@ void opd_plan_init(struct opd_plan *plan, const struct opd_sampler_options *opti
 {
 	enum opd_ring_kind main_ring = options->stack_depth ? OPD_RING_STACKS : OPD_RING_FLAT;
 
-	*plan = (struct opd_plan){ 0 };
+	*plan = (struct opd_plan){ .watches_cpus = !opd_target_is_tasks(&options->target) ||
+						   machine->may_watch_cpus };
 	op_vec_push(&plan->specs, { .attr = opd_tracking_attr(&machine->features),
 				    .ring = OPD_RING_TRACKING,
 				    .event = OP_NONE });
@@ -184,9 +202,10 @@ void opd_plan_init(struct opd_plan *plan, const struct opd_sampler_options *opti
 		op_for_each (target, &options->events->events.items[event].targets)
 			add_target(plan, options, machine, event, target);
 	op_for_each (spec, &plan->specs) {
-		spec->attr.inherit = opd_target_is_tasks(&options->target);
-		spec->attr.enable_on_exec =
-			options->target.kind == OPD_TARGET_COMMAND && !spec->is_twin;
+		spec->attr.inherit = !plan->watches_cpus;
+		spec->attr.enable_on_exec = spec->attr.inherit &&
+					    options->target.kind == OPD_TARGET_COMMAND &&
+					    !spec->is_twin;
 	}
 	plan->round_ns = choose_round_ns(plan);
 	for (enum opd_ring_kind kind = 0; kind < OPD_RING_KINDS; kind++)

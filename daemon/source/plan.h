@@ -33,14 +33,23 @@ struct opd_machine {
 	size_t page_size;
 	uint16_t max_callchain;
 	uint64_t regs_mask; /* 0 where stacks cannot be unwound from a copy */
+	bool knows_idle_routines; /* so the pipeline can tell idling from an idle CPU's work */
+	bool may_watch_cpus; /* for a command or a process too */
 };
 
 struct opd_plan {
+	bool watches_cpus; /* or else its events follow tasks */
 	OP_VEC(struct opd_spec) specs; /* tracking comes first */
 	size_t ring_sizes[OPD_RING_KINDS]; /* for each CPU; 0 for a ring that is not used */
 	size_t least_sizes[OPD_RING_KINDS];
 	uint64_t round_ns; /* between rounds, while there is reason to be brisk */
 };
+
+/*
+ * Whether a family of tasks is better sampled by watching whole CPUs, whose periods run on from one
+ * task to the next.
+ */
+bool opd_events_suit_cpus(const struct op_event_list *events);
 
 void opd_plan_init(struct opd_plan *plan, const struct opd_sampler_options *options,
 		   const struct opd_machine *machine);

@@ -4,8 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
-#include "daemon/source/attach.h"
-#include "daemon/source/ledger.h"
+#include "daemon/source/follower.h"
 #include "daemon/unwind/regs.h"
 #include "libop/base/clock.h"
 #include "libop/event/cpu.h"
@@ -22,7 +21,9 @@ struct opd_sampler {
 	struct opd_sampler_options options;
 	struct opd_pipeline *pipeline;
 	struct opd_attachment open;
+	struct opd_features features;
 	struct opd_ledger ledger;
+	struct opd_follower *follower; /* for a command or a process; else NULL */
 	int timer_fd;
 	bool running, has_run;
 	uint64_t round_time_ns; /* of the last round */
@@ -76,33 +77,66 @@ static void declare_streams(struct opd_sampler *sampler)
 		declare_ids(sampler, lane);
 }
 
+static struct op_error *attach(struct opd_sampler *sampler, const struct opd_machine *machine)
+{
+	struct opd_plan *plan = &sampler->open.plan;
+
+	opd_plan_deinit(plan);
+	opd_plan_init(plan, &sampler->options, machine);
+
+	size_t wanted = plan->ring_sizes[main_ring(sampler)];
+
+	OP_TRY(opd_attach_all(&sampler->open));
+	op_notify(sampler->options.notifier, OP_DEBUG,
+		  "events %s; rings on each of %zu CPUs: %zu KiB for samples (%zu wanted), %zu for "
+		  "processes",
+		  plan->watches_cpus ? "watch whole CPUs" : "follow tasks",
+		  sampler->open.lanes.count, plan->ring_sizes[main_ring(sampler)] >> 10,
+		  wanted >> 10, plan->ring_sizes[OPD_RING_TRACKING] >> 10);
+	return NULL;
+}
+
+static struct op_error *attach_to_family(struct opd_sampler *sampler, struct opd_machine machine)
+{
+	machine.may_watch_cpus = opd_may_watch_cpus(&sampler->options, &sampler->open.filter);
+
+	OP_AUTO(op_error) *error = attach(sampler, &machine);
+
+	if (!error || !machine.may_watch_cpus)
+		return op_steal(error);
+	op_notify(sampler->options.notifier, OP_DEBUG, "%s", error->message);
+	opd_filter_destroy(op_steal(sampler->open.filter));
+	machine.may_watch_cpus = false;
+	return attach(sampler, &machine);
+}
+
 static struct op_error *open_events(struct opd_sampler *sampler)
 {
 	long max_callchain = op_perf_setting("max_stack", DEFAULT_MAX_CALLCHAIN);
+	bool is_family = opd_target_is_tasks(&sampler->options.target);
 	struct opd_machine machine = {
 		.features = opd_features_probe(),
 		.cpu_count = (size_t)sysconf(_SC_NPROCESSORS_ONLN),
 		.page_size = (size_t)sysconf(_SC_PAGESIZE),
 		.max_callchain = (uint16_t)OP_MIN(max_callchain, OPD_MAX_STACK_DEPTH),
 		.regs_mask = opd_unwind_regs_mask(),
+		.knows_idle_routines = opd_target_has_idle_task(&sampler->options.target,
+								sampler->open.cgroup_fd) &&
+				       opd_pipeline_find_idle_routines(sampler->pipeline),
 	};
-	struct opd_plan *plan = &sampler->open.plan;
 
-	opd_plan_init(plan, &sampler->options, &machine);
-
-	size_t wanted = plan->ring_sizes[main_ring(sampler)];
-
-	OP_TRY(opd_attach_all(&sampler->open));
-	op_notify(sampler->options.notifier, OP_DEBUG,
-		  "rings on each of %zu CPUs: %zu KiB for samples (%zu wanted), %zu for processes",
-		  sampler->open.lanes.count, plan->ring_sizes[main_ring(sampler)] >> 10,
-		  wanted >> 10, plan->ring_sizes[OPD_RING_TRACKING] >> 10);
+	OP_TRY(is_family ? attach_to_family(sampler, machine) : attach(sampler, &machine));
+	sampler->features = machine.features;
 	sampler->ledger = (struct opd_ledger){
 		.target = sampler->options.target,
+		.follows_tasks = !sampler->open.plan.watches_cpus,
+		.samples_idle = machine.knows_idle_routines,
 		.counts_losses = machine.features.lost_count,
 		.tasks = sampler->open.task_count,
 	};
 	declare_streams(sampler);
+	if (is_family)
+		sampler->follower = opd_follower_create(&sampler->open, sampler->pipeline);
 	return NULL;
 }
 
@@ -138,7 +172,9 @@ void opd_sampler_destroy(struct opd_sampler *sampler)
 {
 	if (!sampler)
 		return;
+	opd_follower_destroy(sampler->follower);
 	opd_detach_all(&sampler->open);
+	opd_filter_destroy(sampler->open.filter);
 	opd_plan_deinit(&sampler->open.plan);
 	op_cleanup_close(&sampler->open.cgroup_fd);
 	op_cleanup_close(&sampler->open.wakeup.fd);
@@ -177,7 +213,7 @@ static void drain_rings(struct opd_sampler *sampler)
 		if (!opd_tracking_take(ring, sampler->pipeline, tracking_stream(sampler), time_ns))
 			continue;
 		sampler->change_time_ns = time_ns;
-		if (opd_target_is_tasks(&sampler->options.target))
+		if (!sampler->open.plan.watches_cpus)
 			for (size_t i = 0; i < OPD_RING_RUNS; i++)
 				count_tasks(sampler, ring->runs[i]);
 	}
@@ -191,20 +227,27 @@ static void drain_rings(struct opd_sampler *sampler)
 		size_t used = opd_lane_give_back_samples(lane);
 
 		opd_tracking_give_back(&lane->rings[OPD_RING_TRACKING], sampler->pipeline, time_ns);
-		if (sampler->running)
-			opd_lane_regulate(lane, used, end_ns);
+		if (!sampler->running)
+			continue;
+		opd_lane_regulate(lane, used, end_ns);
+		if (sampler->ledger.samples_idle)
+			opd_lane_unthrottle(lane, main_ring(sampler));
 	}
 }
 
 /* Samples that wait for a reading of /proc are in no pack until a round later than that. */
-static void do_round(struct opd_sampler *sampler)
+static void do_round(struct opd_sampler *sampler, bool flushes)
 {
 	uint64_t change_time_ns = sampler->change_time_ns;
 
 	opd_wakeup_listen(&sampler->open.wakeup);
+	if (sampler->follower)
+		opd_follower_begin_round(sampler->follower, flushes);
 	drain_rings(sampler);
 	for (int i = 0; i < MAX_SETTLING_ROUNDS && opd_pipeline_wants_round(sampler->pipeline); i++)
 		drain_rings(sampler);
+	if (sampler->follower)
+		opd_follower_end_round(sampler->follower);
 	if (sampler->change_time_ns != change_time_ns)
 		opd_wakeup_mute(&sampler->open.wakeup, sampler->round_time_ns);
 }
@@ -213,6 +256,8 @@ static void flush_round(struct opd_sampler *sampler)
 {
 	opd_ledger_settle(&sampler->ledger, sampler->open.lanes.items, sampler->open.lanes.count,
 			  sampler->pipeline);
+	if (sampler->follower)
+		opd_follower_settle(sampler->follower, &sampler->ledger);
 	opd_recorder_flush(sampler->options.recorder, sampler->round_time_ns);
 	sampler->next_flush_ns = sampler->round_time_ns + sampler->options.flush_interval_ns;
 }
@@ -314,26 +359,30 @@ static void switch_all(struct opd_sampler *sampler, enum opd_ring_kind ring, boo
 
 struct op_error *opd_sampler_start(struct opd_sampler *sampler)
 {
-	const struct opd_target *target = &sampler->options.target;
+	/* Events that follow a command are enabled by its exec. */
+	bool enables = sampler->open.plan.watches_cpus ||
+		       sampler->options.target.kind != OPD_TARGET_COMMAND;
 
 	if (sampler->running)
 		return NULL;
-	if (target->kind == OPD_TARGET_COMMAND && sampler->has_run)
-		return op_error_new(EINVAL, "the sampling of a command cannot be resumed");
+	if (sampler->follower && sampler->has_run)
+		return op_error_new(EINVAL, "the sampling of a process cannot be resumed");
 	if (sampler->has_run)
 		opd_pipeline_distrust(sampler->pipeline, sampler->round_time_ns);
-	if (target->kind != OPD_TARGET_COMMAND) {
+	if (enables)
 		switch_all(sampler, OPD_RING_TRACKING, true);
-		opd_pipeline_scan(sampler->pipeline,
-				  target->kind == OPD_TARGET_PROCESS ? target->pid : -1);
-	}
+	if (sampler->follower)
+		opd_follower_start(sampler->follower);
+	else
+		opd_pipeline_scan(sampler->pipeline, -1);
 	sampler->running = sampler->has_run = true;
 	sampler->round_time_ns = sampler->change_time_ns = now_ns();
 	sampler->next_flush_ns = sampler->round_time_ns + sampler->options.flush_interval_ns;
 	sampler->next_cpu_check_ns = sampler->round_time_ns;
 	opd_ledger_resume(&sampler->ledger, &sampler->open.lanes);
 	opd_pipeline_set_sampling(sampler->pipeline, true, sampler->round_time_ns);
-	if (target->kind != OPD_TARGET_COMMAND)
+	opd_features_note(&sampler->features, sampler->pipeline);
+	if (enables)
 		switch_all(sampler, main_ring(sampler), true);
 	set_timer(sampler);
 	return NULL;
@@ -348,8 +397,10 @@ void opd_sampler_stop(struct opd_sampler *sampler)
 	switch_all(sampler, OPD_RING_FLAT, false);
 	op_for_each (lane, &sampler->open.lanes)
 		lane->shed_until_ns = 0;
+	if (sampler->follower)
+		opd_follower_stop(sampler->follower);
 	/* Tracking goes on through the round, so that what it reads from /proc can be trusted. */
-	do_round(sampler);
+	do_round(sampler, true);
 	switch_all(sampler, OPD_RING_TRACKING, false);
 	opd_pipeline_set_sampling(sampler->pipeline, false, sampler->round_time_ns);
 	flush_round(sampler);
@@ -358,9 +409,14 @@ void opd_sampler_stop(struct opd_sampler *sampler)
 
 void opd_sampler_flush(struct opd_sampler *sampler)
 {
-	do_round(sampler);
+	do_round(sampler, true);
 	flush_round(sampler);
 	set_timer(sampler);
+}
+
+bool opd_sampler_watches_cpus(const struct opd_sampler *sampler)
+{
+	return sampler->open.plan.watches_cpus;
 }
 
 int opd_sampler_fd(const struct opd_sampler *sampler)
@@ -380,12 +436,13 @@ void opd_sampler_work(struct opd_sampler *sampler)
 		opd_wakeup_listen(&sampler->open.wakeup);
 		return;
 	}
-	do_round(sampler);
-	if (!opd_target_is_tasks(&sampler->options.target) &&
-	    sampler->round_time_ns >= sampler->next_cpu_check_ns)
+
+	bool flushes = now_ns() >= sampler->next_flush_ns;
+
+	do_round(sampler, flushes);
+	if (sampler->open.plan.watches_cpus && sampler->round_time_ns >= sampler->next_cpu_check_ns)
 		follow_hotplug(sampler);
-	if (sampler->round_time_ns >= sampler->next_flush_ns ||
-	    opd_pipeline_is_full(sampler->pipeline))
+	if (flushes || opd_pipeline_is_full(sampler->pipeline))
 		flush_round(sampler);
 	set_timer(sampler);
 }

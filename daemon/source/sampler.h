@@ -39,6 +39,9 @@ void opd_sampler_stop(struct opd_sampler *sampler);
 /* Drains the rings, and queues a flush of every sample taken so far. */
 void opd_sampler_flush(struct opd_sampler *sampler);
 
+/* Whether its events are on whole CPUs, where no exec can make the kernel drop them. */
+bool opd_sampler_watches_cpus(const struct opd_sampler *sampler);
+
 /* Readable when opd_sampler_work() has something to do. */
 int opd_sampler_fd(const struct opd_sampler *sampler);
 /* Does not block, and may be called at any time. */

@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <time.h>
 
+#include "daemon/source/leak.h"
+#include "libop/base/file.h"
 #include "libop/event/open.h"
 
 /* A mapping with the longest path, after the LOST record that the kernel may put first. */
@@ -33,7 +35,6 @@ struct perf_event_attr opd_tracking_attr(const struct opd_features *features)
 		.comm = 1,
 		.comm_exec = 1,
 		.task = 1,
-		.build_id = features->build_id,
 		.cgroup = features->cgroup,
 		.ksymbol = features->ksymbol,
 	};
@@ -55,18 +56,41 @@ static bool is_understood(struct opd_features features)
 	return fd >= 0 || errno != EINVAL;
 }
 
+static bool has_openat2(void)
+{
+	OP_AUTO_CLOSE int fd = op_file_find_in_root(AT_FDCWD, ".", 0);
+
+	/* Older seccomp profiles refuse a call that they do not know with EPERM. */
+	return fd >= 0 || (errno != ENOSYS && errno != EPERM);
+}
+
 struct opd_features opd_features_probe(void)
 {
-	const struct opd_features all = { true, true, true, true };
+	struct opd_features features = { .lost_count = true, .cgroup = true };
 
-	if (is_understood(all))
-		return all;
-	return (struct opd_features){
-		.lost_count = is_understood((struct opd_features){ .lost_count = true }),
-		.build_id = is_understood((struct opd_features){ .build_id = true }),
-		.cgroup = is_understood((struct opd_features){ .cgroup = true }),
-		.ksymbol = is_understood((struct opd_features){ .ksymbol = true }),
-	};
+	if (!is_understood(features))
+		features = (struct opd_features){
+			.lost_count = is_understood((struct opd_features){ .lost_count = true }),
+			.cgroup = is_understood((struct opd_features){ .cgroup = true }),
+		};
+	features.ksymbol = opd_kernel_keeps_records_apart();
+	features.openat2 = has_openat2();
+	return features;
+}
+
+void opd_features_note(const struct opd_features *features, struct opd_pipeline *pipeline)
+{
+	if (!features->cgroup)
+		opd_pipeline_note(
+			pipeline,
+			"this kernel gives samples no cgroup id (that takes Linux 5.7 and "
+			"CONFIG_CGROUP_PERF), so reports cannot tell cgroups apart");
+	if (!features->openat2)
+		opd_pipeline_note(
+			pipeline,
+			"this kernel or sandbox has no openat2 (Linux 5.6), so files cannot "
+			"be sought under a process's root: JIT code gets no names, nor do "
+			"programs that /proc/PID/map_files does not give");
 }
 
 bool opd_totals_read(int fd, struct opd_totals *ret)

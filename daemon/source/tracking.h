@@ -12,12 +12,14 @@
 /* What this kernel offers beyond the oldest that will do. */
 struct opd_features {
 	bool lost_count; /* PERF_FORMAT_LOST */
-	bool build_id;
 	bool cgroup;
-	bool ksymbol;
+	bool ksymbol; /* and asking for those records spoils nobody else's */
+	bool openat2;
 };
 
 struct opd_features opd_features_probe(void);
+/* Notes in the account what the profile will lack for want of any of them. */
+void opd_features_note(const struct opd_features *features, struct opd_pipeline *pipeline);
 
 /*
  * Adds what every event of one pipeline must share: the clock, and the time on all its records. It

@@ -18,6 +18,7 @@ enum {
 void opd_kernel_deinit(struct opd_kernel *kernel)
 {
 	opd_image_unref(kernel->text);
+	op_vec_deinit(&kernel->idle_routines);
 	opd_maps_unref(kernel->announced);
 	opd_maps_unref(kernel->modules.before);
 	opd_maps_unref(kernel->modules.now);
@@ -261,4 +262,21 @@ bool opd_kernel_locate(struct opd_kernel *kernel, uint64_t time_ns, struct opd_f
 	frame->image = kernel->text;
 	frame->offset = addr;
 	return in_text || !info->text_end;
+}
+
+bool opd_kernel_find_idle_routines(struct opd_kernel *kernel)
+{
+	const struct opd_host *host = kernel->host;
+
+	if (host->list_idle_routines && !kernel->idle_routines.count)
+		host->list_idle_routines(host->context, &kernel->idle_routines);
+	return kernel->idle_routines.count > 0;
+}
+
+bool opd_kernel_is_idle_routine(const struct opd_kernel *kernel, uint64_t runtime_addr)
+{
+	op_for_each (routine, &kernel->idle_routines)
+		if (runtime_addr >= routine->start && runtime_addr < routine->end)
+			return true;
+	return false;
 }

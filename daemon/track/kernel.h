@@ -24,6 +24,7 @@ struct opd_kernel {
 	struct opd_image *text; /* NULL until the first sample */
 	struct opd_maps *announced;
 	struct opd_kernel_list modules, generated;
+	struct opd_kernel_region_vec idle_routines;
 	uint64_t module_stamp; /* taken just before their list was read */
 };
 
@@ -35,5 +36,9 @@ void opd_kernel_ksymbol(struct opd_kernel *kernel, const struct opd_record *reco
 
 /* Sets the frame's image and offset from its address. False if nothing is known to be there. */
 bool opd_kernel_locate(struct opd_kernel *kernel, uint64_t time_ns, struct opd_frame *frame);
+
+/* False if the host does not tell. */
+bool opd_kernel_find_idle_routines(struct opd_kernel *kernel);
+bool opd_kernel_is_idle_routine(const struct opd_kernel *kernel, uint64_t runtime_addr);
 
 #endif

@@ -32,6 +32,7 @@ struct op_event {
 	uint64_t number; /* its code on its PMU, without the unit mask */
 	uint32_t traits; /* enum op_event_trait */
 	bool on_cores; /* it takes one of the CPU's hardware counters */
+	bool kernel_forbidden; /* the kernel was asked for, and is left out */
 	bool partial; /* some kinds of core lack it */
 	bool shared; /* it counts for a socket or the like, and not for a task */
 	const char *unit; /* "Joules", say, of a count times `scale`; or "" */

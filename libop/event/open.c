@@ -9,6 +9,8 @@
 #include "libop/base/file.h"
 
 #define UNKNOWN_PARANOIA (-100)
+/* The kernel itself goes no higher. Debian's and Ubuntu's then shut out all but CAP_SYS_ADMIN. */
+#define HIGHEST_UPSTREAM_PARANOIA 2
 
 int op_perf_open(const struct perf_event_attr *attr, struct op_perf_scope scope)
 {
@@ -38,11 +40,12 @@ void op_perf_allow_descriptors(void)
 	}
 }
 
-static struct op_error *permission_error(int code, const char *name,
-					 const struct perf_event_attr *attr,
-					 struct op_perf_scope scope)
+struct op_error *op_perf_permission_error(int code, const char *name,
+					  const struct perf_event_attr *attr,
+					  struct op_perf_scope scope, long paranoid)
 {
-	long paranoid = op_perf_setting("paranoid", UNKNOWN_PARANOIA);
+	const char *capability =
+		paranoid > HIGHEST_UPSTREAM_PARANOIA ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
 	bool wide = scope.cgroup || scope.pid == -1;
 	long needed = wide ? 0 : attr->exclude_kernel ? 2 : 1;
 	const char *where = scope.cgroup ? " in a cgroup" :
@@ -58,12 +61,13 @@ static struct op_error *permission_error(int code, const char *name,
 	if (paranoid > needed && geteuid() != 0)
 		return op_error_new(code,
 				    "no permission to count %s%s while perf_event_paranoid is %ld; "
-				    "run as root, or `sysctl kernel.perf_event_paranoid=%ld`",
-				    name, where, paranoid, needed);
+				    "run as root or with %s, or "
+				    "`sysctl kernel.perf_event_paranoid=%ld`",
+				    name, where, paranoid, capability, needed);
 	return op_error_new(code,
-			    "no permission to count %s%s; run with CAP_PERFMON, and in a container "
-			    "let its seccomp profile allow perf_event_open",
-			    name, where);
+			    "no permission to count %s%s; run with %s, and in a container let its "
+			    "seccomp profile allow perf_event_open",
+			    name, where, capability);
 }
 
 static struct op_error *unsupported_error(int code, const char *name,
@@ -87,7 +91,8 @@ struct op_error *op_perf_error(int code, const char *name, const struct perf_eve
 	switch (code) {
 	case EACCES:
 	case EPERM:
-		return permission_error(code, name, attr, scope);
+		return op_perf_permission_error(code, name, attr, scope,
+						op_perf_setting("paranoid", UNKNOWN_PARANOIA));
 	case ENOENT:
 	case EOPNOTSUPP:
 	case EINVAL:

@@ -23,6 +23,11 @@ OP_ALLOCATES struct op_error *op_perf_error(int code, const char *name,
 					    const struct perf_event_attr *attr,
 					    struct op_perf_scope scope);
 
+/* The same for EACCES and EPERM, at that value of kernel.perf_event_paranoid. */
+OP_ALLOCATES struct op_error *op_perf_permission_error(int code, const char *name,
+						       const struct perf_event_attr *attr,
+						       struct op_perf_scope scope, long paranoid);
+
 /* The sysctl kernel.perf_event_NAME, such as "paranoid" or "max_sample_rate". */
 long op_perf_setting(const char *name, long fallback);
 

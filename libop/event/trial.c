@@ -40,30 +40,45 @@ static int try_open(const struct trial *trial, struct perf_event_attr attr)
 	return fd < 0 ? errno : 0;
 }
 
-/* Changes `attr` only to a form that opens. */
+/*
+ * Before Linux 6.6, Arm took no PMU in a generic event's config, and went by the CPU. Intel's
+ * cpu_core and cpu_atom have always taken one.
+ */
+static bool may_omit_pmu(const struct trial *trial, const struct perf_event_attr *attr)
+{
+	return (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE) &&
+	       attr->config > PERF_HW_EVENT_MASK && !op_starts_with(trial->pmu, "cpu_");
+}
+
+/*
+ * Changes `attr` only to a form that opens. Guests are left out if the PMU can do that: their code
+ * cannot be named, KVM lends no PMU to a guest while an event counts in guests, and Apple's PMUs
+ * insist on it. AMD's IBS is one that cannot.
+ */
 static int try_forms(const struct trial *trial, struct perf_event_attr *attr)
 {
-	int code = try_open(trial, *attr);
-	struct perf_event_attr host_only = *attr, untyped = *attr;
+	enum { WITH_GUESTS = 1, WITHOUT_PMU = 2 };
+	unsigned last = !trial->event->on_cores	  ? 0 :
+			may_omit_pmu(trial, attr) ? WITHOUT_PMU | WITH_GUESTS :
+						    WITH_GUESTS;
+	int first_code = 0;
 
-	if (!is_unsupported(code) || !trial->event->on_cores)
-		return code;
-	/* Apple's PMUs cannot count in guests, and insist on being told so. */
-	host_only.exclude_guest = 1;
-	if (try_open(trial, host_only) == 0) {
-		*attr = host_only;
-		return 0;
+	for (unsigned fallbacks = 0; fallbacks <= last; fallbacks++) {
+		struct perf_event_attr form = *attr;
+
+		form.exclude_guest = trial->event->on_cores && !(fallbacks & WITH_GUESTS);
+		if (fallbacks & WITHOUT_PMU)
+			form.config &= PERF_HW_EVENT_MASK;
+
+		int code = try_open(trial, form);
+
+		if (!code)
+			*attr = form;
+		if (!is_unsupported(code))
+			return code;
+		first_code = first_code ?: code;
 	}
-	/* Before Linux 6.6, Arm took no PMU in a generic event's config, and went by the CPU.
-	 * Intel's cpu_core and cpu_atom have always taken one. */
-	untyped.config &= PERF_HW_EVENT_MASK;
-	if ((attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE) &&
-	    untyped.config != attr->config && !op_starts_with(trial->pmu, "cpu_") &&
-	    try_open(trial, untyped) == 0) {
-		*attr = untyped;
-		return 0;
-	}
-	return code;
+	return first_code;
 }
 
 static int try_modes(const struct trial *trial, struct perf_event_attr *attr)
@@ -149,11 +164,11 @@ static struct op_error *refusal(const struct trial *trial, const struct perf_eve
 				    name);
 	counter.freq = 0;
 	counter.sample_period = 0;
-	if (attr->sample_period && try_open(trial, counter) == 0)
+	if (attr->sample_period && try_forms(trial, &counter) == 0)
 		return op_error_new(
 			ENODEV, "this machine can count %s but not sample it; use ocount", name);
 	counter.exclude_kernel = counter.exclude_user = counter.exclude_hv = 0;
-	if ((attr->exclude_kernel || attr->exclude_user) && try_open(trial, counter) == 0)
+	if ((attr->exclude_kernel || attr->exclude_user) && try_forms(trial, &counter) == 0)
 		return op_error_new(ENOTSUP,
 				    "%s cannot tell the kernel from user space; leave out KERNEL "
 				    "and USER",
@@ -219,5 +234,6 @@ struct op_error *op_event_try(const struct op_resolver *resolver, const struct o
 		return op_steal(lacking);
 	event->partial = event->on_cores && event->targets.count < resolver->pmus.core_count;
 	event->info.flags = flags_of(event);
+	event->kernel_forbidden = spec->kernel && !(event->info.flags & OP_EVENT_KERNEL);
 	return NULL;
 }

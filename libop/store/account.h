@@ -41,6 +41,7 @@ enum op_counter_class {
 	X(OP_OVERFLOW_CONTEXT, 404, "overflow.context", "beyond the limit on contexts")            \
 	X(OP_OVERFLOW_ANON, 405, "overflow.anon", "beyond the limit on anonymous regions")         \
 	X(OP_UNKNOWN_OUTSIDE, 406, "unknown.outside", "outside the recorder's PID namespace")      \
+	X(OP_UNKNOWN_UNSAMPLED, 420, "unsampled", "periods that were measured, but had no sample") \
 	X(OP_STACK_WHOLE, 500, "stack.whole", "reached its root")                                  \
 	X(OP_STACK_DEPTH, 501, "stack.depth", "deeper than the call-graph depth")                  \
 	X(OP_STACK_COPY_END, 502, "stack.copy_end", "larger than the copy; raise --stack-size")    \
@@ -53,8 +54,12 @@ enum op_counter_class {
 	X(OP_RECORDS_LOST, 600, "records.lost", "process and mapping records lost to a full ring") \
 	X(OP_RECORDS_MALFORMED, 601, "records.malformed", "other records that could not be read")  \
 	X(OP_THROTTLES, 602, "throttles", "times that the kernel throttled the event")             \
+	X(OP_TIME_CPU_NS, 620, "time.cpu_ns", "nanoseconds of CPU time that the target used")      \
 	X(OP_TIME_ENABLED_NS, 603, "time.enabled_ns", "nanoseconds that the event was enabled")    \
 	X(OP_TIME_RUNNING_NS, 604, "time.running_ns", "nanoseconds that it had a counter")
+
+/* The image under which OP_UNKNOWN_UNSAMPLED is stored. */
+#define OP_UNSAMPLED_NAME "[unsampled]"
 
 enum op_counter {
 #define X(constant, number, name, description) constant = (number),

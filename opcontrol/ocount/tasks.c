@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 #include "libop/base/sort.h"
 #include "libop/base/text.h"
 
@@ -51,6 +52,20 @@ static size_t list_living(enum ocount_target target, uint32_t id, size_t most,
 	return found;
 }
 
+/* One that is another user's cannot be counted, and should not keep the rest from it. */
+static void list_descendants(uint32_t pid, struct op_u32_vec *ret)
+{
+	OP_AUTO_FREE struct op_u32_vec family = { 0 };
+
+	op_proc_list_family((int32_t)pid, &family);
+	for (size_t i = 1; i < family.count; i++) {
+		OP_AUTO_CLOSE int root_fd = op_proc_open_root((int32_t)family.items[i]);
+
+		if (root_fd >= 0 || errno != EACCES)
+			list_living(OCOUNT_PROCESSES, family.items[i], SIZE_MAX, ret);
+	}
+}
+
 struct op_error *ocount_list_threads(const struct ocount_plan *plan, struct op_u32_vec *ret)
 {
 	if (ocount_counts_cpus(plan))
@@ -62,6 +77,8 @@ struct op_error *ocount_list_threads(const struct ocount_plan *plan, struct op_u
 			return op_error_new(ESRCH, "there is no %s %u",
 					    plan->target == OCOUNT_THREADS ? "thread" : "process",
 					    *id);
+		if (plan->target == OCOUNT_PROCESSES)
+			list_descendants(*id, ret);
 	}
 	ocount_sort_ids(ret);
 	return NULL;

@@ -85,7 +85,9 @@ static const struct perf_event_attr timer = { .type = PERF_TYPE_SOFTWARE,
 static void plan_for(struct planned *planned, struct perf_event_attr attr,
 		     struct opd_sampler_options options, size_t cpu_count)
 {
-	struct opd_machine machine = { { true, true, true, true }, cpu_count, 4096, 127, 0xff };
+	struct opd_machine machine = {
+		{ true, true, true, true }, cpu_count, 4096, 127, .regs_mask = 0xff
+	};
 
 	planned->targets[0].attr = planned->targets[1].attr = attr;
 	planned->event.targets.items = planned->targets;

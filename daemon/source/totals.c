@@ -1,0 +1,163 @@
+#include "daemon/source/totals.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+
+enum {
+	RING_SIZE = 32 * 1024,
+	MAX_THREADS = 64,
+	/* Each takes a second hardware counter, and no CPU that we know has fewer than four. */
+	MAX_HARDWARE_EVENTS = 2,
+};
+
+struct reading {
+	uint64_t value, running_ns;
+};
+
+struct read_record {
+	struct perf_event_header header;
+	int32_t pid, tid;
+	struct reading reading;
+};
+
+/* An event that is inherited, and is on no one CPU, cannot be mapped; so a dummy lends its ring. */
+static bool open_ring(struct opd_exit_counter *counter, struct op_perf_scope scope, int epoll_fd)
+{
+	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
+	struct perf_event_attr dummy = { .type = PERF_TYPE_SOFTWARE,
+					 .config = PERF_COUNT_SW_DUMMY,
+					 .exclude_kernel = 1,
+					 .exclude_hv = 1 };
+
+	counter->ring_fd = op_perf_open(&dummy, scope);
+	return counter->ring_fd >= 0 &&
+	       (opd_ring_init(&counter->ring, counter->ring_fd, OP_MAX(RING_SIZE, page_size)) ||
+		opd_ring_init(&counter->ring, counter->ring_fd, page_size)) &&
+	       !epoll_ctl(epoll_fd, EPOLL_CTL_ADD, counter->ring_fd, &wanted) &&
+	       !ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, counter->ring_fd);
+}
+
+static int open_companion(struct perf_event_attr attr, const struct opd_target *target,
+			  struct op_perf_scope scope)
+{
+	attr.freq = 0;
+	attr.precise_ip = 0;
+	attr.sample_period = 0;
+	attr.inherit = attr.inherit_stat = 1;
+	attr.disabled = attr.enable_on_exec = target->kind == OPD_TARGET_COMMAND;
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+	/*
+	 * When a CPU switches between two related tasks, the kernel swaps their events, and so a
+	 * short thread takes its parent's unfinished period with it when it exits. From Linux 6.12
+	 * these bits forbid the swap; before it, they are refused.
+	 */
+	attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+
+	int fd = op_perf_open(&attr, scope);
+
+	attr.sample_type = 0;
+	return fd < 0 && errno == EINVAL ? op_perf_open(&attr, scope) : fd;
+}
+
+static void close_counter(struct opd_exit_counter *counter)
+{
+	op_cleanup_close(&counter->fd);
+	opd_ring_deinit(&counter->ring);
+	op_cleanup_close(&counter->ring_fd);
+}
+
+static void open_on_thread(struct opd_exit_totals *totals, const struct opd_target *target,
+			   const struct op_event_list *events, uint32_t tid, int epoll_fd)
+{
+	struct op_perf_scope scope = { .pid = (pid_t)tid, .cpu = -1 };
+	size_t hardware_count = 0;
+
+	op_for_each (event, &events->events)
+		hardware_count += event->on_cores;
+	for (uint32_t id = 0; id < events->events.count; id++) {
+		const struct op_event *event = &events->events.items[id];
+
+		if (event->on_cores && hardware_count > MAX_HARDWARE_EVENTS)
+			continue;
+		op_for_each (pmu, &event->targets) {
+			/* A sample of every occurrence leaves nothing over. */
+			if (!pmu->attr.freq && pmu->attr.sample_period == 1)
+				continue;
+
+			struct opd_exit_counter counter = {
+				id, open_companion(pmu->attr, target, scope), .ring_fd = -1
+			};
+
+			if (counter.fd >= 0 && open_ring(&counter, scope, epoll_fd))
+				op_vec_push(&totals->counters, counter);
+			else
+				close_counter(&counter);
+		}
+	}
+}
+
+/* Threads are listed once, and first: one that had inherited a counter would pass on two. */
+void opd_exit_totals_init(struct opd_exit_totals *totals, const struct opd_target *target,
+			  const struct op_event_list *events, int epoll_fd)
+{
+	OP_AUTO_FREE struct op_u32_vec tids = { 0 };
+
+	*totals = (struct opd_exit_totals){ 0 };
+	op_error_destroy(opd_target_threads(target, &tids));
+	for (size_t i = 0; i < OP_MIN(tids.count, MAX_THREADS); i++)
+		open_on_thread(totals, target, events, tids.items[i], epoll_fd);
+}
+
+void opd_exit_totals_deinit(struct opd_exit_totals *totals)
+{
+	op_for_each (counter, &totals->counters)
+		close_counter(counter);
+	op_vec_deinit(&totals->counters);
+	op_vec_deinit(&totals->taken);
+}
+
+static void add(struct opd_exit_totals *totals, struct opd_exit_counter *counter, int32_t pid,
+		int32_t tid, struct reading reading)
+{
+	op_vec_push(&totals->taken,
+		    { counter->event, pid, tid, reading.value, reading.running_ns });
+	counter->told_value += reading.value;
+	counter->told_running_ns += reading.running_ns;
+}
+
+static void take_run(struct opd_exit_totals *totals, struct opd_exit_counter *counter,
+		     struct opd_ring_run run)
+{
+	for (const struct perf_event_header *header; (header = opd_ring_run_next(&run));) {
+		const struct read_record *record = (const void *)header;
+
+		if (header->type == PERF_RECORD_READ && header->size >= sizeof(*record))
+			add(totals, counter, record->pid, record->tid, record->reading);
+	}
+}
+
+void opd_exit_totals_take(struct opd_exit_totals *totals)
+{
+	op_for_each (counter, &totals->counters) {
+		if (!opd_ring_take(&counter->ring))
+			continue;
+		for (size_t i = 0; i < OPD_RING_RUNS; i++)
+			take_run(totals, counter, counter->ring.runs[i]);
+		opd_ring_give_back(&counter->ring);
+	}
+}
+
+void opd_exit_totals_take_command(struct opd_exit_totals *totals, pid_t pid)
+{
+	op_for_each (counter, &totals->counters) {
+		struct reading all;
+
+		if (read(counter->fd, &all, sizeof(all)) == sizeof(all) &&
+		    all.value >= counter->told_value && all.running_ns >= counter->told_running_ns)
+			add(totals, counter, pid, pid,
+			    (struct reading){ all.value - counter->told_value,
+					      all.running_ns - counter->told_running_ns });
+	}
+}
