@@ -12,6 +12,7 @@ enum {
 	MAX_GRAPH_ROWS = 192 * 1024, /* nodes, locations, counts and arcs together */
 	MAX_NAMES_SIZE = 1024 * 1024,
 	MAX_TABLES_SIZE = 1536 * 1024,
+	MAX_HELD_SIZE = 8 * 1024 * 1024,
 	MAX_LOSSES = 16,
 	/* A block ends with an hour, so that others can be skipped, once it is worth its header. */
 	MIN_BLOCK_ROWS = 256,
@@ -33,10 +34,13 @@ struct op_builder {
 	uint64_t work, row_count;
 
 	struct op_pack *tables;
-	struct op_pack *graph, *names; /* only their large tables, with the ids of `tables` */
+	/* Only their large tables, with the ids of `tables`. The graph has the load as well. */
+	struct op_pack *graph, *names;
 	union op_row_table rows, totals, summary;
 	bool with_totals;
 	struct op_string_vec losses;
+	struct op_buf held; /* sections that wait for the index: load, and those that are unknown */
+	bool has_parts;
 
 	struct op_packer packer;
 	struct op_buf bytes;
@@ -74,6 +78,7 @@ void op_builder_destroy(struct op_builder *builder)
 	op_string_vec_deinit(&builder->losses);
 	op_packer_deinit(&builder->packer);
 	op_vec_deinit(&builder->bytes);
+	op_vec_deinit(&builder->held);
 	op_spool_deinit(&builder->spool);
 	op_cleanup_close(&builder->index.fd);
 	op_cleanup_close(&builder->stacks.fd);
@@ -274,6 +279,24 @@ static void write_names(struct op_builder *builder)
 	builder->names = op_pack_create();
 }
 
+static void hold_load(struct op_builder *builder)
+{
+	if (!builder->graph->load.count)
+		return;
+	struct op_span scope = op_load_encode(builder->packer.columns, builder->graph);
+
+	check_size(builder,
+		   op_section_write(&builder->held, &builder->packer, OP_SECTION_LOAD, scope));
+	op_table_clear(&builder->graph->load);
+}
+
+static void write_held(struct op_builder *builder)
+{
+	hold_load(builder);
+	op_buf_append(&builder->bytes, builder->held.items, builder->held.count);
+	write_bytes(builder, &builder->index);
+}
+
 /* One input on its way in. */
 struct feed {
 	struct op_builder *builder;
@@ -332,10 +355,34 @@ static void feed_symbols(void *context, const struct op_pack *names)
 	}
 }
 
+static void feed_load_row(struct feed *feed, struct op_load row)
+{
+	op_merger_load(&feed->merger, row, feed->builder->graph);
+	feed->builder->work++;
+	if (feed->builder->graph->load.count == MAX_ROWS)
+		hold_load(feed->builder);
+}
+
+static void feed_load(void *feed, const struct op_load_vec *rows)
+{
+	op_for_each (row, rows)
+		feed_load_row(feed, *row);
+}
+
+static void feed_unknown(void *context, const struct op_cursor *section)
+{
+	struct feed *feed = context;
+
+	op_buf_append(&feed->builder->held, section->bytes, section->size);
+}
+
+/* Sealing goes on past damage and past nothing else, so damage must not hide another error. */
 static void feed_error(void *context, const char *file, struct op_error *error)
 {
 	struct feed *feed = context;
 
+	if (feed->error && feed->error->code == OP_EDAMAGED && error->code != OP_EDAMAGED)
+		op_error_destroy(op_steal(feed->error));
 	if (feed->error)
 		op_error_destroy(error);
 	else
@@ -368,7 +415,18 @@ void op_builder_add_pack(struct op_builder *builder, const struct op_pack *pack)
 	graph.count_count = stacked.count;
 	feed_graph(&feed, &graph);
 	feed_symbols(&feed, pack);
+	op_for_each (row, &pack->load)
+		feed_load_row(&feed, *row);
 	op_merger_deinit(&feed.merger);
+}
+
+static void merge_head(struct op_builder *builder, const struct op_head *from)
+{
+	struct op_head *head = &builder->head;
+
+	head->written_wall_ns = OP_MAX(head->written_wall_ns, from->written_wall_ns);
+	op_recorder_merge(head->recorder, from->recorder, !builder->has_parts);
+	builder->has_parts = true;
 }
 
 struct op_error *op_builder_add_part(struct op_builder *builder, const struct op_part *part)
@@ -377,13 +435,19 @@ struct op_error *op_builder_add_part(struct op_builder *builder, const struct op
 	struct op_visitor visitor = { .rows = feed_rows,
 				      .graph = feed_graph,
 				      .symbols = feed_symbols,
+				      .load = feed_load,
+				      .carry = feed_unknown,
 				      .fail = feed_error,
 				      .context = &feed };
 
+	if (part->has_newer_columns)
+		return op_error_newer_columns();
+	merge_head(builder, &part->head);
 	feed_init(&feed, builder, part->tables);
 	op_part_visit(part, OP_SECTION_SAMPLES, &visitor);
 	op_part_visit(part, OP_SECTION_STACKS, &visitor);
 	op_part_visit(part, OP_SECTION_SYMBOLS, &visitor);
+	op_part_visit(part, OP_SECTION_LOAD, &visitor);
 	op_merger_deinit(&feed.merger);
 	op_for_each (loss, &part->losses)
 		op_builder_add_loss(builder, *loss);
@@ -401,7 +465,8 @@ void op_builder_add_loss(struct op_builder *builder, const char *text)
 
 bool op_builder_is_full(const struct op_builder *builder)
 {
-	return builder->failure || op_tables_size(builder->tables) >= MAX_TABLES_SIZE;
+	return builder->failure || op_tables_size(builder->tables) >= MAX_TABLES_SIZE ||
+	       builder->held.count >= MAX_HELD_SIZE;
 }
 
 uint64_t op_builder_work(const struct op_builder *builder)
@@ -433,6 +498,7 @@ struct op_error *op_frame_build(const struct op_pack *pack, struct op_head *head
 	write_totals(builder);
 	write_graph(builder);
 	write_names(builder);
+	write_held(builder);
 	check_size(builder, op_tables_write(&tables, &builder->packer, builder->tables));
 	if (builder->failure)
 		return op_error_new(EFBIG, "one flush holds more than the format has room for");
@@ -523,6 +589,7 @@ bool op_builder_finish(struct op_builder *builder, uint64_t last_flush)
 	builder->with_totals =
 		builder->row_count > FEW_ROWS || builder->tables->images.count > FEW_IMAGES;
 	begin_index(builder);
+	write_held(builder);
 	write_sample_files(builder);
 	write_totals(builder);
 	op_for_each (size, &builder->file_sizes)

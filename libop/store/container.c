@@ -26,6 +26,25 @@ struct op_error *op_error_damaged(const char *why)
 	return op_error_new(OP_EDAMAGED, "%s", why);
 }
 
+struct op_error *op_error_malformed(const char *why)
+{
+	return op_error_new(OP_EMALFORMED, "%s", why);
+}
+
+size_t op_section_known_columns(uint64_t type)
+{
+	static const uint8_t counts[] = {
+		[OP_SECTION_HEAD] = 3,	   [OP_SECTION_WINDOWS] = 1, [OP_SECTION_EVENTS] = 2,
+		[OP_SECTION_CONTEXTS] = 2, [OP_SECTION_IMAGES] = 3,  [OP_SECTION_ACCOUNT] = 3,
+		[OP_SECTION_COVERAGE] = 1, [OP_SECTION_SAMPLES] = 7, [OP_SECTION_STACKS] = 12,
+		[OP_SECTION_ARCS] = 5,	   [OP_SECTION_SYMBOLS] = 5, [OP_SECTION_FILES] = 1,
+		[OP_SECTION_LOSSES] = 1,   [OP_SECTION_FACTS] = 2,   [OP_SECTION_NOTES] = 2,
+		[OP_SECTION_TOTALS] = 7,   [OP_SECTION_SUMMARY] = 7, [OP_SECTION_LOAD] = 4,
+	};
+
+	return type < OP_ARRAY_SIZE(counts) ? counts[type] : 0;
+}
+
 void op_packer_deinit(struct op_packer *packer)
 {
 	for (size_t i = 0; i < OP_MAX_COLUMNS; i++)
@@ -244,6 +263,7 @@ struct op_error *op_section_next(struct op_input *input, struct op_section *ret)
 		return op_error_damaged("it is cut short");
 	if (checksum != op_checksum(header.bytes, header.position - 4))
 		return op_error_damaged("a section's header is damaged");
+	ret->start = input->position;
 	ret->offset = input->position + header.position;
 	if (ret->size > input->end - ret->offset)
 		return op_error_damaged("it is cut short");
@@ -264,10 +284,10 @@ bool op_columns_read(struct op_cursor plain, struct op_cursor ret[OP_MAX_COLUMNS
 	uint64_t sizes[OP_MAX_COLUMNS] = { 0 }, count = op_cursor_varint(&plain);
 
 	for (uint64_t i = 0; i < count && !plain.failed; i++) {
-		uint64_t size = op_cursor_varint(&plain);
+		uint64_t *size = &sizes[OP_MIN(i, OP_MAX_COLUMNS - 1)];
 
-		if (i < OP_MAX_COLUMNS)
-			sizes[i] = size;
+		if (__builtin_add_overflow(*size, op_cursor_varint(&plain), size))
+			plain.failed = true;
 	}
 	for (size_t i = 0; i < OP_MAX_COLUMNS; i++)
 		ret[i] = op_cursor_slice(&plain, sizes[i]);
@@ -282,6 +302,14 @@ bool op_columns_failed(const struct op_cursor columns[OP_MAX_COLUMNS])
 	return false;
 }
 
+bool op_columns_are_newer(uint64_t type, const struct op_cursor columns[OP_MAX_COLUMNS])
+{
+	for (size_t i = op_section_known_columns(type); i < OP_MAX_COLUMNS; i++)
+		if (op_cursor_left(&columns[i]))
+			return true;
+	return false;
+}
+
 struct op_error *op_section_load(struct op_input *input, const struct op_section *section,
 				 struct op_cursor ret[OP_MAX_COLUMNS])
 {
@@ -289,7 +317,7 @@ struct op_error *op_section_load(struct op_input *input, const struct op_section
 	struct op_cursor payload = { 0 };
 
 	if (section->size > OP_MAX_SECTION_SIZE || section->plain_size > OP_MAX_SECTION_SIZE)
-		return op_error_damaged("a section is larger than the limit of 64 MiB");
+		return op_error_malformed("a section is larger than the limit of 64 MiB");
 	OP_TRY(op_input_peek(input, section->offset, (size_t)section->size, &payload));
 	if (payload.size != section->size ||
 	    op_checksum(payload.bytes, payload.size) != section->checksum)
@@ -306,8 +334,8 @@ struct op_error *op_section_load(struct op_input *input, const struct op_section
 		op_vec_reserve(&unpacker->plain, size);
 		if (ZSTD_decompressDCtx(unpacker->zstd, unpacker->plain.items, size, payload.bytes,
 					payload.size) != size)
-			return op_error_damaged("a section cannot be decompressed");
+			return op_error_malformed("a section cannot be decompressed");
 		payload = op_cursor_over(unpacker->plain.items, size);
 	}
-	return op_columns_read(payload, ret) ? NULL : op_error_damaged("a section is malformed");
+	return op_columns_read(payload, ret) ? NULL : op_error_malformed("a section is malformed");
 }

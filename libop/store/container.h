@@ -2,20 +2,21 @@
  * The container that every stored file is: a header, then typed sections, each a few columns of
  * bytes, compressed and checksummed. doc/file-format.md is the specification.
  *
- * Errors here do not name the file, which the caller knows. Their code is OP_EDAMAGED, OP_ENEWER
- * or that of a failed system call.
+ * Errors here do not name the file, which the caller knows. Their code is OP_EDAMAGED,
+ * OP_EMALFORMED, OP_ENEWER or that of a failed system call.
  */
 #ifndef OP_STORE_CONTAINER_H
 #define OP_STORE_CONTAINER_H
 
 #include "libop/base/buf.h"
 #include "libop/base/cursor.h"
-#include "libop/store/reader.h"
+#include "libop/store/layout.h"
 
-#define OP_FORMAT_VERSION 1
+#define OP_FORMAT_VERSION 2
 #define OP_MAGIC "oplens"
 #define OP_HEADER_SIZE 16
-#define OP_MAX_COLUMNS 12
+/* In reading, the last one stands for itself and all that follow it. */
+#define OP_MAX_COLUMNS 16
 #define OP_MAX_SECTION_SIZE (64U << 20)
 
 /* These numbers are stored. */
@@ -49,10 +50,15 @@ enum op_section_type {
 	OP_SECTION_NOTES = 3,
 	OP_SECTION_TOTALS = 5,
 	OP_SECTION_SUMMARY = 7,
+	OP_SECTION_LOAD = 9,
 };
 
 uint32_t op_checksum(const void *bytes, size_t size);
 struct op_error *op_error_damaged(const char *why);
+struct op_error *op_error_malformed(const char *why);
+
+/* How many columns this release knows of a type of section; 0 if it does not know the type. */
+size_t op_section_known_columns(uint64_t type);
 
 /* The columns of the section being made, and the compressor. A zeroed one is ready. */
 struct op_packer {
@@ -76,6 +82,7 @@ void op_columns_write(struct op_buf *out, struct op_packer *packer);
 struct op_section {
 	uint64_t type;
 	struct op_span scope;
+	uint64_t start; /* of its header */
 	uint64_t offset, size, plain_size; /* of the payload */
 	uint32_t checksum;
 };
@@ -112,6 +119,8 @@ OP_MUST_CHECK struct op_error *op_section_load(struct op_input *input,
 /* The reverse of op_columns_write(). Columns that are absent are empty. */
 bool op_columns_read(struct op_cursor plain, struct op_cursor ret[OP_MAX_COLUMNS]);
 bool op_columns_failed(const struct op_cursor columns[OP_MAX_COLUMNS]);
+/* Whether there are unread bytes in columns that this release does not know of such a section. */
+bool op_columns_are_newer(uint64_t type, const struct op_cursor columns[OP_MAX_COLUMNS]);
 
 /* A number below `limit`. Any other fails the cursor, and gives 0. */
 static inline uint32_t op_cursor_below(struct op_cursor *cursor, uint64_t limit)

@@ -5,6 +5,7 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
+#include "libop/store/recordings.h"
 #include "libop/store/span.h"
 
 #define DRAFT_DIR ".draft"
@@ -80,7 +81,11 @@ static struct op_error *learn_epoch(struct op_current *current, const struct op_
 			return NULL;
 		}
 	OP_AUTO(op_error) *error = op_part_open_epoch(&unpacker, current->fd, name, &part);
+	OP_AUTO(op_error) *unknown = error ? NULL : op_part_check_sections(&part);
 
+	/* Or the bounds would come to remove what this release cannot even read. */
+	if (unknown && unknown->code == OP_ENEWER)
+		error = op_steal(unknown);
 	if (error && error->code == OP_ENEWER)
 		return op_error_prefix(op_steal(error), "cannot add to %s/%s", current->shown,
 				       name->text);
@@ -175,6 +180,10 @@ struct op_error *op_current_recover(struct op_current *current)
 	    errno == ENOENT)
 		return NULL;
 	OP_TRY(open_folder(current));
+	OP_TRY(op_recordings_separate(current->samples_fd, current->folder, current->shown,
+				      current->access, current->notifier));
+	current->written_wall_ns =
+		OP_MAX(current->written_wall_ns, op_recordings_last_written(current->fd, "."));
 	OP_TRY(settle(current, SYNC_IF_REMOVING));
 	op_notify_error(current->notifier, op_remove_tree(current->fd, DRAFT_DIR));
 	op_notify_error(current->notifier, op_remove_tree(current->fd, TRASH_DIR));
@@ -212,6 +221,11 @@ struct op_error *op_current_append(struct op_current *current, const struct op_p
 	struct op_head head = { .session = current->id, .first = flush, .last = flush };
 	OP_AUTO_BUF frame = { 0 };
 
+	/* Copies are told apart by this time, so a clock that was set back must not move it. */
+	current->written_wall_ns =
+		OP_MAX(current->written_wall_ns + 1, op_clock_ns(CLOCK_REALTIME));
+	head.written_wall_ns = current->written_wall_ns;
+	snprintf(head.recorder, sizeof(head.recorder), "%s", current->recorder ?: "");
 	OP_TRY(op_frame_build(pack, &head, &frame));
 	if (current->fd < 0)
 		OP_TRY(open_folder(current));

@@ -22,6 +22,8 @@ struct op_current {
 	char *folder, *shown;
 	struct op_access access;
 	struct op_notifier notifier;
+	const char *recorder; /* stored with each flush; NULL is none */
+	uint64_t written_wall_ns; /* of the latest flush, of this session or the one before it */
 
 	int fd; /* -1 until there is something to store */
 	bool path_synced; /* put off until then, so that starting waits for no disk */

@@ -2,7 +2,7 @@
 #ifndef OP_STORE_GRAPH_H
 #define OP_STORE_GRAPH_H
 
-#include "libop/store/merge.h"
+#include "libop/store/remap.h"
 
 /* The large tables of a pack or of a stored block, borrowed. */
 struct op_graph {

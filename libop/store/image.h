@@ -10,7 +10,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* These numbers are stored. */
+struct op_extra;
+
+/* These numbers are stored. One that is not here is a later release's, and is carried along. */
 enum op_image_kind {
 	/* "[unknown]": in no known mapping. Offset: the address as it ran. */
 	OP_IMAGE_UNKNOWN = 0,
@@ -31,11 +33,17 @@ enum op_image_kind {
 	 * the code that has had that address. Id: one life of the process. The pack names it.
 	 */
 	OP_IMAGE_ANON = 6,
+	/*
+	 * A script, under its path. Offset: a line, and above OP_SCRIPT_LINE_BITS a number for the
+	 * function. Id: none, or its contents. The pack names it, with one symbol for a function.
+	 */
+	OP_IMAGE_SCRIPT = 7,
 };
 
 #define OP_KERNEL_NAME "/proc/kallsyms"
 #define OP_ANON_OFFSET_BITS 40
 #define OP_ANON_OFFSET_MASK ((UINT64_C(1) << OP_ANON_OFFSET_BITS) - 1)
+#define OP_SCRIPT_LINE_BITS 24
 
 /* Size 0 is no id. Unused bytes are zero, so two can be compared whole. */
 struct op_id {
@@ -59,6 +67,7 @@ struct op_image {
 	uint64_t start, end; /* as it ran, end exclusive: modules and anonymous regions */
 	int32_t tgid; /* anonymous regions */
 	uint32_t kind;
+	const struct op_extra *extra; /* or NULL */
 
 	/* The rest is not part of the key, and is zero where it is not known. */
 	struct op_id build_id;

@@ -44,7 +44,6 @@ struct op_error *op_epochs_list(int session_fd, struct op_epoch_names *ret)
 {
 	OP_AUTO_STRINGS entries = { 0 };
 	struct op_epoch_name name;
-	uint64_t reached = 0;
 
 	ret->count = 0;
 	OP_TRY(op_list_dir(session_fd, ".", &entries));
@@ -52,11 +51,18 @@ struct op_error *op_epochs_list(int session_fd, struct op_epoch_names *ret)
 		if (parse_epoch_name(*entry, &name))
 			op_vec_push(ret, name);
 	op_vec_sort(ret, compare_epochs);
-	op_for_each (epoch, ret) {
+	op_epochs_mark_covered(ret);
+	return NULL;
+}
+
+void op_epochs_mark_covered(struct op_epoch_names *epochs)
+{
+	uint64_t reached = 0;
+
+	op_for_each (epoch, epochs) {
 		epoch->covered = epoch->last <= reached;
 		reached = OP_MAX(reached, epoch->last);
 	}
-	return NULL;
 }
 
 uint32_t op_file_of_image(const struct op_pack *tables, uint32_t image)
@@ -111,6 +117,22 @@ char *op_session_folder(int samples_fd, const char *name)
 	if (exists(samples_fd, beside) || op_session_is_foreign(samples_fd, name))
 		return op_steal(beside);
 	return op_strdup(name);
+}
+
+char *op_session_numbered(const char *stem, unsigned number)
+{
+	return number == 1 ? op_strdup(stem) : op_asprintf("%s-%u", stem, number);
+}
+
+unsigned op_session_free_number(int samples_fd, const char *stem)
+{
+	for (unsigned number = 1;; number++) {
+		OP_AUTO_FREE char *name = op_session_numbered(stem, number);
+		OP_AUTO_FREE char *folder = op_session_folder(samples_fd, name);
+
+		if (!exists(samples_fd, folder))
+			return number;
+	}
 }
 
 struct op_error *op_session_check_name(const char *name)

@@ -11,6 +11,10 @@ libop_a_SOURCES += \
 	libop/store/container.h \
 	libop/store/current.c \
 	libop/store/current.h \
+	libop/store/earlier.c \
+	libop/store/earlier.h \
+	libop/store/extra.c \
+	libop/store/extra.h \
 	libop/store/folder.c \
 	libop/store/folder.h \
 	libop/store/graph.c \
@@ -27,6 +31,8 @@ libop_a_SOURCES += \
 	libop/store/kept.h \
 	libop/store/layout.c \
 	libop/store/layout.h \
+	libop/store/load.c \
+	libop/store/load.h \
 	libop/store/merge.c \
 	libop/store/merge.h \
 	libop/store/pack.c \
@@ -35,13 +41,20 @@ libop_a_SOURCES += \
 	libop/store/part.h \
 	libop/store/reader.c \
 	libop/store/reader.h \
+	libop/store/recordings.c \
+	libop/store/recordings.h \
+	libop/store/remap.c \
+	libop/store/remap.h \
 	libop/store/rows.c \
 	libop/store/rows.h \
 	libop/store/scan.c \
 	libop/store/scan.h \
+	libop/store/selection.h \
 	libop/store/span.h \
 	libop/store/spool.c \
 	libop/store/spool.h \
+	libop/store/summary.c \
+	libop/store/summary.h \
 	libop/store/tables.c \
 	libop/store/tables.h \
 	libop/store/trie.c \
@@ -55,7 +68,9 @@ unit_tests += \
 	tests/unit/store_crash_test \
 	tests/unit/store_folder_test \
 	tests/unit/store_format_test \
-	tests/unit/store_history_test
+	tests/unit/store_history_test \
+	tests/unit/store_newer_test \
+	tests/unit/store_runs_test
 tests_unit_store_crash_test_SOURCES = \
 	tests/unit/faulty_disk.c \
 	tests/unit/faulty_disk.h \

@@ -11,7 +11,8 @@ void op_pack_destroy(struct op_pack *pack)
 		return;
 	void *tables[] = { &pack->windows,   &pack->events,  &pack->contexts, &pack->images,
 			   &pack->locations, &pack->stacks,  &pack->counts,   &pack->arcs,
-			   &pack->account,   &pack->symbols, &pack->facts,    &pack->notes };
+			   &pack->account,   &pack->symbols, &pack->facts,    &pack->notes,
+			   &pack->load };
 
 	for (size_t i = 0; i < OP_ARRAY_SIZE(tables); i++)
 		op_table_deinit(tables[i]);
@@ -33,6 +34,7 @@ uint32_t op_pack_event(struct op_pack *pack, const struct op_event_info *event)
 	row.requested = op_intern(&pack->strings, event->requested);
 	row.description = op_intern(&pack->strings, event->description);
 	row.unit_mask_description = op_intern(&pack->strings, event->unit_mask_description);
+	row.extra = op_extra_intern(&pack->strings, event->extra);
 	return op_set_id(&pack->events, row);
 }
 
@@ -43,6 +45,7 @@ uint32_t op_pack_context(struct op_pack *pack, const struct op_context *context)
 	row.application = op_intern(&pack->strings, context->application);
 	row.cgroup = op_intern(&pack->strings, context->cgroup);
 	row.comm = op_intern(&pack->strings, context->comm);
+	row.extra = op_extra_intern(&pack->strings, context->extra);
 	return op_set_id(&pack->contexts, row);
 }
 
@@ -51,6 +54,7 @@ static struct op_image intern_image(struct op_pack *pack, const struct op_image 
 	struct op_image row = *image;
 
 	row.name = op_intern(&pack->strings, image->name);
+	row.extra = op_extra_intern(&pack->strings, image->extra);
 	row.anchor = op_intern(&pack->strings, image->anchor);
 	row.segments = op_intern_bytes(&pack->strings, image->segments,
 				       image->segment_count * sizeof(*image->segments));
@@ -62,6 +66,7 @@ uint32_t op_pack_image(struct op_pack *pack, const struct op_image *image)
 	struct op_image key = *image;
 
 	key.name = op_intern(&pack->strings, image->name);
+	key.extra = op_extra_intern(&pack->strings, image->extra);
 	uint32_t id = op_table_find(&pack->images, build_id, key);
 
 	if (id == OP_NONE)
@@ -129,6 +134,15 @@ void op_pack_arc(struct op_pack *pack, const struct op_arc *arc)
 
 	empty.samples = 0;
 	op_table_row(&pack->arcs, samples, empty)->samples += arc->samples;
+}
+
+void op_pack_load(struct op_pack *pack, const struct op_load *load)
+{
+	struct op_load *row = op_table_row(&pack->load, samples,
+					   { load->wall_second, load->event, load->context });
+
+	row->samples += load->samples;
+	row->period += load->period;
 }
 
 void op_pack_tally(struct op_pack *pack, const struct op_tally *tally)

@@ -9,6 +9,7 @@
 
 #include "libop/base/intern.h"
 #include "libop/store/account.h"
+#include "libop/store/extra.h"
 #include "libop/store/image.h"
 
 /* A stretch of wall-clock time, end exclusive. */
@@ -21,7 +22,11 @@ enum op_event_flags {
 	OP_EVENT_USER = 2,
 	OP_EVENT_CLOCK = 4, /* its periods are nanoseconds */
 	OP_EVENT_PRECISE = 8,
+	OP_EVENT_WAIT = 16, /* its periods are time off the CPU, of the kind in its unit mask */
 };
+
+/* These numbers are stored. */
+enum op_wait_kind { OP_WAIT_SLEEPING = 1, OP_WAIT_UNINTERRUPTIBLE = 2, OP_WAIT_RUNNABLE = 4 };
 
 /* What was really counted. */
 struct op_event_info {
@@ -33,10 +38,15 @@ struct op_event_info {
 	uint64_t count; /* events a sample; 0 when sampled by frequency */
 	uint32_t frequency_hz;
 	uint32_t flags;
+	const struct op_extra *extra; /* or NULL */
 };
 
 #define OP_NOT_SEPARATED (-1)
 #define OP_OVERFLOW_NAME "[overflow]"
+
+/* Labels of a context that is one process. Its pid is the `tgid`. */
+#define OP_LABEL_STARTED "started" /* in nanoseconds since 1970 */
+#define OP_LABEL_MAIN "main" /* a runtime's main script, class or jar */
 
 /* Who was running. */
 struct op_context {
@@ -45,6 +55,7 @@ struct op_context {
 	const char *comm; /* the thread's name */
 	int32_t tgid, tid, cpu; /* or OP_NOT_SEPARATED */
 	uint32_t zero;
+	const struct op_extra *extra; /* or NULL */
 };
 
 struct op_location {
@@ -90,6 +101,14 @@ struct op_arc {
 	uint32_t zero;
 
 	uint64_t samples;
+};
+
+/* What a context did in one second. It repeats the counts, and is never made coarser. */
+struct op_load {
+	uint64_t wall_second; /* since 1970; it lies in one of the pack's windows */
+	uint32_t event, context;
+
+	uint64_t samples, period;
 };
 
 struct op_tally {
@@ -157,6 +176,7 @@ struct op_pack {
 	OP_TABLE(struct op_stack_node) stacks;
 	OP_TABLE(struct op_count) counts;
 	OP_TABLE(struct op_arc) arcs;
+	OP_TABLE(struct op_load) load;
 	OP_TABLE(struct op_tally) account;
 	OP_TABLE(struct op_symbol) symbols;
 	OP_TABLE(struct op_fact) facts;
@@ -198,6 +218,7 @@ static inline void op_pack_count(struct op_pack *pack, const struct op_count *co
 }
 
 void op_pack_arc(struct op_pack *pack, const struct op_arc *arc);
+void op_pack_load(struct op_pack *pack, const struct op_load *load);
 void op_pack_tally(struct op_pack *pack, const struct op_tally *tally);
 /* Joins the span with those that it touches. */
 void op_pack_cover(struct op_pack *pack, struct op_span span);

@@ -20,6 +20,14 @@ uint32_t op_head_owner(const struct op_head *head)
 	return op_checksum(bytes.items, bytes.count);
 }
 
+void op_recorder_merge(char recorder[OP_RECORDER_SIZE], const char *of_part, bool is_first)
+{
+	if (is_first)
+		snprintf(recorder, OP_RECORDER_SIZE, "%s", of_part);
+	else if (strcmp(recorder, of_part) != 0)
+		*recorder = '\0';
+}
+
 void op_head_write(struct op_buf *out, struct op_packer *packer, enum op_file_kind kind,
 		   const struct op_head *head)
 {
@@ -33,6 +41,8 @@ void op_head_write(struct op_buf *out, struct op_packer *packer, enum op_file_ki
 	op_buf_varint(column, head->span.end_wall_ns - head->span.start_wall_ns);
 	op_buf_varint(column, head->grain_ns);
 	op_buf_varint(column, head->body_size);
+	op_buf_varint(&packer->columns[1], head->written_wall_ns);
+	op_buf_string(&packer->columns[2], head->recorder);
 	op_section_write(out, packer, OP_SECTION_HEAD, (struct op_span){ 0 });
 }
 
@@ -54,6 +64,10 @@ struct op_error *op_head_read(struct op_input *input, enum op_file_kind kind, st
 	ret->span.end_wall_ns = ret->span.start_wall_ns + op_cursor_varint(column);
 	ret->grain_ns = op_cursor_varint(column);
 	ret->body_size = op_cursor_varint(column);
+	/* Version 1 has neither of these columns. */
+	ret->written_wall_ns = op_cursor_varint(&columns[1]) ?: ret->span.end_wall_ns;
+	snprintf(ret->recorder, sizeof(ret->recorder), "%s", op_cursor_string(&columns[2]));
+	ret->has_newer_columns = op_columns_are_newer(OP_SECTION_HEAD, columns);
 	if (section.type != OP_SECTION_HEAD || column->failed || owner != op_head_owner(ret))
 		return op_error_damaged("its head is malformed");
 	return NULL;
@@ -122,20 +136,33 @@ struct op_error *op_part_load(struct op_part *part)
 	struct op_section section;
 
 	part->tables = op_pack_create();
+	part->has_newer_columns = part->head.has_newer_columns;
 	while (input.position < input.end) {
 		OP_TRY(op_section_next(&input, &section));
 		part->has_totals |= section.type == OP_SECTION_SUMMARY;
+		part->has_load |= section.type == OP_SECTION_LOAD;
 		if (!op_section_is_table(section.type) && section.type != OP_SECTION_FILES &&
 		    section.type != OP_SECTION_LOSSES)
 			continue;
 		OP_TRY(op_section_load(&input, &section, columns));
 		if (!decode_own(part, section.type, columns))
-			return op_error_damaged("a table is malformed");
+			return op_error_malformed("a table is malformed");
+		part->has_newer_columns |= op_columns_are_newer(section.type, columns);
 	}
 	/* The list of files is an index's last section, so it also shows that nothing is cut. */
 	if (part->dir_fd >= 0 &&
 	    part->file_sizes.count != OP_FIRST_IMAGE_FILE + part->tables->images.count)
 		return op_error_damaged("it is cut short");
+	return NULL;
+}
+
+struct op_error *op_part_check_sections(const struct op_part *part)
+{
+	struct op_input input = op_input_over(part->unpacker, part->fd, part->start, part->end);
+	struct op_section section;
+
+	while (input.position < input.end)
+		OP_TRY(op_section_next(&input, &section));
 	return NULL;
 }
 
@@ -151,11 +178,19 @@ struct op_error *op_part_verify(const struct op_part *part)
 	return NULL;
 }
 
+struct op_error *op_error_newer_columns(void)
+{
+	return op_error_new(
+		OP_ENEWER,
+		"it has columns from a newer release, which this one cannot carry along; use a newer oplens");
+}
+
 struct visit {
 	const struct op_part *part;
 	enum op_section_type type;
 	const struct op_visitor *visitor;
 	struct op_row_vec rows;
+	bool carries; /* the unknown sections; each file is visited so only once */
 };
 
 static bool deliver(struct visit *visit, uint64_t type, struct op_cursor *columns)
@@ -169,6 +204,12 @@ static bool deliver(struct visit *visit, uint64_t type, struct op_cursor *column
 		if (!op_symbols_decode(columns, tables, names))
 			return false;
 		visitor->symbols(visitor->context, names);
+	} else if (type == OP_SECTION_LOAD) {
+		OP_AUTO_FREE struct op_load_vec rows = { 0 };
+
+		if (!op_load_decode(columns, tables, &rows))
+			return false;
+		visitor->load(visitor->context, &rows);
 	} else if (type == OP_SECTION_STACKS || type == OP_SECTION_ARCS) {
 		OP_AUTO_TRIE trie = { 0 };
 
@@ -187,21 +228,38 @@ static bool deliver(struct visit *visit, uint64_t type, struct op_cursor *column
 	return true;
 }
 
+static struct op_error *carry_section(const struct op_visitor *visitor, struct op_input *input,
+				      const struct op_section *section)
+{
+	struct op_cursor whole = { 0 };
+
+	OP_TRY(op_section_load(input, section, NULL));
+	OP_TRY(op_input_peek(input, section->start,
+			     (size_t)(section->offset + section->size - section->start), &whole));
+	visitor->carry(visitor->context, &whole);
+	return NULL;
+}
+
 static struct op_error *visit_section(struct visit *visit, struct op_input *input,
 				      const struct op_section *section)
 {
 	const struct op_visitor *visitor = visit->visitor;
 	bool receives = visit->type == OP_SECTION_SYMBOLS ? !!visitor->symbols :
 			visit->type == OP_SECTION_STACKS  ? !!visitor->graph :
+			visit->type == OP_SECTION_LOAD	  ? !!visitor->load :
 							    !!visitor->rows;
 	uint64_t type = section->type == OP_SECTION_ARCS ? OP_SECTION_STACKS : section->type;
 	struct op_cursor columns[OP_MAX_COLUMNS];
 
+	if (visit->carries && !op_section_known_columns(type))
+		return carry_section(visitor, input, section);
 	if (type != visit->type || !op_span_meets(section->scope, visitor->span))
 		return NULL;
 	OP_TRY(op_section_load(input, section, receives ? columns : NULL));
+	if (receives && visitor->carry && op_columns_are_newer(section->type, columns))
+		return op_error_newer_columns();
 	if (receives && !deliver(visit, section->type, columns))
-		return op_error_damaged("a section is malformed");
+		return op_error_malformed("a section is malformed");
 	return NULL;
 }
 
@@ -263,10 +321,14 @@ static bool report(const struct op_visitor *visitor, const char *file, struct op
 bool op_part_visit(const struct op_part *part, enum op_section_type type,
 		   const struct op_visitor *visitor)
 {
-	struct visit visit = { part, type, visitor, { 0 } };
+	bool in_own_file = part->dir_fd < 0 || type == OP_SECTION_TOTALS ||
+			   type == OP_SECTION_SUMMARY || type == OP_SECTION_LOAD;
+	struct visit visit = { part, type, visitor,
+			       .carries = visitor->carry &&
+					  (!in_own_file || type == OP_SECTION_LOAD) };
 	bool sound = true;
 
-	if (part->dir_fd < 0 || type == OP_SECTION_TOTALS || type == OP_SECTION_SUMMARY) {
+	if (in_own_file) {
 		struct op_input input =
 			op_input_over(part->unpacker, part->fd, part->start, part->end);
 

@@ -7,6 +7,7 @@
 #include "libop/base/text.h"
 #include "libop/store/backlog.h"
 #include "libop/store/intake.h"
+#include "libop/store/recordings.h"
 #include "libop/store/scan.h"
 #include "libop/store/span.h"
 
@@ -165,6 +166,14 @@ static void take_symbols(void *context, const struct op_pack *names)
 	}
 }
 
+static void take_load(void *context, const struct op_load_vec *rows)
+{
+	struct reading *reading = context;
+
+	op_for_each (row, rows)
+		op_merger_load(&reading->merger, *row, reading->pack);
+}
+
 static void take_error(void *context, const char *file, struct op_error *error)
 {
 	struct reading *reading = context;
@@ -225,6 +234,7 @@ static void read_counts(struct reading *reading, const struct op_part *part)
 	take.rows = take_rows;
 	take.graph = take_graph;
 	take.symbols = take_symbols;
+	take.load = take_load;
 	reading->has_stacks = selection->detail == OP_DETAIL_STACKS &&
 			      op_part_visit(part, OP_SECTION_STACKS, &check);
 	if (reading->has_stacks)
@@ -236,6 +246,8 @@ static void read_counts(struct reading *reading, const struct op_part *part)
 		read_samples(reading, part, check);
 	if (selection->detail != OP_DETAIL_IMAGES)
 		op_part_visit(part, OP_SECTION_SYMBOLS, &take);
+	if (part->has_load && op_selection_takes_load(selection))
+		op_part_visit(part, OP_SECTION_LOAD, &take);
 }
 
 static bool is_asked_for(struct op_scan *scan, const struct op_read_options *options,
@@ -331,6 +343,22 @@ static void give_warnings(const struct op_scan *scan, struct op_notifier notifie
 			  count - MAX_WARNINGS, scan->shown);
 }
 
+/* The second `cp -r oprofile_data COPY` makes COPY/oprofile_data, and leaves COPY as it was. */
+static void warn_of_copy_inside(const struct op_scan *scan, const char *session_dir,
+				struct op_notifier notifier)
+{
+	OP_AUTO_FREE char *inside = op_asprintf("%s/" OP_LOCAL_SESSION_DIR "/" OP_SAMPLES_DIR "/%s",
+						session_dir, scan->folder);
+	uint64_t written_wall_ns = op_recordings_last_written(AT_FDCWD, inside);
+
+	if (written_wall_ns &&
+	    written_wall_ns > op_recordings_last_written(scan->samples_fd, scan->folder))
+		op_notify(
+			notifier, OP_WARNING,
+			"this is not the latest recording here: a later one lies inside, as cp -r leaves a second copy; read it with --session-dir=%s/" OP_LOCAL_SESSION_DIR,
+			session_dir);
+}
+
 /* Scans until a pass is whole. */
 static struct op_error *scan_session(struct reading *reading,
 				     void (*visit)(struct op_scan *scan, struct op_part *part))
@@ -364,6 +392,8 @@ static struct op_error *scan_session(struct reading *reading,
 		if (scan.stale)
 			continue;
 		give_warnings(&scan, options->notifier);
+		if (scan.part_count)
+			warn_of_copy_inside(&scan, session_dir, options->notifier);
 		return scan.part_count ? NULL : explain_nothing(&scan, session_dir, name);
 	}
 	return op_error_new(EAGAIN,

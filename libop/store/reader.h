@@ -5,54 +5,15 @@
 #ifndef OP_STORE_READER_H
 #define OP_STORE_READER_H
 
-#include <errno.h>
-
 #include "libop/base/error.h"
 #include "libop/base/progress.h"
-#include "libop/store/pack.h"
+#include "libop/store/layout.h"
+#include "libop/store/merge.h"
 
 struct op_backlog;
 
 #define OP_DEFAULT_SESSION_DIR "/var/lib/oprofile"
 #define OP_LOCAL_SESSION_DIR "oprofile_data"
-#define OP_CURRENT_SESSION "current"
-
-/* Codes of errors: a file is damaged or cut; a file is of a later format; only OProfile's data. */
-#define OP_EDAMAGED EBADMSG
-#define OP_ENEWER EPROTONOSUPPORT
-#define OP_EFOREIGN EMEDIUMTYPE
-
-enum op_detail {
-	OP_DETAIL_STACKS, /* everything */
-	OP_DETAIL_OFFSETS, /* callers are OP_STACK_UNRECORDED, and there are no arcs */
-	OP_DETAIL_IMAGES, /* and every offset is 0, and there are no symbols */
-};
-
-/* What to take, and how coarsely. A zeroed one takes everything as it is. */
-struct op_selection {
-	/* The windows that overlap this are taken, whole. An end of 0 is no end. */
-	struct op_span span;
-	enum op_detail detail;
-	/*
-	 * Each window becomes the multiple of this that holds its middle, or, if it is longer, is
-	 * widened to multiples. OP_ONE_WINDOW sums over all time.
-	 */
-	uint64_t window_ns;
-	/* Each may be NULL. Rows come with their strings, but need not belong to any pack. */
-	bool (*wants_event)(void *context, const struct op_event_info *event);
-	bool (*wants_count)(void *context, const struct op_context *who,
-			    const struct op_image *image);
-	void *context;
-};
-
-#define OP_ONE_WINDOW UINT64_MAX
-
-/*
- * Adds what is selected of `from` to `into`. Only rows that something selected refers to come
- * along, but wanted events do so regardless. The account follows the span and the events alone.
- */
-void op_pack_merge(struct op_pack *into, const struct op_pack *from,
-		   const struct op_selection *selection);
 
 struct op_read_options {
 	const char *session_dir;

@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "libop/base/clock.h"
+#include "libop/store/recordings.h"
+
 void op_scan_deinit(struct op_scan *scan)
 {
 	op_error_destroy(op_steal(scan->error));
@@ -22,8 +25,8 @@ static bool has_moved(const struct op_scan *scan)
 
 static bool is_damage(int code)
 {
-	return code == OP_EDAMAGED || code == ENOENT || code == EIO || code == ENOTDIR ||
-	       code == ELOOP || code == EINVAL || code == EUCLEAN;
+	return code == OP_EDAMAGED || code == OP_EMALFORMED || code == ENOENT || code == EIO ||
+	       code == ENOTDIR || code == ELOOP || code == EINVAL || code == EUCLEAN;
 }
 
 void op_scan_fail(struct op_scan *scan, const char *file, struct op_error *failure)
@@ -105,12 +108,45 @@ static void visit_epochs(struct op_scan *scan, const struct op_epoch_names *epoc
 	scan->epoch = NULL;
 }
 
+static void visit_journal(struct op_scan *scan, const struct op_recordings *found,
+			  struct op_unpacker *unpacker)
+{
+	uint64_t sealed = 0;
+
+	op_for_each (epoch, &found->epochs)
+		sealed = OP_MAX(sealed, epoch->last);
+	for (struct op_frames frames = op_journal_frames(&found->journal, unpacker);
+	     !frames.ended && !scan->stale && !scan->error;) {
+		OP_AUTO_PART(part);
+		struct op_error *error = op_frames_next(&frames, &part);
+
+		if (error || (!frames.ended && part.head.first > sealed))
+			visit_part(scan, &part, error);
+	}
+}
+
+static void warn_of_earlier(struct op_scan *scan, const struct op_recording *earlier)
+{
+	time_t seconds = (time_t)(earlier->written_wall_ns / OP_SECOND);
+	char date[64] = "";
+	struct tm parts;
+
+	if (!earlier->written_wall_ns)
+		return;
+	if (localtime_r(&seconds, &parts))
+		strftime(date, sizeof(date), "%F %T", &parts);
+	op_vec_push(
+		&scan->warnings,
+		op_asprintf(
+			"%s also holds parts of an earlier recording (%s), as when one copy is made over another; they are set aside, and only the latest recording is read",
+			scan->shown, date));
+}
+
 void op_scan_run(struct op_scan *scan)
 {
 	OP_AUTO_CLOSE int fd =
 		openat(scan->samples_fd, scan->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	OP_CLEANUP(op_journal_close) struct op_journal journal = OP_NO_JOURNAL;
-	OP_AUTO_FREE struct op_epoch_names epochs = { 0 };
+	OP_AUTO_RECORDINGS(found);
 	OP_AUTO_UNPACKER unpacker = { 0 };
 
 	if (fd < 0) {
@@ -119,20 +155,12 @@ void op_scan_run(struct op_scan *scan)
 		return;
 	}
 	scan->fd = fd;
-	op_scan_fail(scan, NULL, op_journal_open(fd, O_RDONLY, &journal));
-	list_epochs(scan, &epochs);
-	visit_epochs(scan, &epochs, &unpacker);
-
-	uint64_t sealed = 0;
-
-	op_for_each (epoch, &epochs)
-		sealed = OP_MAX(sealed, epoch->last);
-	for (struct op_frames frames = op_journal_frames(&journal, &unpacker);
-	     !frames.ended && !scan->stale && !scan->error;) {
-		OP_AUTO_PART(part);
-		struct op_error *error = op_frames_next(&frames, &part);
-
-		if (error || (!frames.ended && part.head.first > sealed))
-			visit_part(scan, &part, error);
-	}
+	op_scan_fail(scan, NULL, op_journal_open(fd, O_RDONLY, &found.journal));
+	list_epochs(scan, &found.epochs);
+	op_recordings_identify(&found, fd);
+	op_recordings_keep_latest(&found);
+	for (size_t i = 1; i < found.list.count; i++)
+		warn_of_earlier(scan, &found.list.items[i]);
+	visit_epochs(scan, &found.epochs, &unpacker);
+	visit_journal(scan, &found, &unpacker);
 }

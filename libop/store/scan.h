@@ -7,6 +7,7 @@
 #ifndef OP_STORE_SCAN_H
 #define OP_STORE_SCAN_H
 
+#include "libop/base/progress.h"
 #include "libop/store/journal.h"
 
 struct op_scan {
@@ -20,7 +21,7 @@ struct op_scan {
 
 	bool stale;
 	struct op_error *error; /* what ended the pass */
-	struct op_string_vec warnings; /* one for each damaged file */
+	struct op_string_vec warnings; /* one for each damaged file, and each earlier recording */
 	size_t part_count;
 
 	int fd;
@@ -28,7 +29,8 @@ struct op_scan {
 	bool journal_warned;
 };
 
-/* Visits each part, opened but not loaded, in the order of their flushes. */
+/* Visits each part of the latest recording, opened but not loaded, in the order of their flushes.
+ */
 void op_scan_run(struct op_scan *scan);
 void op_scan_deinit(struct op_scan *scan);
 

@@ -32,8 +32,9 @@ static bool decode_window(struct op_cursor *columns, struct op_pack *pack)
 {
 	uint32_t id = pack->windows.count;
 	uint64_t previous = id ? pack->windows.items[id - 1].end_wall_ns : 0;
+	struct op_span window = decode_span(&columns[NUMBERS], previous);
 
-	return op_pack_window(pack, decode_span(&columns[NUMBERS], previous)) == id;
+	return op_table_push(&pack->windows.untyped, &window, sizeof(window)) < OP_MAX_ROWS;
 }
 
 static void encode_coverage(struct op_buf *columns, const struct op_pack *pack)
@@ -62,12 +63,12 @@ static void encode_events(struct op_buf *columns, const struct op_pack *pack)
 		op_buf_varint(&columns[NUMBERS], event->frequency_hz);
 		op_buf_varint(&columns[NUMBERS], event->flags);
 	}
+	op_extras_encode(columns, OP_EXTRA_FIELD(&pack->events));
 }
 
 static bool decode_event(struct op_cursor *columns, struct op_pack *pack)
 {
 	struct op_event_info event = { 0 };
-	uint32_t id = pack->events.count;
 
 	event.name = op_cursor_string(&columns[STRINGS]);
 	event.requested = op_cursor_string(&columns[STRINGS]);
@@ -77,7 +78,7 @@ static bool decode_event(struct op_cursor *columns, struct op_pack *pack)
 	event.count = op_cursor_varint(&columns[NUMBERS]);
 	event.frequency_hz = (uint32_t)op_cursor_varint(&columns[NUMBERS]);
 	event.flags = (uint32_t)op_cursor_varint(&columns[NUMBERS]);
-	return id < OP_MAX_STORED_EVENTS && op_pack_event(pack, &event) == id;
+	return op_table_push(&pack->events.untyped, &event, sizeof(event)) < OP_MAX_STORED_EVENTS;
 }
 
 static void encode_contexts(struct op_buf *columns, const struct op_pack *pack)
@@ -90,12 +91,12 @@ static void encode_contexts(struct op_buf *columns, const struct op_pack *pack)
 		op_buf_zigzag(&columns[NUMBERS], context->tid);
 		op_buf_zigzag(&columns[NUMBERS], context->cpu);
 	}
+	op_extras_encode(columns, OP_EXTRA_FIELD(&pack->contexts));
 }
 
 static bool decode_context(struct op_cursor *columns, struct op_pack *pack)
 {
 	struct op_context context = { 0 };
-	uint32_t id = pack->contexts.count;
 
 	context.application = op_cursor_string(&columns[STRINGS]);
 	context.cgroup = op_cursor_string(&columns[STRINGS]);
@@ -103,7 +104,7 @@ static bool decode_context(struct op_cursor *columns, struct op_pack *pack)
 	context.tgid = (int32_t)op_cursor_zigzag(&columns[NUMBERS]);
 	context.tid = (int32_t)op_cursor_zigzag(&columns[NUMBERS]);
 	context.cpu = (int32_t)op_cursor_zigzag(&columns[NUMBERS]);
-	return op_pack_context(pack, &context) == id;
+	return op_table_push(&pack->contexts.untyped, &context, sizeof(context)) < OP_MAX_ROWS;
 }
 
 /* A build-id is mostly the id again, which this size says. */
@@ -144,6 +145,7 @@ static void encode_images(struct op_buf *columns, const struct op_pack *pack)
 {
 	op_for_each (image, &pack->images)
 		encode_image(columns, image);
+	op_extras_encode(columns, OP_EXTRA_FIELD(&pack->images));
 }
 
 static struct op_id decode_id(struct op_cursor *bytes, uint32_t size)
@@ -163,7 +165,7 @@ static struct op_image decode_image(struct op_cursor *columns, struct segment_ve
 
 	image.name = op_cursor_string(&columns[STRINGS]);
 	image.anchor = op_cursor_string(&columns[STRINGS]);
-	image.kind = op_cursor_below(numbers, OP_IMAGE_ANON + 1);
+	image.kind = op_cursor_below(numbers, UINT32_MAX);
 	image.id = decode_id(&columns[BYTES], op_cursor_below(numbers, SAME_AS_ID));
 	uint32_t size = op_cursor_below(numbers, SAME_AS_ID + 1);
 
@@ -188,19 +190,11 @@ static struct op_image decode_image(struct op_cursor *columns, struct segment_ve
 	return image;
 }
 
-/*
- * A month is mostly the same thousands of images again in each part, so they are neither interned
- * one by one nor indexed: they are only ever read by id.
- */
 static bool decode_images(struct op_cursor *columns, struct op_pack *pack)
 {
 	OP_AUTO_FREE struct segment_vec segments = { 0 };
 	OP_AUTO_VEC(struct op_image) images = { 0 };
 
-	if (pack->images.count)
-		return false;
-	columns[STRINGS].bytes =
-		op_intern_bytes(&pack->strings, columns[STRINGS].bytes, columns[STRINGS].size);
 	while (op_cursor_left(&columns[NUMBERS])) {
 		op_vec_push(&images, decode_image(columns, &segments));
 		if (op_columns_failed(columns) || images.count > OP_MAX_ROWS)
@@ -311,13 +305,37 @@ bool op_section_is_table(uint64_t type)
 	return find_codec(type);
 }
 
+/* A count of 0 for the tables whose rows have no extras. */
+static struct op_extra_field extras_of(uint64_t type, struct op_pack *tables)
+{
+	if (type == OP_SECTION_EVENTS)
+		return OP_EXTRA_FIELD(&tables->events);
+	if (type == OP_SECTION_CONTEXTS)
+		return OP_EXTRA_FIELD(&tables->contexts);
+	if (type == OP_SECTION_IMAGES)
+		return OP_EXTRA_FIELD(&tables->images);
+	return (struct op_extra_field){ 0 };
+}
+
+/*
+ * A month is mostly the same thousands of rows again in each part, and they are only ever read by
+ * id. So their strings are copied in one piece, and they are not indexed. That also lets two rows
+ * be equal in all that this release can see.
+ */
 bool op_table_decode(uint64_t type, struct op_cursor *columns, struct op_pack *tables)
 {
 	const struct codec *codec = find_codec(type);
 
+	if (extras_of(type, tables).count)
+		return false;
+	if (type == OP_SECTION_EVENTS || type == OP_SECTION_CONTEXTS || type == OP_SECTION_IMAGES)
+		columns[STRINGS].bytes = op_intern_bytes(&tables->strings, columns[STRINGS].bytes,
+							 columns[STRINGS].size);
 	while (op_cursor_left(&columns[0]))
 		if (!codec->decode_more(columns, tables) || op_columns_failed(columns))
 			return false;
+	op_extras_decode(columns, op_section_known_columns(type), OP_MAX_COLUMNS - 1,
+			 &tables->strings, extras_of(type, tables));
 	return true;
 }
 

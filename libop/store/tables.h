@@ -1,6 +1,6 @@
 /*
  * How a pack's small tables and its symbols lie in sections. Stored ids are places in these
- * tables, so their rows are distinct and keep their order.
+ * tables, so their rows keep their order.
  */
 #ifndef OP_STORE_TABLES_H
 #define OP_STORE_TABLES_H

@@ -6,11 +6,12 @@
 
 #include "libop/base/file.h"
 #include "libop/base/text.h"
+#include "libop/store/earlier.h"
 #include "libop/store/history.h"
+#include "libop/store/merge.h"
 
 /* Not "lock", which is OProfile's. */
 #define LOCK_FILE "writer.lock"
-#define PREVIOUS_SESSION "previous"
 
 struct op_writer {
 	char *session_dir;
@@ -22,6 +23,11 @@ struct op_writer {
 	struct op_current current;
 	struct op_kept kept;
 	struct op_history history;
+
+	struct op_run_options run;
+	bool is_waiting; /* a run has begun, and the session before it is still current */
+	bool has_sampled; /* so that session has to make way */
+	struct op_pack *held; /* the run's flushes while it waits, as one; or NULL */
 };
 
 static struct op_error *name_holder(const struct op_writer *writer)
@@ -117,6 +123,7 @@ void op_writer_destroy(struct op_writer *writer)
 	op_cleanup_close(&writer->samples_fd);
 	op_cleanup_close(&writer->lock_fd);
 	op_cleanup_close(&writer->dir_fd);
+	op_pack_destroy(writer->held);
 	free(writer->session_dir);
 	free(writer);
 }
@@ -188,9 +195,8 @@ static struct op_error *find_footing(struct op_writer *writer)
 	return NULL;
 }
 
-struct op_error *op_writer_append(struct op_writer *writer, const struct op_pack *pack)
+static struct op_error *append(struct op_writer *writer, const struct op_pack *pack)
 {
-	OP_TRY(find_footing(writer));
 	struct op_error *error = op_current_append(&writer->current, pack);
 
 	/* New samples have the first claim on what room there is. */
@@ -203,18 +209,30 @@ struct op_error *op_writer_append(struct op_writer *writer, const struct op_pack
 	return error;
 }
 
-struct op_error *op_writer_seal(struct op_writer *writer)
+static struct op_error *seal(struct op_writer *writer)
 {
-	OP_TRY(find_footing(writer));
 	op_history_interrupt(&writer->history);
 	return op_error_advise(op_current_seal(&writer->current),
 			       "the samples stay in the journal, where reports find them");
 }
 
+struct op_error *op_writer_seal(struct op_writer *writer)
+{
+	OP_TRY(find_footing(writer));
+	if (!writer->is_waiting)
+		return seal(writer);
+	if (writer->held && !writer->has_sampled)
+		op_notify(
+			writer->notifier, OP_WARNING,
+			"this run is empty, so it was not stored; reports of %s still show the run before it",
+			writer->session_dir);
+	return NULL;
+}
+
 struct op_error *op_writer_maintain(struct op_writer *writer, struct op_now now)
 {
 	OP_TRY(find_footing(writer));
-	return op_history_maintain(&writer->history, now);
+	return writer->is_waiting ? NULL : op_history_maintain(&writer->history, now);
 }
 
 static bool has_entry(const struct op_writer *writer, const char *name)
@@ -259,7 +277,7 @@ static bool holds_anything(const struct op_writer *writer)
 /* A journal that cannot be sealed is saved as it is, so this works on a full disk too. */
 static struct op_error *move_current(struct op_writer *writer, const char *folder)
 {
-	op_notify_error(writer->notifier, op_writer_seal(writer));
+	op_notify_error(writer->notifier, seal(writer));
 	if (renameat(writer->samples_fd, writer->current.folder, writer->samples_fd, folder) < 0)
 		return op_error_errno("cannot rename %s to %s", writer->current.shown, folder);
 	op_current_forget(&writer->current);
@@ -268,6 +286,16 @@ static struct op_error *move_current(struct op_writer *writer, const char *folde
 	if (fsync(writer->samples_fd) < 0)
 		return op_error_errno("cannot write %s/" OP_SAMPLES_DIR, writer->session_dir);
 	return NULL;
+}
+
+static struct op_earlier earlier_runs(const struct op_writer *writer)
+{
+	return (struct op_earlier){ .dir_fd = writer->dir_fd,
+				    .samples_fd = writer->samples_fd,
+				    .session_dir = writer->session_dir,
+				    .recorder = writer->run.recorder ?: "",
+				    .max_size = writer->run.max_earlier_size,
+				    .notifier = writer->notifier };
 }
 
 struct op_error *op_writer_save(struct op_writer *writer, const char *name, bool *ret_saved)
@@ -285,6 +313,9 @@ struct op_error *op_writer_save(struct op_writer *writer, const char *name, bool
 				    name, writer->session_dir);
 	if (!holds_anything(writer))
 		return NULL;
+	struct op_earlier earlier = earlier_runs(writer);
+
+	OP_TRY(op_earlier_protect(&earlier, writer->current.folder, name));
 	OP_TRY(move_current(writer, folder));
 	*ret_saved = true;
 	return NULL;
@@ -292,16 +323,72 @@ struct op_error *op_writer_save(struct op_writer *writer, const char *name, bool
 
 struct op_error *op_writer_rotate(struct op_writer *writer)
 {
-	OP_AUTO_FREE char *folder = op_session_folder(writer->samples_fd, PREVIOUS_SESSION);
-	bool replaces = has_entry(writer, folder);
-
+	OP_TRY(find_footing(writer));
 	if (!holds_anything(writer))
 		return NULL;
-	OP_TRY(discard(writer, folder));
+	struct op_earlier earlier = earlier_runs(writer);
+	OP_AUTO_FREE char *folder = op_session_folder(writer->samples_fd, OP_PREVIOUS_SESSION);
+
+	OP_TRY(op_earlier_shift(&earlier));
 	OP_TRY(move_current(writer, folder));
-	if (replaces)
+	if (op_earlier_trim(&earlier))
 		op_notify_error(writer->notifier, op_history_sweep(&writer->history));
 	return NULL;
+}
+
+void op_writer_begin_run(struct op_writer *writer, const struct op_run_options *options)
+{
+	writer->run = *options;
+	writer->current.recorder = options->recorder;
+	writer->is_waiting = !options->append && holds_anything(writer);
+}
+
+static bool has_samples(const struct op_pack *pack)
+{
+	op_for_each (count, &pack->counts)
+		if (count->samples)
+			return true;
+	return pack->arcs.count;
+}
+
+/* An empty run of the same recorder is stored only where there is nothing else, and is not kept. */
+static struct op_error *drop_empty_run(struct op_writer *writer)
+{
+	struct op_earlier earlier = earlier_runs(writer);
+	OP_AUTO_SUMMARY run = { 0 };
+
+	if (op_earlier_owns(&earlier, writer->current.folder, &run) && !run.samples)
+		return op_writer_reset(writer);
+	return NULL;
+}
+
+static struct op_error *make_way(struct op_writer *writer, const struct op_pack *pack)
+{
+	if (!writer->held) {
+		OP_TRY(drop_empty_run(writer));
+		writer->held = op_pack_create();
+	}
+	writer->has_sampled |= has_samples(pack);
+	if (writer->has_sampled)
+		OP_TRY(op_writer_rotate(writer));
+	writer->is_waiting = holds_anything(writer);
+	return NULL;
+}
+
+struct op_error *op_writer_append(struct op_writer *writer, const struct op_pack *pack)
+{
+	OP_TRY(find_footing(writer));
+	if (writer->is_waiting)
+		OP_TRY(make_way(writer, pack));
+	if (writer->is_waiting) {
+		op_pack_merge(writer->held, pack,
+			      &(struct op_selection){ .window_ns = OP_ONE_WINDOW });
+		return NULL;
+	}
+	if (writer->held && (writer->held->windows.count || writer->held->coverage.count))
+		OP_TRY(append(writer, writer->held));
+	op_pack_destroy(op_steal(writer->held));
+	return append(writer, pack);
 }
 
 bool op_writer_has_kept(struct op_writer *writer, const struct op_id *id, const char *suffix,

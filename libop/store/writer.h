@@ -10,7 +10,7 @@
 
 #include "libop/base/error.h"
 #include "libop/store/ages.h"
-#include "libop/store/pack.h"
+#include "libop/store/layout.h"
 
 struct op_writer_options {
 	const char *session_dir; /* made if missing */
@@ -40,6 +40,21 @@ OP_DEFINE_AUTO(op_writer)
 /* The session folder. With `ends_with_folder`, it is open for as long as the writer lives. */
 int op_writer_dir_fd(const struct op_writer *writer);
 
+#define OP_DEFAULT_EARLIER_SIZE (UINT64_C(256) << 20)
+
+struct op_run_options {
+	const char *recorder; /* the command's name; it must outlive the writer */
+	bool append;
+	uint64_t max_earlier_size; /* of its runs before "previous", with their kept symbols */
+};
+
+/*
+ * Begins a run, which unless it appends is a session of its own. What is current makes way, as in
+ * op_writer_rotate(), at the first flush that has samples. Flushes before that wait in memory, and
+ * the old session is left alone, so a run that takes no sample changes nothing.
+ */
+void op_writer_begin_run(struct op_writer *writer, const struct op_run_options *options);
+
 /* Adds one flush to the current session: on disk on success, and wholly absent on failure. */
 OP_MUST_CHECK struct op_error *op_writer_append(struct op_writer *writer,
 						const struct op_pack *pack);
@@ -54,7 +69,7 @@ OP_MUST_CHECK struct op_error *op_writer_reset(struct op_writer *writer);
 /* Fails with EEXIST if the name is taken. `*ret_saved` is false if there was nothing to save. */
 OP_MUST_CHECK struct op_error *op_writer_save(struct op_writer *writer, const char *name,
 					      bool *ret_saved);
-/* The current session, if it holds anything, replaces "previous". */
+/* The current session, if it holds anything, becomes "previous": see earlier.h. */
 OP_MUST_CHECK struct op_error *op_writer_rotate(struct op_writer *writer);
 
 /*
@@ -62,7 +77,6 @@ OP_MUST_CHECK struct op_error *op_writer_rotate(struct op_writer *writer);
  * is in them is libop/elf's business; the writer adds them whole, and removes those that no
  * session refers to any longer.
  */
-#define OP_SYMBOLS_DIR "symbols"
 
 /*
  * Whether the file is there, and its size. One that has been asked about is safe for a minute, in

@@ -1,6 +1,4 @@
 /* operf: profiles one command, process or cgroup, or the machine, with no daemon. */
-#include <semaphore.h>
-
 #include "libop/base/clock.h"
 #include "libop/cli/cli.h"
 #include "libop/store/reader.h"
@@ -17,8 +15,6 @@ struct operf {
 	struct op_run run;
 	const char *session_dir;
 	struct operf_summary summary;
-	sem_t rotated; /* posted by the recorder's thread, once it has set `rotate_error` */
-	struct op_error *rotate_error;
 };
 
 static void operf_deinit(struct operf *operf)
@@ -41,6 +37,7 @@ static struct op_error *start(struct operf *operf)
 	OP_TRY(op_run_open(run, operf->session_dir,
 			   (struct opd_recorder_options){ .show_pack = operf_summary_add,
 							  .show_context = &operf->summary }));
+	op_writer_begin_run(run->writer, &options->storing);
 	OP_TRY(op_run_start(run, options->lazy ?
 					 NEVER_NS :
 					 (settings->flush_interval_ns ?: FLUSH_INTERVAL_NS)));
@@ -52,36 +49,12 @@ static struct op_error *start(struct operf *operf)
 	return op_run_release(run);
 }
 
-static void rotate(void *context, struct op_writer *writer, struct op_error *flush_error)
-{
-	struct operf *operf = context;
-
-	op_error_destroy(flush_error);
-	operf->rotate_error = operf->options.append ? NULL : op_writer_rotate(writer);
-	sem_post(&operf->rotated);
-}
-
-/*
- * The old session makes way only now that there is something to take its place, and on the other
- * thread, so that the rings are drained meanwhile. If it cannot, nothing is to be added to it.
- */
 static struct op_error *sample(struct operf *operf)
 {
 	struct op_run *run = &operf->run;
-	bool rotated = false;
 
-	sem_init(&operf->rotated, 0, 0);
-	opd_recorder_submit(run->recorder, rotate, operf);
-	while (op_watch_wait(run->watch, opd_sampler_fd(run->sampler))) {
-		rotated = rotated || !sem_trywait(&operf->rotated);
-		if (rotated && operf->rotate_error)
-			break;
+	while (op_watch_wait(run->watch, opd_sampler_fd(run->sampler)))
 		opd_sampler_work(run->sampler);
-	}
-	while (!rotated)
-		rotated = !sem_wait(&operf->rotated);
-	if (operf->rotate_error)
-		return op_error_advise(operf->rotate_error, "nothing was recorded");
 	opd_sampler_stop(run->sampler);
 	opd_sampler_destroy(op_steal(run->sampler));
 	OP_TRY(opd_recorder_finish(run->recorder));

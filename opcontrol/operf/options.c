@@ -16,6 +16,8 @@ static const struct poptOption table[] = {
 	  "what the session keeps of each sampled image", "symbols|binaries|none" },
 	{ "keep-quota", 0, POPT_ARG_STRING, NULL, OP_REQUEST_SETTING(1),
 	  "the most that --keep may store", "SIZE" },
+	{ "keep-runs", 0, POPT_ARG_STRING, NULL, 'r',
+	  "the most that the runs before \"previous\" may take (256M)", "SIZE|all" },
 	{ "flush-interval", 0, POPT_ARG_STRING, NULL, OP_REQUEST_SETTING(2),
 	  "how often samples are written to disk", "SECONDS" },
 	{ "with-arguments", 0, POPT_ARG_NONE, NULL, 'w',
@@ -48,6 +50,15 @@ static void settle_verbose(const char **words)
 			*words = "--verbose=all";
 }
 
+static struct op_error *take_keep_runs(const char *value, uint64_t *ret_size)
+{
+	*ret_size = UINT64_MAX;
+	if (strcmp(value, "all") != 0 && !op_parse_size(value, ret_size))
+		return op_error_new(
+			EINVAL, "--keep-runs takes a size such as 1G, or all, not \"%s\"", value);
+	return NULL;
+}
+
 static struct op_error *take(void *context, int option, const char *value)
 {
 	struct operf_options *options = context;
@@ -55,6 +66,8 @@ static struct op_error *take(void *context, int option, const char *value)
 
 	if (option == 'd')
 		return op_request_set_path(&settings->session_dir, "--session-dir", value);
+	if (option == 'r')
+		return take_keep_runs(value, &options->storing.max_earlier_size);
 	if (option == 'V' && value && !is_topic_list(value))
 		return op_error_new(EINVAL,
 				    "--verbose takes debug, record, convert, misc, sfile, "
@@ -64,7 +77,7 @@ static struct op_error *take(void *context, int option, const char *value)
 		settings->separate |= OP_SEPARATE_THREAD;
 	if (option == 'c')
 		settings->separate |= OP_SEPARATE_CPU;
-	options->append |= option == 'a';
+	options->storing.append |= option == 'a';
 	options->request.with_arguments |= option == 'w';
 	options->lazy |= option == 'l';
 	options->verbose |= option == 'V';
@@ -79,6 +92,8 @@ struct op_error *operf_options_parse(int argc, char **argv, struct operf_options
 		"[OPTION...] (COMMAND [ARG...] | --pid PID | --system-wide | --cgroup PATH)"
 	};
 
+	options->storing = (struct op_run_options){ .recorder = "operf",
+						    .max_earlier_size = OP_DEFAULT_EARLIER_SIZE };
 	OP_TRY(op_request_parse(argc, argv, &command, request));
 	if (request->target.kind == OPD_TARGET_COMMAND && !request->command && !request->answered)
 		return op_error_new(EINVAL, "nothing to profile; give a command, --pid, "

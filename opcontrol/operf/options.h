@@ -2,11 +2,12 @@
 #ifndef OPERF_OPTIONS_H
 #define OPERF_OPTIONS_H
 
+#include "libop/store/writer.h"
 #include "opcontrol/common/request.h"
 
 struct operf_options {
 	struct op_request request;
-	bool append;
+	struct op_run_options storing;
 	bool lazy;
 	bool verbose;
 };

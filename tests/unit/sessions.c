@@ -135,6 +135,11 @@ static uint64_t text(const char *string)
 	return op_hash64(string, strlen(string));
 }
 
+static uint64_t hash_extra(const struct op_extra *extra)
+{
+	return extra ? op_hash64(extra->bytes, extra->size) : 0;
+}
+
 static uint64_t hash_image(const struct op_image *image)
 {
 	return MIX(text(image->name), op_hash64(&image->id, sizeof(image->id)), image->start,
@@ -142,7 +147,7 @@ static uint64_t hash_image(const struct op_image *image)
 		   op_hash64(&image->build_id, sizeof(image->id)),
 		   op_hash64(image->segments, image->segment_count * sizeof(*image->segments)),
 		   image->machine, image->address_size, image->mtime_wall_ns, text(image->anchor),
-		   image->anchor_addr);
+		   image->anchor_addr, hash_extra(image->extra));
 }
 
 static uint64_t hash_location(const struct op_pack *pack, uint32_t id)
@@ -173,13 +178,15 @@ static uint64_t hash_key(const struct op_pack *pack, uint32_t window, uint32_t e
 
 		hash = MIX(hash, text(event->name), text(event->requested),
 			   text(event->description), text(event->unit_mask_description),
-			   event->unit_mask, event->count, event->frequency_hz, event->flags);
+			   event->unit_mask, event->count, event->frequency_hz, event->flags,
+			   hash_extra(event->extra));
 	}
 	if (context_id != OP_NONE) {
 		const struct op_context *who = &pack->contexts.items[context_id];
 
 		hash = MIX(hash, text(who->application), text(who->cgroup), text(who->comm),
-			   (uint32_t)who->tgid, (uint32_t)who->tid, (uint32_t)who->cpu);
+			   (uint32_t)who->tgid, (uint32_t)who->tid, (uint32_t)who->cpu,
+			   hash_extra(who->extra));
 	}
 	return hash;
 }
@@ -220,6 +227,9 @@ static uint64_t sum_of_the_rest(const struct op_pack *pack)
 				   symbol->lines[i].line);
 		sum += hash;
 	}
+	op_for_each (row, &pack->load)
+		sum += MIX(row->wall_second, hash_key(pack, OP_NONE, row->event, row->context),
+			   row->samples, row->period);
 	op_for_each (note, &pack->notes)
 		sum += MIX(text(note->text), hash_key(pack, note->window, OP_NONE, OP_NONE));
 	op_for_each (fact, &pack->facts)

@@ -113,10 +113,11 @@ static unsigned state_of(const struct run *run, const char *dir)
 
 	for (size_t i = 0; i < SESSIONS; i++) {
 		uint64_t sum = test_session_sum(dir, sessions[i]);
-		/* A rotation first removes the session that it is to replace. */
-		bool cleared = after->action == ROTATE && i == 2 && !sum;
+		/* A rotation first moves "previous" on, where it must then be. */
+		bool moved = after->action == ROTATE && i == 2 && !sum &&
+			     test_session_sum(dir, "previous-2") == sum_of(run, before->holds[i]);
 
-		state &= (sum == sum_of(run, before->holds[i]) || cleared ? BEFORE : 0U) |
+		state &= (sum == sum_of(run, before->holds[i]) || moved ? BEFORE : 0U) |
 			 (sum == sum_of(run, after->holds[i]) ? AFTER : 0U);
 	}
 	if (!state)

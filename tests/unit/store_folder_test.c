@@ -75,7 +75,7 @@ TEST(save_rotate_and_reset)
 	assert_int_equal(test_session_sum(dir, "current"), 0);
 	assert_int_equal(test_session_sum(dir, "a"), first);
 	assert_ok(op_session_list(dir, &names));
-	assert_int_equal(names.count, 2);
+	assert_int_equal(names.count, 3);
 }
 
 TEST(oprofiles_data_is_neither_read_nor_touched)

@@ -247,16 +247,16 @@ TEST(a_newer_version_is_refused_by_name)
 		make_small_session(dir);
 		OP_AUTO_BUF bytes = contents(dir, files[i]);
 
-		bytes.items[6] = 2;
+		bytes.items[6] = 3;
 		uint32_t checksum = htole32(op_checksum(bytes.items, 12));
 
 		memcpy(bytes.items + 12, &checksum, 4);
 		test_file_write(dir, files[i], bytes.items, bytes.count);
-		assert_error(read_warning(dir, &warnings, pack), "format version 2");
+		assert_error(read_warning(dir, &warnings, pack), "format version 3");
 		assert_error(read_warning(dir, &warnings, pack), files[i]);
 		assert_error(op_writer_create(&(struct op_writer_options){ .session_dir = dir },
 					      &writer),
-			     "format version 2");
+			     "format version 3");
 	}
 }
 
