@@ -336,6 +336,16 @@ static void place_outside(struct opd_placer *placer, const struct opd_record *re
 	place(placer, thread, record);
 }
 
+/* The idle task is also charged with the interrupts and softirqs that an idle CPU takes. */
+static bool is_idling(const struct opd_placer *placer, const struct opd_record *record)
+{
+	if (record->pid)
+		return false;
+	if (!placer->kernel->idle_routines.count)
+		return !is_outside(placer, record);
+	return opd_kernel_is_idle_routine(placer->kernel, record->sample.ip);
+}
+
 void opd_placer_accept(struct opd_placer *placer, const struct opd_record *record)
 {
 	uint32_t event = placer->streams->all.items[record->stream].event;
@@ -344,12 +354,13 @@ void opd_placer_accept(struct opd_placer *placer, const struct opd_record *recor
 
 	if (event == OP_NONE)
 		return;
-	if (is_outside(placer, record)) {
-		place_outside(placer, record);
+	if (mode == MODE_KERNEL && is_idling(placer, record) &&
+	    !placer->options->collect.keep_idle) {
+		opd_collector_drop(placer->collector, event, record->time_ns, OP_DROPPED_IDLE);
 		return;
 	}
-	if (!record->pid && mode == MODE_KERNEL && !placer->options->collect.keep_idle) {
-		opd_collector_drop(placer->collector, event, record->time_ns, OP_DROPPED_IDLE);
+	if (is_outside(placer, record)) {
+		place_outside(placer, record);
 		return;
 	}
 	opd_tracker_sample(placer->tracker, record, user_addr);

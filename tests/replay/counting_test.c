@@ -26,6 +26,24 @@ TEST(every_sample_is_stored_or_has_a_reason)
 	assert_int_equal(total(pack, OP_THROTTLES), 1);
 }
 
+TEST(an_idle_cpus_interrupts_are_kept_and_its_idling_is_not)
+{
+	const char *scenario = "kernel 0 ffffffff81000010 5; kernel 0 ffffffff81000200 3; throttle";
+	struct replay_options options = { .knows_idle_routines = true };
+	OP_AUTO(op_pack) *pack = replay(scenario, &options);
+	OP_AUTO_FREE char *summary = replay_summary(pack);
+
+	assert_string_equal(summary, "[swapper] kallsyms+ffffffff81000200 3");
+	assert_int_equal(total(pack, OP_DROPPED_IDLE), 5);
+	assert_int_equal(total(pack, OP_THROTTLES), 0);
+	options.in_pid_namespace = true;
+
+	OP_AUTO(op_pack) *within = replay(scenario, &options);
+
+	assert_int_equal(total(within, OP_DROPPED_IDLE), 5);
+	assert_int_equal(total(within, OP_STORED), 3);
+}
+
 TEST(processes_outside_the_pid_namespace_lend_each_other_no_names)
 {
 	OP_AUTO(op_pack) *pack = replay(
@@ -129,6 +147,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_sample_is_stored_or_has_a_reason),
+		cmocka_unit_test(an_idle_cpus_interrupts_are_kept_and_its_idling_is_not),
 		cmocka_unit_test(processes_outside_the_pid_namespace_lend_each_other_no_names),
 		cmocka_unit_test(periods_are_summed),
 		cmocka_unit_test(threads_and_cpus_are_apart_only_on_request),

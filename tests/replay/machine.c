@@ -50,6 +50,11 @@ static void describe_kernel(void *context OP_UNUSED, struct opd_kernel_info *ret
 					 .text_end = REPLAY_KERNEL_TEXT + 0x1000000 };
 }
 
+static void list_idle_routines(void *context OP_UNUSED, struct opd_kernel_region_vec *ret)
+{
+	op_vec_push(ret, { .start = REPLAY_KERNEL_TEXT, .end = REPLAY_KERNEL_TEXT + 0x100 });
+}
+
 static void list_modules(void *context, struct opd_kernel_region_vec *ret)
 {
 	op_for_each (module, &((struct replay_machine *)context)->modules)
@@ -67,6 +72,7 @@ void replay_machine_init(struct replay_machine *machine)
 			  .snapshot = snapshot,
 			  .open_image = open_image,
 			  .describe_kernel = describe_kernel,
+			  .list_idle_routines = list_idle_routines,
 			  .list_modules = list_modules },
 	};
 }

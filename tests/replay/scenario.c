@@ -259,6 +259,8 @@ struct op_pack *replay(const char *scenario, const struct replay_options *option
 		.collect = options->collect, .host = &player.machine.host });
 	opd_pipeline_add_stream(player.pipeline,
 				&(struct opd_stream_options){ &replay_attr, &event });
+	if (options->knows_idle_routines)
+		assert_true(opd_pipeline_find_idle_routines(player.pipeline));
 	opd_pipeline_set_sampling(player.pipeline, true, player.machine.now_ns);
 	op_split(scenario, ';', &statements);
 	op_for_each (statement, &statements) {

@@ -33,6 +33,7 @@ struct replay_options {
 	/* If not 0, records go to rings at random, and are drained in random rounds. */
 	uint64_t shuffle_seed;
 	bool in_pid_namespace;
+	bool knows_idle_routines; /* which are the first 0x100 bytes of the kernel */
 };
 
 /* All the packs of the scenario, merged. It checks that the account holds. */

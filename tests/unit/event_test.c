@@ -87,6 +87,17 @@ static int as_older_arm(const struct perf_event_attr *attr, struct op_perf_scope
 	return attr->config >> 32 ? ENOENT : 0;
 }
 
+static int as_older_apple(const struct perf_event_attr *attr, struct op_perf_scope scope)
+{
+	return as_older_arm(attr, scope) ?: attr->exclude_guest ? 0 : EOPNOTSUPP;
+}
+
+/* Precise events go to IBS, which cannot tell a guest from its host. */
+static int as_amd(const struct perf_event_attr *attr, struct op_perf_scope scope OP_UNUSED)
+{
+	return attr->precise_ip && attr->exclude_guest ? EINVAL : 0;
+}
+
 struct machine {
 	char *sysfs;
 	struct op_event_options options;
@@ -167,6 +178,37 @@ TEST(default_is_cycles_or_else_the_timer)
 	assert_int_equal(virtual.event->info.flags,
 			 OP_EVENT_KERNEL | OP_EVENT_USER | OP_EVENT_CLOCK);
 	assert_int_equal(virtual.notices.count, 0);
+}
+
+TEST(guests_are_left_out_wherever_the_pmu_can)
+{
+	MACHINE(intel, plain_pmu, with_counters);
+	MACHINE(amd, plain_pmu, as_amd);
+	MACHINE(apple, arm_pmu, as_older_apple);
+
+	assert_ok(ask(&intel, "cycles:p"));
+	assert_true(intel.attr->exclude_guest);
+	assert_ok(ask(&intel, "cpu-clock"));
+	assert_false(intel.attr->exclude_guest);
+	assert_ok(ask(&amd, "instructions"));
+	assert_true(amd.attr->exclude_guest);
+	assert_ok(ask(&amd, "cycles:p"));
+	assert_true(amd.attr->precise_ip && !amd.attr->exclude_guest);
+	assert_ok(ask(&apple, "instructions"));
+	assert_int_equal(apple.event->targets.count, 2);
+	assert_true(apple.attr->exclude_guest && apple.attr->config == PERF_COUNT_HW_INSTRUCTIONS);
+}
+
+TEST(a_refusal_names_the_capability_that_would_do)
+{
+	const struct perf_event_attr attr = { 0 };
+	const struct op_perf_scope cpu = { .pid = -1 };
+	OP_AUTO(op_error) *upstream = op_perf_permission_error(EACCES, "cycles", &attr, cpu, 2);
+	OP_AUTO(op_error) *debian = op_perf_permission_error(EACCES, "cycles", &attr, cpu, 3);
+
+	assert_non_null(strstr(upstream->message, "CAP_PERFMON"));
+	assert_non_null(strstr(debian->message, "CAP_SYS_ADMIN"));
+	assert_null(strstr(debian->message, "CAP_PERFMON"));
 }
 
 TEST(cycles_fall_back_at_the_like_rate_and_say_so)
@@ -476,6 +518,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(default_is_cycles_or_else_the_timer),
+		cmocka_unit_test(guests_are_left_out_wherever_the_pmu_can),
+		cmocka_unit_test(a_refusal_names_the_capability_that_would_do),
 		cmocka_unit_test(cycles_fall_back_at_the_like_rate_and_say_so),
 		cmocka_unit_test(nothing_else_falls_back),
 		cmocka_unit_test(a_plain_user_gets_user_space_and_is_told_once),
