@@ -21,6 +21,7 @@ struct opd_import_options {
 
 	/* For perf.data. */
 	bool separate_thread, separate_cpu;
+	bool with_arguments; /* store perf's whole command line, and not only the program's name */
 	uint32_t stack_depth; /* of the stacks that it holds; 0 leaves them out */
 
 	/* For OProfile. */

@@ -11,6 +11,7 @@
 #include "daemon/import/perf_survey.h"
 #include "daemon/recorder.h"
 #include "libop/base/clock.h"
+#include "libop/store/command.h"
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
@@ -202,7 +203,8 @@ static void set_facts(const struct opd_perf *perf)
 		{ OP_FACT_ARCH, header->arch },
 		{ OP_FACT_HOST, header->hostname },
 		{ OP_FACT_KERNEL, header->os_release },
-		{ OP_FACT_COMMAND, header->command },
+		{ OP_FACT_COMMAND, header->program ?: "" },
+		{ OP_FACT_COMMAND_LINE, perf->options->with_arguments ? header->command : "" },
 	};
 
 	for (size_t i = 0; i < OP_ARRAY_SIZE(facts); i++)

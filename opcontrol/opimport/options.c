@@ -12,6 +12,7 @@
 enum {
 	OPTION_APPEND = 256,
 	OPTION_KEEP,
+	OPTION_ARGUMENTS,
 	OPTION_KALLSYMS,
 	OPTION_DEPTH,
 	OPTION_SESSION,
@@ -23,6 +24,8 @@ static const struct poptOption perf_table[] = {
 	{ "separate-cpu", 'c', POPT_ARG_NONE, NULL, 'c', "keep CPUs apart", NULL },
 	{ "callgraph", 0, POPT_ARG_STRING, NULL, OPTION_DEPTH,
 	  "keep up to DEPTH frames of each stack (512)", "DEPTH" },
+	{ "with-arguments", 0, POPT_ARG_NONE, NULL, OPTION_ARGUMENTS,
+	  "store the command line, and not only the program's name", NULL },
 	POPT_TABLEEND
 };
 
@@ -93,6 +96,9 @@ static struct op_error *apply_value(struct opimport_options *options, int option
 		return NULL;
 	case OPTION_SESSION:
 		import->session = value;
+		return NULL;
+	case OPTION_ARGUMENTS:
+		import->with_arguments = true;
 		return NULL;
 	case OPTION_KALLSYMS:
 		import->kallsyms = value;

@@ -35,3 +35,19 @@ show() {
 	grep -qx 'cmd: ./app' shown
 	run -1 grep hunter2 shown
 }
+
+@test "opimport takes the program's name from perf's command line, and the rest only on request" {
+	need perf
+	local options
+	for options in '-qe cpu-clock --freq 500 -N' '-q -N -e cpu-clock --'; do
+		# shellcheck disable=SC2086
+		perf record $options './my app' 20 -- hunter2 || skip "perf cannot record here"
+		opimport perf.data
+		show
+		grep -qx 'cmd: ./my app' shown
+		run -1 grep -r hunter2 shown oprofile_data
+	done
+	opimport --with-arguments perf.data
+	show
+	grep -q '^cmd: .* record .*my app 20 -- hunter2$' shown
+}
