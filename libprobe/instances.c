@@ -214,6 +214,7 @@ void pr_units_destroy(struct pr_units *units)
 	op_for_each (unit, &units->all) {
 		op_vec_deinit(&unit->instances);
 		op_vec_deinit(&unit->ranges);
+		op_vec_deinit(&unit->statements);
 	}
 	op_vec_deinit(&units->all);
 	op_table_deinit(&units->names);

@@ -30,12 +30,24 @@ struct pr_range {
 	uint32_t body;
 };
 
+/* A row of the line table at which a statement begins. */
+struct pr_statement {
+	uint64_t address;
+	const char *file;
+	uint32_t line, column;
+	uint32_t order; /* in the table */
+	bool ends_prologue;
+};
+
 struct pr_unit {
 	Dwarf_Die die;
 	Dwarf_Die skeleton; /* the same, unless the DWARF is split */
 	bool indexed;
 	OP_VEC(struct pr_instance) instances; /* each before those inlined into it */
 	OP_VEC(struct pr_range) ranges; /* of the bodies, in order */
+	/* Read when lines are first needed, and in order of address. */
+	OP_VEC(struct pr_statement) statements;
+	bool statements_read, has_other_rows;
 };
 
 struct pr_die_name {

@@ -6,6 +6,7 @@
 
 #include "libop/base/file.h"
 #include "libop/base/text.h"
+#include "libpp/symbol/source.h"
 
 enum { MAX_SOURCE_SIZE = 64 << 20 };
 
@@ -68,19 +69,16 @@ static int compare_rows(const void *left, const void *right)
  * GCC, when it optimises, marks where each statement begins in every copy of it. Other compilers
  * also mark where code for a line resumes, so only the first of their rows can be trusted.
  */
-static bool marks_statements(struct pr_unit *unit, Dwarf_Lines *rows, size_t count)
+static bool marks_statements(struct pr_unit *unit)
 {
 	Dwarf_Attribute attribute;
 	const char *producer = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_producer, &attribute));
-	bool begins = true;
 
 	if (!producer || !op_starts_with(producer, "GNU"))
 		return false;
 	if (strstr(producer, " -"))
 		return strstr(producer, " -O") && !strstr(producer, " -O0");
-	for (size_t i = 0; begins && i < count; i++)
-		dwarf_linebeginstatement(dwarf_onesrcline(rows, i), &begins);
-	return !begins;
+	return unit->has_other_rows;
 }
 
 static void keep_first_statements(struct pr_line_vec *rows, bool every_copy,
@@ -101,21 +99,38 @@ static void keep_first_statements(struct pr_line_vec *rows, bool every_copy,
 	}
 }
 
-static bool read_statement(const struct pr_image *image, Dwarf_Line *source, struct pr_line *ret)
+static int compare_statements(const void *left, const void *right)
 {
-	bool begins = false, ends = true;
-	int line = 0, column = 0;
+	const struct pr_statement *a = left, *b = right;
 
-	dwarf_linebeginstatement(source, &begins);
-	dwarf_lineendsequence(source, &ends);
-	dwarf_lineno(source, &line);
-	dwarf_linecol(source, &column);
-	*ret = (struct pr_line){ .file = dwarf_linesrc(source, NULL, NULL),
-				 .line = (uint32_t)line,
-				 .column = (uint32_t)column };
-	dwarf_lineaddr(source, &ret->address);
-	ret->address += image->slide;
-	return begins && !ends && line > 0 && ret->file;
+	return OP_COMPARE(a->address, b->address) ?: OP_COMPARE(a->order, b->order);
+}
+
+static void read_statements(struct pr_image *image, struct pr_unit *unit)
+{
+	if (unit->statements_read)
+		return;
+	unit->statements_read = true;
+
+	struct pp_line_sections sections = pp_line_sections_of(pr_image_dwarf(image));
+	OP_CLEANUP(pp_line_table_deinit) struct pp_line_table table;
+	struct pp_line_reader reader = { .table = &table };
+	const struct pp_line_row *row = &reader.row;
+	Dwarf_Attribute attribute;
+
+	pp_line_table_init(
+		&table, &sections, pr_die_number(&unit->skeleton, DW_AT_stmt_list, UINT64_MAX),
+		dwarf_formstring(dwarf_attr(&unit->skeleton, DW_AT_comp_dir, &attribute)));
+	for (uint32_t order = 0; pp_line_reader_next(&reader); order++) {
+		const char *file = pp_line_table_path(&table, row->file, &image->strings);
+
+		unit->has_other_rows |= !row->is_statement;
+		if (row->is_statement && !row->ends_sequence && row->line && file)
+			op_vec_push(&unit->statements,
+				    { reader.address + image->slide, file, row->line, row->column,
+				      order, row->ends_prologue });
+	}
+	op_vec_sort(&unit->statements, compare_statements);
 }
 
 /* With `bodies`, only the rows in those. */
@@ -123,16 +138,13 @@ static void collect(struct pr_image *image, struct pr_unit *unit, const char *fi
 		    const bool *bodies, struct pr_line_vec *ret)
 {
 	OP_AUTO_FREE struct pr_line_vec found = { 0 };
-	Dwarf_Lines *rows;
-	size_t count;
 
-	if (dwarf_getsrclines(&unit->skeleton, &rows, &count))
-		return;
-	for (size_t i = 0; i < count; i++) {
-		struct pr_line row, *last = found.count ? &found.items[found.count - 1] : NULL;
+	read_statements(image, unit);
+	op_for_each (at, &unit->statements) {
+		const struct pr_line *last = found.count ? &found.items[found.count - 1] : NULL;
+		struct pr_line row = { at->address, NULL, at->file, at->line, at->column };
 
-		if (!read_statement(image, dwarf_onesrcline(rows, i), &row) ||
-		    !path_ends_with(row.file, file))
+		if (!path_ends_with(row.file, file))
 			continue;
 		pr_unit_index(image, unit);
 
@@ -146,7 +158,7 @@ static void collect(struct pr_image *image, struct pr_unit *unit, const char *fi
 		    last->column > row.column)
 			op_vec_push(&found, row);
 	}
-	keep_first_statements(&found, marks_statements(unit, rows, count), ret);
+	keep_first_statements(&found, marks_statements(unit), ret);
 }
 
 void pr_lines_of_function(struct pr_image *image, const struct pr_instance_refs *copies,
@@ -199,26 +211,18 @@ uint32_t pr_lines_nearest(const struct pr_line_vec *lines, uint32_t line)
 
 uint64_t pr_lines_prologue_end(struct pr_image *image, struct pr_instance *body)
 {
-	struct pr_line row, first = { 0 };
-	uint64_t next_line = 0;
-	Dwarf_Lines *rows;
-	size_t count;
+	uint64_t first = 0, next_line = 0;
 
-	if (dwarf_getsrclines(&body->unit->skeleton, &rows, &count))
-		return 0;
-	for (size_t i = 0; i < count; i++) {
-		Dwarf_Line *source = dwarf_onesrcline(rows, i);
-		bool marked = false;
-
-		if (!read_statement(image, source, &row) || row.address < body->entry ||
-		    pr_unit_body_at(body->unit, row.address) != body)
+	read_statements(image, body->unit);
+	op_for_each (row, &body->unit->statements) {
+		if (row->address < body->entry || pr_unit_body_at(body->unit, row->address) != body)
 			continue;
-		if (!dwarf_lineprologueend(source, &marked) && marked)
-			return row.address;
-		if (!first.line)
-			first = row;
-		else if (!next_line && row.address > first.address)
-			next_line = row.address;
+		if (row->ends_prologue)
+			return row->address;
+		if (!first)
+			first = row->address;
+		else if (!next_line && row->address > first)
+			next_line = row->address;
 	}
 	/* Go marks every prologue that it makes. */
 	return dwarf_srclang(&body->unit->die) == DW_LANG_Go ? 0 : next_line;

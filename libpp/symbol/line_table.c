@@ -101,7 +101,8 @@ static bool read_header(struct header *header, struct pp_line_table *table)
 	struct op_cursor *cursor = &header->cursor;
 
 	table->instruction_size = op_cursor_u8(cursor);
-	op_cursor_bytes(cursor, table->version >= 4 ? 2 : 1);
+	op_cursor_bytes(cursor, table->version >= 4 ? 1 : 0);
+	table->default_is_statement = op_cursor_u8(cursor);
 	table->line_base = (int8_t)op_cursor_u8(cursor);
 	table->line_range = op_cursor_u8(cursor);
 	table->opcode_base = op_cursor_u8(cursor);
@@ -187,47 +188,6 @@ const char *pp_line_table_path(struct pp_line_table *table, uint64_t file,
 	return entry->path;
 }
 
-struct machine {
-	const struct pp_line_table *table;
-	const struct op_u64_vec *addresses;
-	struct pp_line_row *results;
-	size_t unfound;
-
-	uint64_t address;
-	struct pp_line_row row;
-	/* The row before in this sequence, which lasts until `address`. */
-	struct pp_line_row previous;
-	size_t next; /* the first address that the sequence has not passed */
-	bool in_sequence;
-};
-
-static void reset(struct machine *machine)
-{
-	machine->address = 0;
-	machine->row = (struct pp_line_row){ .file = 1, .line = 1, .found = true };
-	machine->in_sequence = false;
-}
-
-static inline void emit_row(struct machine *machine)
-{
-	const struct op_u64_vec *addresses = machine->addresses;
-
-	if (!machine->in_sequence)
-		machine->next = pp_address_is_discarded(machine->address) ?
-					addresses->count :
-					pp_addresses_find(addresses, machine->address);
-	machine->in_sequence = true;
-	for (;
-	     machine->next < addresses->count && addresses->items[machine->next] < machine->address;
-	     machine->next++)
-		if (!machine->results[machine->next].found) {
-			machine->results[machine->next] = machine->previous;
-			machine->unfound--;
-		}
-	machine->previous = machine->row;
-	machine->row.discriminator = 0;
-}
-
 static uint64_t read_signed(struct op_cursor *cursor)
 {
 	size_t start = cursor->position;
@@ -237,78 +197,128 @@ static uint64_t read_signed(struct op_cursor *cursor)
 	return bits && bits < 64 && (value >> (bits - 1)) ? value | UINT64_MAX << bits : value;
 }
 
-static void run_extended(struct machine *machine, struct op_cursor *program)
+/* These three return whether the operation makes a row. */
+static bool run_extended(struct pp_line_reader *reader)
 {
-	struct op_cursor operation = op_cursor_slice(program, op_cursor_varint(program));
+	struct op_cursor operation =
+		op_cursor_slice(&reader->program, op_cursor_varint(&reader->program));
 	uint8_t opcode = op_cursor_u8(&operation);
 	size_t size = op_cursor_left(&operation);
 
-	if (opcode == DW_LNE_end_sequence) {
-		emit_row(machine);
-		reset(machine);
-	} else if (opcode == DW_LNE_set_address && size && size <= 8) {
-		machine->address = op_elf_uint(&machine->table->byte_order, &operation, size);
-	} else if (opcode == DW_LNE_set_discriminator) {
-		machine->row.discriminator = (uint32_t)op_cursor_varint(&operation);
-	}
+	if (opcode == DW_LNE_set_address && size && size <= 8)
+		reader->address = op_elf_uint(&reader->table->byte_order, &operation, size);
+	else if (opcode == DW_LNE_set_discriminator)
+		reader->row.discriminator = (uint32_t)op_cursor_varint(&operation);
+	reader->row.ends_sequence = opcode == DW_LNE_end_sequence;
+	return reader->row.ends_sequence;
 }
 
-static void run_standard(struct machine *machine, uint8_t opcode, struct op_cursor *program)
+static bool run_standard(struct pp_line_reader *reader, uint8_t opcode)
 {
-	const struct pp_line_table *table = machine->table;
+	const struct pp_line_table *table = reader->table;
+	struct op_cursor *program = &reader->program;
 
 	switch (opcode) {
 	case DW_LNS_copy:
-		emit_row(machine);
-		break;
+		return true;
 	case DW_LNS_advance_pc:
-		machine->address += op_cursor_varint(program) * table->instruction_size;
+		reader->address += op_cursor_varint(program) * table->instruction_size;
 		break;
 	case DW_LNS_advance_line:
-		machine->row.line += (uint32_t)read_signed(program);
+		reader->row.line += (uint32_t)read_signed(program);
 		break;
 	case DW_LNS_set_file:
-		machine->row.file = op_cursor_varint(program);
+		reader->row.file = op_cursor_varint(program);
+		break;
+	case DW_LNS_set_column:
+		reader->row.column = (uint32_t)op_cursor_varint(program);
+		break;
+	case DW_LNS_negate_stmt:
+		reader->row.is_statement = !reader->row.is_statement;
+		break;
+	case DW_LNS_set_prologue_end:
+		reader->row.ends_prologue = true;
 		break;
 	case DW_LNS_const_add_pc:
-		machine->address += (uint64_t)((255U - table->opcode_base) / table->line_range) *
-				    table->instruction_size;
+		reader->address += (uint64_t)((255U - table->opcode_base) / table->line_range) *
+				   table->instruction_size;
 		break;
 	case DW_LNS_fixed_advance_pc:
-		machine->address += op_elf_uint(&table->byte_order, program, 2);
+		reader->address += op_elf_uint(&table->byte_order, program, 2);
 		break;
 	default:
 		for (unsigned i = 0; i < table->operand_counts[opcode - 1]; i++)
 			op_cursor_varint(program);
 	}
+	return false;
+}
+
+static inline bool run_operation(struct pp_line_reader *reader)
+{
+	const struct pp_line_table *table = reader->table;
+	uint8_t opcode = op_cursor_u8(&reader->program);
+
+	if (opcode < table->opcode_base)
+		return opcode ? run_standard(reader, opcode) : run_extended(reader);
+
+	unsigned step = opcode - table->opcode_base;
+
+	reader->address += (uint64_t)(step / table->line_range) * table->instruction_size;
+	reader->row.line += (uint32_t)table->line_base + step % table->line_range;
+	return true;
+}
+
+static inline bool next_row(struct pp_line_reader *reader)
+{
+	if (!reader->has_started)
+		reader->program = reader->table->program;
+	if (!reader->has_started || reader->row.ends_sequence) {
+		reader->address = 0;
+		reader->row = (struct pp_line_row){
+			.file = 1,
+			.line = 1,
+			.found = true,
+			.is_statement = reader->table->default_is_statement,
+		};
+		reader->has_started = true;
+		reader->in_sequence = false;
+	}
+	reader->row.discriminator = 0;
+	reader->row.ends_prologue = false;
+	while (op_cursor_left(&reader->program))
+		if (run_operation(reader))
+			return true;
+	return false;
+}
+
+bool pp_line_reader_next(struct pp_line_reader *reader)
+{
+	while (next_row(reader)) {
+		/* Only the first address tells: the rest count on from it, into real code. */
+		if (!reader->in_sequence)
+			reader->is_discarded = pp_address_is_discarded(reader->address);
+		reader->in_sequence = true;
+		if (!reader->is_discarded)
+			return true;
+	}
+	return false;
 }
 
 void pp_line_table_find(const struct pp_line_table *table, const struct op_u64_vec *addresses,
 			struct pp_line_row *ret)
 {
-	struct machine machine = {
-		.table = table,
-		.addresses = addresses,
-		.results = ret,
-		.unfound = addresses->count,
-	};
+	struct pp_line_reader reader = { .table = table };
+	struct pp_line_row previous = { .ends_sequence = true }; /* it lasts until the next row */
+	size_t next = 0; /* the first address that the sequence has not passed */
 
-	reset(&machine);
-	for (struct op_cursor program = table->program;
-	     machine.unfound && op_cursor_left(&program);) {
-		uint8_t opcode = op_cursor_u8(&program);
-
-		if (opcode >= table->opcode_base) {
-			unsigned step = opcode - table->opcode_base;
-
-			machine.address +=
-				(uint64_t)(step / table->line_range) * table->instruction_size;
-			machine.row.line += (uint32_t)table->line_base + step % table->line_range;
-			emit_row(&machine);
-		} else if (opcode) {
-			run_standard(&machine, opcode, &program);
-		} else {
-			run_extended(&machine, &program);
-		}
+	for (size_t unfound = addresses->count; unfound && pp_line_reader_next(&reader);
+	     previous = reader.row) {
+		if (previous.ends_sequence)
+			next = pp_addresses_find(addresses, reader.address);
+		for (; next < addresses->count && addresses->items[next] < reader.address; next++)
+			if (!ret[next].found) {
+				ret[next] = previous;
+				unfound--;
+			}
 	}
 }

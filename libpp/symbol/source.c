@@ -47,7 +47,7 @@ static void walk_deinit(struct walk *walk)
 	free(walk->claimed);
 }
 
-static struct pp_line_sections sections_of(Dwarf *dwarf)
+struct pp_line_sections pp_line_sections_of(Dwarf *dwarf)
 {
 	if (!dwarf)
 		return (struct pp_line_sections){ 0 };
@@ -292,8 +292,8 @@ void pp_source_init(struct pp_source *source, const struct pp_debug *debug,
 		.debug = debug,
 		.addresses = addresses,
 		.strings = strings,
-		.sections = sections_of(debug->dwarf),
-		.shared_sections = sections_of(debug->shared),
+		.sections = pp_line_sections_of(debug->dwarf),
+		.shared_sections = pp_line_sections_of(debug->shared),
 		.info = pp_dwarf_section(debug->dwarf, "info"),
 		.claimed = op_calloc(addresses->count, sizeof(bool)),
 	};

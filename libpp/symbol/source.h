@@ -6,6 +6,7 @@
 #define PP_SYMBOL_SOURCE_H
 
 #include "libpp/symbol/debug.h"
+#include "libpp/symbol/line_table.h"
 
 struct pp_position {
 	const char *file; /* NULL if unknown */
@@ -38,5 +39,8 @@ void pp_source_deinit(struct pp_source *source);
 
 /* The name of the file that holds the rest of a skeleton unit; NULL for any other unit. */
 const char *pp_split_unit_name(Dwarf_Die *unit);
+
+/* Empty for NULL. */
+struct pp_line_sections pp_line_sections_of(Dwarf *dwarf);
 
 #endif

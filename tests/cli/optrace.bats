@@ -94,3 +94,16 @@ setup() {
 	refuses 'cannot write' -o absent/hits main -- ./calls
 	run -127 optrace main -- ./absent
 }
+
+@test "a line that the linker removed has no code, though its addresses fall in another function" {
+	{
+		echo 'volatile int sink; void removed(void) {'
+		seq -f 'sink = %g;' 1000
+		echo '} int main(void) {'
+		seq -f 'sink = %g;' 100
+		echo '}'
+	} >gc.c
+	cc -g -ffunction-sections -Wl,--gc-sections -o gc gc.c
+	for line in 150 190 450 500; do refuses "gc.c:$line has no code" --list gc.c:$line -- ./gc; done
+	optrace --list gc.c:1010 -- ./gc | grep -q gc.c:1010
+}
