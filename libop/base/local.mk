@@ -14,6 +14,8 @@ libop_a_SOURCES += \
 	libop/base/hash.h \
 	libop/base/intern.c \
 	libop/base/intern.h \
+	libop/base/owners.c \
+	libop/base/owners.h \
 	libop/base/proc.c \
 	libop/base/proc.h \
 	libop/base/progress.h \

@@ -15,7 +15,11 @@ libop_a_SOURCES += \
 	libop/elf/kallsyms.h \
 	libop/elf/keep.c \
 	libop/elf/keep.h \
+	libop/elf/needs.c \
+	libop/elf/needs.h \
 	libop/elf/plt.c \
 	libop/elf/plt.h \
 	libop/elf/symtab.c \
-	libop/elf/symtab.h
+	libop/elf/symtab.h \
+	libop/elf/trim.c \
+	libop/elf/trim.h

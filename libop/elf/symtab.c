@@ -7,13 +7,14 @@
 
 #define MAGIC "OPLSYMS\n"
 #define MAGIC_SIZE 8
-#define FORMAT_VERSION 1
+#define WHOLE_VERSION 1
+/* An older reader would take a trimmed table for a whole one. */
+#define FORMAT_VERSION 2
 #define FLAG_TRUSTED 1
+#define FLAG_TRIMMED 2
+#define FLAG_PARTLY_TRUSTED 4
 #define SEGMENT_SIZE 24
-#define CHECKSUM_SIZE 16
 #define CHUNK_SIZE 65536
-
-enum block_type { BLOCK_NAMES = 1, BLOCK_ENTRIES = 2, BLOCK_SEGMENTS = 3, BLOCK_PACKED = 4 };
 
 static void put_bytes(struct op_symtab_writer *writer, const void *bytes, size_t size)
 {
@@ -30,7 +31,7 @@ static void put_bytes(struct op_symtab_writer *writer, const void *bytes, size_t
 		writer->failure = errno;
 }
 
-static void begin_block(struct op_symtab_writer *writer, enum block_type type, uint64_t size)
+static void begin_block(struct op_symtab_writer *writer, enum op_symtab_block type, uint64_t size)
 {
 	const uint32_t words[] = { htole32(type), htole32((uint32_t)size) };
 
@@ -39,7 +40,7 @@ static void begin_block(struct op_symtab_writer *writer, enum block_type type, u
 	put_bytes(writer, words, sizeof(words));
 }
 
-static void put_block(struct op_symtab_writer *writer, enum block_type type,
+static void put_block(struct op_symtab_writer *writer, enum op_symtab_block type,
 		      struct op_buf *contents)
 {
 	if (!contents->count)
@@ -51,8 +52,8 @@ static void put_block(struct op_symtab_writer *writer, enum block_type type,
 
 static void flush_entries(struct op_symtab_writer *writer)
 {
-	put_block(writer, BLOCK_NAMES, &writer->names);
-	put_block(writer, BLOCK_ENTRIES, &writer->entries);
+	put_block(writer, OP_SYMTAB_BLOCK_NAMES, &writer->names);
+	put_block(writer, OP_SYMTAB_BLOCK_ENTRIES, &writer->entries);
 }
 
 void op_symtab_writer_init(struct op_symtab_writer *writer, int fd, uint64_t max_size,
@@ -66,8 +67,11 @@ void op_symtab_writer_init(struct op_symtab_writer *writer, int fd, uint64_t max
 		.hasher = op_hasher_create(),
 	};
 	op_buf_append(&bytes, MAGIC, MAGIC_SIZE);
-	op_buf_uint(&bytes, FORMAT_VERSION, 4);
-	op_buf_uint(&bytes, header->trusted ? FLAG_TRUSTED : 0, 4);
+	op_buf_uint(&bytes, header->trimmed ? FORMAT_VERSION : WHOLE_VERSION, 4);
+	op_buf_uint(&bytes,
+		    (header->trusted ? FLAG_TRUSTED : 0) | (header->trimmed ? FLAG_TRIMMED : 0) |
+			    (header->partly_trusted ? FLAG_PARTLY_TRUSTED : 0),
+		    4);
 	op_buf_uint(&bytes, header->richness, 8);
 	op_buf_uint(&bytes, header->id.size, 1);
 	op_buf_append(&bytes, header->id.bytes, sizeof(header->id.bytes));
@@ -76,7 +80,7 @@ void op_symtab_writer_init(struct op_symtab_writer *writer, int fd, uint64_t max
 
 void op_symtab_writer_deinit(struct op_symtab_writer *writer)
 {
-	uint8_t unused[CHECKSUM_SIZE];
+	uint8_t unused[OP_SYMTAB_CHECKSUM_SIZE];
 
 	if (writer->hasher)
 		op_hasher_finish(op_steal(writer->hasher), unused);
@@ -95,7 +99,18 @@ void op_symtab_put_segments(struct op_symtab_writer *writer, const struct op_seg
 		op_buf_uint(&bytes, segments[i].file_size, 8);
 		op_buf_uint(&bytes, segments[i].elf_vaddr, 8);
 	}
-	put_block(writer, BLOCK_SEGMENTS, &bytes);
+	put_block(writer, OP_SYMTAB_BLOCK_SEGMENTS, &bytes);
+}
+
+void op_symtab_put_needed(struct op_symtab_writer *writer, const union op_needed *needed)
+{
+	OP_AUTO_BUF bytes = { 0 };
+
+	op_for_each (page, needed) {
+		op_buf_uint(&bytes, page->number, 8);
+		op_buf_uint(&bytes, page->lines, 8);
+	}
+	put_block(writer, OP_SYMTAB_BLOCK_NEEDED, &bytes);
 }
 
 static void copy_bytes(struct op_symtab_writer *writer, const struct op_elf *elf,
@@ -114,7 +129,9 @@ static void copy_bytes(struct op_symtab_writer *writer, const struct op_elf *elf
 void op_symtab_copy_packed(struct op_symtab_writer *writer, const struct op_elf *elf,
 			   const struct op_elf_section *section)
 {
-	begin_block(writer, BLOCK_PACKED, section->size);
+	if (writer->reserved)
+		return;
+	begin_block(writer, OP_SYMTAB_BLOCK_PACKED, section->size);
 	copy_bytes(writer, elf, section->file_offset, section->size);
 }
 
@@ -122,7 +139,7 @@ void op_symtab_copy_names(struct op_symtab_writer *writer, const struct op_elf *
 			  uint64_t file_offset, uint64_t size)
 {
 	flush_entries(writer);
-	begin_block(writer, BLOCK_NAMES, size + 1);
+	begin_block(writer, OP_SYMTAB_BLOCK_NAMES, size + 1);
 	copy_bytes(writer, elf, file_offset, size);
 	put_bytes(writer, "", 1);
 }
@@ -130,6 +147,11 @@ void op_symtab_copy_names(struct op_symtab_writer *writer, const struct op_elf *
 void op_symtab_put(struct op_symtab_writer *writer, struct op_symtab_entry entry,
 		   uint32_t name_offset)
 {
+	const struct op_ranges *reserved = writer->reserved;
+
+	if (reserved && op_ranges_reach(reserved, op_ranges_find(reserved, entry.address),
+					entry.address, entry.size))
+		return;
 	const uint64_t words[] = { htole64(entry.address),
 				   htole64(entry.size | (uint64_t)name_offset << 32) };
 	uint8_t *bytes = op_buf_extend(&writer->entries, OP_SYMTAB_ENTRY_SIZE);
@@ -153,9 +175,31 @@ void op_symtab_put_named(struct op_symtab_writer *writer, struct op_symtab_entry
 	op_symtab_put(writer, entry, name_offset);
 }
 
+void op_symtab_put_entries(struct op_symtab_writer *writer, const struct op_symtab *table)
+{
+	struct op_symtab_entry entry;
+
+	/* The source file that was named last is not that of these. */
+	op_symtab_put_named(writer, (struct op_symtab_entry){ .kind = OP_SYMTAB_FILE }, "");
+	for (struct op_symtab_reader reader = { .blocks = table->blocks };
+	     op_symtab_next(&reader, &entry);)
+		op_symtab_put_named(writer, entry, entry.name);
+}
+
+void op_symtab_put_table(struct op_symtab_writer *writer, const struct op_symtab *table)
+{
+	op_symtab_put_entries(writer, table);
+	begin_block(writer, OP_SYMTAB_BLOCK_SEGMENTS, table->segments.size);
+	put_bytes(writer, table->segments.bytes, table->segments.size);
+	if (!table->packed.size)
+		return;
+	begin_block(writer, OP_SYMTAB_BLOCK_PACKED, table->packed.size);
+	put_bytes(writer, table->packed.bytes, table->packed.size);
+}
+
 struct op_error *op_symtab_finish(struct op_symtab_writer *writer)
 {
-	uint8_t checksum[CHECKSUM_SIZE];
+	uint8_t checksum[OP_SYMTAB_CHECKSUM_SIZE];
 
 	flush_entries(writer);
 	op_hasher_finish(op_steal(writer->hasher), checksum);
@@ -172,8 +216,11 @@ struct op_error *op_symtab_parse_header(const void *bytes, size_t size,
 	struct op_cursor cursor = op_cursor_over(bytes, size);
 	const void *magic = op_cursor_bytes(&cursor, MAGIC_SIZE);
 	uint32_t version = op_cursor_u32(&cursor);
+	uint32_t flags = op_cursor_u32(&cursor);
 
-	ret->trusted = op_cursor_u32(&cursor) & FLAG_TRUSTED;
+	ret->trusted = flags & FLAG_TRUSTED;
+	ret->partly_trusted = flags & FLAG_PARTLY_TRUSTED;
+	ret->trimmed = flags & FLAG_TRIMMED;
 	ret->richness = op_cursor_u64(&cursor);
 	uint8_t id_size = op_cursor_u8(&cursor);
 	const void *id = op_cursor_bytes(&cursor, sizeof(ret->id.bytes));
@@ -198,28 +245,31 @@ static uint32_t next_block(struct op_cursor *blocks, struct op_cursor *ret)
 struct op_error *op_symtab_parse(const void *bytes, size_t size, struct op_symtab *ret)
 {
 	struct op_cursor cursor = op_cursor_over(bytes, size);
-	uint8_t checksum[CHECKSUM_SIZE];
+	uint8_t checksum[OP_SYMTAB_CHECKSUM_SIZE];
 
 	*ret = (struct op_symtab){ 0 };
 	OP_TRY(op_symtab_parse_header(bytes, size, &ret->header));
 	op_cursor_seek(&cursor, OP_SYMTAB_HEADER_SIZE);
 	struct op_cursor blocks =
-		op_cursor_slice(&cursor, size - OP_SYMTAB_HEADER_SIZE - CHECKSUM_SIZE);
-	const void *expected = op_cursor_bytes(&cursor, CHECKSUM_SIZE);
+		op_cursor_slice(&cursor, size - OP_SYMTAB_HEADER_SIZE - OP_SYMTAB_CHECKSUM_SIZE);
+	const void *expected = op_cursor_bytes(&cursor, OP_SYMTAB_CHECKSUM_SIZE);
 
-	op_hash128(bytes, size - CHECKSUM_SIZE, checksum);
-	if (!expected || memcmp(expected, checksum, CHECKSUM_SIZE) != 0)
+	op_hash128(bytes, size - OP_SYMTAB_CHECKSUM_SIZE, checksum);
+	if (!expected || memcmp(expected, checksum, OP_SYMTAB_CHECKSUM_SIZE) != 0)
 		return op_error_new(EBADMSG, "its checksum is wrong");
 	for (struct op_cursor rest = blocks, block; op_cursor_left(&rest);) {
 		uint32_t type = next_block(&rest, &block);
 
-		if (rest.failed || (type == BLOCK_ENTRIES && block.size % OP_SYMTAB_ENTRY_SIZE) ||
-		    (type == BLOCK_NAMES && (!block.size || block.bytes[block.size - 1])))
+		if (rest.failed ||
+		    (type == OP_SYMTAB_BLOCK_ENTRIES && block.size % OP_SYMTAB_ENTRY_SIZE) ||
+		    (type == OP_SYMTAB_BLOCK_NAMES && (!block.size || block.bytes[block.size - 1])))
 			return op_error_new(EBADMSG, "it holds a malformed block");
-		if (type == BLOCK_SEGMENTS)
+		if (type == OP_SYMTAB_BLOCK_SEGMENTS)
 			ret->segments = block;
-		else if (type == BLOCK_PACKED)
+		else if (type == OP_SYMTAB_BLOCK_PACKED)
 			ret->packed = block;
+		else if (type == OP_SYMTAB_BLOCK_NEEDED)
+			ret->needed = block;
 	}
 	ret->blocks = blocks;
 	return NULL;
@@ -239,6 +289,17 @@ uint32_t op_symtab_segments(const struct op_symtab *table, struct op_segment *re
 	return count;
 }
 
+void op_symtab_needed(const struct op_symtab *table, union op_needed *needed)
+{
+	for (struct op_cursor cursor = table->needed;
+	     op_cursor_left(&cursor) >= sizeof(struct op_needed_page);) {
+		struct op_needed_page page = { .number = op_cursor_u64(&cursor) };
+
+		page.lines = op_cursor_u64(&cursor);
+		op_needed_add_page(needed, page);
+	}
+}
+
 bool op_symtab_next_block(struct op_symtab_reader *reader)
 {
 	while (!op_cursor_left(&reader->entries)) {
@@ -248,9 +309,9 @@ bool op_symtab_next_block(struct op_symtab_reader *reader)
 			return false;
 		uint32_t type = next_block(&reader->blocks, &block);
 
-		if (type == BLOCK_NAMES)
+		if (type == OP_SYMTAB_BLOCK_NAMES)
 			reader->names = block;
-		else if (type == BLOCK_ENTRIES)
+		else if (type == OP_SYMTAB_BLOCK_ENTRIES)
 			reader->entries = block;
 	}
 	return true;

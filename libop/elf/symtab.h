@@ -8,7 +8,7 @@
 #define OP_ELF_SYMTAB_H
 
 #include "libop/elf/file.h"
-#include "libop/store/image.h"
+#include "libop/elf/needs.h"
 
 /* These numbers are stored. */
 enum op_symtab_kind {
@@ -44,9 +44,21 @@ struct op_symtab_header {
 	struct op_id id;
 	uint64_t richness;
 	bool trusted; /* its source belonged to root, or to the user who recorded */
+	bool partly_trusted; /* the places that a trusted table served have its names */
+	bool trimmed; /* to what some samples need: see trim.h */
+};
+
+/* These numbers are stored. */
+enum op_symtab_block {
+	OP_SYMTAB_BLOCK_NAMES = 1,
+	OP_SYMTAB_BLOCK_ENTRIES = 2,
+	OP_SYMTAB_BLOCK_SEGMENTS = 3,
+	OP_SYMTAB_BLOCK_PACKED = 4,
+	OP_SYMTAB_BLOCK_NEEDED = 5,
 };
 
 #define OP_SYMTAB_HEADER_SIZE 56
+#define OP_SYMTAB_CHECKSUM_SIZE 16
 #define OP_SYMTAB_ENTRY_SIZE 18
 #define OP_SYMTAB_MAX_SIZE (UINT64_C(512) << 20)
 
@@ -57,6 +69,8 @@ struct op_symtab_writer {
 	struct op_hasher *hasher;
 	uint64_t size, max_size;
 	int fd;
+	/* If set, entries that reach these addresses are left out, and so is MiniDebugInfo. */
+	const struct op_ranges *reserved;
 	int failure; /* an errno value; EDQUOT past `max_size` */
 };
 
@@ -68,6 +82,7 @@ void op_symtab_writer_deinit(struct op_symtab_writer *writer);
 
 void op_symtab_put_segments(struct op_symtab_writer *writer, const struct op_segment *segments,
 			    size_t count);
+void op_symtab_put_needed(struct op_symtab_writer *writer, const union op_needed *needed);
 /* An xz stream that holds more symbols. It is stored as it is: the daemon unpacks nothing. */
 void op_symtab_copy_packed(struct op_symtab_writer *writer, const struct op_elf *elf,
 			   const struct op_elf_section *section);
@@ -85,7 +100,7 @@ struct op_symtab {
 	struct op_symtab_header header;
 	struct op_cursor blocks;
 	struct op_cursor packed; /* empty if there is none */
-	struct op_cursor segments;
+	struct op_cursor segments, needed;
 };
 
 /* These fail with EBADMSG on damage, and with ENOTSUP on a newer format. */
@@ -96,6 +111,33 @@ OP_MUST_CHECK struct op_error *op_symtab_parse(const void *bytes, size_t size,
 /* Returns how many there are, up to `capacity`. */
 uint32_t op_symtab_segments(const struct op_symtab *table, struct op_segment *ret,
 			    uint32_t capacity);
+
+/* Adds the places that a trimmed table was cut down to. */
+void op_symtab_needed(const struct op_symtab *table, union op_needed *needed);
+/* Copies another table's entries. */
+void op_symtab_put_entries(struct op_symtab_writer *writer, const struct op_symtab *table);
+/* The same with its segments and MiniDebugInfo. */
+void op_symtab_put_table(struct op_symtab_writer *writer, const struct op_symtab *table);
+
+/* Arm's marks between code and data, and the assembler's own labels, name and end nothing. */
+static inline bool op_symtab_is_mere_mark(const char *label)
+{
+	return label[0] == '$' || (label[0] == '.' && label[1] == 'L');
+}
+
+/* Fills in all but the name, and returns the offset of that. */
+static inline uint32_t op_symtab_decode(const void *bytes, struct op_symtab_entry *ret)
+{
+	struct op_cursor entry = op_cursor_over(bytes, OP_SYMTAB_ENTRY_SIZE);
+
+	ret->address = op_cursor_u64(&entry);
+	ret->size = op_cursor_u32(&entry);
+	uint32_t name = op_cursor_u32(&entry);
+
+	ret->kind = op_cursor_u8(&entry);
+	ret->binding = op_cursor_u8(&entry);
+	return name;
+}
 
 /* Starts as { .blocks = table->blocks }. */
 struct op_symtab_reader {
@@ -113,14 +155,8 @@ static inline bool op_symtab_next(struct op_symtab_reader *reader, struct op_sym
 
 	if (!bytes)
 		return false;
-	struct op_cursor entry = op_cursor_over(bytes, OP_SYMTAB_ENTRY_SIZE);
+	uint32_t name = op_symtab_decode(bytes, ret);
 
-	ret->address = op_cursor_u64(&entry);
-	ret->size = op_cursor_u32(&entry);
-	uint32_t name = op_cursor_u32(&entry);
-
-	ret->kind = op_cursor_u8(&entry);
-	ret->binding = op_cursor_u8(&entry);
 	ret->name = name < reader->names.size ? (const char *)reader->names.bytes + name : "";
 	return true;
 }

@@ -111,6 +111,17 @@ static void load_files(struct pp_binary *binary)
 		find_slide(binary);
 }
 
+static void use_files(struct pp_binary *binary)
+{
+	const struct op_image *image = &binary->image;
+
+	load_files(binary);
+	if (!binary->from_files.count || (image->kind == OP_IMAGE_KERNEL && !binary->slide_known))
+		return;
+	binary->tables = &binary->from_files;
+	binary->table_bias = image->kind == OP_IMAGE_MODULE ? image->start : binary->slide;
+}
+
 void pp_binary_load_tables(struct pp_binary *binary, bool thorough)
 {
 	const struct op_image *image = &binary->image;
@@ -129,11 +140,27 @@ void pp_binary_load_tables(struct pp_binary *binary, bool thorough)
 	if (!finder->symbols ||
 	    (kept->count && finder->symbols->richness <= pp_tables_richness(kept)))
 		return;
-	load_files(binary);
-	if (!binary->from_files.count || (image->kind == OP_IMAGE_KERNEL && !binary->slide_known))
+	use_files(binary);
+}
+
+void pp_binary_load_whole_tables(struct pp_binary *binary)
+{
+	struct pp_tables running = { 0 };
+
+	pp_binary_load_tables(binary, true);
+	if (binary->tables != &binary->kept || !pp_tables_are_trimmed(&binary->kept))
 		return;
-	binary->tables = &binary->from_files;
-	binary->table_bias = image->kind == OP_IMAGE_MODULE ? image->start : binary->slide;
+	pp_tables_load_running_kernel(&running, &binary->image);
+	if (running.count) {
+		pp_tables_deinit(&binary->kept);
+		binary->kept = running;
+		return;
+	}
+	pp_finder_seek(&binary->finder, PP_WANT_SYMBOLS);
+	if (!binary->finder.symbols ||
+	    binary->finder.symbols->richness < pp_tables_richness(&binary->kept))
+		return;
+	use_files(binary);
 }
 
 static void take_segments(struct pp_binary *binary, const struct pp_tables *tables)

@@ -168,24 +168,26 @@ static void name_from_pack(struct naming *naming)
 	}
 }
 
-static bool all_named(const struct pp_match *matches, size_t count)
+static bool any_is(const struct pp_match *matches, size_t count, uint8_t kind)
 {
 	for (size_t i = 0; i < count; i++)
-		if (!matches[i].entry.kind || matches[i].entry.kind == OP_SYMTAB_FRAME)
-			return false;
-	return true;
+		if (matches[i].entry.kind == kind)
+			return true;
+	return false;
 }
 
 static void look_up(struct pp_binary *binary, const struct op_u64_vec *vmas, struct pp_match *ret)
 {
 	pp_binary_load_tables(binary, false);
 	const struct pp_tables *first = binary->tables;
+	bool was_trimmed = first && pp_tables_are_trimmed(first);
 
 	pp_binary_lookup(binary, vmas, ret);
-	if (all_named(ret, vmas->count))
-		return;
-	pp_binary_load_tables(binary, true);
-	if (binary->tables != first)
+	if (any_is(ret, vmas->count, 0))
+		pp_binary_load_whole_tables(binary);
+	else if (any_is(ret, vmas->count, OP_SYMTAB_FRAME))
+		pp_binary_load_tables(binary, true);
+	if (binary->tables != first || (was_trimmed && !pp_tables_are_trimmed(first)))
 		pp_binary_lookup(binary, vmas, ret);
 }
 

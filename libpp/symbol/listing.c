@@ -64,7 +64,7 @@ const struct pp_symbol_vec *pp_binary_symbols(struct pp_binary *binary)
 
 	if (binary->symbols.count)
 		return &binary->symbols;
-	pp_binary_load_tables(binary, true);
+	pp_binary_load_whole_tables(binary);
 	if (binary->tables)
 		collect_entries(binary, &entries);
 	op_for_each (entry, &entries)

@@ -32,5 +32,5 @@ libpp_a_SOURCES += \
 	libpp/symbol/tables.c \
 	libpp/symbol/tables.h
 
-unit_tests += tests/unit/symbol_test
+unit_tests += tests/unit/symbol_test tests/unit/trim_test
 dist_doc_DATA += doc/symbols.md

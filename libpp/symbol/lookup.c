@@ -102,7 +102,7 @@ static void offer_label(struct gap *gap, const struct pp_match *label)
 		gap->label = *label;
 	} else if (label->entry.address == held->address) {
 		held->size = OP_MAX(held->size, label->entry.size);
-		if (!is_section_mark(label->entry.name))
+		if (label->entry.size && !is_section_mark(label->entry.name))
 			held->name = label->entry.name;
 	}
 }
@@ -131,9 +131,7 @@ static void survey_other(struct survey *survey, const struct pp_match *match)
 
 	if (entry->kind == OP_SYMTAB_FILE)
 		return;
-	/* Arm's marks between code and data, and the assembler's own labels. */
-	if (entry->kind == OP_SYMTAB_LABEL &&
-	    (entry->name[0] == '$' || (entry->name[0] == '.' && entry->name[1] == 'L')))
+	if (entry->kind == OP_SYMTAB_LABEL && op_symtab_is_mere_mark(entry->name))
 		return;
 	size_t index = find_address(survey, entry->address);
 	struct gap *gap = &survey->gaps[index];

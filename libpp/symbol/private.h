@@ -45,6 +45,8 @@ struct pp_binary {
 
 /* Chooses `tables`. Unless `thorough`, a full table that was kept ends the search. */
 void pp_binary_load_tables(struct pp_binary *binary, bool thorough);
+/* The same, thoroughly, and passing over a trimmed table where a whole one can be had. */
+void pp_binary_load_whole_tables(struct pp_binary *binary);
 /* These are false where the offset is in no segment; the result is then the argument. */
 bool pp_binary_vma(struct pp_binary *binary, uint64_t offset, uint64_t *ret_vma);
 bool pp_binary_offset(struct pp_binary *binary, uint64_t vma, uint64_t *ret_offset);

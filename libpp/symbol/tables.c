@@ -130,7 +130,25 @@ static struct op_error *open_kept(struct pp_tables *tables, int fd, const struct
 
 static bool is_better(const struct pp_tables *a, const struct pp_tables *b)
 {
-	return a->count && (!b->count || pp_tables_richness(a) > pp_tables_richness(b));
+	if (!a->count || !b->count)
+		return a->count;
+	if (pp_tables_richness(a) == pp_tables_richness(b))
+		return pp_tables_are_trimmed(b) && !pp_tables_are_trimmed(a);
+	return pp_tables_richness(a) > pp_tables_richness(b);
+}
+
+/* Each session folder's trimmed table serves only that folder's samples. */
+static void join(struct pp_tables *tables, const struct pp_tables *more)
+{
+	OP_AUTO_SYMTAB_WRITER writer = { 0 };
+	struct pp_tables joined = { .damage = op_steal(tables->damage) };
+
+	op_symtab_writer_init(&writer, -1, UINT64_MAX, &tables->items[0].header);
+	op_symtab_put_table(&writer, &more->items[0]);
+	op_symtab_put_table(&writer, &tables->items[0]);
+	note_damage(&joined, add_built(&joined, &writer));
+	pp_tables_deinit(tables);
+	*tables = joined;
 }
 
 void pp_tables_load_kept(struct pp_tables *tables, const struct pp_search *search,
@@ -150,7 +168,10 @@ void pp_tables_load_kept(struct pp_tables *tables, const struct pp_search *searc
 
 			*tables = found;
 			found = worse;
+			tables->damage = op_steal(found.damage);
 		}
+		if (found.count && pp_tables_are_trimmed(tables))
+			join(tables, &found);
 		pp_tables_deinit(&found);
 	}
 	load_packed(tables);

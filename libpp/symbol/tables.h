@@ -35,4 +35,9 @@ static inline uint64_t pp_tables_richness(const struct pp_tables *tables)
 	return tables->count ? tables->items[0].header.richness : 0;
 }
 
+static inline bool pp_tables_are_trimmed(const struct pp_tables *tables)
+{
+	return tables->count && tables->items[0].header.trimmed;
+}
+
 #endif
