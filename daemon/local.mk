@@ -4,6 +4,8 @@ libopd_a_SOURCES += \
 	daemon/pipeline.h \
 	daemon/recorder.c \
 	daemon/recorder.h \
+	daemon/settings.c \
+	daemon/settings.h \
 	daemon/collect/arrears.c \
 	daemon/collect/arrears.h \
 	daemon/collect/batch.c \

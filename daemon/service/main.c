@@ -9,6 +9,7 @@
 #include "libop/cli/cli.h"
 #include "libop/control/daemonrc.h"
 #include "libop/control/options.h"
+#include "libop/control/service.h"
 
 /* In OProfile's oprofiled, an event is NAME:code:counter:COUNT:UNITMASK:KERNEL:USER. */
 #define LONG_EVENT_FIELDS 7
@@ -124,7 +125,7 @@ static struct op_error *parse_arguments(int argc, char **argv, struct arguments 
 		{ "xen-image", 0, POPT_ARG_STRING, NULL, OPTION_IGNORED, "has no effect", "FILE" },
 		{ "ext-feature", 'x', POPT_ARG_STRING, NULL, OPTION_IGNORED, "has no effect",
 		  "LIST" },
-		{ NULL, 0, POPT_ARG_INCLUDE_TABLE, arguments->options.obsolete, 0, NULL, NULL },
+		{ NULL, 0, POPT_ARG_INCLUDE_TABLE, arguments->options.ignored, 0, NULL, NULL },
 		POPT_TABLEEND
 	};
 	const struct poptOption table[] = {
@@ -167,6 +168,14 @@ static struct op_error *gather_settings(const struct arguments *arguments, struc
 	return NULL;
 }
 
+/* A service manager says --foreground. opcontrol does not, and may start a service as well. */
+static bool is_operators(const struct arguments *arguments, const struct op_settings *settings)
+{
+	return arguments->config_path &&
+	       (arguments->foreground ||
+		op_service_is_run_by(arguments->config_path, op_settings_session_dir(settings)));
+}
+
 static struct op_error *run(int argc, char **argv, int *ret_status)
 {
 	OP_CLEANUP(arguments_deinit) struct arguments arguments = { 0 };
@@ -186,10 +195,13 @@ static struct op_error *run(int argc, char **argv, int *ret_status)
 	struct opd_service_options options = {
 		.settings = &settings,
 		.config_path = arguments.config_path,
+		.is_operators = is_operators(&arguments, &settings),
 		.paused = arguments.paused,
 		.verbose = arguments.verbose,
 	};
 
+	if (options.is_operators)
+		op_service_settle_folder(&settings);
 	if (arguments.foreground) {
 		options.echo = op_cli_notifier(OP_DEBUG);
 	} else {

@@ -13,9 +13,8 @@
 #include "daemon/service/log.h"
 #include "daemon/service/privilege.h"
 #include "daemon/service/server.h"
-#include "daemon/source/sampler.h"
+#include "daemon/settings.h"
 #include "libop/base/clock.h"
-#include "libop/base/text.h"
 #include "libop/control/client.h"
 #include "libop/control/daemonrc.h"
 #include "libop/control/options.h"
@@ -23,9 +22,6 @@
 #include "libop/event/open.h"
 
 #define MAINTENANCE_INTERVAL_MS 3000
-
-_Static_assert(OP_SETTING_MAX_DEPTH == OPD_MAX_STACK_DEPTH, "--callgraph has the same limit");
-_Static_assert(OP_SETTING_MAX_STACK_SIZE == OPD_MAX_STACK_SIZE, "--stack-size has the same limit");
 
 struct opd_service {
 	struct opd_service_options options;
@@ -47,55 +43,25 @@ struct opd_service {
 	OP_VEC(int) awaiting_end; /* the clients that asked for it */
 };
 
-static void set_facts(struct opd_pipeline *pipeline, const struct op_settings *settings)
-{
-	opd_pipeline_set_fact(pipeline, OP_FACT_GROUPING,
-			      settings->separate & OP_SEPARATE_KERNEL ? "kernel" :
-			      settings->separate & OP_SEPARATE_LIB    ? "lib" :
-									"none");
-	if (settings->vmlinux)
-		opd_pipeline_set_fact(pipeline, OP_FACT_VMLINUX, settings->vmlinux);
-}
-
 static struct op_error *open_sampler(struct opd_service *service)
 {
 	const struct op_settings *settings = service->options.settings;
+	struct opd_recorder_options recording = { .writer = service->writer,
+						  .notifier = service->notifier };
 
-	if (settings->image_filter)
-		op_split(settings->image_filter, ',', &service->image_filter);
-
-	struct opd_recorder_options recording = {
-		.collect = {
-			.separate_thread = settings->separate & OP_SEPARATE_THREAD,
-			.separate_cpu = settings->separate & OP_SEPARATE_CPU,
-			.stack_depth = (uint32_t)settings->callgraph,
-			.unwind = settings->unwind_fp ? OPD_UNWIND_FP : OPD_UNWIND_DWARF,
-			.keep_code = settings->keep_code,
-			.attach_jvm = settings->attach_jvm,
-			.image_filter = service->image_filter,
-		},
-		.writer = service->writer,
-		.keep = { (enum op_keep_mode)settings->keep, settings->keep_quota },
-		.notifier = service->notifier,
-	};
-
-	OP_TRY(opd_recorder_create(&recording, &service->recorder));
-	set_facts(opd_recorder_pipeline(service->recorder), settings);
+	OP_TRY(opd_recorder_from_settings(settings, recording, &service->image_filter,
+					  &service->recorder));
 
 	struct opd_sampler_options sampling = {
 		.target = { .kind = settings->cgroup ? OPD_TARGET_CGROUP : OPD_TARGET_SYSTEM,
 			    .cgroup = settings->cgroup },
 		.events = service->events,
-		.stack_depth = recording.collect.stack_depth,
-		.unwind = recording.collect.unwind,
-		.stack_size = (uint32_t)settings->stack_size,
-		.ring_size = (size_t)settings->ring_size,
 		.flush_interval_ns = settings->flush_interval_ns,
 		.recorder = service->recorder,
 		.notifier = service->notifier,
 	};
 
-	return opd_sampler_create(&sampling, &service->sampler);
+	return opd_sampler_from_settings(settings, sampling, &service->sampler);
 }
 
 static struct op_error *start(struct opd_service *service)
@@ -192,7 +158,10 @@ static struct op_error *limit_process(const struct opd_service *service)
 static struct op_error *open_session(struct opd_service *service)
 {
 	OP_TRY(op_session_options(service->options.settings, service->notifier, &service->session));
-	OP_TRY(op_session_acquire(&service->session, &service->writer));
+	OP_TRY(op_session_acquire(&service->session,
+				  service->options.is_operators ? service->options.config_path :
+								  NULL,
+				  &service->writer));
 	service->dir_fd = op_writer_dir_fd(service->writer);
 	if (!faccessat(service->dir_fd, OP_CONTROL_SOCKET, F_OK, 0))
 		op_notify(

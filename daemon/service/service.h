@@ -11,6 +11,7 @@
 struct opd_service_options {
 	const struct op_settings *settings;
 	const char *config_path; /* where the settings came from, or NULL */
+	bool is_operators; /* the operator's service, as libop/control/service.h has it */
 	bool paused;
 	bool verbose;
 	struct op_notifier greeting; /* hears the notices of start-up, if that succeeds */

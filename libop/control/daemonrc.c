@@ -3,10 +3,12 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <pwd.h>
 #include <strings.h>
 
 #include "libop/base/file.h"
 #include "libop/base/text.h"
+#include "libop/control/options.h"
 #include "libop/event/event.h"
 
 #define EVENT_PREFIX "CHOSEN_EVENTS_"
@@ -179,6 +181,9 @@ static void warn_of_key(const struct op_daemonrc_options *options, unsigned numb
 {
 	const char *nearest = NULL;
 
+	for (size_t i = 0; i < OP_IGNORED_SETTING_COUNT; i++)
+		if (!strcmp(key, op_ignored_settings[i].key))
+			return;
 	op_for_each_setting (setting)
 		if (strlen(key) < 40 && op_edit_distance(key, setting->key) < 3)
 			nearest = setting->key;
@@ -256,6 +261,44 @@ struct op_error *op_daemonrc_read(const char *path, char **ret)
 			*c = '\n';
 	*ret = op_buf_take_text(&text);
 	return NULL;
+}
+
+struct op_error *op_daemonrc_parse_session_dir(const char *path, const char *text, char **ret)
+{
+	uint32_t others = ~op_setting_bit(op_setting_find("session-dir"));
+	struct op_daemonrc_options options = { path, .skipped = others, .tolerated = others };
+	OP_AUTO_SETTINGS settings = { 0 };
+
+	OP_TRY(op_daemonrc_parse(&options, text, &settings));
+	*ret = op_strdup(op_settings_session_dir(&settings));
+	return NULL;
+}
+
+struct op_error *op_daemonrc_session_dir(const char *path, char **ret)
+{
+	OP_AUTO_FREE char *text = NULL;
+	OP_AUTO(op_error) *error = op_daemonrc_read(path, &text);
+
+	if (error && error->code != ENOENT)
+		return op_steal(error);
+	return op_daemonrc_parse_session_dir(path, text ? text : "", ret);
+}
+
+char *op_daemonrc_of_user(void)
+{
+	const char *home = getenv("HOME");
+
+	if (!home || !*home) {
+		const struct passwd *user = getpwuid(geteuid());
+
+		if (!user)
+			return NULL;
+		home = user->pw_dir;
+	}
+
+	OP_AUTO_FREE char *path = op_asprintf("%s/.oprofile/daemonrc", home);
+
+	return op_absolute_path(path);
 }
 
 static void put_line(struct op_buf *out, const char *key, const char *value)

@@ -24,6 +24,13 @@ OP_MUST_CHECK struct op_error *op_daemonrc_read(const char *path, char **ret);
 /* `ret` starts at the defaults. */
 OP_MUST_CHECK struct op_error *op_daemonrc_parse(const struct op_daemonrc_options *options,
 						 const char *text, struct op_settings *ret);
+/* The session folder that a text or a file names, whatever else it holds. No file is an empty one.
+ */
+OP_MUST_CHECK struct op_error *op_daemonrc_parse_session_dir(const char *path, const char *text,
+							     char **ret);
+OP_MUST_CHECK struct op_error *op_daemonrc_session_dir(const char *path, char **ret);
+/* The path of ~/.oprofile/daemonrc, which the caller frees, or NULL if there is no home. */
+char *op_daemonrc_of_user(void);
 /* `old_text` changed to hold `settings`. The caller frees it. */
 char *op_daemonrc_format(const char *old_text, const struct op_settings *settings);
 

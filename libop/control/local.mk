@@ -1,4 +1,6 @@
 libop_a_SOURCES += \
+	libop/control/choice.c \
+	libop/control/choice.h \
 	libop/control/client.c \
 	libop/control/client.h \
 	libop/control/daemonrc.c \
@@ -7,6 +9,8 @@ libop_a_SOURCES += \
 	libop/control/message.h \
 	libop/control/options.c \
 	libop/control/options.h \
+	libop/control/service.c \
+	libop/control/service.h \
 	libop/control/session.c \
 	libop/control/session.h \
 	libop/control/setting_table.c \

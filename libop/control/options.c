@@ -3,15 +3,16 @@
 #include <errno.h>
 #include <grp.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "libop/base/text.h"
 
 #define NO_VMLINUX_OPTION (OP_FIRST_SETTING_OPTION + OP_SETTING_COUNT)
+#define IGNORED_OPTION (NO_VMLINUX_OPTION + 1)
 
 static struct poptOption option_of(const struct op_setting *setting, struct op_string_vec *texts)
 {
-	bool says_default = !setting->obsolete && *setting->default_text &&
-			    strcmp(setting->default_text, "default") != 0;
+	bool says_default = *setting->default_text && strcmp(setting->default_text, "default") != 0;
 
 	op_vec_push(texts, says_default ? op_asprintf("%s (default: %s)", setting->help,
 						      setting->default_text) :
@@ -29,18 +30,24 @@ static struct poptOption option_of(const struct op_setting *setting, struct op_s
 
 void op_setting_options_init(struct op_setting_options *options)
 {
-	struct poptOption *current = options->current, *obsolete = options->obsolete;
+	struct poptOption *current = options->current;
 
 	*options = (struct op_setting_options){ 0 };
 	op_for_each_setting (setting) {
-		*(setting->obsolete ? obsolete++ : current++) =
-			option_of(setting, &options->help_texts);
+		*current++ = option_of(setting, &options->help_texts);
 		if (setting == op_setting_find("vmlinux"))
 			*current++ = (struct poptOption){
 				"no-vmlinux", .val = NO_VMLINUX_OPTION,
 				.descrip = "there is no such image; kallsyms names the kernel"
 			};
 	}
+	for (size_t i = 0; i < OP_IGNORED_SETTING_COUNT; i++)
+		options->ignored[i] = (struct poptOption){ op_ignored_settings[i].option,
+							   op_ignored_settings[i].letter,
+							   POPT_ARG_STRING,
+							   .val = IGNORED_OPTION,
+							   .descrip = "has no effect",
+							   .argDescrip = "VALUE" };
 }
 
 void op_setting_options_deinit(struct op_setting_options *options)
@@ -64,6 +71,17 @@ char *op_absolute_path(const char *path)
 		if (strcmp(part, ".") != 0)
 			op_buf_printf(&clean, "/%s", part);
 	return clean.count ? op_buf_take_text(&clean) : op_strdup("/");
+}
+
+bool op_same_path(const char *a, const char *b)
+{
+	OP_AUTO_FREE char *whole_a = op_absolute_path(a);
+	OP_AUTO_FREE char *whole_b = op_absolute_path(b);
+	struct stat of_a, of_b;
+
+	if (!stat(a, &of_a) && !stat(b, &of_b))
+		return of_a.st_dev == of_b.st_dev && of_a.st_ino == of_b.st_ino;
+	return !strcmp(whole_a, whole_b);
 }
 
 /* The kernel reports the path of a mapping with its links resolved. */
@@ -121,6 +139,10 @@ struct op_error *op_setting_options_set(struct op_setting_options *options, cons
 struct op_error *op_setting_options_take(struct op_setting_options *options, int result,
 					 const char *value)
 {
+	if (result == IGNORED_OPTION) {
+		options->has_ignored = true;
+		return NULL;
+	}
 	if (result == NO_VMLINUX_OPTION)
 		return op_setting_options_set(options, "vmlinux", "none");
 	return op_setting_options_set(

@@ -14,10 +14,11 @@
 /* Two tables to include in a command's own, and what was given through them. */
 struct op_setting_options {
 	struct poptOption current[OP_SETTING_COUNT + 2];
-	struct poptOption obsolete[OP_SETTING_COUNT + 1];
+	struct poptOption ignored[OP_IGNORED_SETTING_COUNT + 1];
 	struct op_string_vec help_texts;
 	struct op_settings settings;
 	uint32_t given;
+	bool has_ignored;
 };
 
 void op_setting_options_init(struct op_setting_options *options);
@@ -42,5 +43,7 @@ OP_MUST_CHECK struct op_error *op_settings_group(const struct op_settings *setti
 
 /* `path` from the root, without "." or repeated slashes. It need not exist. The caller frees it. */
 char *op_absolute_path(const char *path);
+/* Whether both lead to the same file, or would if it existed. */
+bool op_same_path(const char *a, const char *b);
 
 #endif

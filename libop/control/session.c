@@ -1,7 +1,6 @@
 #include "libop/control/session.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 
 #include "libop/base/clock.h"
 #include "libop/control/client.h"
@@ -23,20 +22,7 @@ struct op_error *op_session_options(const struct op_settings *settings, struct o
 	return settings->group ? op_settings_group(settings, &ret->group) : NULL;
 }
 
-struct op_writer_options op_session_options_as_found(const char *session_dir,
-						     struct op_notifier notifier)
-{
-	OP_AUTO_FREE char *samples = op_asprintf("%s/samples", session_dir);
-	struct stat status = { 0 };
-	bool shared = !stat(samples, &status) && (status.st_mode & 0777) == 0750;
-
-	return (struct op_writer_options){ .session_dir = session_dir,
-					   .share_with_group = shared,
-					   .group = status.st_gid,
-					   .notifier = notifier };
-}
-
-static struct op_error *refuse_live_daemon(const char *session_dir)
+static struct op_error *refuse_live_daemon(const char *session_dir, bool is_service)
 {
 	OP_AUTO_ANSWER answer = { 0 };
 	OP_AUTO(op_error) *error = op_control_call(
@@ -46,20 +32,21 @@ static struct op_error *refuse_live_daemon(const char *session_dir)
 		return error->code == ESRCH ? NULL : op_steal(error);
 	return op_error_new(
 		EBUSY,
-		"a daemon is already running in %s (pid %d); end it with opcontrol --shutdown, or choose another --session-dir",
-		session_dir, answer.daemon.pid);
+		"a daemon is already running in %s (pid %d); end it with opcontrol %s--shutdown, or choose another --session-dir",
+		session_dir, answer.daemon.pid, is_service ? "--system " : "");
 }
 
-struct op_error *op_session_acquire(const struct op_writer_options *options, struct op_writer **ret)
+struct op_error *op_session_acquire(const struct op_writer_options *options,
+				    const char *service_config, struct op_writer **ret)
 {
 	uint64_t deadline_ns = op_clock_ns(CLOCK_MONOTONIC) + LOCK_WAIT_NS;
 
 	for (;;) {
-		OP_AUTO(op_error) *error = op_writer_create(options, ret);
+		OP_AUTO(op_error) *error = op_session_open(options, service_config, ret);
 
 		if (!error || error->code != EBUSY || op_clock_ns(CLOCK_MONOTONIC) > deadline_ns)
 			return op_steal(error);
-		OP_TRY(refuse_live_daemon(options->session_dir));
+		OP_TRY(refuse_live_daemon(options->session_dir, service_config));
 		op_sleep_ns(20 * OP_MILLISECOND);
 	}
 }

@@ -6,10 +6,6 @@
 
 #define FIELD(kind_name, field) \
 	.kind = OP_SETTING_##kind_name, .offset = offsetof(struct op_settings, field)
-#define OBSOLETE .obsolete = true, .help = "accepted for old scripts; has no effect"
-#define OBSOLETE_NUMBER(field) \
-	FIELD(NUMBER, field), OBSOLETE, .value_name = "N", .default_text = "0", .max = UINT32_MAX
-#define OBSOLETE_TEXT(field) FIELD(TEXT, field), OBSOLETE, .default_text = "none"
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
 
@@ -40,11 +36,6 @@ const struct op_setting op_setting_table[] = {
 	{ "callgraph", "CALLGRAPH", "Call-graph depth", "DEPTH",
 	  "record stacks of up to DEPTH frames", "0", FIELD(NUMBER, callgraph),
 	  .max = OP_SETTING_MAX_DEPTH, .letter = 'c', .always_stored = true },
-	{ "buffer-size", "BUF_SIZE", "Buffer size", OBSOLETE_NUMBER(buffer_size) },
-	{ "buffer-watershed", "BUF_WATERSHED", "CPU buffer watershed",
-	  OBSOLETE_NUMBER(buffer_watershed) },
-	{ "cpu-buffer-size", "CPU_BUF_SIZE", "CPU buffer size", OBSOLETE_NUMBER(cpu_buffer_size),
-	  .always_stored = true },
 
 	{ "frequency", "FREQUENCY", "Frequency", "HZ",
 	  "samples a second on each CPU, for events without a COUNT", "999",
@@ -79,14 +70,18 @@ const struct op_setting op_setting_table[] = {
 	  .min = 4 * KIB, .max = INT64_MAX },
 	{ "group", "GROUP", "Group", "NAME", "let this group read the session and dump", "none",
 	  FIELD(TEXT, group) },
+};
 
-	{ "kernel-range", "KERNEL_RANGE", NULL, "START,END", OBSOLETE_TEXT(kernel_range),
-	  .letter = 'r' },
-	{ "xen", "XENIMAGE", NULL, "FILE", OBSOLETE_TEXT(xen_image), .always_stored = true },
-	{ "xen-range", "XEN_RANGE", NULL, "START,END", OBSOLETE_TEXT(xen_range) },
-	{ "active-domains", "ACTIVE_DOMAINS", NULL, "LIST", OBSOLETE_TEXT(active_domains) },
-	{ "note-table-size", "NOTE_SIZE", NULL, OBSOLETE_NUMBER(note_size) },
-	{ "s390hwsampbufsize", "S390_HW_SAMPLER_BUFSIZE", NULL, OBSOLETE_NUMBER(s390_buffer_size) },
+const struct op_ignored_setting op_ignored_settings[] = {
+	{ "buffer-size", "BUF_SIZE" },
+	{ "buffer-watershed", "BUF_WATERSHED" },
+	{ "cpu-buffer-size", "CPU_BUF_SIZE" },
+	{ "note-table-size", "NOTE_SIZE" },
+	{ "kernel-range", "KERNEL_RANGE", 'r' },
+	{ "xen", "XENIMAGE" },
+	{ "xen-range", "XEN_RANGE" },
+	{ "active-domains", "ACTIVE_DOMAINS" },
+	{ "s390hwsampbufsize", "S390_HW_SAMPLER_BUFSIZE" },
 };
 
 _Static_assert(OP_SETTING_COUNT <= 32, "a mask has a bit for each setting");

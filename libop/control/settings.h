@@ -42,10 +42,6 @@ struct op_settings {
 	uint64_t max_age_ns;
 	uint64_t max_size;
 	char *group;
-
-	/* OProfile's, stored and without effect. */
-	uint64_t buffer_size, buffer_watershed, cpu_buffer_size, note_size, s390_buffer_size;
-	char *kernel_range, *xen_image, *xen_range, *active_domains;
 };
 
 void op_settings_deinit(struct op_settings *settings);
@@ -65,7 +61,7 @@ enum op_setting_kind {
 struct op_setting {
 	const char *option;
 	const char *key; /* in the settings file */
-	const char *label; /* in --status; NULL if it is not shown */
+	const char *label; /* in --status */
 	const char *value_name;
 	const char *help;
 	const char *default_text; /* what the default comes to; parses to the same behaviour */
@@ -75,11 +71,19 @@ struct op_setting {
 	enum op_setting_kind kind;
 	char letter;
 	bool always_stored; /* OProfile's settings file has it even at its default */
-	bool obsolete;
 };
 
-#define OP_SETTING_COUNT 28
+#define OP_SETTING_COUNT 19
 extern const struct op_setting op_setting_table[OP_SETTING_COUNT];
+
+/* OProfile's settings that mean nothing here. As options and as keys they are passed over. */
+struct op_ignored_setting {
+	const char *option, *key;
+	char letter;
+};
+
+#define OP_IGNORED_SETTING_COUNT 9
+extern const struct op_ignored_setting op_ignored_settings[OP_IGNORED_SETTING_COUNT];
 
 /* Declares `setting`, a pointer to each row of the table in turn. */
 #define op_for_each_setting(setting)                              \

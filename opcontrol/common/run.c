@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "daemon/settings.h"
 #include "libop/base/buf.h"
+#include "libop/control/service.h"
 #include "libop/store/command.h"
 #include "opcontrol/common/java.h"
 
@@ -22,6 +24,7 @@ void op_run_deinit(struct op_run *run)
 {
 	opd_sampler_destroy(run->sampler);
 	opd_recorder_destroy(run->recorder);
+	op_string_vec_deinit(&run->image_filter);
 	op_writer_destroy(run->writer);
 	op_event_list_destroy(run->events);
 	op_watch_destroy(run->watch);
@@ -99,8 +102,6 @@ static void set_facts(const struct op_run *run)
 	OP_AUTO_BUF command = { 0 };
 
 	opd_pipeline_set_fact(pipeline, OP_FACT_GROUPING, "kernel");
-	if (run->request->settings.vmlinux)
-		opd_pipeline_set_fact(pipeline, OP_FACT_VMLINUX, run->request->settings.vmlinux);
 	if (run->request->target.kind != OPD_TARGET_COMMAND)
 		return;
 	for (const char *const *word = run->request->command; run->request->with_arguments && *word;
@@ -110,32 +111,17 @@ static void set_facts(const struct op_run *run)
 	opd_pipeline_set_fact(pipeline, OP_FACT_COMMAND_LINE, op_buf_text(&command));
 }
 
-static struct opd_collect_options collect_options(const struct op_settings *settings)
-{
-	return (struct opd_collect_options){
-		.separate_thread = settings->separate & OP_SEPARATE_THREAD,
-		.separate_cpu = settings->separate & OP_SEPARATE_CPU,
-		.stack_depth = (uint32_t)settings->callgraph,
-		.unwind = settings->unwind_fp ? OPD_UNWIND_FP : OPD_UNWIND_DWARF,
-		.keep_code = settings->keep_code,
-		.attach_jvm = settings->attach_jvm,
-	};
-}
-
 struct op_error *op_run_open(struct op_run *run, const char *session_dir,
 			     struct opd_recorder_options options)
 {
 	const struct op_settings *settings = &run->request->settings;
+	struct op_writer_options writing = { .session_dir = session_dir,
+					     .notifier = run->notifier };
 
-	OP_TRY(op_writer_create(&(struct op_writer_options){ .session_dir = session_dir,
-							     .notifier = run->notifier },
-				&run->writer));
-	options.collect = collect_options(settings);
+	OP_TRY(op_session_open(&writing, NULL, &run->writer));
 	options.writer = run->writer;
-	options.keep =
-		(struct op_keep_options){ (enum op_keep_mode)settings->keep, settings->keep_quota };
 	options.notifier = run->notifier;
-	OP_TRY(opd_recorder_create(&options, &run->recorder));
+	OP_TRY(opd_recorder_from_settings(settings, options, &run->image_filter, &run->recorder));
 	set_facts(run);
 	return NULL;
 }
@@ -150,14 +136,9 @@ static void ask_for_priority(void)
 struct op_error *op_run_start(struct op_run *run, uint64_t flush_interval_ns)
 {
 	const struct op_settings *settings = &run->request->settings;
-	struct opd_collect_options collect = collect_options(settings);
 	struct opd_sampler_options options = {
 		.target = run->request->target,
 		.events = run->events,
-		.stack_depth = collect.stack_depth,
-		.unwind = collect.unwind,
-		.stack_size = (uint32_t)settings->stack_size,
-		.ring_size = (size_t)settings->ring_size,
 		.flush_interval_ns = flush_interval_ns,
 		.recorder = run->recorder,
 		.notifier = run->notifier,
@@ -165,7 +146,7 @@ struct op_error *op_run_start(struct op_run *run, uint64_t flush_interval_ns)
 
 	ask_for_priority();
 	run->failure_code = EXIT_NO_EVENTS;
-	OP_TRY(opd_sampler_create(&options, &run->sampler));
+	OP_TRY(opd_sampler_from_settings(settings, options, &run->sampler));
 	OP_TRY(opd_sampler_start(run->sampler));
 	run->failure_code = EXIT_FAILURE;
 	return NULL;

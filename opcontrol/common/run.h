@@ -19,6 +19,7 @@ struct op_run {
 	struct op_watch *watch;
 	struct op_event_list *events;
 	struct op_writer *writer;
+	struct op_string_vec image_filter;
 	struct opd_recorder *recorder;
 	struct opd_sampler *sampler;
 };

@@ -5,7 +5,7 @@
 
 #include "libop/base/text.h"
 #include "libop/cli/cli.h"
-#include "libop/control/daemonrc.h"
+#include "libop/control/service.h"
 
 enum { OPTION_CONFIG = ACTION_COUNT, OPTION_SYSTEM, OPTION_VERBOSE };
 
@@ -33,8 +33,8 @@ static const struct poptOption actions[ACTION_COUNT] = {
 static const struct poptOption modifiers[] = {
 	{ "config", 0, POPT_ARG_STRING, NULL, OPTION_CONFIG,
 	  "use the settings in FILE, not ~/.oprofile/daemonrc", "FILE" },
-	{ "system", 0, POPT_ARG_NONE, NULL, OPTION_SYSTEM, "use the system service's settings",
-	  NULL },
+	{ "system", 0, POPT_ARG_NONE, NULL, OPTION_SYSTEM,
+	  "act on the service, its settings and its history", NULL },
 	{ "verbose", 'V', POPT_ARG_STRING | POPT_ARGFLAG_OPTIONAL, NULL, OPTION_VERBOSE,
 	  "have the daemon that this starts log in detail", "LIST" },
 	POPT_TABLEEND
@@ -134,7 +134,7 @@ static struct op_error *take_option(struct arguments *arguments, int option, con
 	if (option == OPTION_CONFIG || option == OPTION_SYSTEM) {
 		free(arguments->config_path);
 		arguments->config_path =
-			op_absolute_path(option == OPTION_CONFIG ? value : OP_SYSTEM_DAEMONRC);
+			option == OPTION_CONFIG ? op_absolute_path(value) : op_service_config();
 		return NULL;
 	}
 	if (!option)
@@ -146,12 +146,13 @@ static struct op_error *take_option(struct arguments *arguments, int option, con
 static struct op_error *check_combination(struct arguments *arguments)
 {
 	uint32_t given = arguments->options.given;
+	bool has_setting = given || arguments->options.has_ignored;
 
-	if (!arguments->action && given)
+	if (!arguments->action && has_setting)
 		arguments->action = ACTION_SETUP;
 	if (!arguments->action)
 		return op_error_new(EINVAL, "no action or setting was given; see opcontrol --help");
-	if (arguments->action == ACTION_SETUP && !given)
+	if (arguments->action == ACTION_SETUP && !has_setting)
 		return op_error_new(EINVAL,
 				    "--setup needs a setting to store; see opcontrol --help");
 	if (arguments->action == ACTION_SAVE && !arguments->save_name)
@@ -174,8 +175,8 @@ struct op_error *arguments_parse(int argc, char **argv, struct arguments *ret)
 		{ NULL, 0, POPT_ARG_INCLUDE_TABLE, ret->options.current, 0,
 		  "Settings, which are stored; the value \"default\" puts one back:", NULL },
 		{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)modifiers, 0, "Other options:", NULL },
-		{ NULL, 0, POPT_ARG_INCLUDE_TABLE, ret->options.obsolete, 0,
-		  "Obsolete settings:", NULL },
+		{ NULL, 0, POPT_ARG_INCLUDE_TABLE, ret->options.ignored, 0,
+		  "Accepted for OProfile's scripts:", NULL },
 		POPT_TABLEEND
 	};
 

@@ -8,6 +8,8 @@ bin_opcontrol_SOURCES = \
 	opcontrol/opcontrol/launch.c \
 	opcontrol/opcontrol/launch.h \
 	opcontrol/opcontrol/main.c \
+	opcontrol/opcontrol/service.c \
+	opcontrol/opcontrol/service.h \
 	opcontrol/opcontrol/state.c \
 	opcontrol/opcontrol/state.h \
 	opcontrol/opcontrol/status.c \

@@ -3,10 +3,10 @@
 
 #include "libop/base/text.h"
 #include "libop/cli/cli.h"
-#include "libop/control/daemonrc.h"
 #include "libop/control/session.h"
 #include "opcontrol/opcontrol/check.h"
 #include "opcontrol/opcontrol/launch.h"
+#include "opcontrol/opcontrol/service.h"
 #include "opcontrol/opcontrol/status.h"
 
 #define NOTICE(...) op_notify(op_cli_notifier(OP_INFO), OP_INFO, __VA_ARGS__)
@@ -39,9 +39,8 @@ static struct op_error *store_settings(const struct arguments *arguments, struct
 	OP_TRY(state_store_pending(state));
 	NOTICE("a daemon is running, so the settings in %s take effect when it next starts: %s",
 	       state->pending_path ? state->pending_path : state->path,
-	       strcmp(state->path, OP_SYSTEM_DAEMONRC) != 0 ?
-		       "opcontrol --shutdown, then opcontrol --start" :
-		       "systemctl restart oprofiled");
+	       !state->is_service ? "opcontrol --shutdown, then opcontrol --start" :
+				    "systemctl restart oprofiled");
 	return NULL;
 }
 
@@ -88,8 +87,9 @@ static struct op_error *start(const struct arguments *arguments, struct state *s
 	else if (arguments->options.given)
 		OP_TRY(store_settings(arguments, state));
 	if (daemon->alive && (daemon->status.reply.sampling || !samples))
-		NOTICE("a daemon is already running in %s (pid %d), and carries on; opcontrol --shutdown ends it",
-		       state->session_dir, daemon->status.daemon.pid);
+		NOTICE("a daemon is already running in %s (pid %d), and carries on; opcontrol %s--shutdown ends it",
+		       state->session_dir, daemon->status.daemon.pid,
+		       state->is_service ? "--system " : "");
 	if (!samples)
 		return NULL;
 	OP_TRY(tell(state, OP_COMMAND_START));
@@ -102,6 +102,7 @@ static struct op_error *stop(enum action action, const struct state *state)
 	if (!state->daemon.alive) {
 		if (action != ACTION_DEINIT)
 			fputs("Daemon not running\n", stderr);
+		service_mention(state);
 		return NULL;
 	}
 	OP_TRY(tell(state, action == ACTION_STOP ? OP_COMMAND_STOP : OP_COMMAND_SHUTDOWN));
@@ -118,7 +119,9 @@ static struct op_error *clear_without_daemon(const struct state *state,
 		op_session_options_as_found(state->session_dir, op_cli_notifier(OP_INFO));
 	OP_AUTO(op_writer) *writer = NULL;
 
-	OP_TRY(op_session_acquire(&options, &writer));
+	OP_TRY(op_session_acquire(&options, state->is_service ? state->path : NULL, &writer));
+	if (state->is_service && request->command == OP_COMMAND_RESET)
+		service_announce_reset(state);
 	return request->command == OP_COMMAND_RESET ?
 		       op_writer_reset(writer) :
 		       op_writer_save(writer, request->name, ret_saved);
@@ -134,6 +137,10 @@ static struct op_error *clear(const struct arguments *arguments, const struct st
 	OP_AUTO_ANSWER answer = { 0 };
 
 	if (state->daemon.alive) {
+		if (state->is_service && request.command == OP_COMMAND_RESET) {
+			op_error_destroy(tell(state, OP_COMMAND_DUMP));
+			service_announce_reset(state);
+		}
 		OP_TRY(op_control_call(state->session_dir, &request, &answer));
 		puts("Signalling daemon... done");
 	} else {
@@ -170,6 +177,7 @@ static struct op_error *act(const struct arguments *arguments)
 	case ACTION_START_DAEMON:
 		return start(arguments, &state);
 	case ACTION_DUMP:
+		service_take_dump(arguments, &state);
 		return tell(&state, OP_COMMAND_DUMP);
 	case ACTION_STOP:
 	case ACTION_SHUTDOWN:
@@ -185,6 +193,7 @@ static struct op_error *act(const struct arguments *arguments)
 		return clear(arguments, &state);
 	default:
 		status_print(&state);
+		service_mention(&state);
 		return ferror(stdout) ? op_error_errno("cannot write the status") : NULL;
 	}
 }

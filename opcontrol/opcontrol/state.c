@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <libgen.h>
-#include <pwd.h>
 #include <sys/file.h>
 
 #include "libop/base/clock.h"
@@ -10,6 +9,7 @@
 #include "libop/cli/cli.h"
 #include "libop/cli/output.h"
 #include "libop/control/daemonrc.h"
+#include "libop/control/service.h"
 
 static void daemon_deinit(struct daemon *daemon)
 {
@@ -45,20 +45,9 @@ static struct op_error *find_daemon(const char *session_dir, struct daemon *ret)
 
 static struct op_error *use_home_file(struct state *state)
 {
-	const char *home = getenv("HOME");
-
-	if (!home || !*home) {
-		const struct passwd *user = getpwuid(geteuid());
-
-		if (!user)
-			return op_error_new(ENOENT,
-					    "there is no home folder for the settings; set HOME");
-		home = user->pw_dir;
-	}
-
-	OP_AUTO_FREE char *path = op_asprintf("%s/.oprofile/daemonrc", home);
-
-	state->path = op_absolute_path(path);
+	state->path = op_daemonrc_of_user();
+	if (!state->path)
+		return op_error_new(ENOENT, "there is no home folder for the settings; set HOME");
 	state->pending_path = op_asprintf("%s_new", state->path);
 	return NULL;
 }
@@ -91,20 +80,25 @@ static struct op_error *read_text(const char *path, bool in_home, char **ret)
 	return op_daemonrc_read(path, ret);
 }
 
-/* The folder that the command names, or else the one in `text`. */
-static struct op_error *choose_dir(const struct arguments *arguments, const char *path,
-				   const char *text, char **ret)
+/* Only a file that was named, which has no daemonrc_new, can be the service's. */
+static bool runs_service(const struct state *state, const char *session_dir)
 {
-	uint32_t bit = op_setting_bit(op_setting_find("session-dir"));
-	struct op_daemonrc_options options = { path, .skipped = ~bit, .tolerated = ~bit };
-	OP_AUTO_SETTINGS stored = { 0 };
+	return !state->pending_path && op_service_is_run_by(state->path, session_dir);
+}
 
-	if (arguments && (arguments->options.given & bit))
-		op_settings_copy(&stored, &arguments->options.settings, bit);
-	else
-		OP_TRY(op_daemonrc_parse(&options, text, &stored));
-	free(*ret);
-	*ret = op_strdup(op_settings_session_dir(&stored));
+static char *folder_for(const struct state *state, const char *named)
+{
+	return op_strdup(runs_service(state, named) ? op_service_folder(named) : named);
+}
+
+/* The folder that `text`, which was read from `path`, leads to. */
+static struct op_error *stored_folder(const struct state *state, const char *path, const char *text,
+				      char **ret)
+{
+	OP_AUTO_FREE char *named = NULL;
+
+	OP_TRY(op_daemonrc_parse_session_dir(path, text, &named));
+	*ret = folder_for(state, named);
 	return NULL;
 }
 
@@ -112,7 +106,7 @@ static struct op_error *choose_dir(const struct arguments *arguments, const char
 static bool find_stored_daemon(const struct state *state, char **ret_dir)
 {
 	OP_CLEANUP(daemon_deinit) struct daemon daemon = { 0 };
-	OP_AUTO(op_error) *error = choose_dir(NULL, state->path, state->text, ret_dir);
+	OP_AUTO(op_error) *error = stored_folder(state, state->path, state->text, ret_dir);
 
 	if (!error)
 		error = find_daemon(*ret_dir, &daemon);
@@ -139,13 +133,54 @@ static struct op_error *locate(const struct arguments *arguments, struct state *
 	}
 	if (stored_is_alive && !names_dir)
 		state->session_dir = op_strdup(stored_dir);
+	else if (names_dir)
+		state->session_dir =
+			folder_for(state, op_settings_session_dir(&arguments->options.settings));
 	else
-		OP_TRY(choose_dir(arguments, state->has_pending ? state->pending_path : state->path,
-				  state->text, &state->session_dir));
+		OP_TRY(stored_folder(state, state->has_pending ? state->pending_path : state->path,
+				     state->text, &state->session_dir));
 	OP_TRY(find_daemon(state->session_dir, &state->daemon));
 	if (stored_is_alive && strcmp(stored_dir, state->session_dir) != 0)
 		state->left_dir = op_steal(stored_dir);
 	return NULL;
+}
+
+/* After an upgrade, the service runs in the default folder until it is restarted. */
+static bool is_unmoved_service(const struct daemon *daemon, const char *session_dir)
+{
+	return daemon->alive && *daemon->status.reply.config_path &&
+	       op_service_history_may_be_in(session_dir);
+}
+
+static struct op_error *find_service(struct state *state)
+{
+	OP_CLEANUP(daemon_deinit) struct daemon unmoved = { 0 };
+
+	if (state->daemon.alive || !op_same_path(state->session_dir, OP_SERVICE_SESSION_DIR) ||
+	    !op_service_history_may_be_in(OP_DEFAULT_SESSION_DIR))
+		return NULL;
+	OP_TRY(find_daemon(OP_DEFAULT_SESSION_DIR, &unmoved));
+	if (!is_unmoved_service(&unmoved, OP_DEFAULT_SESSION_DIR))
+		return NULL;
+	free(state->session_dir);
+	state->session_dir = op_strdup(OP_DEFAULT_SESSION_DIR);
+	return find_daemon(state->session_dir, &state->daemon);
+}
+
+static struct op_error *keep_off_service(const struct arguments *arguments,
+					 const struct state *state)
+{
+	const char *config_path = state->daemon.status.reply.config_path;
+
+	if (arguments->action == ACTION_STATUS || arguments->action == ACTION_DUMP)
+		return NULL;
+	if (is_unmoved_service(&state->daemon, state->session_dir) &&
+	    strcmp(config_path, state->path) != 0)
+		return op_error_new(
+			EPERM,
+			"the service of an earlier release is running in %s; systemctl restart oprofiled moves it to a folder of its own",
+			state->session_dir);
+	return op_service_guard(state->session_dir);
 }
 
 /* A daemon of another user does not get to choose a file for us to write. */
@@ -172,6 +207,8 @@ struct op_error *state_load(const struct arguments *arguments, struct state *ret
 	if (stores)
 		lock_folder(ret);
 	OP_TRY(locate(arguments, ret));
+	ret->is_service = runs_service(ret, ret->session_dir);
+	OP_TRY(ret->is_service ? find_service(ret) : keep_off_service(arguments, ret));
 	if (follows_daemon(arguments, ret) &&
 	    (stores || !access(ret->daemon.status.reply.config_path, R_OK))) {
 		free(ret->path);
@@ -193,6 +230,8 @@ struct op_error *state_load(const struct arguments *arguments, struct state *ret
 
 	OP_TRY(op_daemonrc_parse(&options, ret->text, &ret->settings));
 	op_settings_copy(&ret->settings, &arguments->options.settings, arguments->options.given);
+	if (ret->is_service)
+		op_service_settle_folder(&ret->settings);
 	return NULL;
 }
 
@@ -242,7 +281,7 @@ struct op_error *state_store_daemon(struct state *state)
 
 	OP_TRY(read_text(state->path, true, &text));
 
-	OP_AUTO(op_error) *error = choose_dir(NULL, state->path, text, &stored_dir);
+	OP_AUTO(op_error) *error = stored_folder(state, state->path, text, &stored_dir);
 
 	if (!error && !strcmp(stored_dir, state->session_dir))
 		return NULL;

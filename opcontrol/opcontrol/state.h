@@ -4,6 +4,9 @@
  * The user's daemonrc describes the daemon that runs in the folder that it names, so changes wait
  * in daemonrc_new while there is one. A file named by --config, ours or that of the daemon that we
  * find, is changed in place: that is where its next daemon will look.
+ *
+ * Only --system, or --config with its file, reaches the service. Any other command that comes upon
+ * its folder may look and dump, and is refused the rest.
  */
 #ifndef OPCONTROL_STATE_H
 #define OPCONTROL_STATE_H
@@ -25,6 +28,7 @@ struct state {
 	int lock_fd;
 	struct op_settings settings; /* for the next daemon: the stored ones, and the command's */
 
+	bool is_service;
 	char *session_dir;
 	struct daemon daemon;
 	/* The folder that the stored settings name, if the command leaves a live daemon there. */

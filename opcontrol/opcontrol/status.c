@@ -59,7 +59,7 @@ void status_print(const struct state *state)
 		if (setting->kind == OP_SETTING_EVENTS)
 			print_events(setting->label,
 				     settings->events.count ? &settings->events : &counted);
-		else if (setting->label && !(setting->obsolete && is_default))
+		else
 			print_line(setting->label, is_none ? "none" : value);
 	}
 	print_line("Settings file", state->path);

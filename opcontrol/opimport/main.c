@@ -7,6 +7,7 @@
 
 #include "libop/cli/cli.h"
 #include "libop/cli/progress.h"
+#include "libop/control/service.h"
 #include "opcontrol/opimport/options.h"
 
 /* Notices come from two threads, and must not land in the line of progress. */
@@ -88,7 +89,7 @@ static struct op_error *import(struct opimport_options *options)
 	options->import.show_pack = count_stored;
 	options->import.show_context = &stored;
 	OP_TRY(opd_import_open(options->input, &options->import, &import));
-	OP_TRY(op_writer_create(&writing, &writer));
+	OP_TRY(op_session_open(&writing, NULL, &writer));
 	if (!options->append)
 		OP_TRY(set_aside(writer, notifier));
 	OP_TRY(opd_import_run(import, writer));

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "libop/cli/cli.h"
+#include "libop/control/service.h"
 #include "libop/event/open.h"
 #include "libprobe/bpf.h"
 #include "libprobe/tracer.h"
@@ -162,10 +163,10 @@ static struct op_error *open_session(struct run *run, struct op_writer **ret)
 {
 	if (!run->options->session_dir)
 		return NULL;
-	OP_TRY(op_writer_create(
+	OP_TRY(op_session_open(
 		&(struct op_writer_options){ .session_dir = run->options->session_dir,
 					     .notifier = run->resolver.notifier },
-		ret));
+		NULL, ret));
 	return op_writer_rotate(*ret);
 }
 

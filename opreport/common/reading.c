@@ -7,11 +7,14 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
-#include "libop/store/writer.h"
+#include "libop/control/choice.h"
+#include "libop/control/options.h"
+#include "libop/control/service.h"
 #include "libpp/query/pattern.h"
 
 enum shared_option {
 	SESSION_DIR = 1000,
+	SYSTEM,
 	IMAGE_PATH,
 	ROOT,
 	VMLINUX,
@@ -29,7 +32,9 @@ enum shared_option {
 
 static const struct poptOption shared_options[] = {
 	{ "session-dir", 0, POPT_ARG_STRING, NULL, SESSION_DIR,
-	  "the session folder (default: ./oprofile_data, else /var/lib/oprofile)", "DIR" },
+	  "the session folder (default: ./oprofile_data, else opcontrol's, else the service's)",
+	  "DIR" },
+	{ "system", 0, POPT_ARG_NONE, NULL, SYSTEM, "read the service's history", NULL },
 	{ "image-path", 'p', POPT_ARG_STRING, NULL, IMAGE_PATH,
 	  "folders to search for binaries, modules and debug files", "DIR,..." },
 	{ "root", 'R', POPT_ARG_STRING, NULL, ROOT, "a prefix for the paths of binaries", "DIR" },
@@ -178,6 +183,22 @@ static struct op_error *check_session_dir(const char *path)
 	return NULL;
 }
 
+static struct op_error *take_folder(struct op_reading *reading, int option, const char *value)
+{
+	char *history = NULL;
+
+	if (reading->options.session_dir && reading->reads_history != (option == SYSTEM))
+		return op_error_new(EINVAL,
+				    "--system and --session-dir are two places to read; give one");
+	reading->reads_history = option == SYSTEM;
+	if (reading->reads_history) {
+		OP_TRY(op_service_history(&history));
+		op_vec_push(&reading->values, history);
+	}
+	reading->options.session_dir = history ? history : value;
+	return history ? NULL : check_session_dir(value);
+}
+
 static struct op_error *take_shared(struct op_reading *reading, int option, const char *value)
 {
 	static const char *const styles[] = { "normal", "none", "smart", NULL };
@@ -189,8 +210,8 @@ static struct op_error *take_shared(struct op_reading *reading, int option, cons
 
 	switch (option) {
 	case SESSION_DIR:
-		options->session_dir = value;
-		return check_session_dir(value);
+	case SYSTEM:
+		return take_folder(reading, option, value);
 	case IMAGE_PATH ... VMLINUX:
 		return take_search(reading, option, value);
 	case DEMANGLE:
@@ -329,19 +350,36 @@ void op_reading_destroy(struct op_reading *reading)
 	free(reading);
 }
 
+/* The service's folder lies in the default one, and stands in for it while that has no session. */
+static void look_within(struct op_reading *reading, const struct op_string_vec *sessions)
+{
+	if (!op_same_path(reading->options.session_dir, OP_DEFAULT_SESSION_DIR) ||
+	    op_session_dir_holds(OP_DEFAULT_SESSION_DIR, sessions) ||
+	    !op_session_dir_holds(OP_SERVICE_SESSION_DIR, sessions))
+		return;
+	reading->options.session_dir = OP_SERVICE_SESSION_DIR;
+	op_notify(reading->notifier, OP_INFO,
+		  OP_DEFAULT_SESSION_DIR
+		  " holds no such profile, so this is the service's history; --system names that");
+}
+
 void op_reading_find_session(struct op_reading *reading, const struct pp_spec *spec)
 {
+	const struct op_string_vec *sessions = &spec->values[PP_TAG_SESSION];
 	const char *role = reading->command.folder_role;
-	struct stat status;
 
-	if (reading->options.session_dir || reading->options.source.read ||
+	if (reading->has_folder || reading->options.source.read ||
 	    pp_spec_has(spec, PP_TAG_ARCHIVE))
 		return;
-	bool is_local = stat(OP_LOCAL_SESSION_DIR, &status) == 0 && S_ISDIR(status.st_mode);
-	char *folder = is_local ? realpath(OP_LOCAL_SESSION_DIR, NULL) : NULL;
+	reading->has_folder = true;
+	if (reading->options.session_dir) {
+		look_within(reading, sessions);
+		return;
+	}
+	char *folder = op_session_dir_choose(sessions, reading->notifier);
 
 	op_vec_push(&reading->values, folder);
-	reading->options.session_dir = folder ? folder : OP_DEFAULT_SESSION_DIR;
+	reading->options.session_dir = folder;
 
 	OP_AUTO_FREE char *shown = op_printable(reading->options.session_dir);
 

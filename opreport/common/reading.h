@@ -40,6 +40,8 @@ struct op_reading {
 	struct op_string_vec values; /* of the options */
 	struct op_cli_progress progress_state;
 	enum op_level least_level;
+	bool reads_history; /* --system was given */
+	bool has_folder; /* op_reading_find_session() has settled it */
 };
 
 /* Reads the command line. --help, --usage and --version print and end the program. */

@@ -21,14 +21,13 @@ refused() {
 @test "--status has OProfile's lines first" {
 	opcontrol --separate=kernel,cpu --no-vmlinux -c 8 --buffer-size 65536
 	run -0 opcontrol status
-	diff - <(head -n 8 <<<"$output") <<-END
+	diff - <(head -n 7 <<<"$output") <<-END
 		Daemon not running
 		Session-dir: $SESSION
 		Separate options: library kernel cpu
 		vmlinux file: none
 		Image filter: none
 		Call-graph depth: 8
-		Buffer size: 65536
 		Frequency: 999
 	END
 }
@@ -38,17 +37,33 @@ refused() {
 	pristine=$(opcontrol --status)
 	set -- --separate=all --image=/bin/sh --callgraph=16 --flush-interval=2 --unwind=FP \
 		--stack-size=64K --ring-size=1M --keep=binaries --keep-quota=10M --keep-code \
-		--attach-jvm=yes --max-age=1w --max-size=2GiB --group="$(id -gn)" --vmlinux=/bin/sh \
-		--buffer-watershed=1 --cpu-buffer-size=2 --kernel-range=c0100000,c0300000 --xen=x \
-		--active-domains=1,2 --s390hwsampbufsize=3
+		--attach-jvm=yes --max-age=1w --max-size=2GiB --group="$(id -gn)" --vmlinux=/bin/sh
 	opcontrol --setup "$@"
-	for line in SEPARATE_LIB=1 SEPARATE_CPU=1 CALLGRAPH=16 CPU_BUF_SIZE=2 NR_CHOSEN=0 UNWIND=fp \
+	for line in SEPARATE_LIB=1 SEPARATE_CPU=1 CALLGRAPH=16 NR_CHOSEN=0 UNWIND=fp \
 		MAX_AGE=7d MAX_SIZE=2G KEEP_CODE=yes "IMAGE_FILTER=$(realpath /bin/sh)"; do
 		grep -qx "$line" "$RC"
 	done
 	[[ $(opcontrol --status) == *$'\nMaximum age: 7d\nMaximum size: 2G\n'* ]]
 	for option; do opcontrol "${option%%=*}=default"; done
 	[ "$(opcontrol --status)" = "$pristine" ]
+}
+
+@test "OProfile's idle settings pass in silence, as options and as keys" {
+	printf 'CPU_BUF_SIZE=0\nXENIMAGE=none\nnote_size=1\n' >>"$RC"
+	cp "$RC" before
+	run -0 opcontrol --buffer-size 1 --buffer-watershed=1 --cpu-buffer-size=2 --note-table-size=3 \
+		-r c0100000,c0300000 --xen=x --xen-range=1,2 --active-domains=1,2 --s390hwsampbufsize=3
+	[ -z "$output" ]
+	diff before "$RC"
+}
+
+@test "a report finds the stored folder, and says when operf's is in the way" {
+	echo 8 daemons | mksession "$SESSION"
+	[ "$(opreport -l --format=csv | samples symbol=daemons)" = 8 ]
+	echo 3 operfs | mksession oprofile_data
+	opreport -l --format=csv >report.csv 2>notices
+	[ "$(samples symbol=operfs <report.csv)" = 3 ]
+	grep -F -e "--session-dir=$SESSION reads that" notices
 }
 
 @test "the first event of a command replaces the stored ones" {

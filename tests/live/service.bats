@@ -33,7 +33,9 @@ setup_reachable_session() {
 	run -0 opcontrol --session-dir="$SESSION" --status
 	[[ $output == "Daemon running: pid $BACKGROUND_PID"*"depth: 512"*"Frequency: 99"$'\n'* ]]
 	[[ $output == *$'Maximum age: 30d\nMaximum size: 2G\n'*"Settings file: $PWD/config"* ]]
-	run -0 opcontrol --session-dir="$SESSION" --max-age=1w
+	run -1 opcontrol --session-dir="$SESSION" --max-age=1w
+	[[ $output == *"only opcontrol --config=$PWD/config changes"* ]]
+	run -0 opcontrol --config=config --max-age=1w
 	[[ $output == *"$PWD/config take effect"* && ! -e .oprofile/daemonrc ]]
 	grep -A1 '^# The oldest' config | grep -qx MAX_AGE=7d
 
