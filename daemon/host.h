@@ -25,6 +25,15 @@ enum { OPD_COMM_SIZE = 16 };
 /* In place of a descriptor: the file there now has the build-id, but may have other names. */
 enum { OPD_FILE_REPLACED = -2 };
 
+/* In place of a mapping's time: its file is wanted even if it has changed since. */
+#define OPD_ANY_TIME UINT64_MAX
+
+enum opd_mapping_state {
+	OPD_MAPPING_UNKNOWN, /* the process has gone, or may not be looked at */
+	OPD_MAPPING_THERE,
+	OPD_MAPPING_CHANGED, /* no mapping has just that range and path */
+};
+
 struct opd_thread_info {
 	int32_t tid;
 	char comm[OPD_COMM_SIZE];
@@ -33,6 +42,9 @@ struct opd_thread_info {
 /* A process as it is now. */
 struct opd_snapshot {
 	const char *program; /* NULL for a kernel thread */
+	/* If it was forked from a process that still runs the same program: which, and when. */
+	int32_t forked_from_pid;
+	uint64_t forked_ns;
 	OP_VEC(struct opd_thread_info) threads;
 	OP_VEC(struct opd_mmap) mappings; /* the executable ones, in order */
 	struct op_interner strings;
@@ -96,12 +108,19 @@ struct opd_host {
 	/* False if the process has gone or may not be looked at. */
 	bool (*snapshot)(void *context, int32_t pid, struct opd_snapshot *ret);
 	/*
-	 * Opens the file of a mapping that was made at `time_ns`, or returns -1 or
-	 * OPD_FILE_REPLACED. It is the very file, unchanged since, unless the mapping has a
-	 * build-id: the caller checks that.
+	 * Opens the file of a mapping that was made at `time_ns`, or returns -1. It is the very
+	 * file, unchanged since; or, for a recording, one with the mapping's build-id.
 	 */
 	int (*open_image)(void *context, int32_t pid, const struct opd_mmap *mapping,
 			  uint64_t time_ns);
+	/* Whether a file is still mapped so. This is far cheaper than a snapshot. */
+	enum opd_mapping_state (*check_mapping)(void *context, int32_t pid,
+						const struct opd_mmap *mapping);
+	/*
+	 * Whether a file that the process mapped can stay open without keeping a mount busy. It
+	 * comes with `check_mapping`.
+	 */
+	bool (*may_hold)(void *context, int32_t pid, int fd);
 	/* A file that holds the process's vDSO, or -1. */
 	int (*open_vdso)(void *context, int32_t pid, const struct opd_mmap *mapping);
 	/* The process's root folder, or -1. */

@@ -1,5 +1,6 @@
 #include "daemon/source/record.h"
 
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "libop/base/alloc.h"
@@ -218,7 +219,8 @@ static void read_file_identity(struct op_cursor *cursor, const struct perf_event
 		ret->inode = op_cursor_u64(cursor);
 		ret->inode_generation = op_cursor_u64(cursor);
 	}
-	op_cursor_u64(cursor); /* protection and flags */
+	op_cursor_u32(cursor); /* protection */
+	ret->shared = op_cursor_u32(cursor) & MAP_SHARED;
 }
 
 static void read_mmap(struct op_cursor *cursor, const struct perf_event_attr *attr,

@@ -38,7 +38,7 @@ struct opd_mmap {
 	const char *path;
 	struct op_id build_id; /* or else, if the inode is not 0: */
 	uint64_t device, inode, inode_generation;
-	bool executable;
+	bool executable, shared;
 };
 
 struct opd_record {

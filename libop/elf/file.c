@@ -16,7 +16,7 @@ bool op_elf_read(const struct op_elf *elf, uint64_t file_offset, uint64_t size, 
 	ret->count = 0;
 	if (size > max_size || file_offset > elf->file_size || size > elf->file_size - file_offset)
 		return false;
-	if (!size || op_read_at(elf->fd, op_buf_extend(ret, size), size, file_offset))
+	if (!size || op_read_at(elf->fd, op_buf_extend(ret, size), size, elf->base + file_offset))
 		return true;
 	ret->count = 0;
 	return false;
@@ -64,14 +64,19 @@ static struct op_error *load_headers(struct op_elf *elf, uint64_t file_offset, u
 
 struct op_error *op_elf_init(struct op_elf *elf, int fd)
 {
+	return op_elf_init_at(elf, fd, 0);
+}
+
+struct op_error *op_elf_init_at(struct op_elf *elf, int fd, uint64_t base)
+{
 	uint8_t bytes[sizeof(Elf64_Ehdr)];
 	struct stat status;
 
-	*elf = (struct op_elf){ .fd = fd };
+	*elf = (struct op_elf){ .fd = fd, .base = base };
 	if (fstat(fd, &status))
 		return op_error_errno("cannot read it");
-	elf->file_size = (uint64_t)status.st_size;
-	if (elf->file_size >= sizeof(bytes) && !op_read_at(fd, bytes, sizeof(bytes), 0))
+	elf->file_size = (uint64_t)status.st_size - OP_MIN(base, (uint64_t)status.st_size);
+	if (elf->file_size >= sizeof(bytes) && !op_read_at(fd, bytes, sizeof(bytes), base))
 		return op_error_errno("cannot read it");
 	if (elf->file_size < sizeof(bytes) || memcmp(bytes, ELFMAG, SELFMAG) != 0 ||
 	    (bytes[EI_CLASS] != ELFCLASS32 && bytes[EI_CLASS] != ELFCLASS64))

@@ -25,6 +25,7 @@ struct op_elf_section {
 
 struct op_elf {
 	int fd; /* borrowed */
+	uint64_t base; /* where in that it begins; every offset here counts from there */
 	uint64_t file_size;
 	uint16_t type, machine;
 	uint8_t address_size;
@@ -38,6 +39,8 @@ struct op_elf {
 
 /* Reads the program headers. Fails with ENOEXEC if the file is not ELF. `*elf` starts zeroed. */
 OP_MUST_CHECK struct op_error *op_elf_init(struct op_elf *elf, int fd);
+/* The same for one that lies within another file. Only the functions here know of its base. */
+OP_MUST_CHECK struct op_error *op_elf_init_at(struct op_elf *elf, int fd, uint64_t base);
 void op_elf_deinit(struct op_elf *elf);
 #define OP_AUTO_ELF OP_CLEANUP(op_elf_deinit) struct op_elf
 

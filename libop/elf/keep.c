@@ -11,6 +11,7 @@
 #include "libop/base/text.h"
 #include "libop/elf/debuglink.h"
 #include "libop/elf/extract.h"
+#include "libop/elf/identity.h"
 #include "libop/elf/inspect.h"
 #include "libop/elf/kallsyms.h"
 
@@ -166,7 +167,7 @@ static bool try_debug_file(struct keeping *keeping, const struct op_debuglink *l
 	OP_AUTO(op_error) *error = op_elf_init(&elf, fd);
 
 	if (error || !op_elf_load_sections(&elf) || op_elf_richness(&elf) < OP_RICHNESS_FULL ||
-	    !op_debuglink_matches(link, &elf))
+	    !op_debuglink_matches(link, &elf) || !op_elf_has_layout_of(&elf, keeping->image))
 		return false;
 	keeping->debug = (struct source){ elf, status };
 	elf = (struct op_elf){ 0 };

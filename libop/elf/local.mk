@@ -9,12 +9,16 @@ libop_a_SOURCES += \
 	libop/elf/frames.h \
 	libop/elf/golang.c \
 	libop/elf/golang.h \
+	libop/elf/identity.c \
+	libop/elf/identity.h \
 	libop/elf/inspect.c \
 	libop/elf/inspect.h \
 	libop/elf/kallsyms.c \
 	libop/elf/kallsyms.h \
 	libop/elf/keep.c \
 	libop/elf/keep.h \
+	libop/elf/member.c \
+	libop/elf/member.h \
 	libop/elf/needs.c \
 	libop/elf/needs.h \
 	libop/elf/plt.c \

@@ -1,6 +1,7 @@
 #include <errno.h>
 
 #include "libop/base/file.h"
+#include "libop/elf/identity.h"
 #include "libpp/symbol/advice.h"
 #include "libpp/symbol/private.h"
 
@@ -73,12 +74,36 @@ static bool has_files(const struct op_image *image)
 				  image->kind == OP_IMAGE_MODULE);
 }
 
+/* The same program may have run unstripped too, which gave it another id. */
+static void load_kept_of_twin(struct pp_binary *binary)
+{
+	if (!binary->finder.pack || binary->image.kind != OP_IMAGE_FILE)
+		return;
+	op_for_each (other, &binary->finder.pack->images) {
+		if (pp_tables_richness(&binary->kept) >= OP_RICHNESS_FULL)
+			return;
+		if (op_id_equal(&other->id, &binary->image.id) ||
+		    !op_images_share_code(&binary->image, other))
+			continue;
+
+		struct pp_tables twin = { 0 }, own = binary->kept;
+
+		pp_tables_load_kept(&twin, binary->finder.search, &other->id);
+		if (pp_tables_richness(&twin) >= OP_RICHNESS_FULL) {
+			binary->kept = twin;
+			twin = own;
+		}
+		pp_tables_deinit(&twin);
+	}
+}
+
 static void load_kept(struct pp_binary *binary)
 {
 	if (binary->kept_loaded || !has_files(&binary->image))
 		return;
 	binary->kept_loaded = true;
 	pp_tables_load_kept(&binary->kept, binary->finder.search, &binary->image.id);
+	load_kept_of_twin(binary);
 	if (!binary->kept.count)
 		pp_tables_load_running_kernel(&binary->kept, &binary->image);
 	if (binary->kept.count)

@@ -8,8 +8,10 @@
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libop/elf/extract.h"
+#include "libop/elf/identity.h"
 #include "libop/elf/inspect.h"
 #include "libop/elf/keep.h"
+#include "libop/elf/member.h"
 #include "libpp/symbol/debuginfod.h"
 
 #define MAX_WALKED_ENTRIES 500000
@@ -115,16 +117,6 @@ static bool same_id(const struct op_id *a, const struct op_id *b)
 	return a->size && b->size && !memcmp(a->bytes, b->bytes, sizeof(a->bytes));
 }
 
-static bool has_other_names(const struct op_image *image, const struct pp_file *file)
-{
-	if (image->kind != OP_IMAGE_FILE || same_id(&image->id, &image->build_id))
-		return false;
-
-	struct op_id found = op_file_named_id(file->elf.fd, &image->build_id);
-
-	return !same_id(&found, &image->build_id) && !same_id(&found, &image->id);
-}
-
 static bool is_the_image(const struct pp_finder *finder, struct pp_file *file, enum role role)
 {
 	const struct op_image *image = finder->image;
@@ -132,7 +124,9 @@ static bool is_the_image(const struct pp_finder *finder, struct pp_file *file, e
 
 	if (image->build_id.size)
 		return same_id(&found, &image->build_id) &&
-		       (role == ROLE_DEBUG || !has_other_names(image, file));
+		       (role == ROLE_DEBUG || role == ROLE_KEPT ?
+				op_elf_has_layout_of(&file->elf, image) :
+				op_elf_is_build_of(&file->elf, image));
 	/* Nothing identifies such a kernel, so only the user's word can. */
 	if (op_image_is_kernel(image))
 		return image->kind == OP_IMAGE_KERNEL && role == ROLE_IMAGE && pp_file_is_elf(file);
@@ -154,7 +148,8 @@ static struct op_error *check_file(struct pp_finder *finder, struct pp_file *fil
 	if (role == ROLE_KEPT && !finder->image->build_id.size)
 		return NULL;
 	if (is_the_image(finder, file, role) ||
-	    (role == ROLE_DEBUG && op_debuglink_matches(&finder->link, &file->elf)))
+	    (role == ROLE_DEBUG && op_debuglink_matches(&finder->link, &file->elf) &&
+	     op_elf_has_layout_of(&file->elf, finder->image)))
 		return NULL;
 	if (!pp_file_is_elf(file) && (finder->image->machine || op_image_is_kernel(finder->image)))
 		return op_error_new(ENOEXEC, "%s is not an ELF file", file->path);
@@ -301,20 +296,65 @@ static size_t vdso_size(const void *header)
 				     narrow->e_shoff + narrow->e_shnum * sizeof(Elf32_Shdr);
 }
 
+/* Takes the descriptor, of a file in memory. */
+static void consider_unnamed(struct pp_finder *finder, int fd)
+{
+	OP_AUTO_FREE char *path = op_asprintf("/proc/self/fd/%d", fd);
+	OP_AUTO(pp_file) *file = NULL;
+	OP_AUTO(op_error) *error = fd < 0 ? NULL : file_from_fd(path, fd, &file);
+
+	if (file && is_the_image(finder, file, ROLE_GUESS))
+		pp_finder_adopt(finder, op_steal(file));
+}
+
 static void consider_own_vdso(struct pp_finder *finder)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands it over as a number. */
 	const void *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
 	OP_AUTO_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
 
-	if (!vdso || fd < 0 || !op_write_all(fd, vdso, vdso_size(vdso)))
-		return;
-	OP_AUTO_FREE char *path = op_asprintf("/proc/self/fd/%d", fd);
-	OP_AUTO(pp_file) *file = NULL;
-	OP_AUTO(op_error) *error = file_from_fd(path, op_steal_fd(&fd), &file);
+	if (vdso && fd >= 0 && op_write_all(fd, vdso, vdso_size(vdso)))
+		consider_unnamed(finder, op_steal_fd(&fd));
+}
 
-	if (!error && is_the_image(finder, file, ROLE_GUESS))
-		pp_finder_adopt(finder, op_steal(file));
+/* Takes over `path`. */
+static void consider_members(struct pp_finder *finder, char *path, const char *wanted)
+{
+	OP_AUTO_FREE char *owned = path;
+	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, owned);
+	struct op_member member = { 0 };
+
+	while (fd >= 0 && !finder->code && op_member_next(fd, &member)) {
+		OP_AUTO_FREE char *name = op_member_name(fd, &member);
+
+		if (!strcmp(name, wanted))
+			consider_unnamed(finder, op_member_copy(fd, &member));
+	}
+}
+
+static void seek_in_container(struct pp_finder *finder)
+{
+	const char *name = finder->image->name, *separator = strstr(name, OP_MEMBER_SEPARATOR);
+
+	if (!separator)
+		return;
+
+	OP_AUTO_FREE char *path = op_strndup(name, (size_t)(separator - name));
+	const char *wanted = separator + strlen(OP_MEMBER_SEPARATOR);
+
+	op_for_each (folder, &finder->search->image_paths)
+		consider_members(finder, op_asprintf("%s/%s", *folder, op_basename(path)), wanted);
+	op_for_each (root, &finder->search->roots)
+		consider_members(finder, op_asprintf("%s/%s", *root, path), wanted);
+	consider_members(finder, op_steal(path), wanted);
+}
+
+/* Ids of one size that differ may still be those of a stripped and an unstripped copy. */
+static bool may_be_same_build(const struct op_image *image, const struct op_image *other)
+{
+	return op_id_equal(&other->id, &image->id) || op_images_share_code(image, other) ||
+	       (same_id(&other->build_id, &image->build_id) &&
+		(image->id.size != other->id.size || image->id.size <= 20));
 }
 
 static void seek_program(struct pp_finder *finder)
@@ -332,12 +372,12 @@ static void seek_program(struct pp_finder *finder)
 		return;
 	}
 	consider_under_roots(finder, image->name, ROLE_IMAGE);
+	seek_in_container(finder);
 	if (!finder->pack || (finder->code && !finder->link.build_id.size))
 		return;
 	/* The same build may have run under another path, and unstripped. */
 	op_for_each (other, &finder->pack->images)
-		if (other->kind == OP_IMAGE_FILE && (op_id_equal(&other->id, &image->id) ||
-						     same_id(&other->build_id, &image->build_id)))
+		if (other->kind == OP_IMAGE_FILE && may_be_same_build(image, other))
 			consider_under_roots(finder, other->name, ROLE_GUESS);
 }
 

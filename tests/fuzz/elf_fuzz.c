@@ -1,7 +1,9 @@
 /* All that the daemon reads of a profiled program's file to identify it and keep its symbols. */
 #include "libop/elf/debuglink.h"
 #include "libop/elf/extract.h"
+#include "libop/elf/identity.h"
 #include "libop/elf/inspect.h"
+#include "libop/elf/member.h"
 #include "tests/fuzz/symtab_fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -20,6 +22,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	op_elf_load_sections(&elf);
 	op_debuglink_read(&elf, &link);
 	op_debuglink_matches(&link, &elf);
+
+	struct op_image image = { .kind = OP_IMAGE_FILE, .build_id = info.build_id };
+	struct op_member member = { 0 };
+
+	image.id = op_elf_code_id(&elf, &info.build_id);
+	if (image.id.size && !op_elf_is_build_of(&elf, &image))
+		abort();
+	if (op_member_next(fd, &member) || op_member_holding(fd, size, size + 1, 0, &member))
+		free(op_member_name(fd, &member));
+	free(op_member_name(fd, &(struct op_member){ size }));
 	op_symtab_writer_init(&writer, -1, 1 << 22,
 			      &(struct op_symtab_header){ .richness = op_elf_richness(&elf) });
 	op_elf_extract(&elf, NULL, &writer);
