@@ -1,7 +1,7 @@
 # One Makefile for the whole tree. Each folder lists its own files in a local.mk.
 
 ACLOCAL_AMFLAGS = -I m4
-AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(srcdir) \
+AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(srcdir) $(SECCOMP_CFLAGS) \
 	-DOP_BINDIR='"$(bindir)"' -DOP_LIBDIR='"$(libdir)"' -DOP_SYSCONFDIR='"$(sysconfdir)"'
 AM_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections \
 	-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
@@ -10,7 +10,8 @@ AM_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections \
 # Every program is offered every library of its layers, and keeps only what it uses.
 AM_LDFLAGS = -Wl,--as-needed -Wl,--gc-sections
 
-OP_LIBS = libop.a $(POPT_LIBS) $(ELFUTILS_LIBS) $(ZSTD_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) -lm
+OP_LIBS = libop.a $(POPT_LIBS) $(ELFUTILS_LIBS) $(ZSTD_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) \
+	$(SECCOMP_LIBS) -lm
 OPD_LIBS = libopd.a $(OP_LIBS)
 PP_LIBS = libpp.a $(BFD_LIBS) $(OP_LIBS)
 PROBE_LIBS = libprobe.a libopd.a $(PP_LIBS) $(TRACEFS_LIBS)
@@ -43,6 +44,7 @@ endif
 
 include libop/base/local.mk
 include libop/cli/local.mk
+include libop/confine/local.mk
 include libop/store/local.mk
 include libop/elf/local.mk
 include libop/event/local.mk

@@ -2,7 +2,10 @@
 
 #include <errno.h>
 #include <libgen.h>
+#include <signal.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "libop/base/file.h"
 #include "libop/base/text.h"
@@ -29,7 +32,7 @@ struct op_error *op_output_create(const char *path, struct op_output **ret)
 	OP_AUTO(op_output) *output = op_new(struct op_output);
 	struct stat status;
 
-	output->unnamed_fd = -1;
+	output->unnamed_fd = output->folder_fd = output->finisher_fd = -1;
 	if (!path || !strcmp(path, "-")) {
 		output->stream = stdout;
 		*ret = op_steal(output);
@@ -55,15 +58,106 @@ struct op_error *op_output_create(const char *path, struct op_output **ret)
 	return NULL;
 }
 
+struct op_error *op_output_create_folder(const char *path, mode_t mode, struct op_output **ret)
+{
+	OP_AUTO(op_output) *output = NULL;
+
+	OP_TRY(op_output_create(NULL, &output));
+	output->path = op_strdup(path);
+	output->made_folder = access(path, F_OK) != 0;
+	OP_TRY(op_make_dirs(path, mode));
+	output->folder_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (output->folder_fd < 0)
+		return op_error_errno("cannot open the folder %s", path);
+	*ret = op_steal(output);
+	return NULL;
+}
+
+static void discard(const struct op_output *output)
+{
+	if (output->temporary_path)
+		unlink(output->temporary_path);
+	if (output->made_folder)
+		rmdir(output->path);
+}
+
+/* Returns an errno value. */
+static int put_in_place(const struct op_output *output)
+{
+	OP_AUTO_FREE char *handle = op_asprintf("/proc/self/fd/%d", output->unnamed_fd);
+
+	if (!output->temporary_path)
+		return 0;
+	if (output->unnamed_fd >= 0 &&
+	    linkat(AT_FDCWD, handle, AT_FDCWD, output->temporary_path, AT_SYMLINK_FOLLOW))
+		return errno;
+	return rename(output->temporary_path, output->path) ? errno : 0;
+}
+
+/* It outlives a command that is interrupted, to clear up after it. */
+static _Noreturn void finish_when_told(const struct op_output *output, int fd)
+{
+	sigset_t all;
+	char word;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+
+	int failure = read(fd, &word, 1) == 1 ? put_in_place(output) : ECANCELED;
+
+	if (failure)
+		discard(output);
+	send(fd, &failure, sizeof(failure), 0);
+	_exit(EXIT_SUCCESS);
+}
+
+struct op_error *op_output_delegate(struct op_output *output)
+{
+	int ends[2];
+
+	if (!output->temporary_path && !output->made_folder)
+		return NULL;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return op_error_errno("cannot prepare to write %s", output->path);
+
+	OP_AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+	pid_t child = fork();
+
+	if (child < 0)
+		return op_error_errno("cannot prepare to write %s", output->path);
+	if (!child) {
+		close(ours);
+		finish_when_told(output, theirs);
+	}
+	output->finisher_fd = op_steal_fd(&ours);
+	return NULL;
+}
+
+/* Returns an errno value, once the child has done it. */
+static int tell_finisher(struct op_output *output, bool commits)
+{
+	OP_AUTO_CLOSE int fd = op_steal_fd(&output->finisher_fd);
+	int failure = ECHILD;
+
+	if (commits)
+		send(fd, "", 1, MSG_NOSIGNAL);
+	shutdown(fd, SHUT_WR);
+	if (recv(fd, &failure, sizeof(failure), 0) > 0)
+		wait(NULL);
+	return failure;
+}
+
 void op_output_destroy(struct op_output *output)
 {
 	if (!output)
 		return;
-	if (output->stream && output->stream != stdout) {
+	if (output->stream && output->stream != stdout)
 		fclose(output->stream);
-		if (output->temporary_path)
-			unlink(output->temporary_path);
-	}
+	if (output->finisher_fd >= 0)
+		tell_finisher(output, false);
+	else if (output->stream)
+		discard(output);
+	op_cleanup_close(&output->folder_fd);
 	free(output->temporary_path);
 	free(output->path);
 	free(output);
@@ -71,20 +165,14 @@ void op_output_destroy(struct op_output *output)
 
 struct op_error *op_output_commit(struct op_output *output)
 {
-	const char *name = output->path ? output->path : "the standard output";
+	const char *name = output->stream != stdout ? output->path : "the standard output";
 
 	if (fflush(output->stream) != 0 || ferror(output->stream))
 		return op_error_errno("cannot write %s", name);
-	if (!output->temporary_path)
-		return NULL;
-	if (output->unnamed_fd >= 0) {
-		OP_AUTO_FREE char *handle = op_asprintf("/proc/self/fd/%d", output->unnamed_fd);
-
-		if (linkat(AT_FDCWD, handle, AT_FDCWD, output->temporary_path, AT_SYMLINK_FOLLOW))
-			return op_error_errno("cannot write %s", name);
-	}
-	if (rename(output->temporary_path, output->path) < 0)
+	errno = output->finisher_fd >= 0 ? tell_finisher(output, true) : put_in_place(output);
+	if (errno)
 		return op_error_errno("cannot write %s", name);
 	free(op_steal(output->temporary_path));
+	output->made_folder = false;
 	return NULL;
 }

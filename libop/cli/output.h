@@ -1,21 +1,34 @@
 /*
- * Where a command's result goes: standard output, or a file that appears whole or not at all.
- * A path that is not a regular file, such as /dev/stdout or a FIFO, is written in place.
+ * Where a command's result goes: standard output, a file that appears whole or not at all, or a
+ * folder. A path that is not a regular file, such as /dev/stdout or a FIFO, is written in place.
  */
 #ifndef OP_CLI_OUTPUT_H
 #define OP_CLI_OUTPUT_H
 
+#include <stdbool.h>
+
 #include "libop/base/error.h"
 
 struct op_output {
-	FILE *stream;
+	FILE *stream; /* standard output, for a folder */
 	char *path; /* NULL for standard output */
 	char *temporary_path; /* NULL when written in place */
 	int unnamed_fd; /* the file, while it has no name that a killed command would leave */
+	int folder_fd; /* or -1 */
+	bool made_folder;
+	int finisher_fd; /* see op_output_delegate(); or -1 */
 };
 
 /* `path` may be NULL or "-", for standard output. */
 OP_MUST_CHECK struct op_error *op_output_create(const char *path, struct op_output **ret);
+/* Makes the folder if it is missing. One that it made is removed if it is discarded while empty. */
+OP_MUST_CHECK struct op_error *op_output_create_folder(const char *path, mode_t mode,
+						       struct op_output **ret);
+/*
+ * For a command that is about to be confined, and could then touch nothing beside its output:
+ * leaves committing and discarding to a child process, which reads nothing but the word to do so.
+ */
+OP_MUST_CHECK struct op_error *op_output_delegate(struct op_output *output);
 /* Reports any failed write, and puts the file in its place. */
 OP_MUST_CHECK struct op_error *op_output_commit(struct op_output *output);
 /* Discards what was not committed. */

@@ -333,8 +333,6 @@ static struct op_error *open_folder(struct archive *archive, const char *folder)
 	OP_AUTO_FREE char *session_dir = op_asprintf("%s" OP_DEFAULT_SESSION_DIR, folder);
 
 	OP_TRY(pp_tree_init(&archive->tree, folder, PRIVATE_FILE));
-	if (fchmod(archive->tree.fd, PRIVATE_FILE | S_IXUSR) < 0)
-		return op_error_errno("cannot make %s private", folder);
 	return op_writer_create(&(struct op_writer_options){ .session_dir = session_dir,
 							     .notifier = archive->notifier },
 				&archive->writer);
@@ -383,7 +381,6 @@ struct op_error *pp_archive_write(const struct pp_profile *profile,
 	if (!options->folder)
 		return fill(profile, options);
 	OP_TRY(pp_archive_check_folder(options->folder));
-	bool existed = access(options->folder, F_OK) == 0;
 	struct op_error *error = fill(profile, options);
 
 	if (!error)
@@ -393,7 +390,5 @@ struct op_error *pp_archive_write(const struct pp_profile *profile,
 	op_error_destroy(op_list_dir(fd, ".", &made));
 	op_for_each (name, &made)
 		op_error_destroy(op_remove_tree(fd, *name));
-	if (!existed)
-		rmdir(options->folder);
 	return error;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "config.h"
+#include "libop/base/file.h"
 
 #ifdef HAVE_DEBUGINFOD
 #include <elfutils/debuginfod.h>
@@ -53,6 +54,32 @@ char *pp_debuginfod_fetch(const struct op_id *build_id, enum pp_debuginfod_file 
 	return path;
 }
 
+/* The library does not tell where it is; debuginfod-client-config(7) does. */
+static char *cache_path(void)
+{
+	const char *given = getenv("DEBUGINFOD_CACHE_PATH"), *caches = getenv("XDG_CACHE_HOME");
+	const char *home = getenv("HOME") ?: "/";
+	OP_AUTO_FREE char *old = op_asprintf("%s/.debuginfod_client_cache", home);
+
+	if (given)
+		return op_strdup(given);
+	if (access(old, F_OK) == 0)
+		return op_steal(old);
+	return caches && *caches ? op_asprintf("%s/debuginfod_client", caches) :
+				   op_asprintf("%s/.cache/debuginfod_client", home);
+}
+
+int pp_debuginfod_open_cache(void)
+{
+	if (!has_servers())
+		return -1;
+
+	OP_AUTO_FREE char *path = cache_path();
+
+	op_error_destroy(op_make_dirs(path, 0700));
+	return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
 const char *pp_debuginfod_advice(void)
 {
 	if (!has_servers())
@@ -69,6 +96,11 @@ char *pp_debuginfod_fetch(const struct op_id *build_id, enum pp_debuginfod_file 
 	(void)build_id;
 	(void)which;
 	return NULL;
+}
+
+int pp_debuginfod_open_cache(void)
+{
+	return -1;
 }
 
 const char *pp_debuginfod_advice(void)

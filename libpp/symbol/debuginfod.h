@@ -13,6 +13,8 @@ enum pp_debuginfod_file { PP_DEBUGINFOD_DEBUG, PP_DEBUGINFOD_CODE };
  */
 char *pp_debuginfod_fetch(const struct op_id *build_id, enum pp_debuginfod_file which,
 			  int *ret_failure);
+/* Makes and opens the client's cache, for a process that is to be confined; -1 with no servers. */
+int pp_debuginfod_open_cache(void);
 /* What the user could do to make that work, or NULL if servers are asked already. */
 const char *pp_debuginfod_advice(void);
 

@@ -1,5 +1,7 @@
 noinst_LIBRARIES += libreading.a
 libreading_a_SOURCES = \
+	opreport/common/confine.c \
+	opreport/common/confine.h \
 	opreport/common/reading.c \
 	opreport/common/reading.h \
 	opreport/common/server.c \

@@ -1,5 +1,6 @@
 /* opannotate: shows sources and assembly with their counts. */
 #include "libop/cli/output.h"
+#include "opreport/common/confine.h"
 #include "opreport/opannotate/request.h"
 
 /* More would push the code off any screen. */
@@ -16,7 +17,10 @@ static struct op_error *run(int argc, char **argv)
 	reading->options.detail = OP_DETAIL_OFFSETS;
 	reading->options.max_columns = MAX_COLUMNS;
 	reading->options.names.lines = !request.view.assembly;
-	OP_TRY(op_output_create(NULL, &output));
+	OP_TRY(request.view.output_dir ?
+		       op_output_create_folder(request.view.output_dir, 0777, &output) :
+		       op_output_create(NULL, &output));
+	OP_TRY(op_reading_confine(reading, output));
 	OP_TRY(op_reading_load(reading, &profile));
 	OP_AUTO(pp_annotator) *annotator =
 		pp_annotator_create(profile, &reading->options, &request.annotator);

@@ -1,7 +1,10 @@
 /* oparchive: copies chosen samples, and the files behind them, to a folder of their own. */
+#include <sys/stat.h>
+
 #include "libop/base/text.h"
 #include "libop/cli/output.h"
 #include "libpp/annotate/archive.h"
+#include "opreport/common/confine.h"
 #include "opreport/common/reading.h"
 
 enum option { OUTPUT = 1, LIST, SOURCES, SEARCH_DIRS, BASE_DIRS };
@@ -72,7 +75,11 @@ static struct op_error *run(int argc, char **argv)
 	request.load = &reading->options;
 	reading->options.window_ns = 0;
 	reading->options.merge |= PP_MERGE_TASKS;
-	OP_TRY(op_output_create(NULL, &output));
+	OP_TRY(request.folder ? op_output_create_folder(request.folder, S_IRWXU, &output) :
+				op_output_create(NULL, &output));
+	if (request.folder && fchmod(output->folder_fd, S_IRWXU) < 0)
+		return op_error_errno("cannot make %s private", request.folder);
+	OP_TRY(op_reading_confine(reading, output));
 	OP_TRY(op_reading_load(reading, &profile));
 	OP_TRY(pp_archive_write(profile, &request));
 	return op_output_commit(output);

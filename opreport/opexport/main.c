@@ -3,6 +3,7 @@
 
 #include "libop/cli/output.h"
 #include "libpp/export/export.h"
+#include "opreport/common/confine.h"
 #include "opreport/opexport/send.h"
 
 enum option { FORMAT = 1, OUTPUT, WEIGHT };
@@ -79,6 +80,7 @@ static struct op_error *write_file(const struct request *request, struct op_read
 		return op_error_new(
 			EINVAL,
 			"this format is binary, and the output is a terminal; use -o FILE or a pipe");
+	OP_TRY(op_reading_confine(reading, output));
 	reading->options.merge |= PP_MERGE_TASKS;
 	reading->options.detail = format->detail;
 	reading->options.names.lines = format->needs_lines;

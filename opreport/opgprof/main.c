@@ -1,6 +1,7 @@
 /* opgprof: writes one binary's samples for gprof. */
 #include "libop/cli/output.h"
 #include "libpp/annotate/gmon.h"
+#include "opreport/common/confine.h"
 #include "opreport/common/reading.h"
 
 enum option { OUTPUT = 1, THRESHOLD };
@@ -38,6 +39,7 @@ static struct op_error *run(int argc, char **argv)
 	OP_TRY(op_reading_create(argc, argv, &command, &reading));
 	reading->options.merge |= PP_MERGE_TASKS | PP_MERGE_UNIT_MASK;
 	OP_TRY(op_output_create(request.path, &output));
+	OP_TRY(op_reading_confine(reading, output));
 	OP_TRY(op_reading_load(reading, &profile));
 	OP_TRY(pp_gmon_write(profile,
 			     &(struct pp_gmon_options){ &reading->query.spec, &reading->options,

@@ -3,6 +3,7 @@
 #include "libpp/fleet/source.h"
 #include "libpp/query/sides.h"
 #include "libpp/query/timeline.h"
+#include "opreport/common/confine.h"
 #include "opreport/opreport/request.h"
 
 static struct op_error *choose_interval(struct opreport_request *request,
@@ -66,9 +67,10 @@ static struct op_error *run(int argc, char **argv)
 	OP_AUTO(pp_pairing) *pairing = NULL;
 
 	OP_TRY(opreport_request_parse(argc, argv, &request, &reading));
+	OP_TRY(op_output_create(request.output_path, &output));
+	OP_TRY(op_reading_confine(reading, output));
 	if (reading->server.url)
 		OP_TRY(open_fleet(&request.view, reading, &fleet));
-	OP_TRY(op_output_create(request.output_path, &output));
 	if (request.view.kind == PP_REPORT_TIMELINE)
 		OP_TRY(choose_interval(&request, reading));
 	if (request.view.differential) {

@@ -21,6 +21,7 @@ links_none() {
 @test "each part of libop includes only the parts below it" {
 	includes_only libop/base
 	includes_only libop/cli libop/base
+	includes_only libop/confine libop/base
 	includes_only libop/store libop/base
 	includes_only libop/elf libop/base libop/store
 	includes_only libop/event libop/base libop/store events
