@@ -86,6 +86,9 @@ static void add_stacks(struct perf_event_attr *attr, const struct opd_sampler_op
 		return;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attr->sample_regs_user = machine->regs_mask;
+	if (attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
+	    attr->type != PERF_TYPE_BREAKPOINT)
+		attr->sample_regs_user |= machine->extended_regs_mask;
 	attr->sample_stack_user = OP_MIN((size + 7) & ~7U, OPD_MAX_STACK_SIZE);
 }
 

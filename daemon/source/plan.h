@@ -33,6 +33,7 @@ struct opd_machine {
 	size_t page_size;
 	uint16_t max_callchain;
 	uint64_t regs_mask; /* 0 where stacks cannot be unwound from a copy */
+	uint64_t extended_regs_mask; /* more, which the kernel refuses to its software events */
 	bool knows_idle_routines; /* so the pipeline can tell idling from an idle CPU's work */
 	bool may_watch_cpus; /* for a command or a process too */
 };

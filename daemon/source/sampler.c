@@ -110,6 +110,21 @@ static struct op_error *attach_to_family(struct opd_sampler *sampler, struct opd
 	return attach(sampler, &machine);
 }
 
+/* A register that the kernel or the CPU lacks gives EINVAL; one that only this event does, not. */
+static uint64_t probe_extended_regs(void)
+{
+	struct perf_event_attr attr = opd_tracking_attr(&(struct opd_features){ 0 });
+
+	attr.sample_type |= PERF_SAMPLE_REGS_USER;
+	attr.sample_regs_user = opd_unwind_extended_regs_mask();
+	if (!attr.sample_regs_user)
+		return 0;
+
+	OP_AUTO_CLOSE int fd = op_perf_open(&attr, (struct op_perf_scope){ .cpu = -1 });
+
+	return fd >= 0 || errno == EOPNOTSUPP ? attr.sample_regs_user : 0;
+}
+
 static struct op_error *open_events(struct opd_sampler *sampler)
 {
 	long max_callchain = op_perf_setting("max_stack", DEFAULT_MAX_CALLCHAIN);
@@ -120,6 +135,7 @@ static struct op_error *open_events(struct opd_sampler *sampler)
 		.page_size = (size_t)sysconf(_SC_PAGESIZE),
 		.max_callchain = (uint16_t)OP_MIN(max_callchain, OPD_MAX_STACK_DEPTH),
 		.regs_mask = opd_unwind_regs_mask(),
+		.extended_regs_mask = probe_extended_regs(),
 		.knows_idle_routines = opd_target_has_idle_task(&sampler->options.target,
 								sampler->open.cgroup_fd) &&
 				       opd_pipeline_find_idle_routines(sampler->pipeline),

@@ -354,10 +354,14 @@ static bool reach(struct opd_text *text, uint64_t start, uint64_t pc, bool is_gu
 	begin(&search, text, start);
 	while (take_path(&search, ret)) {
 		while (ret->pc != pc && fetch(&search, ret, &insn)) {
-			if (is_guess && ((insn.control == OPD_CALLS && !can_call(arch, ret)) ||
-					 is_below(first_sp, ret->regs[arch->sp])))
+			bool is_wrong =
+				is_guess && ((insn.control == OPD_CALLS && !can_call(arch, ret)) ||
+					     is_below(first_sp, ret->regs[arch->sp]));
+
+			if (is_wrong && !ret->may_have_strayed)
 				return false;
-			if ((insn.control == OPD_JUMPS_INDIRECTLY && ret->has_just_popped) ||
+			if (is_wrong ||
+			    (insn.control == OPD_JUMPS_INDIRECTLY && ret->has_just_popped) ||
 			    !run(&search, ret, &insn))
 				break;
 		}

@@ -120,9 +120,10 @@ static enum opd_rule_kind kind_of_switch(const char *name, const struct opd_arch
 
 /* The table is pairs: a change of the size, and the instructions for which that holds. -1 if none.
  */
-static int64_t frame_size_at(struct op_cursor sizes, uint64_t quantum, uint64_t offset)
+static int64_t frame_size_at(struct op_cursor sizes, uint64_t quantum, uint64_t offset,
+			     bool *ret_makes_frame)
 {
-	int64_t size = -1;
+	int64_t size = -1, found = -1;
 
 	for (uint64_t end = 0; !sizes.failed;) {
 		int32_t change = (int32_t)op_cursor_zigzag(&sizes);
@@ -131,10 +132,11 @@ static int64_t frame_size_at(struct op_cursor sizes, uint64_t quantum, uint64_t 
 			break;
 		size += change;
 		end += op_cursor_varint(&sizes) * quantum;
-		if (offset < end && !sizes.failed)
-			return size;
+		if (found < 0 && offset < end && !sizes.failed)
+			found = size;
+		*ret_makes_frame |= size > 0;
 	}
-	return -1;
+	return found;
 }
 
 bool opd_go_decode(const struct op_elf *elf, const struct op_go_table *table,
@@ -142,6 +144,7 @@ bool opd_go_decode(const struct op_elf *elf, const struct op_go_table *table,
 		   uint64_t elf_vaddr, struct opd_rule_draft *ret)
 {
 	OP_AUTO_BUF buffer = { 0 };
+	bool makes_frame = false;
 
 	if (!function->sizes_offset)
 		return false;
@@ -149,7 +152,7 @@ bool opd_go_decode(const struct op_elf *elf, const struct op_go_table *table,
 	int64_t size =
 		frame_size_at(read_part(elf, table, table->values_offset + function->sizes_offset,
 					MAX_FRAME_SIZES_BYTES, &buffer),
-			      table->quantum, elf_vaddr - function->start_vaddr);
+			      table->quantum, elf_vaddr - function->start_vaddr, &makes_frame);
 
 	if (size < 0 || size > INT32_MAX / 2)
 		return false;
@@ -163,7 +166,8 @@ bool opd_go_decode(const struct op_elf *elf, const struct op_go_table *table,
 	ret->rule.has_frame_record = size && arch->word_size == 8;
 	if (function->flags & FLAG_TOP_FRAME)
 		ret->rule.kind = OPD_RULE_ROOT;
-	else if (function->flags & FLAG_WRITES_SP)
+	/* Before it makes its frame, and after it leaves it, it is on its caller's stack. */
+	else if (function->flags & FLAG_WRITES_SP && (size || !makes_frame))
 		ret->rule.kind = kind_of_switch(name_of(elf, table, function, &buffer), arch,
 						ret->rule.has_frame_record);
 	return true;

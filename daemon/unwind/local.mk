@@ -33,3 +33,5 @@ libopd_a_SOURCES += \
 	daemon/unwind/unwinder.c \
 	daemon/unwind/unwinder.h \
 	daemon/unwind/walk.h
+unit_tests += \
+	tests/replay/flow_test

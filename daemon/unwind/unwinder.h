@@ -9,11 +9,6 @@
 #include "daemon/unwind/rules.h"
 #include "libop/store/account.h"
 
-/* The account counts these together. */
-#define OP_STACK_ABSENT_PAGE OP_STACK_BAD_FRAME
-#define OP_STACK_SWITCHED OP_STACK_BAD_FRAME
-#define OP_STACK_SKID OP_STACK_BAD_FRAME
-
 struct opd_native_frame {
 	uint64_t runtime_addr; /* within the instruction that was running or calling */
 	/*

@@ -51,6 +51,9 @@ enum op_counter_class {
 	X(OP_STACK_BAD_FRAME, 506, "stack.bad_frame", "a frame that could not be right")           \
 	X(OP_STACK_NO_USER_STATE, 507, "stack.no_user_state", "the kernel gave no user stack")     \
 	X(OP_STACK_SHED, 508, "stack.shed", "shed under overload")                                 \
+	X(OP_STACK_ABSENT_PAGE, 509, "stack.absent_page", "the copy stopped at an untouched page") \
+	X(OP_STACK_SWITCHED, 510, "stack.switched", "its callers are on another stack")            \
+	X(OP_STACK_SKID, 511, "stack.skid", "the code had moved on by the interrupt")              \
 	X(OP_RECORDS_LOST, 600, "records.lost", "process and mapping records lost to a full ring") \
 	X(OP_RECORDS_MALFORMED, 601, "records.malformed", "other records that could not be read")  \
 	X(OP_THROTTLES, 602, "throttles", "times that the kernel throttled the event")             \

@@ -20,9 +20,9 @@
 #define KEEP __attribute__((noinline, used))
 /* After a call, so that it is no tail call. */
 #define STAY() __asm__ volatile("" ::: "memory")
-#define FUNCTION(name, body) \
-	__asm__(".text; .p2align 4; .globl " #name "; .type " #name ", %function; " #name ": " body \
-		"; .size " #name ", . - " #name)
+#define FUNCTION(name, body)                                                              \
+	__asm__(".text; .p2align 4; .globl " #name "; .type " #name ", %function; " #name \
+		": " body "; .size " #name ", . - " #name)
 
 enum { TURNS = 1000000, STACK_SIZE = 1 << 16 };
 
@@ -31,10 +31,11 @@ void enter_with_zero(void *top, void (*function)(void));
 void enter_by_call(void *top, void (*function)(void));
 
 #ifdef __aarch64__
-FUNCTION(shares_rule, ".cfi_startproc; stp x29, x30, [sp, #-32]!; .cfi_def_cfa_offset 32;"
-		      ".cfi_offset 29, -32; .cfi_offset 30, -24; bl 1f; ldp x29, x30, [sp], #32; ret;"
-		      "1: stp xzr, xzr, [sp, #-16]!; 2: subs x0, x0, #1; b.ne 2b; add sp, sp, #16; ret;"
-		      ".cfi_endproc");
+FUNCTION(shares_rule,
+	 ".cfi_startproc; stp x29, x30, [sp, #-32]!; .cfi_def_cfa_offset 32;"
+	 ".cfi_offset 29, -32; .cfi_offset 30, -24; bl 1f; ldp x29, x30, [sp], #32; ret;"
+	 "1: stp xzr, xzr, [sp, #-16]!; 2: subs x0, x0, #1; b.ne 2b; add sp, sp, #16; ret;"
+	 ".cfi_endproc");
 FUNCTION(counts, ".cfi_startproc; 1: subs x0, x0, #1; b.ne 1b; ret; .cfi_endproc");
 FUNCTION(uses_scratch, ".cfi_startproc; str x30, [sp, #-16]!; mov x9, sp; .cfi_def_cfa 9, 16;"
 		       ".cfi_offset 30, -16; sub x10, sp, #64; and sp, x10, #-64; bl counts;"
