@@ -96,7 +96,7 @@ static unsigned deeds_under(struct op_confinement *confinement)
 	struct scene scene = { outside, .tcp = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } },
 			       .local.sun_family = AF_UNIX };
 	unsigned done = 0;
-	int results[2], status;
+	int results[2] = { -1, -1 }, status;
 
 	snprintf(scene.local.sun_path, sizeof(scene.local.sun_path), "%s/socket", dir);
 	assert_true(!mkdir(inside, 0700) && !pipe(results));
