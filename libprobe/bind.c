@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "libprobe/calls.h"
 #include "libprobe/code.h"
 
 #define PRIVILEGE "root, or CAP_SYS_ADMIN"
@@ -72,9 +73,7 @@ static void move_past_prologue(const struct pr_binder *binder, struct pr_place *
 static struct op_error *check_place(const struct pr_plan *plan, const struct pr_place *place)
 {
 	if (!plan->is_privileged && place->kind == PR_PLACE_RETURN)
-		return op_error_new(
-			EPERM, "%s needs " PRIVILEGE ", since the function ends in a tail call",
-			place->label);
+		return op_error_new(EPERM, "%s needs " PRIVILEGE ", for a uretprobe", place->label);
 	if (!plan->is_privileged && place->semaphore)
 		return op_error_new(EPERM, "%s needs " PRIVILEGE ", to raise its semaphore",
 				    place->label);
@@ -104,21 +103,29 @@ static void read_caller(struct pr_site *site)
 		op_vec_push(&site->fetches, fetch);
 }
 
+static enum pr_site_kind site_kind(const struct pr_place *place)
+{
+	if (place->entry)
+		return place->kind == PR_PLACE_EXIT ? PR_SITE_CALL_END : PR_SITE_CALL_BEGIN;
+	if (place->kind == PR_PLACE_TRACEPOINT)
+		return PR_SITE_TRACEPOINT;
+	return place->kind == PR_PLACE_RETURN ? PR_SITE_RETURN : PR_SITE_CODE;
+}
+
 static struct op_error *site_of(struct pr_binder *binder, const struct pr_place *place,
 				struct pr_site **ret)
 {
 	struct pr_plan *plan = binder->plan;
 	struct pr_site site = {
 		.id = (uint32_t)plan->sites.count,
-		.kind = place->kind == PR_PLACE_TRACEPOINT ? PR_SITE_TRACEPOINT :
-			place->kind == PR_PLACE_RETURN	   ? PR_SITE_RETURN :
-							     PR_SITE_CODE,
+		.kind = site_kind(place),
 		.image = place->image,
 		.address = place->address,
+		.entry = place->entry,
 		.was_mapped = place->image->is_kernel,
 	};
 	struct pr_site_key *key =
-		op_table_row(&binder->sites, site, { site.address, site.kind, NULL });
+		op_table_row(&binder->sites, site, { site.address, site.kind, site.entry, NULL });
 
 	if (!key->site) {
 		if (site.id == PR_MAX_SITES)
@@ -130,6 +137,8 @@ static struct op_error *site_of(struct pr_binder *binder, const struct pr_place 
 			return op_error_new(ENOEXEC, "%s does not hold the code of %s",
 					    site.image->path, place->label);
 		read_caller(&site);
+		if (site.entry)
+			pr_calls_add_fetches(&site);
 		key->site = op_memdup(&site, sizeof(site));
 		op_vec_push(&plan->sites, key->site);
 	}
@@ -284,6 +293,19 @@ static struct op_error *bind_filter(struct binding_work *work, struct pr_site *s
 	return op_error_prefix(pr_filter_check(filter, types), "at %s", binding->place.label);
 }
 
+/* Its binding only brings the site's records to the channel, and never takes a hit. */
+static struct op_error *bind_call_begin(struct pr_binder *binder, uint32_t channel,
+					struct pr_place place)
+{
+	struct pr_site *site;
+
+	place.kind = PR_PLACE_ENTRY;
+	place.address = place.entry;
+	OP_TRY(site_of(binder, &place, &site));
+	binding_of(site, &place, channel);
+	return NULL;
+}
+
 static struct op_error *bind_place(struct binding_work *work, struct pr_probe *probe,
 				   struct pr_place place)
 {
@@ -291,6 +313,8 @@ static struct op_error *bind_place(struct binding_work *work, struct pr_probe *p
 
 	move_past_prologue(work->binder, &place);
 	OP_TRY(check_place(work->binder->plan, &place));
+	if (place.entry)
+		OP_TRY(bind_call_begin(work->binder, probe->channel, place));
 	OP_TRY(site_of(work->binder, &place, &site));
 	op_vec_push(&probe->sites, site->id);
 

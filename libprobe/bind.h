@@ -5,7 +5,7 @@
 #include "libprobe/plan.h"
 
 struct pr_site_key {
-	uint64_t address, kind;
+	uint64_t address, kind, entry;
 	struct pr_site *site;
 };
 

@@ -129,6 +129,11 @@ bool pr_bpf_map_put(int map_fd, uint32_t key, const void *value)
 	return use_element(BPF_MAP_UPDATE_ELEM, map_fd, key, value);
 }
 
+void pr_bpf_map_delete(int map_fd, uint32_t key)
+{
+	use_element(BPF_MAP_DELETE_ELEM, map_fd, key, NULL);
+}
+
 bool pr_bpf_map_get(int map_fd, uint32_t key, void *ret)
 {
 	return use_element(BPF_MAP_LOOKUP_ELEM, map_fd, key, ret);

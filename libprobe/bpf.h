@@ -39,6 +39,7 @@ void pr_bpf_land_all(struct pr_bpf_code *code, struct op_u32_vec *jumps);
 int pr_bpf_map_create(enum bpf_map_type type, uint32_t key_size, uint32_t value_size,
 		      uint32_t capacity);
 bool pr_bpf_map_put(int map_fd, uint32_t key, const void *value);
+void pr_bpf_map_delete(int map_fd, uint32_t key);
 bool pr_bpf_map_get(int map_fd, uint32_t key, void *ret);
 
 struct pr_bpf_kind {

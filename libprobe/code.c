@@ -5,7 +5,7 @@
 #include "libop/base/text.h"
 #include "libpp/annotate/disassembler.h"
 
-enum { MAX_FUNCTION_SIZE = 4 << 20, MAX_PARTS = 8 };
+enum { MAX_FUNCTION_SIZE = 4 << 20, MAX_PARTS = 64 };
 
 enum flow { PLAIN, RETURNS, JUMPS, JUMPS_INDIRECTLY };
 
@@ -79,10 +79,11 @@ static bool has_frame(struct pr_image *image, uint64_t address)
 struct parts {
 	const struct pr_function *items[MAX_PARTS];
 	size_t count;
+	bool has_tail_call;
 };
 
-/* Whether a jump stays within the function, whose parts it may add to. */
-static bool stays(struct pr_image *image, const struct instruction *jump, struct parts *parts)
+/* Adds the code that a jump leads to. False if that cannot be known. */
+static bool follow(struct pr_image *image, const struct instruction *jump, struct parts *parts)
 {
 	if (jump->flow == JUMPS_INDIRECTLY)
 		return has_frame(image, jump->address);
@@ -92,30 +93,32 @@ static bool stays(struct pr_image *image, const struct instruction *jump, struct
 	for (size_t i = 0; i < parts->count; i++)
 		if (parts->items[i] == part)
 			return true;
-	if (!part || parts->count == MAX_PARTS ||
-	    (part->role != PR_COLD && (part->name || !has_frame(image, jump->address))))
+	if (!part || parts->count == MAX_PARTS || part->role >= PR_CHOOSER)
 		return false;
+	/* In stripped code, a cold part is known by being entered with a frame. */
+	parts->has_tail_call |=
+		part->role != PR_COLD && (part->name || !has_frame(image, jump->address));
 	parts->items[parts->count++] = part;
 	return true;
 }
 
-bool pr_code_exits(struct pr_image *image, const struct pr_function *function,
-		   struct op_u64_vec *ret)
+enum pr_exits pr_code_exits(struct pr_image *image, const struct pr_function *function,
+			    struct op_u64_vec *ret)
 {
-	struct parts parts = { { function }, 1 };
+	struct parts parts = { { function }, 1, false };
 
 	for (size_t i = 0; i < parts.count; i++) {
 		OP_AUTO_FREE struct instructions code = { 0 };
 
 		if (!decode(image, parts.items[i], &code))
-			return false;
+			return PR_EXITS_UNKNOWN;
 		op_for_each (instruction, &code)
 			if (instruction->flow == RETURNS)
 				op_vec_push(ret, instruction->address);
-			else if (instruction->flow != PLAIN && !stays(image, instruction, &parts))
-				return false;
+			else if (instruction->flow != PLAIN && !follow(image, instruction, &parts))
+				return PR_EXITS_UNKNOWN;
 	}
-	return ret->count;
+	return parts.has_tail_call ? PR_EXITS_SHARED : PR_EXITS_OWN;
 }
 
 bool pr_code_is_boundary(struct pr_image *image, uint64_t address)

@@ -8,12 +8,15 @@
 
 #include "libprobe/image.h"
 
-/*
- * Appends the addresses of the function's return instructions. False if it may leave in another
- * way, by a tail call for one, or cannot be decoded.
- */
-bool pr_code_exits(struct pr_image *image, const struct pr_function *function,
-		   struct op_u64_vec *ret);
+enum pr_exits {
+	PR_EXITS_OWN,
+	PR_EXITS_SHARED, /* some are those of functions that it jumps to, which others may call */
+	PR_EXITS_UNKNOWN, /* it may leave through a pointer or the PLT, or cannot be decoded */
+};
+
+/* Appends the addresses of the return instructions that end a call, following tail calls. */
+enum pr_exits pr_code_exits(struct pr_image *image, const struct pr_function *function,
+			    struct op_u64_vec *ret);
 /* False only if the address is known to lie inside an instruction. */
 bool pr_code_is_boundary(struct pr_image *image, uint64_t address);
 /* Whether the function that holds the address has a jump to it, or to anywhere before it. */

@@ -156,8 +156,8 @@ static void look_at(struct pr_follower *follower, struct process *process)
 	OP_AUTO_FREE struct pr_breakpoint_vec wanted = { 0 };
 
 	if (!opd_linux_host.snapshot(NULL, process->pid, &now) || !now.mappings.count) {
-		follower->latecomers +=
-			!options->is_held && !process->armed.count && options->traps;
+		follower->latecomers += follower->has_started && !options->is_held &&
+					!process->armed.count && options->traps;
 		forget(follower, process);
 		return;
 	}
@@ -230,6 +230,15 @@ static void scan_everywhere(struct pr_follower *follower)
 	}
 }
 
+static void mark_family(struct pr_follower *follower)
+{
+	OP_AUTO_FREE struct op_u32_vec pids = { 0 };
+
+	opd_target_processes(&follower->options.target, &pids);
+	op_for_each (pid, &pids)
+		mark_changed(follower, (int32_t)*pid);
+}
+
 struct op_error *pr_follower_start(struct pr_follower *follower)
 {
 	const struct pr_follower_options *options = &follower->options;
@@ -240,7 +249,7 @@ struct op_error *pr_follower_start(struct pr_follower *follower)
 	if (options->plan->has_files && !opd_target_is_tasks(&options->target))
 		scan_everywhere(follower);
 	else if (options->plan->has_files && !is_command)
-		mark_changed(follower, options->target.pid);
+		mark_family(follower);
 	else if (options->plan->has_files && !options->is_held && options->traps)
 		arm_all_files(follower, mark_changed(follower, options->target.pid));
 	/* Until its exec, a command is a copy of this program. */

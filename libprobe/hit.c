@@ -5,6 +5,7 @@
 void pr_hit_reader_deinit(struct pr_hit_reader *reader)
 {
 	pr_spaces_deinit(&reader->spaces);
+	pr_calls_deinit(&reader->calls);
 	op_vec_deinit(&reader->routes);
 	op_vec_deinit(&reader->frames);
 	op_table_deinit(&reader->images);
@@ -145,6 +146,9 @@ static bool take_sample(void *context, const struct opd_observed *sample)
 		read_from_record(reader, route.site, record, slots, texts);
 	else
 		reader->unread += read_from_sample(route.site, &record->sample, slots);
+	if (route.site->entry &&
+	    !pr_calls_match(&reader->calls, route.site, route.channel, record->tid, slots))
+		return false;
 	set_facts(&hit, slots);
 	op_for_each (binding, &route.site->bindings) {
 		if (binding->channel != route.channel ||

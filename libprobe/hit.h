@@ -4,6 +4,7 @@
 #define PR_HIT_H
 
 #include "daemon/pipeline.h"
+#include "libprobe/calls.h"
 #include "libprobe/spaces.h"
 
 struct pr_frame {
@@ -51,6 +52,7 @@ struct pr_hit_reader {
 
 	uint64_t unread; /* values that lay outside what came with a breakpoint's sample */
 	struct pr_spaces spaces;
+	struct pr_calls calls;
 	OP_VEC(struct pr_route) routes; /* by stream */
 	OP_VEC(struct pr_frame) frames;
 	OP_TABLE(struct pr_known_image) images;

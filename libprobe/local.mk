@@ -9,6 +9,8 @@ libprobe_a_SOURCES += \
 	libprobe/bpf.h \
 	libprobe/breakpoints.c \
 	libprobe/breakpoints.h \
+	libprobe/calls.c \
+	libprobe/calls.h \
 	libprobe/catalog.c \
 	libprobe/catalog.h \
 	libprobe/closer.c \
@@ -49,6 +51,8 @@ libprobe_a_SOURCES += \
 	libprobe/spec.h \
 	libprobe/suggest.c \
 	libprobe/suggest.h \
+	libprobe/survivors.c \
+	libprobe/survivors.h \
 	libprobe/tracepoint.c \
 	libprobe/tracepoint.h \
 	libprobe/tracer.c \

@@ -127,27 +127,40 @@ static void skip_stack_checks(const struct search *search)
 						 place->address;
 }
 
+/* Fails with ENOTSUP if the function's returns cannot be probed without harm to the program. */
 static struct op_error *add_returns(const struct search *search, struct pr_place place)
 {
 	struct pr_image *image = search->image;
 	const struct pr_function *symbol = pr_image_function_at(image, place.address);
 	OP_AUTO_FREE struct op_u64_vec exits = { 0 };
+	enum pr_exits kind = !image->is_kernel && symbol ? pr_code_exits(image, symbol, &exits) :
+							   PR_EXITS_UNKNOWN;
 
-	if (!image->is_kernel && symbol && pr_code_exits(image, symbol, &exits)) {
-		place.kind = PR_PLACE_EXIT;
-		op_for_each (address, &exits) {
-			place.address = *address;
-			add_place(search, place, "%s%%return", place.function);
-		}
-		return NULL;
-	}
-	if (!image->is_kernel && op_elf_section_named(&image->elf, ".go.buildinfo"))
+	if (kind != PR_EXITS_OWN && op_elf_section_named(&image->elf, ".go.buildinfo"))
 		return op_error_new(ENOTSUP,
 				    "%s does not end in return instructions alone, and any other "
 				    "return probe would crash a Go program; probe a line of it",
 				    place.function);
-	place.kind = PR_PLACE_RETURN;
-	add_place(search, place, "%s%%return", place.function);
+	if (kind == PR_EXITS_UNKNOWN && !image->is_kernel && !search->resolver->allows_uretprobes)
+		return op_error_new(
+			ENOTSUP,
+			"%s may end in a tail call through a pointer or to another library, which "
+			"cannot be followed; probe a line of it, or give --uretprobe if no C++ "
+			"exception or coroutine switch passes through it",
+			place.function);
+	if (kind == PR_EXITS_UNKNOWN) {
+		place.kind = PR_PLACE_RETURN;
+		add_place(search, place, "%s%%return", place.function);
+		return NULL;
+	}
+	if (!exits.count)
+		return op_error_new(ENOTSUP, "%s never returns", place.function);
+	place.kind = PR_PLACE_EXIT;
+	place.entry = kind == PR_EXITS_SHARED ? symbol->address : 0;
+	op_for_each (address, &exits) {
+		place.address = *address;
+		add_place(search, place, "%s%%return", place.function);
+	}
 	return NULL;
 }
 
@@ -155,7 +168,8 @@ static struct op_error *find_returns(const struct search *search)
 {
 	OP_AUTO_FREE struct pr_place_vec entries = { 0 };
 	struct search first = *search;
-	size_t inlined = 0;
+	OP_AUTO(op_error) *refusal = NULL;
+	size_t inlined = 0, refused = 0;
 
 	first.found = &entries;
 	find_entries(&first);
@@ -164,11 +178,21 @@ static struct op_error *find_returns(const struct search *search)
 			op_vec_push(search->found, *place);
 		return NULL;
 	}
-	op_for_each (place, &entries)
-		if (place->instance && place->instance->inlined)
-			inlined++;
-		else
-			OP_TRY(add_returns(search, *place));
+	op_for_each (place, &entries) {
+		bool is_inlined = place->instance && place->instance->inlined;
+		OP_AUTO(op_error) *error = is_inlined ? NULL : add_returns(search, *place);
+
+		inlined += is_inlined;
+		refused += error != NULL;
+		if (!refusal)
+			refusal = op_steal(error);
+	}
+	if (refusal && !search->found->count)
+		return op_steal(refusal);
+	if (refusal)
+		op_notify(search->resolver->notifier, OP_WARNING, "%s misses %zu %s: %s",
+			  search->spec->place, refused,
+			  refused == 1 ? "function" : "functions, such as this", refusal->message);
 	if (inlined && !search->found->count)
 		return op_error_new(
 			ENOTSUP,

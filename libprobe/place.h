@@ -21,6 +21,7 @@ struct pr_place {
 	enum pr_place_kind kind;
 	struct pr_image *image;
 	uint64_t address;
+	uint64_t entry; /* of an exit's function, if that makes tail calls: see calls.h */
 	const char *label; /* as a probe for this place alone would be written */
 	const char *function; /* NULL for a tracepoint, and in stripped code */
 	struct pr_instance *instance; /* NULL without DWARF */
@@ -33,10 +34,11 @@ struct pr_place {
 
 struct pr_place_vec OP_VEC_BODY(struct pr_place);
 
-/* Starts zeroed, but for `events_fd`, which is -1, and the first two. */
+/* Starts zeroed, but for `events_fd`, which is -1, and those before it. */
 struct pr_resolver {
 	size_t max_places; /* for one probe in one image */
 	struct op_notifier notifier;
+	bool allows_uretprobes; /* which replace a return address */
 	int events_fd;
 	OP_VEC(struct pr_tracepoint *) tracepoints;
 };

@@ -53,13 +53,21 @@ struct pr_binding {
 	uint64_t hits;
 };
 
-enum pr_site_kind { PR_SITE_CODE, PR_SITE_RETURN, PR_SITE_TRACEPOINT };
+enum pr_site_kind {
+	PR_SITE_CODE,
+	PR_SITE_RETURN,
+	PR_SITE_TRACEPOINT,
+	/* The two ends of a function that makes tail calls: see calls.h. */
+	PR_SITE_CALL_BEGIN,
+	PR_SITE_CALL_END,
+};
 
 struct pr_site {
 	uint32_t id;
 	enum pr_site_kind kind;
 	struct pr_image *image;
 	uint64_t address; /* a tracepoint's id */
+	uint64_t entry; /* of the function whose call begins or ends here; else 0 */
 	uint64_t file_offset, semaphore_offset;
 	OP_VEC(struct pr_fetch) fetches;
 	OP_VEC(struct pr_binding) bindings; /* by kind of place, and then by channel */

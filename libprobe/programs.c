@@ -39,8 +39,8 @@ static void call_on_map(struct pr_bpf_code *code, enum bpf_func_id function, int
 	pr_bpf_call(code, function);
 }
 
-/* Returns a jump that is taken if the running process is the one named. */
-static uint32_t jump_if_process(struct pr_bpf_code *code, struct pr_process_name name)
+/* Leaves in R0 the running process's pid if it is in the named one's namespace, and else 0. */
+static void load_pid(struct pr_bpf_code *code, struct pr_process_name name)
 {
 	pr_bpf_clear(code, FRAME(SPARE));
 	pr_bpf_set(code, R1, name.namespace_device);
@@ -50,19 +50,32 @@ static uint32_t jump_if_process(struct pr_bpf_code *code, struct pr_process_name
 	pr_bpf_call(code, BPF_FUNC_get_ns_current_pid_tgid);
 	pr_bpf_load(code, R0, FRAME(SPARE));
 	pr_bpf_alu_constant(code, BPF_RSH, R0, 32);
+}
+
+/* Returns a jump that is taken if the running process is the one named. */
+static uint32_t jump_if_process(struct pr_bpf_code *code, struct pr_process_name name)
+{
+	load_pid(code, name);
 	return pr_bpf_jump(code, BPF_JEQ, R0, name.pid);
 }
 
 static void check_family(struct pr_bpf_code *code, const struct pr_bpf_world *world,
 			 struct op_u32_vec *strangers)
 {
-	uint32_t is_target = jump_if_process(code, world->target);
+	OP_AUTO_FREE struct op_u32_vec ancestors = { 0 };
 
+	for (size_t i = 0; i < world->namespaces.count; i++) {
+		load_pid(code, world->namespaces.items[i]);
+		pr_bpf_alu_constant(code, BPF_OR, R0, (int32_t)pr_ancestor_key(i, 0));
+		pr_bpf_store(code, FRAME(SPARE), R0);
+		call_on_map(code, BPF_FUNC_map_lookup_elem, world->ancestor_map, SPARE);
+		op_vec_push(&ancestors, pr_bpf_jump(code, BPF_JNE, R0, 0));
+	}
 	pr_bpf_call(code, BPF_FUNC_get_current_task);
 	pr_bpf_store(code, FRAME(SPARE), R0);
 	call_on_map(code, BPF_FUNC_map_lookup_elem, world->family_map, SPARE);
 	op_vec_push(strangers, pr_bpf_jump(code, BPF_JEQ, R0, 0));
-	pr_bpf_land(code, is_target);
+	pr_bpf_land_all(code, &ancestors);
 }
 
 /* A uprobe of a command or a process is put in each process by itself, and needs no check. */

@@ -28,11 +28,20 @@ struct pr_site_counters {
 struct pr_bpf_world {
 	struct pr_process_name self, target;
 	int cgroup_map; /* of one cgroup */
-	int family_map; /* the tasks that descend from the target */
+	int family_map; /* the tasks that descend from the target, and began while it was traced */
+	/* The target and its older descendants, by pr_ancestor_key(), and their pid namespaces. */
+	int ancestor_map;
+	OP_VEC(struct pr_process_name) namespaces;
 	int counter_map; /* of struct pr_site_counters, by site */
 	/* Room for a record with strings, by task and stack; and one such room, empty. */
 	int scratch_map, blank_map;
 };
+
+/* A pid has at most 22 bits. */
+static inline uint32_t pr_ancestor_key(size_t namespace_index, int32_t pid)
+{
+	return (uint32_t)namespace_index << 22 | (uint32_t)pid;
+}
 
 enum pr_program_role {
 	PR_PROGRAM_RECORDS,

@@ -11,6 +11,7 @@
 #include "libop/store/command.h"
 #include "libprobe/follower.h"
 #include "libprobe/programs.h"
+#include "libprobe/survivors.h"
 #include "libprobe/warden.h"
 
 /* A hit is stamped a moment before it can be seen in its ring. */
@@ -30,6 +31,7 @@ struct pr_tracer {
 	struct pr_breakpoints breakpoints;
 	struct pr_follower *follower;
 	struct pr_warden warden; /* with no child, it is not used */
+	struct pr_survivors survivors;
 	struct pr_hit_reader reader;
 	struct opd_recorder *recorder;
 	struct opd_pipeline *pipeline;
@@ -99,16 +101,28 @@ static struct pr_site *site_of(const struct pr_tracer *tracer, struct op_cursor 
 	return (uint32_t)tag < plan->sites.count ? plan->sites.items[(uint32_t)tag] : NULL;
 }
 
-/* A copy that is placed in the caller, as a return probe's sample is, and is then treated as one.
+/*
+ * The sample, or a copy with another address. One whose site reads its caller is placed there, as a
+ * return probe's is, and is then treated as one. The end of a tail call goes to the function that
+ * made it, though it is unwound from its registers as they were.
  */
-static const void *move_to_caller(struct pr_tracer *tracer, const struct pr_site *site,
-				  const struct perf_event_header *sample)
+static const void *relocate(struct pr_tracer *tracer, const struct pr_site *site,
+			    const struct perf_event_header *sample)
 {
+	if (!site->reads_caller && site->kind != PR_SITE_CALL_END)
+		return sample;
+
 	struct perf_event_header *copy = op_memdup(sample, sample->size);
+	/* A breakpoint's sample has its identifier first. */
+	uint64_t *address = (uint64_t *)(copy + 1) + !tracer->traps;
 	struct pr_value slots[PR_MAX_VALUES];
 
-	pr_record_read(site, pr_rings_payload(&tracer->rings, sample), slots);
-	memcpy(copy + 1, &slots[0].number, sizeof(slots[0].number));
+	if (site->reads_caller) {
+		pr_record_read(site, pr_rings_payload(&tracer->rings, sample), slots);
+		*address = slots[0].number;
+	} else {
+		*address += site->entry - site->address;
+	}
 	op_vec_push(&tracer->copies, (char *)copy);
 	return copy;
 }
@@ -124,13 +138,22 @@ static void queue_hits(struct pr_tracer *tracer, struct opd_ring_run run)
 		if (!site)
 			continue;
 
-		const void *sample =
-			site->reads_caller ? move_to_caller(tracer, site, header) : header;
+		const void *sample = relocate(tracer, site, header);
 
 		for (uint32_t stream = streams_of(tracer, site); is_stream_of(tracer, stream, site);
 		     stream++)
 			opd_pipeline_add(tracer->pipeline, stream, sample, header->size);
 	}
+}
+
+static void hear(struct pr_tracer *tracer, const struct opd_record *record)
+{
+	pr_follower_hear(tracer->follower, record);
+	if (!opd_target_is_tasks(&tracer->options.target))
+		return;
+	pr_survivors_hear(&tracer->survivors, record);
+	if (tracer->traps && record->type == PERF_RECORD_EXIT && record->pid == record->tid)
+		pr_traps_forget(tracer->traps, record->pid);
 }
 
 static void tell_follower(struct pr_tracer *tracer, struct opd_ring_run run)
@@ -142,7 +165,7 @@ static void tell_follower(struct pr_tracer *tracer, struct opd_ring_run run)
 		if (header->type == PERF_RECORD_LOST)
 			pr_follower_doubt(tracer->follower);
 		else if (opd_record_decode(attr, header, header->size, &record))
-			pr_follower_hear(tracer->follower, &record);
+			hear(tracer, &record);
 }
 
 static void warn_once(struct pr_tracer *tracer, struct op_error *error)
@@ -207,6 +230,21 @@ static bool on_stop(void *context)
 	return !tracer->failure;
 }
 
+static void scan(struct pr_tracer *tracer)
+{
+	OP_AUTO_FREE struct op_u32_vec pids = { 0 };
+
+	if (!opd_target_is_tasks(&tracer->options.target)) {
+		opd_pipeline_scan(tracer->pipeline, -1);
+		return;
+	}
+	opd_target_processes(&tracer->options.target, &pids);
+	op_for_each (pid, &pids) {
+		opd_pipeline_scan(tracer->pipeline, (int32_t)*pid);
+		pr_survivors_add(&tracer->survivors, (int32_t)*pid);
+	}
+}
+
 static struct op_error *open_tracking(struct pr_tracer *tracer)
 {
 	struct opd_attachment *tracking = &tracer->tracking;
@@ -229,7 +267,7 @@ static struct op_error *open_tracking(struct pr_tracer *tracer)
 	OP_TRY(opd_attach_all(tracking));
 	op_for_each (lane, &tracking->lanes)
 		opd_lane_switch(lane, OPD_RING_TRACKING, true);
-	opd_pipeline_scan(tracer->pipeline, spec.attr.inherit ? tracking->target.pid : -1);
+	scan(tracer);
 	return NULL;
 }
 
@@ -305,7 +343,8 @@ struct op_error *pr_tracer_create(const struct pr_tracer_options *options, struc
 
 	tracer->options = *options;
 	tracer->notifier = options->plan->resolver->notifier;
-	tracer->tracking = (struct opd_attachment){ options->target, -1, .epoll_fd = epoll_fd };
+	tracer->tracking = (struct opd_attachment){ options->target, -1, .epoll_fd = epoll_fd,
+						    .wakeup.fd = epoll_fd };
 	if (epoll_fd < 0)
 		return op_error_errno("cannot watch the rings");
 	tracer->rings = (struct pr_rings){ options->plan, opd_features_probe(), options->stack_size,
@@ -327,6 +366,7 @@ void pr_tracer_destroy(struct pr_tracer *tracer)
 	pr_breakpoints_deinit(&tracer->breakpoints);
 	opd_recorder_destroy(tracer->recorder);
 	pr_hit_reader_deinit(&tracer->reader);
+	pr_survivors_deinit(&tracer->survivors);
 	pr_rings_deinit(&tracer->rings);
 	opd_detach_all(&tracer->tracking);
 	opd_plan_deinit(&tracer->tracking.plan);
@@ -388,6 +428,22 @@ static void report_losses(struct pr_tracer *tracer)
 				  lost[i], plan->channels->items[i].name);
 }
 
+static void report_survivors(const struct pr_tracer *tracer)
+{
+	const struct opd_target *target = &tracer->options.target;
+
+	if (!opd_target_is_tasks(target) || opd_process_runs(target->pid))
+		return;
+
+	OP_AUTO_FREE char *names = pr_survivors_describe(&tracer->survivors);
+
+	if (names)
+		op_notify(tracer->notifier, OP_WARNING,
+			  "%s outlived the %s, and tracing has ended; to follow a program that "
+			  "detaches, give its --pid or --cgroup",
+			  names, tracer->options.child ? "command" : "process");
+}
+
 struct op_error *pr_tracer_finish(struct pr_tracer *tracer)
 {
 	do_round(tracer, false);
@@ -399,6 +455,7 @@ struct op_error *pr_tracer_finish(struct pr_tracer *tracer)
 		pr_traps_settle(tracer->traps);
 	do_round(tracer, true);
 	report_losses(tracer);
+	report_survivors(tracer);
 	if (tracer->reader.unread)
 		op_notify(tracer->notifier, OP_WARNING,
 			  "%" PRIu64

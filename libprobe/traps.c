@@ -10,7 +10,8 @@
 #include "libop/event/open.h"
 #include "libprobe/programs.h"
 
-enum { MAX_FAMILY = 1 << 15, SCRATCH_ROOMS = 256, MAX_REFUSALS_TOLD = 5, KERNEL_ENOTSUPP = 524 };
+enum { MAX_FAMILY = 1 << 15, MAX_NAMESPACES = 256 };
+enum { SCRATCH_ROOMS = 256, MAX_REFUSALS_TOLD = 5, KERNEL_ENOTSUPP = 524 };
 
 /* Sites that can share a link: they run one program, in one image, in one way. */
 struct group {
@@ -21,6 +22,11 @@ struct group {
 	OP_VEC(struct pr_site *) sites;
 };
 
+struct ancestor {
+	int32_t pid;
+	uint32_t key;
+};
+
 struct pr_traps {
 	struct pr_traps_options options;
 	struct pr_bpf_world world;
@@ -28,6 +34,7 @@ struct pr_traps {
 	struct op_interner programs;
 	struct pr_fd_vec program_fds; /* by the id of the instructions; -1 if they were refused */
 	struct pr_fd_vec family_links;
+	OP_TABLE(struct ancestor) ancestors;
 	OP_TABLE(struct group) groups;
 	size_t grouped; /* of the plan's sites */
 	size_t refusals;
@@ -73,12 +80,55 @@ static struct op_error *refused_program(void)
 			       "probes need Linux 5.15 or later, and no lockdown");
 }
 
+/* The programs name each namespace, so one can be added only before the first of them is made. */
+static void add_ancestor(struct pr_traps *traps, int32_t pid)
+{
+	struct pr_bpf_world *world = &traps->world;
+	struct pr_process_name name = { 0 };
+	OP_AUTO(op_error) *gone = name_process(pid, &name);
+	size_t index = 0;
+
+	while (index < world->namespaces.count &&
+	       world->namespaces.items[index].namespace_inode != name.namespace_inode)
+		index++;
+	if (!gone && index == world->namespaces.count && index < MAX_NAMESPACES &&
+	    !traps->program_fds.count)
+		op_vec_push(&world->namespaces, name);
+	if (gone || index == world->namespaces.count)
+		return;
+
+	uint32_t key = pr_ancestor_key(index, name.pid);
+
+	op_table_row(&traps->ancestors, key, { .pid = pid })->key = key;
+	pr_bpf_map_put(world->ancestor_map, key, &key);
+}
+
+static void add_ancestors(struct pr_traps *traps)
+{
+	OP_AUTO_FREE struct op_u32_vec pids = { 0 };
+
+	opd_target_processes(&traps->options.target, &pids);
+	op_for_each (pid, &pids)
+		add_ancestor(traps, (int32_t)*pid);
+}
+
+void pr_traps_forget(struct pr_traps *traps, int32_t pid)
+{
+	uint32_t row = op_table_find(&traps->ancestors, key, { .pid = pid });
+
+	/* The target's other threads may run on, and tracing ends with the last. */
+	if (row != OP_NONE && pid != traps->options.target.pid)
+		pr_bpf_map_delete(traps->world.ancestor_map, traps->ancestors.items[row].key);
+}
+
 static struct op_error *follow_family(struct pr_traps *traps)
 {
 	static const char *const events[] = { "sched_process_free", "sched_process_fork" };
 	OP_AUTO_FREE struct pr_bpf_code code = { 0 };
 
 	traps->world.family_map = pr_bpf_map_create(BPF_MAP_TYPE_HASH, 8, 8, MAX_FAMILY);
+	traps->world.ancestor_map = pr_bpf_map_create(BPF_MAP_TYPE_HASH, 4, 4, MAX_FAMILY);
+	add_ancestors(traps);
 	for (size_t i = 0; i < OP_ARRAY_SIZE(events); i++) {
 		(i ? pr_program_for_fork : pr_program_for_free)(&traps->world, &code);
 
@@ -90,6 +140,8 @@ static struct op_error *follow_family(struct pr_traps *traps)
 			return refused_program();
 		op_vec_push(&traps->family_links, link);
 	}
+	/* Again, for those that began before forks were heard. */
+	add_ancestors(traps);
 	return NULL;
 }
 
@@ -100,7 +152,8 @@ struct op_error *pr_traps_create(const struct pr_traps_options *options, struct 
 
 	traps->options = *options;
 	traps->has_many_uprobes = options->plan->has_files && pr_bpf_has_many_uprobes();
-	world->cgroup_map = world->family_map = world->scratch_map = world->blank_map = -1;
+	world->cgroup_map = world->family_map = world->ancestor_map = -1;
+	world->scratch_map = world->blank_map = -1;
 	world->counter_map = pr_bpf_map_create(BPF_MAP_TYPE_ARRAY, 4,
 					       sizeof(struct pr_site_counters), PR_MAX_SITES);
 	if (world->counter_map < 0)
@@ -133,11 +186,14 @@ void pr_traps_destroy(struct pr_traps *traps)
 		op_vec_deinit(&group->sites);
 	op_cleanup_close(&traps->world.cgroup_map);
 	op_cleanup_close(&traps->world.family_map);
+	op_cleanup_close(&traps->world.ancestor_map);
 	op_cleanup_close(&traps->world.counter_map);
 	op_cleanup_close(&traps->world.scratch_map);
 	op_cleanup_close(&traps->world.blank_map);
 	op_vec_deinit(&traps->family_links);
 	op_vec_deinit(&traps->program_fds);
+	op_vec_deinit(&traps->world.namespaces);
+	op_table_deinit(&traps->ancestors);
 	op_table_deinit(&traps->groups);
 	op_interner_deinit(&traps->programs);
 	free(traps);
@@ -149,7 +205,7 @@ static bool can_count_in_kernel(const struct pr_traps *traps, const struct pr_si
 	op_for_each (binding, &site->bindings)
 		if (traps->options.plan->channels->items[binding->channel].filter)
 			return false;
-	return traps->options.only_counts &&
+	return traps->options.only_counts && !site->entry &&
 	       (!traps->world.target.pid || (traps->has_many_uprobes && !site->image->is_kernel));
 }
 

@@ -34,6 +34,9 @@ OP_MUST_CHECK struct op_error *pr_traps_arm(struct pr_traps *traps, struct pr_im
 void pr_traps_arm_loader(struct pr_traps *traps, struct pr_image *image, int32_t pid,
 			 struct pr_fd_vec *ret);
 
+/* Says that a process of the target has ended, so that its number may go to a stranger. */
+void pr_traps_forget(struct pr_traps *traps, int32_t pid);
+
 /* Once all is disarmed: sets each site's `lost`, and adds what was only counted to its bindings. */
 void pr_traps_settle(struct pr_traps *traps);
 

@@ -234,7 +234,8 @@ int main(int argc, char **argv)
 	struct run run = {
 		.options = &options,
 		.catalog = { .search = &options.search },
-		.resolver = { options.max_places, op_cli_notifier(OP_INFO), .events_fd = -1 },
+		.resolver = { options.max_places, op_cli_notifier(OP_INFO),
+			      options.allows_uretprobes, .events_fd = -1 },
 		.cgroup_fd = -1,
 		.signal_fd = -1,
 		.process_fd = -1,

@@ -32,6 +32,7 @@ enum key {
 	VMLINUX,
 	SOURCE_DIR,
 	NO_HOLD,
+	URETPROBE,
 	HELP,
 	VERSION,
 };
@@ -69,6 +70,8 @@ static const struct poptOption table[] = {
 	VALUE("vmlinux", 0, VMLINUX, "the running kernel's file, with debug data", "FILE"),
 	VALUE("source-dir", 0, SOURCE_DIR, "where to look for source files", "DIR"),
 	FLAG("no-hold", 0, NO_HOLD, "do not use ptrace on the command"),
+	FLAG("uretprobe", 0, URETPROBE,
+	     "replace return addresses where tail calls cannot be followed"),
 	FLAG("help", '?', HELP, "show this help"),
 	FLAG("usage", 'h', HELP, "the same"),
 	FLAG("version", 'v', VERSION, "show the version"),
@@ -228,6 +231,7 @@ static struct op_error *apply(struct parser *parser, enum key key, const char *t
 		return NULL;
 	default:
 		options->counts |= key == COUNT;
+		options->allows_uretprobes |= key == URETPROBE;
 		options->holds_command &= key != NO_HOLD;
 		return apply_to_channel(parser, key, text);
 	}

@@ -17,7 +17,7 @@ struct optrace_options {
 	struct pr_search search;
 	char *cgroup, *vmlinux, *output_path, *session_dir;
 	uint64_t stack_depth, stack_size, max_places;
-	bool counts, json, holds_command;
+	bool counts, json, holds_command, allows_uretprobes;
 	bool answered; /* it was --help or --version */
 };
 

@@ -63,6 +63,23 @@ runs_traced() {
 	is 'map(.values.retval)' '[10,20,40,50]'
 }
 
+@test "a tail call is followed to its return, and an exception passes through it" {
+	c++ -g -O2 -o tails "$SOURCE/tests/workloads/tail_calls.cpp"
+	[ "$(trace direct%return -- ./tails)" = "$(./tails)" ]
+	is 'map(.values.retval)' '[10,20,40,-1]'
+	[ "$(trace --count '*%return' -- ./tails)" = "$(./tails)" ]
+	is 'map({(.function): .count}) | add | [.direct, .inner, .picky, .indirect]' '[4,3,12,null]'
+	grep -q 'misses' warnings
+}
+
+@test "a return address is replaced only on request" {
+	c++ -g -O2 -o tails "$SOURCE/tests/workloads/tail_calls.cpp"
+	refuses --uretprobe indirect%return -- ./tails
+	trace --uretprobe --stack=3 indirect%return picky -- ./tails calm
+	# The stack is cut where the kernel has replaced the address, and says so.
+	is '[.[0].stack[].symbol, .[0].stack_truncated, .[1].values.retval]' '["picky",true,10]'
+}
+
 @test "a Go function is counted once a call, although its stack moves under a return probe" {
 	need go
 	cat >deep.go <<-'END'
@@ -119,8 +136,7 @@ runs_traced() {
 	}
 	stack note '["note","inspect","main"]'
 	stack relay%return '["relay","outer","main"]'
-	# The kernel has replaced the return address: the stack is cut there, and says so.
-	is 'map(select(.probe == "step"))[0] | [.stack[].symbol, .stack_truncated]' '["step",true]'
+	stack step '["step","outer","main"]'
 	trace --stack=3 step%return -- ./traced values
 	stack step%return '["step","outer","main"]'
 }
@@ -242,6 +258,28 @@ runs_traced() {
 	is 'map(.probe)' '["step"]'
 }
 
+@test "--pid follows the children that exist already, in files and in the kernel" {
+	background sh -c 'sh -c "./traced forever; :"; :'
+	has_grandchild() { pgrep -x traced -P "$(pgrep -P "$BACKGROUND_PID")" >worker; }
+	wait_until has_grandchild
+	BACKGROUND_PIDS+=" $(<worker)"
+	local master=$BACKGROUND_PID
+	background ./traced forever
+	trace_in_background ./traced:step tracepoint:sched:sched_switch --pid "$master"
+	wait_until grep -q traced:step hits
+	wait_until grep -q sched_switch hits
+	kill -TERM "$TRACER"
+	wait "$TRACER"
+	is 'map(.pid) | unique' "[$(<worker)]"
+	run -1 grep warning warnings
+}
+
+@test "a child that outlives the command is named" {
+	trace ./traced:step -- sh -c './traced forever 3>&- & echo $! >child; ./traced steps 1'
+	BACKGROUND_PIDS+=" $(<child)"
+	grep "(pid $(<child)) outlived the command" warnings
+}
+
 @test "a command runs on unharmed after optrace is killed" {
 	background optrace --format=json -o hits ./traced:step ./traced:relay%return 'usdt:*' -- \
 		sh -c './traced forever && ./traced load ./libplugin.so && touch finished'
@@ -271,6 +309,8 @@ runs_traced() {
 	is '.[2].stack | map(.symbol)' '["step","in_thread"]'
 	as_user optrace --format=json 'plugin:plugin_prepare state' -- ./traced load ./libplugin.so >hits
 	is 'map(.values.state)' '[7,7]'
+	as_user optrace --format=json relay%return -- ./traced values >hits
+	is 'map(.values.retval) | length' 3
 	OPTRACE=(as_user optrace)
 	refuses 'hardware breakpoints; more need root' '*' -- ./calls-O0
 	refuses 'needs root' 'inspect shape->id' -- ./traced

@@ -1,0 +1,27 @@
+/* Which processes of a command, or of a running process, still run when it has ended. */
+#ifndef PR_SURVIVORS_H
+#define PR_SURVIVORS_H
+
+#include "daemon/source/record.h"
+#include "libop/base/table.h"
+
+/* Records come from the rings in no order, so an exit may be heard before its fork. */
+struct pr_lifetimes {
+	int32_t pid;
+	int32_t open; /* starts less exits */
+};
+
+/* Starts zeroed. */
+struct pr_survivors {
+	OP_TABLE(struct pr_lifetimes) pids;
+};
+
+void pr_survivors_deinit(struct pr_survivors *survivors);
+
+/* One that is older than the records. */
+void pr_survivors_add(struct pr_survivors *survivors, int32_t pid);
+void pr_survivors_hear(struct pr_survivors *survivors, const struct opd_record *record);
+/* Their names and numbers in words, which the caller frees; NULL if there are none. */
+char *pr_survivors_describe(const struct pr_survivors *survivors);
+
+#endif
