@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
+
+#include "libop/event/cpu.h"
 
 enum {
 	RING_SIZE = 32 * 1024,
-	MAX_THREADS = 64,
+	/* No thread but the first is given companions once there are so many. */
+	MAX_COUNTERS = 256,
 	/* Each takes a second hardware counter, and no CPU that we know has fewer than four. */
 	MAX_HARDWARE_EVENTS = 2,
 };
@@ -21,23 +23,13 @@ struct read_record {
 	struct reading reading;
 };
 
-/* An event that is inherited, and is on no one CPU, cannot be mapped; so a dummy lends its ring. */
-static bool open_ring(struct opd_exit_counter *counter, struct op_perf_scope scope, int epoll_fd)
-{
-	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
-	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
-	struct perf_event_attr dummy = { .type = PERF_TYPE_SOFTWARE,
-					 .config = PERF_COUNT_SW_DUMMY,
-					 .exclude_kernel = 1,
-					 .exclude_hv = 1 };
-
-	counter->ring_fd = op_perf_open(&dummy, scope);
-	return counter->ring_fd >= 0 &&
-	       (opd_ring_init(&counter->ring, counter->ring_fd, OP_MAX(RING_SIZE, page_size)) ||
-		opd_ring_init(&counter->ring, counter->ring_fd, page_size)) &&
-	       !epoll_ctl(epoll_fd, EPOLL_CTL_ADD, counter->ring_fd, &wanted) &&
-	       !ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, counter->ring_fd);
-}
+struct opening {
+	struct opd_exit_totals *totals;
+	const struct opd_target *target;
+	const struct op_event_list *events;
+	const struct op_u32_vec *online;
+	int epoll_fd;
+};
 
 static int open_companion(struct perf_event_attr attr, const struct opd_target *target,
 			  struct op_perf_scope scope)
@@ -63,17 +55,49 @@ static int open_companion(struct perf_event_attr attr, const struct opd_target *
 
 static void close_counter(struct opd_exit_counter *counter)
 {
-	op_cleanup_close(&counter->fd);
 	opd_ring_deinit(&counter->ring);
-	op_cleanup_close(&counter->ring_fd);
+	op_cleanup_close(&counter->fd);
 }
 
-static void open_on_thread(struct opd_exit_totals *totals, const struct opd_target *target,
-			   const struct op_event_list *events, uint32_t tid, int epoll_fd)
+static void open_counter(const struct opening *opening, uint32_t event,
+			 const struct perf_event_attr *attr, struct op_perf_scope scope)
 {
-	struct op_perf_scope scope = { .pid = (pid_t)tid, .cpu = -1 };
+	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
+	struct opd_exit_counter counter = { event,
+					    .fd = open_companion(*attr, opening->target, scope) };
+
+	if (counter.fd >= 0 &&
+	    (opd_ring_init(&counter.ring, counter.fd, OP_MAX(RING_SIZE, page_size)) ||
+	     opd_ring_init(&counter.ring, counter.fd, page_size)) &&
+	    !epoll_ctl(opening->epoll_fd, EPOLL_CTL_ADD, counter.fd, &wanted))
+		op_vec_push(&opening->totals->counters, counter);
+	else
+		close_counter(&counter);
+}
+
+/*
+ * An event that is not inherited keeps the kernel from swapping this thread's events with its
+ * children's, which it would pair up in the wrong order.
+ */
+static void open_anchor(struct opd_exit_totals *totals, pid_t tid)
+{
+	struct perf_event_attr dummy = { .type = PERF_TYPE_SOFTWARE,
+					 .config = PERF_COUNT_SW_DUMMY,
+					 .exclude_kernel = 1,
+					 .exclude_hv = 1 };
+	int fd = op_perf_open(&dummy, (struct op_perf_scope){ .pid = tid, .cpu = -1 });
+
+	if (fd >= 0)
+		op_vec_push(&totals->anchor_fds, fd);
+}
+
+static void open_on_thread(const struct opening *opening, pid_t tid)
+{
+	const struct op_event_list *events = opening->events;
 	size_t hardware_count = 0;
 
+	open_anchor(opening->totals, tid);
 	op_for_each (event, &events->events)
 		hardware_count += event->on_cores;
 	for (uint32_t id = 0; id < events->events.count; id++) {
@@ -82,18 +106,15 @@ static void open_on_thread(struct opd_exit_totals *totals, const struct opd_targ
 		if (event->on_cores && hardware_count > MAX_HARDWARE_EVENTS)
 			continue;
 		op_for_each (pmu, &event->targets) {
+			const struct op_u32_vec *cpus =
+				pmu->cpus.count ? &pmu->cpus : opening->online;
+
 			/* A sample of every occurrence leaves nothing over. */
 			if (!pmu->attr.freq && pmu->attr.sample_period == 1)
 				continue;
-
-			struct opd_exit_counter counter = {
-				id, open_companion(pmu->attr, target, scope), .ring_fd = -1
-			};
-
-			if (counter.fd >= 0 && open_ring(&counter, scope, epoll_fd))
-				op_vec_push(&totals->counters, counter);
-			else
-				close_counter(&counter);
+			op_for_each (cpu, cpus)
+				open_counter(opening, id, &pmu->attr,
+					     (struct op_perf_scope){ tid, .cpu = (int)*cpu });
 		}
 	}
 }
@@ -103,17 +124,24 @@ void opd_exit_totals_init(struct opd_exit_totals *totals, const struct opd_targe
 			  const struct op_event_list *events, int epoll_fd)
 {
 	OP_AUTO_FREE struct op_u32_vec tids = { 0 };
+	OP_AUTO_FREE struct op_u32_vec online = { 0 };
+	struct opening opening = { totals, target, events, &online, epoll_fd };
 
 	*totals = (struct opd_exit_totals){ 0 };
+	op_error_destroy(op_cpu_list_online(NULL, &online));
 	op_error_destroy(opd_target_threads(target, &tids));
-	for (size_t i = 0; i < OP_MIN(tids.count, MAX_THREADS); i++)
-		open_on_thread(totals, target, events, tids.items[i], epoll_fd);
+	for (size_t i = 0; i < OP_MIN(tids.count, MAX_COUNTERS); i++)
+		if (totals->counters.count < MAX_COUNTERS)
+			open_on_thread(&opening, (pid_t)tids.items[i]);
 }
 
 void opd_exit_totals_deinit(struct opd_exit_totals *totals)
 {
 	op_for_each (counter, &totals->counters)
 		close_counter(counter);
+	op_for_each (fd, &totals->anchor_fds)
+		close(*fd);
+	op_vec_deinit(&totals->anchor_fds);
 	op_vec_deinit(&totals->counters);
 	op_vec_deinit(&totals->taken);
 }
@@ -121,6 +149,8 @@ void opd_exit_totals_deinit(struct opd_exit_totals *totals)
 static void add(struct opd_exit_totals *totals, struct opd_exit_counter *counter, int32_t pid,
 		int32_t tid, struct reading reading)
 {
+	if (!reading.value)
+		return;
 	op_vec_push(&totals->taken,
 		    { counter->event, pid, tid, reading.value, reading.running_ns });
 	counter->told_value += reading.value;

@@ -1,8 +1,8 @@
 /*
  * What each thread had counted when it exited. A sampling event that follows tasks does not tell,
- * so each gets a companion that only counts. The kernel writes a READ record for every task that
- * inherited one. It does so from any CPU, under a lock of the original event's, so no two
- * companions can share a ring.
+ * so it gets a companion on each CPU that only counts. At a task's exit the kernel writes a READ
+ * record for each companion that it inherited. It does so from whichever CPU the task is on, under
+ * a lock of the original event's, so no two companions can share a ring.
  */
 #ifndef OPD_SOURCE_TOTALS_H
 #define OPD_SOURCE_TOTALS_H
@@ -11,6 +11,7 @@
 #include "daemon/source/target.h"
 #include "libop/event/event.h"
 
+/* Of one thread, on one CPU. */
 struct opd_exit_total {
 	uint32_t event;
 	int32_t pid, tid;
@@ -19,13 +20,14 @@ struct opd_exit_total {
 
 struct opd_exit_counter {
 	uint32_t event;
-	int fd, ring_fd;
+	int fd;
 	struct opd_ring ring;
 	uint64_t told_value, told_running_ns; /* the sums of its records */
 };
 
 struct opd_exit_totals {
 	OP_VEC(struct opd_exit_counter) counters;
+	OP_VEC(int) anchor_fds;
 	OP_VEC(struct opd_exit_total) taken; /* the user's to empty */
 };
 

@@ -1,5 +1,7 @@
 #include "daemon/source/unsampled.h"
 
+#include <errno.h>
+
 #include "daemon/source/ledger.h"
 #include "libop/base/clock.h"
 #include "libop/base/proc.h"
@@ -26,6 +28,7 @@ struct opd_member_usage {
 	struct thread_usage *threads;
 	struct opd_task_label label;
 	char *application; /* the label's */
+	bool is_named_by_proc;
 	struct {
 		int64_t sampled, charged;
 		int64_t left_by_exits;
@@ -116,6 +119,18 @@ static void label_from_proc(struct opd_member *member)
 	snprintf(label.comm, sizeof(label.comm), "%s", comm);
 	label.application = application;
 	set_label(member->usage, label);
+	member->usage->is_named_by_proc = true;
+}
+
+/* What makes the kernel drop a task's events at an exec also shuts its owner out of its /proc. */
+static bool may_have_lost_events(const struct opd_member *member)
+{
+	if (member->main_thread_left)
+		return true;
+
+	OP_AUTO_CLOSE int fd = op_proc_open_root(member->pid);
+
+	return fd < 0 && errno == EACCES;
 }
 
 static struct application *application_of(struct opd_unsampled *unsampled,
@@ -123,9 +138,9 @@ static struct application *application_of(struct opd_unsampled *unsampled,
 {
 	const struct opd_member_usage *usage = usage_of(unsampled, member);
 
-	if (!member->main_thread_left || !usage->application)
+	if (!usage->application || (!member->main_thread_left && !usage->is_named_by_proc))
 		label_from_records(unsampled, member);
-	if (!member->has_gone && (member->main_thread_left || !*usage->label.comm))
+	if (!member->has_gone && (!*usage->label.comm || may_have_lost_events(member)))
 		label_from_proc(member);
 
 	const char *name = op_intern(&unsampled->names, usage->application);
@@ -306,7 +321,7 @@ void opd_unsampled_exit(struct opd_unsampled *unsampled, const struct opd_exit_t
 	/* A timer counts in both modes, so beyond its last period it has time that was not wanted.
 	 */
 	if (opd_attr_is_clock(&event->spec->attr) && !event->counts_all_time)
-		left = OP_MIN(left, (int64_t)total->value % period_of(event));
+		left = (int64_t)total->value % period_of(event);
 	usage->events[total->event].left_by_exits += left;
 }
 

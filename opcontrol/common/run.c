@@ -68,7 +68,6 @@ struct op_error *op_run_hold(struct op_run *run)
 		run->failure_code = op_child_error_exit_code(error);
 	} else if (run->request->target.kind == OPD_TARGET_COMMAND) {
 		run->request->target.pid = run->child->pid;
-		op_child_warn_if_privileged(run->child, run->notifier);
 	}
 	return error;
 }
@@ -154,6 +153,10 @@ struct op_error *op_run_start(struct op_run *run, uint64_t flush_interval_ns)
 
 struct op_error *op_run_release(struct op_run *run)
 {
+	if (run->request->target.kind == OPD_TARGET_COMMAND &&
+	    !opd_sampler_watches_cpus(run->sampler))
+		op_child_warn_if_privileged(run->child, run->notifier);
+
 	struct op_error *error = run->child ? op_child_release(run->child) : NULL;
 
 	if (error)
