@@ -14,8 +14,8 @@
 #include "daemon/import/perf_reader.h"
 
 /*
- * Makes `record` what its listener should have got; it then points into `space`. Distrusts the
- * build-id that perf took from it. The header has at least one event.
+ * Distrusts the build-id that perf took from such an MMAP2, and cuts such a KSYMBOL to its size; it
+ * then points into `space`. The header has at least one event.
  */
 void opd_perf_undo_leak(struct opd_perf_header *header, struct opd_perf_record *record,
 			struct op_buf *space);

@@ -149,8 +149,8 @@ static void put_types(struct encoder *encoder, const struct event *event)
 	bool is_alone = encoder->events.count == 1, is_clock = info->flags & OP_EVENT_CLOCK;
 	OP_AUTO_FREE char *name = pp_export_event_name(encoder->profile, event->leader);
 	OP_AUTO_FREE char *samples = op_asprintf("%s_samples", name);
-	const char *type = is_alone && is_clock ? "cpu" : name;
-	const char *unit = is_clock ? "nanoseconds" : "count";
+	const char *type = encoder->part->time_type ?: is_alone && is_clock ? "cpu" : name;
+	const char *unit = is_clock || encoder->part->time_type ? "nanoseconds" : "count";
 
 	put_pair(encoder, encoder->out, SAMPLE_TYPE, is_alone ? "samples" : samples, "count");
 	put_pair(encoder, encoder->out, SAMPLE_TYPE, type, unit);

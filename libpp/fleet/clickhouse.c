@@ -23,6 +23,7 @@ struct clickhouse {
 	struct pp_clickhouse_options options;
 	struct pp_engine engine;
 	bool has_tables;
+	uint32_t quorum; /* good while it has */
 	union pp_ids known;
 	OP_TABLE(struct progress) sessions;
 };
@@ -182,7 +183,8 @@ static struct op_error *send_parts(struct clickhouse *self, const struct pp_ship
 	const struct op_part_info *end = part + shipment->info.parts.count;
 	OP_AUTO_FREE struct holdings holdings = { 0 };
 	OP_CLEANUP(pp_load_deinit)
-	struct pp_load load = { &self->engine, shipment, self->options.labels, &self->known };
+	struct pp_load load = { &self->engine, shipment, self->options.labels, &self->known,
+				self->quorum };
 
 	while (part < end && part->last_flush <= progress->settled_flush)
 		part++;
@@ -203,19 +205,29 @@ static struct op_error *send_parts(struct clickhouse *self, const struct pp_ship
 	return NULL;
 }
 
+static struct op_error *prepare(struct clickhouse *self)
+{
+	OP_CLEANUP(pp_cluster_deinit) struct pp_cluster cluster = { 0 };
+
+	if (self->has_tables)
+		return NULL;
+	OP_TRY(pp_schema_ensure(&self->engine, self->options.cluster, &cluster));
+	self->quorum = pp_cluster_quorum(&cluster);
+	self->has_tables = true;
+	return NULL;
+}
+
 static struct op_error *catch_up(struct clickhouse *self, const struct pp_shipment *shipment)
 {
 	struct progress *progress =
 		op_table_row(&self->sessions, settled_flush, { .session = shipment->info.id });
 	bool is_begun = progress->is_checked;
 
-	if (!self->has_tables)
-		OP_TRY(pp_schema_ensure(&self->engine, self->options.cluster));
-	self->has_tables = true;
+	OP_TRY(prepare(self));
 	if (!progress->is_checked)
 		OP_TRY(check_hosts(self, shipment, &is_begun));
 	if (shipment->only_if_begun && !is_begun)
-		return NULL;
+		return pp_sink_not_begun();
 	progress->is_checked = true;
 	return send_parts(self, shipment, progress);
 }
@@ -225,8 +237,8 @@ static struct op_error *send_session(struct pp_sink *sink, const struct pp_shipm
 	struct clickhouse *self = (struct clickhouse *)sink;
 	struct op_error *error = catch_up(self, shipment);
 
-	if (!error)
-		return NULL;
+	if (!error || error->code == PP_ENOTBEGUN)
+		return error;
 	/* What comes back may be another server, or an emptied one. */
 	self->has_tables = false;
 	op_table_clear(&self->known);
@@ -234,6 +246,23 @@ static struct op_error *send_session(struct pp_sink *sink, const struct pp_shipm
 		progress->settled_flush = 0;
 	if (error->code == ENOENT)
 		error->code = EAGAIN;
+	return error;
+}
+
+static struct op_error *find_first_send(struct pp_sink *sink, uint64_t *ret_wall_ns)
+{
+	struct clickhouse *self = (struct clickhouse *)sink;
+	OP_AUTO_BUF host = { 0 };
+	const struct pp_set sets[] = { { "this_host", "id String", &host }, { 0 } };
+
+	pp_row_put_string(&host, pp_labels_value(self->options.labels, PP_HOST_LABEL));
+	OP_TRY(prepare(self));
+
+	struct op_error *error = pp_engine_select_number(
+		&self->engine, "SELECT min(sent_ns) FROM $.batches WHERE host IN this_host", sets,
+		ret_wall_ns);
+
+	self->has_tables = !error;
 	return error;
 }
 
@@ -253,7 +282,9 @@ struct op_error *pp_clickhouse_create(const struct pp_clickhouse_options *option
 	struct clickhouse *self = op_new(struct clickhouse);
 	OP_AUTO(pp_sink) *sink = &self->sink;
 
-	*sink = (struct pp_sink){ .send = send_session, .destroy = destroy };
+	*sink = (struct pp_sink){ .send = send_session,
+				  .find_first_send = find_first_send,
+				  .destroy = destroy };
 	self->options = *options;
 	if (options->cluster && !pp_engine_is_identifier(options->cluster))
 		return op_error_new(
@@ -268,7 +299,17 @@ struct op_error *pp_clickhouse_create(const struct pp_clickhouse_options *option
 static struct op_error *ensure_tables(void *context)
 {
 	struct clickhouse *self = context;
-	OP_AUTO(op_error) *error = pp_schema_ensure(&self->engine, self->options.cluster);
+	OP_CLEANUP(pp_cluster_deinit) struct pp_cluster cluster = { 0 };
+	bool is_converted;
+
+	OP_TRY(op_error_prefix(pp_schema_replicate(&self->engine, &is_converted),
+			       "cannot convert the tables"));
+	if (is_converted)
+		op_notify(self->options.server.notifier, OP_INFO,
+			  "this server's tables are now replicated; the old ones are kept as "
+			  "*_unreplicated, and may be dropped");
+
+	OP_AUTO(op_error) *error = pp_schema_ensure(&self->engine, self->options.cluster, &cluster);
 
 	if (!error || error->code != ENXIO)
 		return op_steal(error);

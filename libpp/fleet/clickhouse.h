@@ -19,7 +19,10 @@ struct pp_clickhouse_options {
 /* Sends nothing yet. */
 OP_MUST_CHECK struct op_error *pp_clickhouse_create(const struct pp_clickhouse_options *options,
 						    struct pp_sink **ret);
-/* Only makes the tables, which sending does by itself. Other shards may still lack theirs. */
+/*
+ * Makes the tables, which sending does by itself, and converts those that ought to be replicated,
+ * which it does not. Other servers may still lack theirs.
+ */
 OP_MUST_CHECK struct op_error *pp_clickhouse_create_tables(struct pp_sink *sink);
 
 #endif

@@ -82,9 +82,12 @@ struct op_error *pp_endpoint_init(struct pp_endpoint *ret, const struct pp_serve
 	OP_TRY(find_credentials(ret, options->credentials_path));
 	if (options->ca_path && access(options->ca_path, R_OK) != 0)
 		return op_error_errno("--ca-file: cannot read %s", options->ca_path);
-	if (ret->secret && !ret->is_loopback && !strncasecmp(ret->origin, "http:", 5))
-		op_notify(options->notifier, OP_WARNING,
-			  "the credentials go to %s unencrypted; use https://", ret->origin);
+	if (ret->secret && !ret->is_loopback && !strncasecmp(ret->origin, "http:", 5) &&
+	    !options->allows_plain_credentials)
+		return op_error_new(
+			EPERM,
+			"the credentials would go to %s unencrypted; use https://, or insist with --insecure-credentials",
+			ret->origin);
 	return NULL;
 }
 

@@ -17,6 +17,7 @@ struct pp_server_options {
 	const char *url;
 	const char *credentials_path; /* NULL takes PP_CREDENTIALS_VARIABLE, if that is set */
 	const char *ca_path; /* NULL trusts the system's authorities */
+	bool allows_plain_credentials; /* over http://, to another host */
 	uint64_t timeout_ns; /* of each request */
 	unsigned retries;
 	struct op_notifier notifier;

@@ -1,12 +1,16 @@
 #include "libpp/fleet/engine.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
+#include "libop/base/clock.h"
 #include "libop/base/text.h"
 #include "libpp/export/pprof.h"
 
 #define DEFAULT_DATABASE "oplens"
 #define MAX_IDENTIFIER_SIZE 128
+#define TURN_PAUSE_NS (50 * OP_MILLISECOND)
+#define UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE 286
 
 bool pp_engine_is_identifier(const char *name)
 {
@@ -54,16 +58,21 @@ static void begin_target(const struct pp_engine *engine, const char *sql, struct
 	pp_http_add_parameter(ret, "wait_end_of_query", "1");
 }
 
+static long code_of(const char *answer)
+{
+	return op_starts_with(answer, "Code: ") ? strtol(answer + strlen("Code: "), NULL, 10) : 0;
+}
+
 /* Many failures that no retry mends come with a status of 500. The numbers are ClickHouse's. */
 static int classify(const char *answer, int code)
 {
-	switch (op_starts_with(answer, "Code: ") ? strtol(answer + strlen("Code: "), NULL, 10) :
-						   0) {
+	switch (code_of(answer)) {
 	case 60: /* UNKNOWN_TABLE */
 	case 81: /* UNKNOWN_DATABASE */
 		return ENOENT;
-	case 16: /* NO_SUCH_COLUMN_IN_TABLE */
 	case 139: /* NO_ELEMENTS_IN_CONFIG */
+		return ENOTSUP;
+	case 16: /* NO_SUCH_COLUMN_IN_TABLE */
 	case 164: /* READONLY */
 	case 291: /* DATABASE_ACCESS_DENIED */
 	case 497: /* ACCESS_DENIED */
@@ -118,10 +127,45 @@ struct op_error *pp_engine_select(struct pp_engine *engine, const char *sql,
 	return NULL;
 }
 
+struct op_error *pp_engine_select_number(struct pp_engine *engine, const char *sql,
+					 const struct pp_set *sets, uint64_t *ret)
+{
+	struct op_cursor rows;
+
+	OP_TRY(pp_engine_select(engine, sql, sets, &rows));
+	*ret = op_cursor_left(&rows) ? op_cursor_u64(&rows) : 0;
+	return pp_engine_check(engine, &rows);
+}
+
+/*
+ * Before ClickHouse 20.10 a table takes one insert with a quorum at a time, and refuses the others.
+ * Sending the same rows again is safe: a replicated table drops a block that it already has.
+ */
+static struct op_error *post_in_turn(struct pp_engine *engine, struct op_buf *target,
+				     const struct op_buf *body, uint64_t patience_ns)
+{
+	uint64_t deadline_ns = op_clock_ns(CLOCK_MONOTONIC) + patience_ns;
+
+	for (;;) {
+		OP_AUTO(op_error) *error =
+			post(engine, target,
+			     (struct pp_http_request){ .headers = { "Content-Encoding: gzip" },
+						       .body = body });
+		uint64_t now_ns = op_clock_ns(CLOCK_MONOTONIC);
+
+		if (!error || now_ns >= deadline_ns ||
+		    code_of(op_buf_text(&engine->answer)) != UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE)
+			return op_steal(error);
+		op_sleep_ns(TURN_PAUSE_NS + now_ns % (4 * TURN_PAUSE_NS));
+	}
+}
+
 struct op_error *pp_engine_insert(struct pp_engine *engine, const char *into,
-				  const struct op_buf *rows)
+				  const struct op_buf *rows, uint32_t quorum)
 {
 	OP_AUTO_FREE char *statement = op_asprintf("INSERT INTO $.%s FORMAT RowBinary", into);
+	/* The server is to give up before we do, so that it can say why. */
+	uint64_t patience_ns = pp_http_options(engine->http)->timeout_ns / 2;
 	OP_AUTO_BUF target = { 0 };
 	OP_AUTO_BUF body = { 0 };
 
@@ -129,10 +173,11 @@ struct op_error *pp_engine_insert(struct pp_engine *engine, const char *into,
 		return NULL;
 	begin_target(engine, statement, &target);
 	pp_http_add_parameter(&target, "insert_distributed_sync", "1");
+	if (quorum > 1)
+		op_buf_printf(&target, "&insert_quorum=%" PRIu32 "&insert_quorum_timeout=%" PRIu64,
+			      quorum, patience_ns / OP_MILLISECOND);
 	pp_buf_gzip(&body, rows);
-	return post(
-		engine, &target,
-		(struct pp_http_request){ .headers = { "Content-Encoding: gzip" }, .body = &body });
+	return post_in_turn(engine, &target, &body, patience_ns);
 }
 
 struct op_error *pp_engine_check(const struct pp_engine *engine, const struct op_cursor *rows)

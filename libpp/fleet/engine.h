@@ -1,7 +1,9 @@
 /*
  * A ClickHouse database. Statements are our own text, with numbers and checked identifiers in it;
  * every other value travels as data, in RowBinary: the rows of an INSERT, or a set sent beside a
- * SELECT. Errors are as in http.h, and ENOENT for a missing table. Nothing here retries.
+ * SELECT. Errors are as in http.h, and ENOENT for a missing table, ENOTSUP for what the server
+ * is not configured to do. Only an insert
+ * that must wait for its turn is tried again here.
  */
 #ifndef PP_FLEET_ENGINE_H
 #define PP_FLEET_ENGINE_H
@@ -37,9 +39,15 @@ OP_MUST_CHECK struct op_error *pp_engine_run(struct pp_engine *engine, const cha
 /* `ret` is good until the next request. */
 OP_MUST_CHECK struct op_error *pp_engine_select(struct pp_engine *engine, const char *sql,
 						const struct pp_set *sets, struct op_cursor *ret);
-/* `into` is TABLE (COLUMNS). Returns once every shard has its rows. No rows, no request. */
+/* For a SELECT of one UInt64. No row reads as 0. */
+OP_MUST_CHECK struct op_error *pp_engine_select_number(struct pp_engine *engine, const char *sql,
+						       const struct pp_set *sets, uint64_t *ret);
+/*
+ * `into` is TABLE (COLUMNS). Returns once every shard has its rows, on `quorum` replicas if that is
+ * above 1. No rows, no request.
+ */
 OP_MUST_CHECK struct op_error *pp_engine_insert(struct pp_engine *engine, const char *into,
-						const struct op_buf *rows);
+						const struct op_buf *rows, uint32_t quorum);
 /* Fails if a read went past the end of an answer. */
 OP_MUST_CHECK struct op_error *pp_engine_check(const struct pp_engine *engine,
 					       const struct op_cursor *rows);

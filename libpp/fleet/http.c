@@ -39,6 +39,7 @@ struct pp_http {
 	struct pp_server_options options;
 	struct pp_endpoint endpoint;
 	uint64_t asked_pause_ns; /* by the last answer's Retry-After */
+	long status; /* of the last answer */
 #ifdef HAVE_CURL
 	CURL *handle;
 	char reason[CURL_ERROR_SIZE];
@@ -194,6 +195,7 @@ static struct op_error *explain_status(struct pp_http *http, struct op_buf *answ
 	long status = 0;
 
 	http->easy_getinfo(http->handle, CURLINFO_RESPONSE_CODE, &status);
+	http->status = status;
 	if (status / 100 == 2)
 		return NULL;
 	if (status == 401 || status == 407)
@@ -223,6 +225,7 @@ struct op_error *pp_http_post(struct pp_http *http, const struct pp_http_request
 
 	ret->count = 0;
 	http->asked_pause_ns = 0;
+	http->status = 0;
 	set_connection(http);
 	SET(http, URL, url);
 	SET(http, WRITEFUNCTION, take_answer);
@@ -282,6 +285,16 @@ void pp_http_destroy(struct pp_http *http)
 const struct pp_endpoint *pp_http_endpoint(const struct pp_http *http)
 {
 	return &http->endpoint;
+}
+
+const struct pp_server_options *pp_http_options(const struct pp_http *http)
+{
+	return &http->options;
+}
+
+long pp_http_status(const struct pp_http *http)
+{
+	return http->status;
 }
 
 struct op_error *pp_http_retry(struct pp_http *http, struct op_error *(*attempt)(void *context),

@@ -17,6 +17,9 @@ OP_MUST_CHECK struct op_error *pp_http_create(const struct pp_server_options *op
 void pp_http_destroy(struct pp_http *http);
 
 const struct pp_endpoint *pp_http_endpoint(const struct pp_http *http);
+const struct pp_server_options *pp_http_options(const struct pp_http *http);
+/* Of the last answer; 0 if none came. */
+long pp_http_status(const struct pp_http *http);
 
 /* One file of a multipart form. */
 struct pp_http_file {

@@ -125,7 +125,7 @@ static struct op_error *drain(struct pp_load *load, const char *into, struct op_
 {
 	if (rows->count < least_size)
 		return NULL;
-	OP_TRY(pp_engine_insert(load->engine, into, rows));
+	OP_TRY(pp_engine_insert(load->engine, into, rows, load->quorum));
 	rows->count = 0;
 	return NULL;
 }
@@ -219,7 +219,7 @@ static struct op_error *verify(struct pp_load *load, const char *table, uint64_t
 	struct op_span span = { 0 };
 	OP_AUTO_BUF host = { 0 };
 	OP_AUTO_BUF ids = { 0 };
-	struct op_cursor answer;
+	uint64_t stored;
 
 	op_for_each (batch, &load->batches) {
 		span = op_span_hull(span, pp_part_seconds(batch->part));
@@ -236,10 +236,7 @@ static struct op_error *verify(struct pp_load *load, const char *table, uint64_t
 		") AND host IN this_host AND batch IN new_batches",
 		table, span.start_wall_ns - span.start_wall_ns % HOUR_SECONDS, span.end_wall_ns);
 
-	OP_TRY(pp_engine_select(load->engine, sql, sets, &answer));
-
-	uint64_t stored = op_cursor_left(&answer) ? op_cursor_u64(&answer) : 0;
-
+	OP_TRY(pp_engine_select_number(load->engine, sql, sets, &stored));
 	if (stored != sent)
 		return op_error_new(EAGAIN,
 				    "the server stored %" PRIu64 " samples where %" PRIu64

@@ -23,6 +23,7 @@ struct pp_load {
 	const struct pp_shipment *shipment;
 	const struct op_string_vec *labels; /* with a host */
 	union pp_ids *known; /* what the dictionaries hold; clear it after a failure */
+	uint32_t quorum; /* of each insert */
 
 	struct op_pack *pack;
 	OP_VEC(struct pp_batch) batches;

@@ -5,6 +5,10 @@ libpp_a_SOURCES += \
 	libpp/fleet/choice.h \
 	libpp/fleet/clickhouse.c \
 	libpp/fleet/clickhouse.h \
+	libpp/fleet/cluster.c \
+	libpp/fleet/cluster.h \
+	libpp/fleet/cpu_time.c \
+	libpp/fleet/cpu_time.h \
 	libpp/fleet/endpoint.c \
 	libpp/fleet/endpoint.h \
 	libpp/fleet/engine.c \

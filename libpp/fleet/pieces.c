@@ -3,6 +3,7 @@
 #include "libop/base/hash.h"
 #include "libop/store/span.h"
 #include "libpp/export/pprof.h"
+#include "libpp/fleet/cpu_time.h"
 
 /* Room for the times, which differ between measuring a piece and sending it. */
 #define SIZE_MARGIN 64
@@ -57,17 +58,18 @@ void pp_piece_encode(const struct pp_piece *piece, const struct pp_profile *prof
 		.span = { start_wall_ns, start_wall_ns + op_span_length(piece->window) },
 		/* Pyroscope would make a series of each value. */
 		.without_labels = true,
+		.time_type = piece->time_type,
 	};
 
 	pp_buf_pprof(ret, profile, &part);
 }
 
-static bool fits(const struct pp_piece *piece, const struct pp_profile *profile)
+static size_t size_of(const struct pp_piece *piece, const struct pp_profile *profile)
 {
 	OP_AUTO_BUF message = { 0 };
 
 	pp_piece_encode(piece, profile, piece->window.start_wall_ns, &message);
-	return message.count + SIZE_MARGIN <= PP_PYROSCOPE_MAX_SIZE;
+	return message.count + SIZE_MARGIN;
 }
 
 static void cut(struct pp_pieces *pieces, const struct pp_profile *profile, struct pp_piece rest)
@@ -76,8 +78,11 @@ static void cut(struct pp_pieces *pieces, const struct pp_profile *profile, stru
 		struct pp_piece piece = rest;
 
 		piece.count_count = OP_MIN(size, rest.count_count);
-		piece.is_too_large = !fits(&piece, profile);
-		if (piece.is_too_large && piece.count_count > 1) {
+
+		size_t bytes = size_of(&piece, profile);
+
+		piece.is_too_large = bytes > PP_PYROSCOPE_MAX_SIZE;
+		if (bytes > PP_PYROSCOPE_USUAL_SIZE && piece.count_count > 1) {
 			size = (piece.count_count + 1) / 2;
 			continue;
 		}
@@ -95,8 +100,10 @@ void pp_pieces_init(struct pp_pieces *pieces, const struct pp_profile *profile, 
 	const struct op_pack *pack = profile->pack;
 	OP_AUTO_FREE uint64_t *nodes = op_calloc(pack->stacks.count, sizeof(*nodes));
 	OP_AUTO_VEC(struct sorted) all = { 0 };
+	OP_CLEANUP(pp_cpu_time_deinit) struct pp_cpu_time cpu_time;
 
 	*pieces = (struct pp_pieces){ 0 };
+	pp_cpu_time_init(&cpu_time, pack);
 	for (uint32_t id = 0; id < pack->stacks.count; id++)
 		nodes[id] = hash_stack(pack, nodes, pack->stacks.items[id].parent,
 				       pack->stacks.items[id].location);
@@ -130,8 +137,12 @@ void pp_pieces_init(struct pp_pieces *pieces, const struct pp_profile *profile, 
 				row->count.samples;
 			pieces->counts.items[pieces->counts.count - 1].period += row->count.period;
 		}
+
+		const char *time_type = pp_cpu_time_convert(&cpu_time, pieces->counts.items + start,
+							    pieces->counts.count - start);
+
 		cut(pieces, profile,
-		    (struct pp_piece){ first->window, first->application,
+		    (struct pp_piece){ first->window, first->application, time_type,
 				       pieces->counts.items + start,
 				       pieces->counts.count - start });
 	}

@@ -9,11 +9,17 @@
 #include "libpp/query/profile.h"
 
 #define PP_PYROSCOPE_MAX_SAMPLES 16000
-#define PP_PYROSCOPE_MAX_SIZE (4 << 20)
+/*
+ * Its rate limiter holds 2 MiB of uncompressed profile and labels, so more than that is refused for
+ * ever. A tenant's hosts share it, so pieces are cut to half, and seldom have to find it full.
+ */
+#define PP_PYROSCOPE_MAX_SIZE ((2 << 20) - (32 << 10))
+#define PP_PYROSCOPE_USUAL_SIZE (1 << 20)
 
 struct pp_piece {
 	struct op_span window;
 	const char *application;
+	const char *time_type; /* as in pp_pprof_part */
 	const struct op_count *counts;
 	size_t count_count;
 	uint64_t samples;

@@ -1,6 +1,7 @@
 #include "libpp/fleet/pyroscope.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
@@ -19,12 +20,15 @@
 #define MAX_NAME_SIZE 200
 /* A minute that ended so long ago gets no more flushes. */
 #define QUIET_NS (2 * OP_MINUTE)
+/* Its default limit for a tenant. */
+#define BYTES_PER_SECOND (4 << 20)
 
 struct pyroscope {
 	struct pp_sink sink;
 	struct pp_pyroscope_options options;
 	char *tenant_header; /* or NULL */
 	struct op_buf answer;
+	uint64_t next_post_ns; /* by when the server's rate limiter has made up for the last */
 	OP_TABLE(struct op_id) resent; /* the sessions whose bookmarks have been set back */
 };
 
@@ -69,6 +73,28 @@ static char *series_name(const struct op_string_vec *labels, const char *applica
 	return op_buf_take_text(&name);
 }
 
+static void keep_pace(struct pyroscope *self, size_t size)
+{
+	uint64_t now_ns = op_clock_ns(CLOCK_MONOTONIC);
+
+	if (now_ns < self->next_post_ns)
+		op_sleep_ns(self->next_post_ns - now_ns);
+	self->next_post_ns =
+		OP_MAX(now_ns, self->next_post_ns) + size * OP_SECOND / BYTES_PER_SECOND;
+}
+
+/*
+ * /ingest answers 422 to whatever goes wrong behind it, such as too few live ingesters. Only the
+ * text shows that the profile itself is at fault, and that sending it again is of no use.
+ */
+static bool is_outage(struct pyroscope *self)
+{
+	const char *answer = op_buf_text(&self->answer);
+
+	return pp_http_status(self->sink.http) == 422 && !strstr(answer, "invalid_argument: ") &&
+	       !strstr(answer, "parsing IngestInput");
+}
+
 static struct op_error *post(struct delivery *delivery, const struct pp_profile *profile,
 			     const struct pp_piece *piece)
 {
@@ -84,6 +110,7 @@ static struct op_error *post(struct delivery *delivery, const struct pp_profile 
 	pp_piece_encode(piece, profile, piece->window.start_wall_ns + shift_ms * OP_MILLISECOND,
 			&message);
 	pp_buf_gzip(&body, &message);
+	keep_pace(self, message.count);
 	op_buf_printf(
 		&target, "%s/ingest?format=pprof&spyName=oplens&from=%" PRIu64 "&until=%" PRIu64,
 		pp_http_endpoint(self->sink.http)->path, piece->window.start_wall_ns / OP_SECOND,
@@ -108,7 +135,7 @@ static struct op_error *send_piece(struct delivery *delivery, const struct pp_pr
 	if (piece->is_too_large) {
 		op_notify(delivery->shipment->read.notifier, OP_WARNING,
 			  "%" PRIu64
-			  " samples of %s have a stack with over 4 MiB of names, and were not sent",
+			  " samples of %s have a stack with over 2 MiB of names, and were not sent",
 			  piece->samples, piece->application);
 		sink->refused_samples += piece->samples;
 		return NULL;
@@ -116,13 +143,15 @@ static struct op_error *send_piece(struct delivery *delivery, const struct pp_pr
 	OP_AUTO(op_error) *error = post(delivery, profile, piece);
 
 	if (error && error->code == EREMOTEIO &&
-	    strstr(error->message, "outside of ingestion window"))
+	    strstr(op_buf_text(&delivery->self->answer), "outside of ingestion window")) {
 		count_late(delivery, piece->window, piece->samples);
-	else if (error)
-		return op_steal(error);
-	else
+		return NULL;
+	}
+	if (!error)
 		sink->sent_samples += piece->samples;
-	return NULL;
+	else if (is_outage(delivery->self))
+		error->code = EAGAIN;
+	return op_steal(error);
 }
 
 /* The bookmark moves after each piece. Windows that end by `complete_wall_ns` get no more samples.
@@ -196,21 +225,54 @@ static struct op_error *send_journal(struct delivery *delivery, const struct op_
 	return send_parts(delivery, first, last, is_over ? UINT64_MAX : end_wall_ns);
 }
 
+/* The last of the flushes from `first` on before the clock was set back, or else the last of all.
+ */
+static const struct op_part_info *end_of_run(const struct op_part_info *first,
+					     const struct op_part_info *end)
+{
+	while (first + 1 < end && first[1].span.end_wall_ns >= first->span.end_wall_ns)
+		first++;
+	return first;
+}
+
+/*
+ * A mark that is later than all that is still to be sent was made before the clock was set back,
+ * and would hide the new samples. A flush may be rounded up into the next minute.
+ */
+static void rewind_stale_mark(struct pp_bookmark *mark, const struct op_part_info *first,
+			      const struct op_part_info *end)
+{
+	uint64_t start_wall_ns = first->span.start_wall_ns;
+
+	for (; first < end; first++)
+		if (mark->journal_wall_ns <= first->span.end_wall_ns + OP_MINUTE)
+			return;
+	mark->wall_ns = mark->journal_wall_ns = start_wall_ns - start_wall_ns % OP_MINUTE;
+	mark->pieces = 0;
+}
+
 static struct op_error *deliver(struct delivery *delivery)
 {
 	const struct op_session_info *info = &delivery->shipment->info;
+	const struct op_part_info *end = info->parts.items + info->parts.count;
 	struct pp_bookmark *mark = &delivery->bookmark;
 
 	op_for_each (part, &info->parts) {
 		if (part->last_flush <= mark->flush)
 			continue;
+
+		const struct op_part_info *last = part->sealed ? part : end_of_run(part, end);
+
+		rewind_stale_mark(mark, part, end);
+		if (!part->sealed && last + 1 == end)
+			return send_journal(delivery, part, last);
+		OP_TRY(send_parts(delivery, part, last, UINT64_MAX));
 		if (!part->sealed)
-			return send_journal(delivery, part,
-					    &info->parts.items[info->parts.count - 1]);
-		OP_TRY(send_parts(delivery, part, part, UINT64_MAX));
+			mark->journal_wall_ns =
+				last[1].span.start_wall_ns - last[1].span.start_wall_ns % OP_MINUTE;
 		/* A journal may be sealed into several epochs, all behind the mark. */
 		mark->wall_ns = mark->journal_wall_ns;
-		mark->flush = part->last_flush;
+		mark->flush = last->last_flush;
 		mark->pieces = 0;
 		OP_TRY(pp_bookmark_save(mark));
 	}
@@ -234,6 +296,7 @@ static void report_late(const struct delivery *delivery)
 	delivery->self->sink.refused_samples += delivery->late_samples;
 }
 
+/* With no session, the start that all of this host's bookmarks for this server have. */
 static char *bookmark_path(const struct pyroscope *self, const struct op_id *session)
 {
 	const struct pp_endpoint *endpoint = pp_http_endpoint(self->sink.http);
@@ -259,7 +322,7 @@ static struct op_error *send_session(struct pp_sink *sink, const struct pp_shipm
 	};
 
 	if (shipment->only_if_begun && access(path, F_OK) != 0)
-		return NULL;
+		return pp_sink_not_begun();
 	OP_TRY(op_make_dirs(self->options.state_dir, 0700));
 
 	struct op_error *error = pp_bookmark_init(&delivery.bookmark, path);
@@ -274,6 +337,32 @@ static struct op_error *send_session(struct pp_sink *sink, const struct pp_shipm
 	report_late(&delivery);
 	pp_bookmark_deinit(&delivery.bookmark);
 	return error;
+}
+
+/* A bookmark is made at the first try, whether or not the server answers, and never removed. */
+static struct op_error *find_first_send(struct pp_sink *sink, uint64_t *ret_wall_ns)
+{
+	struct pyroscope *self = (struct pyroscope *)sink;
+	OP_AUTO_FREE char *start = bookmark_path(self, &(struct op_id){ 0 });
+	OP_AUTO_STRINGS names = { 0 };
+	OP_AUTO(op_error) *error = op_list_dir(AT_FDCWD, self->options.state_dir, &names);
+	struct statx status;
+
+	*ret_wall_ns = 0;
+	op_for_each (name, &names) {
+		OP_AUTO_FREE char *path = op_asprintf("%s/%s", self->options.state_dir, *name);
+
+		if (!op_starts_with(path, start) ||
+		    statx(AT_FDCWD, path, 0, STATX_BTIME | STATX_MTIME, &status))
+			continue;
+
+		struct statx_timestamp made =
+			status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_mtime;
+		uint64_t wall_ns = (uint64_t)made.tv_sec * OP_SECOND + made.tv_nsec;
+
+		*ret_wall_ns = OP_MIN(*ret_wall_ns ?: UINT64_MAX, wall_ns);
+	}
+	return error && error->code != ENOENT ? op_steal(error) : NULL;
 }
 
 static void destroy(struct pp_sink *sink)
@@ -317,7 +406,9 @@ struct op_error *pp_pyroscope_create(const struct pp_pyroscope_options *options,
 	struct pyroscope *self = op_new(struct pyroscope);
 	OP_AUTO(pp_sink) *sink = &self->sink;
 
-	*sink = (struct pp_sink){ .send = send_session, .destroy = destroy };
+	*sink = (struct pp_sink){ .send = send_session,
+				  .find_first_send = find_first_send,
+				  .destroy = destroy };
 	self->options = *options;
 	OP_TRY(check_names(options));
 	if (options->tenant)

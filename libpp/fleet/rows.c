@@ -116,7 +116,9 @@ static uint64_t image_id(struct pp_rows *rows, uint32_t index)
 	pp_row_put_string(&rows->row, image->name);
 	pp_row_put_string(&rows->row, pp_schema_image_kind(image->kind) ?: "unknown");
 	pp_row_put_string(&rows->row,
-			  op_id_format(is_linked(image) ? &image->id : &image->build_id, hex));
+			  op_id_format(is_linked(image) && !image->build_id.size ? &image->id :
+										   &image->build_id,
+				       hex));
 	return rows->images[index] = enter(rows, PP_IMAGES);
 }
 

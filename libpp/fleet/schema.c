@@ -1,25 +1,27 @@
 #include "libpp/fleet/schema.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
+#include "libop/base/text.h"
 #include "libop/store/image.h"
 #include "libpp/symbol/names.h"
 
 #define WHEN "hour DateTime('UTC'), time DateTime('UTC'), seconds UInt32, "
 #define WHOSE "host String, batch UInt64, sealed UInt8, "
-#define BY_DAY "MergeTree PARTITION BY (toYYYYMMDD(hour), sealed) "
+#define BY_DAY "PARTITION BY (toYYYYMMDD(hour), sealed) "
 #define BY_HOST "cityHash64(host)"
-#define DICTIONARY(table, key, columns)                                                          \
-	{                                                                                        \
-		table, key " UInt64, " columns,                                                  \
-			"ReplacingMergeTree ORDER BY " key " SETTINGS index_granularity = 1024", \
-			key                                                                      \
+#define DICTIONARY(table, key, columns)                                                 \
+	{                                                                               \
+		table, key " UInt64, " columns,                                         \
+			"ORDER BY " key " SETTINGS index_granularity = 1024", key, true \
 	}
 /* Made last, so that it shows the rest to be there. */
 #define LAST_VIEW "live_counts"
 
 static const struct table {
-	const char *name, *columns, *engine, *sharding;
+	const char *name, *columns, *layout, *sharding;
+	bool is_dictionary; /* a row may come twice, and the server merges the two */
 } tables[] = {
 	{ "batches",
 	  WHOSE
@@ -27,8 +29,7 @@ static const struct table {
 	  "start_time DateTime('UTC'), end_time DateTime('UTC'), step UInt32, samples UInt64, "
 	  "source UInt64, labels Array(String), facts Array(String), events Array(UInt64), "
 	  "coverage Array(UInt32)",
-	  "MergeTree PARTITION BY (toYYYYMMDD(end_time), sealed) ORDER BY (session, last_flush)",
-	  BY_HOST },
+	  "PARTITION BY (toYYYYMMDD(end_time), sealed) ORDER BY (session, last_flush)", BY_HOST },
 	{ "counts",
 	  WHEN WHOSE "event UInt64, application UInt64, context UInt64, image UInt64, "
 		     "symbol UInt64, stack UInt64, samples UInt64, period UInt64",
@@ -85,21 +86,48 @@ OP_PRINTF(2, 3) static struct op_error *run(struct pp_engine *engine, const char
 	return pp_engine_run(engine, sql);
 }
 
-static struct op_error *create(struct pp_engine *engine, const char *cluster, const char *where)
+/* `where` is "" or an ON CLUSTER clause. */
+static struct op_error *create_stored(struct pp_engine *engine, const struct pp_cluster *cluster,
+				      const struct table *table, const char *suffix,
+				      const char *where)
+{
+	const char *family = table->is_dictionary ? "ReplacingMergeTree" : "MergeTree";
+	OP_AUTO_FREE char *kind =
+		pp_cluster_has_replicas(cluster) ?
+			op_asprintf(
+				"Replicated%s('/clickhouse/oplens/%s/%s/{shard}/%s', '{replica}')",
+				family, cluster->name, engine->database, table->name) :
+			op_strdup(family);
+
+	return run(engine, "CREATE TABLE IF NOT EXISTS $.%s%s%s (%s) ENGINE = %s %s", table->name,
+		   suffix, where, table->columns, kind, table->layout);
+}
+
+static struct op_error *create_shards_table(struct pp_engine *engine,
+					    const struct pp_cluster *cluster, const char *where)
+{
+	return run(engine,
+		   "CREATE TABLE IF NOT EXISTS $." PP_SHARDS_TABLE
+		   "%s AS system.replicas ENGINE = Distributed('%s', 'system', 'replicas')",
+		   where, cluster->name);
+}
+
+static struct op_error *create(struct pp_engine *engine, const struct pp_cluster *cluster,
+			       const char *where)
 {
 	OP_AUTO_FREE char *live = pp_schema_live_sql("1");
 
 	for (const struct table *table = tables; table < tables + OP_ARRAY_SIZE(tables); table++) {
-		OP_TRY(run(engine, "CREATE TABLE IF NOT EXISTS $.%s%s%s (%s) ENGINE = %s",
-			   table->name, cluster ? "_local" : "", where, table->columns,
-			   table->engine));
-		if (cluster)
+		OP_TRY(create_stored(engine, cluster, table, cluster->name ? "_local" : "", where));
+		if (cluster->name)
 			OP_TRY(run(
 				engine,
 				"CREATE TABLE IF NOT EXISTS $.%s%s (%s) ENGINE = Distributed('%s', '%s', '%s_local', %s)",
-				table->name, where, table->columns, cluster, engine->database,
+				table->name, where, table->columns, cluster->name, engine->database,
 				table->name, table->sharding));
 	}
+	if (pp_cluster_has_replicas(cluster))
+		OP_TRY(create_shards_table(engine, cluster, where));
 	OP_TRY(run(engine, "CREATE VIEW IF NOT EXISTS $.live_batches%s AS %s", where, live));
 	return run(
 		engine,
@@ -108,67 +136,93 @@ static struct op_error *create(struct pp_engine *engine, const char *cluster, co
 		where);
 }
 
-static struct op_error *count(struct pp_engine *engine, const char *table, const char *column,
-			      const char *value, bool *ret_any)
+static struct op_error *create_here(struct pp_engine *engine, const struct pp_cluster *cluster)
 {
-	OP_AUTO_FREE char *sql =
-		op_asprintf("SELECT count() FROM system.%s WHERE %s = '%s'", table, column, value);
-	struct op_cursor rows;
-
-	OP_TRY(pp_engine_select(engine, sql, NULL, &rows));
-	*ret_any = op_cursor_left(&rows) && op_cursor_u64(&rows);
-	return pp_engine_check(engine, &rows);
-}
-
-static struct op_error *create_here(struct pp_engine *engine, const char *cluster)
-{
-	bool exists;
+	OP_AUTO_FREE char *sql = op_asprintf(
+		"SELECT count() FROM system.databases WHERE name = '%s'", engine->database);
+	uint64_t exists;
 
 	/* A user may be allowed to fill a database and not to make one. */
-	OP_TRY(count(engine, "databases", "name", engine->database, &exists));
+	OP_TRY(pp_engine_select_number(engine, sql, NULL, &exists));
 	if (!exists)
 		OP_TRY(pp_engine_run(engine, "CREATE DATABASE IF NOT EXISTS $"));
 	return create(engine, cluster, "");
 }
 
-static struct op_error *create_everywhere(struct pp_engine *engine, const char *cluster)
+/* ON CLUSTER needs ZooKeeper or Keeper, and a queue in it; without, each server makes its own. */
+static struct op_error *create_everywhere(struct pp_engine *engine,
+					  const struct pp_cluster *cluster)
 {
-	OP_AUTO_FREE char *where = op_asprintf(" ON CLUSTER `%s`", cluster);
-	bool exists, has_keeper;
+	OP_AUTO_FREE char *where = op_asprintf(" ON CLUSTER `%s`", cluster->name);
+	bool has_keeper;
 
-	OP_TRY(count(engine, "clusters", "cluster", cluster, &exists));
-	if (!exists)
-		return op_error_new(
-			EINVAL,
-			"the server knows no cluster called %s; its table system.clusters lists them",
-			cluster);
-	/* ON CLUSTER needs ZooKeeper or Keeper, and this table is there only with one. */
-	OP_TRY(count(engine, "tables", "database = 'system' AND name", "zookeeper", &has_keeper));
+	if (pp_cluster_has_replicas(cluster))
+		OP_TRY(pp_cluster_check_server(cluster, engine));
+	OP_TRY(pp_cluster_has_keeper(engine, &has_keeper));
 	if (!has_keeper)
 		return create_here(engine, cluster);
-	OP_TRY(run(engine, "CREATE DATABASE IF NOT EXISTS $%s", where));
-	return create(engine, cluster, where);
+
+	OP_AUTO(op_error) *error = run(engine, "CREATE DATABASE IF NOT EXISTS $%s", where);
+
+	if (error && error->code == ENOTSUP)
+		return create_here(engine, cluster);
+	return error ? op_steal(error) : create(engine, cluster, where);
 }
 
+/* What this server has of the tables. */
 struct found {
 	bool is_complete, is_sharded, is_single;
+	uint32_t unreplicated; /* a bit for each of `tables` whose _local one is so */
+	char *cluster_name; /* that the Distributed tables are over; or NULL */
 };
+
+static void found_deinit(struct found *found)
+{
+	free(found->cluster_name);
+}
+#define AUTO_FOUND OP_CLEANUP(found_deinit) struct found
+
+/* From "Distributed('NAME', ...". Tables made by hand may name theirs by a macro. */
+static char *cluster_name_of(const char *kind)
+{
+	const char *name = kind + strlen("Distributed(");
+
+	name += strspn(name, "'`");
+
+	OP_AUTO_FREE char *copy = op_strndup(name, strcspn(name, "'`,"));
+
+	return pp_engine_is_identifier(copy) ? op_steal(copy) : NULL;
+}
+
+static void note_table(struct found *found, const char *name, const char *kind)
+{
+	bool is_distributed = op_starts_with(kind, "Distributed(");
+
+	found->is_complete |= !strcmp(name, LAST_VIEW);
+	found->is_sharded |= !strcmp(name, "batches_local");
+	found->is_single |= !strcmp(name, "batches") && !is_distributed;
+	if (!strcmp(name, "batches") && is_distributed && !found->cluster_name)
+		found->cluster_name = cluster_name_of(kind);
+	for (size_t i = 0; i < OP_ARRAY_SIZE(tables); i++)
+		if (op_starts_with(name, tables[i].name) &&
+		    !strcmp(name + strlen(tables[i].name), "_local") &&
+		    !op_starts_with(kind, "Replicated") && !op_starts_with(kind, "Shared"))
+			found->unreplicated |= 1U << i;
+}
 
 static struct op_error *survey(struct pp_engine *engine, struct found *ret)
 {
-	OP_AUTO_FREE char *sql = op_asprintf(
-		"SELECT name, engine FROM system.tables WHERE database = '%s'", engine->database);
+	OP_AUTO_FREE char *sql =
+		op_asprintf("SELECT name, engine_full FROM system.tables WHERE database = '%s'",
+			    engine->database);
 	OP_AUTO_INTERNER strings = { 0 };
 	struct op_cursor rows;
 
 	OP_TRY(pp_engine_select(engine, sql, NULL, &rows));
 	while (op_cursor_left(&rows)) {
 		const char *name = pp_row_get_string(&rows, &strings);
-		const char *kind = pp_row_get_string(&rows, &strings);
 
-		ret->is_complete |= !strcmp(name, LAST_VIEW);
-		ret->is_sharded |= !strcmp(name, "batches_local");
-		ret->is_single |= !strcmp(name, "batches") && strcmp(kind, "Distributed") != 0;
+		note_table(ret, name, pp_row_get_string(&rows, &strings));
 	}
 	return pp_engine_check(engine, &rows);
 }
@@ -188,25 +242,127 @@ static struct op_error *check_shards(struct pp_engine *engine)
 		"another server of the cluster has no tables yet; run opexport --clickhouse=URL --cluster=NAME --create-tables with the URL of each");
 }
 
-struct op_error *pp_schema_ensure(struct pp_engine *engine, const char *cluster)
+static struct op_error *check_replicas(struct pp_engine *engine, const struct pp_cluster *cluster,
+				       const struct found *found)
 {
-	struct found found = { 0 };
+	if (!pp_cluster_has_replicas(cluster))
+		return NULL;
+	if (found->unreplicated)
+		return op_error_new(
+			ENOTSUP,
+			"the cluster %s has replicas, but the tables in %s are not replicated, so each may hold only some of the samples; to convert them, run opexport --clickhouse=URL --create-tables with the URL of each server in turn",
+			cluster->name, engine->database);
+	return pp_cluster_check_replication(cluster, engine);
+}
+
+struct op_error *pp_schema_ensure(struct pp_engine *engine, const char *cluster_name,
+				  struct pp_cluster *ret)
+{
+	AUTO_FOUND found = { 0 };
 
 	OP_TRY(survey(engine, &found));
-	if (cluster && found.is_single)
+	if (cluster_name && found.is_single)
 		return op_error_new(
 			EEXIST,
 			"the tables in %s were made without --cluster; leave it out, or name another database",
 			engine->database);
-	if (!cluster && found.is_sharded && !found.is_complete)
+	if (!cluster_name && found.is_sharded && !found.is_complete)
 		return op_error_new(EEXIST,
 				    "the tables in %s are sharded and unfinished; give --cluster",
 				    engine->database);
+	if (found.cluster_name || cluster_name)
+		OP_TRY(pp_cluster_init(ret, engine, found.cluster_name ?: cluster_name));
 	if (!found.is_complete)
-		OP_TRY(op_error_prefix(cluster ? create_everywhere(engine, cluster) :
-						 create_here(engine, NULL),
+		OP_TRY(op_error_prefix(ret->name ? create_everywhere(engine, ret) :
+						   create_here(engine, ret),
 				       "cannot make the tables"));
-	return cluster || found.is_sharded ? check_shards(engine) : NULL;
+	if (ret->name || found.is_sharded)
+		OP_TRY(check_shards(engine));
+	return check_replicas(engine, ret, &found);
+}
+
+struct op_error *pp_schema_check(struct pp_engine *engine)
+{
+	OP_CLEANUP(pp_cluster_deinit) struct pp_cluster cluster = { 0 };
+	AUTO_FOUND found = { 0 };
+
+	OP_TRY(survey(engine, &found));
+	if (!found.cluster_name)
+		return NULL;
+
+	OP_AUTO(op_error) *error = pp_cluster_init(&cluster, engine, found.cluster_name);
+
+	if (!error)
+		error = check_replicas(engine, &cluster, &found);
+	if (!error)
+		error = pp_cluster_warn_of_lag(&cluster, engine);
+	/* A reader may be denied the system's tables. Senders make the same check. */
+	return error && error->code == EREMOTEIO ? NULL : op_steal(error);
+}
+
+/*
+ * The replicas' old tables may hold the same rows or different ones, and an earlier try may have
+ * copied some. So only rows that the new table lacks are copied, an hour at a time to bound the
+ * server's memory. In the other tables a second copy of a row does no harm.
+ */
+static struct op_error *copy_rows(struct pp_engine *engine, const struct table *table)
+{
+	const char *name = table->name;
+	OP_AUTO_FREE char *sql = op_asprintf("SELECT DISTINCT hour FROM $.%s_local", name);
+	OP_AUTO_FREE struct op_u32_vec hours = { 0 };
+	struct op_cursor rows;
+
+	if (!op_starts_with(table->columns, WHEN))
+		return run(engine, "INSERT INTO $.%s_replicated SELECT * FROM $.%s_local", name,
+			   name);
+	OP_TRY(pp_engine_select(engine, sql, NULL, &rows));
+	while (op_cursor_left(&rows))
+		op_vec_push(&hours, op_cursor_u32(&rows));
+	OP_TRY(pp_engine_check(engine, &rows));
+	op_for_each (hour, &hours)
+		OP_TRY(run(
+			engine,
+			"INSERT INTO $.%s_replicated SELECT * FROM $.%s_local "
+			"WHERE hour = toDateTime(%" PRIu32 ") AND cityHash64(*) NOT IN "
+			"(SELECT cityHash64(*) FROM $.%s_replicated WHERE hour = toDateTime(%" PRIu32
+			"))",
+			name, name, *hour, name, *hour));
+	return NULL;
+}
+
+static struct op_error *replicate_table(struct pp_engine *engine, const struct table *table)
+{
+	const char *name = table->name;
+
+	OP_TRY(run(engine, "SYSTEM SYNC REPLICA $.%s_replicated", name));
+	OP_TRY(copy_rows(engine, table));
+	return run(engine,
+		   "RENAME TABLE $.%s_local TO $.%s_unreplicated, $.%s_replicated TO $.%s_local",
+		   name, name, name, name);
+}
+
+struct op_error *pp_schema_replicate(struct pp_engine *engine, bool *ret)
+{
+	OP_CLEANUP(pp_cluster_deinit) struct pp_cluster cluster = { 0 };
+	AUTO_FOUND found = { 0 };
+
+	OP_TRY(survey(engine, &found));
+	if (found.cluster_name && found.unreplicated)
+		OP_TRY(pp_cluster_init(&cluster, engine, found.cluster_name));
+	*ret = pp_cluster_has_replicas(&cluster);
+	if (!*ret)
+		return NULL;
+	OP_TRY(pp_cluster_check_server(&cluster, engine));
+	OP_TRY(create_shards_table(engine, &cluster, ""));
+	/* All at once, so that they fetch from the other replicas side by side. */
+	for (size_t i = 0; i < OP_ARRAY_SIZE(tables); i++)
+		if (found.unreplicated >> i & 1)
+			OP_TRY(create_stored(engine, &cluster, &tables[i], "_replicated", ""));
+	/* Backwards, so that batches, which makes rows count, comes last. */
+	for (size_t i = OP_ARRAY_SIZE(tables); i--;)
+		if (found.unreplicated >> i & 1)
+			OP_TRY(replicate_table(engine, &tables[i]));
+	return NULL;
 }
 
 const char *pp_schema_image_kind(uint32_t kind)

@@ -11,13 +11,17 @@ struct sender {
 	struct pp_sink *sink;
 	const struct pp_options *options;
 	const char *session; /* the one in hand */
-	bool only_if_begun;
+	bool is_saved; /* and sent because we follow */
+	OP_TABLE(struct op_id) inherited; /* sessions that had been saved when we began to follow */
+	uint64_t since_wall_ns; /* when we began, or when this host first sent if that is known */
+	bool knows_first_send;
 	OP_TABLE(struct op_id) finished; /* saved sessions, which never grow */
 	struct op_interner notices;
 };
 
 static void sender_deinit(struct sender *sender)
 {
+	op_table_deinit(&sender->inherited);
 	op_table_deinit(&sender->finished);
 	op_interner_deinit(&sender->notices);
 }
@@ -37,6 +41,27 @@ static void notify_once(void *context, enum op_level level, const char *message)
 		op_notify(sender->options->names.notifier, level, "%s", message);
 }
 
+/*
+ * Whether a saved session is from before this host sent anything, and so was never meant for the
+ * server. One that was saved while we ran is not, whatever the clock says. An earlier follower may
+ * have been stopped during an outage, so for the others it is their time that tells.
+ */
+static struct op_error *predates_sending(struct sender *sender, const struct op_session_info *info,
+					 bool *ret)
+{
+	uint64_t first_wall_ns;
+
+	*ret = op_set_find(&sender->inherited, info->id) != OP_NONE;
+	if (*ret && !sender->knows_first_send) {
+		OP_TRY(sender->sink->find_first_send(sender->sink, &first_wall_ns));
+		sender->since_wall_ns = OP_MIN(sender->since_wall_ns, first_wall_ns ?: UINT64_MAX);
+		sender->knows_first_send = true;
+	}
+	op_for_each (part, &info->parts)
+		*ret &= part->span.end_wall_ns <= sender->since_wall_ns;
+	return NULL;
+}
+
 static struct op_error *send_as_it_is(struct sender *sender)
 {
 	const struct pp_options *options = sender->options;
@@ -50,7 +75,6 @@ static struct op_error *send_as_it_is(struct sender *sender)
 			    .names = options->names,
 			    .merge = PP_MERGE_TASKS,
 			    .allow_empty = true },
-		.only_if_begun = sender->only_if_begun,
 	};
 
 	OP_TRY(op_session_describe(&shipment.read, &info));
@@ -60,8 +84,19 @@ static struct op_error *send_as_it_is(struct sender *sender)
 	shipment.read.session_id = &info.id;
 	shipment.naming.names.notifier = notifier;
 	shipment.naming.names.progress = (struct op_progress){ 0 };
-	OP_TRY(sender->sink->send(sender->sink, &shipment));
-	if (sender->only_if_begun)
+	if (sender->is_saved)
+		OP_TRY(predates_sending(sender, &info, &shipment.only_if_begun));
+
+	OP_AUTO(op_error) *error = sender->sink->send(sender->sink, &shipment);
+
+	if (error && error->code != PP_ENOTBEGUN)
+		return op_steal(error);
+	if (error)
+		op_notify(options->names.notifier, OP_INFO,
+			  "session:%s is from before this host began to send, and is left out; "
+			  "to send it, name it without --follow",
+			  sender->session);
+	if (sender->is_saved)
 		op_set_id(&sender->finished, info.id);
 	return NULL;
 }
@@ -81,7 +116,16 @@ static struct op_error *attempt(void *sender)
 static struct op_error *send_session(struct sender *sender, const char *session)
 {
 	sender->session = session;
-	return pp_http_retry(sender->sink->http, attempt, sender);
+	/* A long backlog meets a rate limit many times, so retries run out only with no progress.
+	 */
+	for (;;) {
+		uint64_t before = sender->sink->sent_samples;
+		OP_AUTO(op_error) *error = pp_http_retry(sender->sink->http, attempt, sender);
+
+		if (!error || error->code != EAGAIN || sender->sink->sent_samples == before ||
+		    !pp_http_options(sender->sink->http)->retries)
+			return op_steal(error);
+	}
 }
 
 struct op_error *pp_send(struct pp_sink *sink, const struct pp_spec *spec,
@@ -111,7 +155,7 @@ static struct op_error *finish_saved(struct sender *sender)
 {
 	OP_AUTO_STRINGS sessions = { 0 };
 
-	sender->only_if_begun = true;
+	sender->is_saved = true;
 	OP_TRY(op_session_list(sender->options->session_dir, &sessions));
 	op_for_each (session, &sessions) {
 		if (!strcmp(*session, OP_CURRENT_SESSION))
@@ -128,7 +172,7 @@ static struct op_error *finish_saved(struct sender *sender)
 
 static struct op_error *follow_once(struct sender *sender)
 {
-	sender->only_if_begun = false;
+	sender->is_saved = false;
 
 	OP_AUTO(op_error) *error = send_session(sender, OP_CURRENT_SESSION);
 
@@ -139,6 +183,25 @@ static struct op_error *follow_once(struct sender *sender)
 	return finish_saved(sender);
 }
 
+static void list_inherited(struct sender *sender)
+{
+	struct op_read_options read = { .session_dir = sender->options->session_dir };
+	OP_AUTO_STRINGS sessions = { 0 };
+
+	/* What fails here fails again, and is reported, when it is to be sent. */
+	op_error_destroy(op_session_list(read.session_dir, &sessions));
+	op_for_each (session, &sessions) {
+		OP_AUTO_SESSION_INFO info = { 0 };
+
+		read.session = *session;
+
+		OP_AUTO(op_error) *error = op_session_describe(&read, &info);
+
+		if (!error && strcmp(*session, OP_CURRENT_SESSION) != 0)
+			op_set_id(&sender->inherited, info.id);
+	}
+}
+
 struct op_error *pp_follow(struct pp_sink *sink, const struct pp_options *options,
 			   uint64_t interval_ns)
 {
@@ -146,6 +209,8 @@ struct op_error *pp_follow(struct pp_sink *sink, const struct pp_options *option
 	struct op_notifier notifier = options->names.notifier;
 	bool was_failing = false;
 
+	sender.since_wall_ns = op_clock_ns(CLOCK_REALTIME);
+	list_inherited(&sender);
 	for (;; op_sleep_ns(interval_ns)) {
 		uint64_t before = sink->sent_samples;
 		OP_AUTO(op_error) *error = follow_once(&sender);

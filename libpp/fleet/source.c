@@ -6,6 +6,7 @@
 #include "libop/store/span.h"
 #include "libpp/fleet/choice.h"
 #include "libpp/fleet/lexicon.h"
+#include "libpp/fleet/schema.h"
 
 struct pp_fleet {
 	struct pp_engine engine;
@@ -384,6 +385,7 @@ static struct op_error *attempt(void *context)
 	};
 
 	reading.lexicon = (struct pp_lexicon){ .engine = &fleet->engine, .pack = reading.pack };
+	OP_TRY(pp_schema_check(&fleet->engine));
 	OP_TRY(pp_choice_init(&reading.choice, &fleet->engine, fleet->spec,
 			      fleet->options->names.notifier));
 	OP_TRY(read_events_and_facts(&reading));

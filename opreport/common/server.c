@@ -5,13 +5,22 @@
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
 
-enum server_option { CLICKHOUSE = OP_FIRST_SERVER_OPTION, CREDENTIALS, CA_FILE, TIMEOUT, RETRIES };
+enum server_option {
+	CLICKHOUSE = OP_FIRST_SERVER_OPTION,
+	CREDENTIALS,
+	INSECURE,
+	CA_FILE,
+	TIMEOUT,
+	RETRIES
+};
 
 const struct poptOption op_server_options[] = {
 	{ "clickhouse", 0, POPT_ARG_STRING, NULL, CLICKHOUSE,
 	  "a fleet's database: http://HOST:8123/DATABASE", "URL" },
 	{ "credentials", 0, POPT_ARG_STRING, NULL, CREDENTIALS,
 	  "holds USER:PASSWORD or Bearer TOKEN", "FILE" },
+	{ "insecure-credentials", 0, POPT_ARG_NONE, NULL, INSECURE,
+	  "send them even over http:// to another host", NULL },
 	{ "ca-file", 0, POPT_ARG_STRING, NULL, CA_FILE, "trust only these authorities", "FILE" },
 	{ "http-timeout", 0, POPT_ARG_STRING, NULL, TIMEOUT, "for each request (default: 2m)",
 	  "DURATION" },
@@ -42,6 +51,9 @@ struct op_error *op_server_take(struct pp_server_options *server, int option, co
 		if (strchr(value, ':') || strchr(value, ' ') ? access(value, F_OK) != 0 : !*value)
 			return op_error_new(EINVAL,
 					    "--credentials takes a file, and none has that name");
+		return NULL;
+	case INSECURE:
+		server->allows_plain_credentials = true;
 		return NULL;
 	case CA_FILE:
 		server->ca_path = value;

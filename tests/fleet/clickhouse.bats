@@ -287,6 +287,37 @@ same_report() {
 	wait_until prints 31 fleet_total
 }
 
+@test "--follow sends the sessions that were begun and saved within an outage" {
+	FLEET=$URL2/$DATABASE
+	local follow=(opexport --session-dir="$SESSION" --clickhouse="$FLEET" --follow --interval=100ms --http-retries=0)
+	make_session before-following <<<'1000 other'
+	flush "$DAY" 1
+	background "${follow[@]}" 2>log
+	wait_until grep -q 'session:before-following is from before' log
+	shard_kill "$SHARD2"
+	wait_until grep -q 'the samples wait in the session' log
+	tend save previous-2
+	flush $((DAY + 10)) 2
+	tend save previous
+	shard_start "$SHARD2"
+	wait_until grep -q 'up to date' log
+	prints 3 fleet_total
+	# The same while no follower runs.
+	kill "$BACKGROUND_PID"
+	wait_until has_ended "$BACKGROUND_PID"
+	flush "$EPOCHSECONDS" 4 1
+	tend save unseen
+	sleep 1
+	background "${follow[@]}"
+	wait_until prints 7 fleet_total
+}
+
+@test "a cluster with replicas and no ZooKeeper is refused, and nothing is made" {
+	flush "$DAY" 1
+	fails 'lacks ZooKeeper or Keeper' send a --cluster=twins
+	prints 0 sql "$URL1" "SELECT count() FROM system.databases WHERE name = '$DATABASE'"
+}
+
 @test "names and labels stay text, and out of every statement" {
 	local odd="x'); DROP TABLE counts; --\\\`\$"
 	make_session <<<"app /bin/it's cgroup=/%27%22%5c"$'\n'"5 main %27);DROP%09TABLE%0a%ff%5c"

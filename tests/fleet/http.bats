@@ -54,6 +54,28 @@ send() {
 	fails 'refuses these credentials' send --pyroscope="$STANDIN" --credentials=secret
 }
 
+# The host does not exist, and the proxy is ours: whatever is sent arrives there.
+@test "credentials do not go to another host unencrypted, unless the user insists" {
+	standin
+	export http_proxy=$STANDIN no_proxy='' NO_PROXY='' OPLENS_CREDENTIALS=me:sesame
+	fails --insecure-credentials send --pyroscope=http://db.invalid
+	fails --insecure-credentials send --clickhouse=HTTP://127.0.0.1.invalid/db --follow
+	OPLENS_CREDENTIALS='Bearer sesame' fails --insecure-credentials opreport --clickhouse=http://localhost.invalid/db
+	[ ! -e connections ]
+	send --pyroscope=http://db.invalid --insecure-credentials | grep -q '^Sent 1 '
+	grep -q '"authorization":"Basic ' requests
+}
+
+@test "neither a proxy for https nor the target of a redirection sees the credentials" {
+	standin --answers=307
+	export OPLENS_CREDENTIALS=me:sesame
+	https_proxy=$STANDIN no_proxy='' NO_PROXY='' fails 'cannot reach' send --pyroscope=https://db.invalid --http-retries=0
+	grep -q '"tunnel":"db.invalid:443"' requests
+	run -1 grep authorization requests
+	fails 'a redirection' send --pyroscope="$STANDIN"
+	run -1 grep elsewhere requests
+}
+
 @test "a certificate must be trusted, and for that name" {
 	need openssl
 	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1 -subj /CN=test \

@@ -49,19 +49,19 @@ arrived() {
 	prints 3 jq -s 'map(.ms) | unique | length' requests
 }
 
-@test "profiles are split at 16,000 samples and at 4 MiB, and a broken send goes on where it was" {
+@test "profiles are split at 16,000 samples and within the burst of 2 MiB, and a broken send goes on where it was" {
 	standin --answers=pass,503
 	awk -v start=$((NOW - 600)) 'BEGIN {
 		print "window", start, 10
 		for (i = 0; i < 17000; i++) print 1, "f" i % 130, "g" int(i / 130)
 		print "app /bin/wordy"
 		for (long = "x"; length(long) < 4000; ) long = long long
-		for (i = 0; i < 1200; i++) print 1, "main", "f" i long
+		for (i = 0; i < 800; i++) print 1, "main", "f" i long
 	}' | make_session
 	fails 'answered 503' send --http-retries=0
 	tend seal
-	send
-	prints 18200 arrived
+	send --http-retries=0
+	prints 17800 arrived
 	prints '[16000,1000]' jq -sc 'map(select(.service == "app") | .samples)' requests
 	jq -se 'map(select(.service == "wordy")) | length > 1' requests
 	jq -se 'map(.ms // empty) | length == (unique | length)' requests
@@ -82,6 +82,80 @@ arrived() {
 	tend reset
 	flush $((NOW - 7200)) 2
 	fails 'no sample could be sent' send
+}
+
+@test "a 422 is an outage, unless it blames the profile" {
+	standin --answers=invalid,outage,outage
+	flush $((NOW - 600)) 1
+	fails 'exceeds the size limit' send --follow
+	background opexport --session-dir="$SESSION" --pyroscope="$STANDIN" --follow --interval=100ms --http-retries=0 2>log
+	wait_until grep -q 'up to date' log
+	grep -q 'live replicas.*the samples wait in the session' log
+	prints 1 arrived
+}
+
+@test "a backlog that meets the rate limit again and again still goes in one send" {
+	standin --answers=pass,429,pass,429,pass,429
+	for minute in 1 2 3 4; do flush $((NOW - 600 + minute * 60)) 1; done
+	send --http-retries=1
+	prints 4 arrived
+}
+
+@test "cycles are CPU time, by the CPU's speed or else by the rate, but never beside a clock" {
+	local time=process_cpu:cpu:nanoseconds:cpu:nanoseconds
+	standin
+	make_session <<-END
+		fact cpu_mhz 2000
+		window $((NOW - 600)) 10
+		event cycles frequency=100
+		5x20000000 main work
+		event instructions frequency=100
+		6x7 main work
+		window $((NOW - 540)) 10
+		event CPU_CLK_UNHALTED count=100000
+		2x200000 main work
+		event cpu-clock frequency=100
+		3x10000000 main work
+	END
+	send
+	tend reset
+	make_session <<<"fact cpu_mhz 0"$'\n'"window $((NOW - 480)) 10"$'\nevent cycles:P frequency=100\n1x300 a\n3x100 b'
+	send
+	prints '[[5,50000000],[3,30000000],[4,40000000]]' \
+		jq -sc --arg time $time 'map(select(.type == $time) | [.samples, .value])' requests
+	prints 20 arrived
+}
+
+@test "minutes that come again, after the clock was set back, are sent" {
+	standin
+	flush $((NOW - 600)) 1
+	send
+	flush $((NOW - 1200)) 2
+	send
+	prints 3 arrived
+	flush $((NOW + 365 * 86400)) 4
+	flush $((NOW + 365 * 86400 + 120)) 8
+	fails 'no sample could be sent' send
+	tend seal
+	send || true
+	flush $((NOW - 540)) 16
+	send
+	send | grep -q '^Nothing new'
+	prints 19 arrived
+}
+
+@test "--follow sends a session that was begun and saved while nothing could be sent" {
+	standin
+	make_session before-following <<<"window $((NOW - 900)) 10"$'\n1000 other'
+	flush $((NOW - 600)) 1
+	send
+	tend save first
+	flush "$EPOCHSECONDS" 2 1
+	tend save previous
+	sleep 1
+	background opexport --session-dir="$SESSION" --pyroscope="$STANDIN" --follow --interval=100ms 2>log
+	wait_until prints 3 arrived
+	grep -q 'session:before-following is from before' log
 }
 
 @test "--follow resumes after an outage and a restart" {

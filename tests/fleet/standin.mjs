@@ -1,7 +1,9 @@
 // A server on loopback for the tests. It writes its port to ./port, and a line of JSON for each
-// request to ./requests. By default it stands in for Pyroscope's /ingest, with the default limits.
+// request to ./requests and each connection to ./connections. By default it stands in for
+// Pyroscope's /ingest, with the default limits and that server's answers.
 //
-//   --answers=A,B,...  what the first requests get: a status, "hang", "echo" or "pass"
+//   --answers=A,B,...  what the first requests get: a status, "hang", "echo", "pass", or the 422 of
+//                      an "outage" or of an "invalid" profile
 //   --tls=NAME         speaks HTTPS, with NAME.key and NAME.pem
 //   --relay=URL        passes requests on to a ClickHouse
 //   --on=TEXT --do=X   the first relayed request whose query holds TEXT is passed on "twice", is
@@ -21,6 +23,30 @@ const { values: options } = parseArgs({
 });
 const answers = options.answers?.split(',') ?? [];
 const MINUTE_MS = 60000;
+const [BURST, BYTES_PER_MS] = [2 << 20, (4 << 20) / 1000];
+const limiter = { bytes: BURST, ms: Date.now() };
+
+class Refusal extends Error {
+	constructor(status, text) {
+		super(JSON.stringify({ code: 'unknown', message: `pushing IngestInput-pprof failed ${text}` }));
+		this.status = status;
+	}
+}
+
+const invalid = (text) => new Refusal(422, `invalid_argument: ${text}`);
+
+function limitRate(size) {
+	limiter.bytes = Math.min(BURST, limiter.bytes + (Date.now() - limiter.ms) * BYTES_PER_MS);
+	limiter.ms = Date.now();
+	if (size > limiter.bytes) throw new Refusal(429, 'resource_exhausted: push rate limit exceeded');
+	limiter.bytes -= size;
+}
+
+// The profile type that Grafana lists: a name that follows from the sample types, then those.
+function profileType(types, periodType) {
+	const name = types.some((type) => type.includes('cpu')) ? 'process_cpu' : types.at(-1).split('/')[0];
+	return [name, types.at(-1), periodType].join(':').replaceAll('/', ':');
+}
 
 function varint(cursor) {
 	let value = 0n;
@@ -77,18 +103,21 @@ function ingest(url, body) {
 	const nameAt = (id) => text(functions.get(Number(decode(locations.get(id)(4)[0])(1)[0])), 2);
 	const ms = Number(profile(9)[0] / 1000000n);
 	const stacks = {};
-	let samples = 0;
-	if (plain.length > 4 << 20) throw new Error('exceeds the size limit');
-	if (profile(2).length > 16000) throw new Error('exceeds the samples count limit');
-	if (types.join().includes('-')) throw new Error('sample type contains -');
+	const periodType = decode(profile(11)[0]);
+	let [samples, value] = [0, 0];
+	limitRate(plain.length + url.searchParams.get('name').length);
+	if (profile(2).length > 16000) throw invalid('exceeds the samples count limit');
+	if (types.join().includes('-')) throw invalid('sample type contains -');
 	if (ms < Date.now() - 60 * MINUTE_MS || ms > Date.now() + 10 * MINUTE_MS)
-		throw new Error('the profile is outside of ingestion window');
+		throw invalid('the profile is outside of ingestion window');
 	for (const sample of profile(2).map(decode)) {
 		const stack = numbers(sample(1)).reverse().map(nameAt).join(';').slice(0, 100);
 		stacks[stack] = (stacks[stack] ?? 0) + numbers(sample(2))[0];
 		samples += numbers(sample(2))[0];
+		value += numbers(sample(2))[1];
 	}
-	return { ...parseName(url.searchParams.get('name')), types, ms, samples, stacks };
+	const type = profileType(types, `${text(periodType, 1)}/${text(periodType, 2)}`);
+	return { ...parseName(url.searchParams.get('name')), types, type, ms, samples, value, stacks };
 }
 
 function pass(request, body) {
@@ -123,13 +152,17 @@ async function serve(request, response) {
 		if (scripted === 'echo') {
 			const plain = Buffer.from(request.headers.authorization.slice(6), 'base64');
 			[status, answer] = [400, `${request.headers.authorization} is ${plain}`];
+		} else if (scripted === 'outage') {
+			throw new Refusal(422, 'at least 1 live replicas required, could only find 0');
+		} else if (scripted === 'invalid') {
+			throw invalid('the profile exceeds the size limit');
 		} else if (scripted === 'pass' && options.relay) {
 			[status, answer] = await relay(request, url, body);
 		} else if (scripted === 'pass') {
 			Object.assign(note, ingest(url, body));
 		}
 	} catch (error) {
-		[status, answer] = [422, error.message];
+		[status, answer] = [error.status ?? 400, error.message];
 	}
 	fs.appendFileSync('requests', `${JSON.stringify({ ...note, status })}\n`);
 	if (scripted !== 'hang') response.writeHead(status, { location: '/elsewhere' }).end(answer);
@@ -139,4 +172,10 @@ const read = (suffix) => fs.readFileSync(`${options.tls}.${suffix}`);
 const server = options.tls
 	? https.createServer({ key: read('key'), cert: read('pem') }, serve)
 	: http.createServer(serve);
+server.on('connection', () => fs.appendFileSync('connections', '\n'));
+// As a proxy, it notes a tunnel and opens none.
+server.on('connect', (request, socket) => {
+	fs.appendFileSync('requests', `${JSON.stringify({ tunnel: request.url, ...request.headers })}\n`);
+	socket.end('HTTP/1.1 502 Bad Gateway\r\n\r\n');
+});
 server.listen(0, '127.0.0.1', () => fs.writeFileSync('port', `${server.address().port}`));
