@@ -36,4 +36,5 @@ libopd_a_SOURCES += \
 	daemon/source/wakeup.c \
 	daemon/source/wakeup.h
 
+dist_doc_DATA += doc/sampling.md
 unit_tests += tests/unit/sampler_test
