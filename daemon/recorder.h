@@ -9,6 +9,9 @@
 #include "daemon/pipeline.h"
 #include "libop/elf/keep.h"
 
+/* How often a recorder flushes if someone waits for it, and may report on it or kill it. */
+#define OPD_SHORT_FLUSH_INTERVAL_S 2
+
 struct opd_recorder_options {
 	struct opd_collect_options collect;
 	const struct opd_host *host; /* NULL for the running machine, whose facts are then stored */

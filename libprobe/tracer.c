@@ -16,7 +16,7 @@
 
 /* A hit is stamped a moment before it can be seen in its ring. */
 #define SETTLING_NS (5 * OP_MILLISECOND)
-#define FLUSH_INTERVAL_NS (OPD_DEFAULT_FLUSH_INTERVAL_S * OP_SECOND)
+#define FLUSH_INTERVAL_NS (OPD_SHORT_FLUSH_INTERVAL_S * OP_SECOND)
 
 enum { TRACKING_RING_SIZE = 512 << 10, LEAST_TRACKING_RING_SIZE = 64 << 10, MAX_READY = 64 };
 

@@ -40,6 +40,7 @@ struct opd_perf {
 	struct opd_recorder *recorder;
 	struct opd_pipeline *pipeline;
 	uint64_t safe_time_ns; /* the newest as of the round before */
+	uint64_t next_flush_ns; /* by this machine's clock */
 	uint64_t lost_in_rings, lost_by_counters;
 	bool has_trace;
 };
@@ -236,6 +237,17 @@ static struct op_error *start(struct opd_perf *perf, struct op_writer *writer)
 	return NULL;
 }
 
+/* A pipe cannot be read again, so what has come through it is stored as it comes. */
+static bool flush_is_due(const struct opd_perf *perf)
+{
+	return !perf->input.seekable && op_clock_ns(CLOCK_MONOTONIC) >= perf->next_flush_ns;
+}
+
+static void schedule_flush(struct opd_perf *perf)
+{
+	perf->next_flush_ns = op_clock_ns(CLOCK_MONOTONIC) + OPD_SHORT_FLUSH_INTERVAL_S * OP_SECOND;
+}
+
 static void end_round(struct opd_perf *perf, uint64_t time_ns)
 {
 	if (time_ns == UINT64_MAX)
@@ -249,8 +261,11 @@ static void end_round(struct opd_perf *perf, uint64_t time_ns)
 	opd_pipeline_release(perf->pipeline, time_ns);
 	perf->round.count = 0;
 	perf->safe_time_ns = opd_pipeline_newest_time(perf->pipeline);
-	if (time_ns != UINT64_MAX && opd_pipeline_is_full(perf->pipeline))
+	if (time_ns != UINT64_MAX && time_ns &&
+	    (opd_pipeline_is_full(perf->pipeline) || flush_is_due(perf))) {
 		opd_recorder_flush(perf->recorder, time_ns);
+		schedule_flush(perf);
+	}
 	report_progress(perf, "Importing");
 }
 
@@ -285,7 +300,7 @@ static void follow_own_record(struct opd_perf *perf, const struct opd_perf_recor
 
 	if (record->header.type == OPD_PERF_FINISHED_ROUND) {
 		perf->survey.marks_rounds = !perf->header.has_thread_files;
-		if (perf->round.count >= LEAST_ROUND_SIZE)
+		if (perf->round.count >= LEAST_ROUND_SIZE || flush_is_due(perf))
 			end_round(perf, perf->safe_time_ns);
 	} else if (record->header.type == OPD_PERF_AUXTRACE) {
 		perf->has_trace = true;
@@ -305,6 +320,7 @@ static void follow_records(struct opd_perf *perf)
 	size_t unmarked_size = OP_MIN(OP_MAX(by_cpus, LEAST_UNMARKED_SIZE), MAX_ROUND_SIZE);
 	struct opd_perf_record record;
 
+	schedule_flush(perf);
 	while (next_record(perf, &record)) {
 		uint32_t type = record.header.type;
 

@@ -162,6 +162,8 @@ static struct op_error *open_session(struct opd_service *service)
 				  service->options.is_operators ? service->options.config_path :
 								  NULL,
 				  &service->writer));
+	op_writer_begin_run(service->writer,
+			    &(struct op_run_options){ .recorder = "oprofiled", .append = true });
 	service->dir_fd = op_writer_dir_fd(service->writer);
 	if (!faccessat(service->dir_fd, OP_CONTROL_SOCKET, F_OK, 0))
 		op_notify(

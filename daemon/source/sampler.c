@@ -28,6 +28,7 @@ struct opd_sampler {
 	bool running, has_run;
 	uint64_t round_time_ns; /* of the last round */
 	uint64_t change_time_ns; /* of the last round that had tracking records */
+	uint64_t first_interval_ns; /* from a start to the flush after it */
 	uint64_t next_flush_ns, next_cpu_check_ns;
 };
 
@@ -163,6 +164,8 @@ struct op_error *opd_sampler_create(const struct opd_sampler_options *options,
 	struct epoll_event readable = { .events = EPOLLIN };
 
 	sampler->options = *options;
+	sampler->first_interval_ns =
+		options->flush_interval_ns ?: OPD_SHORT_FLUSH_INTERVAL_S * OP_SECOND;
 	if (!options->flush_interval_ns)
 		sampler->options.flush_interval_ns = OPD_DEFAULT_FLUSH_INTERVAL_S * OP_SECOND;
 	sampler->pipeline = opd_recorder_pipeline(options->recorder);
@@ -393,7 +396,7 @@ struct op_error *opd_sampler_start(struct opd_sampler *sampler)
 		opd_pipeline_scan(sampler->pipeline, -1);
 	sampler->running = sampler->has_run = true;
 	sampler->round_time_ns = sampler->change_time_ns = now_ns();
-	sampler->next_flush_ns = sampler->round_time_ns + sampler->options.flush_interval_ns;
+	sampler->next_flush_ns = sampler->round_time_ns + sampler->first_interval_ns;
 	sampler->next_cpu_check_ns = sampler->round_time_ns;
 	opd_ledger_resume(&sampler->ledger, &sampler->open.lanes);
 	opd_pipeline_set_sampling(sampler->pipeline, true, sampler->round_time_ns);

@@ -20,7 +20,7 @@ struct opd_sampler_options {
 	enum opd_unwind_mode unwind;
 	uint32_t stack_size; /* bytes copied for DWARF unwinding; 0 is the default */
 	size_t ring_size; /* a hint, in bytes for each CPU; 0 is the default */
-	uint64_t flush_interval_ns; /* 0 is the default */
+	uint64_t flush_interval_ns; /* 0 is the default, whose first flush comes sooner */
 	struct opd_recorder *recorder; /* outlives the sampler */
 	struct op_notifier notifier;
 };

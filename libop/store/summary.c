@@ -17,6 +17,7 @@ static void add_part(struct op_scan *scan, struct op_part *part)
 	if (!op_scan_load(scan, part))
 		return;
 	summary->samples += op_pack_total(part->tables, OP_NONE, OP_STORED);
+	summary->unsampled += op_pack_total(part->tables, OP_NONE, OP_UNKNOWN_UNSAMPLED);
 	op_for_each (event, &part->tables->events)
 		op_pack_event(summary->tables, event);
 	op_for_each (image, &part->tables->images)

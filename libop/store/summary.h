@@ -10,6 +10,7 @@ struct op_summary {
 	uint64_t written_wall_ns;
 	struct op_span span;
 	uint64_t samples; /* stored, of all events */
+	uint64_t unsampled; /* those of them that stand for time with no sample */
 	uint64_t size; /* on the disk, without kept symbols */
 	struct op_pack *tables; /* its events, images and facts */
 	size_t part_count;

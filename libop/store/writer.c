@@ -343,11 +343,16 @@ void op_writer_begin_run(struct op_writer *writer, const struct op_run_options *
 	writer->is_waiting = !options->append && holds_anything(writer);
 }
 
+/* Time that was measured but never sampled says nothing of any code. */
 static bool has_samples(const struct op_pack *pack)
 {
-	op_for_each (count, &pack->counts)
-		if (count->samples)
+	op_for_each (count, &pack->counts) {
+		uint32_t image = pack->locations.items[count->location].image;
+
+		if (count->samples &&
+		    strcmp(pack->images.items[image].name, OP_UNSAMPLED_NAME) != 0)
 			return true;
+	}
 	return pack->arcs.count;
 }
 
@@ -357,7 +362,7 @@ static struct op_error *drop_empty_run(struct op_writer *writer)
 	struct op_earlier earlier = earlier_runs(writer);
 	OP_AUTO_SUMMARY run = { 0 };
 
-	if (op_earlier_owns(&earlier, writer->current.folder, &run) && !run.samples)
+	if (op_earlier_owns(&earlier, writer->current.folder, &run) && run.samples == run.unsampled)
 		return op_writer_reset(writer);
 	return NULL;
 }

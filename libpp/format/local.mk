@@ -7,6 +7,8 @@ libpp_a_SOURCES += \
 	libpp/format/records.h \
 	libpp/format/report.h \
 	libpp/format/script.c \
+	libpp/format/sessions.c \
+	libpp/format/sessions.h \
 	libpp/format/text.c \
 	libpp/format/text.h \
 	libpp/format/text_images.c \

@@ -6,8 +6,7 @@
 #include "opcontrol/operf/options.h"
 #include "opcontrol/operf/summary.h"
 
-/* Sooner than the daemon's, since people report on a run while they wait for it. */
-#define FLUSH_INTERVAL_NS (2 * OP_SECOND)
+#define FLUSH_INTERVAL_NS (OPD_SHORT_FLUSH_INTERVAL_S * OP_SECOND)
 #define NEVER_NS (36500 * OP_DAY)
 
 struct operf {

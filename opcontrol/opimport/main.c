@@ -61,8 +61,7 @@ static void outlast_first_interrupt(const char *input)
 static struct op_error *set_aside(struct op_writer *writer, struct op_notifier notifier)
 {
 	for (unsigned number = 1;; number++) {
-		OP_AUTO_FREE char *name =
-			number == 1 ? op_strdup("previous") : op_asprintf("previous-%u", number);
+		OP_AUTO_FREE char *name = op_session_numbered(OP_PREVIOUS_SESSION, number);
 		bool saved = false;
 		OP_AUTO(op_error) *error = op_writer_save(writer, name, &saved);
 
@@ -92,6 +91,8 @@ static struct op_error *import(struct opimport_options *options)
 	OP_TRY(op_session_open(&writing, NULL, &writer));
 	if (!options->append)
 		OP_TRY(set_aside(writer, notifier));
+	op_writer_begin_run(writer,
+			    &(struct op_run_options){ .recorder = "opimport", .append = true });
 	OP_TRY(opd_import_run(import, writer));
 	op_notify(notifier, OP_INFO, "%" PRIu64 " sample%s imported into %s", stored,
 		  stored == 1 ? "" : "s", options->session_dir);

@@ -167,7 +167,10 @@ static struct op_error *open_session(struct run *run, struct op_writer **ret)
 		&(struct op_writer_options){ .session_dir = run->options->session_dir,
 					     .notifier = run->resolver.notifier },
 		NULL, ret));
-	return op_writer_rotate(*ret);
+	op_writer_begin_run(
+		*ret, &(struct op_run_options){ .recorder = "optrace",
+						.max_earlier_size = OP_DEFAULT_EARLIER_SIZE });
+	return NULL;
 }
 
 static struct op_error *trace(struct run *run)

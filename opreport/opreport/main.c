@@ -1,6 +1,7 @@
 /* opreport: loads a profile, or two, and hands it to a format. */
 #include "libop/cli/output.h"
 #include "libpp/fleet/source.h"
+#include "libpp/format/sessions.h"
 #include "libpp/query/sides.h"
 #include "libpp/query/timeline.h"
 #include "opreport/common/confine.h"
@@ -56,6 +57,18 @@ static struct op_error *open_fleet(const struct pp_view *view, struct op_reading
 	return pp_fleet_create(&reading->server, &reading->options, ret);
 }
 
+static struct op_error *list_sessions(const struct opreport_request *request,
+				      struct op_reading *reading, struct op_output *output)
+{
+	struct pp_report report = { .spec = &reading->query.spec,
+				    .options = &reading->options,
+				    .view = request->view };
+
+	op_reading_find_session(reading, report.spec);
+	OP_TRY(pp_sessions_write(&report, request->format, output->stream));
+	return op_output_commit(output);
+}
+
 static struct op_error *run(int argc, char **argv)
 {
 	struct opreport_request request = { 0 };
@@ -71,6 +84,8 @@ static struct op_error *run(int argc, char **argv)
 	OP_TRY(op_reading_confine(reading, output));
 	if (reading->server.url)
 		OP_TRY(open_fleet(&request.view, reading, &fleet));
+	if (request.lists_sessions)
+		return list_sessions(&request, reading, output);
 	if (request.view.kind == PP_REPORT_TIMELINE)
 		OP_TRY(choose_interval(&request, reading));
 	if (request.view.differential) {

@@ -23,6 +23,7 @@ enum option {
 	TREE,
 	STATS,
 	TIMELINE,
+	SESSIONS,
 	INCLUSIVE,
 	DEBUG_INFO,
 	SHOW_ADDRESS,
@@ -54,6 +55,8 @@ static const struct poptOption options[] = {
 	{ "stats", 0, POPT_ARG_NONE, NULL, STATS,
 	  "what became of every sample, and what lacks symbols", NULL },
 	{ "timeline", 0, POPT_ARG_NONE, NULL, TIMELINE, "the load over time", NULL },
+	{ "sessions", 0, POPT_ARG_NONE, NULL, SESSIONS, "list the sessions, such as earlier runs",
+	  NULL },
 	{ "interval", 0, POPT_ARG_STRING, NULL, INTERVAL, "the length of a row of the timeline",
 	  "DURATION" },
 	{ "by", 0, POPT_ARG_STRING, NULL, BY, "group by application, image, cgroup or thread",
@@ -111,6 +114,9 @@ static struct op_error *take_layout(struct opreport_request *request, int option
 					       directions, &direction));
 		return set_layout(request, "--tree", PP_REPORT_TABLE,
 				  direction ? PP_SHAPE_CALLERS_TREE : PP_SHAPE_TREE);
+	case SESSIONS:
+		request->lists_sessions = true;
+		return set_layout(request, "--sessions", PP_REPORT_STATS, PP_SHAPE_GROUPS);
 	case STATS:
 		return set_layout(request, "--stats", PP_REPORT_STATS, PP_SHAPE_GROUPS);
 	default:
@@ -281,14 +287,27 @@ static void choose_load(const struct opreport_request *request, struct pp_option
 		load->grouping = PP_BY_APPLICATION;
 }
 
+/* People have long cut --session-dir to --session, which --sessions is not to make ambiguous. */
+static char *spell_out_session_dir(char *word, struct op_string_vec *made)
+{
+	size_t length = strcspn(word, "=");
+
+	if (length < strlen("--ses") || strncmp(word, "--session", length) != 0)
+		return word;
+	op_vec_push(made, op_asprintf("--session-dir%s", word + length));
+	return made->items[made->count - 1];
+}
+
 /* The value of --tree follows an equals sign; popt would take the next word for it too. */
-static char **spell_out_tree(int argc, char **argv)
+static char **spell_out(int argc, char **argv, struct op_string_vec *made)
 {
 	char **words = op_memdup(argv, ((size_t)argc + 1) * sizeof(*argv));
 
 	for (int i = 1; i < argc && strcmp(words[i], "--") != 0; i++)
 		if (strlen(words[i]) > 3 && op_starts_with("--tree", words[i]))
 			words[i] = "--tree=callees";
+		else
+			words[i] = spell_out_session_dir(words[i], made);
 	return words;
 }
 
@@ -297,7 +316,8 @@ struct op_error *opreport_request_parse(int argc, char **argv, struct opreport_r
 {
 	struct op_reading_command command = { options, take, request, .allows_difference = true,
 					      .uses_servers = true };
-	OP_AUTO_FREE char **words = spell_out_tree(argc, argv);
+	OP_AUTO_STRINGS made = { 0 };
+	OP_AUTO_FREE char **words = spell_out(argc, argv, &made);
 	OP_AUTO(op_reading) *reading = NULL;
 
 	request->format = formats[0];
@@ -309,7 +329,7 @@ struct op_error *opreport_request_parse(int argc, char **argv, struct opreport_r
 	choose_shape(request, &reading->options);
 	OP_TRY(refuse_conflicts(request, &reading->options));
 	choose_load(request, &reading->options);
-	if (request->format->prepare)
+	if (request->format->prepare && !request->lists_sessions)
 		OP_TRY(request->format->prepare(&request->view, &reading->options));
 	*ret = op_steal(reading);
 	return NULL;

@@ -13,6 +13,7 @@ struct opreport_request {
 	uint64_t interval_ns; /* 0 is chosen to suit */
 	const char *layout_option; /* the one that chose the kind or the shape; or NULL */
 	bool wants_symbols;
+	bool lists_sessions; /* and loads no profile */
 };
 
 /* `request` starts zeroed, and borrows from the reading. */
