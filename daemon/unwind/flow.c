@@ -254,6 +254,17 @@ static void save_nowhere(struct opd_rule_draft *draft, unsigned reg)
 		(struct opd_save){ .ops = &no_value, .op_count = 1, .reg = (uint16_t)reg };
 }
 
+/* The caller's frame pointer is where this one points, whatever the rule counts from. */
+static void save_in_record(struct opd_rule_draft *draft, const struct opd_arch *arch)
+{
+	static const struct opd_op in_x86_64 = { DW_OP_bregx, 6 }, in_arm64 = { DW_OP_bregx, 29 };
+
+	draft->saves[draft->rule.save_count++] =
+		(struct opd_save){ .ops = arch->machine == EM_AARCH64 ? &in_arm64 : &in_x86_64,
+				   .op_count = 1,
+				   .reg = arch->fp };
+}
+
 /* For a path that is at a return. */
 static bool draft_from_return(const struct opd_arch *arch, const struct path *path,
 			      struct opd_rule_draft *ret)
@@ -281,6 +292,9 @@ static bool draft_from_return(const struct opd_arch *arch, const struct path *pa
 			continue;
 		if (value.kind == LOADED && value.base == cfa.base)
 			opd_draft_save(ret, reg, value.offset - cfa.offset);
+		else if (reg == arch->fp && value.kind == LOADED && value.base == reg &&
+			 !value.offset)
+			save_in_record(ret, arch);
 		else
 			save_nowhere(ret, reg);
 	}

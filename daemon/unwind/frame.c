@@ -1,8 +1,8 @@
 /* Looks up the code of a frame, and adds the frame to the stack. */
 #include "daemon/unwind/walk.h"
 
-/* Generated code is followed afresh for each sample, since it changes. */
-#define MAX_GENERATED_STEPS 400
+/* Generated code is followed again and again, since it changes. */
+#define MAX_GENERATED_STEPS 1500
 
 static const struct opd_rule no_rule = { .kind = OPD_RULE_FRAME_POINTER };
 static const struct opd_rule dead_end = { .kind = OPD_RULE_DEAD_END };

@@ -11,6 +11,7 @@ libopd_a_SOURCES += \
 	daemon/unwind/flow.c \
 	daemon/unwind/flow.h \
 	daemon/unwind/frame.c \
+	daemon/unwind/generated.c \
 	daemon/unwind/golang.c \
 	daemon/unwind/golang.h \
 	daemon/unwind/insn.h \

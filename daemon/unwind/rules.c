@@ -9,6 +9,7 @@ enum {
 	MAX_CACHED_RULES = 1 << 17,
 	MAX_POOL_SIZE = 2 << 20,
 	MAX_FILES = 256,
+	GENERATED_ROUNDS = 10,
 	/* A table gives way to another only after this many rounds without a miss. */
 	IDLE_ROUNDS = 100,
 };
@@ -41,6 +42,8 @@ static void drop_file(struct opd_rules *rules, struct opd_rule_file *file)
 static void clear_cache(struct opd_rules *rules)
 {
 	op_table_deinit(&rules->cache);
+	op_table_deinit(&rules->regions);
+	op_table_deinit(&rules->generated);
 	op_interner_deinit(&rules->pool);
 }
 
@@ -53,13 +56,16 @@ void opd_rules_deinit(struct opd_rules *rules)
 
 void opd_rules_trim(struct opd_rules *rules)
 {
-	if (rules->cache.count >= MAX_CACHED_RULES || rules->pool.total_size >= MAX_POOL_SIZE)
+	if (rules->cache.count + rules->generated.count + rules->regions.count >=
+		    MAX_CACHED_RULES ||
+	    rules->pool.total_size >= MAX_POOL_SIZE)
 		clear_cache(rules);
 }
 
 void opd_rules_close_files(struct opd_rules *rules)
 {
-	rules->round++;
+	if (++rules->round % GENERATED_ROUNDS == 0)
+		op_table_deinit(&rules->generated);
 	if (!rules->has_tried_files)
 		return;
 	for (struct opd_rule_file *file = rules->files; file; file = file->hh.next) {

@@ -64,12 +64,27 @@ struct opd_cached_site {
 	struct opd_site site;
 };
 
+/* Generated code changes, so its rules are kept only for a few rounds. */
+struct opd_generated_rule {
+	uint64_t mapping; /* its address, which stands for the process */
+	uint64_t place; /* the address, and whether it is a return address */
+	const struct opd_rule *rule;
+};
+
+/* What a region of generated code has shown of its compiler. */
+struct opd_generated_region {
+	uint64_t mapping, time_ns;
+	int64_t recordless_lead; /* calling frames that had no record, less those that had one */
+};
+
 #define OPD_UNWIND_TABLES_BUDGET ((size_t)14 << 20)
 
 /* It starts zeroed, but for its budget. */
 struct opd_rules {
 	size_t tables_budget;
 	OP_TABLE(struct opd_cached_site) cache;
+	OP_TABLE(struct opd_generated_rule) generated;
+	OP_TABLE(struct opd_generated_region) regions;
 	struct op_interner pool;
 	struct opd_rule_file *files; /* the least recently used first */
 	size_t tables_size;

@@ -10,7 +10,6 @@
 enum {
 	USUAL_STACK_SIZE = 3072,
 	MAX_TRIALS = 40, /* in one walk */
-	MAX_PUSHED_WORDS = 16,
 	MAX_VECTOR_WORDS = 32,
 	FIRST_MAPPABLE_ADDR = 4096,
 };
@@ -157,29 +156,23 @@ static bool is_surely_caller(const struct caller *caller)
 	       caller->place.site.rule;
 }
 
-/* Follows generated code to its return. It is as it is now, and the process may have gone. */
-static bool propose_from_generated(const struct opd_walk *walk, struct caller *ret)
+/* Steps by what generated code does on its way to its return. */
+static bool propose_from_generated(struct opd_walk *walk, struct caller *ret)
 {
-	const struct opd_space *space = &walk->request->space;
-	struct opd_rule_draft draft;
-	struct opd_text text;
-	uint64_t pc;
+	const struct opd_arch *arch = walk->arch;
+	const struct opd_rule *rule = opd_walk_generated_rule(walk);
 
-	if (!opd_is_anonymous(walk->at.mapping) || !opd_walk_open_text(walk, &walk->at, &text, &pc))
+	if (!rule)
 		return false;
-	if (opd_flow_to_return(&text, pc, walk->at.in_call, &draft) != OPD_FLOW_FOUND) {
-		size_t before = (size_t)OP_MIN(pc - walk->at.mapping->start, OPD_CODE_BEFORE);
-		size_t after = (size_t)OP_MIN(walk->at.mapping->end - pc, OPD_CODE_AFTER);
-		struct opd_code code = { 0 };
+	propose(walk, rule, ret);
+	if (!is_believable(ret))
+		return false;
 
-		if (walk->at.in_call ||
-		    !space->read(space->context, pc - before, code.bytes + OPD_CODE_BEFORE - before,
-				 before + after) ||
-		    !opd_match_frame_edge(walk->arch, &code, &draft))
-			return false;
-	}
-	propose(walk, &draft.rule, ret);
-	return is_believable(ret);
+	const struct opd_save *fp = opd_rule_save(rule, arch->fp);
+	uint64_t saved_at = fp ? ret->regs.values[arch->sp] + (uint64_t)(int64_t)fp->cfa_offset : 0;
+
+	opd_walk_note_record(walk, fp && saved_at == walk->regs.values[arch->fp]);
+	return true;
 }
 
 /*
@@ -215,30 +208,6 @@ static enum op_counter finish_as_frameless(const struct opd_walk *walk,
 	return OP_STACK_NO_RULE;
 }
 
-/*
- * For generated code that can no longer be read: whether a return address lies just above the
- * stack pointer and below the record, as it does if the leaf has only pushed some registers.
- */
-static bool may_hide_caller(const struct opd_walk *walk)
-{
-	const struct opd_space *space = &walk->request->space;
-	const struct opd_arch *arch = walk->arch;
-	uint64_t sp = walk->regs.values[arch->sp], word;
-	uint64_t end = OP_MIN(walk->regs.values[arch->fp],
-			      sp + (uint64_t)MAX_PUSHED_WORDS * arch->word_size);
-
-	if (!opd_is_anonymous(walk->at.mapping) ||
-	    space->read(space->context, walk->at.pc, &word, 1))
-		return false;
-	for (; sp < end && opd_stack_read(&walk->stack, arch, sp, &word); sp += arch->word_size) {
-		struct opd_place place = opd_walk_locate(walk, word, true);
-
-		if (place.site.has_table && place.site.follows_indirect_call)
-			return true;
-	}
-	return false;
-}
-
 /* Whether the record is that of another function: the one that its return address had called. */
 static bool is_anothers_record(const struct opd_walk *walk, const struct caller *by_record)
 {
@@ -254,26 +223,27 @@ static bool is_anothers_record(const struct opd_walk *walk, const struct caller 
 
 static enum op_counter step_by_frame_pointer(struct opd_walk *walk)
 {
-	bool is_switch = walk->at.site.is_go, is_leaf = !walk->at.in_call;
+	bool is_switch = walk->at.site.is_go, is_generated = opd_is_anonymous(walk->at.mapping);
+	bool is_in_doubt = is_generated && !walk->trusts_records;
+	enum op_counter state = OPD_GO_ON;
 	enum op_counter failure = walk->has_switched ? OP_STACK_SWITCHED : OP_STACK_NO_RULE;
 	struct caller caller, by_code;
 
-	if (is_leaf && propose_from_generated(walk, &by_code))
+	if (is_in_doubt && propose_from_generated(walk, &by_code))
 		return take(walk, &by_code);
 	propose(walk, NULL, &caller);
-
-	enum op_counter state =
-		is_leaf && !is_switch ? finish_as_frameless(walk, &caller) : OPD_GO_ON;
-
+	if (!walk->at.in_call && !is_switch)
+		state = finish_as_frameless(walk, &caller);
 	if (state != OPD_GO_ON)
 		return state;
-	if (is_leaf && may_hide_caller(walk))
+	if (is_in_doubt && opd_walk_may_hide_caller(walk))
 		return failure;
 	if (caller.result == OPD_STEP_OUTSIDE_COPY)
 		return opd_walk_leave_copy(walk);
 	if (!is_switch && is_anothers_record(walk, &caller))
-		return !is_leaf && propose_from_generated(walk, &by_code) ? take(walk, &by_code) :
-									    failure;
+		return is_generated && propose_from_generated(walk, &by_code) ?
+			       take(walk, &by_code) :
+			       failure;
 	if (!caller.place.mapping)
 		return failure;
 	walk->regs = caller.regs;

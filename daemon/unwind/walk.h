@@ -1,6 +1,7 @@
 /*
  * One walk of a stack, as the unwinder's own files share it: frame.c looks frames up, unwinder.c
- * steps through the copy, chain.c follows the kernel's chain, and skid.c deals with precise events.
+ * steps through the copy, generated.c reads anonymous code, chain.c follows the kernel's chain, and
+ * skid.c deals with precise events.
  */
 #ifndef OPD_UNWIND_WALK_H
 #define OPD_UNWIND_WALK_H
@@ -31,6 +32,7 @@ struct opd_walk {
 	/* The frame that it has come to. */
 	struct opd_regs regs;
 	struct opd_place at;
+	bool trusts_records; /* generated code in this stack was seen to keep a frame pointer */
 	bool has_switched; /* to a stack that was not copied */
 };
 
@@ -63,6 +65,13 @@ enum op_counter opd_walk_enter(struct opd_walk *walk, const struct opd_place *pl
 /* The same, for the return address in the record to which the frame pointer led. */
 enum op_counter opd_walk_enter_from_record(struct opd_walk *walk, const struct opd_place *place,
 					   uint64_t sp);
+
+/* For the anonymous code that the walk is at, as that is now; NULL if it tells nothing. */
+const struct opd_rule *opd_walk_generated_rule(const struct opd_walk *walk);
+/* Says whether the frame that this rule has just left had a record. */
+void opd_walk_note_record(struct opd_walk *walk, bool has_record);
+/* Whether a return address lies below the record, which may then be some caller's. */
+bool opd_walk_may_hide_caller(const struct opd_walk *walk);
 
 /* Goes on along the kernel's chain, once a word is needed that was not copied. */
 enum op_counter opd_walk_leave_copy(struct opd_walk *walk);
