@@ -150,7 +150,7 @@ static void write_pack(struct opd_recorder *recorder, struct op_pack *pack)
 				  "%s; samples are dropped, and counted, until it can",
 				  recorder->flush_error->message);
 	} else if (earlier) {
-		op_notify(notifier, OP_INFO, "samples are being written again");
+		op_notify(notifier, OP_INFO, "the session is being written again");
 	}
 }
 
@@ -232,6 +232,9 @@ struct op_error *opd_recorder_finish(struct opd_recorder *recorder)
 	opd_worker_wait(recorder->worker, 0);
 	if (!stores_packs(&recorder->options))
 		return NULL;
+	/* That the losses can be counted does not bring the samples back. */
+	OP_AUTO(op_error) *unwritten = copy_error(recorder->flush_error);
+
 	if (recorder->backlog || recorder->unwritten) {
 		OP_AUTO(op_pack) *pack = op_pack_create();
 
@@ -240,7 +243,7 @@ struct op_error *opd_recorder_finish(struct opd_recorder *recorder)
 	}
 	/* An unsealed journal reads as well as an epoch does. */
 	op_notify_error(recorder->options.notifier, op_writer_seal(recorder->options.writer));
-	return copy_error(recorder->flush_error);
+	return unwritten ? op_steal(unwritten) : copy_error(recorder->flush_error);
 }
 
 static void describe_machine(struct opd_pipeline *pipeline)

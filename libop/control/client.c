@@ -29,13 +29,14 @@ void op_answer_deinit(struct op_answer *answer)
 static struct op_error *connect_error(const char *session_dir)
 {
 	if (errno == ENOENT || errno == ENOTDIR || errno == ECONNREFUSED)
-		return op_error_new(ESRCH,
-				    "no daemon is running in %s; start one with opcontrol --start",
-				    session_dir);
+		return op_error_new(
+			ESRCH,
+			"no daemon is running in %s; start one with opcontrol --start, or the service with systemctl start oprofiled",
+			session_dir);
 	if (errno == EACCES || errno == EPERM)
 		return op_error_new(
 			EACCES,
-			"permission denied: the session in %s is private; run this as root, or have its owner name a group of yours with opcontrol --group",
+			"permission denied: the session in %s is private; run this as root, or have its owner name a group of yours with opcontrol --group, which for the service goes with --system",
 			session_dir);
 	return op_error_errno("cannot reach the daemon in %s", session_dir);
 }

@@ -10,6 +10,9 @@
 
 #define DRAFT_DIR ".draft"
 #define TRASH_DIR ".trash"
+/* Samples leave this much room, so that a recording can end on a full disk with its losses counted.
+ */
+#define SPARE_SIZE 4096
 
 struct op_error *op_discard(int dir_fd, const char *name)
 {
@@ -234,6 +237,8 @@ struct op_error *op_current_append(struct op_current *current, const struct op_p
 	current->path_synced = true;
 	if ((current->journal.fd < 0 &&
 	     !op_journal_create(current->fd, &current->id, current->access, &current->journal)) ||
+	    (pack->counts.count &&
+	     !op_journal_reserve(&current->journal, frame.count + SPARE_SIZE)) ||
 	    !op_journal_append(&current->journal, &frame, flush))
 		return op_error_errno("cannot write %s/" OP_JOURNAL_FILE, current->shown);
 	current->last_flush = flush;

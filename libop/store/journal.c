@@ -174,6 +174,12 @@ static void confirm(struct op_journal *journal, uint64_t size, uint64_t last_flu
 	write_mark(journal);
 }
 
+bool op_journal_reserve(const struct op_journal *journal, uint64_t size)
+{
+	return !fallocate(journal->fd, FALLOC_FL_KEEP_SIZE, (off_t)journal->size, (off_t)size) ||
+	       (errno != ENOSPC && errno != EDQUOT);
+}
+
 bool op_journal_append(struct op_journal *journal, const struct op_buf *frame, uint64_t flush)
 {
 	if (write_at(journal->fd, frame, journal->size) && fdatasync(journal->fd) == 0) {

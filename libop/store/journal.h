@@ -43,6 +43,8 @@ OP_MUST_CHECK struct op_error *op_frames_next(struct op_frames *frames, struct o
 /* These return false with errno set, and have then changed nothing that a reader sees. */
 bool op_journal_create(int session_fd, const struct op_id *session, struct op_access access,
 		       struct op_journal *ret);
+/* Takes room on the disk for that much more, where the file system can do that. */
+bool op_journal_reserve(const struct op_journal *journal, uint64_t size);
 bool op_journal_append(struct op_journal *journal, const struct op_buf *frame, uint64_t flush);
 /* Confirms what lies before `size`, and drops the rest. */
 bool op_journal_recover(struct op_journal *journal, uint64_t size, uint64_t last_flush);

@@ -155,13 +155,18 @@ static void explain_span(const struct pp_spec *spec, const struct op_pack *all, 
 }
 
 /* Looks at all that there is, to tell an empty session from a specification that misses it. */
-static struct op_error *explain_empty(const struct load *load)
+static struct op_error *explain_empty(const struct load *load, const struct op_pack *taken)
 {
 	struct op_selection selection = { .detail = OP_DETAIL_IMAGES, .window_ns = OP_ONE_WINDOW };
 	OP_AUTO(op_pack) *all = op_pack_create();
 	OP_AUTO_STRINGS misses = { 0 };
 	OP_AUTO_BUF reason = { 0 };
 
+	if (op_pack_total(taken, OP_NONE, OP_DROPPED_UNWRITTEN) &&
+	    !op_pack_total(taken, OP_NONE, OP_STORED))
+		return op_error_new(
+			ENOENT,
+			"No sample found: the disk was full or failed at that time; opreport --timeline shows for how long");
 	if (!load->given && load->options->source.read)
 		return op_error_new(ENOENT, TOO_STRICT " The source has no such samples");
 	OP_TRY(read_pack(load, &selection, (struct op_notifier){ 0 }, all));
@@ -334,7 +339,7 @@ static struct op_error *load_profile(struct load *load, struct pp_profile **ret)
 	pp_filter_images(profile, load->spec, &listing);
 	warn(load, profile->pack, &listing);
 	if (!profile->pack->counts.count && !options->allow_empty)
-		return explain_empty(load);
+		return explain_empty(load, profile->pack);
 	if (selection.detail != OP_DETAIL_IMAGES)
 		OP_TRY(add_names(profile, options));
 	pp_make_groups(profile, options, &listing);

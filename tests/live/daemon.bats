@@ -155,6 +155,26 @@ teardown() {
 	run -1 grep -i 'sampling was off' report
 }
 
+@test "a daemon that ends on a full disk fails, and still counts what it dropped" {
+	need_cgroup
+	mkdir small
+	mount -t tmpfs -o size=16m,mode=700 tmpfs small || skip "cannot mount a tmpfs"
+	SESSION=$PWD/small/session
+	daemon_start --keep=none --flush-interval=1h
+	work
+	opcontrol --dump
+	run ! dd if=/dev/zero of=small/filler bs=64k
+	for _ in {1..30}; do
+		work
+		opcontrol --dump || break
+	done
+	work
+	run -1 opcontrol --shutdown
+	[[ $output == *"No space left"* ]]
+	[ "$(account dropped.unwritten --session-dir="$SESSION")" -gt 20 ]
+	opreport --session-dir="$SESSION" --timeline | grep 'could not be written'
+}
+
 @test "a long path with spaces, and a moved prefix" {
 	mkdir -p moved
 	cp "$BUILD"/bin/{opcontrol,oprofiled} moved
