@@ -14,10 +14,13 @@
 #include "libop/elf/identity.h"
 #include "libop/elf/inspect.h"
 #include "libop/elf/kallsyms.h"
+#include "libop/elf/trim.h"
 
 #define COPY_MAGIC "OPLCOPY\n"
 #define COPY_MAGIC_SIZE 8
 #define COPY_TRAILER_SIZE (16 + COPY_MAGIC_SIZE)
+/* Copies leave an eighth of the room to the symbols of later images, which matter more. */
+#define COPY_SHARE 7
 #define CHUNK_SIZE 65536
 #define ROOM_FOR_SAMPLES (UINT64_C(16) << 20)
 
@@ -42,19 +45,26 @@ struct source {
 struct keeping {
 	struct op_writer *writer;
 	const struct op_image *image;
-	uint64_t quota;
+	const struct op_keep_options *options;
 	struct op_symtab_header header;
 	struct source binary, debug;
 	bool has_debug;
-	int kallsyms_fd;
+	struct op_error *refusal; /* of a debug file */
+	int root_fd, kallsyms_fd, untrimmed_fd;
+	struct op_kept_table kept;
+	bool inherits; /* the entries of `kept`, a trimmed table that this file cannot replace */
+	bool defers; /* and may not rename what those name */
 	uint64_t room; /* for the file that is being written */
-	bool disk_is_tighter; /* than the quota */
+	struct op_keep_room bound;
+	bool disk_is_tighter; /* than that */
 };
 
 static void keeping_deinit(struct keeping *keeping)
 {
 	if (keeping->has_debug)
 		close(keeping->debug.elf.fd);
+	op_error_destroy(keeping->refusal);
+	op_vec_deinit(&keeping->kept.bytes);
 	op_elf_deinit(&keeping->binary.elf);
 	op_elf_deinit(&keeping->debug.elf);
 }
@@ -65,7 +75,7 @@ static struct keeping keeping_of(struct op_writer *writer, const struct op_keep_
 	return (struct keeping){
 		.writer = writer,
 		.image = image,
-		.quota = options->quota ? options->quota : OP_DEFAULT_KEEP_QUOTA,
+		.options = options,
 		.header = { .id = image->id },
 	};
 }
@@ -84,17 +94,17 @@ static uint64_t room_on_disk(const struct keeping *keeping)
 	return available - OP_MIN(available, reserved);
 }
 
-static uint64_t room_for(struct keeping *keeping, const char *suffix, uint64_t quota)
+static uint64_t room_for(struct keeping *keeping, const char *suffix, unsigned eighths)
 {
-	uint64_t used = op_writer_kept_size(keeping->writer), replaced = 0;
+	uint64_t replaced = 0, on_disk = room_on_disk(keeping);
 
-	if (op_writer_has_kept(keeping->writer, &keeping->image->id, suffix, &replaced))
-		used -= OP_MIN(used, replaced);
+	op_writer_has_kept(keeping->writer, &keeping->image->id, suffix, &replaced);
+	keeping->bound = op_keep_room(keeping->writer, keeping->options, eighths);
+	/* What is no larger than the file that it replaces always fits. */
+	uint64_t in_bound = (uint64_t)OP_MAX(keeping->bound.size, 0) + replaced;
 
-	uint64_t in_quota = quota - OP_MIN(quota, used), on_disk = room_on_disk(keeping);
-
-	keeping->disk_is_tighter = on_disk < in_quota;
-	return OP_MIN(in_quota, on_disk);
+	keeping->disk_is_tighter = on_disk < in_bound;
+	return OP_MIN(in_bound, on_disk);
 }
 
 static struct op_error *over_quota(const struct keeping *keeping)
@@ -102,10 +112,13 @@ static struct op_error *over_quota(const struct keeping *keeping)
 	if (keeping->disk_is_tighter)
 		return op_error_new(ENOSPC, "the disk is nearly full, and the rest is left for "
 					    "samples; make room, or choose another --session-dir");
+	if (!keeping->bound.is_quota)
+		return op_error_new(EDQUOT, "kept files would take the room of samples; "
+					    "raise --max-size");
 	return op_error_new(EDQUOT,
 			    "kept files would pass their quota of %" PRIu64 " bytes; "
 			    "raise --keep-quota, or remove old sessions",
-			    keeping->quota);
+			    keeping->bound.limit);
 }
 
 static struct op_error *explain(const struct keeping *keeping, struct op_error *error,
@@ -133,26 +146,6 @@ static struct op_error *check_unchanged(const struct source *source)
 	return NULL;
 }
 
-static bool read_kept_header(const struct keeping *keeping, struct op_symtab_header *ret)
-{
-	char hex[OP_ID_HEX_SIZE];
-	uint8_t bytes[OP_SYMTAB_HEADER_SIZE];
-	uint64_t size;
-
-	/* Asking also tells the writer that the file is still needed. */
-	if (!op_writer_has_kept(keeping->writer, &keeping->image->id, OP_KEPT_SYMBOLS, &size))
-		return false;
-	OP_AUTO_FREE char *path = op_asprintf(OP_SYMBOLS_DIR "/%s." OP_KEPT_SYMBOLS,
-					      op_id_format(&keeping->image->id, hex));
-	OP_AUTO_CLOSE int fd = op_file_open_regular(op_writer_dir_fd(keeping->writer), path);
-
-	if (fd < 0 || !op_read_at(fd, bytes, sizeof(bytes), 0))
-		return false;
-	OP_AUTO(op_error) *error = op_symtab_parse_header(bytes, sizeof(bytes), ret);
-
-	return !error;
-}
-
 static bool try_debug_file(struct keeping *keeping, const struct op_debuglink *link, int fd)
 {
 	OP_AUTO_ELF elf = { 0 };
@@ -160,9 +153,8 @@ static bool try_debug_file(struct keeping *keeping, const struct op_debuglink *l
 
 	if (fd < 0 || fstat(fd, &status))
 		return false;
-	/* Nobody else may supply names for the program, and it may not ask for private files. */
-	if (status.st_uid != keeping->binary.status.st_uid &&
-	    (status.st_uid != 0 || !(status.st_mode & S_IROTH)))
+	/* Nobody else may supply names for the program. */
+	if (status.st_uid && status.st_uid != keeping->binary.status.st_uid)
 		return false;
 	OP_AUTO(op_error) *error = op_elf_init(&elf, fd);
 
@@ -174,16 +166,28 @@ static bool try_debug_file(struct keeping *keeping, const struct op_debuglink *l
 	return true;
 }
 
+static bool exists_in_root(int root_fd, const char *path)
+{
+	OP_AUTO_CLOSE int fd = op_file_find_in_root(root_fd, path, 0);
+
+	return fd >= 0;
+}
+
 static void find_debug_file(struct keeping *keeping, int root_fd)
 {
 	struct op_debuglink link = { .build_id = op_elf_build_id(&keeping->binary.elf) };
+	struct op_owners owners = OP_TRUSTED;
 	OP_AUTO_STRINGS places = { 0 };
 
+	op_owners_add_writers(&owners, &keeping->binary.status);
 	op_debuglink_read(&keeping->binary.elf, &link);
 	op_debuglink_places(&link, "", keeping->image->name, &places);
 	for (size_t i = 0; i < places.count && !keeping->has_debug; i++) {
-		int fd = op_file_open_in_root(root_fd, places.items[i]);
+		int fd = op_open_in_root_for(&owners, root_fd, places.items[i]);
 
+		if (fd < 0 && errno == OP_EREFUSED && !keeping->refusal &&
+		    exists_in_root(root_fd, places.items[i]))
+			keeping->refusal = op_owners_refusal(&owners, places.items[i]);
 		keeping->has_debug = try_debug_file(keeping, &link, fd);
 		if (!keeping->has_debug)
 			op_cleanup_close(&fd);
@@ -194,24 +198,83 @@ static struct op_error *fill_symbols(void *context, int fd)
 {
 	const struct keeping *keeping = context;
 	OP_AUTO_SYMTAB_WRITER table = { 0 };
+	OP_AUTO_RANGES reserved = { 0 };
 
 	op_symtab_writer_init(&table, fd, keeping->room, &keeping->header);
+	if (keeping->defers) {
+		OP_CLEANUP(op_table_deinit) union op_needed needed = { 0 };
+		struct op_segment segments[OP_MAX_SEGMENTS];
+
+		op_symtab_needed(&keeping->kept.table, &needed);
+		op_ranges_init(&reserved, &needed, segments,
+			       op_symtab_segments(&keeping->kept.table, segments, OP_MAX_SEGMENTS));
+		table.reserved = &reserved;
+	}
 	op_elf_extract(&keeping->binary.elf, keeping->has_debug ? &keeping->debug.elf : NULL,
 		       &table);
+	table.reserved = NULL;
+	if (keeping->inherits)
+		op_symtab_put_table(&table, &keeping->kept.table);
 	OP_TRY(check_unchanged(&keeping->binary));
 	if (keeping->has_debug)
 		OP_TRY(check_unchanged(&keeping->debug));
 	return finish_table(keeping, &table);
 }
 
+static struct op_error *fill_trimmed(void *context, int fd)
+{
+	const struct keeping *keeping = context;
+	struct op_symtab_header header = keeping->header;
+	OP_AUTO_SYMTAB_WRITER table = { 0 };
+
+	header.trimmed = true;
+	op_symtab_writer_init(&table, fd, keeping->room, &header);
+	op_symtab_trim(keeping->untrimmed_fd, keeping->options->needed, &table);
+	return finish_table(keeping, &table);
+}
+
+static struct op_error *write_table(struct keeping *keeping,
+				    struct op_error *(*fill)(void *context, int fd))
+{
+	keeping->room = room_for(keeping, OP_KEPT_SYMBOLS, keeping->options->table_share ?: 8);
+	return op_writer_keep(keeping->writer, &keeping->image->id, OP_KEPT_SYMBOLS, fill, keeping);
+}
+
+/* The whole table is made first, in a file with no name. */
+static struct op_error *write_needed(struct keeping *keeping,
+				     struct op_error *(*fill)(void *context, int fd))
+{
+	OP_AUTO_CLOSE int fd = op_writer_scratch_file(keeping->writer);
+
+	if (fd < 0)
+		return op_error_errno("cannot write in the session folder");
+	keeping->room = room_on_disk(keeping);
+	keeping->disk_is_tighter = true;
+	OP_TRY(fill(keeping, fd));
+	keeping->untrimmed_fd = fd;
+	return write_table(keeping, fill_trimmed);
+}
+
 static struct op_error *keep_table(struct keeping *keeping,
 				   struct op_error *(*fill)(void *context, int fd))
 {
-	keeping->room = room_for(keeping, OP_KEPT_SYMBOLS, keeping->quota);
 	return explain(keeping,
-		       op_writer_keep(keeping->writer, &keeping->image->id, OP_KEPT_SYMBOLS, fill,
-				      keeping),
+		       keeping->options->needed ? write_needed(keeping, fill) :
+						  write_table(keeping, fill),
 		       "the symbols");
+}
+
+struct op_error *op_keep_trim(struct op_writer *writer, const struct op_keep_options *options,
+			      const struct op_image *image)
+{
+	OP_CLEANUP(keeping_deinit) struct keeping keeping = keeping_of(writer, options, image);
+	OP_AUTO_CLOSE int fd = op_kept_open(writer, &image->id, OP_KEPT_SYMBOLS);
+
+	if (fd < 0 || !op_kept_table_read(writer, &image->id, &keeping.kept))
+		return NULL;
+	keeping.header = keeping.kept.table.header;
+	keeping.untrimmed_fd = fd;
+	return explain(&keeping, write_table(&keeping, fill_trimmed), "the symbols");
 }
 
 struct copy {
@@ -267,18 +330,43 @@ bool op_kept_copy_is_whole(int fd, const struct op_id *id)
 	return hash_file(fd, size + COPY_TRAILER_SIZE, -1, hash.bytes) && op_id_equal(&hash, id);
 }
 
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Anybody can make a container's files root's, and the paths in them are read outside it. */
+static struct op_owners owners_of(const struct keeping *keeping, const struct source *source)
+{
+	struct op_owners owners = OP_TRUSTED;
+	struct stat ours, theirs;
+
+	op_owners_add_writers(&owners, &keeping->binary.status);
+	op_owners_add_writers(&owners, &source->status);
+	if (keeping->root_fd >= 0 && !fstat(keeping->root_fd, &theirs) && !stat("/", &ours) &&
+	    is_same_file(&ours, &theirs))
+		return owners;
+	if (!stat(keeping->image->name, &ours) && is_same_file(&ours, &keeping->binary.status))
+		return owners;
+	return (struct op_owners){ 0 };
+}
+
 static struct op_error *keep_copy(struct keeping *keeping, struct copy copy, const char *suffix)
 {
 	uint64_t size =
 		(uint64_t)copy.source->status.st_size + (copy.with_trailer ? COPY_TRAILER_SIZE : 0);
-	/* Copies leave an eighth of the quota to the symbols of later images, which matter more. */
-	uint64_t quota = keeping->quota - keeping->quota / 8, kept_size;
+	uint64_t kept_size;
 
 	if (op_writer_has_kept(keeping->writer, &keeping->image->id, suffix, &kept_size) &&
 	    kept_size >= size)
 		return NULL;
-	if (size > room_for(keeping, suffix, quota))
+	if (size > room_for(keeping, suffix, COPY_SHARE))
 		return explain(keeping, over_quota(keeping), "a copy");
+	if (keeping->image->kind == OP_IMAGE_FILE)
+		OP_TRY(explain(keeping,
+			       op_keep_owners(keeping->writer, &keeping->image->id,
+					      owners_of(keeping, copy.source)),
+			       "a copy"));
 	return explain(
 		keeping,
 		op_writer_keep(keeping->writer, &keeping->image->id, suffix, fill_copy, &copy),
@@ -296,12 +384,33 @@ static bool lacks_debug_file(const struct keeping *keeping, bool whole, uint64_t
 	       !op_writer_has_kept(keeping->writer, &keeping->image->id, OP_KEPT_DEBUG, &size);
 }
 
-static struct op_error *keep_elf(struct keeping *keeping, bool whole, int root_fd)
+/*
+ * A trimmed table is replaced whatever the new file is like, for the sake of the new samples. Where
+ * that file is poorer or less trusted, the earlier samples keep the names that they had.
+ */
+static void plan_widening(struct keeping *keeping)
+{
+	const struct op_symtab_header *kept = &keeping->kept.table.header;
+	struct op_symtab_header *header = &keeping->header;
+
+	if (header->trusted && !kept->trusted && header->richness >= OP_RICHNESS_FULL)
+		return;
+	keeping->defers = (kept->trusted || kept->partly_trusted) && !header->trusted;
+	keeping->inherits = keeping->defers || header->richness < kept->richness;
+	if (keeping->inherits) {
+		header->richness = OP_MAX(header->richness, kept->richness);
+		header->partly_trusted = keeping->defers || kept->partly_trusted;
+		header->trusted &= kept->trusted;
+	}
+}
+
+static struct op_error *keep_elf(struct keeping *keeping, bool whole)
 {
 	struct op_elf *elf = &keeping->binary.elf;
 	struct op_id build_id = op_elf_build_id(elf);
-	struct op_symtab_header kept;
-	bool has_kept = read_kept_header(keeping, &kept);
+	bool has_any = op_kept_table_read(keeping->writer, &keeping->image->id, &keeping->kept);
+	struct op_symtab_header kept = keeping->kept.table.header;
+	bool has_kept = has_any && !kept.trimmed;
 
 	if (keeping->image->build_id.size && !op_id_equal(&build_id, &keeping->image->build_id))
 		return explain(keeping, op_error_new(ESTALE, "another build has replaced it"),
@@ -310,18 +419,20 @@ static struct op_error *keep_elf(struct keeping *keeping, bool whole, int root_f
 	 * Anyone can give a program the build-id of a system library. So another user's file never
 	 * replaces what came from a trusted one, and gives way to a trusted one that has names.
 	 */
-	if (has_kept && kept.trusted && !keeping->header.trusted)
+	if (has_kept && (kept.trusted || kept.partly_trusted) && !keeping->header.trusted)
 		return NULL;
 	if (has_kept && !kept.trusted && keeping->header.trusted)
 		kept.richness = OP_MIN(kept.richness, OP_RICHNESS_FULL - 1);
 	op_elf_load_sections(elf);
-	if (root_fd >= 0 && lacks_debug_file(keeping, whole, has_kept ? kept.richness : 0))
-		find_debug_file(keeping, root_fd);
+	if (keeping->root_fd >= 0 && lacks_debug_file(keeping, whole, has_kept ? kept.richness : 0))
+		find_debug_file(keeping, keeping->root_fd);
 	keeping->header.richness =
 		OP_MAX(op_elf_richness(elf), op_elf_richness(&keeping->debug.elf));
+	if (has_any && kept.trimmed)
+		plan_widening(keeping);
 	if (!has_kept || keeping->header.richness > kept.richness)
 		OP_TRY(keep_table(keeping, fill_symbols));
-	if (!whole)
+	if (!whole || keeping->defers)
 		return NULL;
 	/* A trailer would change the hash that identifies a file without a build-id. */
 	OP_TRY(keep_copy(keeping, (struct copy){ &keeping->binary, build_id.size != 0 },
@@ -343,14 +454,31 @@ struct op_error *op_keep_file(struct op_writer *writer, const struct op_keep_opt
 		return NULL;
 	if (fstat(fd, &binary->status))
 		return explain(&keeping, op_error_errno("cannot read it"), "the symbols");
+	if (options->status)
+		binary->status = *options->status;
+	keeping.root_fd = root_fd;
 	keeping.header.trusted = !binary->status.st_uid || binary->status.st_uid == geteuid();
 	OP_AUTO(op_error) *error = op_elf_init(&binary->elf, fd);
 
-	if (!error)
-		return keep_elf(&keeping, whole, root_fd);
+	if (!error) {
+		OP_TRY(keep_elf(&keeping, whole));
+		return keeping.has_debug ?
+			       NULL :
+			       op_error_advise(explain(&keeping, op_steal(keeping.refusal),
+						       "the debug file"),
+					       "let that user read it");
+	}
 	if (error->code != ENOEXEC)
 		return explain(&keeping, op_steal(error), "the symbols");
 	return whole ? keep_copy(&keeping, (struct copy){ binary, false }, OP_KEPT_BINARY) : NULL;
+}
+
+bool op_keep_wants_debug_file(int fd)
+{
+	OP_AUTO_ELF elf = { 0 };
+	OP_AUTO(op_error) *error = op_elf_init(&elf, fd);
+
+	return !error && op_elf_load_sections(&elf) && op_elf_richness(&elf) < OP_RICHNESS_FULL;
 }
 
 static struct op_error *fill_kallsyms(void *context, int fd)
@@ -366,10 +494,10 @@ static struct op_error *fill_kallsyms(void *context, int fd)
 struct op_error *op_keep_kallsyms(struct op_writer *writer, const struct op_keep_options *options,
 				  const struct op_image *image, const char *path)
 {
-	struct keeping keeping = keeping_of(writer, options, image);
-	struct op_symtab_header kept;
+	OP_CLEANUP(keeping_deinit) struct keeping keeping = keeping_of(writer, options, image);
 
-	if (!image->id.size || read_kept_header(&keeping, &kept))
+	if (!image->id.size || (op_kept_table_read(writer, &image->id, &keeping.kept) &&
+				!keeping.kept.table.header.trimmed))
 		return NULL;
 	OP_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 

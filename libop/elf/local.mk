@@ -19,6 +19,7 @@ libop_a_SOURCES += \
 	libop/elf/keep.h \
 	libop/elf/member.c \
 	libop/elf/member.h \
+	libop/elf/kept_files.c \
 	libop/elf/needs.c \
 	libop/elf/needs.h \
 	libop/elf/plt.c \

@@ -1,6 +1,7 @@
 #include "libop/store/history.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
@@ -10,6 +11,8 @@
 #define NOTE_INTERVAL_NS OP_MINUTE
 /* Data goes an epoch at a time, so no epoch may be more than this part of a bound. */
 #define STEPS_IN_A_BOUND 8
+/* Kept files give way to samples down to this part of the size bound, or no history had names. */
+#define LEAST_KEPT_PART 4
 /* A merged epoch is taken to be this many times smaller than its inputs. */
 #define MERGE_GAIN 2
 #define MERGE_ROWS_PER_CALL (UINT64_C(4) << 20)
@@ -241,20 +244,47 @@ static uint64_t needed_size(const union op_needs *needs, uint64_t after_flush)
 	return size;
 }
 
+struct op_kept_share op_history_kept_share(struct op_history *history)
+{
+	uint64_t bound = history->max_size;
+
+	if (!bound)
+		return (struct op_kept_share){ .limit = UINT64_MAX };
+	if (!history->surveyed)
+		op_notify_error(history->current->notifier, op_history_sweep(history));
+	uint64_t for_samples = samples_size(history->current) + bound / STEPS_IN_A_BOUND;
+
+	return (struct op_kept_share){
+		.limit = OP_MAX(bound - OP_MIN(bound, for_samples), bound / LEAST_KEPT_PART),
+		.used = op_kept_own_size(history->kept),
+	};
+}
+
+/* Returns the size of those that are left. */
+static uint64_t bound_kept_files(struct op_history *history)
+{
+	struct op_current *current = history->current;
+	struct op_kept_share share = op_history_kept_share(history);
+
+	if (share.used > share.limit && samples_size(current) + share.used > history->max_size)
+		op_kept_evict(
+			history->kept, current->samples_fd, current->folder,
+			&(struct op_eviction){ share.used - share.limit, INFINITY, "--max-size" });
+	return op_kept_own_size(history->kept);
+}
+
 static struct op_error *bound_size(struct op_history *history)
 {
 	OP_CLEANUP(op_table_deinit) union op_needs needs = { 0 };
 	struct op_current *current = history->current;
 	uint64_t gone = 0;
 
-	if (!history->max_size || history->stuck_flush == current->last_sealed + 1)
+	if (!history->max_size)
 		return NULL;
-	if (!history->surveyed)
-		op_notify_error(current->notifier, op_history_sweep(history));
-	uint64_t kept_size = op_kept_size(history->kept);
+	uint64_t kept_size = bound_kept_files(history);
 
-	kept_size -= OP_MIN(kept_size, history->kept->saved_size);
-	if (samples_size(current) + kept_size <= history->max_size)
+	if (samples_size(current) + kept_size <= history->max_size ||
+	    history->stuck_flush == current->last_sealed + 1)
 		return NULL;
 	/* Where it is not known what is needed, all is, and the samples are bounded regardless. */
 	OP_AUTO(op_error) *unknown = survey(history, &needs);

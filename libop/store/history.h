@@ -36,6 +36,8 @@ OP_MUST_CHECK struct op_error *op_history_maintain(struct op_history *history, s
 void op_history_deinit(struct op_history *history);
 /* Gives up a merge that is under way. Due before anything else changes the session's epochs. */
 void op_history_interrupt(struct op_history *history);
+/* The room that the size bound leaves to the kept files of the current session. */
+struct op_kept_share op_history_kept_share(struct op_history *history);
 /* Removes the kept files that no session needs. */
 OP_MUST_CHECK struct op_error *op_history_sweep(struct op_history *history);
 

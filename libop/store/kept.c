@@ -1,5 +1,7 @@
 #include "libop/store/kept.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <sys/stat.h>
 
 #include "libop/base/file.h"
@@ -8,7 +10,7 @@
 #include "libop/store/writer.h"
 
 #define NEW_FILE ".new"
-enum { MAX_ASKED = 32 * 1024 };
+enum { MAX_ASKED = 32 * 1024, BLOCK_SIZE = 4096 };
 
 struct op_error *op_kept_init(struct op_kept *kept, int dir_fd, const char *session_dir,
 			      struct op_access access)
@@ -30,6 +32,7 @@ void op_kept_deinit(struct op_kept *kept)
 		return;
 	op_cleanup_close(&kept->fd);
 	free(op_steal(kept->shown));
+	op_table_deinit(&kept->saved);
 	op_table_deinit(&kept->asked);
 	op_table_deinit(&kept->asked_before);
 }
@@ -77,6 +80,12 @@ bool op_kept_has(struct op_kept *kept, const struct op_id *id, const char *suffi
 	return size_of(kept, name, ret_size);
 }
 
+/* Trimmed tables are small, and many. */
+static uint64_t in_blocks(uint64_t size)
+{
+	return (size + BLOCK_SIZE - 1) / BLOCK_SIZE * BLOCK_SIZE;
+}
+
 struct entry {
 	const char *name;
 	uint64_t id_hash, size;
@@ -101,8 +110,10 @@ static bool next_entry(const struct op_kept *kept, DIR *dir, struct entry *ret)
 		ret->name = found->d_name;
 		ret->id_hash = op_hash64(ret->name, length);
 		if (length && length % 2 == 0 && ret->name[length] == '.' &&
-		    size_of(kept, ret->name, &ret->size))
+		    size_of(kept, ret->name, &ret->size)) {
+			ret->size = in_blocks(ret->size);
 			return true;
+		}
 	}
 	return false;
 }
@@ -120,19 +131,39 @@ uint64_t op_kept_size(struct op_kept *kept)
 	return kept->size;
 }
 
+uint64_t op_kept_own_size(struct op_kept *kept)
+{
+	return op_kept_size(kept) - OP_MIN(op_kept_size(kept), kept->saved_size);
+}
+
+int op_kept_scratch_file(struct op_kept *kept)
+{
+	unlinkat(kept->fd, NEW_FILE, 0);
+	int fd = op_folder_create_file(kept->fd, NEW_FILE, kept->access);
+
+	if (fd >= 0)
+		unlinkat(kept->fd, NEW_FILE, 0);
+	return fd;
+}
+
 static struct op_error *publish(struct op_kept *kept, int fd, const char *name, uint64_t max_size)
 {
-	uint64_t total = op_kept_size(kept), old_size, size;
+	bool is_saved = op_set_find(&kept->saved, op_hash64(name, strcspn(name, "."))) != OP_NONE;
+	uint64_t own_size = op_kept_own_size(kept), old_size, size;
 
 	size_of(kept, name, &old_size);
 	size_of(kept, NEW_FILE, &size);
-	total = total - OP_MIN(old_size, total) + size;
-	if (size > max_size)
-		return op_error_new(EDQUOT, "%s/%s would take most of --max-size; raise that",
+	old_size = in_blocks(old_size);
+	size = in_blocks(size);
+	if (!is_saved && size > old_size && own_size + size - old_size > max_size)
+		return op_error_new(EDQUOT,
+				    "%s/%s would take the room of samples; raise --max-size",
 				    kept->shown, name);
 	if (fsync(fd) < 0 || renameat(kept->fd, NEW_FILE, kept->fd, name) < 0)
 		return op_error_errno("cannot write %s/%s", kept->shown, name);
-	kept->size = total;
+	kept->size += size - OP_MIN(old_size, kept->size);
+	if (is_saved)
+		kept->saved_size += size - OP_MIN(old_size, kept->saved_size);
 	if (kept->path_synced ? fsync(kept->fd) < 0 : !op_folder_sync_path(kept->fd))
 		return op_error_errno("cannot write %s", kept->shown);
 	kept->path_synced = true;
@@ -161,7 +192,8 @@ struct op_error *op_kept_add(struct op_kept *kept, const struct op_id *id, const
 
 struct survey {
 	union op_needs *needs;
-	bool saved;
+	bool saved, counts_samples;
+	const struct op_pack *tables; /* of the part at hand */
 };
 
 static void need(union op_needs *needs, uint64_t id_hash, uint64_t last_flush)
@@ -172,9 +204,32 @@ static void need(union op_needs *needs, uint64_t id_hash, uint64_t last_flush)
 		needs->items[id].last_flush = last_flush;
 }
 
+static void count_samples(void *context, const struct op_row_vec *rows)
+{
+	const struct survey *survey = context;
+	uint32_t image = OP_NONE, id = OP_NONE;
+
+	op_for_each (row, rows) {
+		if (row->image != image)
+			id = op_table_find(
+				survey->needs, size,
+				{ hash_id(&survey->tables->images.items[row->image].id) });
+		image = row->image;
+		if (id != OP_NONE)
+			survey->needs->items[id].samples += row->samples;
+	}
+}
+
+/* Samples that cannot be read need no names. */
+static void ignore_damage(void *context OP_UNUSED, const char *file OP_UNUSED,
+			  struct op_error *error)
+{
+	op_error_destroy(error);
+}
+
 static void survey_part(struct op_scan *scan, struct op_part *part)
 {
-	const struct survey *survey = scan->context;
+	struct survey *survey = scan->context;
 	uint64_t last_flush = survey->saved ? OP_NEEDED_BY_SAVED : part->head.last;
 
 	if (!op_scan_load(scan, part))
@@ -183,10 +238,18 @@ static void survey_part(struct op_scan *scan, struct op_part *part)
 		need(survey->needs, hash_id(&image->id), last_flush);
 		need(survey->needs, hash_id(&image->build_id), last_flush);
 	}
+	survey->tables = part->tables;
+	if (survey->counts_samples && !survey->saved)
+		op_part_visit(part,
+			      part->has_totals && part->dir_fd >= 0 ? OP_SECTION_SUMMARY :
+								      OP_SECTION_SAMPLES,
+			      &(struct op_visitor){ .rows = count_samples,
+						    .fail = ignore_damage,
+						    .context = survey });
 }
 
-struct op_error *op_kept_survey(struct op_kept *kept, int samples_fd, const char *current,
-				union op_needs *ret)
+static struct op_error *survey_sessions(struct op_kept *kept, int samples_fd, const char *current,
+					bool counts_samples, union op_needs *ret)
 {
 	OP_AUTO_CLOSEDIR DIR *dir = open_listing(kept);
 	OP_AUTO_STRINGS folders = { 0 };
@@ -196,7 +259,7 @@ struct op_error *op_kept_survey(struct op_kept *kept, int samples_fd, const char
 	if (ret->count)
 		OP_TRY(op_list_dir(samples_fd, ".", &folders));
 	op_for_each (folder, &folders) {
-		struct survey survey = { ret, strcmp(*folder, current) != 0 };
+		struct survey survey = { ret, strcmp(*folder, current) != 0, counts_samples };
 		OP_CLEANUP(op_scan_deinit)
 		struct op_scan scan = { .samples_fd = samples_fd,
 					.folder = *folder,
@@ -211,25 +274,113 @@ struct op_error *op_kept_survey(struct op_kept *kept, int samples_fd, const char
 		OP_TRY(op_error_prefix(op_steal(scan.error), "nothing is removed from %s",
 				       kept->shown));
 	}
+	kept->saved_size = 0;
+	op_table_clear(&kept->saved);
+	op_for_each (row, ret)
+		if (row->last_flush == OP_NEEDED_BY_SAVED) {
+			kept->saved_size += row->size;
+			op_set_id(&kept->saved, row->id_hash);
+		}
+	return NULL;
+}
+
+struct op_error *op_kept_survey(struct op_kept *kept, int samples_fd, const char *current,
+				union op_needs *ret)
+{
+	OP_TRY(survey_sessions(kept, samples_fd, current, false, ret));
 	op_for_each (id_hash, &kept->asked)
 		need(ret, *id_hash, OP_NEEDED_NOW);
 	op_for_each (id_hash, &kept->asked_before)
 		need(ret, *id_hash, OP_NEEDED_NOW);
-	kept->saved_size = 0;
-	op_for_each (row, ret)
-		kept->saved_size += row->last_flush == OP_NEEDED_BY_SAVED ? row->size : 0;
 	return NULL;
 }
 
 void op_kept_sweep(struct op_kept *kept, const union op_needs *needs, uint64_t last_flush)
 {
 	OP_AUTO_CLOSEDIR DIR *dir = open_listing(kept);
+	uint64_t count = 0, size = 0;
 
 	for (struct entry entry; next_entry(kept, dir, &entry);) {
 		uint32_t id = op_table_find(needs, size, { .id_hash = entry.id_hash });
 
-		if (id != OP_NONE && needs->items[id].last_flush <= last_flush)
-			unlinkat(kept->fd, entry.name, 0);
+		if (id != OP_NONE && needs->items[id].last_flush <= last_flush &&
+		    !unlinkat(kept->fd, entry.name, 0)) {
+			count++;
+			size += entry.size;
+		}
 	}
 	kept->size_known = false;
+	if (count)
+		op_notify(kept->notifier, OP_INFO,
+			  "removed the files in %s that no samples need (%" PRIu64 ", of %" PRIu64
+			  " bytes)",
+			  kept->shown, count, size);
+}
+
+double op_kept_worth(uint64_t samples, uint64_t size)
+{
+	/* An image with no samples of its own still names callers. */
+	return ((double)samples + 1) / (double)OP_MAX(size, BLOCK_SIZE);
+}
+
+struct victim {
+	char *name;
+	uint64_t size, samples;
+	double worth;
+};
+
+struct victim_vec OP_VEC_BODY(struct victim);
+
+static int compare_victims(const void *left, const void *right)
+{
+	const struct victim *a = left, *b = right;
+
+	return OP_COMPARE(a->worth, b->worth) ?: strcmp(a->name, b->name);
+}
+
+static void list_victims(struct op_kept *kept, const union op_needs *needs, struct victim_vec *ret)
+{
+	OP_AUTO_CLOSEDIR DIR *dir = open_listing(kept);
+
+	for (struct entry entry; next_entry(kept, dir, &entry);) {
+		uint32_t id = op_table_find(needs, size, { .id_hash = entry.id_hash });
+
+		if (id == OP_NONE || needs->items[id].last_flush == OP_NEEDED_BY_SAVED)
+			continue;
+		const struct op_need *need = &needs->items[id];
+		double worth = op_kept_worth(need->samples, entry.size);
+
+		if (!need->last_flush)
+			worth = op_set_find(&kept->asked, entry.id_hash) != OP_NONE ? INFINITY : 0;
+		op_vec_push(ret, { op_strdup(entry.name), entry.size, need->samples, worth });
+	}
+	op_vec_sort(ret, compare_victims);
+}
+
+uint64_t op_kept_evict(struct op_kept *kept, int samples_fd, const char *current,
+		       const struct op_eviction *eviction)
+{
+	OP_CLEANUP(op_table_deinit) union op_needs needs = { 0 };
+	OP_AUTO(op_error) *error = survey_sessions(kept, samples_fd, current, true, &needs);
+	OP_AUTO_FREE struct victim_vec victims = { 0 };
+	uint64_t count = 0, size = 0, samples = 0;
+
+	if (!error)
+		list_victims(kept, &needs, &victims);
+	op_for_each (victim, &victims) {
+		if (size < eviction->size && victim->worth <= eviction->max_worth &&
+		    !unlinkat(kept->fd, victim->name, 0)) {
+			count++;
+			size += victim->size;
+			samples = OP_MAX(samples, victim->samples);
+		}
+		free(victim->name);
+	}
+	kept->size_known = false;
+	if (count)
+		op_notify(kept->notifier, OP_INFO,
+			  "%s removed the files in %s that were worth least (%" PRIu64
+			  ", of %" PRIu64 " bytes, none for more than %" PRIu64 " samples)",
+			  eviction->bound, kept->shown, count, size, samples);
+	return size;
 }

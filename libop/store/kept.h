@@ -7,7 +7,7 @@
 #define OP_STORE_KEPT_H
 
 #include "libop/store/folder.h"
-#include "libop/store/pack.h"
+#include "libop/store/writer.h"
 
 union op_hash_set OP_TABLE_BODY(uint64_t);
 
@@ -15,9 +15,12 @@ struct op_kept {
 	int fd; /* symbols/ */
 	char *shown;
 	struct op_access access;
-	uint64_t size;
+	struct op_notifier notifier; /* is told what is removed */
+	uint64_t size; /* in whole blocks, as all sums here are */
 	bool size_known, path_synced;
-	uint64_t saved_size; /* of what saved sessions needed at the last survey */
+	/* What saved sessions needed at the last survey. */
+	union op_hash_set saved;
+	uint64_t saved_size;
 	union op_hash_set asked, asked_before; /* ids */
 };
 
@@ -28,7 +31,11 @@ void op_kept_deinit(struct op_kept *kept);
 bool op_kept_has(struct op_kept *kept, const struct op_id *id, const char *suffix,
 		 uint64_t *ret_size);
 uint64_t op_kept_size(struct op_kept *kept);
-/* Fails with EDQUOT if the file is larger than `max_size`. */
+/* The same without what saved sessions need. */
+uint64_t op_kept_own_size(struct op_kept *kept);
+/* An open file with no name, or -1. */
+int op_kept_scratch_file(struct op_kept *kept);
+/* Fails with EDQUOT if op_kept_own_size() would grow past `max_size`. */
 OP_MUST_CHECK struct op_error *op_kept_add(struct op_kept *kept, const struct op_id *id,
 					   const char *suffix, uint64_t max_size,
 					   struct op_error *(*fill)(void *context, int fd),
@@ -43,6 +50,7 @@ void op_kept_age(struct op_kept *kept);
 struct op_need {
 	uint64_t id_hash;
 	uint64_t size;
+	uint64_t samples; /* in the current session; counted only for an eviction */
 	uint64_t last_flush; /* of the current session's last part that needs them; 0 for none */
 };
 
@@ -53,5 +61,12 @@ OP_MUST_CHECK struct op_error *op_kept_survey(struct op_kept *kept, int samples_
 					      const char *current, union op_needs *ret);
 /* Removes the files that nothing after `last_flush` needs. */
 void op_kept_sweep(struct op_kept *kept, const union op_needs *needs, uint64_t last_flush);
+
+/*
+ * Removes files of the current session, those worth least first, and returns how many bytes went.
+ * One that no flush refers to yet has an unknown worth, and goes last.
+ */
+uint64_t op_kept_evict(struct op_kept *kept, int samples_fd, const char *current,
+		       const struct op_eviction *eviction);
 
 #endif

@@ -106,6 +106,7 @@ struct op_error *op_writer_create(const struct op_writer_options *options, struc
 	OP_TRY(take_lock(writer));
 	OP_TRY(open_samples(writer, access));
 	OP_TRY(op_kept_init(&writer->kept, writer->dir_fd, writer->session_dir, access));
+	writer->kept.notifier = options->notifier;
 	op_current_init(&writer->current, writer->samples_fd, writer->session_dir, access,
 			options->notifier);
 	OP_TRY(op_current_recover(&writer->current));
@@ -411,9 +412,22 @@ struct op_error *op_writer_keep(struct op_writer *writer, const struct op_id *id
 				const char *suffix, struct op_error *(*fill)(void *context, int fd),
 				void *context)
 {
-	uint64_t max_size = writer->history.max_size;
-
 	OP_TRY(find_footing(writer));
-	return op_kept_add(&writer->kept, id, suffix, max_size ? max_size / 4 * 3 : UINT64_MAX,
-			   fill, context);
+	return op_kept_add(&writer->kept, id, suffix, op_writer_kept_share(writer).limit, fill,
+			   context);
+}
+
+int op_writer_scratch_file(struct op_writer *writer)
+{
+	return op_kept_scratch_file(&writer->kept);
+}
+
+struct op_kept_share op_writer_kept_share(struct op_writer *writer)
+{
+	return op_history_kept_share(&writer->history);
+}
+
+bool op_writer_evict(struct op_writer *writer, const struct op_eviction *eviction)
+{
+	return op_kept_evict(&writer->kept, writer->samples_fd, writer->current.folder, eviction);
 }

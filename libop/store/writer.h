@@ -84,15 +84,36 @@ OP_MUST_CHECK struct op_error *op_writer_rotate(struct op_writer *writer);
  */
 bool op_writer_has_kept(struct op_writer *writer, const struct op_id *id, const char *suffix,
 			uint64_t *ret_size);
-/* The size of all the kept files. */
+/* The room that all the kept files take. */
 uint64_t op_writer_kept_size(struct op_writer *writer);
 /*
  * Adds or replaces one. `fill` writes the contents; if it fails, nothing changes. Fails with EDQUOT
- * where the file would take more than three quarters of `max_size`.
+ * where the kept files would pass their share of `max_size`.
  */
 OP_MUST_CHECK struct op_error *op_writer_keep(struct op_writer *writer, const struct op_id *id,
 					      const char *suffix,
 					      struct op_error *(*fill)(void *context, int fd),
 					      void *context);
+/* An open file beside those, with no name; or -1. */
+int op_writer_scratch_file(struct op_writer *writer);
+
+/* The part of `max_size` that samples leave to the files which no saved session needs. */
+struct op_kept_share {
+	uint64_t limit, used;
+};
+
+struct op_kept_share op_writer_kept_share(struct op_writer *writer);
+
+/* What a file of this size is worth that names so many samples. */
+double op_kept_worth(uint64_t samples, uint64_t size);
+
+struct op_eviction {
+	uint64_t size; /* to be freed */
+	double max_worth; /* of a file that may go */
+	const char *bound; /* the option that calls for it, for the log */
+};
+
+/* Removes the files worth least, but none that a saved session needs. False if none went. */
+bool op_writer_evict(struct op_writer *writer, const struct op_eviction *eviction);
 
 #endif

@@ -177,10 +177,10 @@ TEST(max_age_drops_old_epochs_with_their_symbols_but_no_saved_ones)
 	assert_ok(op_writer_save(writer, "saved", &saved));
 	run_hours(writer, 2, 14, 100);
 	assert_bounded(dir, 9, 14);
-	assert_int_equal(op_writer_kept_size(writer), 700);
+	assert_int_equal(op_writer_kept_size(writer), 7 * 4096);
 }
 
-TEST(max_size_counts_the_symbols_of_the_current_session_alone)
+TEST(max_size_refuses_the_symbols_of_the_current_session_that_would_pass_it)
 {
 	TEST_DIR(dir);
 	OP_AUTO(op_writer) *writer = bounded_writer(dir, 0, 1000 * 1000);
@@ -188,17 +188,35 @@ TEST(max_size_counts_the_symbols_of_the_current_session_alone)
 
 	run_hours(writer, 0, 2, 300 * 1000);
 	assert_ok(op_writer_save(writer, "saved", &saved));
-	/* The symbols alone would fill the bound, so the oldest must go to let new ones in. */
-	run_hours(writer, 2, 20, 100 * 1000);
-	OP_AUTO_SESSION_INFO info = describe(dir);
-	OP_AUTO_FREE char *current = op_asprintf("%s/samples/current", dir);
-	uint64_t size =
-		op_folder_size(AT_FDCWD, current) + op_writer_kept_size(writer) - 600 * 1000;
+	run_hours(writer, 2, 5, 250 * 1000);
+	assert_error(test_keep(writer, test_image_id(5), 250 * 1000), "--max-size");
+	assert_false(is_kept(dir, 5));
+	assert_bounded(dir, 2, 5);
+}
 
-	assert_in_range(size, 500 * 1000, 1000 * 1000);
-	assert_bounded(dir, 20 - (uint32_t)info.parts.count, 20);
-	assert_error(test_keep(writer, test_image_id(99), 2000 * 1000), "--max-size");
-	assert_false(is_kept(dir, 99));
+TEST(symbols_give_way_before_samples_and_the_least_worth_first)
+{
+	TEST_DIR(dir);
+	OP_AUTO(op_writer) *writer = bounded_writer(dir, 0, 0);
+	bool saved;
+
+	run_hours(writer, 0, 2, 900 * 1000);
+	assert_ok(op_writer_save(writer, "saved", &saved));
+	run_hours(writer, 2, 14, 200 * 1000);
+	for (uint64_t i = 0; i < 3; i++)
+		append_own_images(writer, TEST_DAY_ZERO + 14 * OP_HOUR + i * OP_MINUTE, 7, 1,
+				  OP_IMAGE_FILE);
+	op_writer_destroy(writer);
+	writer = bounded_writer(dir, 0, 1000 * 1000);
+	assert_ok(op_writer_maintain(writer, test_now(TEST_DAY_ZERO + 15 * OP_HOUR)));
+
+	OP_AUTO(op_pack) *read = test_session_read(dir, "current", NULL);
+	OP_AUTO_FREE char *current = op_asprintf("%s/samples/current", dir);
+
+	assert_int_equal(test_pack_samples(read), 15);
+	assert_in_range(op_folder_size(AT_FDCWD, current) + op_writer_kept_share(writer).used,
+			500 * 1000, 1000 * 1000);
+	assert_true(is_kept(dir, 0) && is_kept(dir, 1) && is_kept(dir, 7));
 }
 
 TEST(steps_of_the_clock_lose_and_double_nothing)
@@ -354,7 +372,9 @@ int main(void)
 		cmocka_unit_test(flushes_can_be_read_by_number_until_they_merge),
 		cmocka_unit_test(an_epoch_ends_where_its_tables_are_full),
 		cmocka_unit_test(max_age_drops_old_epochs_with_their_symbols_but_no_saved_ones),
-		cmocka_unit_test(max_size_counts_the_symbols_of_the_current_session_alone),
+		cmocka_unit_test(
+			max_size_refuses_the_symbols_of_the_current_session_that_would_pass_it),
+		cmocka_unit_test(symbols_give_way_before_samples_and_the_least_worth_first),
 		cmocka_unit_test(steps_of_the_clock_lose_and_double_nothing),
 		cmocka_unit_test(a_damaged_epoch_is_not_merged_away),
 		cmocka_unit_test(readers_see_a_whole_beside_flushes_merges_saves_and_resets),
