@@ -2,6 +2,7 @@
 
 #include "daemon/host.h"
 #include "libop/base/hash.h"
+#include "libop/base/proc.h"
 
 struct process {
 	int32_t pid; /* 0 stands for all */
@@ -9,6 +10,8 @@ struct process {
 	struct pr_fd_vec links;
 	struct pr_breakpoint_vec breakpoints;
 	bool has_changed, has_execed, has_lost_leader;
+	bool is_held; /* when it was last looked at */
+	bool was_let_go;
 	UT_hash_handle hh;
 };
 
@@ -20,7 +23,7 @@ struct pr_follower {
 	struct pr_closer closer;
 	struct op_error *error;
 	uint64_t latecomers;
-	bool has_started;
+	bool has_started, has_let_go;
 };
 
 struct pr_follower *pr_follower_create(const struct pr_follower_options *options)
@@ -79,7 +82,7 @@ static void arm(struct pr_follower *follower, struct process *process, struct pr
 	keep_error(follower,
 		   pr_traps_arm(follower->options.traps, image, process->pid, &process->links));
 	follower->latecomers +=
-		follower->has_started && !follower->options.is_held && process->links.count > count;
+		follower->has_started && !process->is_held && process->links.count > count;
 }
 
 static void arm_all_files(struct pr_follower *follower, struct process *process)
@@ -140,13 +143,26 @@ static void hook_loader(struct pr_follower *follower, struct process *process,
 {
 	const char *name = strrchr(image->path, '/');
 
-	if (!follower->options.is_held || !follower->options.plan->has_libraries ||
+	if (!process->is_held || process->was_let_go || !follower->options.plan->has_libraries ||
 	    op_elf_header_of_type(&image->elf, PT_INTERP) ||
 	    pr_image_refs_has(&process->hooked, image) ||
 	    (!is_fresh && (!name || strncmp(name, "/ld-", strlen("/ld-")) != 0)))
 		return;
 	op_vec_push(&process->hooked, image);
 	pr_traps_arm_loader(follower->options.traps, image, process->pid, &process->links);
+}
+
+/* One that was let go has children that were never held. */
+static bool is_held(const struct pr_follower *follower, int32_t pid)
+{
+	if (!follower->has_let_go)
+		return follower->options.is_held;
+
+	OP_AUTO_FREE char *status = op_proc_read(pid, "status");
+	uint64_t tracer_pid;
+
+	return status && op_proc_number(status, "TracerPid", 0, 10, &tracer_pid) &&
+	       tracer_pid == (uint64_t)getpid();
 }
 
 static void look_at(struct pr_follower *follower, struct process *process)
@@ -156,11 +172,13 @@ static void look_at(struct pr_follower *follower, struct process *process)
 	OP_AUTO_FREE struct pr_breakpoint_vec wanted = { 0 };
 
 	if (!opd_linux_host.snapshot(NULL, process->pid, &now) || !now.mappings.count) {
-		follower->latecomers += follower->has_started && !options->is_held &&
+		follower->latecomers += follower->has_started &&
+					(!options->is_held || follower->has_let_go) &&
 					!process->armed.count && options->traps;
 		forget(follower, process);
 		return;
 	}
+	process->is_held = is_held(follower, process->pid);
 	/* Links follow a process's first thread through an exec, but not its successor. */
 	if (process->has_execed && (process->has_lost_leader || !options->traps)) {
 		disarm(follower, process);
@@ -179,7 +197,7 @@ static void look_at(struct pr_follower *follower, struct process *process)
 	if (!options->traps)
 		keep_error(follower, pr_breakpoints_update(options->breakpoints,
 							   &process->breakpoints, &wanted));
-	else if (!options->is_held)
+	else if (!process->is_held || process->was_let_go)
 		arm_all_files(follower, process);
 	process->has_changed = process->has_execed = false;
 }
@@ -282,6 +300,11 @@ void pr_follower_hear(struct pr_follower *follower, const struct opd_record *rec
 		if (process && (is_leader || process->has_lost_leader))
 			mark_changed(follower, record->pid)->has_lost_leader = true;
 	}
+}
+
+void pr_follower_let_go(struct pr_follower *follower, int32_t pid)
+{
+	follower->has_let_go = mark_changed(follower, pid)->was_let_go = true;
 }
 
 void pr_follower_doubt(struct pr_follower *follower)

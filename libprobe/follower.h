@@ -18,7 +18,7 @@ struct pr_follower_options {
 	struct pr_breakpoints *breakpoints;
 	struct opd_target target;
 	int cgroup_fd; /* borrowed; or -1 */
-	/* A warden stops the processes when they change, so probes can wait for their images. */
+	/* ptrace stops the processes when they change, so probes can wait for their images. */
 	bool is_held;
 };
 
@@ -33,6 +33,8 @@ OP_DEFINE_AUTO(pr_follower)
 OP_MUST_CHECK struct op_error *pr_follower_start(struct pr_follower *follower);
 
 void pr_follower_hear(struct pr_follower *follower, const struct opd_record *record);
+/* Says that a process which is held now will not be again, so all of its probes are due. */
+void pr_follower_let_go(struct pr_follower *follower, int32_t pid);
 /* Says that records were lost. */
 void pr_follower_doubt(struct pr_follower *follower);
 /* Acts on all that it has heard. It goes on after an error, and returns the first. */

@@ -41,6 +41,10 @@ libprobe_a_SOURCES += \
 	libprobe/plan.h \
 	libprobe/programs.c \
 	libprobe/programs.h \
+	libprobe/ptracer.c \
+	libprobe/ptracer.h \
+	libprobe/restart.c \
+	libprobe/restart.h \
 	libprobe/rings.c \
 	libprobe/rings.h \
 	libprobe/scope.c \
@@ -62,7 +66,5 @@ libprobe_a_SOURCES += \
 	libprobe/usdt.c \
 	libprobe/usdt.h \
 	libprobe/values.c \
-	libprobe/values.h \
-	libprobe/warden.c \
-	libprobe/warden.h
+	libprobe/values.h
 unit_tests += tests/unit/probe_test

@@ -56,7 +56,7 @@ void pr_program_for_site(const struct pr_bpf_world *world, const struct pr_site 
 /* For the tracepoints sched_process_fork and sched_process_free, raw. */
 void pr_program_for_fork(const struct pr_bpf_world *world, struct pr_bpf_code *ret);
 void pr_program_for_free(const struct pr_bpf_world *world, struct pr_bpf_code *ret);
-/* For the dynamic loader: see warden.h. */
+/* For the dynamic loader: see ptracer.h. */
 void pr_program_for_loader(struct pr_bpf_code *ret);
 
 bool pr_site_has_strings(const struct pr_site *site);

@@ -11,8 +11,8 @@
 #include "libop/store/command.h"
 #include "libprobe/follower.h"
 #include "libprobe/programs.h"
+#include "libprobe/ptracer.h"
 #include "libprobe/survivors.h"
-#include "libprobe/warden.h"
 
 /* A hit is stamped a moment before it can be seen in its ring. */
 #define SETTLING_NS (5 * OP_MILLISECOND)
@@ -30,7 +30,7 @@ struct pr_tracer {
 	struct pr_traps *traps;
 	struct pr_breakpoints breakpoints;
 	struct pr_follower *follower;
-	struct pr_warden warden; /* with no child, it is not used */
+	struct pr_ptracer ptracer; /* with no child, it is not used */
 	struct pr_survivors survivors;
 	struct pr_hit_reader reader;
 	struct opd_recorder *recorder;
@@ -183,7 +183,7 @@ static void follow(struct pr_tracer *tracer)
 {
 	struct op_error *error = pr_follower_act(tracer->follower);
 
-	if (tracer->warden.child && !tracer->command_has_run && !tracer->failure)
+	if (tracer->ptracer.child && !tracer->command_has_run && !tracer->failure)
 		tracer->failure = error;
 	else
 		warn_once(tracer, error);
@@ -228,6 +228,14 @@ static bool on_stop(void *context)
 		do_round(tracer, false);
 	tracer->command_has_run = true;
 	return !tracer->failure;
+}
+
+static void on_detach(void *context, pid_t pid)
+{
+	struct pr_tracer *tracer = context;
+
+	if (tracer->follower)
+		pr_follower_let_go(tracer->follower, pid);
 }
 
 static void scan(struct pr_tracer *tracer)
@@ -303,16 +311,20 @@ static struct op_error *open_recorder(struct pr_tracer *tracer)
 static void hold_command(struct pr_tracer *tracer)
 {
 	const struct pr_plan *plan = tracer->options.plan;
-	struct pr_warden warden = { tracer->options.child,
-				    !plan->is_privileged && plan->has_libraries, on_stop, tracer };
+	struct pr_ptracer ptracer = { .child = tracer->options.child,
+				      .stops_calls = !plan->is_privileged && plan->has_libraries,
+				      .on_stop = on_stop,
+				      .on_detach = on_detach,
+				      .context = tracer };
 
-	if (!warden.child || !tracer->options.holds_command || !plan->has_files)
+	if (!ptracer.child || !tracer->options.holds_command || !plan->has_files ||
+	    (geteuid() != 0 && op_program_privilege(ptracer.child->path)))
 		return;
 
-	struct op_error *error = pr_warden_seize(&warden);
+	struct op_error *error = pr_ptracer_seize(&ptracer);
 
 	if (!error)
-		tracer->warden = warden;
+		tracer->ptracer = ptracer;
 	op_notify_error(tracer->notifier,
 			op_error_advise(error, "the first hits of each process and library may be "
 					       "missed"));
@@ -332,7 +344,7 @@ static struct op_error *arm(struct pr_tracer *tracer)
 	hold_command(tracer);
 	tracer->follower = pr_follower_create(&(struct pr_follower_options){
 		options->plan, tracer->traps, &tracer->breakpoints, options->target,
-		options->cgroup_fd, tracer->warden.child });
+		options->cgroup_fd, tracer->ptracer.child });
 	return pr_follower_start(tracer->follower);
 }
 
@@ -366,6 +378,7 @@ void pr_tracer_destroy(struct pr_tracer *tracer)
 	pr_breakpoints_deinit(&tracer->breakpoints);
 	opd_recorder_destroy(tracer->recorder);
 	pr_hit_reader_deinit(&tracer->reader);
+	pr_ptracer_deinit(&tracer->ptracer);
 	pr_survivors_deinit(&tracer->survivors);
 	pr_rings_deinit(&tracer->rings);
 	opd_detach_all(&tracer->tracking);
@@ -386,10 +399,10 @@ bool pr_tracer_reap(struct pr_tracer *tracer)
 {
 	struct op_child *child = tracer->options.child;
 
-	if (!tracer->warden.child)
+	if (!tracer->ptracer.child)
 		return op_child_poll(child);
 	if (!child->ended)
-		pr_warden_work(&tracer->warden);
+		pr_ptracer_work(&tracer->ptracer);
 	return child->ended;
 }
 

@@ -159,8 +159,7 @@ bool op_child_poll(struct op_child *child)
 	return reap(child, WNOHANG);
 }
 
-/* What makes an exec of `path` change this process's privileges; or NULL. */
-static const char *privilege_of(const char *path)
+const char *op_program_privilege(const char *path)
 {
 	struct stat status;
 	struct statvfs mount;
@@ -179,7 +178,7 @@ static const char *privilege_of(const char *path)
 
 void op_child_warn_if_privileged(const struct op_child *child, struct op_notifier notifier)
 {
-	const char *privilege = privilege_of(child->path);
+	const char *privilege = op_program_privilege(child->path);
 
 	if (privilege)
 		op_notify(

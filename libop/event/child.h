@@ -29,6 +29,8 @@ OP_MUST_CHECK struct op_error *op_child_create(const char *const *argv, struct o
 void op_child_destroy(struct op_child *child);
 OP_DEFINE_AUTO(op_child)
 
+/* What makes an exec of `path` change this process's privileges, in words; or NULL. */
+const char *op_program_privilege(const char *path);
 /*
  * The kernel takes its events from a task whose exec changes its privileges, and nothing tells
  * their owner. This warns if the command's program is such a one.
