@@ -21,8 +21,8 @@ static const char *why_nameless(const struct op_image *image)
 		return image->id.size ?
 			       NULL :
 			       "its build was not identified when it was sampled, so no "
-			       "file can be trusted to name it; link it with --build-id, and "
-			       "replace it no sooner than a second after it starts";
+			       "file can be trusted to name it; the file was unreadable, or had been "
+			       "changed or deleted before the recorder could open it";
 	default:
 		return image->id.size ? NULL : "the recording does not say which kernel it was";
 	}
