@@ -22,9 +22,6 @@
 
 enum { OPD_COMM_SIZE = 16 };
 
-/* In place of a descriptor: the file there now has the build-id, but may have other names. */
-enum { OPD_FILE_REPLACED = -2 };
-
 /* In place of a mapping's time: its file is wanted even if it has changed since. */
 #define OPD_ANY_TIME UINT64_MAX
 

@@ -21,6 +21,7 @@ libopd_a_SOURCES += \
 	daemon/host/kernel.c \
 	daemon/host/linux.c \
 	daemon/host/linux.h \
+	daemon/host/mappings.c \
 	daemon/host/processes.c \
 	daemon/place/moved.c \
 	daemon/place/moved.h \
@@ -28,8 +29,12 @@ libopd_a_SOURCES += \
 	daemon/place/placer.h \
 	daemon/track/cgroups.c \
 	daemon/track/cgroups.h \
+	daemon/track/contents.c \
+	daemon/track/contents.h \
 	daemon/track/files.c \
 	daemon/track/files.h \
+	daemon/track/holds.c \
+	daemon/track/holds.h \
 	daemon/track/image.c \
 	daemon/track/image.h \
 	daemon/track/kernel.c \

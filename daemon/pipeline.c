@@ -330,6 +330,9 @@ void opd_pipeline_set_sampling(struct opd_pipeline *pipeline, bool on, uint64_t 
 	struct opd_collector *collector = &pipeline->collector;
 
 	opd_timeline_set_sampling(&collector->timeline, collector->batch->pack, on, time_ns);
+	/* No round will come to let go of them. */
+	if (!on)
+		opd_holds_clear(&pipeline->tracker.files.holds);
 }
 
 bool opd_pipeline_is_full(const struct opd_pipeline *pipeline)

@@ -1,9 +1,10 @@
 /* Opening the files that processes have mapped, wherever their roots are and whatever became of the
  * paths. */
-#include <inttypes.h>
+#include <linux/magic.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "daemon/host/linux.h"
 #include "libop/base/clock.h"
@@ -11,7 +12,7 @@
 #include "libop/base/proc.h"
 #include "libop/elf/inspect.h"
 
-enum { MAX_VDSO_SIZE = 1 << 20, OWN_PROCESS = INT32_MIN };
+enum { MAX_VDSO_SIZE = 1 << 20, MAX_SEARCHED_DESCRIPTORS = 1024, OWN_PROCESS = INT32_MIN };
 
 int opd_linux_open_root(void *context OP_UNUSED, int32_t pid)
 {
@@ -25,88 +26,105 @@ static int open_in_root(int32_t pid, const char *path)
 	return root_fd < 0 ? -1 : op_file_open_in_root(root_fd, path);
 }
 
-/*
- * The device is not compared: on overlayfs and btrfs, stat() gives another than the mapping has.
- * `changed_by_wall_ns` guards against an inode that was written over or given out again.
- */
-static bool is_mapped_file(int fd, const struct opd_mmap *mapping, uint64_t changed_by_wall_ns)
+/* The device is not compared: on overlayfs and btrfs, stat() gives another than the mapping has. */
+static bool is_mapped_file(int fd, const struct stat *status, const struct opd_mmap *mapping)
 {
 	struct op_elf_info elf;
-	struct stat status;
 
-	if (mapping->build_id.size) {
-		OP_AUTO(op_error) *error = op_elf_inspect(fd, &elf);
+	if (!mapping->build_id.size)
+		return status->st_ino == mapping->inode;
 
-		return !error && op_id_equal(&elf.build_id, &mapping->build_id);
-	}
-	return fstat(fd, &status) == 0 && status.st_ino == mapping->inode &&
-	       op_timespec_ns(status.st_ctim) <= changed_by_wall_ns;
+	OP_AUTO(op_error) *error = op_elf_inspect(fd, &elf);
+
+	return !error && op_id_equal(&elf.build_id, &mapping->build_id);
 }
 
-static int checked(int fd, const struct opd_mmap *mapping, uint64_t changed_by_wall_ns)
+/* A change that is dated in the future tells only of another clock. */
+static bool is_after(struct timespec time, uint64_t mapped_wall_ns)
 {
-	if (fd >= 0 && !is_mapped_file(fd, mapping, changed_by_wall_ns))
-		op_cleanup_close(&fd);
-	return fd;
+	return op_timespec_ns(time) > mapped_wall_ns &&
+	       op_timespec_ns(time) <= op_clock_ns(CLOCK_REALTIME);
+}
+
+/* Many kernels record the inode of the layer below, whose number stat() may not give. */
+static bool is_on_overlay(int fd)
+{
+	struct statfs system;
+
+	return !fstatfs(fd, &system) && system.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
 /* Through the process itself, which works for a deleted file too. Unlinking changes only the ctime.
  */
-static int open_held(const char *link, const struct opd_mmap *mapping, uint64_t mapped_wall_ns)
+static int open_link(const char *link, const struct opd_mmap *mapping, uint64_t mapped_wall_ns)
 {
-	OP_AUTO_CLOSE int fd = checked(op_file_open_regular(AT_FDCWD, link), mapping, UINT64_MAX);
+	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, link);
 	struct stat status;
 
-	if (fd < 0 || mapping->build_id.size)
-		return op_steal_fd(&fd);
-	if (fstat(fd, &status) < 0 || (op_timespec_ns(status.st_mtim) > mapped_wall_ns &&
-				       op_timespec_ns(status.st_ctim) > mapped_wall_ns))
+	if (fd < 0 || fstat(fd, &status) < 0)
 		return -1;
-	return op_steal_fd(&fd);
+
+	bool was_touched = is_after(status.st_ctim, mapped_wall_ns);
+
+	if (is_mapped_file(fd, &status, mapping))
+		return was_touched && is_after(status.st_mtim, mapped_wall_ns) ? -1 :
+										 op_steal_fd(&fd);
+	return !was_touched && is_on_overlay(fd) && opd_linux_link_leads_to(link, mapping->path) ?
+		       op_steal_fd(&fd) :
+		       -1;
 }
 
-/* A change that is dated in the future tells only of another clock. */
-static bool may_have_new_names(int fd, uint64_t mapped_wall_ns)
+/* For a file that was found by its path. The ctime guards against an inode given out again. */
+static int checked(int fd, const struct opd_mmap *mapping, uint64_t mapped_wall_ns)
 {
 	struct stat status;
 
-	return fstat(fd, &status) == 0 && op_timespec_ns(status.st_ctim) > mapped_wall_ns &&
-	       op_timespec_ns(status.st_ctim) <= op_clock_ns(CLOCK_REALTIME) &&
-	       op_file_has_loose_names(fd);
+	if (fd >= 0 && (fstat(fd, &status) < 0 || !is_mapped_file(fd, &status, mapping) ||
+			is_after(status.st_ctim, mapped_wall_ns)))
+		op_cleanup_close(&fd);
+	return fd;
 }
 
-static int open_by_path(int32_t pid, const struct opd_mmap *mapping, uint64_t mapped_wall_ns)
+/* A process often keeps open the memfd or unlinked file that it has mapped. */
+static int open_descriptor(int32_t pid, const struct opd_mmap *mapping, uint64_t mapped_wall_ns)
 {
-	OP_AUTO_CLOSE int fd = checked(open_in_root(pid, mapping->path), mapping, mapped_wall_ns);
+	OP_AUTO_FREE char *folder = op_asprintf("/proc/%d/fd", pid);
+	OP_AUTO_CLOSEDIR DIR *dir = opendir(folder);
+	const struct dirent *entry;
+	int fd = -1;
 
-	if (fd < 0)
-		fd = checked(op_file_open_regular(AT_FDCWD, mapping->path), mapping,
-			     mapped_wall_ns);
-	return fd >= 0 && may_have_new_names(fd, mapped_wall_ns) ? OPD_FILE_REPLACED :
-								   op_steal_fd(&fd);
+	for (int i = 0; dir && fd < 0 && i < MAX_SEARCHED_DESCRIPTORS && (entry = readdir(dir));
+	     i++) {
+		OP_AUTO_FREE char *link = op_asprintf("%s/%s", folder, entry->d_name);
+
+		if (opd_linux_link_leads_to(link, mapping->path))
+			fd = open_link(link, mapping, mapped_wall_ns);
+	}
+	return fd;
 }
 
 int opd_linux_open_image(void *context, int32_t pid, const struct opd_mmap *mapping,
 			 uint64_t time_ns)
 {
-	uint64_t mapped_wall_ns = time_ns + (uint64_t)opd_linux_wall_offset_ns(context);
-	char link[96];
+	uint64_t mapped_wall_ns = time_ns == OPD_ANY_TIME ?
+					  UINT64_MAX :
+					  time_ns + (uint64_t)opd_linux_wall_offset_ns(context);
+	char link[OPD_PROC_LINK_SIZE];
 
-	snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
-		 mapping->end);
+	opd_linux_mapping_link(pid, mapping, link);
 
-	int fd = open_held(link, mapping, mapped_wall_ns);
+	/* Only root may follow map_files. */
+	int fd = open_link(link, mapping, mapped_wall_ns);
 
 	if (fd < 0)
-		fd = open_by_path(pid, mapping, mapped_wall_ns);
-	if (fd >= 0)
-		return fd;
-	/* Only root may follow map_files. */
+		fd = checked(open_in_root(pid, mapping->path), mapping, mapped_wall_ns);
+	if (fd < 0)
+		fd = checked(op_file_open_regular(AT_FDCWD, mapping->path), mapping,
+			     mapped_wall_ns);
 	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-
-	int program_fd = open_held(link, mapping, mapped_wall_ns);
-
-	return program_fd >= 0 ? program_fd : fd;
+	if (fd < 0)
+		fd = open_link(link, mapping, mapped_wall_ns);
+	return fd < 0 ? open_descriptor(pid, mapping, mapped_wall_ns) : fd;
 }
 
 /* Unlike process_vm_readv(), this does not wait on a userfaultfd that the process never answers. */

@@ -32,6 +32,8 @@ const struct opd_host opd_linux_host = {
 	.list_processes = opd_linux_list_processes,
 	.snapshot = opd_linux_snapshot,
 	.open_image = opd_linux_open_image,
+	.check_mapping = opd_linux_check_mapping,
+	.may_hold = opd_linux_may_hold,
 	.open_vdso = opd_linux_open_vdso,
 	.open_root = opd_linux_open_root,
 	.read_memory = opd_linux_read_memory,
@@ -70,6 +72,8 @@ struct opd_host opd_linux_host_from_here(void)
 	host.is_live = false;
 	host.list_processes = NULL;
 	host.snapshot = NULL;
+	host.check_mapping = NULL;
+	host.may_hold = NULL;
 	host.open_root = NULL;
 	host.read_memory = NULL;
 	return host;

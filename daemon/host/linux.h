@@ -11,6 +11,9 @@ bool opd_linux_snapshot(void *context, int32_t pid, struct opd_snapshot *ret);
 
 int opd_linux_open_image(void *context, int32_t pid, const struct opd_mmap *mapping,
 			 uint64_t time_ns);
+enum opd_mapping_state opd_linux_check_mapping(void *context, int32_t pid,
+					       const struct opd_mmap *mapping);
+bool opd_linux_may_hold(void *context, int32_t pid, int fd);
 int opd_linux_open_vdso(void *context, int32_t pid, const struct opd_mmap *mapping);
 int opd_linux_open_root(void *context, int32_t pid);
 bool opd_linux_read_memory(void *context, int32_t pid, uint64_t runtime_addr, void *ret,
@@ -22,6 +25,14 @@ void opd_linux_describe_kernel(void *context, struct opd_kernel_info *ret);
 void opd_linux_list_modules(void *context, struct opd_kernel_region_vec *ret);
 uint64_t opd_linux_module_stamp(void *context);
 void opd_linux_list_generated_code(void *context, struct opd_kernel_region_vec *ret);
+
+enum { OPD_PROC_LINK_SIZE = 96 };
+
+/* The mapping's entry in /proc/PID/map_files. */
+void opd_linux_mapping_link(int32_t pid, const struct opd_mmap *mapping,
+			    char ret[OPD_PROC_LINK_SIZE]);
+/* Whether a link in /proc names that path. If not, errno is 0 where it names another. */
+bool opd_linux_link_leads_to(const char *link, const char *path);
 
 /* These two parse the text of /proc/PID/maps and /proc/modules, which they overwrite. */
 void opd_parse_maps(char *text, struct opd_snapshot *ret);

@@ -1,8 +1,10 @@
 /* Processes as /proc shows them. */
 #include <limits.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "daemon/host/linux.h"
+#include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/base/proc.h"
 #include "libop/base/text.h"
@@ -10,7 +12,11 @@
 enum {
 	MAPS_CHUNK_SIZE = 32 * 1024, /* several times the longest line */
 	MAX_SEGMENT_GAP = 2 << 20,
-	FLAGS_PLACE = 7, /* in stat */
+	/* Places in stat. */
+	PARENT_PLACE = 2,
+	FLAGS_PLACE = 7,
+	START_TIME_PLACE = 20,
+	NO_EXEC_FLAG = 0x40, /* PF_FORKNOEXEC */
 	KERNEL_THREAD_FLAG = 0x00200000, /* PF_KTHREAD */
 };
 
@@ -55,6 +61,7 @@ static bool parse_line(char *line, struct opd_mmap *ret)
 	if (strnlen(line, 5) < 5 || ret->start >= ret->end)
 		return false;
 	ret->executable = line[2] == 'x';
+	ret->shared = line[3] == 's';
 	line += 5;
 	ret->file_offset = take_number(&line, 16);
 
@@ -130,6 +137,30 @@ static bool is_kernel_thread(int process_fd)
 	return op_proc_stat_number(status, FLAGS_PLACE, &flags) && (flags & KERNEL_THREAD_FLAG);
 }
 
+static void read_descent(int process_fd, struct opd_snapshot *ret)
+{
+	OP_AUTO_FREE char *status = op_file_read_value(process_fd, "stat");
+	uint64_t flags, parent_pid, ticks; /* of a clock that runs during a suspend */
+	char link[OPD_PROC_LINK_SIZE];
+	struct stat own, parents;
+
+	if (!op_proc_stat_number(status, FLAGS_PLACE, &flags) || !(flags & NO_EXEC_FLAG) ||
+	    !op_proc_stat_number(status, PARENT_PLACE, &parent_pid) ||
+	    !op_proc_stat_number(status, START_TIME_PLACE, &ticks))
+		return;
+	/* An orphan's parent is not the one that forked it. */
+	snprintf(link, sizeof(link), "/proc/%d/exe", (int)parent_pid);
+	if (fstatat(process_fd, "exe", &own, 0) || stat(link, &parents) ||
+	    own.st_ino != parents.st_ino || own.st_dev != parents.st_dev)
+		return;
+
+	uint64_t suspended_ns = op_clock_ns(CLOCK_BOOTTIME) - op_clock_ns(CLOCK_MONOTONIC);
+	uint64_t boot_ns = (ticks + 1) * (OP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+
+	ret->forked_from_pid = (int32_t)parent_pid;
+	ret->forked_ns = boot_ns - OP_MIN(boot_ns, suspended_ns);
+}
+
 /* A main thread that has exited shows nothing, so any thread that does will serve. */
 static void read_thread(int process_fd, uint32_t tid, struct opd_snapshot *ret)
 {
@@ -183,5 +214,7 @@ bool opd_linux_snapshot(void *context OP_UNUSED, int32_t pid, struct opd_snapsho
 	list_numbers(fd, "task", &tids);
 	op_for_each (tid, &tids)
 		read_thread(fd, *tid, ret);
+	if (ret->program)
+		read_descent(fd, ret);
 	return ret->program ? still_has_memory(fd, ret) : is_kernel_thread(fd);
 }

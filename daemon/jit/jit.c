@@ -54,6 +54,14 @@ static struct opd_runtime *runtime_of(struct opd_jit *jit, const struct opd_proc
 	/* Each era repeats the stacks that pass through its code. */
 	runtime->least_era_ns = jit->options->stack_depth ? OP_SECOND : 50 * OP_MILLISECOND;
 	runtime->followed_round = jit->round - 1;
+	for (size_t i = 0; i < OPD_MAX_ANCESTORS; i++) {
+		const struct opd_ancestor *ancestor = &process->ancestors[i];
+		const struct opd_runtime *known;
+
+		HASH_FIND(hh, jit->runtimes, &ancestor->life, sizeof(ancestor->life), known);
+		if (known)
+			opd_runtime_inherit(runtime, known, ancestor->forked_ns);
+	}
 	HASH_ADD(hh, jit->runtimes, life, sizeof(runtime->life), runtime);
 	if (jit->options->attach_jvm)
 		opd_attacher_offer(&jit->attacher, process);
@@ -99,12 +107,35 @@ void opd_jit_mark(struct opd_jit *jit, const struct opd_process *process, uint64
 				    opd_process_live_tid(jit->tasks, process), frame->runtime_addr);
 }
 
+/* The process, while it is in that life. */
+static const struct opd_process *process_of(const struct opd_jit *jit,
+					    const struct opd_runtime *runtime)
+{
+	const struct opd_process *process = opd_tasks_process(jit->tasks, runtime->owner.pid);
+
+	return process && process->life == runtime->life ? process : NULL;
+}
+
+/* A map has no times, so only reading it now tells what the child has from what comes later. */
+static void follow_if_forked(struct opd_jit *jit, struct opd_runtime *runtime)
+{
+	const struct opd_process *process = process_of(jit, runtime);
+
+	if (!process || process->last_fork_ns == runtime->followed_fork_ns)
+		return;
+
+	struct opd_follow_options options = follow_options(jit, process, process->last_fork_ns);
+
+	runtime->followed_fork_ns = process->last_fork_ns;
+	opd_runtime_follow(runtime, &options);
+}
+
 void opd_jit_begin_round(struct opd_jit *jit)
 {
 	size_t code_count = 0, source_count = 0;
 
-	for (const struct opd_runtime *runtime = jit->runtimes; runtime;
-	     runtime = runtime->hh.next) {
+	for (struct opd_runtime *runtime = jit->runtimes; runtime; runtime = runtime->hh.next) {
+		follow_if_forked(jit, runtime);
 		code_count += opd_runtime_code_count(runtime);
 		source_count += runtime->source_count;
 	}
@@ -143,15 +174,6 @@ static void ask(struct opd_jit *jit, const struct op_pack *pack)
 	}
 }
 
-/* The process, while it is in that life. */
-static const struct opd_process *process_of(const struct opd_jit *jit,
-					    const struct opd_runtime *runtime)
-{
-	const struct opd_process *process = opd_tasks_process(jit->tasks, runtime->owner.pid);
-
-	return process && process->life == runtime->life ? process : NULL;
-}
-
 void opd_jit_name_pack(struct opd_jit *jit, uint64_t time_ns)
 {
 	size_t open_room = MAX_OPEN_QUESTIONS;
@@ -170,6 +192,7 @@ void opd_jit_name_pack(struct opd_jit *jit, uint64_t time_ns)
 		};
 
 		options.must_search = true;
+		options.has_ended = is_over;
 		if (runtime->open.count) {
 			opd_runtime_follow(runtime, &options);
 			opd_name_runtime(&naming);

@@ -89,7 +89,8 @@ static struct op_error *open_if_owned(const struct opd_jit_owner *owner, int pat
 		return op_error_new(ELOOP, "it is a link");
 	if (!S_ISREG(status->st_mode))
 		return op_error_new(EINVAL, "it is not a regular file");
-	if (status->st_uid != owner->uid)
+	/* A server may write it before it drops root. A second name could be anyone's hard link. */
+	if (status->st_uid != owner->uid && (status->st_uid != 0 || status->st_nlink > 1))
 		return op_error_new(EPERM, "it belongs to user %u, and the process to user %u",
 				    status->st_uid, owner->uid);
 	*ret_fd = op_file_reopen_regular(path_fd);

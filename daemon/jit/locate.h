@@ -1,7 +1,7 @@
 /*
  * Finding a process's perf map and jitdumps. A file is taken only if it is regular, was reached
- * through no link, belongs to the process's user, and is not left over from an earlier process
- * with that pid. So the daemon reads nothing for a process that the process could not read.
+ * through no link, belongs to the process's user or to root, and is not left over from an earlier
+ * process with that pid. So no other user can give a process names.
  */
 #ifndef OPD_JIT_LOCATE_H
 #define OPD_JIT_LOCATE_H

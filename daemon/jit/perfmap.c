@@ -50,7 +50,7 @@ static uint64_t parse(struct opd_jit_source *source, const uint8_t *bytes, size_
 		source->is_skipping = false;
 		taken = (size_t)(end - bytes) + 1;
 	}
-	if (size - taken < MAX_LINE)
+	if (size - taken < MAX_LINE && !opd_jit_source_ends_after(source, size))
 		return taken;
 	if (!source->is_skipping)
 		add_line(source, bytes + taken, size - taken, source->offset + taken);

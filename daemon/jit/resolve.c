@@ -1,6 +1,7 @@
 #include "daemon/jit/resolve.h"
 
 #include "libop/base/clock.h"
+#include "libop/base/text.h"
 
 /* A runtime may announce code this long after it has begun to run it, as the JVM does. */
 #define GRACE_NS (500 * OP_MILLISECOND)
@@ -57,19 +58,38 @@ static bool repeats(const struct opd_jit_code *code, const struct opd_jit_code *
 	       code->certain_ns == earlier->certain_ns;
 }
 
+/* When the source is asked about the address. */
+struct span {
+	uint64_t first_ns, last_ns, grace_ns;
+};
+
+/*
+ * A child's private memory holds what its parent's did at the fork, whatever the parent announces
+ * later. Regions with other names than these are shared, as PHP's code is.
+ */
+static struct span span_of(const struct opd_jit_source *source,
+			   const struct opd_jit_question *question)
+{
+	const char *name = question->region_name;
+
+	if (source->forked_ns && (!name || !strcmp(name, "anon") || !strcmp(name, "[heap]") ||
+				  !strcmp(name, "[stack]") || op_starts_with(name, "[anon:")))
+		return (struct span){ source->forked_ns, source->forked_ns, 0 };
+	return (struct span){ question->first_ns, question->last_ns, GRACE_NS };
+}
+
 /* Takes the codes at the question's address in the order announced. */
-static void weigh(const struct opd_jit_question *question, const struct opd_jit_code *code,
-		  struct answer *answer)
+static void weigh(struct span span, const struct opd_jit_code *code, struct answer *answer)
 {
 	bool is_vacant = !answer->code || answer->code->file_offset == OPD_JIT_GONE;
 
 	if (!is_vacant && repeats(code, answer->code)) {
 		answer->code = code;
-	} else if (code->certain_ns <= question->first_ns) {
+	} else if (code->certain_ns <= span.first_ns) {
 		*answer = (struct answer){ code };
-	} else if (is_vacant && code->possible_ns <= question->last_ns + GRACE_NS) {
+	} else if (is_vacant && code->possible_ns <= span.last_ns + span.grace_ns) {
 		answer->code = code;
-	} else if (code->possible_ns <= question->last_ns) {
+	} else if (code->possible_ns <= span.last_ns) {
 		answer->is_ambiguous = true;
 	} else {
 		answer->is_closed = true;
@@ -77,12 +97,11 @@ static void weigh(const struct opd_jit_question *question, const struct opd_jit_
 }
 
 static enum opd_jit_verdict verdict_of(const struct opd_jit_source *source, bool is_last,
-				       const struct opd_jit_question *question,
-				       const struct answer *answer)
+				       struct span span, const struct answer *answer)
 {
 	bool has_name = answer->code && answer->code->file_offset != OPD_JIT_GONE;
 
-	if (!is_last && source->known_until_ns < question->last_ns + (has_name ? 0 : GRACE_NS))
+	if (!is_last && source->known_until_ns < span.last_ns + (has_name ? 0 : span.grace_ns))
 		return OPD_JIT_OPEN;
 	if (answer->is_ambiguous)
 		return OPD_JIT_AMBIGUOUS;
@@ -113,14 +132,31 @@ static bool find_claims(const struct opd_jit_source *source,
 	return true;
 }
 
+/* An ancestor's name holds unless nearer files say, or may yet, that other code had come by then.
+ */
+static bool is_overruled(const struct opd_jit_question *question)
+{
+	const struct opd_jit_source *source = question->source;
+
+	if (question->last_ns < source->created_ns && !source->has_times)
+		return false;
+	return question->verdict == OPD_JIT_OPEN ||
+	       (question->code && question->code->possible_ns <= question->last_ns);
+}
+
 /* Of several sources, any may name it; and one that still might keeps it open. */
 static void give_verdict(struct opd_jit_question *question, const struct opd_jit_source *source,
 			 enum opd_jit_verdict verdict, const struct opd_jit_code *code)
 {
-	if (question->verdict == OPD_JIT_NAMED ||
-	    (question->source && verdict == OPD_JIT_NAMELESS) ||
-	    (question->source && question->verdict == OPD_JIT_OPEN && verdict != OPD_JIT_NAMED))
+	if (question->source && question->source->forked_ns != source->forked_ns) {
+		if (verdict == OPD_JIT_NAMELESS || is_overruled(question))
+			return;
+	} else if (question->verdict == OPD_JIT_NAMED ||
+		   (question->source && verdict == OPD_JIT_NAMELESS) ||
+		   (question->source && question->verdict == OPD_JIT_OPEN &&
+		    verdict != OPD_JIT_NAMED)) {
 		return;
+	}
 	question->verdict = verdict;
 	question->source = source;
 	question->code = code;
@@ -137,6 +173,7 @@ bool opd_jit_resolve(const struct opd_jit_source *source, bool is_last,
 		return false;
 	for (size_t i = 0; i < questions->count; i++) {
 		struct opd_jit_question *question = &questions->items[i];
+		struct span span = span_of(source, question);
 		struct answer answer = { 0 };
 
 		if (!i || question[-1].runtime_addr != question->runtime_addr)
@@ -145,12 +182,12 @@ bool opd_jit_resolve(const struct opd_jit_source *source, bool is_last,
 		/* The questions about an address are in time order, so replaced code stays behind.
 		 */
 		while (first + 1 < end &&
-		       codes[claims.items[first + 1].code].certain_ns <= question->first_ns)
+		       codes[claims.items[first + 1].code].certain_ns <= span.first_ns)
 			first++;
 		for (size_t at = first; at < end && !answer.is_closed && !answer.is_ambiguous; at++)
-			weigh(question, &codes[claims.items[at].code], &answer);
+			weigh(span, &codes[claims.items[at].code], &answer);
 		give_verdict(question, source,
-			     verdict_of(source, is_last || source->is_abandoned, question, &answer),
+			     verdict_of(source, is_last || source->is_abandoned, span, &answer),
 			     answer.code);
 	}
 	return true;

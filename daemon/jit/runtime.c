@@ -28,6 +28,7 @@ struct opd_runtime *opd_runtime_create(const struct opd_process *process,
 	runtime->first_seen_ns = clock.now_ns;
 	runtime->owner.pid = process->pid;
 	runtime->owner.parent_pid = process->parent_pid;
+	memcpy(runtime->ancestors, process->ancestors, sizeof(runtime->ancestors));
 	if (process->began_ns)
 		runtime->owner.began_wall_ns = process->began_ns + (uint64_t)clock.wall_offset_ns;
 	return runtime;
@@ -46,10 +47,20 @@ void opd_runtime_destroy(struct opd_runtime *runtime)
 	free(runtime);
 }
 
-static bool has_format(const struct opd_runtime *runtime, const struct opd_jit_format *format)
+/* Whose files are sought: the process's own, or with a time of forking, an ancestor's. */
+struct search {
+	struct opd_runtime *runtime;
+	const struct opd_follow_options *options;
+	const struct opd_jit_owner *owner;
+	uint64_t forked_ns;
+};
+
+static bool has_format(const struct opd_runtime *runtime, const struct opd_jit_format *format,
+		       uint64_t forked_ns)
 {
 	for (size_t i = 0; i < runtime->source_count; i++)
-		if (runtime->sources[i]->format == format)
+		if (runtime->sources[i]->format == format &&
+		    runtime->sources[i]->forked_ns == forked_ns)
 			return true;
 	return false;
 }
@@ -72,52 +83,83 @@ static void complain(const struct opd_runtime *runtime, const struct opd_follow_
 	opd_collector_note(options->collector, options->time_ns, text);
 }
 
-/* Takes the error, or else the descriptor if there is one. */
-static void add_source(struct opd_runtime *runtime, const struct opd_follow_options *options,
-		       const struct opd_jit_format *format, const char *path,
-		       struct op_error *error, int fd)
+static bool comes_before(const struct opd_jit_source *source, const struct opd_jit_source *other)
 {
-	size_t place = format == &opd_perf_map_format ? runtime->source_count : 0;
+	if (source->forked_ns != other->forked_ns)
+		return !source->forked_ns ||
+		       (other->forked_ns && source->forked_ns > other->forked_ns);
+	return source->format == &opd_jitdump_format;
+}
 
+/* Takes the source. Returns false if there was no room for it. */
+static bool insert_source(struct opd_runtime *runtime, struct opd_jit_source *source)
+{
+	size_t alike = 0, place = runtime->source_count;
+	size_t room = source->forked_ns ? OPD_MAX_JIT_SOURCES - OPD_MAX_OWN_JIT_SOURCES :
+					  OPD_MAX_OWN_JIT_SOURCES;
+	bool is_known = has_inode(runtime, source->inode);
+
+	for (size_t i = 0; i < runtime->source_count; i++)
+		alike += !runtime->sources[i]->forked_ns == !source->forked_ns;
+	if (is_known || alike == room) {
+		opd_jit_source_destroy(source);
+		return is_known;
+	}
+	source->number = (uint32_t)runtime->source_count++;
+	for (; place && comes_before(source, runtime->sources[place - 1]); place--)
+		runtime->sources[place] = runtime->sources[place - 1];
+	runtime->sources[place] = source;
+	return true;
+}
+
+void opd_runtime_inherit(struct opd_runtime *runtime, const struct opd_runtime *ancestor,
+			 uint64_t forked_ns)
+{
+	for (size_t i = 0; i < ancestor->source_count && !ancestor->sources[i]->forked_ns; i++) {
+		struct opd_jit_source *copy = opd_jit_source_copy(ancestor->sources[i]);
+
+		if (!copy)
+			continue;
+		copy->forked_ns = forked_ns;
+		insert_source(runtime, copy);
+	}
+}
+
+/* Takes the error, or else the descriptor if there is one. */
+static void add_source(const struct search *search, const struct opd_jit_format *format,
+		       const char *path, struct op_error *error, int fd)
+{
 	if (error)
-		complain(runtime, options, format, path, error->message);
+		complain(search->runtime, search->options, format, path, error->message);
 	op_error_destroy(error);
 	if (fd < 0)
 		return;
 
 	struct opd_jit_source *source = opd_jit_source_create(format, fd, path);
-	bool is_known = has_inode(runtime, source->inode);
 
-	if (is_known || runtime->source_count == OPD_MAX_JIT_SOURCES) {
-		if (!is_known)
-			complain(runtime, options, format, path,
-				 "the process has four such files already");
-		opd_jit_source_destroy(source);
-		return;
-	}
-	source->number = (uint32_t)runtime->source_count;
-	for (size_t i = runtime->source_count++; i > place; i--)
-		runtime->sources[i] = runtime->sources[i - 1];
-	runtime->sources[place] = source;
+	source->forked_ns = search->forked_ns;
+	if (!insert_source(search->runtime, source))
+		complain(search->runtime, search->options, format, path,
+			 "the process has four such files already");
 }
 
-static void search_tmp(struct opd_runtime *runtime, const struct opd_follow_options *options,
-		       const struct opd_jit_format *format, const char *prefix, const char *suffix)
+static void search_tmp(const struct search *search, const struct opd_jit_format *format,
+		       const char *prefix, const char *suffix)
 {
 	OP_AUTO_FREE char *path =
-		op_asprintf("/tmp/%s-%" PRId32 ".%s", prefix, runtime->owner.inner_pid, suffix);
+		op_asprintf("/tmp/%s-%" PRId32 ".%s", prefix, search->owner->inner_pid, suffix);
 	int fd;
-	struct op_error *error = opd_jit_open_in_tmp(&runtime->owner, path, &fd);
+	struct op_error *error = opd_jit_open_in_tmp(search->owner, path, &fd);
 
-	add_source(runtime, options, format, path, error, fd);
+	add_source(search, format, path, error, fd);
 }
 
-static void search_mappings(struct opd_runtime *runtime, const struct opd_follow_options *options)
+static void search_mappings(const struct search *search)
 {
-	const struct opd_maps *maps = options->process ? options->process->maps : NULL;
-	/* A child inherits its parent's mapping, but not what the parent goes on to announce there.
-	 */
-	OP_AUTO_FREE char *own_name = op_asprintf("jit-%" PRId32 ".dump", runtime->owner.inner_pid);
+	const struct opd_process *process = search->options->process;
+	const struct opd_maps *maps = process ? process->maps : NULL;
+	/* A child has its parent's mapping too, so the name must tell whose each is. */
+	OP_AUTO_FREE char *name = op_asprintf("jit-%" PRId32 ".dump", search->owner->inner_pid);
 
 	for (size_t i = 0; maps && i < maps->mappings.count; i++) {
 		const struct opd_mapping *mapping = maps->mappings.items[i];
@@ -125,14 +167,45 @@ static void search_mappings(struct opd_runtime *runtime, const struct opd_follow
 		int fd;
 
 		if (mapping->image->known.kind != OP_IMAGE_FILE ||
-		    strcmp(op_basename(path), own_name) != 0 ||
-		    has_inode(runtime, mapping->image->file.inode))
+		    strcmp(op_basename(path), name) != 0 ||
+		    has_inode(search->runtime, mapping->image->file.inode))
 			continue;
 
-		struct op_error *error = opd_jit_open_mapped(&runtime->owner, mapping, &fd);
+		struct op_error *error = opd_jit_open_mapped(search->owner, mapping, &fd);
 
-		add_source(runtime, options, &opd_jitdump_format, path, error, fd);
+		add_source(search, &opd_jitdump_format, path, error, fd);
 	}
+}
+
+static void search_files(const struct search *search)
+{
+	search_mappings(search);
+	/* Where /tmp is mounted noexec, a dump there cannot be mapped. */
+	if (!has_format(search->runtime, &opd_jitdump_format, search->forked_ns))
+		search_tmp(search, &opd_jitdump_format, "jit", "dump");
+	search_tmp(search, &opd_perf_map_format, "perf", "map");
+}
+
+/* Its files are sought as the child sees them, but under its own pid and age. */
+static void search_ancestor(struct opd_runtime *runtime, const struct opd_follow_options *options,
+			    const struct opd_ancestor *ancestor)
+{
+	struct opd_jit_owner seen = { .pid = ancestor->pid, .tid = ancestor->pid };
+	struct opd_jit_owner owner = runtime->owner;
+	uint64_t wall_offset_ns = (uint64_t)options->clock.wall_offset_ns;
+
+	if (has_format(runtime, &opd_perf_map_format, ancestor->forked_ns) ||
+	    has_format(runtime, &opd_jitdump_format, ancestor->forked_ns))
+		return;
+	opd_jit_owner_refresh(&seen, options->clock.wall_offset_ns);
+	/* Its pid has gone to a later process. */
+	if (seen.began_wall_ns > ancestor->forked_ns + wall_offset_ns + OP_SECOND / 10)
+		return;
+	owner.inner_pid = seen.inner_pid;
+	owner.began_wall_ns =
+		ancestor->began_ns ? ancestor->began_ns + wall_offset_ns : seen.began_wall_ns;
+	if (owner.began_wall_ns)
+		search_files(&(struct search){ runtime, options, &owner, ancestor->forked_ns });
 }
 
 static void search(struct opd_runtime *runtime, const struct opd_follow_options *options)
@@ -144,11 +217,9 @@ static void search(struct opd_runtime *runtime, const struct opd_follow_options 
 	/* Once it has gone, its pid may be another's. */
 	runtime->owner.tid = options->process ? options->tid : -1;
 	opd_jit_owner_refresh(&runtime->owner, options->clock.wall_offset_ns);
-	search_mappings(runtime, options);
-	/* Where /tmp is mounted noexec, a dump there cannot be mapped. */
-	if (!has_format(runtime, &opd_jitdump_format))
-		search_tmp(runtime, options, &opd_jitdump_format, "jit", "dump");
-	search_tmp(runtime, options, &opd_perf_map_format, "perf", "map");
+	search_files(&(struct search){ runtime, options, &runtime->owner, 0 });
+	for (size_t i = 0; i < OPD_MAX_ANCESTORS && runtime->ancestors[i].pid; i++)
+		search_ancestor(runtime, options, &runtime->ancestors[i]);
 }
 
 static void note_change(struct opd_runtime *runtime, uint64_t time_ns, uint64_t after_ns)
@@ -179,14 +250,16 @@ static void prune_if_due(const struct opd_runtime *runtime, struct opd_jit_sourc
 			 const struct opd_follow_options *options)
 {
 	size_t count = source->codes.count, limit = options->max_codes;
+	uint64_t time_ns = source->forked_ns ? source->forked_ns : options->time_ns;
 
 	if (count > limit + limit / 2 || count > 2 * source->pruned_count + LEAST_PRUNED_CODES)
-		opd_jit_source_prune(source, horizon_ns(runtime, options->time_ns), limit);
+		opd_jit_source_prune(source, horizon_ns(runtime, time_ns), limit);
 }
 
 static void follow_source(struct opd_runtime *runtime, struct opd_jit_source *source,
 			  const struct opd_follow_options *options)
 {
+	source->writer_has_ended |= options->has_ended;
 	/* Each source gets one step, whatever the others have spent. */
 	do {
 		uint32_t last_serial = source->last_serial;

@@ -7,7 +7,11 @@
 #include "daemon/jit/locate.h"
 #include "daemon/jit/resolve.h"
 
-enum { OPD_MAX_JIT_SOURCES = 4, OPD_MAX_OPEN_QUESTIONS = 1 << 15 };
+enum {
+	OPD_MAX_OWN_JIT_SOURCES = 4,
+	OPD_MAX_JIT_SOURCES = 8, /* with those of its ancestors */
+	OPD_MAX_OPEN_QUESTIONS = 1 << 15
+};
 
 /* A stretch of a pack's samples during which, as far as is known, no address changed hands. */
 struct opd_slice {
@@ -19,10 +23,13 @@ struct opd_runtime {
 	uint64_t life;
 	struct opd_jit_owner owner;
 	char *program;
-	struct opd_jit_source *sources[OPD_MAX_JIT_SOURCES]; /* jitdumps before the perf map */
+	struct opd_ancestor ancestors[OPD_MAX_ANCESTORS];
+	/* Its own and then each ancestor's, the nearest first; of each, jitdumps before the map. */
+	struct opd_jit_source *sources[OPD_MAX_JIT_SOURCES];
 	size_t source_count;
 	uint64_t first_seen_ns, next_search_ns;
 	uint32_t followed_round;
+	uint64_t followed_fork_ns; /* the last of its forks after which its files were read */
 
 	OP_VEC(struct opd_slice) slices;
 	uint64_t slice_end_ns;
@@ -40,9 +47,13 @@ struct opd_runtime {
 struct opd_runtime *opd_runtime_create(const struct opd_process *process,
 				       struct opd_jit_clock clock);
 void opd_runtime_destroy(struct opd_runtime *runtime);
+/* Takes over what has been read of an ancestor's own files, whose entries are better dated so. */
+void opd_runtime_inherit(struct opd_runtime *runtime, const struct opd_runtime *ancestor,
+			 uint64_t forked_ns);
 
 struct opd_follow_options {
 	const struct opd_process *process; /* NULL if it has gone */
+	bool has_ended;
 	int32_t tid;
 	uint64_t time_ns; /* of the samples */
 	struct opd_jit_clock clock;

@@ -25,6 +25,23 @@ struct opd_jit_source *opd_jit_source_create(const struct opd_jit_format *format
 	return source;
 }
 
+struct opd_jit_source *opd_jit_source_copy(const struct opd_jit_source *source)
+{
+	int fd = fcntl(source->fd, F_DUPFD_CLOEXEC, 0);
+
+	if (fd < 0)
+		return NULL;
+
+	struct opd_jit_source *copy = op_memdup(source, sizeof(*source));
+
+	copy->fd = fd;
+	copy->path = op_strdup(source->path);
+	copy->codes.items =
+		op_memdup(source->codes.items, source->codes.count * sizeof(*source->codes.items));
+	copy->codes.capacity = source->codes.count;
+	return copy;
+}
+
 void opd_jit_source_destroy(struct opd_jit_source *source)
 {
 	if (!source)
@@ -51,6 +68,13 @@ void opd_jit_source_add(struct opd_jit_source *source, struct opd_jit_code code,
 	code.certain_ns = time_ns ? time_ns : source->written_ns;
 	code.serial = ++source->last_serial;
 	op_vec_push(&source->codes, code);
+}
+
+/* One that was killed with a buffer unwritten leaves whole blocks, and most likely half a name. */
+bool opd_jit_source_ends_after(const struct opd_jit_source *source, size_t size)
+{
+	return source->writer_has_ended && source->offset + size == source->size &&
+	       source->size % STDIO_BLOCK_SIZE;
 }
 
 static uint64_t hash_head(const struct opd_jit_source *source)
@@ -93,6 +117,19 @@ static void read_entries(struct opd_jit_source *source, size_t budget)
 	}
 }
 
+static uint64_t creation_time_ns(int fd, struct opd_jit_clock clock)
+{
+	struct statx status;
+
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &status) || !(status.stx_mask & STATX_BTIME))
+		return 0;
+
+	uint64_t time_ns = (uint64_t)status.stx_btime.tv_sec * OP_SECOND +
+			   status.stx_btime.tv_nsec - (uint64_t)clock.wall_offset_ns;
+
+	return time_ns <= clock.now_ns ? time_ns : 0;
+}
+
 void opd_jit_source_follow(struct opd_jit_source *source, struct opd_jit_clock clock, size_t budget)
 {
 	struct stat status;
@@ -109,6 +146,8 @@ void opd_jit_source_follow(struct opd_jit_source *source, struct opd_jit_clock c
 		source->is_abandoned = true;
 		return;
 	}
+	if (!source->written_ns)
+		source->created_ns = creation_time_ns(source->fd, clock);
 	restart_if_rewritten(source, size);
 	source->size = size;
 	/* The ctime, which its owner cannot set. After a step of the clock, only "by now" is sure.

@@ -59,9 +59,13 @@ struct opd_jit_source {
 	uint32_t last_serial;
 	size_t pruned_count; /* of the codes, after they were last pruned */
 	uint32_t number; /* among its process's sources */
+	/* If it is the file of a process from which this one was forked: when that was. Or 0. */
+	uint64_t forked_ns;
+	bool writer_has_ended;
 
 	/* Everything that was announced before this is known. Writers that buffer hold it back. */
 	uint64_t known_until_ns;
+	uint64_t created_ns; /* when the file was made, at the earliest; 0 if that is not known */
 	uint64_t written_ns; /* when the file was last written, at the latest */
 	bool is_skipping; /* a perf map: the rest of a line that is too long */
 	uint64_t lead_offset; /* a jitdump: of the lines that belong to the next load; or 0 */
@@ -75,6 +79,8 @@ struct opd_jit_source {
 /* Takes the descriptor. */
 struct opd_jit_source *opd_jit_source_create(const struct opd_jit_format *format, int fd,
 					     const char *path);
+/* What a parent's source has read so far, for a child to go on from. NULL if it cannot be had. */
+struct opd_jit_source *opd_jit_source_copy(const struct opd_jit_source *source);
 void opd_jit_source_destroy(struct opd_jit_source *source);
 
 struct opd_jit_clock {
@@ -85,6 +91,8 @@ struct opd_jit_clock {
 /* Reads what is new, up to about `budget` bytes. */
 void opd_jit_source_follow(struct opd_jit_source *source, struct opd_jit_clock clock,
 			   size_t budget);
+/* For formats: whether the next `size` bytes are the last that the writer meant to write. */
+bool opd_jit_source_ends_after(const struct opd_jit_source *source, size_t size);
 /* For formats. With a time of 0, the code is dated by the reading of the file. */
 void opd_jit_source_add(struct opd_jit_source *source, struct opd_jit_code code, uint64_t time_ns);
 /* Forgets code that other code had replaced by `time_ns`, and then the oldest, down to `limit`. */

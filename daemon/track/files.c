@@ -1,21 +1,25 @@
 #include "daemon/track/files.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
+#include "daemon/track/contents.h"
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
-#include "libop/elf/inspect.h"
 
 enum { MAX_UNMAPPED_IMAGES = 1024 };
 
 #define DELETED " (deleted)"
+#define MEMFD "/memfd:"
 
 void opd_files_init(struct opd_files *files, const struct opd_host *host,
 		    struct opd_image_sink sink)
 {
-	*files = (struct opd_files){
-		.host = host, .sink = sink, .evict_at = MAX_UNMAPPED_IMAGES, .offer_round = 1
-	};
+	*files = (struct opd_files){ .host = host,
+				     .sink = sink,
+				     .holds = { host },
+				     .evict_at = MAX_UNMAPPED_IMAGES,
+				     .offer_round = 1 };
 }
 
 static void forget(struct opd_files *files, struct opd_image *image)
@@ -26,6 +30,7 @@ static void forget(struct opd_files *files, struct opd_image *image)
 
 void opd_files_deinit(struct opd_files *files)
 {
+	opd_holds_clear(&files->holds);
 	while (files->by_key)
 		forget(files, files->by_key);
 	op_vec_deinit(&files->key);
@@ -59,7 +64,7 @@ static enum op_image_kind classify(const char *path, struct op_buf *name)
 
 	if (!*path || op_starts_with(path, "//anon") || op_starts_with(path, "/anon_hugepage")) {
 		op_buf_puts(name, "anon");
-	} else if (op_starts_with(path, "/memfd:") ||
+	} else if (op_starts_with(path, MEMFD) ||
 		   (op_starts_with(path, "/dev/zero") && length == strlen("/dev/zero"))) {
 		int skipped = path[1] == 'm';
 
@@ -119,13 +124,12 @@ static struct opd_image *find(struct opd_files *files, const void *key, size_t s
 	return image;
 }
 
-struct opd_image *opd_files_image(struct opd_files *files, const struct opd_mmap *mapping)
+/* `files->key` holds the image's name. Returns no reference. */
+static struct opd_image *image_of_kind(struct opd_files *files, enum op_image_kind kind,
+				       const struct opd_mmap *mapping)
 {
 	struct op_buf *key = &files->key;
 	struct opd_mmap file = *mapping;
-
-	key->count = 0;
-	enum op_image_kind kind = classify(mapping->path, key);
 
 	op_buf_uint(key, (uint64_t)kind << 8, 2);
 	if (kind == OP_IMAGE_ANON)
@@ -148,36 +152,59 @@ struct opd_image *opd_files_image(struct opd_files *files, const struct opd_mmap
 	if (!image) {
 		struct op_image known = { .name = (const char *)key->items,
 					  .kind = kind,
-					  .id = file.build_id,
 					  .build_id = file.build_id };
 
+		/* Where the file itself can be had, a build-id is not enough. */
+		if (!files->host->is_live || kind != OP_IMAGE_FILE)
+			known.id = file.build_id;
 		image = create(files, &known, &file);
 		remember(files, image, key->items, key->count);
+	}
+	return image;
+}
+
+/* A loader maps a memfd privately. A JIT shares its own, to write the code through another view. */
+static struct opd_image *linked_memfd(struct opd_files *files, int32_t tid,
+				      const struct opd_mmap *mapping)
+{
+	const struct opd_host *host = files->host;
+
+	files->key.count = 0;
+	op_buf_append(&files->key, mapping->path, opd_path_length(mapping->path));
+
+	struct opd_image *image = image_of_kind(files, OP_IMAGE_FILE, mapping);
+
+	if (mapping->shared && image->memfd == OPD_MEMFD_UNSEEN) {
+		struct opd_mmap file = *mapping;
+
+		file.path = image->file.path;
+
+		OP_AUTO_CLOSE int fd = host->open_image(host->context, tid, &file, OPD_ANY_TIME);
+
+		image->memfd = fd >= 0 && opd_file_looks_linked(fd, true) ? OPD_MEMFD_LINKED :
+									    OPD_MEMFD_GENERATED;
+	}
+	return image->memfd == OPD_MEMFD_GENERATED ? NULL : image;
+}
+
+struct opd_image *opd_files_image(struct opd_files *files, int32_t tid,
+				  const struct opd_mmap *mapping)
+{
+	struct opd_image *image = files->host->is_live && op_starts_with(mapping->path, MEMFD) ?
+					  linked_memfd(files, tid, mapping) :
+					  NULL;
+
+	if (!image) {
+		files->key.count = 0;
+		image = image_of_kind(files, classify(mapping->path, &files->key), mapping);
 	}
 	return opd_image_ref(image);
 }
 
-int opd_files_open(struct opd_files *files, int32_t tid, const struct opd_mapping *mapping)
-{
-	const struct opd_host *host = files->host;
-	struct opd_mmap file = mapping->image->file;
-
-	file.start = mapping->start;
-	file.end = mapping->end;
-	file.file_offset = opd_mapping_offset(mapping, mapping->start);
-	if (mapping->image->known.kind == OP_IMAGE_VDSO)
-		return host->open_vdso ? host->open_vdso(host->context, tid, &file) : -1;
-	if (mapping->image->known.kind != OP_IMAGE_FILE || !host->open_image)
-		return -1;
-	/* A mapping that was never tied to its image has none that a file could stand for. */
-	if (!mapping->image->key)
-		return -1;
-	return host->open_image(host->context, tid, &file, mapping->time_ns);
-}
-
 struct file_state {
-	uint64_t stamp; /* 0 if the file could not be looked at */
+	uint64_t stamp; /* of its size and mtime; 0 if it could not be looked at */
 	uint64_t changed_wall_ns;
+	bool is_unlinked;
 };
 
 static struct file_state state_of(int fd)
@@ -186,11 +213,77 @@ static struct file_state state_of(int fd)
 
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return (struct file_state){ 0 };
-	uint64_t parts[] = { (uint64_t)status.st_size, op_timespec_ns(status.st_mtim),
-			     op_timespec_ns(status.st_ctim) };
+	uint64_t parts[] = { (uint64_t)status.st_size, op_timespec_ns(status.st_mtim) };
 
 	return (struct file_state){ .stamp = op_hash64(parts, sizeof(parts)) | 1,
-				    .changed_wall_ns = op_timespec_ns(status.st_ctim) };
+				    .changed_wall_ns = op_timespec_ns(status.st_ctim),
+				    .is_unlinked = !status.st_nlink };
+}
+
+/* An open inode cannot be given to another file. A copy cannot tell what its original is now. */
+static int open_held(struct opd_files *files, const struct opd_mapping *mapping)
+{
+	struct opd_hold *hold = mapping->image->hold;
+
+	if (!hold || hold->fd < 0 ||
+	    (!mapping->verified && (hold->copy_size || mapping->time_ns < hold->since_ns)))
+		return -1;
+	if (hold->copy_size || state_of(hold->fd).stamp == mapping->image->stamp)
+		return fcntl(hold->fd, F_DUPFD_CLOEXEC, 0);
+	opd_holds_drop(&files->holds, hold);
+	return -1;
+}
+
+static int open_from_host(const struct opd_host *host, int32_t tid,
+			  const struct opd_mapping *mapping, uint64_t time_ns)
+{
+	struct opd_mmap file = opd_mapping_describe(mapping);
+	int fd = host->open_image ? host->open_image(host->context, tid, &file, time_ns) : -1;
+
+	/* A container's paths can still be followed from a process that has not ended. */
+	if (fd < 0 && host->is_live && mapping->parent_pid > 0 && file.inode)
+		fd = host->open_image(host->context, mapping->parent_pid, &file, time_ns);
+	return fd;
+}
+
+/* Its readers want a file of its own, so they are given a copy. */
+static int open_member(struct opd_files *files, int32_t tid, const struct opd_mapping *mapping)
+{
+	struct opd_mapping outer = *mapping;
+
+	if (!mapping->image->hold) {
+		outer.image = mapping->image->container;
+		outer.file_offset += mapping->image->member.file_offset;
+
+		OP_AUTO_CLOSE int fd = opd_files_open(files, tid, &outer);
+
+		if (fd < 0 || state_of(fd).stamp != outer.image->stamp)
+			return -1;
+		opd_holds_add_member(&files->holds, tid, mapping, fd);
+	}
+	opd_holds_renew(&files->holds, tid, mapping);
+	return open_held(files, mapping);
+}
+
+int opd_files_open(struct opd_files *files, int32_t tid, const struct opd_mapping *mapping)
+{
+	const struct opd_host *host = files->host;
+	const struct opd_image *image = mapping->image;
+
+	if (image->known.kind == OP_IMAGE_VDSO) {
+		struct opd_mmap file = opd_mapping_describe(mapping);
+
+		return host->open_vdso ? host->open_vdso(host->context, tid, &file) : -1;
+	}
+	/* A mapping that was never tied to its image has none that a file could stand for. */
+	if (image->known.kind != OP_IMAGE_FILE || !image->key)
+		return -1;
+	if (image->container)
+		return open_member(files, tid, mapping);
+
+	int fd = open_held(files, mapping);
+
+	return fd >= 0 ? fd : open_from_host(host, tid, mapping, mapping->time_ns);
 }
 
 static void set_image(struct opd_mapping *mapping, struct opd_image *image)
@@ -202,16 +295,12 @@ static void set_image(struct opd_mapping *mapping, struct opd_image *image)
 /* Other mappings may yet identify the shared image, as something that this one never held. */
 static void untie(struct opd_files *files, struct opd_mapping *mapping)
 {
-	struct op_image known = mapping->image->known;
-
-	known.id = known.build_id = (struct op_id){ 0 };
-	set_image(mapping, create(files, &known, &mapping->image->file));
+	set_image(mapping, create(files, &mapping->image->known, &mapping->image->file));
 }
 
 /*
- * A key with a build-id does not tell one inode from the next. There the stamp answers only for the
- * time since the file last changed, or for this mapping alone if it has changed since that was
- * made.
+ * A stamp answers for the time since the file last changed, or for this mapping alone if it has
+ * changed since that was made.
  */
 static void set_stamp(const struct opd_files *files, const struct opd_mapping *mapping,
 		      struct file_state state)
@@ -220,14 +309,16 @@ static void set_stamp(const struct opd_files *files, const struct opd_mapping *m
 	struct opd_image *image = mapping->image;
 
 	image->stamp = state.stamp;
+	image->changed_wall_ns = state.changed_wall_ns;
 	image->stamp_since_ns = 0;
-	image->stamp_until_ns = host->now_ns ? host->now_ns(host->context) : UINT64_MAX;
-	if (!image->known.id.size || !host->now_ns)
+	image->stamp_until_ns = UINT64_MAX;
+	if (!host->now_ns)
 		return;
 
 	int64_t changed_ns = (int64_t)state.changed_wall_ns - host->wall_offset_ns(host->context);
 
 	image->stamp_since_ns = (uint64_t)OP_MAX(changed_ns, 0);
+	image->stamp_until_ns = host->now_ns(host->context);
 	if (image->stamp_since_ns > mapping->time_ns)
 		image->stamp_since_ns = image->stamp_until_ns = mapping->time_ns;
 }
@@ -236,28 +327,39 @@ static bool is_settled(const struct opd_mapping *mapping)
 {
 	const struct opd_image *image = mapping->image;
 
-	if (image->known.kind != OP_IMAGE_FILE)
-		return true;
-	if (!image->stamp)
-		return image->known.id.size;
-	return image->stamp_since_ns <= mapping->time_ns &&
-	       mapping->time_ns <= image->stamp_until_ns;
+	return mapping->verified || image->known.kind != OP_IMAGE_FILE || image->known.id.size ||
+	       (image->stamp && image->stamp_since_ns <= mapping->time_ns &&
+		mapping->time_ns <= image->stamp_until_ns);
 }
 
-/* Gives a mapping that no build-id settles the image of what its file, open as `fd`, now holds. */
-static void verify(struct opd_files *files, struct opd_mapping *mapping, int fd)
+/* Unlinking changes the ctime too. */
+static bool has_changed(const struct opd_image *image, struct file_state state)
 {
-	struct opd_image *old = mapping->image;
-	struct file_state state = state_of(fd);
+	return image->stamp &&
+	       (image->stamp != state.stamp ||
+		(image->changed_wall_ns != state.changed_wall_ns && !state.is_unlinked));
+}
 
-	if (!state.stamp) {
-		if (!old->known.id.size || fd == OPD_FILE_REPLACED)
-			untie(files, mapping);
-		return;
-	}
+/*
+ * Gives a mapping the image of what its file now holds, unless that is settled, and sets `verified`
+ * if it can. Returns the file if it had to be opened, and else -1.
+ */
+static int verify(struct opd_files *files, int32_t tid, struct opd_mapping *mapping)
+{
+	mapping->verified = is_settled(mapping);
+	if (mapping->verified)
+		return -1;
+
+	OP_AUTO_CLOSE int fd = opd_files_open(files, tid, mapping);
+	struct file_state state = state_of(fd);
+	struct opd_image *old = mapping->image;
+
+	if (!state.stamp)
+		return -1;
+
 	struct opd_image *image = find(files, old->key, old->key_size);
 
-	if (image && image->stamp && image->stamp != state.stamp) {
+	if (image && has_changed(image, state)) {
 		forget(files, image);
 		image = NULL;
 	}
@@ -267,6 +369,102 @@ static void verify(struct opd_files *files, struct opd_mapping *mapping, int fd)
 	}
 	set_image(mapping, opd_image_ref(image));
 	set_stamp(files, mapping, state);
+	mapping->verified = true;
+	return op_steal_fd(&fd);
+}
+
+void opd_files_hold(struct opd_files *files, int32_t tid, struct opd_mapping *mapping)
+{
+	if (mapping->image->known.kind != OP_IMAGE_FILE || mapping->image->container)
+		return;
+
+	OP_AUTO_CLOSE int fd = verify(files, tid, mapping);
+
+	if (!mapping->verified)
+		return;
+	if (mapping->image->hold) {
+		opd_holds_renew(&files->holds, tid, mapping);
+		return;
+	}
+	if (fd < 0)
+		fd = opd_files_open(files, tid, mapping);
+	if (fd >= 0 && state_of(fd).stamp == mapping->image->stamp)
+		opd_holds_add(&files->holds, tid, mapping, fd);
+}
+
+/* The code is from now on that of an anonymous region, named after the file. */
+static void become_generated(struct opd_files *files, struct opd_mapping *mapping)
+{
+	const char *path = mapping->image->known.name;
+
+	files->key.count = 0;
+	op_buf_printf(&files->key, "[%s]", path + op_starts_with(path, MEMFD));
+	set_image(mapping,
+		  opd_image_ref(image_of_kind(files, OP_IMAGE_ANON, &(struct opd_mmap){ 0 })));
+	mapping->file_offset = 0;
+}
+
+static void become_member(struct opd_files *files, struct opd_mapping *mapping, int fd,
+			  struct op_member member)
+{
+	struct opd_image *container = mapping->image;
+	/* No other key begins with an empty name. */
+	uint64_t key[] = { 0, container->serial, member.file_offset };
+	struct opd_image *image = find(files, key, sizeof(key));
+
+	if (!image) {
+		OP_AUTO_FREE char *inner = op_member_name(fd, &member);
+		OP_AUTO_FREE char *name =
+			op_asprintf("%s" OP_MEMBER_SEPARATOR "%s", container->known.name, inner);
+
+		image = create(files, &(struct op_image){ .name = name, .kind = OP_IMAGE_FILE },
+			       &container->file);
+		image->container = opd_image_ref(container);
+		image->member = member;
+		image->file.path = container->file.path;
+		image->stamp = container->stamp;
+		remember(files, image, key, sizeof(key));
+	}
+	set_image(mapping, opd_image_ref(image));
+	mapping->file_offset -= member.file_offset;
+}
+
+/* For a shared mapping. A JIT writes to its file after mapping it, so that is seldom verified. */
+static bool is_generated_anyway(const struct opd_files *files, int32_t tid,
+				const struct opd_mapping *mapping)
+{
+	OP_AUTO_CLOSE int fd = open_from_host(files->host, tid, mapping, OPD_ANY_TIME);
+
+	return fd < 0 || !opd_file_looks_linked(fd, false);
+}
+
+/* Settles the image of a mapping that is sampled for the first time. `*fd` is its file, or -1. */
+static void examine(struct opd_files *files, int32_t tid, struct opd_mapping *mapping, int *fd)
+{
+	struct op_member member;
+
+	*fd = verify(files, tid, mapping);
+	if (files->host->is_live && mapping->image->known.kind == OP_IMAGE_FILE &&
+	    !(mapping->verified && opd_mapping_is_known_binary(mapping))) {
+		if (*fd < 0 && mapping->verified)
+			*fd = opd_files_open(files, tid, mapping);
+
+		enum opd_contents contents = OPD_CONTENTS_BINARY;
+
+		if (*fd >= 0)
+			contents = opd_mapping_contents(mapping, *fd, &member);
+		else if (mapping->is_shared && is_generated_anyway(files, tid, mapping))
+			contents = OPD_CONTENTS_GENERATED;
+		if (contents == OPD_CONTENTS_GENERATED)
+			become_generated(files, mapping);
+		if (contents == OPD_CONTENTS_MEMBER) {
+			become_member(files, mapping, *fd, member);
+			op_cleanup_close(fd);
+		}
+	}
+	if (!mapping->verified && mapping->image->known.kind == OP_IMAGE_FILE)
+		untie(files, mapping);
+	mapping->verified = mapping->examined = true;
 }
 
 /*
@@ -285,29 +483,20 @@ void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping 
 		       uint32_t pack_serial)
 {
 	const struct opd_host *host = files->host;
-	struct opd_image *image = mapping->image;
-	bool is_first_look = !mapping->verified;
 	OP_AUTO_CLOSE int fd = -1;
 
 	mapping->tried_pack = pack_serial;
-	if (image->known.kind == OP_IMAGE_ANON)
-		return;
-	if (is_first_look && !is_settled(mapping)) {
-		fd = opd_files_open(files, tid, mapping);
-		verify(files, mapping, fd);
-		image = mapping->image;
-	}
-	mapping->verified = true;
-	if (!offer_is_due(files, image, pack_serial))
+	if (!mapping->examined)
+		examine(files, tid, mapping, &fd);
+
+	struct opd_image *image = mapping->image;
+
+	if (image->known.kind == OP_IMAGE_ANON || !offer_is_due(files, image, pack_serial))
 		return;
 	if (fd < 0)
 		fd = opd_files_open(files, tid, mapping);
-	if (fd == OPD_FILE_REPLACED && is_first_look && !image->stamp)
-		untie(files, mapping);
-	if (fd < 0 || (image->stamp && image->stamp != state_of(fd).stamp))
+	if (fd < 0 || (image->stamp && !image->container && image->stamp != state_of(fd).stamp))
 		return;
-	if (!image->stamp && image->known.kind == OP_IMAGE_FILE && op_file_has_loose_names(fd))
-		set_stamp(files, mapping, state_of(fd));
 	if (!files->sink.take) {
 		opd_image_identify(image, fd);
 		image->offer_round = files->offer_round;

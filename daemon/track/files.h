@@ -1,12 +1,13 @@
 /*
  * From what a mapping's record says to its image, and from the image to its file. A file is known
- * by its path with its build-id; without one, by its path with its inode and a stamp of its size
- * and times, since an inode can be written over. Images that nothing maps are evicted first.
+ * by its path, its inode and a stamp of its size and times, since an inode can be written over. In
+ * a recording it may be known only by its path and build-id. Images that nothing maps are evicted
+ * first.
  */
 #ifndef OPD_TRACK_FILES_H
 #define OPD_TRACK_FILES_H
 
-#include "daemon/track/maps.h"
+#include "daemon/track/holds.h"
 #include "libop/base/buf.h"
 
 struct opd_path_id {
@@ -17,6 +18,7 @@ struct opd_path_id {
 struct opd_files {
 	const struct opd_host *host;
 	struct opd_image_sink sink;
+	struct opd_holds holds;
 	struct opd_image *by_key;
 	size_t evict_at;
 	uint64_t last_serial;
@@ -37,11 +39,15 @@ struct op_id opd_files_build_id(struct opd_files *files, const char *path);
 /* The length of a path without the " (deleted)" that the kernel may have added. */
 size_t opd_path_length(const char *path);
 
-/* A new reference to the image of a mapping. */
-struct opd_image *opd_files_image(struct opd_files *files, const struct opd_mmap *mapping);
+/* A new reference to the image of a mapping of the task. */
+struct opd_image *opd_files_image(struct opd_files *files, int32_t tid,
+				  const struct opd_mmap *mapping);
 
-/* Opens the file of a mapping of the task, or returns a negative number, as the host does. */
+/* Opens the file of a mapping of the task, or returns -1. */
 int opd_files_open(struct opd_files *files, int32_t tid, const struct opd_mapping *mapping);
+
+/* Holds the file of a new mapping of a task that is thought to be alive. */
+void opd_files_hold(struct opd_files *files, int32_t tid, struct opd_mapping *mapping);
 
 /*
  * Readies a mapping to be counted in a pack: makes sure of its image, which may change it, and

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "libop/base/clock.h"
+#include "libop/elf/identity.h"
 #include "libop/elf/inspect.h"
 
 struct opd_image *opd_image_create(const struct op_image *known)
@@ -29,6 +30,7 @@ void opd_image_unref(struct opd_image *image)
 	free((void *)image->known.name);
 	free((void *)image->known.anchor);
 	free((void *)image->identified.segments);
+	opd_image_unref(image->container);
 	free(image->key);
 	free(image);
 }
@@ -36,19 +38,23 @@ void opd_image_unref(struct opd_image *image)
 bool opd_image_identify(struct opd_image *image, int fd)
 {
 	struct op_image found = image->known;
-	struct op_elf_info elf;
+	struct op_elf_info elf = { 0 };
+	OP_AUTO_ELF file = { 0 };
 	struct stat status;
-	OP_AUTO(op_error) *not_elf = op_elf_inspect(fd, &elf);
+	OP_AUTO(op_error) *not_elf = op_elf_init(&file, fd);
 
-	if (not_elf)
-		elf = (struct op_elf_info){ 0 };
+	if (!not_elf)
+		op_elf_describe(&file, &elf);
 	if (found.build_id.size && !op_id_equal(&found.build_id, &elf.build_id))
 		return false;
 	if (image->is_identified)
 		return true;
 	found.id = found.build_id = elf.build_id;
 	if (found.id.size && found.kind == OP_IMAGE_FILE)
-		found.id = op_file_named_id(fd, &elf.build_id);
+		found.id = op_elf_code_id(&file, &elf.build_id);
+	/* A recording may have been given a debug file in place of the program. */
+	if (!found.id.size)
+		found.id = image->known.id;
 	if (!found.id.size) {
 		OP_AUTO(op_error) *unread = op_file_content_id(fd, &found.id);
 

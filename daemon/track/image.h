@@ -1,6 +1,6 @@
 /*
  * The images that the tracker knows. One is made from a mapping's record alone, and its file is
- * opened only once it is sampled. Reading the file is slow, so it is handed to a sink, which may
+ * read only once it is sampled. That is slow, so it is handed to a sink, which may
  * identify it on another thread. Images are counted references.
  */
 #ifndef OPD_TRACK_IMAGE_H
@@ -10,12 +10,16 @@
 
 #include "daemon/host.h"
 #include "libop/base/hash.h"
+#include "libop/elf/member.h"
 
 struct opd_image {
 	atomic_uint references;
 	/* Fixed. For anonymous code it holds only the kind and name, which many regions share. */
 	struct op_image known;
 	struct opd_mmap file; /* what the record said of its file */
+	/* For a member of an archive: the archive's image, and where in that it lies. */
+	struct opd_image *container;
+	struct op_member member;
 
 	/* The identifying thread's: `known`, completed from the file. */
 	struct op_image identified;
@@ -24,8 +28,14 @@ struct opd_image {
 
 	/* The pipeline's thread's. */
 	uint64_t serial; /* never reused */
-	uint64_t stamp; /* of the file's size and times, unless a build-id says all */
+	/* Of the file's size and mtime, and its ctime; 0 until it has been opened. */
+	uint64_t stamp, changed_wall_ns;
 	uint64_t stamp_since_ns, stamp_until_ns; /* mappings made in this span have that file */
+	struct opd_hold *hold; /* or NULL */
+	bool has_own_code; /* it is an ELF file, with code at the offset below */
+	uint64_t own_code_offset;
+	uint64_t searched_offset; /* up to which it was searched for members in vain */
+	enum { OPD_MEMFD_UNSEEN, OPD_MEMFD_LINKED, OPD_MEMFD_GENERATED } memfd;
 	uint32_t offer_round; /* in which the sink last took it */
 	uint32_t pack_serial, pack_image; /* its id in the last pack that has it */
 	size_t key_size;

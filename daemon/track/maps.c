@@ -151,6 +151,7 @@ void opd_maps_insert(struct opd_maps **maps, const struct opd_mmap *made, struct
 		.time_ns = time_ns,
 		.image = image,
 		.references = 1,
+		.is_shared = made->shared,
 	};
 
 	opd_mapping_find_origin(&mapping, *maps);
@@ -190,6 +191,28 @@ void opd_maps_remove(struct opd_maps **maps, uint64_t start, uint64_t end)
 
 	if (index < opd_maps_count(*maps) && (*maps)->mappings.items[index]->start < end)
 		replace_range(unshare_maps(maps), start, end, NULL);
+}
+
+void opd_mapping_take_after(struct opd_mapping *mapping, const struct opd_mapping *known)
+{
+	if (known->image->known.kind != OP_IMAGE_FILE || !known->image->key ||
+	    known->image->file.inode != mapping->image->file.inode)
+		return;
+	opd_image_unref(mapping->image);
+	mapping->image = opd_image_ref(known->image);
+	mapping->time_ns = known->time_ns;
+	mapping->verified = known->verified;
+}
+
+struct opd_mmap opd_mapping_describe(const struct opd_mapping *mapping)
+{
+	struct opd_mmap file = mapping->image->file;
+
+	file.start = mapping->start;
+	file.end = mapping->end;
+	file.file_offset =
+		opd_mapping_offset(mapping, mapping->start) + mapping->image->member.file_offset;
+	return file;
 }
 
 bool opd_mappings_agree(const struct opd_mapping *a, const struct opd_mapping *b,

@@ -21,7 +21,11 @@ struct opd_mapping {
 	uint32_t matched_pages, differing_pages; /* of an origin: against what lies there now */
 	uint32_t references;
 	uint32_t tried_pack; /* the pack for which its file was last sought */
+	int32_t parent_pid; /* of the process that made it, whose root may outlast that; or 0 */
+	bool is_shared; /* MAP_SHARED */
 	bool verified; /* `image` is known to be its file */
+	bool examined; /* and what that holds here has been looked at */
+	uint64_t checked_round, checked_life; /* the latest for which the host has confirmed it */
 };
 
 struct opd_maps {
@@ -47,6 +51,9 @@ void opd_maps_append(struct opd_maps **maps, struct opd_mapping *mapping);
 void opd_mapping_find_origin(struct opd_mapping *mapping, const struct opd_maps *maps);
 void opd_maps_remove(struct opd_maps **maps, uint64_t start, uint64_t end);
 
+/* A mapping that was read from the host takes on what is known of the one that it is a part of. */
+void opd_mapping_take_after(struct opd_mapping *mapping, const struct opd_mapping *known);
+
 /* Good until the map changes. */
 struct opd_mapping *opd_maps_find(struct opd_maps *maps, uint64_t runtime_addr);
 
@@ -54,6 +61,9 @@ static inline uint64_t opd_mapping_offset(const struct opd_mapping *mapping, uin
 {
 	return runtime_addr - mapping->made_start + mapping->file_offset;
 }
+
+/* The mapping as a host knows it. */
+struct opd_mmap opd_mapping_describe(const struct opd_mapping *mapping);
 
 /* Whether both put the same code at the address. Any anonymous code is the same as any other. */
 bool opd_mappings_agree(const struct opd_mapping *a, const struct opd_mapping *b,

@@ -38,10 +38,21 @@ struct opd_waiting {
 	uint64_t user_addr;
 };
 
+enum { OPD_MAX_ANCESTORS = 3 };
+
+/* A process whose memory another has, through forks with no exec. */
+struct opd_ancestor {
+	int32_t pid;
+	uint64_t life, began_ns; /* either is 0 if it is not known */
+	uint64_t forked_ns; /* when their memories parted */
+};
+
 struct opd_process {
 	int32_t pid, parent_pid;
 	uint64_t life; /* changes with fork and exec; never reused */
 	uint64_t began_ns; /* that life; 0 if it was not seen */
+	struct opd_ancestor ancestors[OPD_MAX_ANCESTORS]; /* the parent first; a pid of 0 is none */
+	uint64_t last_fork_ns; /* when it last made a child */
 	char *program; /* NULL if unknown */
 	enum opd_program_state program_state;
 	bool is_starting; /* it has called exec, and has not been seen in user space since */
@@ -50,6 +61,7 @@ struct opd_process {
 	bool has_unseen_mappings; /* it began before its records did */
 	bool may_have_moved_code; /* it made anonymous code, which mremap moves without a record */
 	uint64_t next_reading_ns, next_check_ns;
+	uint64_t unreadable_round; /* the last in which the host could tell nothing of it */
 	struct opd_reading *reading; /* of the host, waiting for the records to reach its time */
 	OP_VEC(struct opd_waiting) waiting;
 

@@ -10,6 +10,7 @@ enum {
 	MAX_WAITING_SIZE = 2 << 20,
 	MAX_MAPPINGS = 1 << 17,
 	MAX_LINGERING_MAPPINGS = 64,
+	MAX_NEW_MAPPINGS = 1 << 14,
 	/* A process is not read again until this many times the cost of its last reading is past.
 	 */
 	READING_BACKOFF = 20,
@@ -17,12 +18,17 @@ enum {
 };
 
 #define SWEEP_INTERVAL_NS OP_MINUTE
+/* Most processes end sooner, and one that has made no anonymous code has hardly moved any. */
+#define UNCHECKED_YOUTH_NS (10 * OP_MILLISECOND)
+/* A process that needs a reading gets it up to this long before it is due. */
+#define READING_ADVANCE_NS (100 * OP_MILLISECOND)
 
 struct opd_reading {
 	struct opd_tracker *tracker;
 	struct opd_process *process;
 	uint64_t began_ns, ended_ns;
 	char *program;
+	struct opd_ancestor parent;
 	struct opd_maps *maps;
 	OP_VEC(struct opd_thread_info) threads;
 	struct opd_reading *prev, *next;
@@ -89,7 +95,7 @@ static void end_life(void *context, struct opd_process *process)
 void opd_tracker_init(struct opd_tracker *tracker, const struct opd_host *host,
 		      struct opd_image_sink sink)
 {
-	*tracker = (struct opd_tracker){ .host = host };
+	*tracker = (struct opd_tracker){ .host = host, .round = 1 };
 	opd_files_init(&tracker->files, host, sink);
 	tracker->tasks.process_ends = end_life;
 	tracker->tasks.context = tracker;
@@ -100,13 +106,19 @@ void opd_tracker_deinit(struct opd_tracker *tracker)
 	tracker->place = NULL;
 	opd_tasks_deinit(&tracker->tasks);
 	opd_files_deinit(&tracker->files);
+	op_vec_deinit(&tracker->new_mappings);
+	op_table_deinit(&tracker->checked);
 }
 
 static void add_mapping(struct opd_tracker *tracker, struct opd_maps **maps,
-			const struct opd_mmap *mapping, uint64_t time_ns)
+			const struct opd_record *record)
 {
+	const struct opd_mmap *mapping = &record->mmap;
+
 	if (mapping->executable)
-		opd_maps_insert(maps, mapping, opd_files_image(&tracker->files, mapping), time_ns);
+		opd_maps_insert(maps, mapping,
+				opd_files_image(&tracker->files, record->tid, mapping),
+				record->time_ns);
 	else
 		opd_maps_remove(maps, mapping->start, mapping->end);
 }
@@ -114,9 +126,11 @@ static void add_mapping(struct opd_tracker *tracker, struct opd_maps **maps,
 static void take_read_mapping(void *context, const struct opd_mmap *mapping)
 {
 	struct opd_reading *reading = context;
+	struct opd_image *image =
+		opd_files_image(&reading->tracker->files, reading->process->pid, mapping);
 
-	opd_maps_insert_like(&reading->maps, reading->process->maps, mapping,
-			     opd_files_image(&reading->tracker->files, mapping), reading->began_ns);
+	opd_maps_insert_like(&reading->maps, reading->process->maps, mapping, image,
+			     reading->began_ns);
 }
 
 static void begin_reading(struct opd_tracker *tracker, struct opd_process *process)
@@ -144,6 +158,8 @@ static void begin_reading(struct opd_tracker *tracker, struct opd_process *proce
 		return;
 	}
 	reading->program = snapshot.program ? op_strdup(snapshot.program) : NULL;
+	reading->parent =
+		(struct opd_ancestor){ snapshot.forked_from_pid, .forked_ns = snapshot.forked_ns };
 	op_for_each (thread, &snapshot.threads)
 		op_vec_push(&reading->threads, *thread);
 	process->reading = reading;
@@ -179,9 +195,11 @@ static struct opd_maps *merged_maps(struct opd_maps *old, const struct opd_maps 
 	for (size_t i = 0; i < opd_maps_count(read); i++) {
 		struct opd_mapping *mapping = read->mappings.items[i];
 		struct opd_mapping *known = opd_maps_find(old, mapping->start);
-		bool same = opd_mappings_agree(known, mapping, mapping->start) &&
-			    known->start == mapping->start && known->end == mapping->end;
+		bool agree = opd_mappings_agree(known, mapping, mapping->start);
+		bool same = agree && known->start == mapping->start && known->end == mapping->end;
 
+		if (agree && !same)
+			opd_mapping_take_after(mapping, known);
 		opd_mapping_find_origin(mapping, old);
 		opd_maps_append(&merged, same ? known : mapping);
 	}
@@ -216,6 +234,8 @@ static void apply_reading(struct opd_tracker *tracker, struct opd_reading *readi
 	if (reading->program && (doubted || !process->program))
 		opd_process_set_program(process, reading->program,
 					opd_path_length(reading->program));
+	if (!process->began_ns)
+		process->ancestors[0] = reading->parent;
 	process->whole_since_ns = reading->began_ns;
 	process->has_unseen_mappings = false;
 	apply_threads(tracker, reading);
@@ -237,6 +257,34 @@ void opd_tracker_settle(struct opd_tracker *tracker)
 		place_all_waiting(tracker, process);
 }
 
+/* The round's samples have been placed, so only a process that goes on can need its files later. */
+static void hold_new_files(struct opd_tracker *tracker)
+{
+	op_for_each (key, &tracker->new_mappings) {
+		struct opd_process *process = opd_tasks_process(&tracker->tasks, (int32_t)key->pid);
+
+		if (!process || process->life != key->life ||
+		    opd_process_has_ended(&tracker->tasks, process))
+			continue;
+
+		struct opd_mapping *mapping = opd_maps_find(process->maps, key->start);
+
+		if (mapping)
+			opd_files_hold(&tracker->files,
+				       opd_process_live_tid(&tracker->tasks, process), mapping);
+	}
+	tracker->new_mappings.count = 0;
+}
+
+static void end_round(struct opd_tracker *tracker, uint64_t time_ns)
+{
+	hold_new_files(tracker);
+	opd_holds_sweep(&tracker->files.holds, time_ns);
+	if (tracker->checked.count)
+		op_table_clear(&tracker->checked);
+	tracker->round++;
+}
+
 void opd_tracker_sweep(struct opd_tracker *tracker, uint64_t time_ns)
 {
 	const struct opd_host *host = tracker->host;
@@ -244,6 +292,7 @@ void opd_tracker_sweep(struct opd_tracker *tracker, uint64_t time_ns)
 	OP_AUTO_TABLE(uint32_t) alive = { 0 };
 	struct opd_thread *thread, *next;
 
+	end_round(tracker, time_ns);
 	opd_tasks_reap(&tracker->tasks, time_ns);
 	if (time_ns < tracker->next_sweep_ns || time_ns > INT64_MAX || !host->list_processes)
 		return;
@@ -277,6 +326,10 @@ static void inherit(struct opd_process *child, const struct opd_process *parent)
 {
 	child->maps = opd_maps_ref(parent->maps);
 	child->program = parent->program ? op_strdup(parent->program) : NULL;
+	child->ancestors[0] = (struct opd_ancestor){ parent->pid, parent->life, parent->began_ns,
+						     child->began_ns };
+	memcpy(child->ancestors + 1, parent->ancestors,
+	       (OPD_MAX_ANCESTORS - 1) * sizeof(*child->ancestors));
 	child->whole_since_ns = parent->whole_since_ns;
 	child->has_unseen_mappings = parent->has_unseen_mappings;
 }
@@ -304,8 +357,10 @@ void opd_tracker_fork(struct opd_tracker *tracker, const struct opd_record *reco
 		return;
 	child->process->parent_pid = record->parent.pid;
 	child->process->began_ns = record->time_ns;
-	if (parent)
+	if (parent) {
 		inherit(child->process, parent);
+		parent->last_fork_ns = record->time_ns;
+	}
 	/* A parent that forks is likely to do so again, and its children may not live to be read.
 	 */
 	if (!parent && record->parent.pid > 0)
@@ -358,6 +413,7 @@ void opd_tracker_comm(struct opd_tracker *tracker, const struct opd_record *reco
 		process->life = ++tracker->tasks.last_life;
 		process->program_state = OPD_PROGRAM_IS_NEXT;
 		process->is_starting = true;
+		memset(process->ancestors, 0, sizeof(process->ancestors));
 		process->has_unseen_mappings = process->may_have_moved_code = false;
 		process->whole_since_ns = process->began_ns = record->time_ns;
 		process->next_reading_ns = process->next_check_ns = 0;
@@ -397,13 +453,21 @@ void opd_tracker_mmap(struct opd_tracker *tracker, const struct opd_record *reco
 		opd_maps_unref(op_steal(process->maps));
 		process->has_unseen_mappings = true;
 	}
-	add_mapping(tracker, &process->maps, mapping, record->time_ns);
+	add_mapping(tracker, &process->maps, record);
 	if (process->reading && record->time_ns >= process->reading->began_ns)
-		add_mapping(tracker, &process->reading->maps, mapping, record->time_ns);
+		add_mapping(tracker, &process->reading->maps, record);
 	if (!mapping->executable)
 		return;
-	if (opd_maps_find(process->maps, mapping->start)->image->known.kind == OP_IMAGE_ANON)
+
+	struct opd_mapping *made = opd_maps_find(process->maps, mapping->start);
+
+	made->parent_pid = process->parent_pid;
+	if (made->image->known.kind == OP_IMAGE_ANON)
 		process->may_have_moved_code = true;
+	else if (made->image->known.kind == OP_IMAGE_FILE && tracker->host->may_hold &&
+		 tracker->new_mappings.count < MAX_NEW_MAPPINGS)
+		op_vec_push(&tracker->new_mappings,
+			    { process->life, mapping->start, process->pid });
 	if (is_program(tracker, thread, mapping->path)) {
 		opd_process_set_program(process, mapping->path, opd_path_length(mapping->path));
 		if (!process->reading)
@@ -421,6 +485,47 @@ static bool wants_reading(const struct opd_tracker *tracker, const struct opd_th
 	return is_unmapped || process->has_unseen_mappings ||
 	       opd_tracker_doubts(tracker, process) ||
 	       (process->may_have_moved_code && time_ns >= process->next_check_ns);
+}
+
+static bool needs_check(struct opd_tracker *tracker, const struct opd_process *process,
+			struct opd_mapping *mapping, uint64_t time_ns)
+{
+	if ((mapping->checked_round == tracker->round && mapping->checked_life == process->life) ||
+	    !tracker->host->check_mapping || mapping->image->known.kind != OP_IMAGE_FILE ||
+	    process->reading || process->unreadable_round == tracker->round ||
+	    (time_ns < process->began_ns + UNCHECKED_YOUTH_NS && !process->may_have_moved_code))
+		return false;
+
+	/* Forked processes share the mapping, and take turns at its own note. */
+	uint32_t count = tracker->checked.count;
+
+	mapping->checked_round = tracker->round;
+	mapping->checked_life = process->life;
+	return op_set_id(&tracker->checked, { process->life, mapping->start, process->pid }) ==
+	       count;
+}
+
+/* Has the process read if the mapping is no longer there. Returns NULL if it had to be given up. */
+static struct opd_mapping *confirm(struct opd_tracker *tracker, struct opd_process *process,
+				   struct opd_mapping *mapping)
+{
+	const struct opd_host *host = tracker->host;
+	struct opd_mmap file = opd_mapping_describe(mapping);
+	enum opd_mapping_state state = host->check_mapping(
+		host->context, opd_process_live_tid(&tracker->tasks, process), &file);
+
+	if (state == OPD_MAPPING_THERE)
+		return mapping;
+	if (state == OPD_MAPPING_CHANGED) {
+		if (process->next_reading_ns > host->now_ns(host->context) + READING_ADVANCE_NS) {
+			opd_maps_remove(&process->maps, file.start, file.end);
+			return NULL;
+		}
+		begin_reading(tracker, process);
+	}
+	if (!process->reading)
+		process->unreadable_round = tracker->round;
+	return mapping;
 }
 
 static bool must_wait(const struct opd_tracker *tracker, const struct opd_process *process,
@@ -444,12 +549,14 @@ void opd_tracker_sample(struct opd_tracker *tracker, const struct opd_record *re
 	struct opd_thread *thread =
 		opd_tasks_get(&tracker->tasks, record->pid, record->tid, record->time_ns);
 	struct opd_process *process = thread->process;
-	const struct opd_mapping *mapping = NULL;
+	struct opd_mapping *mapping = NULL;
 
 	if (tracker->host->snapshot && process->program_state != OPD_PROGRAM_IS_NEXT) {
 		mapping = user_addr ? opd_maps_find(process->maps, user_addr) : NULL;
 		if (wants_reading(tracker, thread, user_addr && !mapping, record->time_ns))
 			begin_reading(tracker, process);
+		if (mapping && needs_check(tracker, process, mapping, record->time_ns))
+			mapping = confirm(tracker, process, mapping);
 	}
 	if (thread->exited)
 		opd_tasks_set_exited(&tracker->tasks, thread, true);

@@ -5,12 +5,21 @@
  * the host is read. A reading shows the present, while the records are some way behind it, so it
  * takes effect only when they reach its time. Until then the samples on which it differs from the
  * map wait. A record that comes first and explains the difference sends them to the old map.
+ *
+ * Neither munmap nor mremap leaves a record, so each sampled mapping of a file is confirmed with
+ * the host once a round. That is later than the round's samples, and so answers for all of them.
  */
 #ifndef OPD_TRACK_TRACKER_H
 #define OPD_TRACK_TRACKER_H
 
 #include "daemon/track/files.h"
 #include "daemon/track/tasks.h"
+
+/* A mapping, in one life of a process. */
+struct opd_mapping_key {
+	uint64_t life, start;
+	int64_t pid;
+};
 
 struct opd_tracker {
 	const struct opd_host *host;
@@ -20,6 +29,10 @@ struct opd_tracker {
 	size_t waiting_size; /* bytes of waiting samples */
 	uint64_t lost_time_ns; /* maps from before this are not trusted */
 	uint64_t next_sweep_ns;
+	uint64_t round;
+	/* Of this round: the mappings of files that were made, and those that were confirmed. */
+	OP_VEC(struct opd_mapping_key) new_mappings;
+	OP_TABLE(struct opd_mapping_key) checked;
 	/* Is given each sample once its process's map is the right one for it. */
 	void (*place)(void *context, struct opd_thread *thread, const struct opd_record *sample);
 	void *context;
@@ -32,7 +45,7 @@ void opd_tracker_deinit(struct opd_tracker *tracker);
 
 /* Time has come this far: call it before each record, and at the end of a round. */
 void opd_tracker_advance(struct opd_tracker *tracker, uint64_t time_ns);
-/* Forgets processes whose EXIT records never came. Cheap unless it is due. */
+/* Ends a round: holds new files, and forgets processes whose EXIT records never came. */
 void opd_tracker_sweep(struct opd_tracker *tracker, uint64_t time_ns);
 /* Places every waiting sample, with what is known. */
 void opd_tracker_settle(struct opd_tracker *tracker);

@@ -25,13 +25,6 @@ struct op_id op_elf_build_id(struct op_elf *elf);
 uint32_t op_elf_segments(const struct op_elf *elf, struct op_segment ret[OP_MAX_SEGMENTS]);
 /* The id of a file that has no build-id: a hash of all of it, which need not be ELF. */
 OP_MUST_CHECK struct op_error *op_file_content_id(int fd, struct op_id *ret);
-/*
- * GNU ld leaves the symbol table out of a build-id, so without DWARF to repeat them, a function can
- * be renamed and the build-id stay. The first says whether the file is such a one. The second
- * returns a hash of its build-id and names if it is, and else the build-id.
- */
-bool op_file_has_loose_names(int fd);
-struct op_id op_file_named_id(int fd, const struct op_id *build_id);
 /* The build-id in a run of notes, such as /sys/kernel/notes holds; none if there is none. */
 struct op_id op_elf_notes_build_id(const void *notes, size_t size);
 

@@ -1,6 +1,5 @@
 #include "libop/elf/member.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -115,9 +114,8 @@ int op_member_copy(int fd, const struct op_member *member)
 {
 	OP_AUTO_CLOSE int copy_fd = memfd_create("member", MFD_CLOEXEC);
 	off_t at = (off_t)member->file_offset;
-	struct stat status;
 
-	if (copy_fd < 0 || member->size > OP_MAX_MEMBER_SIZE || fstat(fd, &status))
+	if (copy_fd < 0 || member->size > OP_MAX_MEMBER_SIZE)
 		return -1;
 	for (size_t left = (size_t)member->size; left;) {
 		ssize_t sent = TEMP_FAILURE_RETRY(sendfile(copy_fd, fd, &at, left));
@@ -126,10 +124,5 @@ int op_member_copy(int fd, const struct op_member *member)
 			return -1;
 		left -= (size_t)sent;
 	}
-	if (futimens(copy_fd, (struct timespec[]){ status.st_atim, status.st_mtim }))
-		return -1;
-	/* The owner decides which debug files may name it. Only root can give a file away. */
-	if (fchown(copy_fd, status.st_uid, (gid_t)-1) && errno != EPERM && errno != EINVAL)
-		return -1;
 	return op_steal_fd(&copy_fd);
 }

@@ -24,7 +24,7 @@ bool op_member_holding(int fd, uint64_t start, uint64_t end, uint64_t floor, str
 bool op_member_next(int fd, struct op_member *member);
 /* Its name in a zip, or else its offset, as "0x4000". The caller frees it. */
 char *op_member_name(int fd, const struct op_member *member);
-/* A file in memory that holds those bytes, with the container's owner and times; or -1. */
+/* A file in memory that holds those bytes, or -1. */
 int op_member_copy(int fd, const struct op_member *member);
 
 #endif

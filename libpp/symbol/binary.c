@@ -89,7 +89,9 @@ static void load_kept_of_twin(struct pp_binary *binary)
 		struct pp_tables twin = { 0 }, own = binary->kept;
 
 		pp_tables_load_kept(&twin, binary->finder.search, &other->id);
-		if (pp_tables_richness(&twin) >= OP_RICHNESS_FULL) {
+		/* Anyone can give a copy of a system library other names. */
+		if (pp_tables_richness(&twin) >= OP_RICHNESS_FULL &&
+		    (twin.items[0].header.trusted || !own.count || !own.items[0].header.trusted)) {
 			binary->kept = twin;
 			twin = own;
 		}

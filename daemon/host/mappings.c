@@ -1,0 +1,95 @@
+/* What /proc and the mounts tell of a mapping, short of reading its file. */
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "daemon/host/linux.h"
+#include "libop/base/file.h"
+#include "libop/base/proc.h"
+#include "libop/base/text.h"
+
+#define DELETED " (deleted)"
+
+void opd_linux_mapping_link(int32_t pid, const struct opd_mmap *mapping,
+			    char ret[OPD_PROC_LINK_SIZE])
+{
+	snprintf(ret, OPD_PROC_LINK_SIZE, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
+		 mapping->start, mapping->end);
+}
+
+static bool read_link(const char *link, char ret[PATH_MAX])
+{
+	ssize_t length = readlink(link, ret, PATH_MAX - 1);
+
+	ret[OP_MAX(length, 0)] = '\0';
+	if (op_ends_with(ret, DELETED))
+		ret[strlen(ret) - strlen(DELETED)] = '\0';
+	return length > 0;
+}
+
+/* A record has the path from the process's root, and a link has it from ours. */
+bool opd_linux_link_leads_to(const char *link, const char *path)
+{
+	char target[PATH_MAX];
+
+	errno = 0;
+	return read_link(link, target) && op_ends_with(target, path);
+}
+
+/* Anyone who may read a process's maps may read these links, though only root may follow them. */
+enum opd_mapping_state opd_linux_check_mapping(void *context OP_UNUSED, int32_t pid,
+					       const struct opd_mmap *mapping)
+{
+	char link[OPD_PROC_LINK_SIZE], target[PATH_MAX];
+
+	opd_linux_mapping_link(pid, mapping, link);
+	if (opd_linux_link_leads_to(link, mapping->path))
+		return OPD_MAPPING_THERE;
+	if (errno && errno != ENOENT)
+		return OPD_MAPPING_UNKNOWN;
+	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+	return read_link(link, target) ? OPD_MAPPING_CHANGED : OPD_MAPPING_UNKNOWN;
+}
+
+/* Before Linux 5.8 the device stands for the mount. 0 if it is not there. */
+static uint64_t mount_of(int dir_fd, const char *path)
+{
+	struct statx status;
+
+	if (statx(dir_fd, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_STATX_DONT_SYNC,
+		  STATX_MNT_ID, &status))
+		return 0;
+	if (status.stx_mask & STATX_MNT_ID)
+		return status.stx_mnt_id + 1;
+	return (uint64_t)status.stx_dev_major << 32 | status.stx_dev_minor;
+}
+
+/* These rename a deleted file that is open, so that its folder cannot be removed. */
+static bool hides_deleted_files(int fd)
+{
+	struct statfs system;
+
+	return fstatfs(fd, &system) || system.f_type == NFS_SUPER_MAGIC ||
+	       system.f_type == FUSE_SUPER_MAGIC;
+}
+
+/* A memfd is on no mount, and nobody unmounts / or /tmp, unless they are those of a chroot. */
+bool opd_linux_may_hold(void *context OP_UNUSED, int32_t pid, int fd)
+{
+	char link[OPD_PROC_LINK_SIZE], target[PATH_MAX];
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	if (read_link(link, target) && op_starts_with(target, "/memfd:"))
+		return true;
+	snprintf(link, sizeof(link), "/proc/%d/root", pid);
+
+	bool has_plain_root = read_link(link, target) && !strcmp(target, "/");
+	OP_AUTO_CLOSE int root_fd = op_proc_open_root(has_plain_root ? pid : getpid());
+	uint64_t mount = mount_of(fd, "");
+
+	return mount && (mount == mount_of(root_fd, "") || mount == mount_of(root_fd, "tmp")) &&
+	       !hides_deleted_files(fd);
+}

@@ -1,0 +1,173 @@
+#include "daemon/track/holds.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <utlist.h>
+
+#include "libop/base/clock.h"
+
+enum {
+	MAX_HOLDS = 128,
+	MAX_COPY_SIZE = 32 << 20,
+	/* Copying files that may never be sampled is limited to about 16 MB a second. */
+	COPY_COST_NS_A_BYTE = 64,
+};
+
+#define MAX_COPIES_SIZE OP_MAX_MEMBER_SIZE
+#define MAX_COPY_DEBT_NS (4 * OP_SECOND)
+#define CHECK_INTERVAL_NS (500 * OP_MILLISECOND)
+#define LAST_SAMPLES_NS (100 * OP_MILLISECOND)
+/* A process that lasts longer can be asked for its files when it is sampled. */
+#define LONGEST_HOLD_NS (10 * OP_SECOND)
+/* A file that was made longer ago is likely to stay, and is not worth a copy. */
+#define YOUNG_FILE_NS (10 * OP_MINUTE)
+
+static uint64_t now_ns(const struct opd_holds *holds)
+{
+	return holds->host->now_ns(holds->host->context);
+}
+
+void opd_holds_drop(struct opd_holds *holds, struct opd_hold *hold)
+{
+	DL_DELETE(holds->all, hold); /* NOLINT(clang-analyzer-core.NullDereference): linked */
+	holds->count--;
+	holds->copies_size -= hold->copy_size;
+	op_cleanup_close(&hold->fd);
+	hold->image->hold = NULL;
+	opd_image_unref(hold->image);
+	free(hold);
+}
+
+void opd_holds_clear(struct opd_holds *holds)
+{
+	struct opd_hold *hold, *next;
+
+	DL_FOREACH_SAFE(holds->all, hold, next)
+	opd_holds_drop(holds, hold);
+}
+
+void opd_holds_renew(struct opd_holds *holds, int32_t tid, const struct opd_mapping *mapping)
+{
+	struct opd_hold *hold = mapping->image->hold;
+
+	hold->tid = tid;
+	hold->start = mapping->start;
+	hold->end = mapping->end;
+	hold->renewed_ns = now_ns(holds);
+	hold->next_check_ns = hold->renewed_ns + CHECK_INTERVAL_NS;
+	hold->is_over = false;
+	DL_DELETE(holds->all, hold); /* NOLINT(clang-analyzer-core.NullDereference): linked */
+	DL_APPEND(holds->all, hold);
+}
+
+/* Takes the descriptor. */
+static void add(struct opd_holds *holds, int32_t tid, const struct opd_mapping *mapping, int fd,
+		uint64_t copy_size)
+{
+	struct opd_hold *hold = op_new(struct opd_hold);
+
+	if (holds->count == MAX_HOLDS)
+		opd_holds_drop(holds, holds->all);
+	*hold = (struct opd_hold){ opd_image_ref(mapping->image), fd, fd < 0 ? 0 : copy_size,
+				   mapping->time_ns };
+	hold->image->hold = hold;
+	holds->count++;
+	holds->copies_size += hold->copy_size;
+	DL_APPEND(holds->all, hold);
+	opd_holds_renew(holds, tid, mapping);
+}
+
+/* It has the original's times, for its stamp, and its owner, who decides what may name it. */
+static int copy_of(int fd, struct op_member part)
+{
+	OP_AUTO_CLOSE int copy_fd = op_member_copy(fd, &part);
+	struct stat status;
+
+	if (copy_fd < 0 || fstat(fd, &status) ||
+	    futimens(copy_fd, (struct timespec[]){ status.st_atim, status.st_mtim }))
+		return -1;
+	/* Only root can give a file away. */
+	if (fchown(copy_fd, status.st_uid, (gid_t)-1) && errno != EPERM && errno != EINVAL)
+		return -1;
+	return op_steal_fd(&copy_fd);
+}
+
+static void add_copy(struct opd_holds *holds, int32_t tid, const struct opd_mapping *mapping,
+		     int fd, struct op_member part)
+{
+	bool fits = part.size <= MAX_COPIES_SIZE - holds->copies_size;
+
+	add(holds, tid, mapping, fits ? copy_of(fd, part) : -1, part.size);
+}
+
+static bool is_worth_copying(const struct opd_holds *holds, const struct stat *status)
+{
+	const struct opd_host *host = holds->host;
+	uint64_t time_ns = now_ns(holds);
+	uint64_t wall_ns = time_ns + (uint64_t)host->wall_offset_ns(host->context);
+
+	return status->st_size <= MAX_COPY_SIZE &&
+	       holds->copy_debt_ns < time_ns + MAX_COPY_DEBT_NS &&
+	       op_timespec_ns(status->st_ctim) + YOUNG_FILE_NS > wall_ns;
+}
+
+void opd_holds_add(struct opd_holds *holds, int32_t tid, const struct opd_mapping *mapping, int fd)
+{
+	const struct opd_host *host = holds->host;
+	struct stat status;
+
+	if (host->may_hold(host->context, tid, fd)) {
+		add(holds, tid, mapping, fcntl(fd, F_DUPFD_CLOEXEC, 0), 0);
+	} else if (!fstat(fd, &status) && is_worth_copying(holds, &status)) {
+		holds->copy_debt_ns = OP_MAX(holds->copy_debt_ns, now_ns(holds)) +
+				      (uint64_t)status.st_size * COPY_COST_NS_A_BYTE;
+		add_copy(holds, tid, mapping, fd,
+			 (struct op_member){ 0, (uint64_t)status.st_size });
+	} else {
+		add(holds, tid, mapping, -1, 0);
+	}
+}
+
+void opd_holds_add_member(struct opd_holds *holds, int32_t tid, const struct opd_mapping *mapping,
+			  int fd)
+{
+	add_copy(holds, tid, mapping, fd, mapping->image->member);
+}
+
+static bool is_unlinked(const struct opd_hold *hold)
+{
+	struct stat status;
+
+	return !hold->copy_size && !fstat(hold->fd, &status) && !status.st_nlink;
+}
+
+/* A deleted file is held for as long as it is mapped, which keeps its space anyway. */
+static bool is_needed(const struct opd_holds *holds, const struct opd_hold *hold, uint64_t time_ns)
+{
+	const struct opd_host *host = holds->host;
+	struct opd_mmap mapping = hold->image->file;
+
+	mapping.start = hold->start;
+	mapping.end = hold->end;
+	return (time_ns < hold->renewed_ns + LONGEST_HOLD_NS || is_unlinked(hold)) &&
+	       host->check_mapping(host->context, hold->tid, &mapping) == OPD_MAPPING_THERE;
+}
+
+void opd_holds_sweep(struct opd_holds *holds, uint64_t time_ns)
+{
+	struct opd_hold *hold, *next;
+
+	DL_FOREACH_SAFE(holds->all, hold, next)
+	{
+		if (time_ns < hold->next_check_ns)
+			continue;
+		if (hold->is_over) {
+			opd_holds_drop(holds, hold);
+			continue;
+		}
+		hold->is_over = !is_needed(holds, hold, time_ns);
+		hold->next_check_ns =
+			now_ns(holds) + (hold->is_over ? LAST_SAMPLES_NS : CHECK_INTERVAL_NS);
+	}
+}
