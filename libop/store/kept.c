@@ -7,7 +7,6 @@
 #include "libop/base/file.h"
 #include "libop/base/hash.h"
 #include "libop/store/scan.h"
-#include "libop/store/writer.h"
 
 #define NEW_FILE ".new"
 enum { MAX_ASKED = 32 * 1024, BLOCK_SIZE = 4096 };

@@ -92,4 +92,4 @@ tests_bench_growth_SOURCES = tests/bench/growth.c
 tests_bench_growth_LDADD = $(OP_LIBS)
 CLEANFILES += tests/bench/growth
 
-dist_doc_DATA += doc/file-format.md doc/history.md
+dist_doc_DATA += doc/file-format.md doc/history.md doc/runs.md

@@ -28,6 +28,13 @@ links_none() {
 	includes_only libop/control libop/{base,store,elf,event}
 }
 
+@test "no files of the store include each other in a circle" {
+	(cd "$SOURCE" && grep -o '^#include "libop/store/[a-z_]*' libop/store/*.[ch]) |
+		sed 's/\.[ch]:#include "/ /' >arrows
+	[ -s arrows ]
+	tsort arrows
+}
+
 @test "no library includes one above or beside it" {
 	includes_only libopagent
 	includes_only daemon libop libopagent

@@ -1,7 +1,7 @@
 #!/bin/bash
 # The files of the committed session as they are, and the sections of each of its epochs unwrapped.
 set -eu
-python3 - "$SOURCE/tests/data/format-1/samples/current" "$1" <<'END'
+python3 - "$SOURCE/tests/data/format-2/samples/current" "$1" <<'END'
 import ctypes, ctypes.util, io, pathlib, sys
 
 zstd = ctypes.CDLL(ctypes.util.find_library("zstd"))
@@ -22,7 +22,7 @@ def unwrap(data):
             plain = ctypes.create_string_buffer(plain_size)
             zstd.ZSTD_decompress(plain, ctypes.c_size_t(plain_size), payload, ctypes.c_size_t(size))
             payload = plain.raw
-        yield bytes([kind]) + len(payload).to_bytes(2, "little") + payload
+        yield bytes([kind % 256]) + len(payload).to_bytes(2, "little") + payload
 
 
 (corpus / "journal").write_bytes((session / "journal").read_bytes())
