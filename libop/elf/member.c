@@ -1,5 +1,6 @@
 #include "libop/elf/member.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
