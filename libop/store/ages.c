@@ -37,7 +37,7 @@ bool op_ages_decode(const void *bytes, size_t size, struct op_ages *ret)
 	size_t checked = size - op_cursor_left(&cursor);
 
 	if (op_cursor_u32(&cursor) != op_checksum(bytes, checked) || cursor.failed) {
-		op_ages_deinit(ret);
+		ret->marks.count = 0;
 		return false;
 	}
 	ret->session = op_id_from_bytes(session, SESSION_ID_SIZE);
@@ -74,17 +74,18 @@ static void load(struct op_ages *ages, const struct op_current *current)
 	OP_AUTO_CLOSE int fd = op_folder_open_file(current->fd, OP_AGES_FILE, O_RDONLY);
 	off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
 
-	op_ages_deinit(ages);
+	ages->marks.count = 0;
 	if (size > 0 && size <= MAX_FILE_SIZE) {
 		OP_AUTO_FREE void *bytes = op_calloc((size_t)size, 1);
 
 		if (op_read_at(fd, bytes, (size_t)size, 0))
 			op_ages_decode(bytes, (size_t)size, ages);
 	}
-	if (!op_id_equal(&ages->session, &current->id) || !ages->boot)
-		ages->time_ns = UINT64_MAX;
 	if (!op_id_equal(&ages->session, &current->id))
 		ages->marks.count = 0;
+	/* Nothing shows that this is still the same boot. */
+	if (!ages->boot)
+		ages->time_ns = UINT64_MAX;
 	/* A session that was restored from an older copy uses those numbers again. */
 	while (ages->marks.count &&
 	       ages->marks.items[ages->marks.count - 1].last_flush > current->last_flush)
