@@ -158,7 +158,7 @@ static void read_descent(int process_fd, struct opd_snapshot *ret)
 	uint64_t boot_ns = (ticks + 1) * (OP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 
 	ret->forked_from_pid = (int32_t)parent_pid;
-	ret->forked_ns = boot_ns - OP_MIN(boot_ns, suspended_ns);
+	ret->forked_ns = boot_ns - suspended_ns;
 }
 
 /* A main thread that has exited shows nothing, so any thread that does will serve. */
