@@ -7,7 +7,21 @@
 #define OP_STORE_KEPT_H
 
 #include "libop/store/folder.h"
-#include "libop/store/writer.h"
+#include "libop/store/layout.h"
+
+/* The part of `max_size` that samples leave to the files which no saved session needs. */
+struct op_kept_share {
+	uint64_t limit, used;
+};
+
+/* What a file of this size is worth that names so many samples. */
+double op_kept_worth(uint64_t samples, uint64_t size);
+
+struct op_eviction {
+	uint64_t size; /* to be freed */
+	double max_worth; /* of a file that may go */
+	const char *bound; /* the option that calls for it, for the log */
+};
 
 union op_hash_set OP_TABLE_BODY(uint64_t);
 

@@ -10,7 +10,7 @@
 
 #include "libop/base/error.h"
 #include "libop/store/ages.h"
-#include "libop/store/layout.h"
+#include "libop/store/kept.h"
 
 struct op_writer_options {
 	const char *session_dir; /* made if missing */
@@ -97,21 +97,7 @@ OP_MUST_CHECK struct op_error *op_writer_keep(struct op_writer *writer, const st
 /* An open file beside those, with no name; or -1. */
 int op_writer_scratch_file(struct op_writer *writer);
 
-/* The part of `max_size` that samples leave to the files which no saved session needs. */
-struct op_kept_share {
-	uint64_t limit, used;
-};
-
 struct op_kept_share op_writer_kept_share(struct op_writer *writer);
-
-/* What a file of this size is worth that names so many samples. */
-double op_kept_worth(uint64_t samples, uint64_t size);
-
-struct op_eviction {
-	uint64_t size; /* to be freed */
-	double max_worth; /* of a file that may go */
-	const char *bound; /* the option that calls for it, for the log */
-};
 
 /* Removes the files worth least, but none that a saved session needs. False if none went. */
 bool op_writer_evict(struct op_writer *writer, const struct op_eviction *eviction);
