@@ -290,7 +290,7 @@ void opd_pipeline_tally(struct opd_pipeline *pipeline, uint32_t stream, enum op_
 			    pipeline->time_ns, counter, value);
 }
 
-void opd_pipeline_label(struct opd_pipeline *pipeline, struct opd_task_label *label,
+bool opd_pipeline_label(struct opd_pipeline *pipeline, struct opd_task_label *label,
 			char buffer[OPD_COMM_SIZE + 2])
 {
 	const struct opd_tasks *tasks = &pipeline->tracker.tasks;
@@ -301,6 +301,7 @@ void opd_pipeline_label(struct opd_pipeline *pipeline, struct opd_task_label *la
 		thread = process ? process->threads : NULL;
 	label->application = thread ? opd_application_of(thread, buffer) : "[unknown]";
 	snprintf(label->comm, sizeof(label->comm), "%s", thread ? thread->comm : "");
+	return process && process->program && process->program_state == OPD_PROGRAM_KNOWN;
 }
 
 void opd_pipeline_count_unsampled(struct opd_pipeline *pipeline, uint32_t stream,

@@ -155,8 +155,11 @@ struct opd_task_label {
 	uint64_t cgroup_id;
 };
 
-/* Fills in the names for `label->pid`. The application is borrowed, and may lie in `buffer`. */
-void opd_pipeline_label(struct opd_pipeline *pipeline, struct opd_task_label *label,
+/*
+ * Fills in the names for `label->pid`. The application is borrowed, and may lie in `buffer`. False
+ * if that is not known to be the program that it runs, as within an exec.
+ */
+bool opd_pipeline_label(struct opd_pipeline *pipeline, struct opd_task_label *label,
 			char buffer[OPD_COMM_SIZE + 2]);
 /* Counts whole periods of a stream's event for which there were no samples. */
 void opd_pipeline_count_unsampled(struct opd_pipeline *pipeline, uint32_t stream,

@@ -66,6 +66,65 @@ void opd_linux_describe_kernel(void *context OP_UNUSED, struct opd_kernel_info *
 		ret->text_end = ret->text_start + size;
 }
 
+/*
+ * The kernel gathers its ways of waiting in one section. But a timer's interrupt is taken where
+ * interrupts are enabled again, which is in their callers or in a hypervisor's way of halting.
+ */
+static bool is_idle_routine(const char *symbol)
+{
+	static const char *const names[] = {
+		"arch_cpu_idle",     "cpu_do_idle",   "cpu_idle_poll",
+		"cpu_startup_entry", "cpuidle_enter", "cpuidle_enter_state",
+		"cpuidle_idle_call", "default_idle",  "default_idle_call",
+		"do_idle",	     "poll_idle",     "xen_hypercall_sched_op",
+	};
+	/* The compiler adds such endings as .constprop.0. */
+	OP_AUTO_FREE char *name = op_strndup(symbol, strcspn(symbol, "."));
+
+	for (size_t i = 0; i < OP_ARRAY_SIZE(names); i++)
+		if (!strcmp(name, names[i]))
+			return true;
+	return op_ends_with(name, "_safe_halt");
+}
+
+void opd_parse_idle_routines(FILE *kallsyms, struct opd_kernel_region_vec *ret)
+{
+	OP_AUTO_FREE char *line = NULL;
+	uint64_t routine_start = 0, section_start = 0;
+
+	for (size_t size = 0; getline(&line, &size, kallsyms) > 0;) {
+		char *type;
+		uint64_t addr = strtoull(line, &type, 16);
+
+		/* A module's line has a tab, and those come last. */
+		if (strlen(type) < 4 || strchr(type, '\t'))
+			break;
+
+		char *name = type + strlen(" T ");
+
+		name[strcspn(name, "\n")] = '\0';
+		if (routine_start && addr > routine_start) {
+			op_vec_push(ret, { .start = routine_start, .end = addr });
+			routine_start = 0;
+		}
+		if (!strcmp(name, "__cpuidle_text_start"))
+			section_start = addr;
+		else if (!strcmp(name, "__cpuidle_text_end") && section_start)
+			op_vec_push(ret, { .start = section_start, .end = addr });
+		else if (!op_starts_with(name, "__") && is_idle_routine(name))
+			routine_start = addr;
+	}
+}
+
+void opd_linux_list_idle_routines(void *context OP_UNUSED, struct opd_kernel_region_vec *ret)
+{
+	/* Where addresses are hidden, the whole list would be read for nothing. */
+	OP_AUTO_FCLOSE FILE *kallsyms = read_text_start() ? fopen("/proc/kallsyms", "re") : NULL;
+
+	if (kallsyms)
+		opd_parse_idle_routines(kallsyms, ret);
+}
+
 void opd_parse_modules(char *text, struct opd_kernel_region_vec *ret)
 {
 	for (char *line; (line = op_next_line(&text));) {

@@ -2,6 +2,8 @@
 #ifndef OPD_HOST_LINUX_H
 #define OPD_HOST_LINUX_H
 
+#include <stdio.h>
+
 #include "daemon/host.h"
 
 int64_t opd_linux_wall_offset_ns(void *context);
@@ -25,6 +27,7 @@ void opd_linux_describe_kernel(void *context, struct opd_kernel_info *ret);
 void opd_linux_list_modules(void *context, struct opd_kernel_region_vec *ret);
 uint64_t opd_linux_module_stamp(void *context);
 void opd_linux_list_generated_code(void *context, struct opd_kernel_region_vec *ret);
+void opd_linux_list_idle_routines(void *context, struct opd_kernel_region_vec *ret);
 
 enum { OPD_PROC_LINK_SIZE = 96 };
 
@@ -36,6 +39,7 @@ bool opd_linux_link_leads_to(const char *link, const char *path);
 
 /* These two parse the text of /proc/PID/maps and /proc/modules, which they overwrite. */
 void opd_parse_maps(char *text, struct opd_snapshot *ret);
+void opd_parse_idle_routines(FILE *kallsyms, struct opd_kernel_region_vec *ret);
 void opd_parse_modules(char *text, struct opd_kernel_region_vec *ret);
 
 #endif

@@ -79,12 +79,9 @@ static uint64_t waited_time_ns(const struct opd_family *family)
 	       (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
 }
 
-static void add_listed_members(struct opd_family *family)
+static void add_listed_members(struct opd_family *family, const struct op_u32_vec *pids)
 {
-	OP_AUTO_FREE struct op_u32_vec pids = { 0 };
-
-	opd_target_processes(&family->target, &pids);
-	op_for_each (pid, &pids) {
+	op_for_each (pid, pids) {
 		if (opd_family_find(family, (int32_t)*pid))
 			continue;
 
@@ -100,8 +97,11 @@ static void add_listed_members(struct opd_family *family)
 
 void opd_family_start(struct opd_family *family)
 {
+	OP_AUTO_FREE struct op_u32_vec pids = { 0 };
+
 	family->first_total_ns = waited_time_ns(family);
-	add_listed_members(family);
+	opd_target_processes(&family->target, &pids);
+	add_listed_members(family, &pids);
 	family->members->awaits_exec = family->target.kind == OPD_TARGET_COMMAND;
 }
 
@@ -166,8 +166,12 @@ void opd_family_measure(struct opd_family *family, bool total)
 {
 	uint64_t total_ns = total ? waited_time_ns(family) : 0;
 
-	if (family->may_lack_members)
-		add_listed_members(family);
+	if (family->may_lack_members && opd_family_find(family, family->target.pid)) {
+		OP_AUTO_FREE struct op_u32_vec pids = { 0 };
+
+		op_proc_list_family(family->target.pid, &pids);
+		add_listed_members(family, &pids);
+	}
 	family->may_lack_members = false;
 	for (struct opd_member *member = family->members; member; member = member->hh.next) {
 		read_clock(member);

@@ -37,4 +37,4 @@ libopd_a_SOURCES += \
 	daemon/source/wakeup.h
 
 dist_doc_DATA += doc/sampling.md
-unit_tests += tests/unit/sampler_test
+unit_tests += tests/unit/family_test tests/unit/sampler_test

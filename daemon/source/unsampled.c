@@ -1,7 +1,5 @@
 #include "daemon/source/unsampled.h"
 
-#include <errno.h>
-
 #include "daemon/source/ledger.h"
 #include "libop/base/clock.h"
 #include "libop/base/proc.h"
@@ -28,7 +26,6 @@ struct opd_member_usage {
 	struct thread_usage *threads;
 	struct opd_task_label label;
 	char *application; /* the label's */
-	bool is_named_by_proc;
 	struct {
 		int64_t sampled, charged;
 		int64_t left_by_exits;
@@ -86,51 +83,28 @@ static void drop_thread(struct opd_member_usage *usage, struct thread_usage *thr
 	free(thread);
 }
 
-static void set_label(struct opd_member_usage *usage, struct opd_task_label label)
-{
-	char *application = op_strdup(label.application);
-
-	free(usage->application);
-	label.application = usage->application = application;
-	usage->label = label;
-}
-
-static void label_from_records(struct opd_unsampled *unsampled, struct opd_member *member)
+/*
+ * The last that is heard of an exec that makes the kernel drop a task's events is its new name. Of
+ * a process that was out of reach from the start, nothing is heard.
+ */
+static void find_label(struct opd_unsampled *unsampled, struct opd_member *member)
 {
 	struct opd_member_usage *usage = usage_of(unsampled, member);
-	struct opd_task_label label = { .pid = member->pid, .cgroup_id = usage->label.cgroup_id };
+	struct opd_task_label *label = &usage->label;
 	char buffer[OPD_COMM_SIZE + 2];
 
-	opd_pipeline_label(unsampled->options.pipeline, &label, buffer);
-	set_label(usage, label);
-}
+	label->pid = member->pid;
 
-/* No record tells the new name of a process whose events the kernel has dropped. */
-static void label_from_proc(struct opd_member *member)
-{
-	struct opd_task_label label = member->usage->label;
-	OP_AUTO_FREE char *comm = op_proc_read(member->pid, "comm");
+	bool has_program = opd_pipeline_label(unsampled->options.pipeline, label, buffer);
+	OP_AUTO_FREE char *comm = *label->comm ? NULL : op_proc_read(member->pid, "comm");
 
-	if (!comm || !strcmp(comm, label.comm))
-		return;
-
-	OP_AUTO_FREE char *application = op_asprintf("[%s]", comm);
-
-	snprintf(label.comm, sizeof(label.comm), "%s", comm);
-	label.application = application;
-	set_label(member->usage, label);
-	member->usage->is_named_by_proc = true;
-}
-
-/* What makes the kernel drop a task's events at an exec also shuts its owner out of its /proc. */
-static bool may_have_lost_events(const struct opd_member *member)
-{
-	if (member->main_thread_left)
-		return true;
-
-	OP_AUTO_CLOSE int fd = op_proc_open_root(member->pid);
-
-	return fd < 0 && errno == EACCES;
+	if (comm)
+		snprintf(label->comm, sizeof(label->comm), "%s", comm);
+	free(usage->application);
+	label->application = usage->application =
+		comm || (!has_program && member->main_thread_left && *label->comm) ?
+			op_asprintf("[%s]", label->comm) :
+			op_strdup(label->application);
 }
 
 static struct application *application_of(struct opd_unsampled *unsampled,
@@ -138,10 +112,8 @@ static struct application *application_of(struct opd_unsampled *unsampled,
 {
 	const struct opd_member_usage *usage = usage_of(unsampled, member);
 
-	if (!usage->application || (!member->main_thread_left && !usage->is_named_by_proc))
-		label_from_records(unsampled, member);
-	if (!member->has_gone && (!*usage->label.comm || may_have_lost_events(member)))
-		label_from_proc(member);
+	if (!usage->application || !member->main_thread_left)
+		find_label(unsampled, member);
 
 	const char *name = op_intern(&unsampled->names, usage->application);
 	struct application *application =
@@ -299,7 +271,7 @@ void opd_unsampled_follow(struct opd_unsampled *unsampled, const struct opd_reco
 	/* In a storm of processes, the tracker forgets this one before it is charged. */
 	else if (record->type == PERF_RECORD_EXIT && record->pid == record->tid && member &&
 		 follows_tasks(unsampled))
-		label_from_records(unsampled, member);
+		find_label(unsampled, member);
 }
 
 void opd_unsampled_exit(struct opd_unsampled *unsampled, const struct opd_exit_total *total)

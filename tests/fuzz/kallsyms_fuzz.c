@@ -1,4 +1,5 @@
-/* A kallsyms listing, for the kernel and for a module. */
+/* A kallsyms listing, for the kernel and for a module, and for where the kernel idles. */
+#include "daemon/host/linux.h"
 #include "libop/elf/kallsyms.h"
 #include "tests/fuzz/symtab_fuzz.h"
 
@@ -17,5 +18,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		op_error_destroy(op_kallsyms_extract(fd, &images[i], &writer));
 		check_written(&writer);
 	}
+
+	OP_AUTO_FCLOSE FILE *listing = fdopen(file_holding(data, size), "r");
+	OP_AUTO_FREE struct opd_kernel_region_vec routines = { 0 };
+
+	rewind(listing);
+	opd_parse_idle_routines(listing, &routines);
 	return 0;
 }
