@@ -12,6 +12,8 @@ libopd_a_SOURCES += \
 	daemon/collect/batch.h \
 	daemon/collect/collector.c \
 	daemon/collect/collector.h \
+	daemon/collect/keeper.c \
+	daemon/collect/keeper.h \
 	daemon/collect/timeline.c \
 	daemon/collect/timeline.h \
 	daemon/collect/worker.c \

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "daemon/collect/arrears.h"
+#include "daemon/collect/keeper.h"
 #include "daemon/collect/worker.h"
 #include "libop/base/clock.h"
 #include "libop/event/cpu.h"
@@ -18,6 +19,7 @@ struct opd_recorder {
 	struct opd_pipeline *pipeline;
 	struct opd_worker *worker;
 	atomic_uint queued_images, queued_packs;
+	atomic_bool wants_offers;
 
 	/* The pipeline's thread's. */
 	struct op_pack *backlog; /* arrears of the packs that found the queue full */
@@ -28,7 +30,8 @@ struct opd_recorder {
 	struct op_error *flush_error;
 	struct op_interner remarks;
 	uint32_t stored_remarks;
-	bool cannot_maintain, kernel_is_hidden;
+	struct opd_keeper *keeper; /* NULL without a writer */
+	bool cannot_maintain;
 };
 
 struct job {
@@ -67,22 +70,9 @@ static void remark(struct opd_recorder *recorder, const char *text)
 		op_notify(recorder->options.notifier, OP_WARNING, "%s", text);
 }
 
-static struct op_error *keep(struct opd_recorder *recorder, const struct job *job)
+static void take_remark(void *recorder, enum op_level level OP_UNUSED, const char *text)
 {
-	const struct opd_recorder_options *options = &recorder->options;
-	const struct op_image *image = opd_image_best(job->image);
-	const char *kallsyms = options->host->kallsyms_path;
-
-	if (job->fd >= 0)
-		return op_keep_file(options->writer, &options->keep, image, job->fd, job->root_fd);
-	if (image->kind == OP_IMAGE_BPF || !kallsyms || !image->id.size ||
-	    recorder->kernel_is_hidden)
-		return NULL;
-
-	struct op_error *error = op_keep_kallsyms(options->writer, &options->keep, image, kallsyms);
-
-	recorder->kernel_is_hidden = error && error->code == EPERM;
-	return error;
+	remark(recorder, text);
 }
 
 static void run_image(struct opd_job *base)
@@ -91,15 +81,8 @@ static void run_image(struct opd_job *base)
 	struct opd_recorder *recorder = job->recorder;
 	struct opd_image *image = job->image;
 
-	if ((job->fd < 0 || opd_image_identify(image, job->fd)) && recorder->options.writer &&
-	    !image->keeping_failed) {
-		OP_AUTO(op_error) *error = keep(recorder, job);
-
-		/* There may be room later. */
-		image->keeping_failed = error && error->code != ENOSPC && error->code != EDQUOT;
-		if (error && error->code != ENOEXEC)
-			remark(recorder, error->message);
-	}
+	if ((job->fd < 0 || opd_image_identify(image, job->fd)) && recorder->keeper)
+		opd_keeper_offer(recorder->keeper, image, job->fd, job->root_fd);
 	op_cleanup_close(&job->fd);
 	op_cleanup_close(&job->root_fd);
 	opd_image_unref(image);
@@ -170,6 +153,9 @@ static void run_flush(struct opd_job *base)
 		options->show_pack(options->show_context, pack);
 	if (stores_packs(options))
 		write_pack(recorder, pack);
+	if (recorder->keeper &&
+	    opd_keeper_take_pack(recorder->keeper, pack, op_clock_ns(CLOCK_MONOTONIC)))
+		atomic_store(&recorder->wants_offers, true);
 	op_pack_destroy(pack);
 	atomic_fetch_sub(&recorder->queued_packs, 1);
 	if (stores_packs(options) && !options->offline)
@@ -190,6 +176,8 @@ void opd_recorder_flush(struct opd_recorder *recorder, uint64_t time_ns)
 	opd_arrears_settle(&recorder->backlog, batch->pack);
 	atomic_fetch_add(&recorder->queued_packs, 1);
 	submit(recorder, run_flush, (struct job){ .batch = batch });
+	if (atomic_exchange(&recorder->wants_offers, false))
+		opd_pipeline_offer_images_again(recorder->pipeline);
 	if (!recorder->options.offline && time_ns >= recorder->next_offer_ns) {
 		if (recorder->next_offer_ns)
 			opd_pipeline_offer_images_again(recorder->pipeline);
@@ -235,6 +223,7 @@ struct op_error *opd_recorder_finish(struct opd_recorder *recorder)
 	/* That the losses can be counted does not bring the samples back. */
 	OP_AUTO(op_error) *unwritten = copy_error(recorder->flush_error);
 
+	opd_keeper_finish(recorder->keeper);
 	if (recorder->backlog || recorder->unwritten) {
 		OP_AUTO(op_pack) *pack = op_pack_create();
 
@@ -277,6 +266,14 @@ struct op_error *opd_recorder_create(const struct opd_recorder_options *options,
 		recorder->host = opd_linux_host_from_here();
 		recorder->options.host = &recorder->host;
 	}
+	if (options->writer)
+		recorder->keeper = opd_keeper_create(&(struct opd_keeper_options){
+			.writer = options->writer,
+			.keep = options->keep,
+			.kallsyms_path = recorder->options.host->kallsyms_path,
+			.offline = options->offline,
+			.notifier = { take_remark, recorder },
+		});
 	OP_TRY(opd_worker_create(&recorder->worker));
 	recorder->pipeline = opd_pipeline_create(&(struct opd_pipeline_options){
 		.collect = options->collect,
@@ -301,6 +298,7 @@ void opd_recorder_destroy(struct opd_recorder *recorder)
 		return;
 	opd_pipeline_destroy(recorder->pipeline);
 	opd_worker_destroy(recorder->worker);
+	opd_keeper_destroy(recorder->keeper);
 	op_pack_destroy(recorder->backlog);
 	op_pack_destroy(recorder->unwritten);
 	op_error_destroy(recorder->flush_error);

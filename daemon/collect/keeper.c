@@ -1,0 +1,344 @@
+#include "daemon/collect/keeper.h"
+
+#include <errno.h>
+
+#include "libop/base/clock.h"
+#include "libop/base/file.h"
+
+enum {
+	MAX_HELD_FILES = 256,
+	MAX_IDLE_IMAGES = 4096,
+	/* A table this small takes only a few blocks either way. */
+	SMALL_TABLE_SIZE = 16 * 1024,
+	/* Eighths of the room. Whole tables leave the rest to trimmed ones, and give way to them.
+	 */
+	WHOLE_SHARE = 6,
+	CROWDED_SHARE = 7,
+};
+
+/* How long a program that has come back before, such as a compiler, is expected back again. */
+#define LINGER_NS OP_HOUR
+#define REFRESH_INTERVAL_NS OP_MINUTE
+
+enum state { UNKNOWN, NONE, WHOLE, TRIMMED, FOREIGN };
+
+struct entry {
+	struct op_id id;
+	struct opd_image *image; /* as last offered, or NULL */
+	enum state state;
+	union op_needed needed;
+	uint64_t samples;
+	bool has_new_needs; /* that a trimmed table does not meet */
+	bool is_active; /* offered or sampled since the pack before the last */
+	bool has_returned;
+	uint64_t active_ns, refreshed_ns;
+
+	/* Where its whole table did not fit. */
+	bool is_held;
+	int fd, root_fd;
+	struct stat status;
+	UT_hash_handle hh;
+};
+
+struct opd_keeper {
+	struct opd_keeper_options options;
+	struct entry *entries;
+	unsigned held_files;
+	uint64_t now_ns;
+	/* Each try surveys the sessions, so one that fails is repeated only for a weightier image.
+	 */
+	uint64_t least_to_evict; /* samples */
+	bool kernel_is_hidden, wants_offers;
+};
+
+struct opd_keeper *opd_keeper_create(const struct opd_keeper_options *options)
+{
+	return op_memdup(&(struct opd_keeper){ .options = *options }, sizeof(struct opd_keeper));
+}
+
+static void let_go(struct opd_keeper *keeper, struct entry *entry)
+{
+	keeper->held_files -= (unsigned)((entry->fd >= 0) + (entry->root_fd >= 0));
+	op_cleanup_close(&entry->fd);
+	op_cleanup_close(&entry->root_fd);
+	entry->is_held = false;
+}
+
+static void forget(struct opd_keeper *keeper, struct entry *entry)
+{
+	let_go(keeper, entry);
+	HASH_DEL(keeper->entries, entry);
+	opd_image_unref(entry->image);
+	op_table_deinit(&entry->needed);
+	free(entry);
+}
+
+void opd_keeper_destroy(struct opd_keeper *keeper)
+{
+	while (keeper && keeper->entries)
+		forget(keeper, keeper->entries);
+	free(keeper);
+}
+
+/* Modules and the vDSO are small, and reports need more of their tables than the sampled places. */
+static bool can_be_trimmed(const struct opd_keeper *keeper, const struct op_image *image)
+{
+	return image->id.size &&
+	       (image->kind == OP_IMAGE_KERNEL ||
+		(image->kind == OP_IMAGE_FILE && keeper->options.keep.mode != OP_KEEP_NONE));
+}
+
+static struct entry *entry_of(struct opd_keeper *keeper, const struct op_id *id)
+{
+	struct entry *entry;
+
+	HASH_FIND(hh, keeper->entries, id, sizeof(*id), entry);
+	if (!entry) {
+		entry = op_new(struct entry);
+		*entry = (struct entry){ .id = *id, .fd = -1, .root_fd = -1 };
+		HASH_ADD(hh, keeper->entries, id, sizeof(*id), entry);
+	}
+	entry->is_active = true;
+	return entry;
+}
+
+/* Finds what is on the disk. A whole table there gets the state `if_whole`. */
+static void look(struct opd_keeper *keeper, struct entry *entry, enum state if_whole)
+{
+	enum op_kept_extent extent =
+		op_kept_extent(keeper->options.writer, &entry->id, &entry->needed);
+
+	if (extent == OP_KEPT_WHOLE)
+		entry->state = if_whole;
+	else
+		entry->state = extent == OP_KEPT_TRIMMED ? TRIMMED : NONE;
+}
+
+static struct op_error *keep(struct opd_keeper *keeper, const struct op_keep_options *options,
+			     const struct op_image *image, int fd, int root_fd)
+{
+	const char *kallsyms = keeper->options.kallsyms_path;
+
+	if (fd >= 0)
+		return op_keep_file(keeper->options.writer, options, image, fd, root_fd);
+	if (image->kind == OP_IMAGE_BPF || !kallsyms || !image->id.size || keeper->kernel_is_hidden)
+		return NULL;
+
+	struct op_error *error = op_keep_kallsyms(keeper->options.writer, options, image, kallsyms);
+
+	keeper->kernel_is_hidden = error && error->code == EPERM;
+	return error;
+}
+
+static bool hold(struct opd_keeper *keeper, struct entry *entry, int fd, int root_fd)
+{
+	if (fd >= 0 && (keeper->held_files + 2 > MAX_HELD_FILES || fstat(fd, &entry->status) ||
+			(entry->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0))
+		return false;
+	if (fd >= 0 && op_keep_wants_debug_file(fd))
+		entry->root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
+	keeper->held_files += (unsigned)((entry->fd >= 0) + (entry->root_fd >= 0));
+	entry->is_held = true;
+	return true;
+}
+
+static struct op_error *keep_or_hold(struct opd_keeper *keeper, struct opd_image *image, int fd,
+				     int root_fd)
+{
+	struct entry *entry = entry_of(keeper, &opd_image_best(image)->id);
+	struct op_keep_options options = keeper->options.keep;
+
+	opd_image_unref(entry->image);
+	entry->image = opd_image_ref(image);
+	let_go(keeper, entry);
+	look(keeper, entry, entry->state == WHOLE ? WHOLE : FOREIGN);
+	entry->has_returned |= entry->state == TRIMMED;
+	options.table_share = WHOLE_SHARE;
+	OP_AUTO(op_error) *error = keep(keeper, &options, opd_image_best(image), fd, root_fd);
+
+	look(keeper, entry, entry->state == FOREIGN ? FOREIGN : WHOLE);
+	if (error && error->code == EDQUOT && (entry->state == NONE || entry->state == TRIMMED) &&
+	    hold(keeper, entry, fd, root_fd) && options.mode != OP_KEEP_BINARIES)
+		return NULL;
+	return op_steal(error);
+}
+
+void opd_keeper_offer(struct opd_keeper *keeper, struct opd_image *image, int fd, int root_fd)
+{
+	const struct op_image *best = opd_image_best(image);
+
+	if (image->keeping_failed)
+		return;
+	OP_AUTO(op_error) *error = can_be_trimmed(keeper, best) ?
+					   keep_or_hold(keeper, image, fd, root_fd) :
+					   keep(keeper, &keeper->options.keep, best, fd, root_fd);
+
+	/* There may be room later. */
+	image->keeping_failed = error && error->code != ENOSPC && error->code != EDQUOT &&
+				error->code != OP_EREFUSED;
+	if (error && error->code != ENOEXEC)
+		op_notify_error(keeper->options.notifier, op_steal(error));
+}
+
+static struct op_error *write_trimmed(struct opd_keeper *keeper, struct entry *entry)
+{
+	struct op_keep_options options = keeper->options.keep;
+	struct op_image unopened = { .name = "a program", .id = entry->id };
+	const struct op_image *image = entry->image ? opd_image_best(entry->image) : &unopened;
+
+	options.needed = &entry->needed;
+	if (!entry->is_held)
+		return op_keep_trim(keeper->options.writer, &options, image);
+	options.mode = OP_KEEP_SYMBOLS;
+	options.status = &entry->status;
+	return keep(keeper, &options, image, entry->fd, entry->root_fd);
+}
+
+static uint64_t table_size(const struct opd_keeper *keeper, const struct entry *entry)
+{
+	uint64_t size = 0;
+
+	op_writer_has_kept(keeper->options.writer, &entry->id, OP_KEPT_SYMBOLS, &size);
+	return size;
+}
+
+/* A table that cannot be trimmed stays whole, and has lost nothing. */
+static void trim_whole(struct opd_keeper *keeper, struct entry *entry)
+{
+	if (entry->state != WHOLE || table_size(keeper, entry) <= SMALL_TABLE_SIZE)
+		return;
+	op_error_destroy(write_trimmed(keeper, entry));
+	look(keeper, entry, WHOLE);
+	entry->has_new_needs = entry->state != TRIMMED;
+}
+
+static bool is_crowded(const struct opd_keeper *keeper)
+{
+	return op_keep_is_past(keeper->options.writer, &keeper->options.keep, CROWDED_SHARE);
+}
+
+/* Trimming loses no name, so it comes before eviction. */
+static void relieve(struct opd_keeper *keeper, bool trims_all)
+{
+	for (struct entry *entry = keeper->entries; entry; entry = entry->hh.next) {
+		if (entry->state != WHOLE || !(trims_all || is_crowded(keeper)))
+			continue;
+		trim_whole(keeper, entry);
+		keeper->wants_offers |= entry->state == TRIMMED;
+	}
+}
+
+/* Gives a trimmed table its new needs and, if the file is held, their names. */
+static void refresh(struct opd_keeper *keeper, struct entry *entry)
+{
+	if (!entry->has_new_needs || !(entry->is_held || entry->state == TRIMMED))
+		return;
+	struct op_error *error = write_trimmed(keeper, entry);
+
+	if (error && error->code == EDQUOT) {
+		op_error_destroy(error);
+		relieve(keeper, true);
+		error = write_trimmed(keeper, entry);
+	}
+	if (error && error->code == EDQUOT && entry->samples >= keeper->least_to_evict) {
+		op_error_destroy(error);
+		if (!op_keep_make_room(keeper->options.writer, &keeper->options.keep,
+				       entry->samples))
+			keeper->least_to_evict = 2 * entry->samples + 1;
+		error = write_trimmed(keeper, entry);
+	}
+	entry->refreshed_ns = keeper->now_ns;
+	entry->has_new_needs = error && error->code != OP_EREFUSED;
+	look(keeper, entry, entry->state);
+	op_notify_error(keeper->options.notifier, error);
+}
+
+static void note_needs(struct opd_keeper *keeper, const struct op_pack *pack)
+{
+	OP_AUTO_VEC(struct entry *) entries = { 0 };
+
+	op_for_each (image, &pack->images)
+		op_vec_push(&entries,
+			    can_be_trimmed(keeper, image) ? entry_of(keeper, &image->id) : NULL);
+	op_for_each (location, &pack->locations) {
+		struct entry *entry = entries.items[location->image];
+
+		if (entry && op_needed_add(&entry->needed, location->offset))
+			entry->has_new_needs = true;
+	}
+	op_for_each (count, &pack->counts) {
+		struct entry *entry = entries.items[pack->locations.items[count->location].image];
+
+		if (entry)
+			entry->samples += count->samples;
+	}
+}
+
+/* Besides the mappings, the keeper and the tracker's list of files have a reference each. */
+static bool is_mapped(const struct entry *entry)
+{
+	return entry->image && (entry->image->known.kind == OP_IMAGE_KERNEL ||
+				atomic_load(&entry->image->references) > 2);
+}
+
+static void tend_active(struct opd_keeper *keeper, struct entry *entry)
+{
+	entry->active_ns = keeper->now_ns;
+	if (entry->state == UNKNOWN) {
+		look(keeper, entry, FOREIGN);
+	} else if (entry->state != NONE && !table_size(keeper, entry)) {
+		entry->state = NONE;
+		entry->has_new_needs = true;
+		keeper->wants_offers |= !entry->is_held;
+	}
+	if (entry->is_held && (entry->state == NONE || !is_mapped(entry) ||
+			       keeper->now_ns - entry->refreshed_ns >= REFRESH_INTERVAL_NS))
+		refresh(keeper, entry);
+}
+
+/* The pipeline offers an image again after a pack that lacked it, so its file is not needed now. */
+static void tend_idle(struct opd_keeper *keeper, struct entry *entry)
+{
+	bool lingers = keeper->options.offline || ((entry->has_returned || entry->state == NONE) &&
+						   keeper->now_ns - entry->active_ns < LINGER_NS);
+
+	if (entry->is_held)
+		refresh(keeper, entry);
+	let_go(keeper, entry);
+	if ((is_mapped(entry) || lingers) && !(entry->state == WHOLE && is_crowded(keeper)) &&
+	    HASH_COUNT(keeper->entries) <= MAX_IDLE_IMAGES)
+		return;
+	trim_whole(keeper, entry);
+	refresh(keeper, entry);
+	forget(keeper, entry);
+}
+
+bool opd_keeper_take_pack(struct opd_keeper *keeper, const struct op_pack *pack, uint64_t now_ns)
+{
+	struct entry *entry, *next;
+
+	keeper->now_ns = now_ns;
+	keeper->least_to_evict = 0;
+	keeper->wants_offers = false;
+	note_needs(keeper, pack);
+	HASH_ITER (hh, keeper->entries, entry, next)
+		if (!entry->is_active)
+			tend_idle(keeper, entry);
+	HASH_ITER (hh, keeper->entries, entry, next) {
+		if (entry->is_active)
+			tend_active(keeper, entry);
+		entry->is_active = false;
+	}
+	relieve(keeper, false);
+	return keeper->wants_offers;
+}
+
+void opd_keeper_finish(struct opd_keeper *keeper)
+{
+	keeper->least_to_evict = 0;
+	relieve(keeper, true);
+	while (keeper->entries) {
+		refresh(keeper, keeper->entries);
+		forget(keeper, keeper->entries);
+	}
+}
