@@ -94,17 +94,22 @@ build_switches() {
 
 @test "a stripped Go program's stacks lead back from C and the system stack" {
 	build_switches
+	operf -g ./switches broken
+	assert_stacks '^switches;\[truncated\];runtime.asmcgocall;' '> 80'
+	assert_that "$(account stack.switched) > 100"
+	# On arm64 Go clears the frame pointer as it switches.
+	[ "$(uname -m)" = x86_64 ] || return 0
 	operf -g ./switches c
-	if [ "$(uname -m)" = aarch64 ]; then
-		# There Go clears the frame pointer on its way into C.
-		assert_stacks '^switches;\[truncated\];runtime.asmcgocall' '> 80'
-		assert_that "$(account stack.switched) > 100"
-		return
-	fi
 	assert_stacks '^switches;runtime.goexit;runtime.main;main.main;main.callsC;[^;]*;runtime.cgocall;runtime.asmcgocall;' '> 80'
 	operf -g ./switches system
 	assert_stacks ';main.main;main.usesSystemStack;runtime.callers;runtime.systemstack;' '> 70'
 	assert_stacks 'usesSystemStack;runtime.systemstack;' '== 0'
+}
+
+@test "a stripped, position-independent Go program with C in it is named and unwound" {
+	build_switches -buildmode=pie
+	operf -g ./switches yield
+	assert_stacks '^switches;runtime.mcall;' '> 20'
 }
 
 @test "the stacks of Go's scheduler are whole" {
@@ -112,4 +117,11 @@ build_switches() {
 	operf -g ./switches yield
 	assert_stacks '^switches;runtime.mcall;' '> 20'
 	assert_stacks '\[truncated\];runtime.mcall;' '== 0'
+}
+
+@test "generated code with no frame pointers keeps every caller" {
+	workload odd_stacks odd -fno-omit-frame-pointer
+	operf -g ./odd nested 800
+	assert_stacks ';main;repeats;anon [^;]*;anon [^;]*;anon [^;]*$' '> 30'
+	assert_stacks '_start;.*;anon ' "== $(stack_share '_start;.*;main;repeats;anon ')"
 }

@@ -6,6 +6,7 @@
  *   scratch     under a function that finds its frame from a register that calls may change
  *   bare        in a leaf that has no rule and pushes a register, called from a frame record
  *   generated   the same in anonymous memory
+ *   nested      three deep in such code
  *   context     on a stack from makecontext()
  *   zero        on a stack whose first function was given 0 as its return address
  *   trampoline  on a stack whose first function is called by code with no rule
@@ -26,7 +27,7 @@
 
 enum { TURNS = 1000000, STACK_SIZE = 1 << 16 };
 
-void shares_rule(long turns), uses_scratch(long turns), bare(long turns);
+void shares_rule(long turns), uses_scratch(long turns), bare(long turns), nested(long turns);
 void enter_with_zero(void *top, void (*function)(void));
 void enter_by_call(void *top, void (*function)(void));
 
@@ -41,6 +42,10 @@ FUNCTION(uses_scratch, ".cfi_startproc; str x30, [sp, #-16]!; mov x9, sp; .cfi_d
 		       ".cfi_offset 30, -16; sub x10, sp, #64; and sp, x10, #-64; bl counts;"
 		       "mov sp, x9; ldr x30, [sp], #16; ret; .cfi_endproc");
 FUNCTION(bare, "str x19, [sp, #-16]!; 1: subs x0, x0, #1; b.ne 1b; ldr x19, [sp], #16; ret");
+FUNCTION(
+	nested,
+	"str x30, [sp, #-16]!; bl 1f; ldr x30, [sp], #16; ret;"
+	"1: str x30, [sp, #-16]!; bl 2f; ldr x30, [sp], #16; ret; 2: subs x0, x0, #1; b.ne 2b; ret");
 FUNCTION(enter_with_zero, "mov sp, x0; mov x30, #0; br x1");
 FUNCTION(enter_by_call, "mov sp, x0; mov x29, #0; blr x1; brk #0");
 #else
@@ -50,6 +55,8 @@ FUNCTION(counts, ".cfi_startproc; 1: dec %rdi; jnz 1b; ret; .cfi_endproc");
 FUNCTION(uses_scratch, ".cfi_startproc; lea 8(%rsp), %r11; .cfi_def_cfa %r11, 0; sub $64, %rsp;"
 		       "and $-64, %rsp; call counts; lea -8(%r11), %rsp; ret; .cfi_endproc");
 FUNCTION(bare, "push %rbx; 1: dec %rdi; jnz 1b; pop %rbx; ret");
+FUNCTION(nested, "push %rbx; call 1f; pop %rbx; ret; 1: push %rbx; call 2f; pop %rbx; ret;"
+		 "2: dec %rdi; jnz 2b; ret");
 FUNCTION(enter_with_zero, "mov %rdi, %rsp; push $0; jmp *%rsi");
 FUNCTION(enter_by_call, "mov %rdi, %rsp; xor %ebp, %ebp; call *%rsi; ud2");
 #endif
@@ -116,15 +123,15 @@ int main(int argc, char **argv)
 	char *code = new_memory(PROT_EXEC), *top = (char *)new_memory(0) + STACK_SIZE;
 
 	budget_ms = strtol(argv[2], NULL, 10);
-	memcpy(code, (const void *)bare, 32);
-	__builtin___clear_cache(code, code + 32);
+	memcpy(code, (const void *)(strcmp(mode, "nested") ? bare : nested), 64);
+	__builtin___clear_cache(code, code + 64);
 	if (!strcmp(mode, "shared"))
 		repeats(shares_rule);
 	else if (!strcmp(mode, "scratch"))
 		repeats(uses_scratch);
 	else if (!strcmp(mode, "bare"))
 		repeats(bare);
-	else if (!strcmp(mode, "generated"))
+	else if (!strcmp(mode, "generated") || !strcmp(mode, "nested"))
 		repeats((void (*)(long))code);
 	else if (!strcmp(mode, "context"))
 		run_in_context(fiber);

@@ -3,6 +3,15 @@ package main
 
 /*
 __attribute__((noinline)) void counts(long turns) { while (turns--) __asm__ volatile(""); }
+#ifdef __x86_64__
+#define REGISTER "rbp"
+#else
+#define REGISTER "x19" // On arm64, Go breaks the chain itself.
+#endif
+__attribute__((noinline)) void takesRegister(long turns) {
+	register long left __asm__(REGISTER) = turns;
+	while (left--) __asm__ volatile("" : "+r"(left));
+}
 */
 import "C"
 
@@ -14,6 +23,9 @@ import (
 
 //go:noinline
 func callsC() { C.counts(3000000) }
+
+//go:noinline
+func breaksChain() { C.takesRegister(3000000) }
 
 //go:noinline
 func usesSystemStack() {
@@ -31,7 +43,7 @@ func yields() {
 }
 
 func main() {
-	work := map[string]func(){"c": callsC, "system": usesSystemStack, "yield": yields}[os.Args[1]]
+	work := map[string]func(){"c": callsC, "broken": breaksChain, "system": usesSystemStack, "yield": yields}[os.Args[1]]
 	for usage := (syscall.Rusage{}); usage.Utime.Nano() < 400e6; syscall.Getrusage(syscall.RUSAGE_SELF, &usage) {
 		work()
 	}
