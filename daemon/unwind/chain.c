@@ -11,14 +11,36 @@ static bool keeps_frame_pointer(const struct opd_rule *rule)
 	return rule->kind != OPD_RULE_STEP || rule->has_frame_record;
 }
 
+/*
+ * On arm64, Go keeps a frame's record one word below its stack pointer, so the first is not in the
+ * copy. But all of its frames have records, and the chain has the same return addresses in turn.
+ */
+static uint32_t find_join_by_address(const struct opd_walk *walk)
+{
+	size_t repeats = 0;
+
+	if (!walk->at.site.is_go || !walk->at.in_call ||
+	    walk->first_record + walk->arch->word_size != walk->stack.start)
+		return 0;
+	op_for_each (frame, walk->frames)
+		repeats += frame->runtime_addr == walk->at.pc - 1;
+	for (uint32_t i = 1; i < walk->request->chain_length; i++)
+		if (walk->request->chain[i] == walk->at.pc && !--repeats)
+			return i + 1;
+	return 0;
+}
+
 /* The place in the kernel's chain of the return address in this frame's record; 0 if it has none.
  */
 static uint32_t find_join(const struct opd_walk *walk)
 {
 	uint64_t record = walk->first_record;
+	uint32_t join = find_join_by_address(walk);
 
-	if (!opd_regs_has(&walk->regs, walk->arch->fp) || !keeps_frame_pointer(walk->at.site.rule))
+	if (!keeps_frame_pointer(walk->at.site.rule))
 		return 0;
+	if (join || !opd_regs_has(&walk->regs, walk->arch->fp))
+		return join;
 	for (uint32_t i = 1; i < walk->request->chain_length; i++) {
 		if (record == walk->regs.values[walk->arch->fp])
 			return i;

@@ -413,13 +413,14 @@ static bool draft_from_start(const struct opd_arch *arch, const struct path *pat
  * Lists the last places before `pc` at which a function could start, in a ring: those after a jump,
  * a return or a call, and any padding. Decoding x86 from anywhere soon falls into step.
  */
-static size_t list_starts(struct opd_text *text, uint64_t pc, uint64_t ret[MAX_STARTS])
+static size_t list_starts(struct opd_text *text, uint64_t pc, bool in_call,
+			  uint64_t ret[MAX_STARTS])
 {
 	size_t count = 0;
 	bool may_start = false;
 	struct opd_insn insn;
 
-	for (uint64_t at = pc - OP_MIN(pc, MAX_SWEEP); at <= pc; at += insn.size) {
+	for (uint64_t at = pc - OP_MIN(pc, MAX_SWEEP); at + in_call <= pc; at += insn.size) {
 		if (!decode(text, at, &insn))
 			insn = (struct opd_insn){ .control = OPD_TRAPS, .size = 1 };
 		if (insn.control == OPD_PADDING)
@@ -440,7 +441,7 @@ bool opd_flow_from_start(struct opd_text *text, uint64_t function, uint64_t pc, 
 	if (function && reach(text, function, pc, false, &path))
 		return draft_from_start(text->arch, &path, ret);
 
-	size_t count = list_starts(text, pc - in_call, starts);
+	size_t count = list_starts(text, pc, in_call, starts);
 	bool is_found = false;
 
 	/* The nearest that makes a frame; a leaf may have none. */

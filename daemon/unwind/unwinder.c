@@ -270,8 +270,13 @@ static enum op_counter step_in_doubt(struct opd_walk *walk, const struct caller 
 		opd_walk_ask(walk, &walk->at, OPD_ASK_SECOND_OPINION, 0).rule;
 
 	propose(walk, opinion, &second);
-	if (is_believable(&second))
+	/* A table that only leads out of the copy has not been shown wrong. */
+	if (site->has_table && first->result == OPD_STEP_OUTSIDE_COPY) {
+		if (leads_to_root(walk, &second))
+			return OP_STACK_WHOLE;
+	} else if (is_believable(&second)) {
 		return take(walk, &second);
+	}
 	if (opinion->kind == OPD_RULE_TRAMPOLINE && is_outermost(walk))
 		return OP_STACK_WHOLE;
 	if (opd_walk_find_stack_end(walk, &first->place, &end))

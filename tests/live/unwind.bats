@@ -97,7 +97,7 @@ build_switches() {
 	operf -g ./switches broken
 	assert_stacks '^switches;\[truncated\];runtime.asmcgocall;' '> 80'
 	assert_that "$(account stack.switched) > 100"
-	# On arm64 Go clears the frame pointer as it switches.
+	# On arm64 the kernel's chain does not lead back.
 	[ "$(uname -m)" = x86_64 ] || return 0
 	operf -g ./switches c
 	assert_stacks '^switches;runtime.goexit;runtime.main;main.main;main.callsC;[^;]*;runtime.cgocall;runtime.asmcgocall;' '> 80'

@@ -109,7 +109,8 @@ static void run_in_context(void (*function)(void))
 	static ucontext_t context;
 
 	getcontext(&context);
-	context.uc_stack = (stack_t){ .ss_sp = new_memory(0), .ss_size = STACK_SIZE };
+	/* When arm64's kernel meets a fault, it loses the last bytes that it had read. */
+	context.uc_stack = (stack_t){ .ss_sp = new_memory(0), .ss_size = STACK_SIZE - 512 };
 	makecontext(&context, function, 0);
 	setcontext(&context);
 }
