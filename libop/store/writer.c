@@ -344,17 +344,21 @@ void op_writer_begin_run(struct op_writer *writer, const struct op_run_options *
 	writer->is_waiting = !options->append && holds_anything(writer);
 }
 
-/* Time that was measured but never sampled says nothing of any code. */
+/* Any command at all leaves a trace of unsampled time, so only more than that makes a run. */
 static bool has_samples(const struct op_pack *pack)
 {
+	enum { TRACE_OF_UNSAMPLED = 10 };
+	uint64_t unsampled = 0;
+
 	op_for_each (count, &pack->counts) {
 		uint32_t image = pack->locations.items[count->location].image;
 
-		if (count->samples &&
-		    strcmp(pack->images.items[image].name, OP_UNSAMPLED_NAME) != 0)
+		if (!strcmp(pack->images.items[image].name, OP_UNSAMPLED_NAME))
+			unsampled += count->samples;
+		else if (count->samples)
 			return true;
 	}
-	return pack->arcs.count;
+	return pack->arcs.count || unsampled > TRACE_OF_UNSAMPLED;
 }
 
 /* An empty run of the same recorder is stored only where there is nothing else, and is not kept. */
