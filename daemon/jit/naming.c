@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "libop/base/owners.h"
+
 /*
  * The versions of an offset. 0 is for code of a process that has announced nothing. The others are
  * a class in the top two bits and a number below.
@@ -62,6 +64,28 @@ static void take_saved_code(const struct opd_naming *naming, const struct opd_ji
 	}
 }
 
+/*
+ * Reports read the sources that a runtime names only if its user could. Anybody can be root in a
+ * container, so one that has a /tmp of its own gets no record, and stands for anybody.
+ */
+static void note_owners(struct writer *writer, const struct opd_jit_source *source, uint32_t image)
+{
+	const struct opd_jit_owner *owner = &writer->naming->runtime->owner;
+	char hex[OP_ID_HEX_SIZE];
+	OP_AUTO_FREE char *key = op_asprintf(
+		OP_FACT_OWNERS "%s", op_id_format(&writer->pack->images.items[image].id, hex));
+	struct op_owners owners = OP_TRUSTED;
+	struct stat status;
+
+	if (!owner->shares_our_tmp || op_pack_fact(writer->pack, key) || fstat(source->fd, &status))
+		return;
+	op_owners_add(&owners, owner->uid);
+	op_owners_add_writers(&owners, &status);
+	OP_AUTO_FREE char *text = op_owners_format(&owners);
+
+	op_pack_set_fact(writer->pack, key, text);
+}
+
 static bool write_symbol(struct writer *writer, const struct opd_jit_question *question,
 			 uint32_t image, uint32_t version)
 {
@@ -80,6 +104,8 @@ static bool write_symbol(struct writer *writer, const struct opd_jit_question *q
 
 	bool is_whole = start == code->start;
 
+	if (details.lines.count)
+		note_owners(writer, question->source, image);
 	op_pack_symbol(writer->pack,
 		       &(struct op_symbol){
 			       .name = op_buf_text(&details.name),

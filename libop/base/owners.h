@@ -33,6 +33,7 @@ void op_owners_add_writers(struct op_owners *owners, const struct stat *status);
  * Owners as a session records them: "UID,UID@MACHINE". Another machine's numbers mean nothing here,
  * so its record is read as anybody, like a NULL or a malformed one. The caller frees the text.
  */
+#define OP_FACT_OWNERS "owners of " /* with an anonymous region's id, the key of a pack's fact */
 char *op_owners_format(const struct op_owners *owners);
 struct op_owners op_owners_parse(const char *text);
 

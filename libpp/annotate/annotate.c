@@ -1,4 +1,3 @@
-#include "libop/base/clock.h"
 #include "libpp/annotate/code.h"
 
 #define PAGE 4096
@@ -83,7 +82,7 @@ struct pp_annotator *pp_annotator_create(const struct pp_profile *profile,
 					   .lines = true };
 	annotator->sources.search_dirs = annotator->options.search_dirs;
 	annotator->sources.base_dirs = annotator->options.base_dirs;
-	annotator->sources.roots = profile->roots;
+	annotator->sources.search = annotator->naming.search;
 	annotator->built_wall_ns = op_calloc(profile->pack->images.count, sizeof(uint64_t));
 	memset(annotator->built_wall_ns, 0xff, profile->pack->images.count * sizeof(uint64_t));
 	index_samples(annotator);
@@ -109,37 +108,6 @@ struct pp_samples pp_annotator_samples(const struct pp_annotator *annotator, uin
 	return (struct pp_samples){ first[1] > first[0] ? annotator->samples.items + first[0] :
 							  &none,
 				    first[1] - first[0] };
-}
-
-/* For code that was made as it ran, the end of the recording is the latest that it can have been.
- */
-static uint64_t find_build_time(const struct pp_annotator *annotator, uint32_t image)
-{
-	const struct op_pack *pack = annotator->profile->pack;
-	struct stat status;
-
-	if (pack->images.items[image].mtime_wall_ns)
-		return pack->images.items[image].mtime_wall_ns;
-	OP_AUTO(pp_binary) *binary = pp_binary_create(pack, image, &annotator->naming.search);
-	const char *path = pp_binary_path(binary);
-
-	if (path && stat(path, &status) == 0)
-		return op_timespec_ns(status.st_mtim);
-	return pack->coverage.count ? pack->coverage.items[pack->coverage.count - 1].end_wall_ns :
-				      0;
-}
-
-char *pp_annotator_doubt(struct pp_annotator *annotator, const struct pp_source_file *file,
-			 uint32_t image)
-{
-	if (file->problem)
-		return op_strdup(file->problem);
-	if (annotator->built_wall_ns[image] == UINT64_MAX)
-		annotator->built_wall_ns[image] = find_build_time(annotator, image);
-	if (!pp_source_is_newer(file, annotator->built_wall_ns[image]))
-		return NULL;
-	return op_asprintf("the source %s is newer than %s, so counts may be on the wrong lines",
-			   file->path, annotator->profile->images.items[image].label.full);
 }
 
 struct pp_amount *pp_annotations_amounts(struct pp_annotations *all,

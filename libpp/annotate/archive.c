@@ -75,8 +75,25 @@ static struct op_error *copy_file(void *context, int to)
 	return NULL;
 }
 
-/* Fails with EEXIST if another file has the place. */
-static struct op_error *take(struct archive *archive, const char *path, const char *wanted_place)
+/* A path that a profiled program chose can be made to lead elsewhere after it has been checked. */
+static struct op_error *reopen(const char *path, const struct stat *checked, int *ret_fd)
+{
+	struct stat status;
+
+	*ret_fd = op_file_open_regular(AT_FDCWD, path);
+	if (*ret_fd < 0 || fstat(*ret_fd, &status))
+		return op_error_errno("cannot read %s", path);
+	if (checked && (status.st_dev != checked->st_dev || status.st_ino != checked->st_ino))
+		return op_error_new(ESTALE,
+				    "%s was replaced while the archive was being made; try again",
+				    path);
+	return NULL;
+}
+
+/* Fails with EEXIST if another file has the place. `checked` is NULL for the session's own files.
+ */
+static struct op_error *take(struct archive *archive, const char *path, const struct stat *checked,
+			     const char *wanted_place)
 {
 	OP_AUTO_FREE char *place = pp_path_in_tree(wanted_place);
 	struct taken *taken = op_table_row(&archive->taken, path,
@@ -92,10 +109,9 @@ static struct op_error *take(struct archive *archive, const char *path, const ch
 	list(archive, op_starts_with(path, "/proc/self/fd/") ? place : path);
 	if (!archive->writer)
 		return NULL;
-	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, path);
+	OP_AUTO_CLOSE int fd = -1;
 
-	if (fd < 0)
-		return op_error_errno("cannot read %s", path);
+	OP_TRY(reopen(path, checked, &fd));
 	return pp_tree_add(
 		&archive->tree,
 		&(struct pp_tree_file){ .path = place, .fill = copy_file, .context = &fd });
@@ -126,7 +142,7 @@ static struct op_error *take_kept(struct archive *archive, const char *path)
 	OP_AUTO_FREE char *place =
 		op_asprintf(OP_DEFAULT_SESSION_DIR "/" OP_SYMBOLS_DIR "/%s", op_basename(path));
 
-	return take(archive, path, place);
+	return take(archive, path, NULL, place);
 }
 
 static bool is_kept(const struct archive *archive, const struct op_image *image, const char *path)
@@ -138,18 +154,17 @@ static bool is_kept(const struct archive *archive, const struct op_image *image,
 }
 
 static struct op_error *keep(struct archive *archive, const struct op_image *image,
-			     const char *path, enum op_keep_mode mode)
+			     const struct pp_archived_file *file, enum op_keep_mode mode)
 {
 	const struct op_keep_options options = { mode, UINT64_MAX / 2 };
 
 	if (!archive->writer)
 		return NULL;
-	if (!path)
+	if (!file)
 		return op_keep_kallsyms(archive->writer, &options, image, OP_KERNEL_NAME);
-	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, path);
+	OP_AUTO_CLOSE int fd = -1;
 
-	if (fd < 0)
-		return op_error_errno("cannot read %s", path);
+	OP_TRY(reopen(file->path, &file->status, &fd));
 	return op_keep_file(archive->writer, &options, image, fd, -1);
 }
 
@@ -164,8 +179,8 @@ static struct op_error *take_image_file(struct archive *archive, struct pp_binar
 	/* Without a build-id, only its place vouches for a kept copy. */
 	if (!image->build_id.size && is_kept(archive, image, file->path))
 		return take_kept(archive, file->path);
-	OP_AUTO(op_error) *error =
-		take(archive, file->path, is_vmlinux ? archive->vmlinux : file->archived_path);
+	OP_AUTO(op_error) *error = take(archive, file->path, &file->status,
+					is_vmlinux ? archive->vmlinux : file->archived_path);
 
 	if (!error || error->code != EEXIST)
 		return op_steal(error);
@@ -174,12 +189,12 @@ static struct op_error *take_image_file(struct archive *archive, struct pp_binar
 		OP_AUTO_FREE char *place =
 			op_build_id_path(OP_DEBUG_DIR, &image->build_id, is_code ? "" : ".debug");
 
-		return excuse_collision(archive, take(archive, file->path, place));
+		return excuse_collision(archive, take(archive, file->path, &file->status, place));
 	}
 	if (!is_code || image->kind != OP_IMAGE_FILE)
 		return excuse_collision(archive, op_steal(error));
 	list(archive, file->path);
-	return keep(archive, image, file->path, OP_KEEP_BINARIES);
+	return keep(archive, image, file, OP_KEEP_BINARIES);
 }
 
 static struct op_error *take_image(struct archive *archive, uint32_t id, enum use use)
@@ -194,16 +209,20 @@ static struct op_error *take_image(struct archive *archive, uint32_t id, enum us
 		OP_TRY(take_kept(archive, symbols));
 	if (use == ON_STACK && profile->exclude_dependent) {
 		if (!symbols && image->kind == OP_IMAGE_FILE && pp_binary_path(binary))
-			op_notify_error(
-				archive->notifier,
-				keep(archive, image, pp_binary_path(binary), OP_KEEP_SYMBOLS));
+			op_notify_error(archive->notifier,
+					keep(archive, image, pp_binary_files(binary)->items,
+					     OP_KEEP_SYMBOLS));
 		return NULL;
 	}
-	op_for_each (file, pp_binary_files(binary))
+	const struct pp_archived_file_vec *files = pp_binary_files(binary);
+
+	op_notify_error(archive->notifier, pp_binary_denial(binary));
+	if (files->count && archive->writer)
+		OP_TRY(op_keep_owners(archive->writer, &image->id, pp_binary_owners(binary)));
+	op_for_each (file, files)
 		OP_TRY(take_image_file(archive, binary, file));
 	/* Then its names can only have come from the kernel that is running. */
-	if (image->kind == OP_IMAGE_KERNEL && is_named && !symbols &&
-	    !pp_binary_files(binary)->count) {
+	if (image->kind == OP_IMAGE_KERNEL && is_named && !symbols && !files->count) {
 		list(archive, OP_KERNEL_NAME);
 		return keep(archive, image, NULL, OP_KEEP_SYMBOLS);
 	}
@@ -258,10 +277,12 @@ static struct op_error *take_sources(struct archive *archive)
 	pp_annotations_destroy(pp_annotations_create(annotator, &functions, PP_ANNOTATE_ALL));
 	op_for_each (entry, &annotator->sources.entries) {
 		if (entry->owns && entry->file->path) {
-			OP_TRY(excuse_collision(
-				archive, take(archive, entry->file->path, entry->file->name)));
+			OP_TRY(excuse_collision(archive,
+						take(archive, entry->file->path,
+						     &entry->file->status, entry->file->name)));
 		} else if (entry->owns) {
-			missing = missing ?: entry->file;
+			/* A refusal says more than an absence does. */
+			missing = missing && !missing->is_missing ? missing : entry->file;
 			missing_count++;
 		}
 	}

@@ -31,9 +31,10 @@ static void add_to_line(struct pp_files *files, struct pp_annotator *annotator,
 		    count);
 		return;
 	}
-	struct pp_file_total *file =
-		op_table_row(&files->files, amounts,
-			     { .source = pp_sources_get(&annotator->sources, frame->file) });
+	struct pp_file_total *file = op_table_row(
+		&files->files, amounts,
+		{ .source = pp_sources_get(&annotator->sources, frame->file,
+					   &profile->names->images.items[image].owners) });
 
 	note_image(file, image);
 	add(&file->amounts, profile, count);
@@ -53,7 +54,9 @@ static void add_to_function(struct pp_files *files, struct pp_annotator *annotat
 		return;
 	uint32_t file =
 		op_table_find(&files->files, amounts,
-			      { .source = pp_sources_get(&annotator->sources, function->file) });
+			      { .source = pp_sources_get(
+					&annotator->sources, function->file,
+					&profile->names->images.items[function->image].owners) });
 
 	if (file != OP_NONE)
 		add(&op_table_row(&files->files.items[file].lines, amounts, { function->line, id })

@@ -89,6 +89,7 @@ struct builder {
 	struct pp_annotator *annotator;
 	struct pp_annotation *annotation;
 	uint32_t image;
+	const struct pp_image_status *status;
 	const struct pp_source_file *own_file;
 	union line_keys keys;
 };
@@ -111,6 +112,21 @@ static void add_line(struct builder *builder, const struct line_key *key)
 	op_vec_push(&annotation->lines, line);
 }
 
+/* `last` is the last line that the function has in its file. */
+static void note_doubt(struct builder *builder, const struct line_key *last)
+{
+	struct pp_annotation *annotation = builder->annotation;
+	struct pp_source_use use = { builder->image, last->line, builder->status };
+	OP_AUTO_FREE char *doubt = annotation->source_problem ?
+					   NULL :
+					   pp_annotator_doubt(builder->annotator, last->file, use);
+
+	if (!doubt)
+		return;
+	annotation->source_problem = op_intern(&builder->all->strings, doubt);
+	annotation->missing_source = last->file->is_missing ? last->file->name : NULL;
+}
+
 static void list_lines(struct builder *builder)
 {
 	struct pp_annotation *annotation = builder->annotation;
@@ -123,21 +139,13 @@ static void list_lines(struct builder *builder)
 	op_for_each (item, &order) {
 		struct line_key *key = *item;
 
-		if (!last || last->file != key->file) {
-			OP_AUTO_FREE char *doubt =
-				pp_annotator_doubt(builder->annotator, key->file, builder->image);
-
-			if (doubt && !annotation->source_problem) {
-				annotation->source_problem =
-					op_intern(&builder->all->strings, doubt);
-				annotation->missing_source =
-					key->file->is_missing ? key->file->name : NULL;
-			}
-		} else if (key->line - last->line <= (key->is_foreign ? 3 : MAX_FILLED_LINES) &&
-			   key->line <= key->file->lines.count) {
+		if (item + 1 == order.items + order.count || item[1]->file != key->file)
+			note_doubt(builder, key);
+		if (last && last->file == key->file &&
+		    key->line - last->line <= (key->is_foreign ? 3 : MAX_FILLED_LINES) &&
+		    key->line <= key->file->lines.count)
 			for (uint32_t line = last->line + 1; line < key->line; line++)
 				add_line(builder, &(struct line_key){ key->file, line });
-		}
 		key->index = (uint32_t)annotation->lines.count;
 		add_line(builder, key);
 		last = key;
@@ -149,7 +157,8 @@ static void list_lines(struct builder *builder)
 
 static uint32_t key_of(struct builder *builder, const char *name, uint32_t line)
 {
-	const struct pp_source_file *file = pp_sources_get(&builder->annotator->sources, name);
+	const struct pp_source_file *file =
+		pp_sources_get(&builder->annotator->sources, name, &builder->status->owners);
 
 	builder->own_file = builder->own_file ?: file;
 	return op_table_id(&builder->keys, amounts,
@@ -193,8 +202,10 @@ void pp_annotations_add_lines(struct pp_annotations *all, struct pp_annotator *a
 	op_for_each (annotation, &all->list) {
 		uint32_t image =
 			annotator->profile->names->functions.items[annotation->function].image;
-		const char *advice = lookup.names->images.items[lookup.images[image] - 1].advice;
-		struct builder builder = { all, annotator, annotation, image };
+		const struct pp_image_status *status =
+			&lookup.names->images.items[lookup.images[image] - 1];
+		const char *advice = status->advice;
+		struct builder builder = { all, annotator, annotation, image, status };
 
 		if (annotation->instructions.count)
 			place_instructions(&builder, lookup.names, lookup.locations.items + done);

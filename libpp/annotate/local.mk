@@ -26,7 +26,8 @@ libpp_a_SOURCES += \
 	libpp/annotate/text_assembly.c \
 	libpp/annotate/text_source.c \
 	libpp/annotate/tree.c \
-	libpp/annotate/tree.h
+	libpp/annotate/tree.h \
+	libpp/annotate/versions.c
 
 unit_tests += tests/unit/annotate_test
 dist_doc_DATA += doc/annotating.md

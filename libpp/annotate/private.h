@@ -31,9 +31,17 @@ struct pp_annotator {
 /* The function that stands for this one and its equals. */
 uint32_t pp_annotator_leader(const struct pp_annotator *annotator, uint32_t function);
 struct pp_samples pp_annotator_samples(const struct pp_annotator *annotator, uint32_t function);
-/* That the source is missing or newer than the image; or NULL. The caller frees it. */
+
+/* What an image made of a source. */
+struct pp_source_use {
+	uint32_t image; /* of the profile */
+	uint32_t last_line;
+	const struct pp_image_status *status; /* from names that have lines */
+};
+
+/* That the source is missing, or not the one that was built; or NULL. The caller frees it. */
 char *pp_annotator_doubt(struct pp_annotator *annotator, const struct pp_source_file *file,
-			 uint32_t image);
+			 struct pp_source_use use);
 
 /* Zeroed amounts, one for each column, that live as long as the annotations. */
 struct pp_amount *pp_annotations_amounts(struct pp_annotations *all,

@@ -6,21 +6,25 @@
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libpp/annotate/tree.h"
+#include "libpp/symbol/named.h"
 
 #define MAX_SOURCE_SIZE (64 << 20)
 #define BOM "\xef\xbb\xbf"
 
+static void file_destroy(struct pp_source_file *file)
+{
+	free(file->path);
+	free(file->problem);
+	op_vec_deinit(&file->contents);
+	op_vec_deinit(&file->lines);
+	free(file);
+}
+
 void pp_sources_deinit(struct pp_sources *sources)
 {
-	op_for_each (entry, &sources->entries) {
-		if (!entry->owns)
-			continue;
-		free(entry->file->path);
-		free(entry->file->problem);
-		op_vec_deinit(&entry->file->contents);
-		op_vec_deinit(&entry->file->lines);
-		free(entry->file);
-	}
+	op_for_each (entry, &sources->entries)
+		if (entry->owns)
+			file_destroy(entry->file);
 	op_table_deinit(&sources->entries);
 	op_interner_deinit(&sources->names);
 }
@@ -55,16 +59,39 @@ static const char *read_contents(struct pp_source_file *file, int fd)
 	return NULL;
 }
 
-static void try_path(struct pp_source_file *file, const char *folder, const char *name)
+struct request {
+	const struct pp_sources *sources;
+	const struct op_owners *owners;
+	struct pp_source_file *file;
+};
+
+static char *explain_refusal(const struct op_owners *owners, const char *path)
 {
+	OP_AUTO(op_error) *refusal = op_owners_refusal(owners, path);
+
+	return op_asprintf("the source %s; to show it anyway, put a copy that all may read in a "
+			   "folder, and give that to opannotate with --search-dirs",
+			   refusal->message);
+}
+
+static void try_path(const struct request *request, const char *folder, const char *name)
+{
+	const struct pp_sources *sources = request->sources;
+	struct pp_source_file *file = request->file;
+
 	if (file->path)
 		return;
 	OP_AUTO_FREE char *path =
 		folder ? op_asprintf("%s/%s", folder, name + (*name == '/')) : op_strdup(name);
-	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, path);
+	OP_AUTO_CLOSE int fd =
+		pp_open_named(&sources->search, &sources->search_dirs, request->owners, path);
 
 	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
 		return;
+	if (fd < 0 && errno == OP_EREFUSED) {
+		file->problem = file->problem ?: explain_refusal(request->owners, path);
+		return;
+	}
 	const char *failure = read_contents(file, fd);
 
 	if (!failure)
@@ -73,31 +100,32 @@ static void try_path(struct pp_source_file *file, const char *folder, const char
 		file->problem = op_asprintf("cannot read %s: %s", path, failure);
 }
 
-static void try_search_dirs(const struct pp_sources *sources, struct pp_source_file *file,
-			    const char *name)
+static void try_search_dirs(const struct request *request, const char *name)
 {
-	op_for_each (folder, &sources->search_dirs)
-		try_path(file, *folder, name);
+	op_for_each (folder, &request->sources->search_dirs)
+		try_path(request, *folder, name);
 }
 
-static void find(const struct pp_sources *sources, struct pp_source_file *file, const char *given)
+static void find(const struct request *request, const char *given)
 {
+	const struct pp_sources *sources = request->sources;
+	struct pp_source_file *file = request->file;
 	OP_AUTO_FREE char *place = pp_path_in_tree(file->name);
 
 	op_for_each (folder, &sources->base_dirs) {
 		OP_AUTO_FREE char *base = pp_path_tidy(*folder);
 
 		if (op_starts_with(file->name, base) && file->name[strlen(base)] == '/')
-			try_search_dirs(sources, file, file->name + strlen(base));
+			try_search_dirs(request, file->name + strlen(base));
 	}
 	if (*file->name != '/')
-		try_search_dirs(sources, file, file->name);
-	op_for_each (root, &sources->roots)
-		try_path(file, *root, place);
-	try_path(file, NULL, given);
-	try_path(file, NULL, file->name);
+		try_search_dirs(request, file->name);
+	op_for_each (root, &sources->search.roots)
+		try_path(request, *root, place);
+	try_path(request, NULL, given);
+	try_path(request, NULL, file->name);
 	for (const char *tail = place; tail; tail = strchr(tail + 1, '/')) {
-		try_search_dirs(sources, file, tail);
+		try_search_dirs(request, tail);
 		if (!*tail)
 			break;
 	}
@@ -112,26 +140,44 @@ static void find(const struct pp_sources *sources, struct pp_source_file *file, 
 	}
 }
 
-const struct pp_source_file *pp_sources_get(struct pp_sources *sources, const char *name)
+/* A header that programs of several owners include is one file, if they all find the same. */
+static struct pp_source_entry share(struct pp_sources *sources, struct pp_source_entry entry)
+{
+	const struct pp_source_file *file = entry.file;
+	const char *outcome = op_intern(&sources->names, file->path ?: file->problem);
+	struct pp_source_file *first =
+		op_table_row(&sources->entries, file,
+			     { entry.name, (const void *)outcome, entry.file })
+			->file;
+
+	entry.owns = first == file;
+	if (!entry.owns)
+		file_destroy(entry.file);
+	entry.file = first;
+	return entry;
+}
+
+const struct pp_source_file *pp_sources_get(struct pp_sources *sources, const char *name,
+					    const struct op_owners *owners)
 {
 	name = op_intern(&sources->names, name);
-	uint32_t id = op_table_find(&sources->entries, file, { .name = name });
+	owners = op_intern_bytes(&sources->names, owners, sizeof(*owners));
+	uint32_t id = op_table_find(&sources->entries, file, { name, owners });
 
 	if (id != OP_NONE)
 		return sources->entries.items[id].file;
 	OP_AUTO_FREE char *tidy = pp_path_tidy(name);
-	struct pp_source_entry *entry =
-		op_table_row(&sources->entries, file, { .name = op_intern(&sources->names, tidy) });
+	struct pp_source_entry entry = { op_intern(&sources->names, tidy), owners };
 
-	if (!entry->file) {
-		entry->file = op_new(struct pp_source_file);
-		entry->file->name = entry->name;
-		entry->owns = true;
-		find(sources, entry->file, name);
+	if (op_table_find(&sources->entries, file, entry) == OP_NONE) {
+		entry.file = op_new(struct pp_source_file);
+		entry.file->name = entry.name;
+		find(&(struct request){ sources, owners, entry.file }, name);
+		entry = share(sources, entry);
 	}
-	struct pp_source_file *found = entry->file;
+	struct pp_source_file *found = op_table_row(&sources->entries, file, entry)->file;
 
-	return op_table_row(&sources->entries, file, { .name = name, .file = found })->file;
+	return op_table_row(&sources->entries, file, { name, owners, found })->file;
 }
 
 bool pp_source_is_newer(const struct pp_source_file *file, uint64_t built_wall_ns)

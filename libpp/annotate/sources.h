@@ -1,7 +1,7 @@
 /*
  * Source files, found and cut into lines as a compiler counts them: LF, CRLF and a lone CR each end
  * one, and the last needs no end. Each file is read once. Their names come from profiled programs,
- * so only regular files of a bounded size are read.
+ * so only regular files of a bounded size are read, and only for owners who could read them.
  */
 #ifndef PP_ANNOTATE_SOURCES_H
 #define PP_ANNOTATE_SOURCES_H
@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 #include "libop/base/buf.h"
-#include "libop/base/intern.h"
+#include "libpp/symbol/names.h"
 
 struct pp_source_text {
 	const char *bytes;
@@ -28,14 +28,17 @@ struct pp_source_file {
 
 struct pp_source_entry {
 	const char *name;
+	const void *key; /* interned: the owners that asked for it, or the path or problem that they
+			    got */
 
 	struct pp_source_file *file;
 	bool owns;
 };
 
-/* Zeroed but for the three lists, which are borrowed. */
+/* Zeroed but for the first three, which are borrowed. */
 struct pp_sources {
-	struct op_string_vec search_dirs, base_dirs, roots;
+	struct op_string_vec search_dirs, base_dirs;
+	struct pp_search search;
 	struct op_interner names;
 	OP_TABLE(struct pp_source_entry) entries;
 };
@@ -43,7 +46,8 @@ struct pp_sources {
 void pp_sources_deinit(struct pp_sources *sources);
 
 /* Names that differ only in "." and ".." give the same file, which lives as long as `sources`. */
-const struct pp_source_file *pp_sources_get(struct pp_sources *sources, const char *name);
+const struct pp_source_file *pp_sources_get(struct pp_sources *sources, const char *name,
+					    const struct op_owners *owners);
 
 /* Whether it was changed after a binary of that time was made. A time of 0 is not known. */
 bool pp_source_is_newer(const struct pp_source_file *file, uint64_t built_wall_ns);

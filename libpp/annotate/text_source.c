@@ -138,11 +138,12 @@ static void print_doubts(struct job *job, const struct pp_file_total *file)
 	OP_AUTO_FREE char *doubt = NULL;
 
 	op_for_each (image, &file->images)
-		doubt = doubt ?: pp_annotator_doubt(job->annotator, source, *image);
-	if (!doubt && last_line > source->lines.count)
-		doubt = op_asprintf("the source %s ends before its sampled line %" PRIu32
-				    ", so it is not the one that was built",
-				    source->path, last_line);
+		doubt = doubt ?:
+				pp_annotator_doubt(
+					job->annotator, source,
+					(struct pp_source_use){ *image, last_line,
+								&job->printer.profile->names->images
+									 .items[*image] });
 	if (source->path && strcmp(source->path, source->name) != 0)
 		print_note(&job->printer, "Read from ", source->path);
 	if (doubt) {
@@ -249,6 +250,14 @@ static bool is_earlier_output(void *context, int fd)
 	       !memcmp(ending, SIGNATURE, sizeof(ending));
 }
 
+/* A copy must not show others what the original does not. */
+static bool is_public(const struct pp_source_file *source)
+{
+	OP_AUTO_CLOSE int fd = op_open_for(&(struct op_owners){ 0 }, source->path);
+
+	return fd >= 0;
+}
+
 static struct op_error *write_files(struct job *job)
 {
 	struct pp_printer *printer = &job->printer;
@@ -269,9 +278,9 @@ static struct op_error *write_files(struct job *job)
 		print_file_total(job, choice->file);
 		print_opening(job);
 		op_buf_puts(&printer->text, SIGNATURE);
-		OP_AUTO(op_error) *error =
-			pp_tree_add(&tree, &(struct pp_tree_file){ source->name, fill_file,
-								   is_earlier_output, job });
+		OP_AUTO(op_error) *error = pp_tree_add(
+			&tree, &(struct pp_tree_file){ source->name, fill_file, is_earlier_output,
+						       job, !is_public(source) });
 
 		if (error && error->code != EEXIST)
 			return op_steal(error);

@@ -115,8 +115,8 @@ struct op_error *pp_tree_add(const struct pp_tree *tree, const struct pp_tree_fi
 	OP_TRY(open_parent(tree, place, &dir_fd));
 	if (!*name || !is_free(dir_fd, name, file))
 		return op_error_new(EEXIST, "%s/%s is in the way", tree->path, place);
-	OP_AUTO_CLOSE int fd =
-		openat(dir_fd, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, tree->mode);
+	OP_AUTO_CLOSE int fd = openat(dir_fd, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+				      tree->mode & (file->is_private ? S_IRWXU : ACCESSPERMS));
 
 	if (fd < 0)
 		return op_error_errno("cannot write %s/%s", tree->path, place);

@@ -32,6 +32,7 @@ struct pp_tree_file {
 	/* Is shown a regular file that is in the way. NULL replaces none. */
 	bool (*may_replace)(void *context, int fd);
 	void *context;
+	bool is_private; /* whatever the tree's mode */
 };
 
 /* The file appears whole or not at all. Fails with EEXIST if something else keeps its place. */

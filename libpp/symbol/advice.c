@@ -191,7 +191,16 @@ struct pp_verdict pp_judge_image(struct pp_binary *binary, struct pp_outcome out
 {
 	struct pp_verdict verdict = judge(binary, outcome);
 	int failure = binary->finder.remote_failure;
+	const struct pp_debug *debug = binary->debug;
+	OP_AUTO(op_error) *denial = pp_binary_denial(binary);
 
+	if (denial && !verdict.warning &&
+	    (!binary->finder.dwarf || outcome.missing_unit ||
+	     (debug && debug->shared_name && !debug->shared))) {
+		free(verdict.advice);
+		verdict.advice = op_strdup(denial->message);
+		verdict.warning = op_asprintf("%s: %s", binary->image.name, denial->message);
+	}
 	if (!failure)
 		return verdict;
 	OP_AUTO_FREE char *other = verdict.warning;

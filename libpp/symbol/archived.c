@@ -1,15 +1,13 @@
 /* The files that an archive needs, and where the finder will look for each under its root. */
-#include <dwarf.h>
-
 #include "libop/base/file.h"
 #include "libpp/symbol/private.h"
-#include "libpp/symbol/source.h"
 
 /* Takes over `archived_path`, and returns the binary's own copy of it. */
-static const char *add_file(struct pp_binary *binary, const char *path, char *archived_path)
+static const char *add_file(struct pp_binary *binary, const char *path, const struct stat *status,
+			    char *archived_path)
 {
 	struct pp_archived_file file = { op_intern(&binary->strings, path),
-					 op_intern(&binary->strings, archived_path) };
+					 op_intern(&binary->strings, archived_path), *status };
 
 	free(archived_path);
 	op_vec_push(&binary->files, file);
@@ -40,28 +38,23 @@ static char *debug_place(const struct pp_binary *binary)
 }
 
 /* libdw looks for these beside the file that names them, and then where they were built. */
-static void add_split_units(struct pp_binary *binary, Dwarf *dwarf, const char *archived_path)
+static void add_split_units(struct pp_binary *binary, const struct pp_debug *debug,
+			    const char *archived_path)
 {
-	Dwarf_Attribute attribute;
 	Dwarf_Die root;
 
 	for (Dwarf_CU *unit = NULL;
-	     !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL);) {
+	     !dwarf_get_units(debug->dwarf, unit, &unit, NULL, NULL, &root, NULL);) {
 		const char *name = root.addr ? pp_split_unit_name(&root) : NULL;
 
 		if (!name || name[0] == '/' || strstr(name, "../"))
 			continue;
-		const char *folder =
-			dwarf_formstring(dwarf_attr(&root, DW_AT_comp_dir, &attribute));
-		OP_AUTO_FREE char *near = beside(binary->finder.dwarf->path, "", name);
-		OP_AUTO_FREE char *built = op_asprintf("%s/%s", folder ? folder : ".", name);
-		const char *path = access(near, R_OK) ? built : near;
-		Dwarf_Die split = { 0 };
+		struct pp_split_unit split = pp_debug_split_unit(debug, &root);
 
-		/* Only once libdw has matched its id: the name alone could be that of any file. */
-		dwarf_cu_info(unit, NULL, NULL, NULL, &split, NULL, NULL, NULL);
-		if (split.addr)
-			add_file(binary, path, beside(archived_path, "", name));
+		if (split.root.addr)
+			add_file(binary, split.path, &split.status,
+				 split.is_package ? op_asprintf("%s.dwp", archived_path) :
+						    beside(archived_path, "", name));
 	}
 }
 
@@ -77,15 +70,17 @@ const struct pp_archived_file_vec *pp_binary_files(struct pp_binary *binary)
 	const struct pp_file *separate = finder->dwarf ? finder->dwarf : finder->symbols;
 
 	if (finder->code)
-		archived_path = add_file(binary, finder->code->path, code_place(&binary->image));
+		archived_path = add_file(binary, finder->code->path, &finder->code->status,
+					 code_place(&binary->image));
 	if (separate && separate != finder->code)
-		archived_path = add_file(binary, separate->path, debug_place(binary));
+		archived_path =
+			add_file(binary, separate->path, &separate->status, debug_place(binary));
 	if (!debug || !archived_path)
 		return &binary->files;
 	if (debug->shared_file)
-		add_file(binary, debug->shared_file->path,
+		add_file(binary, debug->shared_file->path, &debug->shared_file->status,
 			 beside(archived_path, separate == finder->code ? ".debug/" : "",
 				op_basename(debug->shared_name)));
-	add_split_units(binary, debug->dwarf, archived_path);
+	add_split_units(binary, debug, archived_path);
 	return &binary->files;
 }

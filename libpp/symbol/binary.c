@@ -1,8 +1,10 @@
 #include <errno.h>
 
 #include "libop/base/file.h"
+#include "libop/base/text.h"
 #include "libop/elf/identity.h"
 #include "libpp/symbol/advice.h"
+#include "libpp/symbol/named.h"
 #include "libpp/symbol/private.h"
 
 struct pp_binary *pp_binary_create(const struct op_pack *pack, uint32_t image,
@@ -42,6 +44,10 @@ struct op_error *pp_binary_open(const char *path, const struct pp_search *search
 		.search = search ? search : &binary->no_search,
 	};
 	op_intern(&binary->finder.tried, path);
+	file->owners = pp_file_owners(binary->finder.search, &image->id, path, file->elf.fd);
+	/* It has a name, but not here: anybody can make a container's files root's. */
+	if (op_starts_with(path, "/proc/") && file->status.st_nlink)
+		file->owners = (struct op_owners){ 0 };
 	pp_finder_adopt(&binary->finder, op_steal(file));
 	*ret = op_steal(binary);
 	return NULL;
@@ -277,6 +283,32 @@ Dwarf *pp_binary_dwarf(struct pp_binary *binary)
 	const struct pp_debug *debug = pp_binary_debug(binary, PP_DEBUG_ALL);
 
 	return debug ? debug->dwarf : NULL;
+}
+
+bool pp_binary_split_unit(struct pp_binary *binary, Dwarf_Die *unit, Dwarf_Die *ret)
+{
+	*ret = pp_debug_split_unit(binary->debug, unit).root;
+	return ret->addr;
+}
+
+struct op_owners pp_binary_owners(struct pp_binary *binary)
+{
+	struct op_owners owners = pp_finder_owners(&binary->finder);
+
+	if (binary->debug && binary->debug->shared_file)
+		op_owners_join(&owners, &binary->debug->shared_file->owners);
+	return owners;
+}
+
+struct op_error *pp_binary_denial(const struct pp_binary *binary)
+{
+	const struct op_error *denial = binary->finder.denial;
+
+	return denial ? op_error_new(
+				denial->code,
+				"%s; let that user read it, or give its folder with --image-path",
+				denial->message) :
+			NULL;
 }
 
 bool pp_binary_vma(struct pp_binary *binary, uint64_t offset, uint64_t *ret_vma)

@@ -38,6 +38,13 @@ const char *pp_binary_debug_path(struct pp_binary *binary);
 /* Unpacked, joined to its dwz file and, for a module, relocated; or NULL. */
 Dwarf *pp_binary_dwarf(struct pp_binary *binary);
 
+/* The rest of a skeleton unit of that, if it is found and may be read. Never ask libdw for it. */
+bool pp_binary_split_unit(struct pp_binary *binary, Dwarf_Die *unit, Dwarf_Die *ret);
+/* Who had a say in the paths that the debug data names: see named.h. */
+struct op_owners pp_binary_owners(struct pp_binary *binary);
+/* Why a debug file that the binary names was not read, with the way out; or NULL. */
+OP_MUST_CHECK struct op_error *pp_binary_denial(const struct pp_binary *binary);
+
 /* An offset of the image as an address in those files, KASLR undone. False if it has none. */
 bool pp_binary_address(struct pp_binary *binary, uint64_t offset, uint64_t *ret_elf_vaddr);
 
@@ -63,6 +70,7 @@ const struct pp_symbol_vec *pp_binary_symbols(struct pp_binary *binary);
 struct pp_archived_file {
 	const char *path;
 	const char *archived_path; /* absolute: where, under a root, it will be found again */
+	struct stat status; /* of the file that was checked: the path may since lead to another */
 };
 
 struct pp_archived_file_vec OP_VEC_BODY(struct pp_archived_file);

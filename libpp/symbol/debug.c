@@ -145,7 +145,8 @@ static void consider_shared(struct pp_debug *debug, char *path, const struct op_
 
 	if (!owned || debug->shared_file)
 		return;
-	OP_AUTO(op_error) *error = pp_file_open(owned, &file);
+	OP_AUTO(op_error) *error = pp_finder_open(
+		debug->finder, owned, debug->is_fetched ? PP_PATH_FETCHED : PP_PATH_NAMED, &file);
 
 	if (error)
 		return;
@@ -195,7 +196,8 @@ static void seek_shared(struct pp_debug *debug, struct pp_finder *finder, const 
 				op_asprintf("%s/%s", *folder, op_basename(debug->shared_name)), id);
 		consider_shared(debug, op_build_id_path(*folder, id, ".debug"), id);
 	}
-	if (!debug->shared_file)
+	debug->is_fetched = !debug->shared_file;
+	if (debug->is_fetched)
 		consider_shared(
 			debug,
 			pp_debuginfod_fetch(id, PP_DEBUGINFOD_DEBUG, &finder->remote_failure), id);
@@ -239,7 +241,10 @@ struct pp_debug *pp_debug_create(struct pp_finder *finder, enum pp_debug_scope s
 	struct op_id shared_id;
 
 	elf_version(EV_CURRENT);
-	if (finder->dwarf->elf.type == ET_REL)
+	debug->finder = finder;
+	/* libdwfl follows links by itself, so a profiled program's file is never left to it. */
+	if (finder->dwarf->elf.type == ET_REL &&
+	    (finder->image->kind == OP_IMAGE_MODULE || !finder->pack))
 		open_module(debug, finder->dwarf);
 	else
 		debug->dwarf = open_dwarf(debug, finder->dwarf, scope, &debug->elf);

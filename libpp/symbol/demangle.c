@@ -10,6 +10,7 @@
 #endif
 
 #include "libop/base/text.h"
+#include "libpp/symbol/languages.h"
 
 /* libiberty works on the stack, and by itself refuses any C++ name over 1 KiB. */
 #define MAX_MANGLED_LENGTH 8192
@@ -45,7 +46,22 @@ static bool run_demanglers(const char *name, int flags, struct op_buf *ret)
 
 bool pp_is_mangled(const char *raw_name)
 {
-	return raw_name[0] == '_' && (raw_name[1] == 'Z' || raw_name[1] == 'R');
+	return (raw_name[0] == '_' && (raw_name[1] == 'Z' || raw_name[1] == 'R')) ||
+	       pp_is_d_name(raw_name) || pp_is_ocaml_name(raw_name);
+}
+
+/* Ends the name before its last parentheses. */
+static void cut_parameters(char *name)
+{
+	unsigned depth = 0;
+
+	for (char *at = strrchr(name, ')'); at && at > name; at--) {
+		depth += (unsigned)((*at == ')') - (*at == '('));
+		if (!depth) {
+			*at = '\0';
+			return;
+		}
+	}
 }
 
 static char *demangle(const char *raw_name, int flags)
@@ -57,6 +73,15 @@ static char *demangle(const char *raw_name, int flags)
 		return NULL;
 	OP_AUTO_FREE char *name = op_strndup(raw_name, length);
 
+	if (pp_is_d_name(name) || pp_is_ocaml_name(name)) {
+		OP_AUTO_FREE char *plain =
+			pp_is_d_name(name) ? pp_demangle_d(name) : pp_demangle_ocaml(name);
+
+		/* D's parameters are always written out. */
+		if (plain && !(flags & DMGL_PARAMS) && pp_is_d_name(name))
+			cut_parameters(plain);
+		return plain ? op_asprintf("%s%s", plain, raw_name + length) : NULL;
+	}
 	if (!run_demanglers(name, flags, &text))
 		return NULL;
 	op_buf_puts(&text, raw_name + length);

@@ -13,6 +13,7 @@
 #include "libop/elf/keep.h"
 #include "libop/elf/member.h"
 #include "libpp/symbol/debuginfod.h"
+#include "libpp/symbol/named.h"
 
 #define MAX_WALKED_ENTRIES 500000
 
@@ -32,6 +33,8 @@ static struct op_error *file_from_fd(const char *path, int fd, struct pp_file **
 	OP_AUTO(op_error) *error = op_elf_init(&file->elf, fd);
 
 	file->path = op_strdup(path);
+	if (fstat(fd, &file->status))
+		return op_error_errno("cannot read %s", path);
 	if (error && pp_file_is_elf(file))
 		return op_error_prefix(op_steal(error), "cannot read %s", path);
 	if (!error && !op_elf_load_sections(&file->elf))
@@ -41,13 +44,73 @@ static struct op_error *file_from_fd(const char *path, int fd, struct pp_file **
 	return NULL;
 }
 
-struct op_error *pp_file_open(const char *path, struct pp_file **ret)
+static struct op_error *file_from_open(const char *path, int fd, struct pp_file **ret)
 {
-	int fd = op_file_open_regular(AT_FDCWD, path);
-
+	if (fd < 0 && errno == OP_EREFUSED)
+		return op_owners_refusal(&OP_TRUSTED, path);
 	if (fd < 0 && errno == EINVAL)
 		return op_error_new(EINVAL, "%s is not a regular file", path);
 	return fd < 0 ? op_error_errno("cannot open %s", path) : file_from_fd(path, fd, ret);
+}
+
+struct op_error *pp_file_open(const char *path, struct pp_file **ret)
+{
+	return file_from_open(path, op_file_open_regular(AT_FDCWD, path), ret);
+}
+
+struct op_owners pp_finder_owners(const struct pp_finder *finder)
+{
+	struct op_owners owners = OP_TRUSTED;
+
+	if (finder->code)
+		op_owners_join(&owners, &finder->code->owners);
+	if (finder->dwarf)
+		op_owners_join(&owners, &finder->dwarf->owners);
+	if (finder->code || finder->dwarf || op_image_is_kernel(finder->image))
+		return owners;
+	return (struct op_owners){ 0 };
+}
+
+/* With the binary gone, whoever could have put it there stands for its owner, in that folder. */
+static struct op_owners owners_for(const struct pp_finder *finder, const char *path)
+{
+	const char *name = finder->image->name;
+	OP_AUTO_FREE char *folder = op_strndup(name, (size_t)(op_basename(name) - name));
+	struct op_owners owners = OP_TRUSTED;
+	struct stat status;
+
+	if (finder->code || finder->dwarf || !op_starts_with(path, folder) || stat(folder, &status))
+		return pp_finder_owners(finder);
+	op_owners_add_writers(&owners, &status);
+	return owners;
+}
+
+int pp_finder_open_named(struct pp_finder *finder, const char *path)
+{
+	struct op_owners owners = owners_for(finder, path);
+	int fd = pp_open_named(finder->search, NULL, &owners, path);
+
+	if (fd < 0 && errno == OP_EREFUSED && !finder->denial) {
+		finder->denial = op_owners_refusal(&owners, path);
+		errno = OP_EREFUSED;
+	}
+	return fd;
+}
+
+struct op_error *pp_finder_open(struct pp_finder *finder, const char *path,
+				enum pp_path_origin origin, struct pp_file **ret)
+{
+	int fd = origin == PP_PATH_NAMED ? pp_finder_open_named(finder, path) :
+		 origin == PP_PATH_SAMPLED ?
+					   pp_open_named(finder->search, NULL, &OP_TRUSTED, path) :
+					   op_file_open_regular(AT_FDCWD, path);
+
+	OP_TRY(file_from_open(path, fd, ret));
+	/* The cache is ours, which says nothing of who built what is in it. */
+	(*ret)->owners = origin == PP_PATH_FETCHED ?
+				 pp_finder_owners(finder) :
+				 pp_file_owners(finder->search, &finder->image->id, path, fd);
+	return NULL;
 }
 
 void pp_file_destroy(struct pp_file *file)
@@ -74,6 +137,8 @@ void pp_finder_deinit(struct pp_finder *finder)
 		pp_file_destroy(*file);
 	op_vec_deinit(&finder->files);
 	op_interner_deinit(&finder->tried);
+	op_interner_deinit(&finder->paths);
+	op_error_destroy(finder->denial);
 	op_error_destroy(finder->refusal);
 }
 
@@ -164,7 +229,8 @@ static bool has_all(const struct pp_finder *finder)
 }
 
 /* Takes over `path`, which may be NULL. */
-static void consider(struct pp_finder *finder, char *path, enum role role)
+static void consider_from(struct pp_finder *finder, char *path, enum role role,
+			  enum pp_path_origin origin)
 {
 	OP_AUTO_FREE char *owned = path;
 	uint32_t tried = finder->tried.entries.count;
@@ -172,15 +238,22 @@ static void consider(struct pp_finder *finder, char *path, enum role role)
 
 	if (!owned || has_all(finder) || op_intern_id(&finder->tried, owned, strlen(owned)) < tried)
 		return;
-	OP_AUTO(op_error) *error = pp_file_open(owned, &file);
+	OP_AUTO(op_error) *error = pp_finder_open(finder, owned, origin, &file);
 
 	if (!error)
 		error = check_file(finder, file, role);
 	if (!error)
 		pp_finder_adopt(finder, op_steal(file));
 	else if (!finder->refusal && role != ROLE_GUESS && error->code != ENOENT &&
-		 error->code != ENOTDIR)
+		 error->code != ENOTDIR && (error->code != OP_EREFUSED || origin != PP_PATH_NAMED))
 		finder->refusal = op_steal(error);
+}
+
+static void consider(struct pp_finder *finder, char *path, enum role role)
+{
+	enum pp_path_origin origin = role == ROLE_DEBUG ? PP_PATH_NAMED : PP_PATH_SAMPLED;
+
+	consider_from(finder, path, role, role == ROLE_KEPT ? PP_PATH_KEPT : origin);
 }
 
 static void consider_under_roots(struct pp_finder *finder, const char *path, enum role role)
@@ -485,13 +558,14 @@ void pp_finder_seek(struct pp_finder *finder, enum pp_want want)
 		seek_debug(finder);
 	if (!satisfied(finder, want) && want != PP_WANT_CODE &&
 	    begin_stage(finder, STAGE_REMOTE_DEBUG))
-		consider(
+		consider_from(
 			finder,
 			pp_debuginfod_fetch(build_id, PP_DEBUGINFOD_DEBUG, &finder->remote_failure),
-			ROLE_DEBUG);
+			ROLE_DEBUG, PP_PATH_FETCHED);
 	if (!satisfied(finder, want) && want != PP_WANT_DWARF && !finder->code &&
 	    begin_stage(finder, STAGE_REMOTE_CODE))
-		consider(finder,
-			 pp_debuginfod_fetch(build_id, PP_DEBUGINFOD_CODE, &finder->remote_failure),
-			 ROLE_IMAGE);
+		consider_from(
+			finder,
+			pp_debuginfod_fetch(build_id, PP_DEBUGINFOD_CODE, &finder->remote_failure),
+			ROLE_IMAGE, PP_PATH_FETCHED);
 }

@@ -11,6 +11,8 @@
 struct pp_file {
 	char *path;
 	struct op_elf elf; /* owns its descriptor; only `fd` is set if the file is not ELF */
+	struct stat status;
+	struct op_owners owners; /* who had a say in the paths that it names */
 	uint64_t richness;
 	bool damaged; /* its sections cannot be read */
 };
@@ -24,11 +26,12 @@ struct pp_finder {
 	const struct pp_file *code, *symbols, *dwarf;
 	/* Why the first candidate that was there was refused: ESTALE if it is another build. */
 	struct op_error *refusal;
+	struct op_error *denial; /* of the first that the image's owner could not read */
 	int remote_failure; /* why debuginfod gave no answer: an errno value, or 0 */
 
 	OP_VEC(struct pp_file *) files;
 	struct op_debuglink link;
-	struct op_interner tried;
+	struct op_interner tried, paths;
 	unsigned stages_done;
 };
 
@@ -42,6 +45,21 @@ void pp_finder_seek(struct pp_finder *finder, enum pp_want want);
 void pp_finder_seek_local(struct pp_finder *finder);
 /* Takes a file that is known to be right. */
 void pp_finder_adopt(struct pp_finder *finder, struct pp_file *file);
+/* Who had a say in the paths that the files found so far name. */
+struct op_owners pp_finder_owners(const struct pp_finder *finder);
+/* Opens such a path if they could, and else notes the denial. Returns -1 with errno set. */
+int pp_finder_open_named(struct pp_finder *finder, const char *path);
+
+enum pp_path_origin {
+	PP_PATH_SAMPLED, /* where the image ran, or the user says that it is */
+	PP_PATH_NAMED, /* by the image */
+	PP_PATH_KEPT,
+	PP_PATH_FETCHED, /* by debuginfod */
+};
+
+/* pp_file_open() with the care that the path calls for, and with the file's owners. */
+OP_MUST_CHECK struct op_error *pp_finder_open(struct pp_finder *finder, const char *path,
+					      enum pp_path_origin origin, struct pp_file **ret);
 /* The vmlinux that the user named, or NULL. */
 const char *pp_finder_vmlinux(const struct pp_finder *finder);
 

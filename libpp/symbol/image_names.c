@@ -5,6 +5,7 @@
 #include "libop/base/file.h"
 #include "libop/base/sort.h"
 #include "libpp/symbol/demangle.h"
+#include "libpp/symbol/named.h"
 #include "libpp/symbol/namesakes.h"
 #include "libpp/symbol/private.h"
 #include "libpp/symbol/source.h"
@@ -311,6 +312,8 @@ static void read_source(struct naming *naming)
 			want_source(naming, function->offset);
 	pp_addresses_sort(&naming->source_addresses);
 	pp_source_init(&naming->source, debug, &naming->source_addresses, &names->strings);
+	op_for_each (witness, &naming->source.witnesses)
+		op_vec_push(&naming->job->witnesses, *witness);
 	op_for_each (function, &names->functions)
 		if (has_bounds(function) && !function->file)
 			place_function(naming, function);
@@ -480,6 +483,10 @@ void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,
 	if (options->lines) {
 		read_source(&naming);
 		add_frames(&naming);
+		job->owners =
+			naming.binary->image.kind == OP_IMAGE_ANON ?
+				pp_region_owners(&options->search, pack, &naming.binary->image.id) :
+				pp_binary_owners(naming.binary);
 	} else {
 		add_plain_frames(&naming);
 	}

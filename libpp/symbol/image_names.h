@@ -23,6 +23,8 @@ struct pp_image_job {
 	struct pp_names names;
 	OP_VEC(struct pp_folded) folded;
 	struct pp_verdict verdict;
+	struct op_owners owners;
+	struct pp_witness_vec witnesses;
 };
 
 void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,

@@ -44,7 +44,7 @@ static uint64_t read_field(struct header *header, uint64_t form, const char **re
 	case DW_FORM_data8:
 		return op_elf_uint(header->byte_order, cursor, 8);
 	case DW_FORM_data16:
-		op_cursor_bytes(cursor, 16);
+		*ret_text = op_cursor_bytes(cursor, 16);
 		return 0;
 	case DW_FORM_block:
 		op_cursor_bytes(cursor, op_cursor_varint(cursor));
@@ -71,9 +71,13 @@ static void read_described_entries(struct header *header, struct pp_line_file_ve
 		for (unsigned i = 0; i < field_count; i++) {
 			uint64_t content = op_cursor_varint(&format);
 			const char *text = "";
-			uint64_t number = read_field(header, op_cursor_varint(&format), &text);
+			uint64_t form = op_cursor_varint(&format);
+			uint64_t number = read_field(header, form, &text);
 
-			if (content == DW_LNCT_path)
+			if (form == DW_FORM_data16)
+				entry.md5 =
+					content == DW_LNCT_MD5 ? (const uint8_t *)text : entry.md5;
+			else if (content == DW_LNCT_path)
 				entry.name = text;
 			else if (content == DW_LNCT_directory_index)
 				entry.folder = number;

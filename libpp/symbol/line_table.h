@@ -18,6 +18,7 @@ struct pp_line_sections {
 struct pp_line_file {
 	const char *name;
 	uint64_t folder;
+	const uint8_t *md5; /* of its contents, where DWARF 5 has it; or NULL */
 	const char *path; /* once it has been asked for */
 };
 

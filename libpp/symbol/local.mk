@@ -16,12 +16,16 @@ libpp_a_SOURCES += \
 	libpp/symbol/foreign.h \
 	libpp/symbol/image_names.c \
 	libpp/symbol/image_names.h \
+	libpp/symbol/languages.c \
+	libpp/symbol/languages.h \
 	libpp/symbol/line_table.c \
 	libpp/symbol/line_table.h \
 	libpp/symbol/listing.c \
 	libpp/symbol/lookup.c \
 	libpp/symbol/lookup.h \
 	libpp/symbol/module.c \
+	libpp/symbol/named.c \
+	libpp/symbol/named.h \
 	libpp/symbol/names.c \
 	libpp/symbol/names.h \
 	libpp/symbol/namesakes.c \
@@ -29,6 +33,7 @@ libpp_a_SOURCES += \
 	libpp/symbol/private.h \
 	libpp/symbol/source.c \
 	libpp/symbol/source.h \
+	libpp/symbol/split.c \
 	libpp/symbol/tables.c \
 	libpp/symbol/tables.h
 

@@ -83,6 +83,10 @@ static const char *intern(struct pp_names *names, const char *text)
 /* Makes the equal names of all images one pointer. */
 static void intern_job(struct pp_names *names, const struct pp_image_job *job)
 {
+	op_for_each (witness, &job->witnesses) {
+		witness->file = intern(names, witness->file);
+		witness->name = intern(names, witness->name);
+	}
 	op_for_each (function, &job->names.functions) {
 		bool is_raw = function->name == function->raw_name;
 
@@ -95,7 +99,7 @@ static void intern_job(struct pp_names *names, const struct pp_image_job *job)
 		frame->file = intern(names, frame->file);
 }
 
-static void merge_job(struct pp_names *names, const struct pp_image_job *job)
+static void merge_job(struct pp_names *names, struct pp_image_job *job)
 {
 	uint32_t first_function = (uint32_t)names->functions.count;
 	uint32_t first_frame = (uint32_t)names->frames.count;
@@ -113,8 +117,11 @@ static void merge_job(struct pp_names *names, const struct pp_image_job *job)
 		place.first_frame += first_frame;
 		names->places.items[job->locations.items[i]] = place;
 	}
-	op_vec_push(&names->images,
-		    { .state = job->verdict.state, .advice = intern(names, job->verdict.advice) });
+	op_vec_push(&names->images, { .state = job->verdict.state,
+				      .advice = intern(names, job->verdict.advice),
+				      .owners = job->owners,
+				      .witnesses = job->witnesses });
+	job->witnesses = (struct pp_witness_vec){ 0 };
 }
 
 /* The pack's indexes know only the rows that it had, which are all that a sum can meet. */
@@ -194,6 +201,8 @@ static void names_deinit(struct pp_names *names)
 	op_vec_deinit(&names->functions);
 	op_vec_deinit(&names->frames);
 	op_vec_deinit(&names->places);
+	op_for_each (status, &names->images)
+		op_vec_deinit(&status->witnesses);
 	op_vec_deinit(&names->images);
 	op_interner_deinit(&names->strings);
 }

@@ -5,7 +5,7 @@
 #ifndef PP_SYMBOL_NAMES_H
 #define PP_SYMBOL_NAMES_H
 
-#include "libop/base/error.h"
+#include "libop/base/owners.h"
 #include "libop/base/progress.h"
 #include "libop/store/backlog.h"
 
@@ -77,9 +77,27 @@ enum pp_image_state {
 	PP_IMAGE_NAMELESS, /* nothing could name it: anonymous, unknown or unidentified code */
 };
 
+#define PP_MD5_SIZE 16
+
+/* Something that the debug data says of a source file, and that another version may contradict. */
+struct pp_witness {
+	const char *file;
+	uint64_t base_hash; /* op_hash64() of its last part */
+	const char
+		*name; /* of a function that is declared at `line`; NULL if `md5` is the file's */
+	uint32_t line;
+	uint8_t md5[PP_MD5_SIZE];
+	uint32_t zero;
+};
+
+struct pp_witness_vec OP_VEC_BODY(struct pp_witness);
+
 struct pp_image_status {
 	enum pp_image_state state;
 	const char *advice; /* why names or lines are lacking and how to get them; or NULL */
+	/* With lines. */
+	struct op_owners owners; /* who had a say in the names of its source files */
+	struct pp_witness_vec witnesses;
 };
 
 struct pp_names {

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "libop/base/file.h"
+#include "libop/base/hash.h"
 #include "libop/base/sort.h"
 #include "libpp/symbol/line_table.h"
 #include "libpp/symbol/lookup.h"
@@ -129,6 +131,44 @@ static Dwarf_Attribute *inherited(const struct walk *walk, Dwarf_Die die, unsign
 	return NULL;
 }
 
+static void add_witness(struct walk *walk, struct pp_witness witness)
+{
+	const char *base = op_basename(witness.file);
+
+	witness.base_hash = op_hash64(base, strlen(base));
+	op_set_id(&walk->source->witnesses, witness);
+}
+
+static const char *path_of(struct walk *walk, struct pp_line_table *table, uint64_t file)
+{
+	static const uint8_t unknown[PP_MD5_SIZE];
+	bool is_new = file < table->files.count && !table->files.items[file].path;
+	struct pp_witness witness = { .file = pp_line_table_path(table, file, walk->strings) };
+	const uint8_t *md5 = is_new && witness.file ? table->files.items[file].md5 : NULL;
+
+	if (md5 && memcmp(md5, unknown, PP_MD5_SIZE) != 0) {
+		memcpy(witness.md5, md5, PP_MD5_SIZE);
+		add_witness(walk, witness);
+	}
+	return witness.file;
+}
+
+/* Without a template's arguments. An operator's name may be spelt in several ways, and is left out.
+ */
+static void add_declaration(struct walk *walk, Dwarf_Die *die, struct pp_position declared)
+{
+	Dwarf_Attribute attribute;
+	const char *name = dwarf_formstring(inherited(walk, *die, DW_AT_name, &attribute));
+	size_t length = name ? strcspn(name, "<") : 0;
+
+	if (length && declared.file && declared.line && strncmp(name, "operator", 8) != 0 &&
+	    !inherited(walk, *die, DW_AT_artificial, &attribute))
+		add_witness(walk, (struct pp_witness){
+					  .file = declared.file,
+					  .name = op_intern_bytes(walk->strings, name, length),
+					  .line = declared.line });
+}
+
 static struct pp_position position_of(struct walk *walk, Dwarf_Die *die, unsigned file_name,
 				      unsigned line_name)
 {
@@ -137,9 +177,8 @@ static struct pp_position position_of(struct walk *walk, Dwarf_Die *die, unsigne
 
 	position.line = (uint32_t)number_in(inherited(walk, *die, line_name, &attribute), 0);
 	if (inherited(walk, *die, file_name, &attribute))
-		position.file =
-			pp_line_table_path(lines_of(walk, attribute.cu),
-					   number_in(&attribute, UINT64_MAX), walk->strings);
+		position.file = path_of(walk, lines_of(walk, attribute.cu),
+					number_in(&attribute, UINT64_MAX));
 	return position;
 }
 
@@ -162,6 +201,7 @@ static uint32_t add_scope(struct walk *walk, Dwarf_Die *die, uint32_t parent)
 	};
 	Dwarf_Attribute attribute;
 
+	add_declaration(walk, die, scope.declared);
 	if (parent != OP_NONE) {
 		scope.raw_name = raw_name_of(walk, die);
 		scope.called = position_of(walk, die, DW_AT_call_file, DW_AT_call_line);
@@ -218,18 +258,13 @@ static void walk_children(struct walk *walk, Dwarf_Die *die, uint32_t scope, uns
 	} while ((scope != OP_NONE || walk->unplaced) && !dwarf_siblingof(&child, &child));
 }
 
-const char *pp_split_unit_name(Dwarf_Die *unit)
-{
-	return own_string(unit, DW_AT_dwo_name) ?: own_string(unit, DW_AT_GNU_dwo_name);
-}
-
 static void find_scopes(struct walk *walk, Dwarf_Die *unit)
 {
 	const char *split_name = pp_split_unit_name(unit);
 	Dwarf_Die split = { 0 };
 
 	if (split_name) {
-		dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+		split = pp_debug_split_unit(walk->debug, unit).root;
 		if (split.addr)
 			unit = &split;
 		else if (!walk->source->missing_unit)
@@ -253,8 +288,7 @@ static void find_lines(struct walk *walk)
 		if (rows[i].found)
 			walk->source->sites.items[walk->own_sites.items[i]].position =
 				(struct pp_position){
-					pp_line_table_path(walk->lines, rows[i].file,
-							   walk->strings),
+					path_of(walk, walk->lines, rows[i].file),
 					rows[i].line,
 					rows[i].discriminator,
 				};
@@ -320,4 +354,5 @@ void pp_source_deinit(struct pp_source *source)
 {
 	op_vec_deinit(&source->sites);
 	op_vec_deinit(&source->scopes);
+	op_table_deinit(&source->witnesses);
 }

@@ -29,6 +29,7 @@ struct pp_source_site {
 struct pp_source {
 	OP_VEC(struct pp_source_site) sites; /* by address */
 	OP_VEC(struct pp_scope) scopes;
+	OP_TABLE(struct pp_witness) witnesses;
 	const char *missing_unit; /* a split DWARF file that was needed and not found */
 };
 
@@ -36,9 +37,6 @@ struct pp_source {
 void pp_source_init(struct pp_source *source, const struct pp_debug *debug,
 		    const struct op_u64_vec *addresses, struct op_interner *strings);
 void pp_source_deinit(struct pp_source *source);
-
-/* The name of the file that holds the rest of a skeleton unit; NULL for any other unit. */
-const char *pp_split_unit_name(Dwarf_Die *unit);
 
 /* Empty for NULL. */
 struct pp_line_sections pp_line_sections_of(Dwarf *dwarf);

@@ -115,7 +115,7 @@ TEST(any_damage_to_a_table_is_noticed)
 		assert_error(op_symtab_parse(table.bytes.items, table.bytes.count, &parsed), "");
 		table.bytes.items[i] ^= 0x10;
 	}
-	table.bytes.items[8] = 2;
+	table.bytes.items[8] = 3;
 	assert_error(op_symtab_parse(table.bytes.items, table.bytes.count, &parsed),
 		     "newer oplens");
 }
@@ -203,6 +203,8 @@ static void assert_demangles(const char *raw_name, enum pp_demangle style, const
 	assert_string_equal(name, expected);
 }
 
+#define TEN_TIMES(text) text text text text text text text text text text
+
 TEST(names_are_demangled)
 {
 	static const char order[] = "_ZN3geo5orderERSt6vectorIiSaIiEEi";
@@ -214,6 +216,19 @@ TEST(names_are_demangled)
 	assert_demangles("_Z1fB5cxx11RSt3mapINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEi"
 			 "St4lessIS5_ESaISt4pairIKS5_iEEERSo",
 			 PP_DEMANGLE_SMART, "f(map<string, int>&, ostream&)");
+	assert_demangles("_D6shapes4work4Grid4fillMFiZv", PP_DEMANGLE_NORMAL,
+			 "shapes.work.Grid.fill(int)");
+	assert_demangles("_D1a1fFZv.part.0", PP_DEMANGLE_NORMAL, "a.f() [clone .part.0]");
+	assert_demangles("_Dmain", PP_DEMANGLE_NORMAL, "D main");
+	assert_demangles("_DYNAMIC", PP_DEMANGLE_NORMAL, "_DYNAMIC");
+	/* libiberty would parse each of these functions twice for each before it. */
+	assert_demangles("_D1a1fF" TEN_TIMES("S1aFS1aFS1aFS1aFS1aF"), PP_DEMANGLE_NORMAL,
+			 "a.f(...)");
+	assert_demangles("camlStdlib__List__map_233", PP_DEMANGLE_NORMAL, "Stdlib.List.map_233");
+	assert_demangles("camlStdlib__List.map_233", PP_DEMANGLE_NORMAL, "Stdlib.List.map_233");
+	assert_demangles("camlWork__$2b$2b$2b_81", PP_DEMANGLE_NORMAL, "Work.+++_81");
+	assert_demangles("camlWork$churn_87", PP_DEMANGLE_NORMAL, "Work.churn_87");
+	assert_demangles("caml_alloc__small", PP_DEMANGLE_NORMAL, "caml_alloc__small");
 	assert_demangles("_ZN5mystd1fEv", PP_DEMANGLE_SMART, "mystd::f()");
 	assert_demangles("_Znwm@plt", PP_DEMANGLE_NORMAL, "operator new(unsigned long)@plt");
 	assert_demangles("_Z1fv.cold", PP_DEMANGLE_NORMAL, "f() [clone .cold]");
