@@ -102,6 +102,14 @@ static bool read_memory(void *context, uint64_t runtime_addr, void *ret, size_t 
 	       host->read_memory(host->context, live_tid(placer), runtime_addr, ret, size);
 }
 
+static bool confirm_caller(struct opd_placer *placer, uint64_t runtime_addr, uint64_t time_ns)
+{
+	struct opd_mapping *mapping = opd_maps_find(placer->process->maps, runtime_addr);
+
+	return mapping && opd_tracker_confirm_caller(placer->tracker, placer->process, mapping,
+						     runtime_addr, time_ns);
+}
+
 static bool add_user_frame(struct opd_placer *placer, uint64_t runtime_addr)
 {
 	const struct opd_mapping *mapping = find_mapping(placer, runtime_addr);
@@ -201,9 +209,13 @@ static enum op_counter add_callers_from(struct opd_placer *placer, const struct 
 
 	enum op_counter end = walk_user_stack(placer, record);
 
-	for (size_t i = !in_kernel; i < placer->user_stack.count; i++)
-		if (!add_user_frame(placer, placer->user_stack.items[i].runtime_addr))
+	for (size_t i = !in_kernel; i < placer->user_stack.count; i++) {
+		uint64_t runtime_addr = placer->user_stack.items[i].runtime_addr;
+
+		if (!confirm_caller(placer, runtime_addr, record->time_ns) ||
+		    !add_user_frame(placer, runtime_addr))
 			return OP_STACK_NO_MAPPING;
+	}
 	return end;
 }
 

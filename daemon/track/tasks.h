@@ -60,6 +60,7 @@ struct opd_process {
 	uint64_t whole_since_ns; /* no record of its mappings is known to be missing since */
 	bool has_unseen_mappings; /* it began before its records did */
 	bool may_have_moved_code; /* it made anonymous code, which mremap moves without a record */
+	bool has_stale_caller; /* a stack passed through a mapping that is no longer there */
 	uint64_t next_reading_ns, next_check_ns;
 	uint64_t unreadable_round; /* the last in which the host could tell nothing of it */
 	struct opd_reading *reading; /* of the host, waiting for the records to reach its time */

@@ -152,7 +152,7 @@ static void begin_reading(struct opd_tracker *tracker, struct opd_process *proce
 
 	process->next_reading_ns = reading->ended_ns + READING_BACKOFF * cost_ns;
 	process->next_check_ns = reading->ended_ns + CHECK_BACKOFF * cost_ns;
-	process->may_have_moved_code = false;
+	process->may_have_moved_code = process->has_stale_caller = false;
 	if (!found) {
 		reading_destroy(reading);
 		return;
@@ -482,7 +482,7 @@ static bool wants_reading(const struct opd_tracker *tracker, const struct opd_th
 
 	if (time_ns < process->next_reading_ns || thread->exited)
 		return false;
-	return is_unmapped || process->has_unseen_mappings ||
+	return is_unmapped || process->has_unseen_mappings || process->has_stale_caller ||
 	       opd_tracker_doubts(tracker, process) ||
 	       (process->may_have_moved_code && time_ns >= process->next_check_ns);
 }
@@ -505,20 +505,28 @@ static bool needs_check(struct opd_tracker *tracker, const struct opd_process *p
 	       count;
 }
 
+static enum opd_mapping_state check(const struct opd_tracker *tracker,
+				    const struct opd_process *process,
+				    const struct opd_mapping *mapping)
+{
+	struct opd_mmap file = opd_mapping_describe(mapping);
+
+	return tracker->host->check_mapping(tracker->host->context,
+					    opd_process_live_tid(&tracker->tasks, process), &file);
+}
+
 /* Has the process read if the mapping is no longer there. Returns NULL if it had to be given up. */
 static struct opd_mapping *confirm(struct opd_tracker *tracker, struct opd_process *process,
 				   struct opd_mapping *mapping)
 {
 	const struct opd_host *host = tracker->host;
-	struct opd_mmap file = opd_mapping_describe(mapping);
-	enum opd_mapping_state state = host->check_mapping(
-		host->context, opd_process_live_tid(&tracker->tasks, process), &file);
+	enum opd_mapping_state state = check(tracker, process, mapping);
 
 	if (state == OPD_MAPPING_THERE)
 		return mapping;
 	if (state == OPD_MAPPING_CHANGED) {
 		if (process->next_reading_ns > host->now_ns(host->context) + READING_ADVANCE_NS) {
-			opd_maps_remove(&process->maps, file.start, file.end);
+			opd_maps_remove(&process->maps, mapping->start, mapping->end);
 			return NULL;
 		}
 		begin_reading(tracker, process);
@@ -526,6 +534,22 @@ static struct opd_mapping *confirm(struct opd_tracker *tracker, struct opd_proce
 	if (!process->reading)
 		process->unreadable_round = tracker->round;
 	return mapping;
+}
+
+/* The process may be ending as its samples are placed, so the reading is left to its next one. */
+bool opd_tracker_confirm_caller(struct opd_tracker *tracker, struct opd_process *process,
+				struct opd_mapping *mapping, uint64_t runtime_addr,
+				uint64_t time_ns)
+{
+	if (needs_check(tracker, process, mapping, time_ns))
+		process->has_stale_caller |=
+			check(tracker, process, mapping) == OPD_MAPPING_CHANGED;
+	if (!process->reading || mapping->image->known.kind != OP_IMAGE_FILE)
+		return true;
+
+	const struct opd_mapping *read = opd_maps_find(process->reading->maps, runtime_addr);
+
+	return !read || read->image->known.kind != OP_IMAGE_ANON;
 }
 
 static bool must_wait(const struct opd_tracker *tracker, const struct opd_process *process,

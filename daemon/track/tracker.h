@@ -60,6 +60,14 @@ void opd_tracker_mmap(struct opd_tracker *tracker, const struct opd_record *reco
 void opd_tracker_sample(struct opd_tracker *tracker, const struct opd_record *record,
 			uint64_t user_addr);
 
+/*
+ * For the mapping of a caller, in a sample that is being placed and can no longer wait: false if
+ * generated code is known to have taken its place by now.
+ */
+bool opd_tracker_confirm_caller(struct opd_tracker *tracker, struct opd_process *process,
+				struct opd_mapping *mapping, uint64_t runtime_addr,
+				uint64_t time_ns);
+
 /* Reads one process from the host, or with -1 all. */
 void opd_tracker_scan(struct opd_tracker *tracker, int32_t pid);
 

@@ -126,6 +126,14 @@ two_programs() {
 	done
 }
 
+@test "nor has it as a caller" {
+	workload housed housed
+	library old.so
+	record -g ./housed remapped-caller 250 ./old.so
+	opexport --format=folded | awk '{ print } /anon.*;outer;inner/ { moved += $NF } /outer;outer/ { old += $NF }
+		END { exit !(moved > 500 && old <= 0.02 * moved) }'
+}
+
 # short_runs FOLDER: a script that runs twelve programs there, and deletes each after 60 ms.
 short_runs() {
 	echo "for i in 1 2 3 4 5 6 7 8 9 10 11 12; do cp housed $1/p\$i; $1/p\$i plain 60; rm $1/p\$i; done"

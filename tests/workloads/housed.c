@@ -9,6 +9,7 @@
  *later member CONTAINER OFFSET		a library whose entry is outer(), from within another file
  *	remapped LIBRARY [FILE]		its outer() for a while; then, twice as long, a loop that
  *mremap puts in its place, from anonymous memory or from a new file
+ *	remapped-caller LIBRARY		the same, but what is put there calls this program's outer()
  *
  * With -DLIBRARY this is that library.
  */
@@ -107,7 +108,25 @@ static loop_fn load_member(int fd, off_t offset)
 	return (loop_fn)(base + header->e_entry);
 }
 
-static void remap(int64_t span_ns, const char *library_path, const char *file)
+/* Writes a function, with a frame pointer, that calls its second argument with its first. */
+static void call_through(char *place, int64_t span_ns)
+{
+#if defined(__x86_64__)
+	/* push %rbp; mov %rsp, %rbp; call *%rsi; pop %rbp; ret */
+	static const uint8_t code[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3 };
+#else
+	/* stp x29, x30, [sp, #-16]!; mov x29, sp; blr x1; ldp x29, x30, [sp], #16; ret */
+	static const uint32_t code[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0020, 0xa8c17bfd,
+					 0xd65f03c0 };
+#endif
+	memcpy(place, code, sizeof(code));
+	__builtin___clear_cache(place, place + sizeof(code));
+	for (int64_t end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + span_ns;
+	     clock_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns;)
+		((void (*)(uint64_t, loop_fn))place)(2000000, outer);
+}
+
+static void remap(int64_t span_ns, const char *library_path, const char *file, int calls)
 {
 	size_t size = (size_t)getpagesize();
 	int fd = file ? open_or_die(file, O_RDWR | O_CREAT) : -1;
@@ -125,7 +144,10 @@ static void remap(int64_t span_ns, const char *library_path, const char *file)
 	dlclose(library);
 	if (mremap(page, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, code - skew) == MAP_FAILED)
 		err(1, "mremap");
-	burn(write_loop(code), 2 * span_ns);
+	if (calls)
+		call_through(code, 2 * span_ns);
+	else
+		burn(write_loop(code), 2 * span_ns);
 }
 
 static loop_fn find(const char *mode, char **arguments)
@@ -162,8 +184,8 @@ int main(int argc, char **argv)
 		argv[1] = "plain";
 		return fexecve(copy_to_memfd("/proc/self/exe"), argv, environ);
 	}
-	if (!strcmp(argv[1], "remapped"))
-		remap(span_ns, argv[3], argv[4]);
+	if (strstr(argv[1], "remapped"))
+		remap(span_ns, argv[3], argv[4], !strcmp(argv[1], "remapped-caller"));
 	else
 		burn(find(argv[1], argv + 3), span_ns);
 	return 0;
