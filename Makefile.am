@@ -14,7 +14,7 @@ OP_LIBS = libop.a $(POPT_LIBS) $(ELFUTILS_LIBS) $(ZSTD_LIBS) $(ZLIB_LIBS) $(LZMA
 	$(SECCOMP_LIBS) -lm
 OPD_LIBS = libopd.a $(OP_LIBS)
 PP_LIBS = libpp.a $(BFD_LIBS) $(OP_LIBS)
-PROBE_LIBS = libprobe.a libopd.a $(PP_LIBS) $(TRACEFS_LIBS)
+PROBE_LIBS = libprobe.a libopd.a $(BPF_LIBS) $(PP_LIBS) $(TRACEFS_LIBS)
 
 noinst_LIBRARIES = libop.a libopd.a libpp.a libprobe.a
 libop_a_SOURCES =

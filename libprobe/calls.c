@@ -2,8 +2,6 @@
 
 #include "libop/base/hash.h"
 
-enum { STACK_POINTER, RETURN_ADDRESS };
-
 /* On arm64 the bits above these may hold a signature. */
 #define ADDRESS_MASK ((UINT64_C(1) << 39) - 1)
 
@@ -31,27 +29,12 @@ void pr_calls_deinit(struct pr_calls *calls)
 	}
 }
 
-void pr_calls_add_fetches(struct pr_site *site)
-{
-	const struct pr_arch *arch = site->image->arch;
-	struct pr_fetch stack = { .type = { PR_HEX, arch->base->word_size } }, caller = stack;
-
-	pr_arch_push_register(arch, arch->base->sp, &stack);
-	if (arch->entry_frame_size) {
-		pr_arch_push_register(arch, arch->base->sp, &caller);
-		pr_fetch_add(&caller, PR_OP_LOAD, arch->base->word_size);
-	} else {
-		pr_arch_push_register(arch, arch->base->return_column, &caller);
-	}
-	op_vec_push(&site->fetches, stack);
-	op_vec_push(&site->fetches, caller);
-}
-
 bool pr_calls_match(struct pr_calls *calls, const struct pr_site *site, uint32_t channel,
 		    int32_t tid, const struct pr_value *slots)
 {
-	struct key key = { site->image, site->entry, slots[STACK_POINTER].number, channel, tid };
-	uint64_t return_address = slots[RETURN_ADDRESS].number & ADDRESS_MASK;
+	struct key key = { site->image, site->entry, slots[PR_CALL_STACK_POINTER].number, channel,
+			   tid };
+	uint64_t return_address = slots[PR_CALL_RETURN_ADDRESS].number & ADDRESS_MASK;
 	struct pr_call *call;
 
 	HASH_FIND(hh, calls->open, &key, sizeof(key), call);

@@ -10,7 +10,7 @@
 #ifndef PR_CALLS_H
 #define PR_CALLS_H
 
-#include "libprobe/plan.h"
+#include "libprobe/plan/plan.h"
 
 /* Starts zeroed. */
 struct pr_calls {
@@ -19,8 +19,6 @@ struct pr_calls {
 
 void pr_calls_deinit(struct pr_calls *calls);
 
-/* Gives a new site of either end the two values that tell one call from another. */
-void pr_calls_add_fetches(struct pr_site *site);
 /* Takes a record of such a site, with its values, and returns whether it ends a call. */
 bool pr_calls_match(struct pr_calls *calls, const struct pr_site *site, uint32_t channel,
 		    int32_t tid, const struct pr_value *slots);

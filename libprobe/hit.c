@@ -1,6 +1,6 @@
 #include "libprobe/hit.h"
 
-#include "libprobe/programs.h"
+#include "libprobe/arm/programs.h"
 
 void pr_hit_reader_deinit(struct pr_hit_reader *reader)
 {
@@ -183,7 +183,7 @@ static void take_other(void *context, const struct opd_record *record)
 	if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC &&
 	    record->pid == reader->waiting_pid)
 		reader->waiting_pid = 0;
-	pr_spaces_hear(&reader->spaces, record);
+	pr_spaces_take_record(&reader->spaces, record);
 }
 
 struct opd_observer pr_hit_reader_observer(struct pr_hit_reader *reader)

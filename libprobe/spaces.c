@@ -64,7 +64,7 @@ static struct pr_space *whole_space_of(struct pr_spaces *spaces, int32_t pid)
 	return space;
 }
 
-void pr_spaces_hear(struct pr_spaces *spaces, const struct opd_record *record)
+void pr_spaces_take_record(struct pr_spaces *spaces, const struct opd_record *record)
 {
 	bool is_leader = record->pid == record->tid;
 

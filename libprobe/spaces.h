@@ -5,7 +5,7 @@
 #ifndef PR_SPACES_H
 #define PR_SPACES_H
 
-#include "libprobe/plan.h"
+#include "libprobe/plan/plan.h"
 
 struct pr_spaces {
 	struct pr_catalog *catalog;
@@ -14,7 +14,7 @@ struct pr_spaces {
 };
 
 void pr_spaces_deinit(struct pr_spaces *spaces);
-void pr_spaces_hear(struct pr_spaces *spaces, const struct opd_record *record);
+void pr_spaces_take_record(struct pr_spaces *spaces, const struct opd_record *record);
 
 /* Where a site in a file is in a process, or 0. */
 uint64_t pr_spaces_locate(struct pr_spaces *spaces, int32_t pid, const struct pr_site *site);

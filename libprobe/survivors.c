@@ -16,7 +16,7 @@ void pr_survivors_add(struct pr_survivors *survivors, int32_t pid)
 	op_table_row(&survivors->pids, open, { .pid = pid })->open++;
 }
 
-void pr_survivors_hear(struct pr_survivors *survivors, const struct opd_record *record)
+void pr_survivors_take_record(struct pr_survivors *survivors, const struct opd_record *record)
 {
 	if (record->pid <= 0 || record->pid != record->tid)
 		return;

@@ -20,7 +20,7 @@ void pr_survivors_deinit(struct pr_survivors *survivors);
 
 /* One that is older than the records. */
 void pr_survivors_add(struct pr_survivors *survivors, int32_t pid);
-void pr_survivors_hear(struct pr_survivors *survivors, const struct opd_record *record);
+void pr_survivors_take_record(struct pr_survivors *survivors, const struct opd_record *record);
 /* Their names and numbers in words, which the caller frees; NULL if there are none. */
 char *pr_survivors_describe(const struct pr_survivors *survivors);
 

@@ -9,9 +9,10 @@
 #include "daemon/source/attach.h"
 #include "libop/base/clock.h"
 #include "libop/store/command.h"
-#include "libprobe/follower.h"
-#include "libprobe/programs.h"
-#include "libprobe/ptracer.h"
+#include "libprobe/arm/follower.h"
+#include "libprobe/arm/programs.h"
+#include "libprobe/arm/ptracer.h"
+#include "libprobe/plan/planner.h"
 #include "libprobe/survivors.h"
 
 /* A hit is stamped a moment before it can be seen in its ring. */
@@ -148,10 +149,10 @@ static void queue_hits(struct pr_tracer *tracer, struct opd_ring_run run)
 
 static void hear(struct pr_tracer *tracer, const struct opd_record *record)
 {
-	pr_follower_hear(tracer->follower, record);
+	pr_follower_take_record(tracer->follower, record);
 	if (!opd_target_is_tasks(&tracer->options.target))
 		return;
-	pr_survivors_hear(&tracer->survivors, record);
+	pr_survivors_take_record(&tracer->survivors, record);
 	if (tracer->traps && record->type == PERF_RECORD_EXIT && record->pid == record->tid)
 		pr_traps_forget(tracer->traps, record->pid);
 }
@@ -163,7 +164,7 @@ static void tell_follower(struct pr_tracer *tracer, struct opd_ring_run run)
 
 	for (const struct perf_event_header *header; (header = opd_ring_run_next(&run));)
 		if (header->type == PERF_RECORD_LOST)
-			pr_follower_doubt(tracer->follower);
+			pr_follower_note_loss(tracer->follower);
 		else if (opd_record_decode(attr, header, header->size, &record))
 			hear(tracer, &record);
 }
@@ -461,7 +462,7 @@ struct op_error *pr_tracer_finish(struct pr_tracer *tracer)
 {
 	do_round(tracer, false);
 
-	uint64_t latecomers = pr_follower_latecomers(tracer->follower);
+	uint64_t late_count = pr_follower_late_count(tracer->follower);
 
 	pr_follower_destroy(op_steal(tracer->follower));
 	if (tracer->traps)
@@ -475,12 +476,12 @@ struct op_error *pr_tracer_finish(struct pr_tracer *tracer)
 			  " values lay below the stack pointer or far above it, and reading "
 			  "them needs root, or CAP_SYS_ADMIN; on x86-64, -mno-red-zone helps",
 			  tracer->reader.unread);
-	if (latecomers)
+	if (late_count)
 		op_notify(tracer->notifier, OP_WARNING,
 			  "%" PRIu64
 			  " new processes or libraries got their probes only once they were "
 			  "running, so their first hits may be missing",
-			  latecomers);
+			  late_count);
 	pr_plan_report_unmatched(tracer->options.plan);
 
 	uint64_t now_ns = op_clock_ns(CLOCK_MONOTONIC);

@@ -7,6 +7,7 @@ libop_a_SOURCES += \
 	libop/store/backlog.h \
 	libop/store/builder.c \
 	libop/store/builder.h \
+	libop/store/command.h \
 	libop/store/container.c \
 	libop/store/container.h \
 	libop/store/current.c \

@@ -3,7 +3,7 @@
 #define OPTRACE_OPTIONS_H
 
 #include "daemon/source/target.h"
-#include "libprobe/plan.h"
+#include "libprobe/plan/plan.h"
 
 enum optrace_action { OPTRACE_TRACE, OPTRACE_LIST, OPTRACE_LINES, OPTRACE_VARS };
 

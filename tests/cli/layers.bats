@@ -42,6 +42,9 @@ links_none() {
 	includes_only libpp/symbol libop
 	includes_only libpp/query libop libpp/symbol
 	includes_only libprobe libop daemon libpp
+	includes_only libprobe/find libop daemon libpp
+	includes_only libprobe/plan libop libprobe/find
+	includes_only libprobe/arm libop daemon libprobe/plan
 	includes_only opreport libop libpp
 	includes_only opcontrol libop daemon libpp libprobe libopagent
 	run -1 includes_only libpp/query libop

@@ -1,5 +1,5 @@
 /* The text of a probe, and of a filter, which is then run on numbers and on strings. */
-#include "libprobe/filter.h"
+#include "libprobe/find/filter.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,8 +2,8 @@
 #include <sys/mman.h>
 
 #include "libop/base/file.h"
-#include "libprobe/fetch.h"
-#include "libprobe/usdt.h"
+#include "libprobe/find/fetch.h"
+#include "libprobe/find/usdt.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

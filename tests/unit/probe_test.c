@@ -1,8 +1,8 @@
 /* The grammar of probes and filters, USDT operands, and the machine that reads values. */
 #include "daemon/host.h"
-#include "libprobe/filter.h"
-#include "libprobe/library.h"
-#include "libprobe/usdt.h"
+#include "libprobe/find/filter.h"
+#include "libprobe/find/library.h"
+#include "libprobe/find/usdt.h"
 #include "tests/unit/test.h"
 
 TEST(places_are_told_apart)

@@ -1,0 +1,333 @@
+#include "libprobe/arm/follower.h"
+
+#include "daemon/host.h"
+#include "libop/base/hash.h"
+#include "libop/base/proc.h"
+#include "libprobe/plan/planner.h"
+
+struct process {
+	int32_t pid; /* 0 stands for all */
+	struct pr_image_refs armed, hooked;
+	struct pr_fd_vec links;
+	struct pr_breakpoint_vec breakpoints;
+	bool has_changed, has_execed, has_lost_leader;
+	bool is_held; /* when it was last looked at */
+	bool was_let_go;
+	UT_hash_handle hh;
+};
+
+struct pr_follower {
+	struct pr_follower_options options;
+	struct process everywhere;
+	struct process *processes;
+	struct op_u32_vec changed;
+	struct pr_closer closer;
+	struct op_error *error;
+	uint64_t late_count;
+	bool has_started, has_let_go;
+};
+
+struct pr_follower *pr_follower_create(const struct pr_follower_options *options)
+{
+	struct pr_follower *follower = op_new(struct pr_follower);
+
+	follower->options = *options;
+	return follower;
+}
+
+static void disarm(struct pr_follower *follower, struct process *process)
+{
+	pr_closer_take(&follower->closer, &process->links);
+	pr_breakpoints_clear(&process->breakpoints);
+	op_vec_deinit(&process->armed);
+	op_vec_deinit(&process->hooked);
+}
+
+static void forget(struct pr_follower *follower, struct process *process)
+{
+	disarm(follower, process);
+	HASH_DEL(follower->processes, process);
+	free(process);
+}
+
+void pr_follower_destroy(struct pr_follower *follower)
+{
+	if (!follower)
+		return;
+	for (struct process *process = follower->processes, *next; process; process = next) {
+		next = process->hh.next;
+		forget(follower, process);
+	}
+	disarm(follower, &follower->everywhere);
+	pr_closer_deinit(&follower->closer);
+	op_vec_deinit(&follower->changed);
+	op_error_destroy(follower->error);
+	free(follower);
+}
+
+static void keep_error(struct pr_follower *follower, struct op_error *error)
+{
+	if (follower->error)
+		op_error_destroy(error);
+	else
+		follower->error = error;
+}
+
+static void arm(struct pr_follower *follower, struct process *process, struct pr_image *image)
+{
+	size_t count = process->links.count;
+
+	if (pr_image_refs_has(&process->armed, image))
+		return;
+	op_vec_push(&process->armed, image);
+	keep_error(follower,
+		   pr_traps_arm(follower->options.traps, image, process->pid, &process->links));
+	follower->late_count +=
+		follower->has_started && !process->is_held && process->links.count > count;
+}
+
+static void arm_all_files(struct pr_follower *follower, struct process *process)
+{
+	op_for_each (image, &follower->options.plan->planned)
+		if (!(*image)->is_kernel)
+			arm(follower, process, *image);
+}
+
+/* Plans the file if a probe is meant for it. NULL if it is no file that can be opened. */
+static struct pr_image *meet(struct pr_follower *follower, int32_t pid,
+			     const struct opd_mmap *mapping)
+{
+	struct pr_plan *plan = follower->options.plan;
+	struct pr_image *image = pr_catalog_mapped(plan->catalog, pid, mapping);
+
+	if (!image)
+		return NULL;
+	pr_plan_add_image(plan, image);
+	op_for_each (site, &plan->sites)
+		(*site)->was_mapped |= (*site)->image == image;
+	return image;
+}
+
+static struct process *mark_changed(struct pr_follower *follower, int32_t pid)
+{
+	struct process *process;
+
+	HASH_FIND(hh, follower->processes, &pid, sizeof(pid), process);
+	if (!process) {
+		process = op_new(struct process);
+		process->pid = pid;
+		HASH_ADD(hh, follower->processes, pid, sizeof(pid), process);
+	}
+	if (!process->has_changed)
+		op_vec_push(&follower->changed, (uint32_t)pid);
+	process->has_changed = true;
+	return process;
+}
+
+static void want_breakpoints(const struct pr_follower *follower, const struct opd_snapshot *now,
+			     const struct opd_mmap *mapping, const struct pr_image *image,
+			     struct pr_breakpoint_vec *ret)
+{
+	op_for_each (site, &follower->options.plan->sites) {
+		uint64_t offset = (*site)->file_offset - mapping->file_offset;
+
+		if ((*site)->image == image && offset < mapping->end - mapping->start)
+			op_for_each (thread, &now->threads)
+				op_vec_push(ret,
+					    { *site, mapping->start + offset, thread->tid, { 0 } });
+	}
+}
+
+/* Just after an exec, the one image that names no interpreter is the loader, or needs none. */
+static void hook_loader(struct pr_follower *follower, struct process *process,
+			struct pr_image *image, bool is_fresh)
+{
+	const char *name = strrchr(image->path, '/');
+
+	if (!process->is_held || process->was_let_go || !follower->options.plan->has_libraries ||
+	    op_elf_header_of_type(&image->elf, PT_INTERP) ||
+	    pr_image_refs_has(&process->hooked, image) ||
+	    (!is_fresh && (!name || strncmp(name, "/ld-", strlen("/ld-")) != 0)))
+		return;
+	op_vec_push(&process->hooked, image);
+	pr_traps_arm_loader(follower->options.traps, image, process->pid, &process->links);
+}
+
+/* One that was let go has children that were never held. */
+static bool is_held(const struct pr_follower *follower, int32_t pid)
+{
+	if (!follower->has_let_go)
+		return follower->options.is_held;
+
+	OP_AUTO_FREE char *status = op_proc_read(pid, "status");
+	uint64_t tracer_pid;
+
+	return status && op_proc_number(status, "TracerPid", 0, 10, &tracer_pid) &&
+	       tracer_pid == (uint64_t)getpid();
+}
+
+static void look_at(struct pr_follower *follower, struct process *process)
+{
+	const struct pr_follower_options *options = &follower->options;
+	OP_CLEANUP(opd_snapshot_deinit) struct opd_snapshot now = { 0 };
+	OP_AUTO_FREE struct pr_breakpoint_vec wanted = { 0 };
+
+	if (!opd_linux_host.snapshot(NULL, process->pid, &now) || !now.mappings.count) {
+		follower->late_count += follower->has_started &&
+					(!options->is_held || follower->has_let_go) &&
+					!process->armed.count && options->traps;
+		forget(follower, process);
+		return;
+	}
+	process->is_held = is_held(follower, process->pid);
+	/* Links follow a process's first thread through an exec, but not its successor. */
+	if (process->has_execed && (process->has_lost_leader || !options->traps)) {
+		disarm(follower, process);
+		process->has_lost_leader = false;
+	}
+	op_for_each (mapping, &now.mappings) {
+		struct pr_image *image = meet(follower, process->pid, mapping);
+
+		if (image && options->traps) {
+			arm(follower, process, image);
+			hook_loader(follower, process, image, process->has_execed);
+		} else if (image) {
+			want_breakpoints(follower, &now, mapping, image, &wanted);
+		}
+	}
+	if (!options->traps)
+		keep_error(follower, pr_breakpoints_update(options->breakpoints,
+							   &process->breakpoints, &wanted));
+	else if (!process->is_held || process->was_let_go)
+		arm_all_files(follower, process);
+	process->has_changed = process->has_execed = false;
+}
+
+static bool is_in_target(const struct pr_follower *follower, int32_t pid)
+{
+	OP_AUTO_FREE struct op_u32_vec members = { 0 };
+
+	if (follower->options.cgroup_fd < 0)
+		return pid != getpid();
+	pr_cgroup_processes(follower->options.cgroup_fd, &members);
+	op_for_each (member, &members)
+		if (*member == (uint32_t)pid)
+			return true;
+	return false;
+}
+
+static void meet_anywhere(struct pr_follower *follower, int32_t pid, const struct opd_mmap *mapping)
+{
+	struct pr_plan *plan = follower->options.plan;
+
+	if (!pr_plan_wants_file(plan, mapping->path))
+		return;
+
+	struct pr_image *image = pr_catalog_mapped(plan->catalog, pid, mapping);
+
+	if (image && !pr_image_refs_has(&plan->planned, image) && is_in_target(follower, pid))
+		arm(follower, &follower->everywhere, meet(follower, pid, mapping));
+}
+
+static void scan_everywhere(struct pr_follower *follower)
+{
+	OP_AUTO_FREE struct op_u32_vec pids = { 0 };
+
+	op_for_each (site, &follower->options.plan->sites)
+		(*site)->was_mapped = true;
+	arm_all_files(follower, &follower->everywhere);
+	if (follower->options.cgroup_fd >= 0)
+		pr_cgroup_processes(follower->options.cgroup_fd, &pids);
+	else if (follower->options.plan->has_libraries)
+		opd_linux_host.list_processes(NULL, &pids);
+	op_for_each (pid, &pids) {
+		OP_CLEANUP(opd_snapshot_deinit) struct opd_snapshot now = { 0 };
+
+		if (opd_linux_host.snapshot(NULL, (int32_t)*pid, &now))
+			op_for_each (mapping, &now.mappings)
+				meet_anywhere(follower, (int32_t)*pid, mapping);
+	}
+}
+
+static void mark_family(struct pr_follower *follower)
+{
+	OP_AUTO_FREE struct op_u32_vec pids = { 0 };
+
+	opd_target_processes(&follower->options.target, &pids);
+	op_for_each (pid, &pids)
+		mark_changed(follower, (int32_t)*pid);
+}
+
+struct op_error *pr_follower_start(struct pr_follower *follower)
+{
+	const struct pr_follower_options *options = &follower->options;
+	bool is_command = options->target.kind == OPD_TARGET_COMMAND;
+
+	if (options->plan->has_kernel)
+		arm(follower, &follower->everywhere, pr_catalog_kernel(options->plan->catalog));
+	if (options->plan->has_files && !opd_target_is_tasks(&options->target))
+		scan_everywhere(follower);
+	else if (options->plan->has_files && !is_command)
+		mark_family(follower);
+	else if (options->plan->has_files && !options->is_held && options->traps)
+		arm_all_files(follower, mark_changed(follower, options->target.pid));
+	/* Until its exec, a command is a copy of this program. */
+	if (!is_command)
+		keep_error(follower, pr_follower_act(follower));
+	follower->has_started = true;
+	return op_steal(follower->error);
+}
+
+void pr_follower_take_record(struct pr_follower *follower, const struct opd_record *record)
+{
+	bool is_leader = record->pid == record->tid;
+	struct process *process;
+
+	if (!follower->options.plan->has_files || record->pid <= 0)
+		return;
+	if (!opd_target_is_tasks(&follower->options.target)) {
+		if (record->type == PERF_RECORD_MMAP)
+			meet_anywhere(follower, record->pid, &record->mmap);
+	} else if (record->type == PERF_RECORD_MMAP) {
+		/* It may be gone before it can be looked at. */
+		if (meet(follower, record->pid, &record->mmap))
+			mark_changed(follower, record->pid);
+	} else if (record->type == PERF_RECORD_FORK && (is_leader || !follower->options.traps)) {
+		mark_changed(follower, record->pid);
+	} else if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+		mark_changed(follower, record->pid)->has_execed = true;
+	} else if (record->type == PERF_RECORD_EXIT) {
+		HASH_FIND(hh, follower->processes, &record->pid, sizeof(record->pid), process);
+		if (process && (is_leader || process->has_lost_leader))
+			mark_changed(follower, record->pid)->has_lost_leader = true;
+	}
+}
+
+void pr_follower_let_go(struct pr_follower *follower, int32_t pid)
+{
+	follower->has_let_go = mark_changed(follower, pid)->was_let_go = true;
+}
+
+void pr_follower_note_loss(struct pr_follower *follower)
+{
+	for (struct process *process = follower->processes; process; process = process->hh.next)
+		mark_changed(follower, process->pid);
+}
+
+struct op_error *pr_follower_act(struct pr_follower *follower)
+{
+	op_for_each (pid, &follower->changed) {
+		struct process *process;
+
+		HASH_FIND(hh, follower->processes, pid, sizeof(*pid), process);
+		if (process)
+			look_at(follower, process);
+	}
+	follower->changed.count = 0;
+	return op_steal(follower->error);
+}
+
+uint64_t pr_follower_late_count(const struct pr_follower *follower)
+{
+	return follower->late_count;
+}

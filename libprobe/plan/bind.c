@@ -1,0 +1,367 @@
+#include "libprobe/plan/bind.h"
+
+#include <errno.h>
+
+#include "libprobe/find/code.h"
+
+#define PRIVILEGE "root, or CAP_SYS_ADMIN"
+
+/* How one of the values that a probe or a filter names fared, over all of the probe's places. */
+struct outcome {
+	size_t failures;
+	struct op_error *first;
+};
+
+struct binding_work {
+	struct pr_binder *binder;
+	const struct pr_channel *channel;
+	const struct pr_value_spec_vec *named;
+	struct outcome values[PR_MAX_VALUES], filter;
+};
+
+void pr_binder_deinit(struct pr_binder *binder)
+{
+	op_table_deinit(&binder->sites);
+	op_table_deinit(&binder->moved);
+	op_error_destroy(binder->filter_lack);
+}
+
+static bool needs_prologue(const struct pr_place *place, const struct pr_value_spec_vec *values)
+{
+	op_for_each (value, values) {
+		OP_AUTO_FREE struct pr_fetch fetch = { 0 };
+		OP_AUTO(op_error) *error = pr_value_compile(place, value, PR_STRINGS_NEVER, &fetch);
+
+		if (error && error->code == EAGAIN)
+			return true;
+	}
+	return false;
+}
+
+void pr_binder_survey(struct pr_binder *binder, const struct pr_probe *probe,
+		      const struct pr_place_vec *places)
+{
+	const struct pr_filter *filter = binder->plan->channels->items[probe->channel].filter;
+
+	op_for_each (place, places) {
+		OP_CLEANUP(pr_value_specs_deinit) struct pr_value_spec_vec values = { 0 };
+
+		if (place->kind > PR_PLACE_LINE || !place->instance ||
+		    place->instance->entry != place->address)
+			continue;
+		pr_place_values(place, &probe->spec->values, &values);
+		if (needs_prologue(place, &values) ||
+		    (filter && needs_prologue(place, pr_filter_operands(filter))))
+			op_set_id(&binder->moved, place->address);
+	}
+}
+
+/* Not where a loop comes back to that address, which would count each turn as a call. */
+static void move_past_prologue(const struct pr_binder *binder, struct pr_place *place)
+{
+	if (place->kind > PR_PLACE_LINE || !place->instance ||
+	    op_set_find(&binder->moved, place->address) == OP_NONE)
+		return;
+
+	uint64_t address = pr_lines_prologue_end(place->image, pr_instance_body(place->instance));
+
+	if (address && !pr_code_loops_back(place->image, address))
+		place->address = address;
+}
+
+static struct op_error *check_place(const struct pr_plan *plan, const struct pr_place *place)
+{
+	if (!plan->is_privileged && place->kind == PR_PLACE_RETURN)
+		return op_error_new(EPERM, "%s needs " PRIVILEGE ", for a uretprobe", place->label);
+	if (!plan->is_privileged && place->semaphore)
+		return op_error_new(EPERM, "%s needs " PRIVILEGE ", to raise its semaphore",
+				    place->label);
+	if (place->kind <= PR_PLACE_LINE && !pr_code_is_boundary(place->image, place->address))
+		return op_error_new(
+			EBADMSG,
+			"the debug data of %s puts %s inside an instruction, where a probe "
+			"would corrupt it",
+			place->image->path, place->label);
+	return NULL;
+}
+
+/* The kernel follows frame records, and at a function's entry none holds its caller yet. */
+static void read_caller(struct pr_site *site)
+{
+	const struct pr_arch *arch = site->image->arch;
+	struct pr_fetch fetch = { .type = { PR_HEX, 8 } };
+
+	if (!site->image->is_kernel || site->kind != PR_SITE_CODE || arch->entry_frame_size)
+		return;
+
+	const struct pr_function *function = pr_image_function_at(site->image, site->address);
+
+	site->reads_caller = function && function->address == site->address &&
+			     pr_arch_push_register(arch, arch->base->return_column, &fetch);
+	if (site->reads_caller)
+		op_vec_push(&site->fetches, fetch);
+}
+
+/* The two values that tell one call from another. */
+static void read_call(struct pr_site *site)
+{
+	const struct pr_arch *arch = site->image->arch;
+	struct pr_fetch stack = { .type = { PR_HEX, arch->base->word_size } }, caller = stack;
+
+	pr_arch_push_register(arch, arch->base->sp, &stack);
+	if (arch->entry_frame_size) {
+		pr_arch_push_register(arch, arch->base->sp, &caller);
+		pr_fetch_add(&caller, PR_OP_LOAD, arch->base->word_size);
+	} else {
+		pr_arch_push_register(arch, arch->base->return_column, &caller);
+	}
+	op_vec_push(&site->fetches, stack);
+	op_vec_push(&site->fetches, caller);
+}
+
+static enum pr_site_kind site_kind(const struct pr_place *place)
+{
+	if (place->entry)
+		return place->kind == PR_PLACE_EXIT ? PR_SITE_CALL_END : PR_SITE_CALL_BEGIN;
+	if (place->kind == PR_PLACE_TRACEPOINT)
+		return PR_SITE_TRACEPOINT;
+	return place->kind == PR_PLACE_RETURN ? PR_SITE_RETURN : PR_SITE_CODE;
+}
+
+static struct op_error *site_of(struct pr_binder *binder, const struct pr_place *place,
+				struct pr_site **ret)
+{
+	struct pr_plan *plan = binder->plan;
+	struct pr_site site = {
+		.id = (uint32_t)plan->sites.count,
+		.kind = site_kind(place),
+		.image = place->image,
+		.address = place->address,
+		.entry = place->entry,
+		.was_mapped = place->image->is_kernel,
+	};
+	struct pr_site_key *key =
+		op_table_row(&binder->sites, site, { site.address, site.kind, site.entry, NULL });
+
+	if (!key->site) {
+		if (site.id == PR_MAX_SITES)
+			return op_error_new(E2BIG,
+					    "all the probes together may have %d places at most",
+					    PR_MAX_SITES);
+		if (!site.image->is_kernel &&
+		    !pr_image_offset(site.image, site.address, &site.file_offset))
+			return op_error_new(ENOEXEC, "%s does not hold the code of %s",
+					    site.image->path, place->label);
+		read_caller(&site);
+		if (site.entry)
+			read_call(&site);
+		key->site = op_memdup(&site, sizeof(site));
+		op_vec_push(&plan->sites, key->site);
+	}
+	*ret = key->site;
+	if (place->semaphore &&
+	    !pr_image_offset(site.image, place->semaphore, &key->site->semaphore_offset))
+		return op_error_new(ENOEXEC,
+				    "the semaphore of %s is not in the .probes section of %s",
+				    place->label, site.image->path);
+	return NULL;
+}
+
+static struct pr_binding *binding_of(struct pr_site *site, const struct pr_place *place,
+				     uint32_t channel)
+{
+	size_t at = 0;
+
+	op_for_each (binding, &site->bindings) {
+		if (binding->channel == channel && pr_same_event(&binding->place, place))
+			return binding;
+		at += binding->place.kind < place->kind ||
+		      (binding->place.kind == place->kind && binding->channel <= channel);
+	}
+	op_vec_splice(&site->bindings, at, 0, 1);
+	site->bindings.items[at] = (struct pr_binding){ .channel = channel, .place = *place };
+	return &site->bindings.items[at];
+}
+
+static struct op_error *add_fetch(const struct pr_plan *plan, struct pr_site *site,
+				  const struct pr_place *place, const struct pr_value_spec *value,
+				  enum pr_strings strings, uint32_t *ret_slot)
+{
+	OP_AUTO_FREE struct pr_fetch fetch = { 0 };
+	size_t string_count = 0;
+
+	*ret_slot = PR_SLOT_NONE;
+	OP_TRY(pr_value_compile(place, value, strings, &fetch));
+	if (fetch.leaves_frame && !plan->is_privileged)
+		return op_error_new(
+			EPERM,
+			"reading %s at %s needs " PRIVILEGE
+			": without, only registers and the function's frame can be read",
+			value->expression, place->label);
+	op_for_each (known, &site->fetches) {
+		string_count += pr_type_is_string(known->type);
+		if (pr_fetch_equal(known, &fetch)) {
+			*ret_slot = (uint32_t)(known - site->fetches.items);
+			return NULL;
+		}
+	}
+	if (site->fetches.count == PR_MAX_VALUES ||
+	    string_count + pr_type_is_string(fetch.type) > PR_MAX_STRINGS)
+		return op_error_new(E2BIG, "%s may read %d values at most, %d of them strings",
+				    place->label, PR_MAX_VALUES, PR_MAX_STRINGS);
+	*ret_slot = (uint32_t)site->fetches.count;
+	op_vec_push(&site->fetches, fetch);
+	fetch.ops.items = NULL;
+	return NULL;
+}
+
+static void note_failure(struct outcome *outcome, struct op_error *error)
+{
+	outcome->failures += error != NULL;
+	if (outcome->first)
+		op_error_destroy(error);
+	else
+		outcome->first = error;
+}
+
+static uint32_t find_column(const struct pr_binding *binding, const char *name)
+{
+	op_for_each (column, &binding->columns)
+		if (!strcmp(column->name, name))
+			return column->slot;
+	return OP_NONE;
+}
+
+static void bind_values(struct binding_work *work, struct pr_site *site, struct pr_binding *binding)
+{
+	OP_CLEANUP(pr_value_specs_deinit) struct pr_value_spec_vec values = { 0 };
+	struct pr_plan *plan = work->binder->plan;
+
+	pr_place_values(&binding->place, work->named, &values);
+	op_for_each (value, &values) {
+		struct pr_column column = { op_intern(&plan->strings, value->name), PR_SLOT_NONE };
+
+		if (find_column(binding, column.name) != OP_NONE)
+			continue;
+
+		OP_AUTO(op_error) *error = add_fetch(
+			plan, site, &binding->place, value,
+			plan->is_privileged ? PR_STRINGS_BY_TYPE : PR_STRINGS_NEVER, &column.slot);
+
+		op_vec_push(&binding->columns, column);
+		for (size_t i = 0; i < work->named->count; i++)
+			if (!strcmp(work->named->items[i].name, column.name))
+				note_failure(&work->values[i], op_steal(error));
+	}
+}
+
+static uint32_t builtin_slot(const char *name)
+{
+	static const char *const names[] = { "pid", "tid", "cpu", "comm" };
+
+	for (uint32_t i = 0; i < OP_ARRAY_SIZE(names); i++)
+		if (!strcmp(name + (*name == '$'), names[i]))
+			return PR_SLOT_PID + i;
+	return PR_SLOT_NONE;
+}
+
+static struct pr_type slot_type(const struct pr_site *site, uint32_t slot, bool wants_string)
+{
+	if (slot < site->fetches.count)
+		return site->fetches.items[slot].type;
+	return (struct pr_type){ slot == PR_SLOT_COMM || (slot == PR_SLOT_NONE && wants_string) ?
+					 PR_STRING :
+					 PR_SIGNED,
+				 0 };
+}
+
+/* A name is first a value that the probe reads, then a variable, and last a fact of the hit. */
+static struct op_error *bind_filter(struct binding_work *work, struct pr_site *site,
+				    struct pr_binding *binding)
+{
+	const struct pr_filter *filter = work->channel->filter;
+	const struct pr_value_spec_vec *operands = pr_filter_operands(filter);
+	struct pr_type types[PR_MAX_VALUES];
+	struct op_error *lack = NULL;
+
+	binding->operands.count = 0;
+	for (size_t i = 0; i < operands->count; i++) {
+		const struct pr_value_spec *operand = &operands->items[i];
+		uint32_t slot = operand->has_type ? OP_NONE : find_column(binding, operand->name);
+		bool wants_string = pr_filter_wants_string(filter, i);
+		OP_AUTO(op_error) *error = NULL;
+
+		if (slot == OP_NONE ||
+		    (pr_type_is_string(slot_type(site, slot, wants_string)) != wants_string &&
+		     !work->named->count))
+			error = add_fetch(work->binder->plan, site, &binding->place, operand,
+					  wants_string ? PR_STRINGS_ALWAYS : PR_STRINGS_NEVER,
+					  &slot);
+		if (error && error->code == ENOENT)
+			slot = builtin_slot(operand->expression);
+		if (!lack && slot == PR_SLOT_NONE)
+			lack = op_steal(error);
+		types[i] = slot_type(site, slot, wants_string);
+		op_vec_push(&binding->operands, slot);
+	}
+	work->binder->filter_was_read |= !lack;
+	note_failure(&work->filter, lack);
+	return op_error_prefix(pr_filter_check(filter, types), "at %s", binding->place.label);
+}
+
+/* Its binding only brings the site's records to the channel, and never takes a hit. */
+static struct op_error *bind_call_begin(struct pr_binder *binder, uint32_t channel,
+					struct pr_place place)
+{
+	struct pr_site *site;
+
+	place.kind = PR_PLACE_ENTRY;
+	place.address = place.entry;
+	OP_TRY(site_of(binder, &place, &site));
+	binding_of(site, &place, channel);
+	return NULL;
+}
+
+static struct op_error *bind_place(struct binding_work *work, struct pr_probe *probe,
+				   struct pr_place place)
+{
+	struct pr_site *site;
+
+	move_past_prologue(work->binder, &place);
+	OP_TRY(check_place(work->binder->plan, &place));
+	if (place.entry)
+		OP_TRY(bind_call_begin(work->binder, probe->channel, place));
+	OP_TRY(site_of(work->binder, &place, &site));
+	op_vec_push(&probe->sites, site->id);
+
+	struct pr_binding *binding = binding_of(site, &place, probe->channel);
+
+	bind_values(work, site, binding);
+	return work->channel->filter ? bind_filter(work, site, binding) : NULL;
+}
+
+struct op_error *pr_binder_bind(struct pr_binder *binder, struct pr_probe *probe,
+				const struct pr_place_vec *places)
+{
+	struct binding_work work = { binder, &binder->plan->channels->items[probe->channel],
+				     .named = &probe->spec->values };
+	struct op_error *error = NULL;
+
+	op_for_each (place, places)
+		error = error ?: bind_place(&work, probe, *place);
+	for (size_t i = 0; i < work.named->count; i++) {
+		OP_AUTO(op_error) *first = work.values[i].first;
+
+		if (!error && first &&
+		    (work.values[i].failures == places->count || first->code == EPERM))
+			error = op_steal(first);
+		else if (!error && first)
+			op_notify(binder->plan->resolver->notifier, OP_WARNING,
+				  "%s is missing at %zu of %zu places: %s",
+				  work.named->items[i].name, work.values[i].failures, places->count,
+				  first->message);
+	}
+	op_error_destroy(binder->filter_lack);
+	binder->filter_lack = work.filter.first;
+	return error;
+}

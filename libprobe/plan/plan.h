@@ -1,0 +1,113 @@
+/*
+ * What is to be traced, worked out with no help from the kernel.
+ *
+ * A site is one instruction or tracepoint, with every value that any probe wants there, so that a
+ * hit costs one trap and one record. A binding is one event at a site, in one channel: however
+ * many of the channel's probes match it, it is recorded once. The sites of an image are all made
+ * together, and never change afterwards.
+ */
+#ifndef PR_PLAN_H
+#define PR_PLAN_H
+
+#include "libprobe/find/catalog.h"
+#include "libprobe/find/filter.h"
+#include "libprobe/find/values.h"
+
+#define PR_DEFAULT_MAX_PLACES 1000
+#define PR_MAX_SITES 65536
+
+struct pr_channel {
+	char *name;
+	OP_VEC(struct pr_spec *) probes;
+	struct pr_filter *filter; /* or NULL */
+	struct op_string_vec excluded;
+	uint64_t buffer_size; /* 0 is the default */
+	bool takes_rest;
+	bool overwrites;
+};
+
+struct pr_channel_vec OP_VEC_BODY(struct pr_channel);
+
+void pr_channels_deinit(struct pr_channel_vec *channels);
+
+/* A slot is the index of one of a site's values, or one of these. */
+enum pr_slot {
+	PR_SLOT_PID = PR_MAX_VALUES,
+	PR_SLOT_TID,
+	PR_SLOT_CPU,
+	PR_SLOT_COMM,
+	PR_SLOT_NONE, /* the value does not exist at this site */
+	PR_SLOTS,
+};
+
+struct pr_column {
+	const char *name;
+	uint32_t slot;
+};
+
+struct pr_binding {
+	uint32_t channel;
+	struct pr_place place;
+	OP_VEC(struct pr_column) columns;
+	struct op_u32_vec operands; /* the slots of the channel's filter */
+	uint64_t hits;
+};
+
+enum pr_site_kind {
+	PR_SITE_CODE,
+	PR_SITE_RETURN,
+	PR_SITE_TRACEPOINT,
+	/* The two ends of a function that makes tail calls: see libprobe/calls.h. */
+	PR_SITE_CALL_BEGIN,
+	PR_SITE_CALL_END,
+};
+
+/* The first two values of a site at either end of such a call. */
+enum { PR_CALL_STACK_POINTER, PR_CALL_RETURN_ADDRESS };
+
+struct pr_site {
+	uint32_t id;
+	enum pr_site_kind kind;
+	struct pr_image *image;
+	uint64_t address; /* a tracepoint's id */
+	uint64_t entry; /* of the function whose call begins or ends here; else 0 */
+	uint64_t file_offset, semaphore_offset;
+	OP_VEC(struct pr_fetch) fetches;
+	OP_VEC(struct pr_binding) bindings; /* by kind of place, and then by channel */
+	uint64_t lost;
+	bool reads_caller; /* as its first value, from the link register */
+	bool was_mapped, was_refused;
+};
+
+struct pr_probe {
+	const struct pr_spec *spec;
+	uint32_t channel;
+	struct pr_image_refs images; /* those that were known at the start */
+	struct op_u32_vec sites;
+	size_t place_count; /* excluded ones too */
+	struct op_error *lack; /* why the likeliest image had no place for it */
+};
+
+/* Starts zeroed, but for the first four. */
+struct pr_plan {
+	const struct pr_channel_vec *channels;
+	struct pr_catalog *catalog;
+	struct pr_resolver *resolver;
+	bool is_privileged; /* else only hardware breakpoints can be had */
+
+	OP_VEC(struct pr_probe) probes;
+	OP_VEC(struct pr_site *) sites;
+	struct pr_image_refs planned;
+	struct op_interner strings;
+	bool has_files, has_kernel, has_libraries;
+};
+
+void pr_plan_deinit(struct pr_plan *plan);
+
+/* Whether two places of one site are the same event. */
+bool pr_same_event(const struct pr_place *a, const struct pr_place *b);
+/* Whether a binding of the site takes a hit. `slots` may be NULL if no channel has a filter. */
+bool pr_plan_takes(const struct pr_plan *plan, const struct pr_site *site,
+		   const struct pr_binding *binding, const struct pr_value *slots);
+
+#endif
