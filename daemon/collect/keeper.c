@@ -4,6 +4,7 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
+#include "libop/elf/identity.h"
 
 enum {
 	MAX_HELD_FILES = 256,
@@ -202,11 +203,25 @@ static uint64_t table_size(const struct opd_keeper *keeper, const struct entry *
 	return size;
 }
 
+/* Reports name a stripped copy of a program from the table of an unstripped one. */
+static void add_needs_of_twins(const struct opd_keeper *keeper, struct entry *entry)
+{
+	for (const struct entry *other = keeper->entries; other; other = other->hh.next) {
+		if (other == entry || !other->image ||
+		    !op_images_share_code(opd_image_best(entry->image),
+					  opd_image_best(other->image)))
+			continue;
+		op_for_each (page, &other->needed)
+			op_needed_add_page(&entry->needed, *page);
+	}
+}
+
 /* A table that cannot be trimmed stays whole, and has lost nothing. */
 static void trim_whole(struct opd_keeper *keeper, struct entry *entry)
 {
 	if (entry->state != WHOLE || table_size(keeper, entry) <= SMALL_TABLE_SIZE)
 		return;
+	add_needs_of_twins(keeper, entry);
 	op_error_destroy(write_trimmed(keeper, entry));
 	look(keeper, entry, WHOLE);
 	entry->has_new_needs = entry->state != TRIMMED;

@@ -100,6 +100,9 @@ static void load_kept_of_twin(struct pp_binary *binary)
 		    (twin.items[0].header.trusted || !own.count || !own.items[0].header.trusted)) {
 			binary->kept = twin;
 			twin = own;
+			binary->kept_is_borrowed = pp_tables_are_trimmed(&binary->kept);
+			if (binary->kept_is_borrowed && own.count)
+				pp_tables_join(&binary->kept, &own);
 		}
 		pp_tables_deinit(&twin);
 	}

@@ -26,6 +26,7 @@ struct pp_binary {
 
 	struct pp_tables kept, from_files;
 	bool kept_loaded, files_loaded;
+	bool kept_is_borrowed; /* from a twin, and trimmed perhaps without regard to this image */
 	/* The one in use, or NULL, and what is added to its addresses to give a vma. */
 	const struct pp_tables *tables;
 	uint64_t table_bias;

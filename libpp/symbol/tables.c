@@ -137,8 +137,7 @@ static bool is_better(const struct pp_tables *a, const struct pp_tables *b)
 	return pp_tables_richness(a) > pp_tables_richness(b);
 }
 
-/* Each session folder's trimmed table serves only that folder's samples. */
-static void join(struct pp_tables *tables, const struct pp_tables *more)
+void pp_tables_join(struct pp_tables *tables, const struct pp_tables *more)
 {
 	OP_AUTO_SYMTAB_WRITER writer = { 0 };
 	struct pp_tables joined = { .damage = op_steal(tables->damage) };
@@ -171,7 +170,7 @@ void pp_tables_load_kept(struct pp_tables *tables, const struct pp_search *searc
 			tables->damage = op_steal(found.damage);
 		}
 		if (found.count && pp_tables_are_trimmed(tables))
-			join(tables, &found);
+			pp_tables_join(tables, &found);
 		pp_tables_deinit(&found);
 	}
 	load_packed(tables);

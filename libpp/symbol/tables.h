@@ -25,6 +25,9 @@ void pp_tables_load_kept(struct pp_tables *tables, const struct pp_search *searc
 void pp_tables_load_files(struct pp_tables *tables, const struct pp_finder *finder);
 void pp_tables_load_running_kernel(struct pp_tables *tables, const struct op_image *image);
 
+/* Adds the entries of `more` to a trimmed table, which serves only the samples it was cut to. */
+void pp_tables_join(struct pp_tables *tables, const struct pp_tables *more);
+
 bool pp_kernel_is_this_boot(const struct op_image *image);
 
 /* False unless exactly one address has this name. */
