@@ -12,8 +12,10 @@
 
 /* A long merge takes several calls. */
 #define MAINTENANCE_CALLS 20
+/* Ages are noted for the next run only under a bound. */
+#define NO_AGE_NS (36500 * OP_DAY)
 
-/* Each part is as old as a clock that is right would make it, but for gaps between the parts. */
+/* As if a daemon had watched from the newest sample until `wall_ns`, all in one boot. */
 static struct op_error *maintain(struct op_writer *writer, const char *dir, uint64_t wall_ns)
 {
 	OP_AUTO_SESSION_INFO info = { 0 };
@@ -38,7 +40,7 @@ static struct op_error *run(int argc, char **argv)
 		return op_error_new(EINVAL, "usage: tendsession SESSION_DIR ACTION [ARGUMENT...]");
 	struct op_writer_options options = {
 		.session_dir = argv[1],
-		.max_age_ns = argc > 4 ? strtoull(argv[4], NULL, 10) * OP_SECOND : 0,
+		.max_age_ns = argc > 4 ? strtoull(argv[4], NULL, 10) * OP_SECOND : NO_AGE_NS,
 	};
 
 	OP_TRY(op_writer_create(&options, &writer));
