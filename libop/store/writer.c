@@ -433,5 +433,8 @@ struct op_kept_share op_writer_kept_share(struct op_writer *writer)
 
 bool op_writer_evict(struct op_writer *writer, const struct op_eviction *eviction)
 {
-	return op_kept_evict(&writer->kept, writer->samples_fd, writer->current.folder, eviction);
+	/* The session that is about to make way is as good as saved. */
+	const char *own = writer->is_waiting ? "" : writer->current.folder;
+
+	return op_kept_evict(&writer->kept, writer->samples_fd, own, eviction);
 }

@@ -23,8 +23,11 @@ static const char *why_nameless(const struct op_image *image)
 			       "its build was not identified when it was sampled, so no "
 			       "file can be trusted to name it; the file was unreadable, or had been "
 			       "changed or deleted before the recorder could open it";
-	default:
+	case OP_IMAGE_KERNEL:
+	case OP_IMAGE_MODULE:
 		return image->id.size ? NULL : "the recording does not say which kernel it was";
+	default:
+		return "the recording has no names for this code; a newer oplens may know its kind";
 	}
 }
 

@@ -100,6 +100,21 @@ TEST(the_oldest_runs_go_with_their_symbols_once_the_bound_is_passed)
 	}
 }
 
+TEST(a_new_run_evicts_no_symbols_of_the_run_that_is_still_current)
+{
+	TEST_DIR(dir);
+	const struct op_eviction all = { UINT64_MAX, 1e300, "--keep-quota" };
+
+	record(dir, (struct run){ "operf", 1, .kept_size = 4096 });
+	OP_AUTO(op_writer) *writer = test_writer_create(dir);
+
+	op_writer_begin_run(writer, &(struct op_run_options){ "operf" });
+	assert_false(op_writer_evict(writer, &all));
+	assert_true(is_kept(dir, 1));
+	op_writer_begin_run(writer, &(struct op_run_options){ "operf", .append = true });
+	assert_true(op_writer_evict(writer, &all));
+}
+
 TEST(a_run_without_samples_takes_nobodys_place)
 {
 	TEST_DIR(dir);
@@ -230,6 +245,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_oldest_runs_go_with_their_symbols_once_the_bound_is_passed),
+		cmocka_unit_test(a_new_run_evicts_no_symbols_of_the_run_that_is_still_current),
 		cmocka_unit_test(a_run_without_samples_takes_nobodys_place),
 		cmocka_unit_test(a_recorder_removes_only_what_it_alone_recorded),
 		cmocka_unit_test(a_copy_over_a_copy_reads_as_the_new_run_and_can_be_added_to),
