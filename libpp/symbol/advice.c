@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "libop/base/text.h"
+#include "libop/store/account.h"
 #include "libpp/symbol/debuginfod.h"
 #include "libpp/symbol/private.h"
 
@@ -10,6 +11,9 @@ static const char *why_nameless(const struct op_image *image)
 {
 	switch (image->kind) {
 	case OP_IMAGE_UNKNOWN:
+		if (!strcmp(image->name, OP_UNSAMPLED_NAME))
+			return "this time was measured, but no sample fell in it: tasks shorter "
+			       "than a period, and what the user may not sample; record as root";
 		return "these samples lay in no known mapping";
 	case OP_IMAGE_ANON:
 		return "no runtime announced this code; have it write a perf map or a jitdump "

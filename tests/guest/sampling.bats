@@ -8,18 +8,17 @@ counter() {
 	awk -f "$SOURCE/tests/csv-sum.awk" value "counter=$1" <"$2"
 }
 
-# assert_adds_up WHO PERIOD POINTS
-assert_adds_up() {
-	local cycles
-	cycles=$(awk -F, '/^cycles/ { print $2 }' "$1-count.csv")
-	assert_within "$3" "100 * $2 * $(counter stored "$1-stats.csv") / $cycles" 100
+# sampled_percent WHO PERIOD: of the cycles that ocount found.
+sampled_percent() {
+	echo "100 * $2 * $(counter stored "$1-stats.csv") / $(awk -F, '/^cycles/ { print $2 }' "$1-count.csv")"
 }
 
 @test "the cycles of short processes are sampled for root, and measured for a plain user" {
 	scene short-tasks
-	assert_adds_up root 20000000 25
+	# A CPU's counter also has the end of each exit, and the kernel's work for the recorder.
+	assert_within 25 "$(sampled_percent root 2000000)" 120
 	[ "$(counter unsampled root-stats.csv)" = 0 ]
-	assert_adds_up user 2000000 15
+	assert_within 20 "$(sampled_percent user 500000)" 100
 	assert_that "$(counter unsampled user-stats.csv) > 0"
 }
 
