@@ -94,7 +94,8 @@ char *pp_demangle_d(const char *name)
 	bool is_tame = length <= MAX_D_LENGTH && count_d_doublings(bare, length) <= MAX_D_DOUBLINGS;
 	OP_AUTO_FREE char *text = is_tame ? dlang_demangle(bare, DMGL_DLANG) : abridge_d(bare);
 
-	if (text && strlen(text) > MAX_D_RESULT) {
+	/* libiberty does not know all that newer compilers write, such as "return scope". */
+	if (!text || strlen(text) > MAX_D_RESULT) {
 		free(text);
 		text = abridge_d(bare);
 	}

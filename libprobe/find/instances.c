@@ -212,8 +212,9 @@ struct pr_units *pr_image_units(struct pr_image *image)
 	Dwarf *dwarf = pr_image_dwarf(image);
 
 	for (Dwarf_CU *at = NULL;
-	     dwarf && !dwarf_get_units(dwarf, at, &at, NULL, &type, &die, &split);)
-		if (type == DW_UT_compile || (type == DW_UT_skeleton && split.addr))
+	     dwarf && !dwarf_get_units(dwarf, at, &at, NULL, &type, &die, NULL);)
+		if (type == DW_UT_compile ||
+		    (type == DW_UT_skeleton && pp_binary_split_unit(image->binary, &die, &split)))
 			op_vec_push(
 				&image->units->all,
 				{ .die = type == DW_UT_compile ? die : split, .skeleton = die });

@@ -6,6 +6,7 @@
 
 #include "libop/base/file.h"
 #include "libop/base/text.h"
+#include "libpp/symbol/named.h"
 #include "libpp/symbol/source.h"
 
 enum { MAX_SOURCE_SIZE = 64 << 20 };
@@ -228,32 +229,44 @@ uint64_t pr_lines_prologue_end(struct pr_image *image, struct pr_instance *body)
 	return dwarf_srclang(&body->unit->die) == DW_LANG_Go ? 0 : next_line;
 }
 
-static bool try_file(const char *folder, const char *path, struct op_buf *ret)
+/* The search for a source, which is read only if the binary's owner could read it. */
+struct source_search {
+	const struct pr_image *image;
+	struct op_owners owners;
+	struct op_buf *text;
+	struct op_error *refusal;
+};
+
+static bool try_file(struct source_search *search, const char *folder, const char *path)
 {
-	OP_AUTO_FREE char *whole = op_asprintf("%s/%s", folder, path);
-	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, whole);
+	OP_AUTO_FREE char *whole = op_asprintf("%s/%s", folder, path + (*path == '/'));
+	OP_AUTO_CLOSE int fd =
+		pp_open_named(&search->image->search->files, &search->image->search->source_dirs,
+			      &search->owners, whole);
+	struct stat status;
 
-	ret->count = 0;
-	if (fd < 0)
+	if (fd < 0 && errno == OP_EREFUSED && !search->refusal)
+		search->refusal = op_owners_refusal(&search->owners, whole);
+	if (fd < 0 || fstat(fd, &status) || status.st_size > MAX_SOURCE_SIZE)
 		return false;
+	size_t size = (size_t)status.st_size;
 
-	OP_AUTO(op_error) *error = op_file_read(AT_FDCWD, whole, MAX_SOURCE_SIZE, ret);
-
-	return !error;
+	search->text->count = 0;
+	return !size || op_read_at(fd, op_buf_extend(search->text, size), size, 0);
 }
 
 /* Under the folder, by ever less of the path. */
-static bool try_folder(const char *folder, const char *path, struct op_buf *ret)
+static bool try_folder(struct source_search *search, const char *folder, const char *path)
 {
 	for (const char *rest = path; rest; rest = strchr(rest + 1, '/'))
-		if (*rest && try_file(folder, rest, ret))
+		if (*rest && try_file(search, folder, rest))
 			return true;
 	return false;
 }
 
-static bool find_source(const struct pr_image *image, struct pr_instance *function,
-			struct op_buf *ret)
+static bool find_source(struct source_search *search, struct pr_instance *function)
 {
+	const struct pr_image *image = search->image;
 	const char *path = function->file;
 	Dwarf_Attribute attribute;
 	struct utsname system;
@@ -261,10 +274,11 @@ static bool find_source(const struct pr_image *image, struct pr_instance *functi
 		dwarf_formstring(dwarf_attr(&function->unit->skeleton, DW_AT_comp_dir, &attribute));
 
 	op_for_each (folder, &image->search->source_dirs)
-		if (try_folder(*folder, path, ret))
+		if (try_folder(search, *folder, path))
 			return true;
-	if (*path == '/' ? try_file("", path, ret) :
-			   (built_in && try_file(built_in, path, ret)) || try_file(".", path, ret))
+	if (*path == '/' ?
+		    try_file(search, "", path) :
+		    (built_in && try_file(search, built_in, path)) || try_file(search, ".", path))
 		return true;
 	if (!image->is_kernel || uname(&system))
 		return false;
@@ -274,7 +288,7 @@ static bool find_source(const struct pr_image *image, struct pr_instance *functi
 	OP_AUTO_FREE char *packaged =
 		op_asprintf("/usr/src/linux-source-%.*s", (int)(major + 1 + minor), system.release);
 
-	return try_folder(packaged, path, ret);
+	return try_folder(search, packaged, path);
 }
 
 /* Counts the braces of a line that are outside its comments and quotes. */
@@ -306,7 +320,15 @@ struct op_error *pr_source_read(const struct pr_image *image, struct pr_instance
 	int opened = 0, closed = 0;
 
 	pr_instance_declare(function);
-	if (!find_source(image, function, &text))
+	struct source_search search = { image, pp_binary_owners(image->binary), &text };
+	bool is_found = find_source(&search, function);
+	OP_AUTO(op_error) *refusal = search.refusal;
+
+	if (!is_found && refusal)
+		return op_error_advise(
+			op_steal(refusal),
+			"put a copy that all may read in a folder, and name that with --source-dir");
+	if (!is_found)
 		return op_error_new(ENOENT,
 				    "cannot find %s, the source of %s; name its folder with "
 				    "--source-dir",

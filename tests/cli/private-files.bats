@@ -201,6 +201,6 @@ assert_shown() {
 	chown "$OWNER" app
 	optrace --lines=hot -- ./app | grep SECRET
 	chmod 600 src/app.c
-	run ! optrace --lines=hot -- ./app
+	run -0 optrace --lines=hot -- ./app
 	[[ $output == *'is not read'*--source-dir* && $output != *SECRET* ]]
 }
