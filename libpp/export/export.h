@@ -13,6 +13,12 @@ struct pp_export {
 	bool by_period; /* folded and callgrind: write summed periods, and not samples */
 };
 
+/*
+ * For formats that count only samples. Where an event's periods vary, shares out its samples anew
+ * in proportion to them; the total stays. A count that is left with none is dropped.
+ */
+void pp_export_weigh_samples(struct pp_profile *profile, struct op_notifier notifier);
+
 /* A line for each stack: APPLICATION;ROOT;...;LEAF COUNT. Of the first event. */
 OP_MUST_CHECK struct op_error *pp_export_folded(const struct pp_export *export, FILE *out);
 

@@ -5,7 +5,8 @@ libpp_a_SOURCES += \
 	libpp/export/folded.c \
 	libpp/export/llvm.c \
 	libpp/export/pprof.c \
-	libpp/export/pprof.h
+	libpp/export/pprof.h \
+	libpp/export/weights.c
 
 dist_man_MANS += doc/man/opexport.1
 dist_doc_DATA += doc/exporting.md

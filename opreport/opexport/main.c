@@ -27,7 +27,7 @@ static const struct format formats[] = {
 struct request {
 	const struct format *format;
 	const char *output_path;
-	bool by_period;
+	bool has_weight, by_period;
 	struct opexport_send *send;
 };
 
@@ -35,7 +35,8 @@ static const struct poptOption options[] = {
 	{ "format", 'f', POPT_ARG_STRING, NULL, FORMAT, FORMAT_LIST, "FORMAT" },
 	{ "output-file", 'o', POPT_ARG_STRING, NULL, OUTPUT, "write to this file", "FILE" },
 	{ "weight", 0, POPT_ARG_STRING, NULL, WEIGHT,
-	  "what folded and callgrind count: samples (the default) or period", "UNIT" },
+	  "what folded and callgrind count: plain samples or summed periods (default: samples, weighted by period)",
+	  "UNIT" },
 	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)opexport_send_options, 0,
 	  "Sending, with --clickhouse or --pyroscope:", NULL },
 	POPT_TABLEEND
@@ -55,6 +56,7 @@ static struct op_error *take(void *context, int option, const char *value)
 	}
 	if (option == WEIGHT) {
 		OP_TRY(op_reading_parse_choice("--weight", value, weights, &index));
+		request->has_weight = true;
 		request->by_period = index == 1;
 		return NULL;
 	}
@@ -86,6 +88,8 @@ static struct op_error *write_file(const struct request *request, struct op_read
 	reading->options.names.lines = format->needs_lines;
 	reading->options.names.namesakes = format->write == pp_export_folded;
 	OP_TRY(op_reading_load(reading, &profile));
+	if (!request->has_weight && format->write != pp_export_pprof)
+		pp_export_weigh_samples(profile, reading->notifier);
 
 	struct pp_export export = { profile, &reading->options, request->by_period };
 

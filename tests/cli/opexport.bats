@@ -44,11 +44,20 @@ two_events() {
 @test "a format of one event takes the first, and says how to choose" {
 	two_events
 	run -0 --separate-stderr export_as folded
-	[ "$output" = $'app;main;cold 5\napp;main;hot 30' ]
+	[ "$output" = $'app;main;cold 24\napp;main;hot 11' ]
 	[[ $stderr == *"only cycles is written"*"event:cache-misses"* ]]
+	[ "$(export_as folded event:cycles --weight=samples)" = $'app;main;cold 5\napp;main;hot 30' ]
 	run -0 export_as folded event:cache-misses
 	[ "$output" = "app;main;cold 7" ]
 	[ "$(export_as folded event:cycles --weight=period)" = $'app;main;cold 70000\napp;main;hot 30000' ]
+}
+
+@test "where periods vary, the default has opreport's shares and its total" {
+	make_session <<<$'event cycles frequency=99\n90x1000 main idle\n10x81000 main busy\n1x1 main rare'
+	run -0 --separate-stderr export_as folded
+	[ "$output" = $'app;main;busy 91\napp;main;idle 10' ]
+	[[ $stderr == *"the periods of cycles vary"* ]]
+	export_as callgrind | grep -qx '\(summary\|totals\): 101'
 }
 
 @test "pprof reads opreport's samples, with lines, mappings and labels" {
@@ -76,7 +85,7 @@ two_events() {
 	grep -qE '^ +30 +30000 +0 +0:' raw.txt
 	grep -qE '^ +5 +70000 +7 +70:' raw.txt
 	grep -qE 'cpu:\[0\] pid:\[7\] .*tid:\[8\]' raw.txt
-	export_as callgrind -o both.out
+	export_as callgrind --weight=samples -o both.out
 	[ "$(own_in_callgrind both.out --show=cycles)" = $'30 hot\n5 cold' ]
 	[ "$(own_in_callgrind both.out --show=cache_misses)" = '7 cold' ]
 }
