@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "libop/base/clock.h"
+#include "libop/store/span.h"
 #include "libpp/fleet/labels.h"
 #include "libpp/fleet/schema.h"
 
@@ -50,6 +51,17 @@ void pp_choice_where_rows(const struct pp_choice *choice, struct op_buf *sql)
 			      " AND hour < toDateTime(%" PRIu64 ") AND time < toDateTime(%" PRIu64
 			      ")",
 			      until, until);
+}
+
+void pp_choice_where_all_rows(const struct pp_choice *choice, struct op_buf *sql)
+{
+	struct pp_choice widened = *choice;
+
+	/* Only the index needs bounds, and a window may be rounded beyond its batch's. */
+	widened.seconds.start_wall_ns =
+		choice->hull.start_wall_ns - OP_MIN(choice->hull.start_wall_ns, HOUR_SECONDS);
+	widened.seconds.end_wall_ns = OP_MIN(choice->hull.end_wall_ns + HOUR_SECONDS, UINT32_MAX);
+	pp_choice_where_rows(&widened, sql);
 }
 
 /* A source is a host under one set of labels. */
@@ -159,6 +171,7 @@ static struct op_error *list_batches(struct pp_choice *choice, struct pp_engine 
 		op_buf_uint(is_sealed && is_within ? &choice->summed : &choice->unsummed, batch, 8);
 		choice->samples += samples;
 		choice->step = OP_MAX(choice->step, step);
+		choice->hull = op_span_hull(choice->hull, (struct op_span){ start, end });
 		choice->is_whole &= is_within;
 	}
 	return pp_engine_check(engine, &rows);

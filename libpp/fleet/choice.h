@@ -17,6 +17,7 @@ struct pp_choice {
 	struct op_span seconds; /* since: and until:, widened; an end of 0 is no end */
 	uint64_t step; /* the seconds of the longest window */
 	uint64_t samples; /* that the batches were sent with */
+	struct op_span hull; /* of the batches, in seconds */
 	bool is_whole; /* no batch reaches beyond `seconds` */
 };
 
@@ -32,5 +33,7 @@ void pp_choice_deinit(struct pp_choice *choice);
  */
 void pp_choice_where_batches(const struct pp_choice *choice, struct op_buf *sql);
 void pp_choice_where_rows(const struct pp_choice *choice, struct op_buf *sql);
+/* The same for all the rows of the chosen batches, even those outside since: and until:. */
+void pp_choice_where_all_rows(const struct pp_choice *choice, struct op_buf *sql);
 
 #endif

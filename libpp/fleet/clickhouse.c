@@ -59,7 +59,7 @@ static struct op_error *check_hosts(struct clickhouse *self, const struct pp_shi
 	if (!self->options.host_is_given)
 		return op_error_new(
 			EEXIST,
-			"this session was sent from the host %s, and would count again as %s; if the machine was renamed, keep --label host=%s; if it was cloned, run opcontrol --reset",
+			"this session was sent from the host %s, and would count again as %s; if the machine was renamed, keep --label host=%s; if it was cloned, run opcontrol --system --reset",
 			other, host, other);
 	op_notify(shipment->read.notifier, OP_WARNING,
 		  "this session was sent from the host %s too, and now counts for both", other);

@@ -9,6 +9,7 @@
 #include "libpp/fleet/schema.h"
 
 struct pp_fleet {
+	struct pp_loader loader;
 	struct pp_engine engine;
 	const struct pp_options *options;
 
@@ -304,36 +305,60 @@ static struct op_error *list_sums(struct reading *reading, struct slice slice, s
 	return pp_engine_check(&reading->fleet->engine, &rows);
 }
 
-static void check_total(const struct reading *reading, const struct sums *sums)
+static struct op_error *add_stored(struct reading *reading, struct slice slice, uint64_t *total)
+{
+	OP_AUTO_BUF sql = { 0 };
+	struct op_cursor rows;
+
+	if (!slice.batches->count)
+		return NULL;
+	op_buf_printf(&sql, "SELECT sum(samples) FROM $.%s WHERE ", slice.table);
+	pp_choice_where_all_rows(&reading->choice, &sql);
+	OP_TRY(ask(reading, &sql, slice.batches, &rows));
+	*total += op_cursor_left(&rows) ? op_cursor_u64(&rows) : 0;
+	return pp_engine_check(&reading->fleet->engine, &rows);
+}
+
+/* The sums show the batches to be whole only if nothing was filtered; otherwise we ask. */
+static struct op_error *check_total(struct reading *reading, const struct slice slices[2],
+				    const struct sums *sums)
 {
 	uint64_t total = 0;
 
-	op_for_each (sum, sums)
-		total += sum->amount.samples;
 	if (reading->choice.is_whole && reading->is_every_event &&
-	    !reading->selection->wants_count && total != reading->choice.samples)
+	    !reading->selection->wants_count) {
+		op_for_each (sum, sums)
+			total += sum->amount.samples;
+	} else {
+		OP_TRY(add_stored(reading, slices[0], &total));
+		OP_TRY(add_stored(reading, slices[1], &total));
+	}
+	if (total != reading->choice.samples)
 		op_notify(
 			reading->fleet->options->names.notifier, OP_WARNING,
 			"the hosts sent %" PRIu64 " samples, but the tables hold %" PRIu64
 			"; rows were removed or a replica lags, and opexport --resend restores them",
 			reading->choice.samples, total);
+	return NULL;
 }
 
 static struct op_error *read_counts(struct reading *reading)
 {
 	bool by_image = reading->selection->detail == OP_DETAIL_IMAGES;
+	bool needs_counts = reading->grain_ns || reading->selection->detail == OP_DETAIL_STACKS;
 	enum pp_dictionary places = by_image ? PP_IMAGES : PP_SYMBOLS;
 	const struct pp_choice *choice = &reading->choice;
+	const struct op_buf none = { 0 };
+	const struct slice slices[] = {
+		{ "totals", needs_counts ? &none : &choice->summed },
+		{ "counts", needs_counts ? &choice->batches : &choice->unsummed },
+	};
 	struct pp_lexicon *lexicon = &reading->lexicon;
 	OP_AUTO_FREE struct sums sums = { 0 };
 
-	if (reading->grain_ns || reading->selection->detail == OP_DETAIL_STACKS) {
-		OP_TRY(list_sums(reading, (struct slice){ "counts", &choice->batches }, &sums));
-	} else {
-		OP_TRY(list_sums(reading, (struct slice){ "totals", &choice->summed }, &sums));
-		OP_TRY(list_sums(reading, (struct slice){ "counts", &choice->unsummed }, &sums));
-	}
-	check_total(reading, &sums);
+	OP_TRY(list_sums(reading, slices[0], &sums));
+	OP_TRY(list_sums(reading, slices[1], &sums));
+	OP_TRY(check_total(reading, slices, &sums));
 	op_for_each (sum, &sums) {
 		pp_lexicon_want(lexicon, PP_CONTEXTS, sum->who);
 		pp_lexicon_want(lexicon, places, sum->place);
@@ -420,14 +445,14 @@ static struct op_error *refuse_terms(const struct pp_spec *spec)
 	return NULL;
 }
 
-static struct op_error *read_fleet(void *context, const struct pp_spec *spec,
-				   const struct op_selection *selection, struct op_pack *pack)
+static struct op_error *read_fleet(const struct pp_loader *loader,
+				   const struct pp_load_request *request, struct op_pack *pack)
 {
-	struct pp_fleet *fleet = context;
+	struct pp_fleet *fleet = loader->context;
 
-	OP_TRY(refuse_terms(spec));
-	fleet->spec = spec;
-	fleet->selection = selection;
+	OP_TRY(refuse_terms(request->spec));
+	fleet->spec = request->spec;
+	fleet->selection = &request->selection;
 	fleet->result = pack;
 
 	struct op_error *error = pp_http_retry(fleet->engine.http, attempt, fleet);
@@ -445,9 +470,10 @@ struct op_error *pp_fleet_create(const struct pp_server_options *server, struct 
 
 	OP_TRY(pp_engine_init(&fleet->engine, server));
 	fleet->options = options;
-	options->source = (struct pp_source){ .read = read_fleet,
-					      .context = fleet,
-					      .name = pp_lexicon_names };
+	fleet->loader = (struct pp_loader){
+		.read = read_fleet, .name = pp_lexicon_names, .context = fleet, .is_remote = true
+	};
+	options->loader = &fleet->loader;
 	*ret = op_steal(fleet);
 	return NULL;
 }

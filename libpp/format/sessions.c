@@ -198,7 +198,7 @@ static struct op_error *refuse_selection(const struct pp_report *report)
 	for (enum pp_tag tag = 0; tag < PP_TAG_LIMIT; tag++)
 		selects |= tag != PP_TAG_SESSION && tag != PP_TAG_SESSION_EXCLUDE &&
 			   pp_spec_has(spec, tag);
-	if (selects || report->options->source.read)
+	if (selects || report->options->loader)
 		return op_error_new(
 			EINVAL,
 			"--sessions lists the whole sessions of one folder; choose among them with session: or session-exclude: alone");

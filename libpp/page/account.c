@@ -127,7 +127,7 @@ void pp_page_account(struct op_buf *buf, const struct pp_page *page)
 	add_flag(buf, "hasStacks",
 		 report->profile->has_stacks ||
 			 (report->pairing && report->pairing->old->has_stacks));
-	add_flag(buf, "isFleet", report->options->source.read != NULL);
+	add_flag(buf, "isFleet", report->profile->is_remote);
 	add_flag(buf, "hasArcs", report->profile->pack->arcs.count > 0);
 	add_flag(buf, "inverted", report->view.table.shape == PP_SHAPE_CALLERS_TREE);
 	add_number(buf, "droppedNames", flame->dropped_names);

@@ -229,7 +229,7 @@ void pp_page_listings(struct op_buf *buf, const struct pp_page *page)
 	OP_AUTO_FREE struct op_u32_vec functions = { 0 };
 
 	/* A fleet keeps names alone, so any code found here would be the wrong code. */
-	if (!page->report->options->source.read)
+	if (!page->report->profile->is_remote)
 		choose_functions(page, &functions);
 
 	OP_AUTO(pp_annotations) *all =

@@ -5,6 +5,8 @@
 #include "libpp/query/match.h"
 #include "libpp/query/table.h"
 
+#define PP_TOO_STRICT "no sample files found: profile specification too strict ?"
+
 /* Each of these two drops counts and arcs from the pack. The second needs the names. */
 void pp_filter_images(struct pp_profile *profile, const struct pp_spec *spec,
 		      const struct pp_listing *listing);

@@ -4,6 +4,8 @@ libpp_a_SOURCES += \
 	libpp/query/groups.c \
 	libpp/query/internal.h \
 	libpp/query/load.c \
+	libpp/query/loader.c \
+	libpp/query/loader.h \
 	libpp/query/match.c \
 	libpp/query/match.h \
 	libpp/query/moment.c \

@@ -11,6 +11,7 @@
 #define PP_QUERY_PROFILE_H
 
 #include "libop/store/reader.h"
+#include "libpp/query/loader.h"
 #include "libpp/query/spec.h"
 #include "libpp/symbol/names.h"
 
@@ -26,20 +27,10 @@ enum pp_merge {
 
 enum pp_grouping { PP_BY_RECORDING, PP_BY_APPLICATION, PP_BY_IMAGE, PP_BY_CGROUP, PP_BY_THREAD };
 
-/* Somewhere other than a session to read from. It applies host: and label: itself. */
-struct pp_source {
-	struct op_error *(*read)(void *context, const struct pp_spec *spec,
-				 const struct op_selection *selection, struct op_pack *pack);
-	void *context;
-	/* If set, names what `read` gave in place of pp_names_create(), so no file here is used. */
-	struct pp_names *(*name)(const struct op_pack *pack,
-				 const struct pp_names_options *options);
-};
-
 /* How to load. All is borrowed, for the call only. A zeroed one takes stacks and windows whole. */
 struct pp_options {
 	const char *session_dir;
-	struct pp_source source; /* replaces the sessions, if it is set */
+	const struct pp_loader *loader; /* NULL reads `session_dir`, or the spec's archive: */
 	/* Ask for no more than is needed. OP_DETAIL_IMAGES names nothing. Filters raise it. */
 	enum op_detail detail;
 	uint64_t window_ns; /* as in op_selection */
@@ -109,6 +100,7 @@ struct pp_profile {
 	struct op_string_vec session_dirs, roots; /* where its symbols and files were sought */
 	enum pp_grouping grouping; /* PP_BY_RECORDING only where just the kernel stands apart */
 	bool inlined, exclude_dependent;
+	bool is_remote; /* as its loader is */
 	bool has_stacks; /* some count has one */
 	bool *hidden_functions; /* by function; NULL unless `symbols_only_hide` hid any */
 
@@ -136,12 +128,6 @@ OP_MUST_CHECK struct op_error *pp_profile_from_pack(const struct op_pack *pack,
 						    struct pp_profile **ret);
 void pp_profile_destroy(struct pp_profile *profile);
 OP_DEFINE_AUTO(pp_profile)
-
-/* Appends the names of the sessions that session: and session-exclude: choose. */
-OP_MUST_CHECK struct op_error *pp_choose_sessions(const char *session_dir,
-						  const struct pp_spec *spec,
-						  struct op_notifier notifier,
-						  struct op_string_vec *ret);
 
 /* Where its binaries are, for binary.h: the options' search, with the session and any archive. */
 struct pp_search pp_profile_search(const struct pp_profile *profile,

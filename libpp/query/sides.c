@@ -31,7 +31,7 @@ static struct op_error *find_shared(const struct pp_spec *earlier, const struct 
 				    const struct pp_options *options, struct op_span *ret)
 {
 	struct pp_options bare = { .session_dir = options->session_dir,
-				   .source = options->source,
+				   .loader = options->loader,
 				   .detail = OP_DETAIL_IMAGES,
 				   .allow_empty = true };
 	struct pp_spec border = *earlier;

@@ -26,7 +26,7 @@ struct op_error *pp_timeline_choose_interval(const struct pp_spec *spec,
 	static const uint32_t seconds[] = { 1,	  10,	30,   60,    120,   300,   600,	  900,
 					    1800, 3600, 7200, 10800, 21600, 43200, 86400, 604800 };
 	struct pp_options bare = { .session_dir = options->session_dir,
-				   .source = options->source,
+				   .loader = options->loader,
 				   .detail = OP_DETAIL_IMAGES,
 				   .window_ns = OP_ONE_WINDOW,
 				   .allow_empty = true,

@@ -368,8 +368,7 @@ void op_reading_find_session(struct op_reading *reading, const struct pp_spec *s
 	const struct op_string_vec *sessions = &spec->values[PP_TAG_SESSION];
 	const char *role = reading->command.folder_role;
 
-	if (reading->has_folder || reading->options.source.read ||
-	    pp_spec_has(spec, PP_TAG_ARCHIVE))
+	if (reading->has_folder || reading->options.loader || pp_spec_has(spec, PP_TAG_ARCHIVE))
 		return;
 	reading->has_folder = true;
 	if (reading->options.session_dir) {

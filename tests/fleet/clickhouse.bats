@@ -126,7 +126,8 @@ same_report() {
 	send a
 	all_count 15
 	prints 1 ask 'SELECT count() FROM live_batches'
-	prints 12 fleet_total -l since:@$((DAY + 20)) image:app
+	prints 12 fleet_total -l since:@$((DAY + 20)) image:app 2>warnings
+	[ ! -s warnings ]
 
 	flush $((DAY + 3600)) 16
 	send a
@@ -139,8 +140,9 @@ same_report() {
 	send a --resend
 	all_count 63
 
-	flush $((DAY + 9 * 86400)) 64
-	tend maintain $((DAY + 9 * 86400 + 20)) 86400
+	flush $((DAY + 9 * 86400)) 64 1000
+	tend seal
+	tend maintain $((DAY + 9 * 86400 + 1010)) 500
 	prints 64 total
 	send a --resend
 	all_count 127
@@ -355,6 +357,8 @@ same_report() {
 	fails 'the table symbols lacks' fleet -l
 	ask 'TRUNCATE TABLE counts'
 	fails '' fleet
+	grep -q 'the hosts sent 5 samples' failure.err
+	fails '' fleet image:app since:@$((DAY + 1))
 	grep -q 'the hosts sent 5 samples' failure.err
 	send a --resend
 	all_count 5

@@ -100,7 +100,8 @@ zookeeper_start() {
 		org.apache.zookeeper.server.ZooKeeperServerMain "$1/zoo.cfg" >"$1/log" 2>&1 3>&- &
 	echo $! >"$1/pid"
 	disown
-	until (exec 4<>"/dev/tcp/127.0.0.1/$2" && echo srvr >&4 && grep -q '^Mode: ' <&4) 2>/dev/null; do
+	# A connection that comes while it starts may be neither answered nor closed.
+	until (exec 4<>"/dev/tcp/127.0.0.1/$2" && echo srvr >&4 && timeout 1 grep -q '^Mode: ' <&4) 2>/dev/null; do
 		[ $SECONDS -lt $deadline ] || { cat "$1/log" >&2; return 1; }
 		sleep 0.1
 	done
