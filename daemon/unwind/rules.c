@@ -169,19 +169,28 @@ static struct opd_site answer(struct opd_rules *rules, const struct opd_space *s
 			      const struct opd_query *query)
 {
 	struct opd_rule_file *file = file_of(rules, query->mapping);
-	bool is_open = open_file(rules, file, space, query->mapping);
-	uint16_t machine = file->code.elf.machine;
 	struct opd_site_draft draft;
+	bool needs_file = false;
 
-	opd_site_draft_init(&draft, &file->code, query);
-	if (machine && machine != query->arch->machine)
+	for (struct opd_eh_frame *table = file->tables; table < file->tables + TABLE_COUNT; table++)
+		needs_file |= !table->is_loaded && (table == file->tables || table->debug_section);
+	if (needs_file)
+		open_file(rules, file, space, query->mapping);
+	if (file->code.elf.machine && file->code.elf.machine != query->arch->machine)
 		return (struct opd_site){ 0 };
+	opd_site_draft_init(&draft, &file->code, query);
 	if (query->question <= OPD_ASK_SECOND_OPINION)
 		decode_cfi(rules, file, &draft);
-	if (is_open)
-		opd_site_read_code(&draft, query);
-	else if (!draft.site.has_table || query->question != OPD_ASK_RULE)
-		return (struct opd_site){ 0 };
+
+	bool has_answer = draft.site.has_table && query->question == OPD_ASK_RULE;
+
+	/* Most misses are leaves that a loaded table describes, and those need no file. */
+	if (!has_answer || query->in_call || query->mapping->image->known.kind == OP_IMAGE_VDSO) {
+		if (open_file(rules, file, space, query->mapping))
+			opd_site_read_code(&draft, query);
+		else if (!has_answer)
+			return (struct opd_site){ 0 };
+	}
 	draft.site.rule = opd_draft_intern(&draft.rule, &rules->pool);
 	return draft.site;
 }

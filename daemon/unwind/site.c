@@ -54,6 +54,15 @@ static void set_kind(struct opd_site_draft *draft, enum opd_rule_kind kind)
 	draft->rule.rule.kind = kind;
 }
 
+static bool is_in_stubs(const struct op_elf *elf, uint64_t elf_vaddr)
+{
+	op_for_each (section, &elf->sections)
+		if (elf_vaddr - section->elf_vaddr < section->size &&
+		    (op_starts_with(section->name, ".plt") || !strcmp(section->name, ".iplt")))
+			return true;
+	return false;
+}
+
 void opd_site_draft_init(struct opd_site_draft *draft, const struct opd_code_file *file,
 			 const struct opd_query *query)
 {
@@ -64,6 +73,7 @@ void opd_site_draft_init(struct opd_site_draft *draft, const struct opd_code_fil
 	draft->elf_vaddr = 0;
 	op_segments_to_vaddr(file->segments, file->segment_count, draft->file_offset,
 			     &draft->elf_vaddr);
+	draft->site.is_stub = is_in_stubs(&file->elf, draft->elf_vaddr);
 	set_kind(draft, OPD_RULE_FRAME_POINTER);
 }
 
@@ -77,15 +87,6 @@ void opd_site_set_function(struct opd_site_draft *draft, uint64_t elf_vaddr)
 static uint64_t offset_of(const struct opd_site_draft *draft, uint64_t elf_vaddr)
 {
 	return elf_vaddr - draft->elf_vaddr + draft->file_offset;
-}
-
-static bool is_in_stubs(const struct op_elf *elf, uint64_t elf_vaddr)
-{
-	op_for_each (section, &elf->sections)
-		if (elf_vaddr - section->elf_vaddr < section->size &&
-		    (op_starts_with(section->name, ".plt") || !strcmp(section->name, ".iplt")))
-			return true;
-	return false;
 }
 
 static bool is_in_entry(const struct opd_site_draft *draft, struct opd_text *text)
@@ -205,7 +206,6 @@ void opd_site_read_code(struct opd_site_draft *draft, const struct opd_query *qu
 	opd_code_file_text(draft->file, draft->arch, &text);
 	if (pc >= OPD_CODE_BEFORE)
 		read_bytes(draft->file, pc - OPD_CODE_BEFORE, code.bytes, sizeof(code.bytes));
-	site->is_stub = is_in_stubs(&draft->file->elf, draft->elf_vaddr);
 	if (query->in_call) {
 		site->follows_no_call =
 			!opd_follows_call(draft->arch, &code, &site->callee_distance);
