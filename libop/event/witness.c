@@ -66,6 +66,7 @@ bool op_witness_take(struct op_witness *witness, int number)
 {
 	uint64_t bit = UINT64_C(1) << (number - 1);
 	struct op_witness next;
+	sigset_t same;
 
 	if (!(pending_signals(witness) & bit))
 		poll(NULL, 0, PATIENCE_MS);
@@ -76,5 +77,9 @@ bool op_witness_take(struct op_witness *witness, int number)
 	next.unasked = pending_signals(witness) & ~bit;
 	op_witness_deinit(witness);
 	*witness = next;
+	/* If we were signalled alone and then with the group, our second copy still waits. */
+	sigemptyset(&same);
+	sigaddset(&same, number);
+	sigtimedwait(&same, NULL, &(struct timespec){ 0 });
 	return true;
 }
