@@ -31,6 +31,11 @@ setup() {
 	is '.[0].count' 1 vfork.json
 }
 
+@test "a child's exit interrupts no call" {
+	scene probes
+	is 'map(.count)' '[2]' waiter.json
+}
+
 @test "hardware breakpoints serve a plain user" {
 	scene probes
 	is 'map(.values.n)' '[1,2,3,0]' breakpoints.json

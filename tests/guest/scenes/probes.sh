@@ -2,6 +2,7 @@
 # shellcheck shell=dash
 # program: traced traced.c
 # program: libplugin.so traced_plugin.c -shared -fPIC -idirafter /usr/include/x86_64-linux-gnu -idirafter /usr/include/aarch64-linux-gnu
+# program: waiter waiter.c
 trace() {
 	optrace --format=json -o "$@"
 }
@@ -14,6 +15,7 @@ trace values.json --stack 'inspect turn shape->name untouched.text' 'inspect:6 d
 	'inspect%return' 'relay%return' -- traced values
 trace plugin.json 'usdt:*' -- traced load /programs/libplugin.so
 trace vfork.json --count 'libc:execve' -- /programs/traced family
+trace waiter.json --count wait_beside_children -- waiter
 as_nobody "optrace --format=json 'step n' -- traced family" >breakpoints.json
 
 optrace --format=json -o everywhere.json --system-wide '/programs/traced:step n' \
