@@ -39,7 +39,6 @@ struct path {
 
 struct search {
 	struct opd_text *text;
-	uint32_t steps;
 	bool is_incomplete; /* a path was given up */
 	size_t path_count;
 	struct path paths[MAX_PATHS];
@@ -169,7 +168,6 @@ static void note_call(const struct opd_arch *arch, struct path *path)
 static void begin(struct search *search, struct opd_text *text, uint64_t pc)
 {
 	search->text = text;
-	search->steps = 0;
 	search->is_incomplete = false;
 	search->path_count = 1;
 	search->paths[0] = (struct path){ .pc = pc };
@@ -217,7 +215,7 @@ static bool fetch(struct search *search, const struct path *path, struct opd_ins
 	if (*seen & bit)
 		return false;
 	*seen |= bit;
-	if (search->steps++ < search->text->max_steps && decode(search->text, path->pc, ret))
+	if (search->text->steps++ < search->text->max_steps && decode(search->text, path->pc, ret))
 		return true;
 	give_up(search, path);
 	return false;
@@ -319,6 +317,7 @@ enum opd_flow_result opd_flow_to_return(struct opd_text *text, uint64_t pc, bool
 	struct opd_insn insn;
 	struct path path;
 
+	text->steps = 0;
 	begin(&search, text, pc);
 	if (in_call)
 		note_call(text->arch, &search.paths[0]);
@@ -423,6 +422,8 @@ static size_t list_starts(struct opd_text *text, uint64_t pc, bool in_call,
 	for (uint64_t at = pc - OP_MIN(pc, MAX_SWEEP); at + in_call <= pc; at += insn.size) {
 		if (!decode(text, at, &insn))
 			insn = (struct opd_insn){ .control = OPD_TRAPS, .size = 1 };
+		if (!text->window_size)
+			return 0;
 		if (insn.control == OPD_PADDING)
 			continue;
 		if (may_start && insn.control != OPD_TRAPS)
@@ -438,12 +439,14 @@ bool opd_flow_from_start(struct opd_text *text, uint64_t function, uint64_t pc, 
 	uint64_t starts[MAX_STARTS];
 	struct path path;
 
+	text->steps = 0;
 	if (function && reach(text, function, pc, false, &path))
 		return draft_from_start(text->arch, &path, ret);
 
 	size_t count = list_starts(text, pc, in_call, starts);
 	bool is_found = false;
 
+	text->steps = 0;
 	/* The nearest that makes a frame; a leaf may have none. */
 	for (size_t back = 1; back <= OP_MIN(count, MAX_STARTS); back++) {
 		if (!reach(text, starts[(count - back) % MAX_STARTS], pc, true, &path))
@@ -460,6 +463,7 @@ bool opd_flow_leads_to(struct opd_text *text, uint64_t from, uint64_t to)
 {
 	struct path path;
 
+	text->steps = 0;
 	return reach(text, from, to, false, &path) && !(path.calls && path.may_have_strayed);
 }
 

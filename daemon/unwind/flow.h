@@ -24,6 +24,7 @@ struct opd_text {
 	const void *context;
 	uint32_t max_steps; /* the most instructions to follow for one answer */
 
+	uint32_t steps;
 	uint64_t window_start;
 	size_t window_size; /* starts as 0 */
 	uint8_t window[1024];

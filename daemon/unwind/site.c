@@ -7,7 +7,7 @@
 enum {
 	/* A program's entry has no rules, and makes its last call within this many bytes. */
 	ENTRY_SIZE = 96,
-	MAX_STEPS = 4000,
+	MAX_STEPS = 8000,
 	MAX_FUNCTION_DISTANCE = (1 << 26) - 1,
 };
 

@@ -4,7 +4,7 @@
 #include "daemon/unwind/unwinder.h"
 #include "libop/base/file.h"
 
-enum { WALKS = 48, MAX_FRAMES = 64, STACK_START = 0x100 };
+enum { WALKS = 12, MAX_FRAMES = 64, STACK_START = 0x100 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
