@@ -3,8 +3,10 @@
 load ../lib
 load attribution
 
+# The daemon may hold each file that any process maps, once; identity.bats checks the limit on those.
 descriptors() {
-	find "/proc/$DAEMON_PID/fd" -mindepth 1 | wc -l
+	find -L "/proc/$DAEMON_PID/fd" -mindepth 1 -maxdepth 1 -printf '%y %D:%i\n' 2>/dev/null |
+		awk '$1 != "f" || seen[$2]++' | wc -l
 }
 
 # under_pressure MODE COUNT [OPCONTROL_OPTION...]: also checks that the daemon holds no descriptor for each.
