@@ -238,7 +238,11 @@ static int open_from_host(const struct opd_host *host, int32_t tid,
 			  const struct opd_mapping *mapping, uint64_t time_ns)
 {
 	struct opd_mmap file = opd_mapping_describe(mapping);
-	int fd = host->open_image ? host->open_image(host->context, tid, &file, time_ns) : -1;
+
+	if (!host->open_image)
+		return -1;
+
+	int fd = host->open_image(host->context, tid, &file, time_ns);
 
 	/* A container's paths can still be followed from a process that has not ended. */
 	if (fd < 0 && host->is_live && mapping->parent_pid > 0 && file.inode)
