@@ -6,6 +6,8 @@
 #include "libop/base/clock.h"
 
 #define MUTED_NS (10 * OP_MILLISECOND)
+/* A filling ring wakes nobody meanwhile, and one of 1 MiB holds 10,000 records. */
+#define STORM_MUTED_NS (20 * OP_MILLISECOND)
 
 static bool watch(const struct opd_wakeup *wakeup, int operation, uint32_t events)
 {
@@ -25,6 +27,7 @@ void opd_wakeup_listen(struct opd_wakeup *wakeup)
 
 	while (epoll_wait(wakeup->fd, ready, OP_ARRAY_SIZE(ready), 0) == OP_ARRAY_SIZE(ready))
 		continue;
+	wakeup->is_storm = wakeup->muted_until_ns;
 	if (wakeup->muted_until_ns)
 		watch(wakeup, EPOLL_CTL_MOD, EPOLLIN);
 	wakeup->muted_until_ns = 0;
@@ -33,5 +36,5 @@ void opd_wakeup_listen(struct opd_wakeup *wakeup)
 void opd_wakeup_mute(struct opd_wakeup *wakeup, uint64_t round_time_ns)
 {
 	watch(wakeup, EPOLL_CTL_MOD, 0);
-	wakeup->muted_until_ns = round_time_ns + MUTED_NS;
+	wakeup->muted_until_ns = round_time_ns + (wakeup->is_storm ? STORM_MUTED_NS : MUTED_NS);
 }

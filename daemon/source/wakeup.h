@@ -1,6 +1,6 @@
 /*
- * Wakes the sampler as soon as code is mapped, since a file can be opened for certain only while its
- * process lives. The tracking rings signal every record, into an epoll set of their own. While
+ * Wakes the sampler as soon as code is mapped, since a file can be opened for certain only while
+ * its process lives. The tracking rings signal every record, into an epoll set of their own. While
  * records keep coming that set is muted and a timer paces the rounds, so a storm of processes costs
  * a bounded number of them.
  */
@@ -17,6 +17,7 @@ struct opd_wakeup {
 	int fd; /* the set of the tracking rings, or -1 */
 	int outer_fd; /* the sampler's set, which holds that one; borrowed */
 	uint64_t muted_until_ns; /* when a round is due at the latest; 0 if it is not muted */
+	bool is_storm; /* it was muted when this round began */
 };
 
 /* False with errno set. The caller closes `fd` either way. */

@@ -11,7 +11,9 @@ half() {
 	while [ $SECONDS -lt $end ]; do in_cgroup ./pressure "$mode" "$count"; done
 	opcontrol --dump
 	keep "$mode.$1.memory" "$(awk '$1 == "VmHWM:" { print $2 * 1024 / 1e6 }' "/proc/$daemon/status")"
-	keep "$mode.$1.descriptors" "$(find "/proc/$daemon/fd" -mindepth 1 | wc -l)"
+	# Without the first of each file, since mapped files are held for a while, up to a limit.
+	keep "$mode.$1.descriptors" "$(find -L "/proc/$daemon/fd" -mindepth 1 -maxdepth 1 -printf '%y %D:%i\n' |
+		awk '$1 != "f" || seen[$2]++' | wc -l)"
 }
 
 both_halves() {
