@@ -17,7 +17,6 @@ struct opd_perf_survey {
 
 void opd_perf_survey_follow(struct opd_perf_survey *survey, const struct opd_perf_record *record);
 /* For the rest of a pipe, as it is imported: only its paths are still of use. */
-void opd_perf_survey_follow_late(struct opd_perf_survey *survey,
-				 const struct opd_perf_record *record);
+void opd_perf_survey_follow_late(struct opd_perf_survey *survey, const struct opd_perf_record *raw);
 
 #endif

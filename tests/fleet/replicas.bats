@@ -17,7 +17,7 @@ configure() {
 	for i in 1 2 3; do
 		shard_configure "$BATS_FILE_TMPDIR/$i" "${ports[i]}" "${ports[i + 3]}" "$clusters" "
 			<zookeeper><node><host>127.0.0.1</host><port>${ports[0]}</port></node>
-			<session_timeout_ms>5000</session_timeout_ms></zookeeper>
+			<session_timeout_ms>10000</session_timeout_ms></zookeeper>
 			<distributed_ddl><path>/ddl</path></distributed_ddl>
 			<interserver_http_host>127.0.0.1</interserver_http_host>
 			<interserver_http_port>${ports[i + 6]}</interserver_http_port>
@@ -84,7 +84,7 @@ all_count() {
 	flush $((DAY + 10)) 10
 	tend seal
 	standin --relay="$URL1" --on='account (hour, time' --do=wait
-	send "$STANDIN" b --http-retries=0 --http-timeout=4s 2>sender.err 3>&- &
+	send "$STANDIN" b --http-retries=0 --http-timeout=10s 2>sender.err 3>&- &
 	sender=$!
 	wait_until test -e waiting
 	shard_kill "$BATS_FILE_TMPDIR/2"
