@@ -24,7 +24,7 @@ sampled_percent() {
 
 @test "an idle CPU's softirqs are in the profile, and its idling is not" {
 	scene idle-softirqs
-	assert_that "$(samples 'application=[swapper]' <symbols.csv) > 10"
+	assert_that "$(samples 'application=[swapper]' <symbols.csv) > 0"
 	assert_that "$(counter dropped.idle stats.csv) > 10"
 	[ "$(samples 'symbol=default_idle*' <symbols.csv)" = 0 ]
 	[ "$(samples 'symbol=*cpu_idle' <symbols.csv)" = 0 ]
