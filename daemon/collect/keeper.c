@@ -270,19 +270,19 @@ static void refresh(struct opd_keeper *keeper, struct entry *entry)
 
 static void note_needs(struct opd_keeper *keeper, const struct op_pack *pack)
 {
-	OP_AUTO_VEC(struct entry *) entries = { 0 };
+	OP_AUTO_FREE struct entry **entries = op_calloc(pack->images.count, sizeof(struct entry *));
 
-	op_for_each (image, &pack->images)
-		op_vec_push(&entries,
-			    can_be_trimmed(keeper, image) ? entry_of(keeper, &image->id) : NULL);
+	for (uint32_t i = 0; i < pack->images.count; i++)
+		if (can_be_trimmed(keeper, &pack->images.items[i]))
+			entries[i] = entry_of(keeper, &pack->images.items[i].id);
 	op_for_each (location, &pack->locations) {
-		struct entry *entry = entries.items[location->image];
+		struct entry *entry = entries[location->image];
 
 		if (entry && op_needed_add(&entry->needed, location->offset))
 			entry->has_new_needs = true;
 	}
 	op_for_each (count, &pack->counts) {
-		struct entry *entry = entries.items[pack->locations.items[count->location].image];
+		struct entry *entry = entries[pack->locations.items[count->location].image];
 
 		if (entry)
 			entry->samples += count->samples;
