@@ -9,6 +9,7 @@
 
 #include "daemon/source/record.h"
 #include "libop/base/intern.h"
+#include "libop/base/owners.h"
 
 #if defined(__x86_64__)
 #define OPD_NATIVE_MACHINE EM_X86_64
@@ -85,6 +86,14 @@ struct opd_kernel_info {
 	uint64_t text_start, text_end; /* 0 where hidden */
 };
 
+struct opd_file_request {
+	const char *path;
+	int root_fd; /* from which the path starts, and never leaves; -1 for the host's own root */
+	bool refuses_link; /* as the last part of the path: it fails with ELOOP */
+	uint64_t device; /* that it is expected on, or 0 */
+	struct op_owners owners; /* if any: as in op_open_in_root_for() */
+};
+
 struct opd_host {
 	void *context;
 	uint16_t machine; /* e_machine of its kernel */
@@ -122,6 +131,13 @@ struct opd_host {
 	int (*open_vdso)(void *context, int32_t pid, const struct opd_mmap *mapping);
 	/* The process's root folder, or -1. */
 	int (*open_root)(void *context, int32_t pid);
+	/* A JIT's file or a debug file; or -1 with errno set, to EINVAL if it is not a regular
+	 * file. */
+	int (*open_file)(void *context, const struct opd_file_request *file);
+	/* Whether a file that was opened some time ago can be read now without hanging. */
+	bool (*may_read)(void *context, int fd);
+	/* As opd_attach_jvm(). */
+	int (*attach_jvm)(void *context, int32_t pid);
 	/* All of the bytes, or false. */
 	bool (*read_memory)(void *context, int32_t pid, uint64_t runtime_addr, void *ret,
 			    size_t size);
@@ -137,10 +153,12 @@ struct opd_host {
 	void (*list_idle_routines)(void *context, struct opd_kernel_region_vec *ret);
 };
 
-/* The running machine. */
+struct opd_door;
+
+/* The running machine. Its context is a door, or NULL. */
 extern const struct opd_host opd_linux_host;
 /* The same, as this process's namespaces show it. It has no `snapshot` if /proc is another's. */
-struct opd_host opd_linux_host_from_here(void);
+struct opd_host opd_linux_host_from_here(struct opd_door *door);
 /* Whether a time namespace sets our monotonic clock apart from that of the kernel's records. */
 bool opd_linux_clock_is_shifted(void);
 

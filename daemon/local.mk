@@ -16,8 +16,22 @@ libopd_a_SOURCES += \
 	daemon/collect/keeper.h \
 	daemon/collect/timeline.c \
 	daemon/collect/timeline.h \
-	daemon/collect/worker.c \
-	daemon/collect/worker.h \
+	daemon/collect/queue.c \
+	daemon/collect/queue.h \
+	daemon/host/agent.c \
+	daemon/host/agent.h \
+	daemon/host/attach.c \
+	daemon/host/attach.h \
+	daemon/host/door.c \
+	daemon/host/door.h \
+	daemon/host/hotspot.c \
+	daemon/host/hotspot.h \
+	daemon/host/jvm.c \
+	daemon/host/jvm.h \
+	daemon/host/opener.c \
+	daemon/host/opener.h \
+	daemon/host/request.c \
+	daemon/host/request.h \
 	daemon/host/cgroups.c \
 	daemon/host/images.c \
 	daemon/host/kernel.c \

@@ -5,7 +5,8 @@
 
 #include "daemon/collect/arrears.h"
 #include "daemon/collect/keeper.h"
-#include "daemon/collect/worker.h"
+#include "daemon/collect/queue.h"
+#include "daemon/host/door.h"
 #include "libop/base/clock.h"
 #include "libop/event/cpu.h"
 
@@ -17,7 +18,7 @@ struct opd_recorder {
 	struct opd_recorder_options options;
 	struct opd_host host; /* unless the options give one */
 	struct opd_pipeline *pipeline;
-	struct opd_worker *worker;
+	struct opd_queue *queue;
 	atomic_uint queued_images, queued_packs;
 	atomic_bool wants_offers;
 
@@ -25,7 +26,7 @@ struct opd_recorder {
 	struct op_pack *backlog; /* arrears of the packs that found the queue full */
 	uint64_t next_offer_ns;
 
-	/* The worker's. */
+	/* The queue's thread's. */
 	struct op_pack *unwritten; /* arrears */
 	struct op_error *flush_error;
 	struct op_interner remarks;
@@ -58,7 +59,7 @@ static void submit(struct opd_recorder *recorder, void (*run)(struct opd_job *jo
 
 	queued->base.run = run;
 	queued->recorder = recorder;
-	opd_worker_submit(recorder->worker, &queued->base);
+	opd_queue_submit(recorder->queue, &queued->base);
 }
 
 /* Says it once, and has it stored with the next pack. */
@@ -81,9 +82,11 @@ static void run_image(struct opd_job *base)
 	struct opd_recorder *recorder = job->recorder;
 	struct opd_image *image = job->image;
 
+	opd_door_beat(recorder->options.door, OPD_PULSE_IMAGES);
 	if ((job->fd < 0 || opd_image_identify(image, job->fd)) && recorder->keeper)
 		opd_keeper_offer(recorder->keeper, image, job->fd, job->root_fd);
 	op_cleanup_close(&job->fd);
+	opd_door_beat(recorder->options.door, OPD_PULSE_IMAGES);
 	op_cleanup_close(&job->root_fd);
 	opd_image_unref(image);
 	atomic_fetch_sub(&recorder->queued_images, 1);
@@ -94,7 +97,7 @@ static bool take_image(void *context, struct opd_image *image, int fd, int root_
 	struct opd_recorder *recorder = context;
 
 	if (recorder->options.offline)
-		opd_worker_wait(recorder->worker, MAX_QUEUED_IMAGES - 1);
+		opd_queue_wait(recorder->queue, MAX_QUEUED_IMAGES - 1);
 	if (atomic_load(&recorder->queued_images) >= MAX_QUEUED_IMAGES)
 		return false;
 	atomic_fetch_add(&recorder->queued_images, 1);
@@ -167,7 +170,7 @@ void opd_recorder_flush(struct opd_recorder *recorder, uint64_t time_ns)
 	struct opd_batch *batch = opd_pipeline_take(recorder->pipeline, time_ns);
 
 	if (recorder->options.offline)
-		opd_worker_wait(recorder->worker, 0);
+		opd_queue_wait(recorder->queue, 0);
 	if (atomic_load(&recorder->queued_packs) >= MAX_QUEUED_PACKS) {
 		opd_arrears_add(&recorder->backlog, batch->pack, OP_DROPPED_BACKLOG);
 		opd_batch_destroy(batch);
@@ -217,7 +220,7 @@ void opd_recorder_submit(struct opd_recorder *recorder,
 
 struct op_error *opd_recorder_finish(struct opd_recorder *recorder)
 {
-	opd_worker_wait(recorder->worker, 0);
+	opd_queue_wait(recorder->queue, 0);
 	if (!stores_packs(&recorder->options))
 		return NULL;
 	/* That the losses can be counted does not bring the samples back. */
@@ -252,6 +255,28 @@ static void describe_machine(struct opd_pipeline *pipeline)
 	opd_pipeline_set_fact(pipeline, OP_FACT_KERNEL, system.release);
 }
 
+static int open_debug_file(void *door, const struct op_owners *owners, int root_fd,
+			   const char *path)
+{
+	return opd_door_open_file(door,
+				  &(struct opd_file_request){ path, root_fd, .owners = *owners });
+}
+
+static int open_kallsyms(void *door, const char *path)
+{
+	return opd_door_open_proc(door, "%s", path);
+}
+
+static struct op_keep_options keeping_through(struct opd_door *door, struct op_keep_options keep)
+{
+	if (door) {
+		keep.open_debug_file = open_debug_file;
+		keep.open_kallsyms = open_kallsyms;
+		keep.context = door;
+	}
+	return keep;
+}
+
 struct op_error *opd_recorder_create(const struct opd_recorder_options *options,
 				     struct opd_recorder **ret)
 {
@@ -263,18 +288,18 @@ struct op_error *opd_recorder_create(const struct opd_recorder_options *options,
 			EINVAL,
 			"this time namespace shifts the monotonic clock away from that of the kernel's samples; record from outside it");
 	if (!options->host) {
-		recorder->host = opd_linux_host_from_here();
+		recorder->host = opd_linux_host_from_here(options->door);
 		recorder->options.host = &recorder->host;
 	}
 	if (options->writer)
 		recorder->keeper = opd_keeper_create(&(struct opd_keeper_options){
 			.writer = options->writer,
-			.keep = options->keep,
+			.keep = keeping_through(options->door, options->keep),
 			.kallsyms_path = recorder->options.host->kallsyms_path,
 			.offline = options->offline,
 			.notifier = { take_remark, recorder },
 		});
-	OP_TRY(opd_worker_create(&recorder->worker));
+	OP_TRY(opd_queue_create(&recorder->queue));
 	recorder->pipeline = opd_pipeline_create(&(struct opd_pipeline_options){
 		.collect = options->collect,
 		.host = recorder->options.host,
@@ -297,7 +322,7 @@ void opd_recorder_destroy(struct opd_recorder *recorder)
 	if (!recorder)
 		return;
 	opd_pipeline_destroy(recorder->pipeline);
-	opd_worker_destroy(recorder->worker);
+	opd_queue_destroy(recorder->queue);
 	opd_keeper_destroy(recorder->keeper);
 	op_pack_destroy(recorder->backlog);
 	op_pack_destroy(recorder->unwritten);

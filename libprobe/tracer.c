@@ -8,6 +8,7 @@
 #include "daemon/recorder.h"
 #include "daemon/source/attach.h"
 #include "libop/base/clock.h"
+#include "libop/event/open.h"
 #include "libop/store/command.h"
 #include "libprobe/arm/follower.h"
 #include "libprobe/arm/programs.h"
@@ -269,6 +270,7 @@ static struct op_error *open_tracking(struct pr_tracer *tracer)
 	tracer->tracking_events.events.items = &tracer->tracking_event;
 	tracer->tracking_events.events.count = 1;
 	tracking->events = &tracer->tracking_events;
+	op_perf_allow_descriptors();
 	tracking->plan.ring_sizes[OPD_RING_TRACKING] = TRACKING_RING_SIZE;
 	tracking->plan.least_sizes[OPD_RING_TRACKING] = LEAST_TRACKING_RING_SIZE;
 	op_vec_push(&tracking->plan.specs, spec);
@@ -356,7 +358,7 @@ struct op_error *pr_tracer_create(const struct pr_tracer_options *options, struc
 
 	tracer->options = *options;
 	tracer->notifier = options->plan->resolver->notifier;
-	tracer->tracking = (struct opd_attachment){ options->target, -1, .epoll_fd = epoll_fd,
+	tracer->tracking = (struct opd_attachment){ options->target, .epoll_fd = epoll_fd,
 						    .wakeup.fd = epoll_fd };
 	if (epoll_fd < 0)
 		return op_error_errno("cannot watch the rings");

@@ -47,7 +47,7 @@ static char *path_by_search(const char *mount, uint64_t id)
 	return NULL;
 }
 
-char *opd_linux_cgroup_path(void *context OP_UNUSED, uint64_t id)
+char *opd_find_cgroup(uint64_t id)
 {
 	OP_AUTO_FREE char *mount = op_proc_cgroup_mount();
 
@@ -61,4 +61,13 @@ char *opd_linux_cgroup_path(void *context OP_UNUSED, uint64_t id)
 	if (!path || !op_starts_with(path, mount))
 		return NULL;
 	return op_strdup(path[strlen(mount)] ? path + strlen(mount) : "/");
+}
+
+char *opd_linux_cgroup_path(void *context, uint64_t id)
+{
+	struct opd_request request = { OPD_FIND_CGROUP, .number = id };
+	struct opd_reply reply;
+
+	opd_door_ask(context, &request, -1, 0, &reply);
+	return reply.error ? NULL : op_strdup(reply.text);
 }

@@ -14,16 +14,23 @@
 
 enum { MAX_VDSO_SIZE = 1 << 20, MAX_SEARCHED_DESCRIPTORS = 1024, OWN_PROCESS = INT32_MIN };
 
-int opd_linux_open_root(void *context OP_UNUSED, int32_t pid)
+int opd_linux_open_root(void *context, int32_t pid)
 {
-	return op_proc_open_root(pid);
+	return opd_door_open_proc(context, "/proc/%d/root", pid);
 }
 
-static int open_in_root(int32_t pid, const char *path)
+static int open_path(struct opd_door *door, int root_fd, const char *path,
+		     const struct opd_mmap *mapping)
 {
-	OP_AUTO_CLOSE int root_fd = op_proc_open_root(pid);
+	return opd_door_open_file(
+		door, &(struct opd_file_request){ path, root_fd, .device = mapping->device });
+}
 
-	return root_fd < 0 ? -1 : op_file_open_in_root(root_fd, path);
+static int open_in_root(struct opd_door *door, int32_t pid, const struct opd_mmap *mapping)
+{
+	OP_AUTO_CLOSE int root_fd = opd_linux_open_root(door, pid);
+
+	return root_fd < 0 ? -1 : open_path(door, root_fd, mapping->path, mapping);
 }
 
 /* The device is not compared: on overlayfs and btrfs, stat() gives another than the mapping has. */
@@ -56,9 +63,10 @@ static bool is_on_overlay(int fd)
 
 /* Through the process itself, which works for a deleted file too. Unlinking changes only the ctime.
  */
-static int open_link(const char *link, const struct opd_mmap *mapping, uint64_t mapped_wall_ns)
+static int open_link(struct opd_door *door, const char *link, const struct opd_mmap *mapping,
+		     uint64_t mapped_wall_ns)
 {
-	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, link);
+	OP_AUTO_CLOSE int fd = open_path(door, -1, link, mapping);
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
@@ -69,7 +77,8 @@ static int open_link(const char *link, const struct opd_mmap *mapping, uint64_t 
 	if (is_mapped_file(fd, &status, mapping))
 		return was_touched && is_after(status.st_mtim, mapped_wall_ns) ? -1 :
 										 op_steal_fd(&fd);
-	return !was_touched && is_on_overlay(fd) && opd_linux_link_leads_to(link, mapping->path) ?
+	return !was_touched && is_on_overlay(fd) &&
+			       opd_linux_link_leads_to(door, link, mapping->path) ?
 		       op_steal_fd(&fd) :
 		       -1;
 }
@@ -86,10 +95,11 @@ static int checked(int fd, const struct opd_mmap *mapping, uint64_t mapped_wall_
 }
 
 /* A process often keeps open the memfd or unlinked file that it has mapped. */
-static int open_descriptor(int32_t pid, const struct opd_mmap *mapping, uint64_t mapped_wall_ns)
+static int open_descriptor(struct opd_door *door, int32_t pid, const struct opd_mmap *mapping,
+			   uint64_t mapped_wall_ns)
 {
 	OP_AUTO_FREE char *folder = op_asprintf("/proc/%d/fd", pid);
-	OP_AUTO_CLOSEDIR DIR *dir = opendir(folder);
+	OP_AUTO_CLOSEDIR DIR *dir = fdopendir(opd_door_open_proc(door, "%s", folder));
 	const struct dirent *entry;
 	int fd = -1;
 
@@ -97,8 +107,8 @@ static int open_descriptor(int32_t pid, const struct opd_mmap *mapping, uint64_t
 	     i++) {
 		OP_AUTO_FREE char *link = op_asprintf("%s/%s", folder, entry->d_name);
 
-		if (opd_linux_link_leads_to(link, mapping->path))
-			fd = open_link(link, mapping, mapped_wall_ns);
+		if (opd_linux_link_leads_to(door, link, mapping->path))
+			fd = open_link(door, link, mapping, mapped_wall_ns);
 	}
 	return fd;
 }
@@ -109,36 +119,31 @@ int opd_linux_open_image(void *context, int32_t pid, const struct opd_mmap *mapp
 	uint64_t mapped_wall_ns = time_ns == OPD_ANY_TIME ?
 					  UINT64_MAX :
 					  time_ns + (uint64_t)opd_linux_wall_offset_ns(context);
+	struct opd_door *door = context;
 	char link[OPD_PROC_LINK_SIZE];
 
 	opd_linux_mapping_link(pid, mapping, link);
 
 	/* Only root may follow map_files. */
-	int fd = open_link(link, mapping, mapped_wall_ns);
+	int fd = open_link(door, link, mapping, mapped_wall_ns);
 
 	if (fd < 0)
-		fd = checked(open_in_root(pid, mapping->path), mapping, mapped_wall_ns);
+		fd = checked(open_in_root(door, pid, mapping), mapping, mapped_wall_ns);
 	if (fd < 0)
-		fd = checked(op_file_open_regular(AT_FDCWD, mapping->path), mapping,
-			     mapped_wall_ns);
+		fd = checked(open_path(door, -1, mapping->path, mapping), mapping, mapped_wall_ns);
 	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
 	if (fd < 0)
-		fd = open_link(link, mapping, mapped_wall_ns);
-	return fd < 0 ? open_descriptor(pid, mapping, mapped_wall_ns) : fd;
+		fd = open_link(door, link, mapping, mapped_wall_ns);
+	return fd < 0 ? open_descriptor(door, pid, mapping, mapped_wall_ns) : fd;
 }
 
 /* Unlike process_vm_readv(), this does not wait on a userfaultfd that the process never answers. */
-bool opd_linux_read_memory(void *context OP_UNUSED, int32_t pid, uint64_t runtime_addr, void *ret,
+bool opd_linux_read_memory(void *context, int32_t pid, uint64_t runtime_addr, void *ret,
 			   size_t size)
 {
-	char path[32];
-
-	if (pid == OWN_PROCESS)
-		snprintf(path, sizeof(path), "/proc/self/mem");
-	else
-		snprintf(path, sizeof(path), "/proc/%d/mem", pid);
-
-	OP_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	OP_AUTO_CLOSE int fd = pid == OWN_PROCESS ?
+				       open("/proc/self/mem", O_RDONLY | O_CLOEXEC) :
+				       opd_door_open_proc(context, "/proc/%d/mem", pid);
 
 	return fd >= 0 && op_read_at(fd, ret, size, runtime_addr);
 }

@@ -18,9 +18,9 @@ static struct op_id read_build_id(const char *notes_path)
 }
 
 /* The text's first symbol is among the first in kallsyms; reading on to its last would be slow. */
-static uint64_t read_text_start(void)
+static uint64_t read_text_start(struct opd_door *door)
 {
-	OP_AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+	OP_AUTO_CLOSE int fd = opd_door_open_proc(door, "/proc/kallsyms");
 	OP_AUTO_BUF text = { 0 };
 	char chunk[4096];
 
@@ -38,11 +38,11 @@ static uint64_t read_text_start(void)
 	return 0;
 }
 
-static uint64_t read_text_size(void)
+static uint64_t read_text_size(struct opd_door *door)
 {
 	OP_AUTO_BUF text = { 0 };
 
-	op_error_destroy(op_file_read(AT_FDCWD, "/proc/iomem", MAX_LIST_SIZE, &text));
+	opd_door_read_proc(door, "/proc/iomem", MAX_LIST_SIZE, &text);
 	for (char *rest = op_buf_text(&text), *line; (line = op_next_line(&rest));)
 		if (op_ends_with(line, ": Kernel code")) {
 			uint64_t first = strtoull(line, &line, 16),
@@ -53,13 +53,13 @@ static uint64_t read_text_size(void)
 	return 0;
 }
 
-void opd_linux_describe_kernel(void *context OP_UNUSED, struct opd_kernel_info *ret)
+void opd_linux_describe_kernel(void *context, struct opd_kernel_info *ret)
 {
 	OP_AUTO_FREE char *boot = op_file_read_value(AT_FDCWD, "/proc/sys/kernel/random/boot_id");
-	uint64_t size = read_text_size();
+	uint64_t size = read_text_size(context);
 
 	*ret = (struct opd_kernel_info){ .build_id = read_build_id("/sys/kernel/notes"),
-					 .text_start = read_text_start() };
+					 .text_start = read_text_start(context) };
 	if (boot)
 		ret->boot_id = op_id_from_hash(boot, strlen(boot));
 	if (ret->text_start && size)
@@ -116,10 +116,13 @@ void opd_parse_idle_routines(FILE *kallsyms, struct opd_kernel_region_vec *ret)
 	}
 }
 
-void opd_linux_list_idle_routines(void *context OP_UNUSED, struct opd_kernel_region_vec *ret)
+void opd_linux_list_idle_routines(void *context, struct opd_kernel_region_vec *ret)
 {
 	/* Where addresses are hidden, the whole list would be read for nothing. */
-	OP_AUTO_FCLOSE FILE *kallsyms = read_text_start() ? fopen("/proc/kallsyms", "re") : NULL;
+	OP_AUTO_FCLOSE FILE *kallsyms =
+		read_text_start(context) ?
+			fdopen(opd_door_open_proc(context, "/proc/kallsyms"), "r") :
+			NULL;
 
 	if (kallsyms)
 		opd_parse_idle_routines(kallsyms, ret);
@@ -142,11 +145,11 @@ void opd_parse_modules(char *text, struct opd_kernel_region_vec *ret)
 	}
 }
 
-void opd_linux_list_modules(void *context OP_UNUSED, struct opd_kernel_region_vec *ret)
+void opd_linux_list_modules(void *context, struct opd_kernel_region_vec *ret)
 {
 	OP_AUTO_BUF text = { 0 };
 
-	op_error_destroy(op_file_read(AT_FDCWD, "/proc/modules", MAX_LIST_SIZE, &text));
+	opd_door_read_proc(context, "/proc/modules", MAX_LIST_SIZE, &text);
 	opd_parse_modules(op_buf_text(&text), ret);
 	op_for_each (module, ret) {
 		OP_AUTO_FREE char *path =
@@ -204,7 +207,7 @@ static void add_program(int fd, struct opd_kernel_region_vec *ret)
 	}
 }
 
-void opd_linux_list_generated_code(void *context OP_UNUSED, struct opd_kernel_region_vec *ret)
+void opd_list_bpf_functions(struct opd_kernel_region_vec *ret)
 {
 	union bpf_attr attr;
 	uint32_t id = 0;
@@ -223,4 +226,15 @@ void opd_linux_list_generated_code(void *context OP_UNUSED, struct opd_kernel_re
 		if (fd >= 0)
 			add_program(fd, ret);
 	}
+}
+
+void opd_linux_list_generated_code(void *context, struct opd_kernel_region_vec *ret)
+{
+	struct opd_request request = { OPD_LIST_BPF };
+	struct opd_reply reply;
+	struct opd_kernel_region code;
+	OP_AUTO_CLOSE int fd = opd_door_ask(context, &request, -1, 0, &reply);
+
+	for (uint64_t at = 0; op_read_at(fd, &code, sizeof(code), at); at += sizeof(code))
+		op_vec_push(ret, code);
 }

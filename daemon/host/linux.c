@@ -23,6 +23,24 @@ int64_t opd_linux_wall_offset_ns(void *context)
 	}
 }
 
+static int open_file(void *context, const struct opd_file_request *file)
+{
+	return opd_door_open_file(context, file);
+}
+
+static bool may_read(void *context, int fd)
+{
+	return opd_door_may_read(context, fd);
+}
+
+static int attach_jvm(void *context, int32_t pid)
+{
+	struct opd_request request = { OPD_ATTACH_JVM, pid };
+	struct opd_reply reply;
+
+	return opd_door_ask(context, &request, -1, 0, &reply);
+}
+
 const struct opd_host opd_linux_host = {
 	.machine = OPD_NATIVE_MACHINE,
 	.kallsyms_path = "/proc/kallsyms",
@@ -36,6 +54,9 @@ const struct opd_host opd_linux_host = {
 	.may_hold = opd_linux_may_hold,
 	.open_vdso = opd_linux_open_vdso,
 	.open_root = opd_linux_open_root,
+	.open_file = open_file,
+	.may_read = may_read,
+	.attach_jvm = attach_jvm,
 	.read_memory = opd_linux_read_memory,
 	.cgroup_path = opd_linux_cgroup_path,
 	.describe_kernel = opd_linux_describe_kernel,
@@ -60,11 +81,12 @@ static bool proc_is_of_outer_namespace(void)
 	return pids[strspn(pids, "0123456789")] == '\t';
 }
 
-struct opd_host opd_linux_host_from_here(void)
+struct opd_host opd_linux_host_from_here(struct opd_door *door)
 {
 	struct opd_host host = opd_linux_host;
 	struct stat status;
 
+	host.context = door;
 	host.hides_processes =
 		!stat("/proc/self/ns/pid", &status) && status.st_ino != FIRST_PID_NAMESPACE_INODE;
 	if (!host.hides_processes || !proc_is_of_outer_namespace())

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "daemon/host.h"
+#include "daemon/host/door.h"
 
 int64_t opd_linux_wall_offset_ns(void *context);
 
@@ -29,13 +29,17 @@ uint64_t opd_linux_module_stamp(void *context);
 void opd_linux_list_generated_code(void *context, struct opd_kernel_region_vec *ret);
 void opd_linux_list_idle_routines(void *context, struct opd_kernel_region_vec *ret);
 
+/* These two take privilege, and are the opener's. The caller frees the path, which may be NULL. */
+char *opd_find_cgroup(uint64_t id);
+void opd_list_bpf_functions(struct opd_kernel_region_vec *ret);
+
 enum { OPD_PROC_LINK_SIZE = 96 };
 
 /* The mapping's entry in /proc/PID/map_files. */
 void opd_linux_mapping_link(int32_t pid, const struct opd_mmap *mapping,
 			    char ret[OPD_PROC_LINK_SIZE]);
 /* Whether a link in /proc names that path. If not, errno is 0 where it names another. */
-bool opd_linux_link_leads_to(const char *link, const char *path);
+bool opd_linux_link_leads_to(struct opd_door *door, const char *link, const char *path);
 
 /* These two parse the text of /proc/PID/maps and /proc/modules, which they overwrite. */
 void opd_parse_maps(char *text, struct opd_snapshot *ret);

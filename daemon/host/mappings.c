@@ -20,38 +20,36 @@ void opd_linux_mapping_link(int32_t pid, const struct opd_mmap *mapping,
 		 mapping->start, mapping->end);
 }
 
-static bool read_link(const char *link, char ret[PATH_MAX])
+static bool read_link(struct opd_door *door, const char *link, char ret[PATH_MAX])
 {
-	ssize_t length = readlink(link, ret, PATH_MAX - 1);
-
-	ret[OP_MAX(length, 0)] = '\0';
+	if (!opd_door_read_link(door, link, ret))
+		return false;
 	if (op_ends_with(ret, DELETED))
 		ret[strlen(ret) - strlen(DELETED)] = '\0';
-	return length > 0;
+	return true;
 }
 
 /* A record has the path from the process's root, and a link has it from ours. */
-bool opd_linux_link_leads_to(const char *link, const char *path)
+bool opd_linux_link_leads_to(struct opd_door *door, const char *link, const char *path)
 {
 	char target[PATH_MAX];
 
-	errno = 0;
-	return read_link(link, target) && op_ends_with(target, path);
+	return read_link(door, link, target) && op_ends_with(target, path);
 }
 
 /* Anyone who may read a process's maps may read these links, though only root may follow them. */
-enum opd_mapping_state opd_linux_check_mapping(void *context OP_UNUSED, int32_t pid,
+enum opd_mapping_state opd_linux_check_mapping(void *context, int32_t pid,
 					       const struct opd_mmap *mapping)
 {
 	char link[OPD_PROC_LINK_SIZE], target[PATH_MAX];
 
 	opd_linux_mapping_link(pid, mapping, link);
-	if (opd_linux_link_leads_to(link, mapping->path))
+	if (opd_linux_link_leads_to(context, link, mapping->path))
 		return OPD_MAPPING_THERE;
 	if (errno && errno != ENOENT)
 		return OPD_MAPPING_UNKNOWN;
 	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-	return read_link(link, target) ? OPD_MAPPING_CHANGED : OPD_MAPPING_UNKNOWN;
+	return read_link(context, link, target) ? OPD_MAPPING_CHANGED : OPD_MAPPING_UNKNOWN;
 }
 
 /* Before Linux 5.8 the device stands for the mount. 0 if it is not there. */
@@ -77,17 +75,17 @@ static bool hides_deleted_files(int fd)
 }
 
 /* A memfd is on no mount, and nobody unmounts / or /tmp, unless they are those of a chroot. */
-bool opd_linux_may_hold(void *context OP_UNUSED, int32_t pid, int fd)
+bool opd_linux_may_hold(void *context, int32_t pid, int fd)
 {
-	char link[OPD_PROC_LINK_SIZE], target[PATH_MAX];
+	char link[OPD_PROC_LINK_SIZE], target[PATH_MAX] = "";
 
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-	if (read_link(link, target) && op_starts_with(target, "/memfd:"))
+	if (readlink(link, target, strlen("/memfd:") + 1) > 0 && op_starts_with(target, "/memfd:"))
 		return true;
 	snprintf(link, sizeof(link), "/proc/%d/root", pid);
 
-	bool has_plain_root = read_link(link, target) && !strcmp(target, "/");
-	OP_AUTO_CLOSE int root_fd = op_proc_open_root(has_plain_root ? pid : getpid());
+	bool has_plain_root = read_link(context, link, target) && !strcmp(target, "/");
+	OP_AUTO_CLOSE int root_fd = opd_linux_open_root(context, has_plain_root ? pid : getpid());
 	uint64_t mount = mount_of(fd, "");
 
 	return mount && (mount == mount_of(root_fd, "") || mount == mount_of(root_fd, "tmp")) &&

@@ -109,9 +109,9 @@ void opd_parse_maps(char *text, struct opd_snapshot *ret)
 }
 
 /* In pieces, since the text can run to many megabytes, little of which is about code. */
-static void read_maps(int task_fd, struct opd_snapshot *ret)
+static void read_maps(struct opd_door *door, int32_t pid, uint32_t tid, struct opd_snapshot *ret)
 {
-	OP_AUTO_CLOSE int fd = openat(task_fd, "maps", O_RDONLY | O_CLOEXEC);
+	OP_AUTO_CLOSE int fd = opd_door_open_proc(door, "/proc/%d/task/%u/maps", pid, tid);
 	OP_AUTO_FREE char *chunk = op_malloc(MAPS_CHUNK_SIZE);
 	size_t held = 0;
 	ssize_t got;
@@ -137,21 +137,27 @@ static bool is_kernel_thread(int process_fd)
 	return op_proc_stat_number(status, FLAGS_PLACE, &flags) && (flags & KERNEL_THREAD_FLAG);
 }
 
-static void read_descent(int process_fd, struct opd_snapshot *ret)
+static bool read_program(struct opd_door *door, int32_t pid, int32_t tid, char ret[PATH_MAX])
+{
+	char link[OPD_PROC_LINK_SIZE];
+
+	snprintf(link, sizeof(link), "/proc/%d/task/%d/exe", pid, tid);
+	return opd_door_read_link(door, link, ret);
+}
+
+static void read_descent(struct opd_door *door, int process_fd, struct opd_snapshot *ret)
 {
 	OP_AUTO_FREE char *status = op_file_read_value(process_fd, "stat");
 	uint64_t flags, parent_pid, ticks; /* of a clock that runs during a suspend */
-	char link[OPD_PROC_LINK_SIZE];
-	struct stat own, parents;
+	char parents[PATH_MAX];
 
 	if (!op_proc_stat_number(status, FLAGS_PLACE, &flags) || !(flags & NO_EXEC_FLAG) ||
 	    !op_proc_stat_number(status, PARENT_PLACE, &parent_pid) ||
 	    !op_proc_stat_number(status, START_TIME_PLACE, &ticks))
 		return;
 	/* An orphan's parent is not the one that forked it. */
-	snprintf(link, sizeof(link), "/proc/%d/exe", (int)parent_pid);
-	if (fstatat(process_fd, "exe", &own, 0) || stat(link, &parents) ||
-	    own.st_ino != parents.st_ino || own.st_dev != parents.st_dev)
+	if (!read_program(door, (int32_t)parent_pid, (int32_t)parent_pid, parents) ||
+	    strcmp(parents, ret->program) != 0)
 		return;
 
 	uint64_t suspended_ns = op_clock_ns(CLOCK_BOOTTIME) - op_clock_ns(CLOCK_MONOTONIC);
@@ -162,7 +168,8 @@ static void read_descent(int process_fd, struct opd_snapshot *ret)
 }
 
 /* A main thread that has exited shows nothing, so any thread that does will serve. */
-static void read_thread(int process_fd, uint32_t tid, struct opd_snapshot *ret)
+static void read_thread(struct opd_door *door, int32_t pid, int process_fd, uint32_t tid,
+			struct opd_snapshot *ret)
 {
 	struct opd_thread_info thread = { .tid = (int32_t)tid };
 	char path[PATH_MAX];
@@ -175,35 +182,26 @@ static void read_thread(int process_fd, uint32_t tid, struct opd_snapshot *ret)
 		return;
 	snprintf(thread.comm, sizeof(thread.comm), "%s", comm);
 	op_vec_push(&ret->threads, thread);
-	if (ret->program)
+	if (ret->program || !read_program(door, pid, thread.tid, path))
 		return;
-	snprintf(path, sizeof(path), "task/%u", tid);
-
-	OP_AUTO_CLOSE int task_fd = openat(process_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	ssize_t length = task_fd < 0 ? -1 : readlinkat(task_fd, "exe", path, sizeof(path) - 1);
-
-	if (length <= 0)
-		return;
-	path[length] = '\0';
-	read_maps(task_fd, ret);
+	read_maps(door, pid, tid, ret);
 	if (ret->has_mappings)
 		ret->program = op_intern(&ret->strings, path);
 }
 
 /* A process that ends while its maps are read cuts them short, with no error. */
-static bool still_has_memory(int process_fd, const struct opd_snapshot *snapshot)
+static bool still_has_memory(struct opd_door *door, int32_t pid,
+			     const struct opd_snapshot *snapshot)
 {
-	char path[32], target[1];
+	char program[PATH_MAX];
 
-	op_for_each (thread, &snapshot->threads) {
-		snprintf(path, sizeof(path), "task/%d/exe", thread->tid);
-		if (readlinkat(process_fd, path, target, sizeof(target)) > 0)
+	op_for_each (thread, &snapshot->threads)
+		if (read_program(door, pid, thread->tid, program))
 			return true;
-	}
 	return false;
 }
 
-bool opd_linux_snapshot(void *context OP_UNUSED, int32_t pid, struct opd_snapshot *ret)
+bool opd_linux_snapshot(void *context, int32_t pid, struct opd_snapshot *ret)
 {
 	OP_AUTO_FREE char *path = op_asprintf("/proc/%d", pid);
 	OP_AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -213,8 +211,8 @@ bool opd_linux_snapshot(void *context OP_UNUSED, int32_t pid, struct opd_snapsho
 		return false;
 	list_numbers(fd, "task", &tids);
 	op_for_each (tid, &tids)
-		read_thread(fd, *tid, ret);
+		read_thread(context, pid, fd, *tid, ret);
 	if (ret->program)
-		read_descent(fd, ret);
-	return ret->program ? still_has_memory(fd, ret) : is_kernel_thread(fd);
+		read_descent(context, fd, ret);
+	return ret->program ? still_has_memory(context, pid, ret) : is_kernel_thread(fd);
 }

@@ -4,26 +4,23 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 
-#include "daemon/collect/worker.h"
-#include "daemon/jit/hotspot.h"
+#include "daemon/collect/queue.h"
+#include "daemon/host/attach.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 
-enum { MAX_REASON = 512, POLL_MS = 100, ANSWER_FD = 0, PROCESS_FD = 1 };
+enum { POLL_MS = 100 };
 
-#define TIME_LIMIT_NS (45 * OP_SECOND)
+#define TIME_LIMIT_NS (OPD_ATTACH_TIME_LIMIT_S * OP_SECOND)
 /* A helper that is cut short leaves files in the JVM's /tmp, so it gets a moment to finish. */
 #define PARTING_NS OP_SECOND
 
 struct opd_attacher {
-	struct opd_worker *worker; /* NULL if there can be none */
+	const struct opd_host *host;
+	struct opd_queue *queue; /* NULL if there can be none */
 	atomic_bool is_closing;
 	pthread_mutex_t lock;
 	struct op_string_vec remarks;
@@ -33,7 +30,6 @@ struct attempt {
 	struct opd_job job;
 	struct opd_attacher *attacher;
 	int32_t pid;
-	int pid_fd;
 };
 
 /* Takes the error. A JVM that has ended needs no remark. */
@@ -52,29 +48,10 @@ static void remark(struct opd_attacher *attacher, int32_t pid, struct op_error *
 	op_error_destroy(error);
 }
 
-/* It keeps none of the daemon's descriptors, and answers with one line, which is empty if done. */
-static _Noreturn void run_helper(const struct attempt *attempt, int answer_fd)
-{
-	int pid_fd = fcntl(attempt->pid_fd, F_DUPFD, PROCESS_FD + 1);
-
-	if (dup2(answer_fd, ANSWER_FD) < 0 || dup2(pid_fd, PROCESS_FD) < 0)
-		_exit(EXIT_FAILURE);
-	if (syscall(SYS_close_range, PROCESS_FD + 1, ~0U, 0) < 0)
-		for (int fd = getdtablesize(); --fd > PROCESS_FD;)
-			close(fd);
-	prctl(PR_SET_NAME, "oplens-attach");
-
-	struct op_error *error = opd_hotspot_attach(attempt->pid, PROCESS_FD);
-
-	dprintf(ANSWER_FD, "%.*s\n", MAX_REASON - 2,
-		error && error->code != ESRCH ? error->message : "");
-	_exit(EXIT_SUCCESS);
-}
-
 static struct op_error *await_answer(const struct opd_attacher *attacher, int answer_fd)
 {
 	uint64_t deadline_ns = op_clock_ns(CLOCK_MONOTONIC) + TIME_LIMIT_NS;
-	char answer[MAX_REASON] = { 0 };
+	char answer[OPD_ATTACH_ANSWER_SIZE] = { 0 };
 
 	while (poll(&(struct pollfd){ answer_fd, POLLIN }, 1, POLL_MS) <= 0) {
 		uint64_t now_ns = op_clock_ns(CLOCK_MONOTONIC);
@@ -91,27 +68,11 @@ static struct op_error *await_answer(const struct opd_attacher *attacher, int an
 
 static struct op_error *attach_in_helper(const struct attempt *attempt)
 {
-	int ends[2];
+	const struct opd_host *host = attempt->attacher->host;
+	OP_AUTO_CLOSE int answer_fd = host->attach_jvm(host->context, attempt->pid);
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return op_error_errno("cannot start a helper process");
-
-	OP_AUTO_CLOSE int ours = ends[0];
-	OP_AUTO_CLOSE int theirs = ends[1];
-	pid_t helper = fork();
-
-	if (helper < 0)
-		return op_error_errno("cannot start a helper process");
-	if (!helper)
-		run_helper(attempt, theirs);
-	op_cleanup_close(&theirs);
-
-	struct op_error *error = await_answer(attempt->attacher, ours);
-
-	if (error && error->code == ETIMEDOUT)
-		kill(helper, SIGKILL);
-	waitpid(helper, NULL, 0);
-	return error;
+	return answer_fd < 0 ? op_error_errno("cannot start a helper process") :
+			       await_answer(attempt->attacher, answer_fd);
 }
 
 static void run_attempt(struct opd_job *job)
@@ -120,7 +81,6 @@ static void run_attempt(struct opd_job *job)
 
 	if (!attempt->attacher->is_closing)
 		remark(attempt->attacher, attempt->pid, attach_in_helper(attempt));
-	close(attempt->pid_fd);
 	free(attempt);
 }
 
@@ -136,30 +96,24 @@ static bool is_jvm(const struct opd_process *process)
 	return false;
 }
 
-void opd_attacher_offer(struct opd_attacher **attacher, const struct opd_process *process)
+void opd_attacher_offer(struct opd_attacher **attacher, const struct opd_host *host,
+			const struct opd_process *process)
 {
 	if (!is_jvm(process))
 		return;
 	if (!*attacher) {
 		*attacher = op_new(struct opd_attacher);
+		(*attacher)->host = host;
 		pthread_mutex_init(&(*attacher)->lock, NULL);
-		remark(*attacher, process->pid, opd_worker_create(&(*attacher)->worker));
+		remark(*attacher, process->pid, opd_queue_create(&(*attacher)->queue));
 	}
-	if (!(*attacher)->worker)
+	if (!(*attacher)->queue)
 		return;
-
-	/* It stands for this very process, however long its turn takes to come. */
-	int pid_fd = (int)syscall(SYS_pidfd_open, process->pid, 0);
-
-	if (pid_fd < 0) {
-		remark(*attacher, process->pid, op_error_errno("cannot open the process"));
-		return;
-	}
 
 	struct attempt *attempt = op_new(struct attempt);
 
-	*attempt = (struct attempt){ { run_attempt }, *attacher, process->pid, pid_fd };
-	opd_worker_submit((*attacher)->worker, &attempt->job);
+	*attempt = (struct attempt){ { run_attempt }, *attacher, process->pid };
+	opd_queue_submit((*attacher)->queue, &attempt->job);
 }
 
 static struct op_string_vec take_remarks(struct opd_attacher *attacher)
@@ -190,7 +144,7 @@ void opd_attacher_destroy(struct opd_attacher *attacher)
 	if (!attacher)
 		return;
 	attacher->is_closing = true;
-	opd_worker_destroy(attacher->worker);
+	opd_queue_destroy(attacher->queue);
 
 	OP_AUTO_STRINGS unreported = take_remarks(attacher);
 

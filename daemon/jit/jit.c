@@ -50,7 +50,7 @@ static struct opd_runtime *runtime_of(struct opd_jit *jit, const struct opd_proc
 			"more than 512 processes ran anonymous code at once, and the code of the rest has no names");
 		return NULL;
 	}
-	runtime = opd_runtime_create(process, read_clock(jit->host));
+	runtime = opd_runtime_create(jit->host, process, read_clock(jit->host));
 	/* Each era repeats the stacks that pass through its code. */
 	runtime->least_era_ns = jit->options->stack_depth ? OP_SECOND : 50 * OP_MILLISECOND;
 	runtime->followed_round = jit->round - 1;
@@ -64,7 +64,7 @@ static struct opd_runtime *runtime_of(struct opd_jit *jit, const struct opd_proc
 	}
 	HASH_ADD(hh, jit->runtimes, life, sizeof(runtime->life), runtime);
 	if (jit->options->attach_jvm)
-		opd_attacher_offer(&jit->attacher, process);
+		opd_attacher_offer(&jit->attacher, jit->host, process);
 	return runtime;
 }
 

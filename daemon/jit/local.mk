@@ -1,15 +1,9 @@
 libopd_a_SOURCES += \
-	daemon/jit/agent.c \
-	daemon/jit/agent.h \
 	daemon/jit/attach.c \
 	daemon/jit/attach.h \
-	daemon/jit/hotspot.c \
-	daemon/jit/hotspot.h \
 	daemon/jit/jit.c \
 	daemon/jit/jit.h \
 	daemon/jit/jitdump.c \
-	daemon/jit/jvm.c \
-	daemon/jit/jvm.h \
 	daemon/jit/locate.c \
 	daemon/jit/locate.h \
 	daemon/jit/naming.c \

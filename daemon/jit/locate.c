@@ -27,12 +27,13 @@ static uint64_t start_wall_ns(int32_t pid, int64_t wall_offset_ns)
 	       (uint64_t)wall_offset_ns;
 }
 
-static bool has_our_tmp(int32_t tid)
+static bool has_our_tmp(const struct opd_host *host, int32_t tid)
 {
-	OP_AUTO_FREE char *path = op_asprintf("/proc/%" PRId32 "/root/tmp", tid);
+	OP_AUTO_CLOSE int root_fd = host->open_root(host->context, tid);
 	struct stat ours, theirs;
 
-	return lstat("/tmp", &ours) == 0 && lstat(path, &theirs) == 0 &&
+	return lstat("/tmp", &ours) == 0 &&
+	       !fstatat(root_fd, "tmp", &theirs, AT_SYMLINK_NOFOLLOW) &&
 	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 
@@ -66,55 +67,66 @@ void opd_jit_owner_refresh(struct opd_jit_owner *owner, int64_t wall_offset_ns)
 	owner->was_seen_alive = true;
 	owner->uid = (uid_t)uid;
 	owner->inner_pid = (int32_t)inner_pid;
-	owner->shares_our_tmp = has_our_tmp(owner->tid);
+	owner->shares_our_tmp = has_our_tmp(owner->host, owner->tid);
 	if (!owner->began_wall_ns)
 		owner->began_wall_ns = start_wall_ns(owner->pid, wall_offset_ns);
 }
 
-/* With O_PATH, as the process would find it, except that the last part is not followed. */
+/* As the process would find it, except that the last part is not followed. */
 static int find(const struct opd_jit_owner *owner, const char *path)
 {
-	OP_AUTO_CLOSE int root_fd = owner->is_alive ? op_proc_open_root(owner->tid) : -1;
-	int fd = root_fd < 0 ? -1 : op_file_find_in_root(root_fd, path, O_NOFOLLOW);
+	const struct opd_host *host = owner->host;
+	OP_AUTO_CLOSE int root_fd =
+		owner->is_alive ? host->open_root(host->context, owner->tid) : -1;
+	struct opd_file_request file = { path, root_fd, .refuses_link = true };
+	int fd = root_fd < 0 ? -1 : host->open_file(host->context, &file);
 
+	if (root_fd < 0)
+		errno = ENOENT;
+	file.root_fd = -1;
 	if (fd < 0 && owner->shares_our_tmp && (root_fd < 0 || errno == ENOSYS))
-		fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		fd = host->open_file(host->context, &file);
 	return fd;
 }
 
-static struct op_error *open_if_owned(const struct opd_jit_owner *owner, int path_fd,
-				      const struct stat *status, int *ret_fd)
+/* After find() has failed. */
+static struct op_error *explain_refusal(void)
 {
-	if (S_ISLNK(status->st_mode))
+	if (errno == ELOOP)
 		return op_error_new(ELOOP, "it is a link");
-	if (!S_ISREG(status->st_mode))
+	if (errno == EINVAL)
 		return op_error_new(EINVAL, "it is not a regular file");
-	/* A server may write it before it drops root. A second name could be anyone's hard link. */
+	return errno == EACCES ? op_error_errno("it cannot be opened") : NULL;
+}
+
+/* A server may write it before it drops root. A second name could be anyone's hard link. */
+static struct op_error *check_owner(const struct opd_jit_owner *owner, const struct stat *status)
+{
 	if (status->st_uid != owner->uid && (status->st_uid != 0 || status->st_nlink > 1))
 		return op_error_new(EPERM, "it belongs to user %u, and the process to user %u",
 				    status->st_uid, owner->uid);
-	*ret_fd = op_file_reopen_regular(path_fd);
-	return *ret_fd < 0 ? op_error_errno("it cannot be opened") : NULL;
+	return NULL;
 }
 
 struct op_error *opd_jit_open_in_tmp(const struct opd_jit_owner *owner, const char *path,
 				     int *ret_fd)
 {
-	OP_AUTO_CLOSE int path_fd = find(owner, path);
+	OP_AUTO_CLOSE int fd = find(owner, path);
 	struct stat status;
 
 	*ret_fd = -1;
-	if (path_fd < 0 || fstat(path_fd, &status) < 0)
-		return NULL;
-	if (S_ISREG(status.st_mode) &&
-	    op_timespec_ns(status.st_mtim) + CLOCK_SLACK_NS < owner->began_wall_ns)
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return explain_refusal();
+	if (op_timespec_ns(status.st_mtim) + CLOCK_SLACK_NS < owner->began_wall_ns)
 		return op_error_new(ESTALE, "it is older than the process");
-	return open_if_owned(owner, path_fd, &status, ret_fd);
+	OP_TRY(check_owner(owner, &status));
+	*ret_fd = op_steal_fd(&fd);
+	return NULL;
 }
 
-static bool is_inode(int path_fd, uint64_t inode, struct stat *ret)
+static bool is_inode(int fd, uint64_t inode, struct stat *ret)
 {
-	return path_fd >= 0 && fstat(path_fd, ret) == 0 && ret->st_ino == inode;
+	return fd >= 0 && fstat(fd, ret) == 0 && ret->st_ino == inode;
 }
 
 struct op_error *opd_jit_open_mapped(const struct opd_jit_owner *owner,
@@ -122,23 +134,23 @@ struct op_error *opd_jit_open_mapped(const struct opd_jit_owner *owner,
 {
 	OP_AUTO_FREE char *link = op_asprintf("/proc/%" PRId32 "/map_files/%" PRIx64 "-%" PRIx64,
 					      owner->tid, mapping->start, mapping->end);
-	OP_AUTO_CLOSE int path_fd = open(link, O_PATH | O_CLOEXEC);
+	OP_AUTO_CLOSE int fd = owner->host->open_file(
+		owner->host->context,
+		&(struct opd_file_request){ link, -1, .device = mapping->image->file.device });
 	struct stat status;
 
 	*ret_fd = -1;
-	if (!is_inode(path_fd, mapping->image->file.inode, &status)) {
-		op_cleanup_close(&path_fd);
-		path_fd = find(owner, mapping->image->known.name);
-		if (path_fd < 0)
+	if (!is_inode(fd, mapping->image->file.inode, &status)) {
+		op_cleanup_close(&fd);
+		fd = find(owner, mapping->image->known.name);
+		if (fd < 0 && errno != ELOOP && errno != EINVAL)
 			return op_error_new(ENOENT, "it had gone before it could be opened");
-		if (!is_inode(path_fd, mapping->image->file.inode, &status))
+		if (!is_inode(fd, mapping->image->file.inode, &status))
 			return op_error_new(ESTALE, "another file has taken its place");
 	}
-
-	struct opd_jit_owner reader = *owner;
-
-	/* Its user was only guessed, but it could read what it mapped. */
-	if (!owner->was_seen_alive)
-		reader.uid = status.st_uid;
-	return open_if_owned(&reader, path_fd, &status, ret_fd);
+	/* If its user was only guessed, it could still read what it mapped. */
+	if (owner->was_seen_alive)
+		OP_TRY(check_owner(owner, &status));
+	*ret_fd = op_steal_fd(&fd);
+	return NULL;
 }

@@ -13,6 +13,7 @@
 
 /* What is known of a process. It outlives the process, whose files may be written as it exits. */
 struct opd_jit_owner {
+	const struct opd_host *host;
 	int32_t pid, tid, parent_pid;
 	int32_t inner_pid; /* in its own namespace; 0 until it has been seen */
 	uid_t uid;

@@ -17,7 +17,8 @@ enum {
 #define BLIND_SLICE_NS (50 * OP_MILLISECOND)
 #define MAX_SEARCH_INTERVAL_NS OP_SECOND
 
-struct opd_runtime *opd_runtime_create(const struct opd_process *process,
+struct opd_runtime *opd_runtime_create(const struct opd_host *host,
+				       const struct opd_process *process,
 				       struct opd_jit_clock clock)
 {
 	struct opd_runtime *runtime = op_new(struct opd_runtime);
@@ -26,6 +27,7 @@ struct opd_runtime *opd_runtime_create(const struct opd_process *process,
 	runtime->program =
 		op_strdup(process->program ? op_basename(process->program) : "a process");
 	runtime->first_seen_ns = clock.now_ns;
+	runtime->owner.host = host;
 	runtime->owner.pid = process->pid;
 	runtime->owner.parent_pid = process->parent_pid;
 	memcpy(runtime->ancestors, process->ancestors, sizeof(runtime->ancestors));
@@ -190,7 +192,8 @@ static void search_files(const struct search *search)
 static void search_ancestor(struct opd_runtime *runtime, const struct opd_follow_options *options,
 			    const struct opd_ancestor *ancestor)
 {
-	struct opd_jit_owner seen = { .pid = ancestor->pid, .tid = ancestor->pid };
+	struct opd_jit_owner seen = { runtime->owner.host, .pid = ancestor->pid,
+				      .tid = ancestor->pid };
 	struct opd_jit_owner owner = runtime->owner;
 	uint64_t wall_offset_ns = (uint64_t)options->clock.wall_offset_ns;
 
@@ -259,7 +262,11 @@ static void prune_if_due(const struct opd_runtime *runtime, struct opd_jit_sourc
 static void follow_source(struct opd_runtime *runtime, struct opd_jit_source *source,
 			  const struct opd_follow_options *options)
 {
+	const struct opd_host *host = runtime->owner.host;
+
 	source->writer_has_ended |= options->has_ended;
+	if (!host->may_read(host->context, source->fd))
+		return;
 	/* Each source gets one step, whatever the others have spent. */
 	do {
 		uint32_t last_serial = source->last_serial;

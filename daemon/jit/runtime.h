@@ -44,7 +44,8 @@ struct opd_runtime {
 	UT_hash_handle hh;
 };
 
-struct opd_runtime *opd_runtime_create(const struct opd_process *process,
+struct opd_runtime *opd_runtime_create(const struct opd_host *host,
+				       const struct opd_process *process,
 				       struct opd_jit_clock clock);
 void opd_runtime_destroy(struct opd_runtime *runtime);
 /* Takes over what has been read of an ancestor's own files, whose entries are better dated so. */

@@ -10,14 +10,9 @@
 
 void opd_tidy_descriptors(void)
 {
-	OP_AUTO_STRINGS names = { 0 };
-	uint64_t number;
 	int fd;
 
-	op_error_destroy(op_list_dir(AT_FDCWD, "/proc/self/fd", &names));
-	op_for_each (name, &names)
-		if (op_parse_u64(*name, &number) && number > STDERR_FILENO)
-			close((int)number);
+	op_close_from(STDERR_FILENO + 1);
 	do
 		fd = open("/dev/null", O_RDWR); /* NOLINT(android-cloexec-open) */
 	while (fd >= 0 && fd <= STDERR_FILENO);
@@ -62,12 +57,17 @@ struct op_error *opd_detach(int *ret_ready_fd, int *ret_status)
 	return NULL;
 }
 
+void opd_let_go_of_terminal(int null_fd)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && null_fd >= 0; fd++)
+		dup2(null_fd, fd);
+}
+
 void opd_detach_finish(int ready_fd)
 {
 	OP_AUTO_CLOSE int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
 
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && null_fd >= 0; fd++)
-		dup2(null_fd, fd);
+	opd_let_go_of_terminal(null_fd);
 	op_write_all(ready_fd, "", 1);
 	close(ready_fd);
 }

@@ -15,6 +15,8 @@ void opd_tidy_descriptors(void);
  * The parent returns later, with -1 there and its exit status in `*ret_status`.
  */
 OP_MUST_CHECK struct op_error *opd_detach(int *ret_ready_fd, int *ret_status);
+/* Puts /dev/null, which is open as `null_fd` unless that is -1, in place of the standard three. */
+void opd_let_go_of_terminal(int null_fd);
 /* Lets go of the terminal, and of the parent. */
 void opd_detach_finish(int ready_fd);
 

@@ -5,8 +5,12 @@ libopd_a_SOURCES += \
 	daemon/service/jobs.h \
 	daemon/service/log.c \
 	daemon/service/log.h \
-	daemon/service/privilege.c \
-	daemon/service/privilege.h \
+	daemon/service/daemon.c \
+	daemon/service/daemon.h \
+	daemon/service/supervisor.c \
+	daemon/service/supervisor.h \
+	daemon/service/worker.c \
+	daemon/service/worker.h \
 	daemon/service/server.c \
 	daemon/service/server.h \
 	daemon/service/service.c \

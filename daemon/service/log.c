@@ -101,15 +101,17 @@ void opd_log_replay(struct opd_log *log, struct op_notifier notifier)
 
 static int open_file(const struct opd_log_options *options)
 {
-	int fd = openat(options->session_dir_fd, LOG_PATH,
-			O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+	return openat(options->session_dir_fd, LOG_PATH,
+		      O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+		      options->share_with_group ? 0640 : 0600);
+}
 
-	if (fd >= 0) {
-		bool shared = options->share_with_group && !fchown(fd, (uid_t)-1, options->group);
+void opd_log_set_access(const struct opd_log_options *options)
+{
+	OP_AUTO_CLOSE int fd = open_file(options);
+	bool shared = options->share_with_group && !fchown(fd, (uid_t)-1, options->group);
 
-		fchmod(fd, shared ? 0640 : 0600);
-	}
-	return fd;
+	fchmod(fd, shared ? 0640 : 0600);
 }
 
 /* The file is opened each time, so that it may be rotated or removed at any moment. */

@@ -30,6 +30,8 @@ struct opd_log_options {
 	struct op_notifier echo; /* hears every notice too, on the log's thread */
 };
 
+/* Gives the file its group and mode, which a confined process cannot. */
+void opd_log_set_access(const struct opd_log_options *options);
 OP_MUST_CHECK struct op_error *opd_log_open(struct opd_log *log,
 					    const struct opd_log_options *options);
 /* Before the log is opened: shows `notifier` what is being held. */

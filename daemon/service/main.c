@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "daemon/service/daemon.h"
 #include "daemon/service/detach.h"
-#include "daemon/service/service.h"
 #include "libop/base/text.h"
 #include "libop/cli/cli.h"
 #include "libop/control/daemonrc.h"
@@ -180,7 +180,7 @@ static struct op_error *run(int argc, char **argv, int *ret_status)
 {
 	OP_CLEANUP(arguments_deinit) struct arguments arguments = { 0 };
 	OP_AUTO_SETTINGS settings = { 0 };
-	OP_AUTO(opd_service) *service = NULL;
+	OP_AUTO(opd_daemon) *daemon = NULL;
 	int ready_fd = -1;
 
 	op_setting_options_init(&arguments.options);
@@ -210,12 +210,12 @@ static struct op_error *run(int argc, char **argv, int *ret_status)
 		if (ready_fd < 0)
 			return NULL;
 	}
-	OP_TRY(opd_service_create(&options, &service));
+	OP_TRY(opd_daemon_create(&options, !arguments.foreground, &daemon));
 	if (arguments.foreground)
 		opd_tell_manager_ready();
 	else
 		opd_detach_finish(ready_fd);
-	return opd_service_run(service);
+	return opd_daemon_run(daemon);
 }
 
 int main(int argc, char **argv)

@@ -41,7 +41,9 @@ static struct op_error *open_socket(struct opd_server *server)
 		return op_error_advise(
 			op_error_errno("cannot make the control socket in the session folder"),
 			"choose another with --session-dir");
-	op_cleanup_close(&server->listen_fd);
+	opd_door_ask(options->door,
+		     &(struct opd_request){ OPD_OWN_LISTENER, .number = MAX_CLIENTS }, fd, 0,
+		     &(struct opd_reply){ 0 });
 	server->listen_fd = op_steal_fd(&fd);
 	return NULL;
 }
@@ -223,13 +225,9 @@ void opd_server_work(struct opd_server *server)
 	}
 }
 
-void opd_server_maintain(struct opd_server *server)
+bool opd_server_maintain(struct opd_server *server)
 {
 	accept_clients(server);
-	if (!faccessat(server->options.session_dir_fd, OP_CONTROL_SOCKET, F_OK, 0) ||
-	    errno != ENOENT)
-		return;
-	op_notify(server->options.notifier, OP_WARNING,
-		  "the control socket was removed; making it again");
-	op_notify_error(server->options.notifier, open_socket(server));
+	return !faccessat(server->options.session_dir_fd, OP_CONTROL_SOCKET, F_OK, 0) ||
+	       errno != ENOENT;
 }

@@ -8,6 +8,7 @@
 
 #include <sys/types.h>
 
+#include "daemon/host/door.h"
 #include "libop/control/message.h"
 
 struct opd_server_options {
@@ -18,6 +19,7 @@ struct opd_server_options {
 	void (*handle)(void *context, const struct op_request *request, int client_fd);
 	void *context;
 	struct op_notifier notifier;
+	struct opd_door *door; /* its opener is the process that clients take for the daemon */
 };
 
 struct opd_server;
@@ -32,8 +34,8 @@ OP_DEFINE_AUTO(opd_server)
 /* Readable when opd_server_work() has something to do. */
 int opd_server_fd(const struct opd_server *server);
 void opd_server_work(struct opd_server *server);
-/* For every few seconds: makes the socket again if it was removed. */
-void opd_server_maintain(struct opd_server *server);
+/* Takes clients that had to wait. False if the socket has been removed. */
+bool opd_server_maintain(struct opd_server *server);
 
 /* Sends `reply`, with `error` if there is one, which it destroys. For any thread. */
 void opd_server_reply(int client_fd, struct op_reply reply, struct op_error *error);

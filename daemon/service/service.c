@@ -2,16 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 
 #include "config.h"
 #include "daemon/service/jobs.h"
 #include "daemon/service/log.h"
-#include "daemon/service/privilege.h"
 #include "daemon/service/server.h"
 #include "daemon/settings.h"
 #include "libop/base/clock.h"
@@ -19,7 +16,6 @@
 #include "libop/control/daemonrc.h"
 #include "libop/control/options.h"
 #include "libop/control/session.h"
-#include "libop/event/open.h"
 
 #define MAINTENANCE_INTERVAL_MS 3000
 
@@ -28,7 +24,7 @@ struct opd_service {
 	struct op_writer_options session;
 	struct opd_log *log;
 	struct op_notifier notifier;
-	struct op_event_list *events;
+	const struct opd_worker *worker;
 	struct op_writer *writer;
 	int dir_fd; /* the writer's */
 	struct op_string_vec image_filter;
@@ -36,7 +32,6 @@ struct opd_service {
 	struct opd_sampler *sampler;
 	struct opd_server *server;
 	struct opd_jobs *jobs;
-	int signal_fd;
 
 	bool sampling;
 	bool ending;
@@ -46,16 +41,18 @@ struct opd_service {
 static struct op_error *open_sampler(struct opd_service *service)
 {
 	const struct op_settings *settings = service->options.settings;
-	struct opd_recorder_options recording = { .writer = service->writer,
+	struct opd_recorder_options recording = { .door = service->worker->door,
+						  .writer = service->writer,
 						  .notifier = service->notifier };
 
 	OP_TRY(opd_recorder_from_settings(settings, recording, &service->image_filter,
 					  &service->recorder));
 
 	struct opd_sampler_options sampling = {
-		.target = { .kind = settings->cgroup ? OPD_TARGET_CGROUP : OPD_TARGET_SYSTEM,
-			    .cgroup = settings->cgroup },
-		.events = service->events,
+		.target = service->options.target,
+		.events = service->options.events,
+		.grant = service->worker->grant,
+		.door = service->worker->door,
 		.flush_interval_ns = settings->flush_interval_ns,
 		.recorder = service->recorder,
 		.notifier = service->notifier,
@@ -70,6 +67,7 @@ static struct op_error *start(struct opd_service *service)
 		return NULL;
 	OP_TRY(opd_sampler_start(service->sampler));
 	service->sampling = true;
+	service->worker->memory->is_paused = false;
 	op_notify(service->notifier, OP_DEBUG, "sampling");
 	return NULL;
 }
@@ -83,12 +81,18 @@ static void stop(struct opd_service *service)
 	op_notify(service->notifier, OP_DEBUG, "paused");
 }
 
+static void pause_sampling(struct opd_service *service)
+{
+	stop(service);
+	service->worker->memory->is_paused = true;
+}
+
 static void answer_status(const struct opd_service *service, int client_fd)
 {
 	OP_AUTO_FREE char *settings = op_daemonrc_format("", service->options.settings);
 	OP_AUTO_BUF events = { 0 };
 
-	op_for_each (event, &service->events->events) {
+	op_for_each (event, &service->options.events->events) {
 		OP_AUTO_FREE char *spec = op_event_format(event);
 
 		op_buf_printf(&events, "%s\n", spec);
@@ -117,55 +121,25 @@ static void handle(void *context, const struct op_request *request, int client_f
 		op_vec_push(&service->awaiting_end, client_fd);
 	} else {
 		if (request->command == OP_COMMAND_STOP)
-			stop(service);
+			pause_sampling(service);
 		opd_jobs_add(service->jobs, request, client_fd);
 	}
-}
-
-static struct op_error *take_signals(struct opd_service *service)
-{
-	static const int taken[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2 };
-	sigset_t set;
-
-	sigemptyset(&set);
-	for (size_t i = 0; i < OP_ARRAY_SIZE(taken); i++)
-		sigaddset(&set, taken[i]);
-	sigprocmask(SIG_SETMASK, &set, NULL);
-	/* A closed pipe and a limit on the size of files are errors to carry on after. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	service->signal_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-	return service->signal_fd < 0 ? op_error_errno("cannot watch signals") : NULL;
-}
-
-static struct op_error *limit_process(const struct opd_service *service)
-{
-	struct stat folder;
-
-	if (fstat(service->dir_fd, &folder) || chdir("/"))
-		return op_error_errno("cannot settle in %s", service->session.session_dir);
-	op_perf_allow_descriptors();
-	/* Left to itself glibc raises this, and large passing arrays then leave holes in the heap.
-	 */
-	mallopt(M_MMAP_THRESHOLD, 256 << 10);
-	return opd_drop_privileges(&(struct opd_needs){
-		.to_give_to_group = service->session.share_with_group,
-		.to_write_as_other = folder.st_uid != geteuid() || (~folder.st_mode & S_IRWXU),
-		.to_attach_jvm = service->options.settings->attach_jvm,
-	});
 }
 
 static struct op_error *open_session(struct opd_service *service)
 {
 	OP_TRY(op_session_options(service->options.settings, service->notifier, &service->session));
+	service->session.defers_recovery = true;
+	service->session.holder = service->worker->supervisor_pid;
 	OP_TRY(op_session_acquire(&service->session,
 				  service->options.is_operators ? service->options.config_path :
 								  NULL,
 				  &service->writer));
-	op_writer_begin_run(service->writer,
-			    &(struct op_run_options){ .recorder = "oprofiled", .append = true });
 	service->dir_fd = op_writer_dir_fd(service->writer);
-	if (!faccessat(service->dir_fd, OP_CONTROL_SOCKET, F_OK, 0))
+	if (service->worker->predecessor_end)
+		op_notify(service->notifier, OP_WARNING, "%s; carrying on with a new worker",
+			  service->worker->predecessor_end);
+	else if (!faccessat(service->dir_fd, OP_CONTROL_SOCKET, F_OK, 0))
 		op_notify(
 			service->notifier, OP_INFO,
 			"the last daemon in %s did not shut down; taking over its stale lock and carrying on with its session",
@@ -176,6 +150,7 @@ static struct op_error *open_session(struct opd_service *service)
 static struct op_error *open_server(struct opd_service *service)
 {
 	struct opd_server_options options = {
+		.door = service->worker->door,
 		.session_dir_fd = service->dir_fd,
 		.share_with_group = service->session.share_with_group,
 		.group = service->session.group,
@@ -187,39 +162,65 @@ static struct op_error *open_server(struct opd_service *service)
 	return opd_server_create(&options, &service->server);
 }
 
-static struct op_error *open_log(struct opd_service *service)
+static struct opd_log_options log_options(const struct opd_service *service)
 {
-	struct opd_log_options options = {
+	return (struct opd_log_options){
 		.session_dir_fd = service->dir_fd,
 		.share_with_group = service->session.share_with_group,
 		.group = service->session.group,
 		.echo = service->options.echo,
 	};
+}
 
-	opd_log_replay(service->log, service->options.greeting);
-	op_notify(service->notifier, OP_INFO, "%s %s started in %s, pid %d", PACKAGE_NAME,
-		  PACKAGE_VERSION, service->session.session_dir, getpid());
+/* All that takes more than a confined process has is done by now, and nothing has been parsed. */
+static struct op_error *confine(struct opd_service *service)
+{
+	struct opd_log_options log = log_options(service);
+
+	opd_log_set_access(&log);
+	OP_TRY(opd_worker_confine(
+		service->worker,
+		&(struct op_confinement){ OP_READS_ITS_FOLDER, { service->dir_fd }, 1 },
+		log.share_with_group ? log.group : (gid_t)-1, service->notifier));
+	OP_TRY(op_writer_recover(service->writer));
+	op_writer_begin_run(service->writer,
+			    &(struct op_run_options){ .recorder = "oprofiled", .append = true });
+	return NULL;
+}
+
+static struct op_error *open_log(struct opd_service *service)
+{
+	struct opd_log_options options = log_options(service);
+
+	if (!service->worker->predecessor_end) {
+		opd_log_replay(service->log, service->options.greeting);
+		op_notify(service->notifier, OP_INFO, "%s %s started in %s, pid %d", PACKAGE_NAME,
+			  PACKAGE_VERSION, service->session.session_dir,
+			  service->worker->supervisor_pid);
+	}
 	return opd_log_open(service->log, &options);
 }
 
 struct op_error *opd_service_create(const struct opd_service_options *options,
-				    struct opd_service **ret)
+				    const struct opd_worker *worker, struct opd_service **ret)
 {
 	OP_AUTO(opd_service) *service = op_new(struct opd_service);
 
 	service->options = *options;
-	service->signal_fd = -1;
+	service->worker = worker;
 	service->log = opd_log_create(options->verbose ? OP_DEBUG : OP_INFO);
 	service->notifier = opd_log_notifier(service->log);
-	OP_TRY(take_signals(service));
-	OP_TRY(op_settings_events(options->settings, service->notifier, &service->events));
+	if (!worker->predecessor_end) {
+		opd_log_replay(options->earlier_notices, service->notifier);
+		worker->memory->is_paused = options->paused;
+	}
 	OP_TRY(open_session(service));
-	OP_TRY(limit_process(service));
+	OP_TRY(open_server(service));
+	OP_TRY(confine(service));
 	OP_TRY(open_sampler(service));
 	OP_TRY(opd_jobs_create(service->sampler, service->recorder, service->notifier,
 			       &service->jobs));
-	OP_TRY(open_server(service));
-	if (!options->paused)
+	if (!worker->memory->is_paused)
 		OP_TRY(start(service));
 	OP_TRY(open_log(service));
 	*ret = op_steal(service);
@@ -237,27 +238,23 @@ void opd_service_destroy(struct opd_service *service)
 	opd_server_destroy(service->server);
 	opd_log_destroy(service->log);
 	op_writer_destroy(service->writer);
-	op_event_list_destroy(service->events);
 	op_string_vec_deinit(&service->image_filter);
 	op_vec_deinit(&service->awaiting_end);
-	op_cleanup_close(&service->signal_fd);
 	free(service);
 }
 
-static void follow_signals(struct opd_service *service)
+static void follow_order(struct opd_service *service)
 {
-	struct signalfd_siginfo info;
+	int order = opd_worker_take_order(service->worker);
 
-	while (read(service->signal_fd, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo == SIGUSR1)
-			op_notify_error(service->notifier, start(service));
-		else if (info.ssi_signo == SIGUSR2)
-			stop(service);
-		else if (info.ssi_signo == SIGHUP)
-			opd_sampler_flush(service->sampler);
-		else
-			service->ending = true;
-	}
+	if (order == SIGUSR1)
+		op_notify_error(service->notifier, start(service));
+	else if (order == SIGUSR2)
+		pause_sampling(service);
+	else if (order == SIGHUP)
+		opd_sampler_flush(service->sampler);
+	else
+		service->ending = true;
 }
 
 static struct op_error *maintain(struct opd_service *service)
@@ -268,18 +265,20 @@ static struct op_error *maintain(struct opd_service *service)
 	if (!fstat(service->dir_fd, &folder) && !folder.st_nlink)
 		return op_error_new(ENOENT, "the session folder %s was removed",
 				    service->session.session_dir);
-	opd_server_maintain(service->server);
-	return NULL;
+	/* Only a new worker can make another. */
+	return opd_server_maintain(service->server) ?
+		       NULL :
+		       op_error_new(OPD_EAGAIN_AFRESH, "the control socket was removed");
 }
 
 static struct op_error *serve(struct opd_service *service)
 {
-	enum { SAMPLER, SERVER, JOBS, SIGNALS };
+	enum { SAMPLER, SERVER, JOBS, ORDERS };
 	struct pollfd watched[] = {
 		[SAMPLER] = { .fd = opd_sampler_fd(service->sampler), .events = POLLIN },
 		[SERVER] = { .fd = opd_server_fd(service->server), .events = POLLIN },
 		[JOBS] = { .fd = opd_jobs_fd(service->jobs), .events = POLLIN },
-		[SIGNALS] = { .fd = service->signal_fd, .events = POLLIN },
+		[ORDERS] = { .fd = service->worker->control_fd, .events = POLLIN },
 	};
 	uint64_t maintained_ns = op_clock_ns(CLOCK_MONOTONIC);
 
@@ -295,8 +294,8 @@ static struct op_error *serve(struct opd_service *service)
 			opd_server_work(service->server);
 		if (watched[JOBS].revents)
 			opd_jobs_work(service->jobs);
-		if (watched[SIGNALS].revents)
-			follow_signals(service);
+		if (watched[ORDERS].revents)
+			follow_order(service);
 
 		uint64_t now_ns = op_clock_ns(CLOCK_MONOTONIC);
 
@@ -320,8 +319,9 @@ struct op_error *opd_service_run(struct opd_service *service)
 	if (!error)
 		error = op_error_prefix(op_steal(unwritten),
 					"the daemon has ended, but could not finish its session");
-	op_notify(service->notifier, error ? OP_WARNING : OP_INFO, "%s",
-		  error ? error->message : "shut down");
+	if (!error || error->code != OPD_EAGAIN_AFRESH)
+		op_notify(service->notifier, error ? OP_WARNING : OP_INFO, "%s",
+			  error ? error->message : "shut down");
 	op_for_each (client_fd, &service->awaiting_end)
 		opd_server_reply(*client_fd, (struct op_reply){ .ending = true },
 				 error ? op_error_new(error->code, "%s", error->message) : NULL);

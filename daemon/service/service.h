@@ -1,10 +1,12 @@
 /*
- * The daemon proper: a sampler, a recorder and a control socket over one session folder, and the
+ * The daemon's worker: a sampler, a recorder and a control socket over one session folder, and the
  * loop that serves them. The loop blocks in poll() alone.
  */
 #ifndef OPD_SERVICE_SERVICE_H
 #define OPD_SERVICE_SERVICE_H
 
+#include "daemon/service/log.h"
+#include "daemon/service/worker.h"
 #include "libop/control/settings.h"
 
 /* All that this points to outlives the service. */
@@ -16,12 +18,18 @@ struct opd_service_options {
 	bool verbose;
 	struct op_notifier greeting; /* hears the notices of start-up, if that succeeds */
 	struct op_notifier echo; /* hears all that is logged */
+
+	/* opd_daemon_create() fills these in. */
+	struct opd_target target;
+	const struct op_event_list *events;
+	struct opd_log *earlier_notices;
 };
 
 struct opd_service;
 
-/* Takes over the process: its privileges, signals and limits. There must be no other thread. */
+/* Confines the worker, which must have no other thread. */
 OP_MUST_CHECK struct op_error *opd_service_create(const struct opd_service_options *options,
+						  const struct opd_worker *worker,
 						  struct opd_service **ret);
 void opd_service_destroy(struct opd_service *service);
 OP_DEFINE_AUTO(opd_service)

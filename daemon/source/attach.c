@@ -25,13 +25,13 @@ static struct op_error *open_spec(struct opd_attachment *attachment, struct opd_
 {
 	bool tracks = spec->event == OP_NONE;
 	/* Tracking watches every process, since any may move into the cgroup. */
-	bool in_cgroup = attachment->cgroup_fd >= 0 && !tracks;
+	bool in_cgroup = attachment->target.kind == OPD_TARGET_CGROUP && !tracks;
 	struct opd_counter_request request = {
 		.spec = spec,
 		.name = attachment->events->events.items[tracks ? 0 : spec->event].info.name,
-		.pid = in_cgroup ? attachment->cgroup_fd : task,
+		.pid = task,
 		.cgroup = in_cgroup,
-		.filter = tracks ? NULL : attachment->filter,
+		.door = attachment->door,
 		.ring_size = attachment->plan.ring_sizes[spec->ring],
 		.epoll_fd = tracks ? attachment->wakeup.fd : attachment->epoll_fd,
 	};
@@ -160,7 +160,6 @@ struct op_error *opd_attach_all(struct opd_attachment *attachment)
 	OP_AUTO_FREE struct op_u32_vec online = { 0 };
 
 	OP_TRY(op_cpu_list_online(NULL, &online));
-	op_perf_allow_descriptors();
 	for (;;) {
 		OP_AUTO(op_error) *error = attach_once(attachment, &online);
 

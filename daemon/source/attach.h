@@ -7,9 +7,9 @@
 
 struct opd_attachment {
 	struct opd_target target;
-	int cgroup_fd; /* or -1 */
+	struct opd_door *door;
 	int epoll_fd;
-	struct opd_filter *filter; /* for the samples; or NULL */
+	bool has_filter; /* the samples of whole CPUs are the target's alone */
 	struct opd_wakeup wakeup;
 	const struct op_event_list *events;
 	struct opd_plan plan;

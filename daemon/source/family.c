@@ -68,15 +68,12 @@ static uint64_t children_time_ns(int32_t pid)
 	return (user + system) * (OP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
-/* A command's time becomes that of our children when we wait for it. */
+/* A command's time is told to its parent, which waits for it. */
 static uint64_t waited_time_ns(const struct opd_family *family)
 {
-	struct rusage usage;
-
-	if (family->target.kind != OPD_TARGET_COMMAND || getrusage(RUSAGE_CHILDREN, &usage))
-		return 0;
-	return (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * OP_SECOND +
-	       (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+	return family->target.kind == OPD_TARGET_COMMAND && family->target.waited_time_ns ?
+		       *family->target.waited_time_ns :
+		       0;
 }
 
 static void add_listed_members(struct opd_family *family, const struct op_u32_vec *pids)

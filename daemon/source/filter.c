@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <linux/bpf.h>
 #include <linux/perf_event.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -304,7 +303,7 @@ struct op_error *opd_filter_create(const struct opd_target *target, struct opd_f
 	bool grew;
 
 	filter->map_fd = filter->program_fd = -1;
-	filter->in_namespace = opd_linux_host_from_here().hides_processes;
+	filter->in_namespace = opd_linux_host_from_here(NULL).hides_processes;
 	if (stat("/proc/self/ns/pid", &filter->namespace) && errno != ENOENT)
 		return op_error_errno("cannot identify our PID namespace");
 	OP_TRY(load_all(filter));
@@ -325,7 +324,7 @@ void opd_filter_destroy(struct opd_filter *filter)
 	free(filter);
 }
 
-bool opd_filter_apply(const struct opd_filter *filter, int event_fd)
+int opd_filter_program(const struct opd_filter *filter)
 {
-	return !ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, filter->program_fd);
+	return filter->program_fd;
 }

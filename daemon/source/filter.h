@@ -20,7 +20,7 @@ OP_MUST_CHECK struct op_error *opd_filter_create(const struct opd_target *target
 void opd_filter_destroy(struct opd_filter *filter);
 OP_DEFINE_AUTO(opd_filter)
 
-/* For an event that has not been enabled yet. False with errno set. */
-bool opd_filter_apply(const struct opd_filter *filter, int event_fd);
+/* The program to attach to each event, before that is enabled. */
+int opd_filter_program(const struct opd_filter *filter);
 
 #endif

@@ -1,8 +1,5 @@
 #include "daemon/source/follower.h"
 
-#include <errno.h>
-#include <sched.h>
-
 #include "daemon/source/unsampled.h"
 #include "libop/base/clock.h"
 
@@ -17,35 +14,6 @@ struct opd_follower {
 	bool has_measured; /* for this round */
 	bool has_stopped;
 };
-
-/* Returns 0 or an errno value. */
-static int try_scope(struct op_perf_scope scope)
-{
-	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
-					.config = PERF_COUNT_SW_DUMMY,
-					.disabled = 1,
-					.exclude_kernel = 1,
-					.exclude_hv = 1 };
-	OP_AUTO_CLOSE int fd = op_perf_open(&attr, scope);
-
-	return fd < 0 ? errno : 0;
-}
-
-bool opd_may_watch_cpus(const struct opd_sampler_options *options, struct opd_filter **ret_filter)
-{
-	/* Members are found through /proc, and another user's process is refused either way. */
-	if (!opd_events_suit_cpus(options->events) || !opd_linux_host_from_here().snapshot ||
-	    try_scope((struct op_perf_scope){ .pid = -1, .cpu = sched_getcpu() }) ||
-	    try_scope((struct op_perf_scope){ .pid = options->target.pid, .cpu = -1 }) == EACCES)
-		return false;
-
-	OP_AUTO(op_error) *error = opd_filter_create(&options->target, ret_filter);
-
-	if (error)
-		op_notify(options->notifier, OP_DEBUG, "no filter in the kernel: %s",
-			  error->message);
-	return !error || !options->stack_depth;
-}
 
 static bool admit(void *context, const struct opd_record *record)
 {
@@ -66,14 +34,14 @@ struct opd_follower *opd_follower_create(const struct opd_attachment *attachment
 	follower->pipeline = pipeline;
 	follower->family = (struct opd_family){
 		.target = attachment->target,
-		.trusts_samples = follows_tasks || attachment->filter,
+		.trusts_samples = follows_tasks || attachment->has_filter,
 		.trusts_tracking = follows_tasks,
 	};
 	follower->unsampled = opd_unsampled_create(&(struct opd_unsampled_options){
 		&follower->family, attachment->events, pipeline, &attachment->plan });
 	if (follows_tasks)
-		opd_exit_totals_init(&follower->totals, &attachment->target, attachment->events,
-				     attachment->epoll_fd);
+		opd_exit_totals_init(&follower->totals, attachment->door, &attachment->target,
+				     attachment->events, attachment->epoll_fd);
 	opd_pipeline_set_gate(pipeline, (struct opd_gate){ admit, follower });
 	return follower;
 }

@@ -10,12 +10,6 @@
 
 struct opd_follower;
 
-/*
- * Whether the target may be sampled by watching whole CPUs, and is better so. If the kernel can be
- * made to leave strangers out, that filter is returned too; stacks are never taken without one.
- */
-bool opd_may_watch_cpus(const struct opd_sampler_options *options, struct opd_filter **ret_filter);
-
 /* The attachment is open, its streams are declared, and it outlives the follower. */
 struct opd_follower *opd_follower_create(const struct opd_attachment *attachment,
 					 struct opd_pipeline *pipeline);

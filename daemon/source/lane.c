@@ -50,7 +50,7 @@ static struct op_error *connect_ring(struct opd_lane *lane, int fd,
 	}
 	if (epoll_ctl(request->epoll_fd, EPOLL_CTL_ADD, fd, &wanted))
 		return op_error_errno("cannot watch the ring of CPU %u", lane->cpu);
-	if (opd_ring_init(&lane->rings[kind], fd, request->ring_size)) {
+	if (opd_ring_init_through(&lane->rings[kind], request->door, fd, request->ring_size)) {
 		lane->ring_fds[kind] = fd;
 		return NULL;
 	}
@@ -65,15 +65,13 @@ struct op_error *opd_lane_open(struct opd_lane *lane, const struct opd_counter_r
 {
 	const struct perf_event_attr *attr = &request->spec->attr;
 	struct op_perf_scope scope = { request->pid, (int)lane->cpu, request->cgroup };
-	OP_AUTO_CLOSE int fd = op_perf_open(attr, scope);
+	OP_AUTO_CLOSE int fd = opd_door_open_event(request->door, attr, scope);
 	uint64_t id;
 
 	if (fd < 0)
 		return op_perf_error(errno, request->name, attr, scope);
 	if (ioctl(fd, PERF_EVENT_IOC_ID, &id))
 		return op_error_errno("cannot identify %s on CPU %u", request->name, lane->cpu);
-	if (request->filter && !opd_filter_apply(request->filter, fd))
-		return op_error_errno("cannot filter %s on CPU %u", request->name, lane->cpu);
 	OP_TRY(connect_ring(lane, fd, request));
 	op_table_id(&lane->counters, spec,
 		    { .id = id, .spec = request->spec, .fd = op_steal_fd(&fd), .task = scope.pid });

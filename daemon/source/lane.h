@@ -5,7 +5,7 @@
 #ifndef OPD_SOURCE_LANE_H
 #define OPD_SOURCE_LANE_H
 
-#include "daemon/source/filter.h"
+#include "daemon/host/door.h"
 #include "daemon/source/plan.h"
 
 struct opd_counter {
@@ -45,7 +45,7 @@ struct opd_lane_vec OP_VEC_BODY(struct opd_lane);
 void opd_lane_deinit(struct opd_lane *lane);
 
 /*
- * Opens a spec, disabled, for `pid` (a task, -1, or with `cgroup` a descriptor). The first on each
+ * Opens a spec, disabled, for `pid` (a task, or -1) or the target's `cgroup`. The first on each
  * ring maps it and adds it to `epoll_fd`. Fails with ENOBUFS if the ring cannot be locked in
  * memory.
  */
@@ -54,7 +54,7 @@ struct opd_counter_request {
 	const char *name;
 	pid_t pid;
 	bool cgroup;
-	const struct opd_filter *filter; /* or NULL */
+	struct opd_door *door;
 	size_t ring_size;
 	int epoll_fd;
 };

@@ -7,6 +7,8 @@ libopd_a_SOURCES += \
 	daemon/source/filter.h \
 	daemon/source/follower.c \
 	daemon/source/follower.h \
+	daemon/source/grant.c \
+	daemon/source/grant.h \
 	daemon/source/lane.c \
 	daemon/source/lane.h \
 	daemon/source/leak.c \

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "daemon/host/door.h"
+
 static size_t page_size(void)
 {
 	return (size_t)sysconf(_SC_PAGESIZE);
@@ -9,8 +11,12 @@ static size_t page_size(void)
 
 bool opd_ring_init(struct opd_ring *ring, int fd, size_t size)
 {
-	/* Writable, or the kernel would overwrite records that have not been read. */
-	uint8_t *memory = mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	return opd_ring_init_through(ring, NULL, fd, size);
+}
+
+bool opd_ring_init_through(struct opd_ring *ring, struct opd_door *door, int fd, size_t size)
+{
+	uint8_t *memory = opd_door_map_ring(door, fd, page_size() + size);
 
 	if (memory == MAP_FAILED)
 		return false;

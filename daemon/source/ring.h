@@ -12,6 +12,8 @@
 #include "libop/base/cursor.h"
 
 /* Whole records, 8-aligned. */
+struct opd_door;
+
 struct opd_ring_run {
 	const uint8_t *bytes;
 	size_t size;
@@ -31,6 +33,8 @@ struct opd_ring {
 
 /* `size` is a power of two, and at least a page. False with errno set; EPERM is the lock limit. */
 bool opd_ring_init(struct opd_ring *ring, int fd, size_t size);
+/* The same for a worker, which may lock little memory by itself. */
+bool opd_ring_init_through(struct opd_ring *ring, struct opd_door *door, int fd, size_t size);
 void opd_ring_deinit(struct opd_ring *ring);
 
 /* Fills `runs` with all that has not been given back, and returns its size. */

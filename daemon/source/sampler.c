@@ -5,6 +5,7 @@
 #include <sys/timerfd.h>
 
 #include "daemon/source/follower.h"
+#include "daemon/source/grant.h"
 #include "daemon/unwind/regs.h"
 #include "libop/base/clock.h"
 #include "libop/event/cpu.h"
@@ -99,31 +100,15 @@ static struct op_error *attach(struct opd_sampler *sampler, const struct opd_mac
 
 static struct op_error *attach_to_family(struct opd_sampler *sampler, struct opd_machine machine)
 {
-	machine.may_watch_cpus = opd_may_watch_cpus(&sampler->options, &sampler->open.filter);
+	machine.may_watch_cpus = sampler->options.grant->may_watch_cpus;
 
 	OP_AUTO(op_error) *error = attach(sampler, &machine);
 
 	if (!error || !machine.may_watch_cpus)
 		return op_steal(error);
 	op_notify(sampler->options.notifier, OP_DEBUG, "%s", error->message);
-	opd_filter_destroy(op_steal(sampler->open.filter));
 	machine.may_watch_cpus = false;
 	return attach(sampler, &machine);
-}
-
-/* A register that the kernel or the CPU lacks gives EINVAL; one that only this event does, not. */
-static uint64_t probe_extended_regs(void)
-{
-	struct perf_event_attr attr = opd_tracking_attr(&(struct opd_features){ 0 });
-
-	attr.sample_type |= PERF_SAMPLE_REGS_USER;
-	attr.sample_regs_user = opd_unwind_extended_regs_mask();
-	if (!attr.sample_regs_user)
-		return 0;
-
-	OP_AUTO_CLOSE int fd = op_perf_open(&attr, (struct op_perf_scope){ .cpu = -1 });
-
-	return fd >= 0 || errno == EOPNOTSUPP ? attr.sample_regs_user : 0;
 }
 
 static struct op_error *open_events(struct opd_sampler *sampler)
@@ -131,14 +116,13 @@ static struct op_error *open_events(struct opd_sampler *sampler)
 	long max_callchain = op_perf_setting("max_stack", DEFAULT_MAX_CALLCHAIN);
 	bool is_family = opd_target_is_tasks(&sampler->options.target);
 	struct opd_machine machine = {
-		.features = opd_features_probe(),
+		.features = sampler->options.grant->features,
 		.cpu_count = (size_t)sysconf(_SC_NPROCESSORS_ONLN),
 		.page_size = (size_t)sysconf(_SC_PAGESIZE),
 		.max_callchain = (uint16_t)OP_MIN(max_callchain, OPD_MAX_STACK_DEPTH),
 		.regs_mask = opd_unwind_regs_mask(),
-		.extended_regs_mask = probe_extended_regs(),
-		.knows_idle_routines = opd_target_has_idle_task(&sampler->options.target,
-								sampler->open.cgroup_fd) &&
+		.extended_regs_mask = sampler->options.grant->extended_regs_mask,
+		.knows_idle_routines = sampler->options.grant->has_idle_task &&
 				       opd_pipeline_find_idle_routines(sampler->pipeline),
 	};
 
@@ -171,7 +155,8 @@ struct op_error *opd_sampler_create(const struct opd_sampler_options *options,
 	sampler->pipeline = opd_recorder_pipeline(options->recorder);
 	sampler->open = (struct opd_attachment){
 		.target = options->target,
-		.cgroup_fd = -1,
+		.door = options->door,
+		.has_filter = options->grant->filter,
 		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 		.events = options->events,
 	};
@@ -180,8 +165,6 @@ struct op_error *opd_sampler_create(const struct opd_sampler_options *options,
 	    sampler->timer_fd < 0 ||
 	    epoll_ctl(sampler->open.epoll_fd, EPOLL_CTL_ADD, sampler->timer_fd, &readable))
 		return op_error_errno("cannot set up the sampler's timer");
-	if (options->target.kind == OPD_TARGET_CGROUP)
-		OP_TRY(opd_cgroup_open(options->target.cgroup, &sampler->open.cgroup_fd));
 	OP_TRY(open_events(sampler));
 	*ret = op_steal(sampler);
 	return NULL;
@@ -193,9 +176,7 @@ void opd_sampler_destroy(struct opd_sampler *sampler)
 		return;
 	opd_follower_destroy(sampler->follower);
 	opd_detach_all(&sampler->open);
-	opd_filter_destroy(sampler->open.filter);
 	opd_plan_deinit(&sampler->open.plan);
-	op_cleanup_close(&sampler->open.cgroup_fd);
 	op_cleanup_close(&sampler->open.wakeup.fd);
 	op_cleanup_close(&sampler->open.epoll_fd);
 	op_cleanup_close(&sampler->timer_fd);
@@ -259,6 +240,7 @@ static void do_round(struct opd_sampler *sampler, bool flushes)
 {
 	uint64_t change_time_ns = sampler->change_time_ns;
 
+	opd_door_beat(sampler->open.door, OPD_PULSE_RINGS);
 	opd_wakeup_listen(&sampler->open.wakeup);
 	if (sampler->follower)
 		opd_follower_begin_round(sampler->follower, flushes);
@@ -269,6 +251,7 @@ static void do_round(struct opd_sampler *sampler, bool flushes)
 		opd_follower_end_round(sampler->follower);
 	if (sampler->change_time_ns != change_time_ns)
 		opd_wakeup_mute(&sampler->open.wakeup, sampler->round_time_ns);
+	opd_door_beat(sampler->open.door, OPD_PULSE_RINGS);
 }
 
 static void flush_round(struct opd_sampler *sampler)

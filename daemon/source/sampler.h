@@ -13,9 +13,15 @@
 #define OPD_DEFAULT_STACK_SIZE 32768
 #define OPD_MAX_STACK_SIZE 65528
 
+struct opd_grant;
+
 struct opd_sampler_options {
 	struct opd_target target;
 	const struct op_event_list *events; /* outlives the sampler */
+	/* These two outlive it too. The grant is for the same events, and the door leads to its
+	 * opener. */
+	const struct opd_grant *grant;
+	struct opd_door *door;
 	uint32_t stack_depth; /* these two as the recorder has them */
 	enum opd_unwind_mode unwind;
 	uint32_t stack_size; /* bytes copied for DWARF unwinding; 0 is the default */

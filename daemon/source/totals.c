@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/epoll.h>
 
+#include "daemon/host/door.h"
 #include "libop/event/cpu.h"
 
 enum {
@@ -25,20 +26,21 @@ struct read_record {
 
 struct opening {
 	struct opd_exit_totals *totals;
+	struct opd_door *door;
 	const struct opd_target *target;
 	const struct op_event_list *events;
 	const struct op_u32_vec *online;
 	int epoll_fd;
 };
 
-static int open_companion(struct perf_event_attr attr, const struct opd_target *target,
+static int open_companion(const struct opening *opening, struct perf_event_attr attr,
 			  struct op_perf_scope scope)
 {
 	attr.freq = 0;
 	attr.precise_ip = 0;
 	attr.sample_period = 0;
 	attr.inherit = attr.inherit_stat = 1;
-	attr.disabled = attr.enable_on_exec = target->kind == OPD_TARGET_COMMAND;
+	attr.disabled = attr.enable_on_exec = opening->target->kind == OPD_TARGET_COMMAND;
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
 	/*
 	 * When a CPU switches between two related tasks, the kernel swaps their events, and so a
@@ -47,10 +49,10 @@ static int open_companion(struct perf_event_attr attr, const struct opd_target *
 	 */
 	attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
 
-	int fd = op_perf_open(&attr, scope);
+	int fd = opd_door_open_event(opening->door, &attr, scope);
 
 	attr.sample_type = 0;
-	return fd < 0 && errno == EINVAL ? op_perf_open(&attr, scope) : fd;
+	return fd < 0 && errno == EINVAL ? opd_door_open_event(opening->door, &attr, scope) : fd;
 }
 
 static void close_counter(struct opd_exit_counter *counter)
@@ -64,12 +66,12 @@ static void open_counter(const struct opening *opening, uint32_t event,
 {
 	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
 	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
-	struct opd_exit_counter counter = { event,
-					    .fd = open_companion(*attr, opening->target, scope) };
+	struct opd_exit_counter counter = { event, .fd = open_companion(opening, *attr, scope) };
 
 	if (counter.fd >= 0 &&
-	    (opd_ring_init(&counter.ring, counter.fd, OP_MAX(RING_SIZE, page_size)) ||
-	     opd_ring_init(&counter.ring, counter.fd, page_size)) &&
+	    (opd_ring_init_through(&counter.ring, opening->door, counter.fd,
+				   OP_MAX(RING_SIZE, page_size)) ||
+	     opd_ring_init_through(&counter.ring, opening->door, counter.fd, page_size)) &&
 	    !epoll_ctl(opening->epoll_fd, EPOLL_CTL_ADD, counter.fd, &wanted))
 		op_vec_push(&opening->totals->counters, counter);
 	else
@@ -80,16 +82,17 @@ static void open_counter(const struct opening *opening, uint32_t event,
  * An event that is not inherited keeps the kernel from swapping this thread's events with its
  * children's, which it would pair up in the wrong order.
  */
-static void open_anchor(struct opd_exit_totals *totals, pid_t tid)
+static void open_anchor(const struct opening *opening, pid_t tid)
 {
 	struct perf_event_attr dummy = { .type = PERF_TYPE_SOFTWARE,
 					 .config = PERF_COUNT_SW_DUMMY,
 					 .exclude_kernel = 1,
 					 .exclude_hv = 1 };
-	int fd = op_perf_open(&dummy, (struct op_perf_scope){ .pid = tid, .cpu = -1 });
+	int fd = opd_door_open_event(opening->door, &dummy,
+				     (struct op_perf_scope){ .pid = tid, .cpu = -1 });
 
 	if (fd >= 0)
-		op_vec_push(&totals->anchor_fds, fd);
+		op_vec_push(&opening->totals->anchor_fds, fd);
 }
 
 static void open_on_thread(const struct opening *opening, pid_t tid)
@@ -97,7 +100,7 @@ static void open_on_thread(const struct opening *opening, pid_t tid)
 	const struct op_event_list *events = opening->events;
 	size_t hardware_count = 0;
 
-	open_anchor(opening->totals, tid);
+	open_anchor(opening, tid);
 	op_for_each (event, &events->events)
 		hardware_count += event->on_cores;
 	for (uint32_t id = 0; id < events->events.count; id++) {
@@ -120,12 +123,13 @@ static void open_on_thread(const struct opening *opening, pid_t tid)
 }
 
 /* Threads are listed once, and first: one that had inherited a counter would pass on two. */
-void opd_exit_totals_init(struct opd_exit_totals *totals, const struct opd_target *target,
-			  const struct op_event_list *events, int epoll_fd)
+void opd_exit_totals_init(struct opd_exit_totals *totals, struct opd_door *door,
+			  const struct opd_target *target, const struct op_event_list *events,
+			  int epoll_fd)
 {
 	OP_AUTO_FREE struct op_u32_vec tids = { 0 };
 	OP_AUTO_FREE struct op_u32_vec online = { 0 };
-	struct opening opening = { totals, target, events, &online, epoll_fd };
+	struct opening opening = { totals, door, target, events, &online, epoll_fd };
 
 	*totals = (struct opd_exit_totals){ 0 };
 	op_error_destroy(op_cpu_list_online(NULL, &online));

@@ -32,8 +32,9 @@ struct opd_exit_totals {
 };
 
 /* Opens what it can: threads that get no counter are simply never told of. */
-void opd_exit_totals_init(struct opd_exit_totals *totals, const struct opd_target *target,
-			  const struct op_event_list *events, int epoll_fd);
+void opd_exit_totals_init(struct opd_exit_totals *totals, struct opd_door *door,
+			  const struct opd_target *target, const struct op_event_list *events,
+			  int epoll_fd);
 void opd_exit_totals_deinit(struct opd_exit_totals *totals);
 
 /* Adds to `taken` the threads that have exited since the last time. */

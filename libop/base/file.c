@@ -194,3 +194,15 @@ const char *op_basename(const char *path)
 
 	return slash ? slash + 1 : path;
 }
+
+void op_close_from(int first_fd)
+{
+	OP_AUTO_STRINGS names = { 0 };
+
+	if (syscall(SYS_close_range, first_fd, ~0U, 0) == 0)
+		return;
+	op_error_destroy(op_list_dir(AT_FDCWD, "/proc/self/fd", &names));
+	op_for_each (name, &names)
+		if (strtol(*name, NULL, 10) >= first_fd)
+			close((int)strtol(*name, NULL, 10));
+}

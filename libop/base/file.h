@@ -41,6 +41,9 @@ OP_MUST_CHECK struct op_error *op_remove_tree(int dir_fd, const char *path);
 /* Appends a folder's entries, without "." and "..", in byte order. */
 OP_MUST_CHECK struct op_error *op_list_dir(int dir_fd, const char *path, struct op_string_vec *ret);
 
+/* Closes every descriptor from this one up. */
+void op_close_from(int first_fd);
+
 /* TMPDIR, or /tmp if that is unset or empty. */
 const char *op_temp_dir(void);
 

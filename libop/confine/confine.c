@@ -52,8 +52,9 @@ struct op_error *op_keep_capabilities(uint64_t kept)
 
 static uint64_t needed_capabilities(const struct op_confinement *confinement)
 {
-	uint64_t kept =
-		confinement->reach == OP_READS_EVERYTHING ? OP_CAPABILITY(CAP_DAC_READ_SEARCH) : 0;
+	uint64_t kept = confinement->reach == OP_READS_EVERYTHING ?
+				OP_CAPABILITY(CAP_DAC_READ_SEARCH) | OP_CAPABILITY(CAP_SYSLOG) :
+				0;
 	struct stat folder;
 
 	for (size_t i = 0; i < confinement->folder_count; i++)
@@ -65,20 +66,17 @@ static uint64_t needed_capabilities(const struct op_confinement *confinement)
 
 struct op_error *op_confine(const struct op_confinement *confinement, struct op_notifier notifier)
 {
-	bool is_rooted = false;
-
 	/* The C library reads the time zone at its first use, and the file may then be out of
 	 * reach. */
 	tzset();
-	if (confinement->reach == OP_READS_ITS_FOLDER)
-		is_rooted = !fchdir(confinement->folder_fds[0]) && !chroot(".");
 	OP_TRY(op_keep_capabilities(needed_capabilities(confinement)));
 
 	bool has_landlock = op_landlock_restrict(confinement);
 
-	if (confinement->folder_count && !has_landlock && !is_rooted)
-		op_notify(notifier, OP_DEBUG,
-			  "this kernel has no Landlock, so writing is not bounded to one folder");
+	if (confinement->folder_count && !has_landlock)
+		op_notify(
+			notifier, OP_DEBUG,
+			"this kernel has no Landlock (Linux 5.13), so writing is not bounded to one folder");
 
 	struct op_error *error = op_seccomp_restrict(confinement, has_landlock);
 

@@ -16,11 +16,12 @@
 #include "libop/base/vec.h"
 
 enum op_reach {
-	/* It reads every file, as root does, and keeps CAP_DAC_READ_SEARCH for that. */
+	/* It reads every file and the kernel's addresses, and keeps the two capabilities for that.
+	 */
 	OP_READS_EVERYTHING,
 	/* It reads what its user could with no capability. */
 	OP_READS_AS_USER,
-	/* It sees only the first of its folders, which becomes its root. */
+	/* It reads its folders, and what /proc and /sys show to a process with no capability. */
 	OP_READS_ITS_FOLDER,
 };
 
@@ -30,9 +31,10 @@ struct op_confinement {
 	 * Descriptors of the folders in which it may write. If one belongs to another user, as
 	 * under sudo, the capabilities that ignore modes stay, and are bounded by the paths.
 	 */
-	const int *folder_fds;
+	int folder_fds[2];
 	size_t folder_count;
 	bool uses_network;
+	bool shares_files; /* it is not root, and may change the group and mode of its own files */
 };
 
 /* Whether this process is root or has any capability, and so has something to guard. */

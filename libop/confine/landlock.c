@@ -1,5 +1,6 @@
 #include "libop/confine/landlock.h"
 
+#include <fcntl.h>
 #include <linux/landlock.h>
 #include <sys/syscall.h>
 
@@ -28,6 +29,20 @@ struct ruleset {
 	uint64_t handled_access_fs, handled_access_net, scoped;
 };
 
+static bool allow(int ruleset_fd, int folder_fd, uint64_t rights)
+{
+	struct landlock_path_beneath_attr rule = { rights, folder_fd };
+
+	return !syscall(SYS_landlock_add_rule, ruleset_fd, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+}
+
+static void allow_reading(int ruleset_fd, const char *path)
+{
+	OP_AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+
+	allow(ruleset_fd, fd, READING);
+}
+
 bool op_landlock_restrict(const struct op_confinement *confinement)
 {
 	long version =
@@ -40,11 +55,12 @@ bool op_landlock_restrict(const struct op_confinement *confinement)
 	OP_AUTO_CLOSE int fd =
 		(int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof(ruleset), 0);
 
-	for (size_t i = 0; fd >= 0 && i < confinement->folder_count; i++) {
-		struct landlock_path_beneath_attr rule = { in_folders, confinement->folder_fds[i] };
-
-		if (syscall(SYS_landlock_add_rule, fd, LANDLOCK_RULE_PATH_BENEATH, &rule, 0))
+	for (size_t i = 0; i < confinement->folder_count; i++)
+		if (!allow(fd, confinement->folder_fds[i], in_folders))
 			return false;
+	if (confinement->reach == OP_READS_ITS_FOLDER) {
+		allow_reading(fd, "/proc");
+		allow_reading(fd, "/sys");
 	}
 	return fd >= 0 && !syscall(SYS_landlock_restrict_self, fd, 0);
 }

@@ -33,7 +33,7 @@ static const char always[] =
 	"geteuid32 getgid32 getegid32 getgroups32 getrusage getpriority getrlimit ugetrlimit uname "
 	"sysinfo getrandom time gettimeofday clock_gettime clock_gettime64 clock_getres";
 
-/* Landlock or the root folder bounds these. It would not bound chmod or chown. */
+/* Landlock bounds these. It would not bound chmod or chown. */
 static const char in_folders[] = "open openat openat2 mkdir mkdirat rename renameat renameat2 link "
 				 "linkat unlink unlinkat rmdir syncfs";
 
@@ -108,6 +108,8 @@ static void add_rules(struct filter *filter, const struct op_confinement *confin
 		allow_if(filter, "ioctl", 1, UINT32_MAX, (uint32_t)requests[i]);
 	if (confinement->uses_network)
 		allow_all(filter, on_network);
+	if (confinement->shares_files && geteuid() != 0)
+		allow_all(filter, "fchmod fchown fchown32");
 	if (confinement->folder_count) {
 		allow_all(filter, in_folders);
 		/* An archive's copies, and debuginfod's, bear their originals' times. */

@@ -183,7 +183,11 @@ static void find_debug_file(struct keeping *keeping, int root_fd)
 	op_debuglink_read(&keeping->binary.elf, &link);
 	op_debuglink_places(&link, "", keeping->image->name, &places);
 	for (size_t i = 0; i < places.count && !keeping->has_debug; i++) {
-		int fd = op_open_in_root_for(&owners, root_fd, places.items[i]);
+		const struct op_keep_options *options = keeping->options;
+		int fd = options->open_debug_file ?
+				 options->open_debug_file(options->context, &owners, root_fd,
+							  places.items[i]) :
+				 op_open_in_root_for(&owners, root_fd, places.items[i]);
 
 		if (fd < 0 && errno == OP_EREFUSED && !keeping->refusal &&
 		    exists_in_root(root_fd, places.items[i]))
@@ -499,7 +503,9 @@ struct op_error *op_keep_kallsyms(struct op_writer *writer, const struct op_keep
 	if (!image->id.size || (op_kept_table_read(writer, &image->id, &keeping.kept) &&
 				!keeping.kept.table.header.trimmed))
 		return NULL;
-	OP_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	OP_AUTO_CLOSE int fd = options->open_kallsyms ?
+				       options->open_kallsyms(options->context, path) :
+				       open(path, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)
 		return op_error_errno("cannot read the kernel's symbols in %s", path);

@@ -26,6 +26,15 @@ struct op_keep_options {
 	enum op_keep_mode mode;
 	uint64_t quota; /* bytes of all the kept files; 0 is the default */
 
+	/*
+	 * For a process that cannot open them itself: a debug file, as op_open_in_root_for() does,
+	 * and the list of the kernel's symbols. Either may be NULL.
+	 */
+	int (*open_debug_file)(void *context, const struct op_owners *owners, int root_fd,
+			       const char *path);
+	int (*open_kallsyms)(void *context, const char *path);
+	void *context;
+
 	/* The rest is for the keeper, and may be zero. */
 	unsigned table_share; /* the eighths of the room that a new table may fill */
 	/* Keeps only what these places need. They include those of a trimmed table that is there.

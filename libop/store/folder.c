@@ -214,7 +214,7 @@ struct op_error *op_folder_open_path(const char *path, struct op_access access, 
 struct op_error *op_folder_open(int dir_fd, const char *name, const char *shown,
 				struct op_access access, int *ret_fd)
 {
-	bool made = mkdirat(dir_fd, name, 0700) == 0;
+	bool made = mkdirat(dir_fd, name, access.shared ? 0750 : 0700) == 0;
 	int why = errno;
 	OP_AUTO_CLOSE int fd = op_folder_open_dir(dir_fd, name);
 
@@ -291,7 +291,8 @@ bool op_folder_set_access_below(int dir_fd, const char *name, struct op_access a
 
 int op_folder_create_file(int dir_fd, const char *name, struct op_access access)
 {
-	OP_AUTO_CLOSE int fd = openat(dir_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	OP_AUTO_CLOSE int fd = openat(dir_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+				      access.shared ? 0640 : 0600);
 
 	if (fd < 0 || (access.shared && !op_folder_set_access(fd, access)))
 		return -1;

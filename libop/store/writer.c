@@ -16,6 +16,7 @@
 struct op_writer {
 	char *session_dir;
 	int dir_fd, lock_fd, samples_fd;
+	pid_t holder;
 	bool ends_with_folder;
 	bool is_adrift; /* some of those descriptors may lead nowhere */
 	bool is_unlocked; /* the lock was removed, and has not been won again */
@@ -59,7 +60,7 @@ static struct op_error *take_lock(struct op_writer *writer)
 			       name_holder(writer) :
 			       op_error_errno("cannot lock %s/" LOCK_FILE, writer->session_dir);
 	/* Only for the message above, so a full disk is no reason to stop. */
-	dprintf(writer->lock_fd, "%-15d\n", getpid());
+	dprintf(writer->lock_fd, "%-15d\n", writer->holder);
 	return NULL;
 }
 
@@ -96,6 +97,7 @@ struct op_error *op_writer_create(const struct op_writer_options *options, struc
 
 	writer->session_dir = op_strdup(options->session_dir);
 	writer->dir_fd = writer->lock_fd = writer->samples_fd = -1;
+	writer->holder = options->holder ?: getpid();
 	writer->ends_with_folder = options->ends_with_folder;
 	writer->notifier = options->notifier;
 	writer->history = (struct op_history){ .current = &writer->current,
@@ -109,9 +111,15 @@ struct op_error *op_writer_create(const struct op_writer_options *options, struc
 	writer->kept.notifier = options->notifier;
 	op_current_init(&writer->current, writer->samples_fd, writer->session_dir, access,
 			options->notifier);
-	OP_TRY(op_current_recover(&writer->current));
+	if (!options->defers_recovery)
+		OP_TRY(op_writer_recover(writer));
 	*ret = op_steal(writer);
 	return NULL;
+}
+
+struct op_error *op_writer_recover(struct op_writer *writer)
+{
+	return op_current_recover(&writer->current);
 }
 
 void op_writer_destroy(struct op_writer *writer)
@@ -395,6 +403,8 @@ struct op_error *op_writer_append(struct op_writer *writer, const struct op_pack
 			      &(struct op_selection){ .window_ns = OP_ONE_WINDOW });
 		return NULL;
 	}
+	if (writer->run.has_begun)
+		*writer->run.has_begun = true;
 	if (writer->held && (writer->held->windows.count || writer->held->coverage.count))
 		OP_TRY(append(writer, writer->held));
 	op_pack_destroy(op_steal(writer->held));

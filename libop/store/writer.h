@@ -22,6 +22,10 @@ struct op_writer_options {
 	uint64_t max_size;
 	/* Writing fails once the session folder itself is removed. Otherwise that is made anew. */
 	bool ends_with_folder;
+	/* Nothing in the folder is read until op_writer_recover(), so the caller can confine
+	 * itself. */
+	bool defers_recovery;
+	pid_t holder; /* whom the lock names; 0 for this process */
 	struct op_notifier notifier;
 };
 
@@ -33,6 +37,8 @@ struct op_writer;
  */
 OP_MUST_CHECK struct op_error *op_writer_create(const struct op_writer_options *options,
 						struct op_writer **ret);
+/* For a writer that deferred it. It comes before anything else. */
+OP_MUST_CHECK struct op_error *op_writer_recover(struct op_writer *writer);
 /* Does not seal. */
 void op_writer_destroy(struct op_writer *writer);
 OP_DEFINE_AUTO(op_writer)
@@ -46,6 +52,7 @@ struct op_run_options {
 	const char *recorder; /* the command's name; it must outlive the writer */
 	bool append;
 	uint64_t max_earlier_size; /* of its runs before "previous", with their kept symbols */
+	bool *has_begun; /* if not NULL, is set once the current session is this run's */
 };
 
 /*

@@ -19,6 +19,7 @@ struct pp_annotator_options {
 	struct op_string_vec base_dirs; /* prefixes to strip from a source's path first */
 	const char *disassembler_options; /* as objdump -M takes them, such as "intel"; or NULL */
 	const char *kcore; /* /proc/kcore, for the code of the kernel that is running; or NULL */
+	int kcore_fd; /* that file, if it was opened beforehand; else 0 or less */
 };
 
 /* It keeps sources and counts between calls, and is used from one thread at a time. */

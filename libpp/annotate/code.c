@@ -5,11 +5,12 @@
 #include "libop/base/file.h"
 #include "libpp/symbol/tables.h"
 
-static struct op_error *open_kcore(struct pp_code *code, const char *path)
+static struct op_error *open_kcore(struct pp_code *code, const char *path, int open_fd)
 {
 	if (!pp_kernel_is_this_boot(pp_binary_image(code->binary)))
 		return op_error_new(ESTALE, "%s is not of the boot that was sampled", path);
-	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, path);
+	OP_AUTO_CLOSE int fd = open_fd > 0 ? fcntl(open_fd, F_DUPFD_CLOEXEC, 0) :
+					     op_file_open_regular(AT_FDCWD, path);
 
 	if (fd < 0)
 		return op_error_errno("cannot open %s", path);
@@ -48,7 +49,8 @@ struct pp_code *pp_code_create(const struct pp_annotator *annotator, uint32_t im
 		annotator->options.kcore && pack->images.items[image].kind == OP_IMAGE_KERNEL;
 
 	if (wants_kcore)
-		code->kcore_refusal = open_kcore(code, annotator->options.kcore);
+		code->kcore_refusal =
+			open_kcore(code, annotator->options.kcore, annotator->options.kcore_fd);
 	if (!wants_kcore || code->kcore_refusal)
 		code->kcore.fd = -1;
 	return code;

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "daemon/jit/agent.h"
+#include "daemon/host/agent.h"
 #include "libop/base/clock.h"
 #include "libop/base/hash.h"
 #include "libopagent/dump.h"

@@ -3,6 +3,8 @@ librun_a_SOURCES = \
 	libopagent/sweep.c \
 	opcontrol/common/java.c \
 	opcontrol/common/java.h \
+	opcontrol/common/recording.c \
+	opcontrol/common/recording.h \
 	opcontrol/common/request.c \
 	opcontrol/common/request.h \
 	opcontrol/common/run.c \

@@ -1,17 +1,13 @@
 #include "opcontrol/common/run.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "daemon/settings.h"
-#include "libop/base/buf.h"
-#include "libop/control/service.h"
-#include "libop/store/command.h"
+#include "libop/base/clock.h"
 #include "opcontrol/common/java.h"
-
-enum { EXIT_NO_EVENTS = 2 };
 
 #define DRAINING_NICENESS (-10)
 
@@ -22,10 +18,7 @@ void op_run_init(struct op_run *run, struct op_request *request, struct op_notif
 
 void op_run_deinit(struct op_run *run)
 {
-	opd_sampler_destroy(run->sampler);
-	opd_recorder_destroy(run->recorder);
-	op_string_vec_deinit(&run->image_filter);
-	op_writer_destroy(run->writer);
+	opd_supervisor_destroy(run->supervisor);
 	op_event_list_destroy(run->events);
 	op_watch_destroy(run->watch);
 	op_child_destroy(run->child);
@@ -85,7 +78,7 @@ static struct op_error *choose_events(struct op_run *run)
 	struct op_error *error = op_event_list_create(&options, &run->events);
 
 	if (error && (error->code == EACCES || error->code == EPERM || error->code == ENOSYS))
-		run->failure_code = EXIT_NO_EVENTS;
+		run->failure_code = OP_EXIT_NO_EVENTS;
 	return error;
 }
 
@@ -95,73 +88,65 @@ struct op_error *op_run_prepare(struct op_run *run)
 	return choose_events(run);
 }
 
-static void set_facts(const struct op_run *run)
-{
-	struct opd_pipeline *pipeline = opd_recorder_pipeline(run->recorder);
-	OP_AUTO_BUF command = { 0 };
-
-	opd_pipeline_set_fact(pipeline, OP_FACT_GROUPING, "kernel");
-	if (run->request->target.kind != OPD_TARGET_COMMAND)
-		return;
-	for (const char *const *word = run->request->command; run->request->with_arguments && *word;
-	     word++)
-		op_buf_printf(&command, "%s%s", word == run->request->command ? "" : " ", *word);
-	opd_pipeline_set_fact(pipeline, OP_FACT_COMMAND, run->request->command[0]);
-	opd_pipeline_set_fact(pipeline, OP_FACT_COMMAND_LINE, op_buf_text(&command));
-}
-
-struct op_error *op_run_open(struct op_run *run, const char *session_dir,
-			     struct opd_recorder_options options)
-{
-	const struct op_settings *settings = &run->request->settings;
-	struct op_writer_options writing = { .session_dir = session_dir,
-					     .notifier = run->notifier };
-
-	OP_TRY(op_session_open(&writing, NULL, &run->writer));
-	options.writer = run->writer;
-	options.notifier = run->notifier;
-	OP_TRY(opd_recorder_from_settings(settings, options, &run->image_filter, &run->recorder));
-	set_facts(run);
-	return NULL;
-}
-
-/* On a busy machine the rings fill while this thread, and it alone, waits for a CPU. */
+/* On a busy machine the rings fill while the worker, or its opener, waits for a CPU. */
 static void ask_for_priority(void)
 {
 	if (getpriority(PRIO_PROCESS, 0) == 0)
 		setpriority(PRIO_PROCESS, 0, DRAINING_NICENESS);
 }
 
-struct op_error *op_run_start(struct op_run *run, uint64_t flush_interval_ns)
+struct op_error *op_run_start(struct op_run *run,
+			      struct op_error *(*work)(void *context,
+						       const struct opd_worker *worker),
+			      void *context)
 {
 	const struct op_settings *settings = &run->request->settings;
-	struct opd_sampler_options options = {
-		.target = run->request->target,
-		.events = run->events,
-		.flush_interval_ns = flush_interval_ns,
-		.recorder = run->recorder,
-		.notifier = run->notifier,
+	struct opd_supervisor_options options = {
+		{ run->request->target, run->events, settings->callgraph, run->notifier },
+		.attaches_jvms = settings->attach_jvm,
+		/* For the command's signals, and for a session that lies in another user's folder.
+		 */
+		.more_capabilities = OP_CAPABILITY(CAP_KILL) | OP_CAPABILITY(CAP_DAC_OVERRIDE) |
+				     OP_CAPABILITY(CAP_FOWNER) | run->more_capabilities,
+		.work = work,
+		.context = context,
 	};
 
 	ask_for_priority();
-	run->failure_code = EXIT_NO_EVENTS;
-	OP_TRY(opd_sampler_from_settings(settings, options, &run->sampler));
-	OP_TRY(opd_sampler_start(run->sampler));
-	run->failure_code = EXIT_FAILURE;
-	return NULL;
+	OP_TRY(opd_supervisor_create(&options, &run->supervisor));
+
+	struct op_error *error = opd_supervisor_start(run->supervisor);
+
+	if (opd_supervisor_memory(run->supervisor)->exit_status == OP_EXIT_NO_EVENTS)
+		run->failure_code = OP_EXIT_NO_EVENTS;
+	return error;
 }
 
 struct op_error *op_run_release(struct op_run *run)
 {
-	if (run->request->target.kind == OPD_TARGET_COMMAND &&
-	    !opd_sampler_watches_cpus(run->sampler))
-		op_child_warn_if_privileged(run->child, run->notifier);
-
 	struct op_error *error = run->child ? op_child_release(run->child) : NULL;
 
 	if (error)
 		run->failure_code = op_child_error_exit_code(error);
 	return error;
+}
+
+static uint64_t time_of_children_ns(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_CHILDREN, &usage);
+	return (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * OP_SECOND +
+	       (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+}
+
+bool op_run_wait(struct op_run *run)
+{
+	while (op_watch_wait(run->watch, opd_supervisor_fd(run->supervisor)))
+		if (!opd_supervisor_work(run->supervisor))
+			return false;
+	opd_supervisor_memory(run->supervisor)->waited_time_ns = time_of_children_ns();
+	return true;
 }
 
 int op_run_finish_command(struct op_run *run)

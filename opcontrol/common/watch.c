@@ -76,16 +76,9 @@ static void read_signals(struct op_watch *watch)
 
 		watch->is_asked_to_end |= number == SIGINT || number == SIGTERM ||
 					  number == SIGHUP || number == SIGQUIT;
-		if (number == SIGTERM && sender == getpid())
-			watch->has_quit = true;
-		else if (watch->child && !op_child_poll(watch->child))
+		if (watch->child && !op_child_poll(watch->child))
 			op_child_pass_signal(watch->child, number, sender);
 	}
-}
-
-void op_watch_quit(void)
-{
-	kill(getpid(), SIGTERM);
 }
 
 static bool target_has_gone(const struct op_watch *watch)
@@ -109,18 +102,18 @@ bool op_watch_wait(struct op_watch *watch, int fd)
 		if (watch->child && op_child_poll(watch->child))
 			return false;
 	}
-	return !fds[1].revents && !target_has_gone(watch) && !watch->has_quit &&
+	return !fds[1].revents && !target_has_gone(watch) &&
 	       (watch->child || !watch->is_asked_to_end);
 }
 
-void op_watch_linger(struct op_watch *watch)
+bool op_watch_linger(struct op_watch *watch, int fd)
 {
-	struct pollfd signals = { .fd = watch->signal_fd, .events = POLLIN };
+	struct pollfd fds[] = { { watch->signal_fd, POLLIN }, { fd, POLLIN } };
 
-	while (!watch->is_asked_to_end) {
-		poll(&signals, 1, -1);
-		read_signals(watch);
-	}
+	if (!watch->is_asked_to_end)
+		poll(fds, OP_ARRAY_SIZE(fds), -1);
+	read_signals(watch);
+	return !watch->is_asked_to_end;
 }
 
 void op_watch_await_child(struct op_watch *watch)

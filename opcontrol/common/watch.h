@@ -14,7 +14,6 @@ struct op_watch {
 	int signal_fd;
 	int process_fd, cgroup_fd; /* or -1 */
 	bool is_asked_to_end; /* by a signal that ends most programs */
-	bool has_quit;
 };
 
 /*
@@ -29,11 +28,8 @@ OP_DEFINE_AUTO(op_watch)
 /* Waits until `fd` is readable, or something else has happened. False once the run is over. */
 bool op_watch_wait(struct op_watch *watch, int fd);
 
-/* After the run: returns once a signal has asked us to end. */
-void op_watch_linger(struct op_watch *watch);
-
-/* Ends the run from any thread, whether or not its command has ended. */
-void op_watch_quit(void);
+/* After the run: waits until `fd` is readable, or a signal comes. False once one asks us to end. */
+bool op_watch_linger(struct op_watch *watch, int fd);
 
 /* After the run: waits for the command, however long it takes. */
 void op_watch_await_child(struct op_watch *watch);

@@ -38,11 +38,12 @@ bool optop_can_browse(struct op_notifier notifier)
 }
 
 /* Stops as the default action would, which the kernel skips where no shell could continue us. */
-static void suspend(void)
+static void suspend(const struct opd_worker *worker)
 {
 	sigset_t set;
 
 	endwin();
+	opd_worker_tell(worker, OPD_WORKER_SUSPENDED);
 	sigemptyset(&set);
 	sigaddset(&set, SIGTSTP);
 	signal(SIGTSTP, SIG_DFL);
@@ -51,14 +52,14 @@ static void suspend(void)
 	pthread_sigmask(SIG_BLOCK, &set, NULL);
 }
 
-static void read_signals(int fd)
+static void read_signals(int fd, const struct opd_worker *worker)
 {
 	struct signalfd_siginfo info;
 	struct winsize size;
 
 	while (read(fd, &info, sizeof(info)) == sizeof(info)) {
 		if (info.ssi_signo == SIGTSTP)
-			suspend();
+			suspend(worker);
 		/* After SIGSTOP, a shell has put its own modes in place. */
 		if (info.ssi_signo == SIGCONT && !isendwin())
 			endwin();
@@ -92,7 +93,7 @@ static void browse(struct optop_browser *browser, int signal_fd)
 		if (fds[0].revents & ~POLLIN)
 			return;
 		if (fds[1].revents)
-			read_signals(signal_fd);
+			read_signals(signal_fd, browser->display->worker);
 		if (fds[0].revents)
 			read_keys(browser);
 

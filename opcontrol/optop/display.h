@@ -4,11 +4,13 @@
 
 #include <signal.h>
 
+#include "daemon/service/worker.h"
 #include "opcontrol/optop/feed.h"
 #include "opcontrol/optop/options.h"
 
 struct optop_display {
 	const struct optop_options *options;
+	const struct opd_worker *worker;
 	struct optop_feed *feed;
 	struct optop_search search;
 };

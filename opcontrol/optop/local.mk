@@ -6,6 +6,8 @@ bin_optop_SOURCES = \
 	opcontrol/optop/listing.c \
 	opcontrol/optop/listing.h \
 	opcontrol/optop/main.c \
+	opcontrol/optop/worker.c \
+	opcontrol/optop/worker.h \
 	opcontrol/optop/options.c \
 	opcontrol/optop/options.h \
 	opcontrol/optop/plain.c

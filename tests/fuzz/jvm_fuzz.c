@@ -1,5 +1,5 @@
 /* The counters that a JVM publishes. Only those that say so in full may make it ready. */
-#include "daemon/jit/jvm.h"
+#include "daemon/host/jvm.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

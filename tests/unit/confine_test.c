@@ -110,7 +110,7 @@ static unsigned deeds_under(struct op_confinement *confinement)
 		scene.outside_fd = open(outside, O_RDONLY | O_CREAT, 0600);
 		scene.inside_fd = open(inside, O_RDONLY | O_DIRECTORY);
 		if (confinement)
-			confinement->folder_fds = &scene.inside_fd;
+			confinement->folder_fds[0] = scene.inside_fd;
 		if (confinement && op_confine(confinement, (struct op_notifier){ 0 }))
 			_exit(2);
 		done = try_everything(&scene);
@@ -162,8 +162,7 @@ TEST(a_recorder_sees_only_its_folder)
 {
 	struct op_confinement confinement = { OP_READS_ITS_FOLDER, .folder_count = 1 };
 
-	if (geteuid() != 0)
-		need_landlock();
+	need_landlock();
 	assert_int_equal(deeds_under(&confinement), STARTS_THREAD | WRITES_INSIDE);
 }
 

@@ -1,4 +1,4 @@
-#include "daemon/jit/agent.h"
+#include "daemon/host/agent.h"
 
 #include <errno.h>
 #include <libgen.h>

@@ -1,4 +1,4 @@
-#include "daemon/jit/hotspot.h"
+#include "daemon/host/hotspot.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -10,8 +10,8 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 
-#include "daemon/jit/agent.h"
-#include "daemon/jit/jvm.h"
+#include "daemon/host/agent.h"
+#include "daemon/host/jvm.h"
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
 

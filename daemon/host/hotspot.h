@@ -2,8 +2,8 @@
  * HotSpot's attach protocol, as far as loading the agent. It changes its process's effective user
  * to the JVM's, and blocks, so it is for a helper process that has a time limit.
  */
-#ifndef OPD_JIT_HOTSPOT_H
-#define OPD_JIT_HOTSPOT_H
+#ifndef OPD_HOST_HOTSPOT_H
+#define OPD_HOST_HOTSPOT_H
 
 #include <stdint.h>
 

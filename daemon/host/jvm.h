@@ -3,8 +3,8 @@
  * JVM that has no handler yet, and one that forbids attaching prints all of its threads. So the
  * signal needs proof, which is in the counters that HotSpot publishes as /tmp/hsperfdata_USER/PID.
  */
-#ifndef OPD_JIT_JVM_H
-#define OPD_JIT_JVM_H
+#ifndef OPD_HOST_JVM_H
+#define OPD_HOST_JVM_H
 
 #include "libop/base/file.h"
 

@@ -1,6 +1,6 @@
 /* The file of the JVMTI agent, which JVMs are told to load. */
-#ifndef OPD_JIT_AGENT_H
-#define OPD_JIT_AGENT_H
+#ifndef OPD_HOST_AGENT_H
+#define OPD_HOST_AGENT_H
 
 #include "libop/base/file.h"
 

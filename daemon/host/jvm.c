@@ -1,4 +1,4 @@
-#include "daemon/jit/jvm.h"
+#include "daemon/host/jvm.h"
 
 #include <errno.h>
 #include <inttypes.h>

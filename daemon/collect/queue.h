@@ -1,0 +1,26 @@
+/* One thread that runs jobs in the order in which they came. It takes no signals. */
+#ifndef OPD_COLLECT_QUEUE_H
+#define OPD_COLLECT_QUEUE_H
+
+#include "libop/base/error.h"
+
+/* The first member of whatever a job needs. `run` frees it. */
+struct opd_job {
+	void (*run)(struct opd_job *job);
+	struct opd_job *prev, *next;
+};
+
+struct opd_queue;
+
+OP_MUST_CHECK struct op_error *opd_queue_create(struct opd_queue **ret);
+/* Runs what is queued first. */
+void opd_queue_destroy(struct opd_queue *queue);
+
+void opd_queue_submit(struct opd_queue *queue, struct opd_job *job);
+/* Returns once no more than `limit` jobs are queued or running. */
+void opd_queue_wait(struct opd_queue *queue, size_t limit);
+
+/* For a new thread: gives up any priority that it has from the thread which drains the rings. */
+void opd_yield_to_rings(void);
+
+#endif

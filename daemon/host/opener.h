@@ -1,0 +1,42 @@
+/*
+ * The opener: the only code of a recorder that runs with privilege once sampling has begun. It
+ * checks each request of the worker, which may have been captured, and hands over read-only
+ * descriptors. It parses nothing else. doc/security.md says what a worker can get from it.
+ */
+#ifndef OPD_HOST_OPENER_H
+#define OPD_HOST_OPENER_H
+
+#include <stdatomic.h>
+
+#include "daemon/host/request.h"
+#include "libop/event/event.h"
+
+/* What may be asked for. It does not change while threads serve it. */
+struct opd_opener {
+	const struct op_event_list *events; /* NULL allows any */
+	/* Which samples of a whole CPU may carry stacks: all, the cgroup's, or those of the filter.
+	 */
+	bool samples_machine;
+	int cgroup_fd; /* or -1 */
+	int filter_fd; /* a BPF program that passes only the target's samples, or -1 */
+	bool attaches_jvms;
+
+	atomic_uint channel_count;
+	atomic_bool has_opened_remote;
+};
+
+/*
+ * Answers on this socket, which it takes, from a thread of its own until the other end is closed.
+ * The first message is that thread's id. A request that never returns holds up only its own socket.
+ * False with errno set.
+ */
+bool opd_opener_serve(struct opd_opener *opener, int socket_fd);
+
+/* Once its sockets are closed: whether a thread is left, hung in a request. */
+bool opd_opener_is_busy(const struct opd_opener *opener);
+
+/* Answers one request. `given_fd` is borrowed, and may be -1. Returns a descriptor, or -1. */
+int opd_opener_answer(struct opd_opener *opener, struct opd_request *request, int given_fd,
+		      struct opd_reply *reply);
+
+#endif
