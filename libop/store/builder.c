@@ -420,15 +420,6 @@ void op_builder_add_pack(struct op_builder *builder, const struct op_pack *pack)
 	op_merger_deinit(&feed.merger);
 }
 
-static void merge_head(struct op_builder *builder, const struct op_head *from)
-{
-	struct op_head *head = &builder->head;
-
-	head->written_wall_ns = OP_MAX(head->written_wall_ns, from->written_wall_ns);
-	op_recorder_merge(head->recorder, from->recorder, !builder->has_parts);
-	builder->has_parts = true;
-}
-
 struct op_error *op_builder_add_part(struct op_builder *builder, const struct op_part *part)
 {
 	struct feed feed;
@@ -442,7 +433,10 @@ struct op_error *op_builder_add_part(struct op_builder *builder, const struct op
 
 	if (part->has_newer_columns)
 		return op_error_newer_columns();
-	merge_head(builder, &part->head);
+	builder->head.written_wall_ns =
+		OP_MAX(builder->head.written_wall_ns, part->head.written_wall_ns);
+	op_recorder_merge(builder->head.recorder, part->head.recorder, !builder->has_parts);
+	builder->has_parts = true;
 	feed_init(&feed, builder, part->tables);
 	op_part_visit(part, OP_SECTION_SAMPLES, &visitor);
 	op_part_visit(part, OP_SECTION_STACKS, &visitor);

@@ -3,8 +3,8 @@ libop_a_SOURCES += \
 	libop/store/account.h \
 	libop/store/ages.c \
 	libop/store/ages.h \
-	libop/store/backlog.c \
-	libop/store/backlog.h \
+	libop/store/buckets.c \
+	libop/store/buckets.h \
 	libop/store/builder.c \
 	libop/store/builder.h \
 	libop/store/command.h \
@@ -80,7 +80,7 @@ tests_unit_store_crash_test_LDFLAGS = $(AM_LDFLAGS) \
 	-Wl,--wrap=write,--wrap=fsync,--wrap=fdatasync,--wrap=sync_file_range \
 	-Wl,--wrap=renameat,--wrap=mkdirat,--wrap=unlinkat,--wrap=openat64
 
-unit_tests += tests/unit/backlog_test
+unit_tests += tests/unit/buckets_test
 
 EXTRA_PROGRAMS += tests/bench/month
 tests_bench_month_SOURCES = tests/bench/month.c tests/bench/month_model.h

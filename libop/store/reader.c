@@ -5,7 +5,7 @@
 
 #include "libop/base/file.h"
 #include "libop/base/text.h"
-#include "libop/store/backlog.h"
+#include "libop/store/buckets.h"
 #include "libop/store/intake.h"
 #include "libop/store/recordings.h"
 #include "libop/store/scan.h"
@@ -20,7 +20,7 @@ struct reading {
 	/* Symbols wait here until all the counts are in, which says whose are needed. */
 	struct op_pack *names;
 	struct op_session_info info;
-	struct op_backlog *backlog; /* or NULL */
+	struct op_buckets *buckets; /* or NULL */
 
 	/* Of the part being read. */
 	struct op_scan *scan;
@@ -35,8 +35,8 @@ static void reading_deinit(struct reading *reading)
 	op_pack_destroy(op_steal(reading->pack));
 	op_pack_destroy(op_steal(reading->names));
 	op_session_info_deinit(&reading->info);
-	if (reading->backlog)
-		op_backlog_deinit(reading->backlog);
+	if (reading->buckets)
+		op_buckets_deinit(reading->buckets);
 }
 
 void op_session_info_deinit(struct op_session_info *info)
@@ -98,15 +98,15 @@ static void take_rows(void *context, const struct op_row_vec *rows)
 	op_intake_drain(&intake, reading->pack);
 }
 
-static void explain_contexts(struct op_merger *merger, struct op_backlog_part *ret)
+static void explain_contexts(struct op_merger *merger, struct op_bucket_part *ret)
 {
 	for (size_t id = ret->contexts.count; id < merger->from->contexts.count; id++)
 		op_vec_push(&ret->contexts, op_merger_context(merger, (uint32_t)id));
 }
 
-static void begin_backlog_part(struct reading *reading)
+static void begin_bucket_part(struct reading *reading)
 {
-	struct op_backlog_part part = { 0 };
+	struct op_bucket_part part = { 0 };
 
 	for (uint32_t id = 0; id < reading->tables->windows.count; id++) {
 		bool wanted = op_merger_wants_window(&reading->merger, id);
@@ -115,7 +115,7 @@ static void begin_backlog_part(struct reading *reading)
 		if (wanted)
 			op_merger_window(&reading->merger, id);
 	}
-	op_vec_push(&reading->backlog->parts, part);
+	op_vec_push(&reading->buckets->parts, part);
 }
 
 /* Only where each row has to be judged by its context is a group decoded at once. */
@@ -123,7 +123,7 @@ static bool defer_group(void *context, const struct op_row_group *stored)
 {
 	struct reading *reading = context;
 	struct op_merger *merger = &reading->merger;
-	struct op_backlog *backlog = reading->backlog;
+	struct op_buckets *buckets = reading->buckets;
 	struct op_row_group group = *stored;
 	struct op_row *least = &group.least;
 	bool has_contexts = group.columns[OP_ROWS_CONTEXTS].size;
@@ -137,12 +137,12 @@ static bool defer_group(void *context, const struct op_row_group *stored)
 	    !op_merger_wants_key(merger, least->event, least->context, least->image))
 		return true;
 	if (has_contexts)
-		explain_contexts(merger, &backlog->parts.items[backlog->parts.count - 1]);
+		explain_contexts(merger, &buckets->parts.items[buckets->parts.count - 1]);
 	else
 		least->context = op_merger_context(merger, least->context);
 	least->image = op_merger_image(merger, least->image);
 	least->event = (uint16_t)merger->events[least->event];
-	op_backlog_add(backlog, &group);
+	op_buckets_add(buckets, &group);
 	return true;
 }
 
@@ -208,9 +208,9 @@ static void read_samples(struct reading *reading, const struct op_part *part,
 			visitor.wanted_files = wanted;
 	}
 	visitor.rows = take_rows;
-	/* A backlog's rows, like stored ones, have room for only so many events. */
-	if (reading->backlog && reading->pack->events.count <= OP_MAX_STORED_EVENTS) {
-		begin_backlog_part(reading);
+	/* A bucket's rows, like stored ones, have room for only so many events. */
+	if (reading->buckets && reading->pack->events.count <= OP_MAX_STORED_EVENTS) {
+		begin_bucket_part(reading);
 		visitor.take_group = defer_group;
 	}
 	op_part_visit(part, OP_SECTION_SAMPLES, &visitor);
@@ -409,9 +409,9 @@ struct op_error *op_session_read(const struct op_read_options *options, struct o
 
 	if (is_first && options->selection.detail == OP_DETAIL_OFFSETS &&
 	    options->selection.window_ns == OP_ONE_WINDOW)
-		reading.backlog = options->backlog;
+		reading.buckets = options->buckets;
 	OP_TRY(scan_session(&reading, read_part));
-	reading.backlog = NULL;
+	reading.buckets = NULL;
 	op_pack_merge(reading.pack, reading.names, NULL);
 	if (!is_first) {
 		bool as_one = options->selection.window_ns == OP_ONE_WINDOW;

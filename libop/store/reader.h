@@ -10,7 +10,7 @@
 #include "libop/store/layout.h"
 #include "libop/store/merge.h"
 
-struct op_backlog;
+struct op_buckets;
 
 #define OP_DEFAULT_SESSION_DIR "/var/lib/oprofile"
 #define OP_LOCAL_SESSION_DIR "oprofile_data"
@@ -30,7 +30,7 @@ struct op_read_options {
 	 * If set, empty and read into an empty pack at OP_DETAIL_OFFSETS and OP_ONE_WINDOW, this
 	 * takes most of the counts. The pack has their images and contexts, and maybe a few more.
 	 */
-	struct op_backlog *backlog;
+	struct op_buckets *buckets;
 	struct op_notifier notifier; /* is told of each damaged file that is left out */
 	struct op_progress progress;
 };

@@ -185,14 +185,14 @@ static struct op_error *read_profile(const struct load *load, struct op_selectio
 {
 	struct pp_names_options naming = naming_of(profile, load->options);
 	struct pp_load_request request = request_for(load, selection);
-	OP_AUTO_BACKLOG backlog = { 0 };
+	OP_AUTO_BUCKETS buckets = { 0 };
 
 	request.damage_notifier = naming.notifier;
 	if (load->options->without_addresses && !naming.lines)
-		request.backlog = &backlog;
+		request.buckets = &buckets;
 	OP_TRY(load->loader->read(load->loader, &request, profile->pack));
-	if (backlog.images.count)
-		profile->names = pp_names_create_folding(profile->pack, &backlog, &naming);
+	if (buckets.images.count)
+		profile->names = pp_names_create_folding(profile->pack, &buckets, &naming);
 	return NULL;
 }
 

@@ -64,8 +64,8 @@ static struct op_error *read_sessions(const struct pp_loader *loader,
 		struct op_read_options options = { .session_dir = loader->session_dir,
 						   .session = *session,
 						   .selection = request->selection,
-						   .backlog = sessions.count == 1 ?
-								      request->backlog :
+						   .buckets = sessions.count == 1 ?
+								      request->buckets :
 								      NULL,
 						   .notifier = request->damage_notifier,
 						   .progress = request->progress };

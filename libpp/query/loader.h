@@ -14,7 +14,7 @@ struct pp_load_request {
 	const struct pp_spec
 		*spec; /* the loader applies its terms for sessions, hosts and labels */
 	struct op_selection selection; /* and this, which stands for the other terms */
-	struct op_backlog *backlog; /* or NULL; as in op_read_options, and a loader may ignore it */
+	struct op_buckets *buckets; /* or NULL; as in op_read_options, and a loader may ignore it */
 	struct op_notifier notifier; /* for what is wrong with the request */
 	struct op_notifier damage_notifier; /* for what is wrong with the data */
 	struct op_progress progress;

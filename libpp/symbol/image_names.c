@@ -377,7 +377,7 @@ static void add_plain_frames(struct naming *naming)
 	}
 }
 
-static void fold(struct naming *naming, const struct op_backlog_rows *rows)
+static void fold(struct naming *naming, const struct op_bucket_rows *rows)
 {
 	OP_AUTO_TABLE(struct pp_folded) sums = { 0 };
 	struct pp_folded *sum = NULL;
@@ -429,7 +429,7 @@ static struct op_keyed *sort_locations(const struct pp_image_job *job, const str
 	return located;
 }
 
-static void list_offsets(struct naming *naming, const struct op_backlog_rows *waiting,
+static void list_offsets(struct naming *naming, const struct op_bucket_rows *waiting,
 			 const struct op_keyed *located)
 {
 	size_t count = naming->job->locations.count;
@@ -465,10 +465,10 @@ void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,
 		.job = job,
 		.binary = pp_binary_create(pack, job->image, &options->search),
 	};
-	OP_AUTO_FREE struct op_backlog_rows waiting = { 0 };
+	OP_AUTO_FREE struct op_bucket_rows waiting = { 0 };
 
-	if (job->backlog)
-		op_backlog_take(job->backlog, job->image, &waiting);
+	if (job->buckets)
+		op_buckets_take(job->buckets, job->image, &waiting);
 	OP_AUTO_FREE struct op_keyed *located = sort_locations(job, pack);
 
 	list_offsets(&naming, &waiting, located);

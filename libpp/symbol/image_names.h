@@ -4,7 +4,7 @@
 
 #include "libpp/symbol/advice.h"
 
-/* A backlog's counts of one function. */
+/* A bucket's counts of one function. */
 struct pp_folded {
 	uint32_t function, event, context, zero;
 
@@ -15,7 +15,7 @@ struct pp_folded {
 struct pp_image_job {
 	uint32_t image;
 	struct op_u32_vec locations, symbols; /* the pack's that are of this image */
-	struct op_backlog *backlog; /* the job takes its image's part; may be NULL */
+	struct op_buckets *buckets; /* the job takes its image's; may be NULL */
 	size_t size; /* a measure of the work */
 
 	/* Its places are in the order of `locations`, and it has no images. Without lines, its

@@ -218,7 +218,7 @@ static void job_deinit(struct pp_image_job *job)
 }
 
 /* Returns a job for each image. */
-static struct pp_image_job *name_images(const struct op_pack *pack, struct op_backlog *backlog,
+static struct pp_image_job *name_images(const struct op_pack *pack, struct op_buckets *buckets,
 					const struct pp_names_options *options)
 {
 	struct pp_image_job *jobs = op_calloc(pack->images.count, sizeof(*jobs));
@@ -230,9 +230,9 @@ static struct pp_image_job *name_images(const struct op_pack *pack, struct op_ba
 		op_vec_push(&jobs[pack->symbols.items[i].image].symbols, i);
 	for (uint32_t i = 0; i < pack->images.count; i++) {
 		jobs[i].image = i;
-		jobs[i].backlog = backlog;
+		jobs[i].buckets = buckets;
 		jobs[i].size =
-			jobs[i].locations.count + (backlog ? op_backlog_size(backlog, i) : 0);
+			jobs[i].locations.count + (buckets ? op_buckets_size(buckets, i) : 0);
 		if (jobs[i].size)
 			op_vec_push(&work.queue, &jobs[i]);
 	}
@@ -263,13 +263,13 @@ struct pp_names *pp_names_create(const struct op_pack *pack, const struct pp_nam
 	return names;
 }
 
-struct pp_names *pp_names_create_folding(struct op_pack *pack, struct op_backlog *backlog,
+struct pp_names *pp_names_create_folding(struct op_pack *pack, struct op_buckets *buckets,
 					 const struct pp_names_options *options)
 {
-	OP_AUTO_FREE struct pp_image_job *jobs = name_images(pack, backlog, options);
+	OP_AUTO_FREE struct pp_image_job *jobs = name_images(pack, buckets, options);
 	struct pp_names *names = names_create(pack);
 
-	if (backlog->met_malformed)
+	if (buckets->met_malformed)
 		op_notify(
 			options->notifier, OP_WARNING,
 			"some of the session's samples are malformed, and are left out; opreport -d names their files");

@@ -7,7 +7,7 @@
 
 #include "libop/base/owners.h"
 #include "libop/base/progress.h"
-#include "libop/store/backlog.h"
+#include "libop/store/buckets.h"
 
 enum pp_demangle { PP_DEMANGLE_NORMAL, PP_DEMANGLE_NONE, PP_DEMANGLE_SMART };
 
@@ -112,11 +112,11 @@ struct pp_names {
 struct pp_names *pp_names_create(const struct op_pack *pack,
 				 const struct pp_names_options *options);
 /*
- * The same, without lines, which also empties a backlog into the pack. All its counts of one
+ * The same, without lines, which also empties buckets into the pack. All their counts of one
  * function go to one location there, so the pack's addresses say nothing afterwards. Equal names
  * in two images are not one pointer.
  */
-struct pp_names *pp_names_create_folding(struct op_pack *pack, struct op_backlog *backlog,
+struct pp_names *pp_names_create_folding(struct op_pack *pack, struct op_buckets *buckets,
 					 const struct pp_names_options *options);
 void pp_names_destroy(struct pp_names *names);
 OP_DEFINE_AUTO(pp_names)

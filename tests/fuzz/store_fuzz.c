@@ -4,7 +4,7 @@
  * accepts must then survive being written and sealed.
  */
 #include "libop/base/file.h"
-#include "libop/store/backlog.h"
+#include "libop/store/buckets.h"
 #include "libop/store/part.h"
 #include "tests/unit/sessions.h"
 
@@ -33,13 +33,13 @@ static void note_warning(void *warned, enum op_level level OP_UNUSED, const char
 }
 
 /* Returns the samples of all time after the first second. */
-static uint64_t read_as_one(const char *dir, struct op_backlog *backlog, bool *ret_warned)
+static uint64_t read_as_one(const char *dir, struct op_buckets *buckets, bool *ret_warned)
 {
 	OP_AUTO(op_pack) *pack = op_pack_create();
 	struct op_read_options options = {
 		.session_dir = dir,
 		.selection = { { OP_SECOND, 0 }, OP_DETAIL_OFFSETS, OP_ONE_WINDOW },
-		.backlog = backlog,
+		.buckets = buckets,
 		.notifier = { note_warning, ret_warned },
 	};
 	uint64_t samples = 0;
@@ -47,10 +47,10 @@ static uint64_t read_as_one(const char *dir, struct op_backlog *backlog, bool *r
 	op_error_destroy(op_session_read(&options, pack));
 	op_for_each (count, &pack->counts)
 		samples += count->samples;
-	for (uint32_t image = 0; backlog && image < pack->images.count; image++) {
-		OP_AUTO_FREE struct op_backlog_rows rows = { 0 };
+	for (uint32_t image = 0; buckets && image < pack->images.count; image++) {
+		OP_AUTO_FREE struct op_bucket_rows rows = { 0 };
 
-		op_backlog_take(backlog, image, &rows);
+		op_buckets_take(buckets, image, &rows);
 		op_for_each (row, &rows) {
 			assert_true(row->context < pack->contexts.count &&
 				    row->event < pack->events.count);
@@ -62,10 +62,10 @@ static uint64_t read_as_one(const char *dir, struct op_backlog *backlog, bool *r
 
 static void read_every_way(const char *dir)
 {
-	OP_AUTO_BACKLOG backlog = { 0 };
+	OP_AUTO_BUCKETS buckets = { 0 };
 	bool warned = false;
 	uint64_t at_once = read_as_one(dir, NULL, &warned);
-	uint64_t deferred = read_as_one(dir, &backlog, &warned);
+	uint64_t deferred = read_as_one(dir, &buckets, &warned);
 
 	assert_true(warned || at_once == deferred);
 	for (enum op_detail detail = OP_DETAIL_STACKS; detail <= OP_DETAIL_IMAGES; detail++) {

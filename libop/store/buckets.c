@@ -1,12 +1,12 @@
-#include "libop/store/backlog.h"
+#include "libop/store/buckets.h"
 
 #include "libop/base/sort.h"
 
 /*
- * In a long backlog, an image's equal rows are joined whenever its bytes have grown this much, so
- * that time adds no memory.
+ * Once the buckets are large, an image's equal rows are joined whenever its bytes have grown this
+ * much, so that time adds no memory.
  */
-enum { LONG_BACKLOG = 80 << 20, SLACK = 1 << 15, GROWTH = 4 };
+enum { LARGE_SIZE = 80 << 20, SLACK = 1 << 15, GROWTH = 4 };
 enum {
 	MAX_HEAD_SIZE = 128,
 	BATCH_SIZE = 256,
@@ -17,18 +17,18 @@ enum {
 /* As the part of a group: all its ids are the pack's. */
 enum { NO_PART };
 
-void op_backlog_deinit(struct op_backlog *backlog)
+void op_buckets_deinit(struct op_buckets *buckets)
 {
-	op_for_each (part, &backlog->parts) {
+	op_for_each (part, &buckets->parts) {
 		op_vec_deinit(&part->contexts);
 		op_vec_deinit(&part->windows);
 	}
-	op_for_each (image, &backlog->images)
+	op_for_each (image, &buckets->images)
 		op_vec_deinit(&image->bytes);
-	op_vec_deinit(&backlog->parts);
-	op_vec_deinit(&backlog->images);
-	backlog->size = 0;
-	backlog->met_malformed = false;
+	op_vec_deinit(&buckets->parts);
+	op_vec_deinit(&buckets->images);
+	buckets->size = 0;
+	buckets->met_malformed = false;
 }
 
 static inline uint8_t *put_number(uint8_t *at, uint64_t value)
@@ -50,7 +50,7 @@ static inline uint64_t get_number(const uint8_t **at)
 	return value | (uint64_t)(*(*at)++) << shift;
 }
 
-static void put_group(struct op_backlog_image *image, size_t part, const struct op_row_group *group)
+static void put_group(struct op_bucket *image, size_t part, const struct op_row_group *group)
 {
 	size_t size = MAX_HEAD_SIZE;
 
@@ -94,7 +94,7 @@ static size_t get_group(const uint8_t **at, struct op_row_group *ret)
 }
 
 /* Gives the rows from `first` on the pack's contexts, and drops those of other times. */
-static void translate(struct op_backlog *backlog, const struct op_backlog_part *part,
+static void translate(struct op_buckets *buckets, const struct op_bucket_part *part,
 		      const struct op_row_group *group, struct op_row_vec *rows, size_t first)
 {
 	bool has_contexts = group->columns[OP_ROWS_CONTEXTS].size;
@@ -108,7 +108,7 @@ static void translate(struct op_backlog *backlog, const struct op_backlog_part *
 
 		if ((has_contexts && row.context >= part->contexts.count) ||
 		    (has_windows && row.window >= part->windows.count)) {
-			backlog->met_malformed = true;
+			buckets->met_malformed = true;
 			continue;
 		}
 		if (has_contexts)
@@ -139,7 +139,7 @@ static void join_neighbours(struct op_row_vec *rows, size_t first)
 
 /* Unlike an OP_TABLE it holds its rows in its slots, which halves the cache misses. */
 struct sums {
-	struct op_backlog_row *slots;
+	struct op_bucket_row *slots;
 	size_t count;
 	unsigned bits;
 };
@@ -151,10 +151,10 @@ static inline size_t home_of(const struct sums *sums, uint64_t offset, uint32_t 
 	return (size_t)((hash ^ hash >> 32) * 0xd6e8feb86659fd93U >> (64 - sums->bits));
 }
 
-static inline void add_sum(struct sums *sums, size_t slot, struct op_backlog_row row)
+static inline void add_sum(struct sums *sums, size_t slot, struct op_bucket_row row)
 {
 	size_t mask = ((size_t)1 << sums->bits) - 1;
-	struct op_backlog_row *sum = &sums->slots[slot];
+	struct op_bucket_row *sum = &sums->slots[slot];
 
 	while (sum->is_used & ((sum->offset != row.offset) | (sum->context != row.context) |
 			       (sum->event != row.event)))
@@ -176,7 +176,7 @@ static void make_room(struct sums *sums, size_t count)
 		return;
 	grown.slots = op_calloc((size_t)1 << grown.bits, sizeof(*grown.slots));
 	for (size_t i = 0; sums->slots && i < (size_t)1 << sums->bits; i++) {
-		const struct op_backlog_row *row = &sums->slots[i];
+		const struct op_bucket_row *row = &sums->slots[i];
 
 		if (row->is_used)
 			add_sum(&grown, home_of(&grown, row->offset, row->context), *row);
@@ -202,13 +202,13 @@ static void add_batch(struct sums *sums, const struct op_row *rows, size_t count
 		const struct op_row *row = &rows[i - LOOKAHEAD];
 
 		add_sum(&own, homes[i - LOOKAHEAD],
-			(struct op_backlog_row){ row->offset, row->context, row->event, true,
-						 row->samples, row->period });
+			(struct op_bucket_row){ row->offset, row->context, row->event, true,
+						row->samples, row->period });
 	}
 	*sums = own;
 }
 
-static void put_in_order(const struct sums *sums, struct op_backlog_rows *ret)
+static void put_in_order(const struct sums *sums, struct op_bucket_rows *ret)
 {
 	OP_AUTO_FREE struct op_keyed *order = op_realloc(NULL, sums->count + 1, sizeof(*order));
 
@@ -223,11 +223,11 @@ static void put_in_order(const struct sums *sums, struct op_backlog_rows *ret)
 	ret->count = sums->count;
 }
 
-void op_backlog_take(struct op_backlog *backlog, uint32_t image, struct op_backlog_rows *ret)
+void op_buckets_take(struct op_buckets *buckets, uint32_t image, struct op_bucket_rows *ret)
 {
-	if (!op_backlog_size(backlog, image))
+	if (!op_buckets_size(buckets, image))
 		return;
-	struct op_backlog_image *held = &backlog->images.items[image];
+	struct op_bucket *held = &buckets->images.items[image];
 	const uint8_t *at = held->bytes.items, *end = at + held->bytes.count;
 	OP_AUTO_FREE struct op_row_vec rows = { 0 };
 	struct sums sums = { 0 };
@@ -239,9 +239,9 @@ void op_backlog_take(struct op_backlog *backlog, uint32_t image, struct op_backl
 			size_t part = get_group(&at, &group), first = rows.count;
 
 			if (!op_row_group_decode(&group, &rows))
-				backlog->met_malformed = true;
+				buckets->met_malformed = true;
 			if (part != NO_PART)
-				translate(backlog, &backlog->parts.items[part - 1], &group, &rows,
+				translate(buckets, &buckets->parts.items[part - 1], &group, &rows,
 					  first);
 			if (group.columns[OP_ROWS_SHAPES].size >= BATCH_SIZE)
 				join_neighbours(&rows, first);
@@ -251,14 +251,13 @@ void op_backlog_take(struct op_backlog *backlog, uint32_t image, struct op_backl
 				  OP_MIN(rows.count - first, BATCH_SIZE));
 	}
 	op_vec_deinit(&held->bytes);
-	*held = (struct op_backlog_image){ 0 };
+	*held = (struct op_bucket){ 0 };
 	put_in_order(&sums, ret);
 	free(sums.slots);
 }
 
 /* Encodes some sums as the store would, and puts them back. */
-static void put_sums(struct op_backlog_image *image, const struct op_backlog_row *sums,
-		     size_t count)
+static void put_sums(struct op_bucket *image, const struct op_bucket_row *sums, size_t count)
 {
 	static const struct op_pack any_ids = { .images.count = UINT32_MAX,
 						.events.count = UINT32_MAX,
@@ -269,7 +268,7 @@ static void put_sums(struct op_backlog_image *image, const struct op_backlog_row
 	struct op_cursor columns[OP_ROW_COLUMNS];
 	struct op_row_group group;
 
-	for (const struct op_backlog_row *sum = sums; sum < sums + count; sum++)
+	for (const struct op_bucket_row *sum = sums; sum < sums + count; sum++)
 		op_rows_add(&rows, &(struct op_row){ .offset = sum->offset,
 						     .context = sum->context,
 						     .event = sum->event,
@@ -287,28 +286,28 @@ static void put_sums(struct op_backlog_image *image, const struct op_backlog_row
 		op_vec_deinit(&encoded[i]);
 }
 
-static void join_rows(struct op_backlog *backlog, uint32_t id)
+static void join_rows(struct op_buckets *buckets, uint32_t id)
 {
 	enum { PIECE = 16384 };
-	struct op_backlog_image *image = &backlog->images.items[id];
-	OP_AUTO_FREE struct op_backlog_rows sums = { 0 };
+	struct op_bucket *image = &buckets->images.items[id];
+	OP_AUTO_FREE struct op_bucket_rows sums = { 0 };
 
-	op_backlog_take(backlog, id, &sums);
+	op_buckets_take(buckets, id, &sums);
 	for (size_t first = 0; first < sums.count; first += PIECE)
 		put_sums(image, sums.items + first, OP_MIN(sums.count - first, PIECE));
 	image->summed_size = image->bytes.count;
 }
 
-void op_backlog_add(struct op_backlog *backlog, const struct op_row_group *group)
+void op_buckets_add(struct op_buckets *buckets, const struct op_row_group *group)
 {
-	while (backlog->images.count <= group->least.image)
-		op_vec_push(&backlog->images, { 0 });
-	struct op_backlog_image *image = &backlog->images.items[group->least.image];
-	size_t others = backlog->size - image->bytes.count;
+	while (buckets->images.count <= group->least.image)
+		op_vec_push(&buckets->images, { 0 });
+	struct op_bucket *image = &buckets->images.items[group->least.image];
+	size_t others = buckets->size - image->bytes.count;
 
-	put_group(image, backlog->parts.count, group);
-	if (others + image->bytes.count > LONG_BACKLOG &&
+	put_group(image, buckets->parts.count, group);
+	if (others + image->bytes.count > LARGE_SIZE &&
 	    image->bytes.count > GROWTH * image->summed_size + SLACK)
-		join_rows(backlog, group->least.image);
-	backlog->size = others + image->bytes.count;
+		join_rows(buckets, group->least.image);
+	buckets->size = others + image->bytes.count;
 }

@@ -1,5 +1,5 @@
 #include "libop/base/sort.h"
-#include "libop/store/backlog.h"
+#include "libop/store/buckets.h"
 #include "tests/unit/test.h"
 
 enum { OFFSETS = 500, CONTEXTS = 3 };
@@ -52,13 +52,13 @@ static void the_first_of_several_keys_matters_most(void **state OP_UNUSED)
 		assert_int_equal(items.items[i], i % 10 * 10 + i / 10);
 }
 
-static bool defer(void *backlog, const struct op_row_group *group)
+static bool defer(void *buckets, const struct op_row_group *group)
 {
-	op_backlog_add(backlog, group);
+	op_buckets_add(buckets, group);
 	return true;
 }
 
-static void add_rows(struct op_backlog *backlog, union op_row_table *rows)
+static void add_rows(struct op_buckets *buckets, union op_row_table *rows)
 {
 	const struct op_pack tables = {
 		.images.count = 3, .events.count = 1, .contexts.count = CONTEXTS, .windows.count = 2
@@ -71,7 +71,7 @@ static void add_rows(struct op_backlog *backlog, union op_row_table *rows)
 	op_rows_encode(encoded, rows->items, rows->count);
 	for (size_t i = 0; i < OP_MAX_COLUMNS; i++)
 		columns[i] = op_cursor_over(encoded[i].items, encoded[i].count);
-	assert_true(op_rows_decode_rest(columns, &tables, defer, backlog, &rest));
+	assert_true(op_rows_decode_rest(columns, &tables, defer, buckets, &rest));
 	assert_int_equal(rest.count, 0);
 	for (size_t i = 0; i < OP_MAX_COLUMNS; i++)
 		op_vec_deinit(&encoded[i]);
@@ -79,15 +79,15 @@ static void add_rows(struct op_backlog *backlog, union op_row_table *rows)
 }
 
 /* Its contexts are the pack's in reverse, and only its second window is wanted. */
-static void add_part(struct op_backlog *backlog, uint32_t context_count)
+static void add_part(struct op_buckets *buckets, uint32_t context_count)
 {
-	struct op_backlog_part part = { 0 };
+	struct op_bucket_part part = { 0 };
 
 	for (uint32_t i = 0; i < context_count; i++)
 		op_vec_push(&part.contexts, CONTEXTS - 1 - i);
 	op_vec_push(&part.windows, false);
 	op_vec_push(&part.windows, true);
-	op_vec_push(&backlog->parts, part);
+	op_vec_push(&buckets->parts, part);
 }
 
 static uint64_t offset_of(uint64_t index)
@@ -99,8 +99,8 @@ static uint64_t offset_of(uint64_t index)
 static size_t check_runs(unsigned runs, size_t size_before)
 {
 	uint64_t samples[OFFSETS][CONTEXTS] = { 0 }, periods[OFFSETS][CONTEXTS] = { 0 };
-	OP_AUTO_BACKLOG backlog = { .size = size_before };
-	OP_AUTO_FREE struct op_backlog_rows sums = { 0 };
+	OP_AUTO_BUCKETS buckets = { .size = size_before };
+	OP_AUTO_FREE struct op_bucket_rows sums = { 0 };
 	size_t most = 0, index = 0;
 
 	for (uint64_t run = 0, seed = runs; run < runs; run++) {
@@ -119,12 +119,12 @@ static size_t check_runs(unsigned runs, size_t size_before)
 			periods[at][CONTEXTS - 1 - row.context] += row.window * row.period;
 			op_rows_add(&rows, &row);
 		}
-		add_part(&backlog, CONTEXTS);
-		add_rows(&backlog, &rows);
-		most = OP_MAX(most, op_backlog_size(&backlog, 2));
+		add_part(&buckets, CONTEXTS);
+		add_rows(&buckets, &rows);
+		most = OP_MAX(most, op_buckets_size(&buckets, 2));
 	}
-	assert_int_equal(op_backlog_size(&backlog, 1) + op_backlog_size(&backlog, 3), 0);
-	op_backlog_take(&backlog, 2, &sums);
+	assert_int_equal(op_buckets_size(&buckets, 1) + op_buckets_size(&buckets, 3), 0);
+	op_buckets_take(&buckets, 2, &sums);
 	op_for_each (sum, &sums) {
 		while (index < OFFSETS && offset_of(index) != sum->offset)
 			index++;
@@ -136,8 +136,8 @@ static size_t check_runs(unsigned runs, size_t size_before)
 	for (size_t i = 0; i < OFFSETS; i++)
 		for (size_t context = 0; context < CONTEXTS; context++)
 			assert_int_equal(samples[i][context] | periods[i][context], 0);
-	assert_int_equal(op_backlog_size(&backlog, 2), 0);
-	assert_false(backlog.met_malformed);
+	assert_int_equal(op_buckets_size(&buckets, 2), 0);
+	assert_false(buckets.met_malformed);
 	return most;
 }
 
@@ -147,42 +147,42 @@ static void what_is_wanted_comes_back_summed_and_in_order(void **state OP_UNUSED
 		check_runs(runs, 0);
 }
 
-static void a_long_backlog_stops_growing(void **state OP_UNUSED)
+static void large_buckets_stops_growing(void **state OP_UNUSED)
 {
 	assert_true(check_runs(400, 1 << 30) < 2 * check_runs(100, 1 << 30));
 }
 
 static void a_row_of_no_known_context_is_left_out_and_noticed(void **state OP_UNUSED)
 {
-	OP_AUTO_FREE struct op_backlog_rows sums = { 0 };
-	OP_AUTO_BACKLOG backlog = { 0 };
+	OP_AUTO_FREE struct op_bucket_rows sums = { 0 };
+	OP_AUTO_BUCKETS buckets = { 0 };
 	union op_row_table rows = { 0 };
 
 	for (uint32_t context = 0; context < CONTEXTS; context++)
 		op_rows_add(&rows,
 			    &(struct op_row){ .context = context, .window = 1, .samples = 1 });
-	add_part(&backlog, CONTEXTS - 1);
-	add_rows(&backlog, &rows);
-	op_backlog_take(&backlog, 0, &sums);
+	add_part(&buckets, CONTEXTS - 1);
+	add_rows(&buckets, &rows);
+	op_buckets_take(&buckets, 0, &sums);
 	assert_int_equal(sums.count, CONTEXTS - 1);
-	assert_true(backlog.met_malformed);
+	assert_true(buckets.met_malformed);
 }
 
 static void a_number_that_never_ends_is_malformed(void **state OP_UNUSED)
 {
 	static const uint8_t endless[] = "\x80\x80\x80\x80\x80\x80\x80\x80\x80\x80\x01";
 	struct op_row_group group = { 0 };
-	OP_AUTO_FREE struct op_backlog_rows sums = { 0 };
+	OP_AUTO_FREE struct op_bucket_rows sums = { 0 };
 	OP_AUTO_FREE struct op_row_vec rows = { 0 };
-	OP_AUTO_BACKLOG backlog = { 0 };
+	OP_AUTO_BUCKETS buckets = { 0 };
 
 	group.columns[OP_ROWS_SHAPES] = op_cursor_over("\1", 1);
 	group.columns[OP_ROWS_SAMPLES] = op_cursor_over(endless, sizeof(endless) - 1);
 	assert_false(op_row_group_decode(&group, &rows));
-	op_backlog_add(&backlog, &group);
-	op_backlog_take(&backlog, 0, &sums);
+	op_buckets_add(&buckets, &group);
+	op_buckets_take(&buckets, 0, &sums);
 	assert_int_equal(rows.count + sums.count, 0);
-	assert_true(backlog.met_malformed);
+	assert_true(buckets.met_malformed);
 }
 
 int main(void)
@@ -193,7 +193,7 @@ int main(void)
 		cmocka_unit_test(what_is_wanted_comes_back_summed_and_in_order),
 		cmocka_unit_test(a_row_of_no_known_context_is_left_out_and_noticed),
 		cmocka_unit_test(a_number_that_never_ends_is_malformed),
-		cmocka_unit_test(a_long_backlog_stops_growing),
+		cmocka_unit_test(large_buckets_stops_growing),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
