@@ -151,6 +151,8 @@ struct opd_host {
 	void (*list_generated_code)(void *context, struct opd_kernel_region_vec *ret);
 	/* The code in which a CPU waits for work. */
 	void (*list_idle_routines)(void *context, struct opd_kernel_region_vec *ret);
+	/* Where each function of the kernel and its modules starts, in any order. */
+	void (*list_kernel_functions)(void *context, struct op_u64_vec *ret);
 };
 
 struct opd_door;

@@ -116,13 +116,31 @@ void opd_parse_idle_routines(FILE *kallsyms, struct opd_kernel_region_vec *ret)
 	}
 }
 
+/* NULL where addresses are hidden, since the whole list would be read for nothing. */
+static FILE *open_kallsyms(void *context)
+{
+	return read_text_start(context) ?
+		       fdopen(opd_door_open_proc(context, "/proc/kallsyms"), "r") :
+		       NULL;
+}
+
+void opd_linux_list_kernel_functions(void *context, struct op_u64_vec *ret)
+{
+	OP_AUTO_FCLOSE FILE *kallsyms = open_kallsyms(context);
+	OP_AUTO_FREE char *line = NULL;
+
+	for (size_t size = 0; kallsyms && getline(&line, &size, kallsyms) > 0;) {
+		char *type;
+		uint64_t addr = strtoull(line, &type, 16);
+
+		if (type[0] == ' ' && type[1] && strchr("tTwW", type[1]))
+			op_vec_push(ret, addr);
+	}
+}
+
 void opd_linux_list_idle_routines(void *context, struct opd_kernel_region_vec *ret)
 {
-	/* Where addresses are hidden, the whole list would be read for nothing. */
-	OP_AUTO_FCLOSE FILE *kallsyms =
-		read_text_start(context) ?
-			fdopen(opd_door_open_proc(context, "/proc/kallsyms"), "r") :
-			NULL;
+	OP_AUTO_FCLOSE FILE *kallsyms = open_kallsyms(context);
 
 	if (kallsyms)
 		opd_parse_idle_routines(kallsyms, ret);

@@ -63,6 +63,7 @@ const struct opd_host opd_linux_host = {
 	.list_modules = opd_linux_list_modules,
 	.module_stamp = opd_linux_module_stamp,
 	.list_generated_code = opd_linux_list_generated_code,
+	.list_kernel_functions = opd_linux_list_kernel_functions,
 	.list_idle_routines = opd_linux_list_idle_routines,
 };
 

@@ -27,6 +27,7 @@ void opd_linux_describe_kernel(void *context, struct opd_kernel_info *ret);
 void opd_linux_list_modules(void *context, struct opd_kernel_region_vec *ret);
 uint64_t opd_linux_module_stamp(void *context);
 void opd_linux_list_generated_code(void *context, struct opd_kernel_region_vec *ret);
+void opd_linux_list_kernel_functions(void *context, struct op_u64_vec *ret);
 void opd_linux_list_idle_routines(void *context, struct opd_kernel_region_vec *ret);
 
 /* These two take privilege, and are the opener's. The caller frees the path, which may be NULL. */

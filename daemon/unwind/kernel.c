@@ -41,8 +41,10 @@ struct opd_kernel_callers opd_kernel_callers_of(struct opd_kernel_functions *fun
 	/* With no chain, the interrupt came once it had returned to the program. */
 	if (!chain_length || chain[0] == recorded_addr)
 		return (struct opd_kernel_callers){ chain_length > 0, chain_length > 0 };
-	if (!functions->is_read && host)
+	if (!functions->is_read && host->list_kernel_functions) {
+		host->list_kernel_functions(host->context, &functions->starts);
 		op_vec_sort(&functions->starts, compare_addresses);
+	}
 	functions->is_read = true;
 	if (!starts->count)
 		return (struct opd_kernel_callers){ 1, false };

@@ -35,4 +35,5 @@ libopd_a_SOURCES += \
 	daemon/unwind/unwinder.h \
 	daemon/unwind/walk.h
 unit_tests += \
-	tests/replay/flow_test
+	tests/replay/flow_test \
+	tests/replay/walk_test
