@@ -57,7 +57,7 @@ static void set(struct program *program, uint8_t to, int32_t value)
 
 static void set_wide(struct program *program, uint8_t to, uint8_t kind, uint64_t value)
 {
-	emit(program, BPF_LD | BPF_DW | BPF_IMM, to, kind, 0, (int32_t)value);
+	emit(program, BPF_LD | BPF_DW, to, kind, 0, (int32_t)value);
 	emit(program, 0, 0, 0, 0, (int32_t)(value >> 32));
 }
 
@@ -69,7 +69,7 @@ static void copy(struct program *program, uint8_t to, uint8_t from)
 static void point_at(struct program *program, uint8_t to, int16_t place)
 {
 	copy(program, to, FRAME);
-	emit(program, BPF_ALU64 | BPF_ADD | BPF_K, to, 0, 0, place);
+	emit(program, BPF_ALU64 | BPF_ADD, to, 0, 0, place);
 }
 
 static void store_result(struct program *program, int16_t place)

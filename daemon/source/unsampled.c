@@ -284,6 +284,7 @@ void opd_unsampled_exit(struct opd_unsampled *unsampled, const struct opd_exit_t
 
 	struct opd_member_usage *usage = usage_of(unsampled, member);
 	struct thread_usage *thread = find_thread(usage, thread_key(total->tid, total->event));
+	int64_t period = period_of(event);
 	int64_t left = (int64_t)total->value - (thread ? thread->sampled : 0);
 
 	if (thread)
@@ -292,8 +293,8 @@ void opd_unsampled_exit(struct opd_unsampled *unsampled, const struct opd_exit_t
 	event->exit_running_ns += total->running_ns;
 	/* A timer counts in both modes, so beyond its last period it has time that was not wanted.
 	 */
-	if (opd_attr_is_clock(&event->spec->attr) && !event->counts_all_time)
-		left = (int64_t)total->value % period_of(event);
+	if (period && opd_attr_is_clock(&event->spec->attr) && !event->counts_all_time)
+		left = (int64_t)total->value % period;
 	usage->events[total->event].left_by_exits += left;
 }
 
@@ -323,9 +324,10 @@ static void share_among_exits(struct opd_unsampled *unsampled, size_t id)
 
 static void tally_missed(struct opd_unsampled *unsampled, struct event_usage *event, uint64_t lost)
 {
+	int64_t period = period_of(event);
 	struct opd_stretch stretch = {
 		.counted = { .value = unsampled->options.family->cpu_ns, .lost = lost },
-		.taken = (uint64_t)(event->sampled / period_of(event)),
+		.taken = period ? (uint64_t)(event->sampled / period) : 0,
 	};
 	uint64_t missed = opd_stretch_missed(&stretch, &event->spec->attr);
 
