@@ -173,8 +173,10 @@ void pp_binary_load_tables(struct pp_binary *binary, bool thorough)
 		pp_finder_seek_local(finder);
 	else
 		pp_finder_seek(finder, PP_WANT_SYMBOLS);
+	/* A borrowed table may lack what a file that is just as rich has. */
 	if (!finder->symbols ||
-	    (kept->count && finder->symbols->richness <= pp_tables_richness(kept)))
+	    (kept->count &&
+	     finder->symbols->richness + binary->kept_is_borrowed <= pp_tables_richness(kept)))
 		return;
 	use_files(binary);
 }

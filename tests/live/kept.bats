@@ -70,6 +70,16 @@ is_smaller() {
 	[ "$(named first session:previous)" -gt 20 ]
 }
 
+@test "a stripped copy's later samples are named from the unstripped file that is still there" {
+	need strip
+	padding 1000
+	program app 1
+	strip -o bare app
+	operf --session-dir="$SESSION" ./app first 100
+	operf --session-dir="$SESSION" --append ./bare second 100
+	[ "$(named second)" -gt 20 ]
+}
+
 @test "a dead program's table is trimmed, and a later run of it is named too" {
 	padding 30000
 	program app 1

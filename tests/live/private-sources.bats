@@ -1,4 +1,4 @@
-# The sources that generated code names are read only if the process's user could read them.
+# The recorder notes whose code was, so that reports read only the sources that its user could.
 
 load ../lib
 
@@ -16,5 +16,21 @@ load ../lib
 	run -1 grep -c SECRET shown
 	grep 'script.src is not read' err
 	chown 65534 script.src
+	opannotate --session-dir="$SESSION" -s | grep -c SECRET
+}
+
+@test "a kept binary's source is shown to root only if the binary's owner may read it" {
+	need_root
+	user_setup operf
+	sed 's|$| /* SECRET */|' "$SOURCE/tests/workloads/annotated.c" >app.c
+	cc -O0 -g -o app "$PWD/app.c"
+	chown 65534 app
+	chmod 600 app.c
+	operf --session-dir="$SESSION" --keep=binaries ./app 30000000
+	rm app
+	opannotate --session-dir="$SESSION" -s >shown 2>err
+	run -1 grep -c SECRET shown
+	grep 'app.c is not read' err
+	chown 65534 app.c
 	opannotate --session-dir="$SESSION" -s | grep -c SECRET
 }
