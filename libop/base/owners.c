@@ -12,6 +12,7 @@
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 
+#include "libop/base/clock.h"
 #include "libop/base/cursor.h"
 #include "libop/base/file.h"
 #include "libop/base/hash.h"
@@ -49,13 +50,15 @@ void op_owners_add_writers(struct op_owners *owners, const struct stat *status)
 	op_owners_add(owners, status->st_uid);
 }
 
+/* The confined recorder may not read the machine's id, so when that was written stands for it. */
 static char *machine_tag(void)
 {
-	OP_AUTO_FREE char *id = op_file_read_value(AT_FDCWD, "/etc/machine-id");
 	struct utsname system = { 0 };
+	struct stat status;
+	uint64_t made_ns = stat("/etc/machine-id", &status) ? 0 : op_timespec_ns(status.st_mtim);
 
 	uname(&system);
-	OP_AUTO_FREE char *both = op_asprintf("%s %s", id ?: "", system.nodename);
+	OP_AUTO_FREE char *both = op_asprintf("%" PRIu64 " %s", made_ns, system.nodename);
 
 	return op_asprintf("@%016" PRIx64, op_hash64(both, strlen(both)));
 }

@@ -34,3 +34,20 @@ load ../lib
 	chown 65534 app.c
 	opannotate --session-dir="$SESSION" -s | grep -c SECRET
 }
+
+@test "the recorder keeps a debug file only if the binary's owner may read it" {
+	need_root
+	need objcopy
+	user_setup operf
+	cc -O0 -g -o app "$SOURCE/tests/workloads/annotated.c"
+	mkdir -m 700 .debug
+	objcopy --only-keep-debug app .debug/app.debug
+	objcopy --strip-all app
+	chown 65534 app .debug/app.debug
+	operf --session-dir="$SESSION" --keep=binaries ./app 30000000 2>err
+	grep 'app.debug is not read' err
+	run -1 grep -rl annotated.c "$SESSION/symbols"
+	chown 65534 .debug
+	operf --session-dir="$SESSION" --keep=binaries ./app 30000000
+	grep -rl annotated.c "$SESSION/symbols"
+}
