@@ -113,6 +113,11 @@ daemon_start_machine() {
 	[ -n "$DAEMON_PID" ]
 }
 
+# worker_of PID: the child of a recorder that reads the rings, as root.
+worker_of() {
+	pgrep -P "$1" -x oplens-worker
+}
+
 daemon_stop() {
 	opcontrol --shutdown && wait_until has_ended "$DAEMON_PID" && DAEMON_PID=
 }

@@ -150,15 +150,31 @@ static void give_back_channel(struct opd_door *door, struct channel *channel, ui
 	pthread_mutex_unlock(&door->lock);
 }
 
-/* On a busy machine the opener may wait long for a CPU, which is no reason to give up. */
+/* The letter that ps shows for a thread of the opener, or 0. */
+static char state_of(const struct opd_door *door, pid_t thread_id)
+{
+	OP_AUTO_FREE char *name = op_asprintf("task/%d/stat", thread_id);
+	OP_AUTO_FREE char *stat = op_proc_read(door->opener_pid, name);
+	const char *name_end = stat ? strrchr(stat, ')') : NULL;
+
+	if (!name_end || !op_starts_with(name_end, ") "))
+		return '\0';
+	return name_end[2];
+}
+
+void opd_door_await_opener(const struct opd_door *door)
+{
+	while (door->opener_pid != getpid() && state_of(door, door->opener_pid) == 'T')
+		poll(NULL, 0, LOOK_INTERVAL_MS);
+}
+
+/* The opener may wait long for a CPU, or be stopped, and neither is a reason to give up. */
 static bool await_answer(const struct opd_door *door, const struct channel *channel)
 {
 	for (int looks = 0; !has_answered(channel, LOOK_INTERVAL_MS);) {
-		OP_AUTO_FREE char *name = op_asprintf("task/%d/stat", channel->thread_id);
-		OP_AUTO_FREE char *stat = op_proc_read(door->opener_pid, name);
-		const char *state = stat ? strrchr(stat, ')') : NULL;
+		char state = state_of(door, channel->thread_id);
 
-		looks = state && op_starts_with(state, ") R") ? 0 : looks + 1;
+		looks = state == 'R' || state == 'T' || state == 't' ? 0 : looks + 1;
 		if (looks == LOOKS_ASLEEP)
 			return false;
 	}

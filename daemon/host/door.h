@@ -33,6 +33,8 @@ struct opd_door *opd_door_create_in_place(struct opd_opener *opener);
 void opd_door_destroy(struct opd_door *door);
 OP_DEFINE_AUTO(opd_door)
 
+/* Returns once the opener is not stopped, so that SIGSTOP to a recorder stops both its halves. */
+void opd_door_await_opener(const struct opd_door *door);
 /* Goes before and after work that reads files. */
 void opd_door_beat(struct opd_door *door, enum opd_pulse_thread thread);
 

@@ -288,6 +288,7 @@ static struct op_error *serve(struct opd_service *service)
 				continue;
 			return op_error_errno("cannot wait for samples");
 		}
+		opd_door_await_opener(service->worker->door);
 		if (watched[SAMPLER].revents)
 			opd_sampler_work(service->sampler);
 		if (watched[SERVER].revents)

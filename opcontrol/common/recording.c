@@ -102,6 +102,7 @@ struct op_error *op_recording_run(struct op_recording *recording)
 				    { opd_sampler_fd(recording->sampler), POLLIN } };
 
 	while (poll(watched, OP_ARRAY_SIZE(watched), -1) < 0 || !watched[0].revents) {
+		opd_door_await_opener(recording->worker->door);
 		if (has_lost_folder(recording))
 			return op_error_new(OPD_EAGAIN_AFRESH, "the session folder was removed");
 		opd_sampler_work(recording->sampler);

@@ -20,7 +20,7 @@ system_calls() {
 	need strace systemd-analyze
 	need_cgroup
 	local filter
-	read -ra filter < <(sed -n 's/^SystemCallFilter=//p' "$BUILD/oprofiled.service")
+	read -ra filter < <(sed -n 's/^SystemCallFilter=//p' "$BUILD/oprofiled.service" | xargs)
 	cp "$SOURCE/daemon/service/daemonrc" config
 	opcontrol --config=config --session-dir="$SESSION" --cgroup="$CGROUP" --group=4242 --keep-code
 	CGROUP='' background strace -f -qq -o trace oprofiled --foreground --config=config

@@ -160,16 +160,16 @@ short_runs() {
 }
 
 holds_nothing_deleted() {
-	[ -z "$(find "/proc/$DAEMON_PID/fd" -lname "$PWD/* (deleted)")" ]
+	[ -z "$(find "/proc/$(worker_of "$DAEMON_PID")/fd" -lname "$PWD/* (deleted)")" ]
 }
 
 @test "the daemon holds a bounded number of files, and lets go of deleted ones" {
 	workload housed housed
 	for i in {1..150}; do cp "$(command -v sleep)" "sleep$i"; done
 	daemon_start
-	before=$(find "/proc/$DAEMON_PID/fd" | wc -l)
+	before=$(find "/proc/$(worker_of "$DAEMON_PID")/fd" | wc -l)
 	in_cgroup sh -c 'for i in sleep*; do ./$i 1 & done; wait'
-	assert_that "$(find "/proc/$DAEMON_PID/fd" | wc -l) <= $before + 128 + 16"
+	assert_that "$(find "/proc/$(worker_of "$DAEMON_PID")/fd" | wc -l) <= $before + 128 + 16"
 	rm sleep*
 	wait_until holds_nothing_deleted
 	in_cgroup ./housed plain 100

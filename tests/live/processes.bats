@@ -5,7 +5,7 @@ load attribution
 
 # The daemon may hold each file that any process maps, once; identity.bats checks the limit on those.
 descriptors() {
-	find -L "/proc/$DAEMON_PID/fd" -mindepth 1 -maxdepth 1 -printf '%y %D:%i\n' 2>/dev/null |
+	find -L "/proc/$(worker_of "$DAEMON_PID")/fd" -mindepth 1 -maxdepth 1 -printf '%y %D:%i\n' 2>/dev/null |
 		awk '$1 != "f" || seen[$2]++' | wc -l
 }
 
