@@ -271,6 +271,17 @@ static bool step(struct walk *walk)
 	return true;
 }
 
+/* Most candidates are not there, and one that is not has not been refused. */
+static int refuse_if_there(int root_fd, const char *path)
+{
+	int fd = op_file_find_in_root(root_fd, path, 0);
+	bool is_absent = fd < 0 && (errno == ENOENT || errno == ENOTDIR);
+
+	op_cleanup_close(&fd);
+	errno = is_absent ? ENOENT : OP_EREFUSED;
+	return -1;
+}
+
 int op_open_in_root_for(const struct op_owners *owners, int root_fd, const char *path)
 {
 	OP_CLEANUP(walk_deinit) struct walk walk = { *owners, root_fd, .rest = path };
@@ -279,7 +290,7 @@ int op_open_in_root_for(const struct op_owners *owners, int root_fd, const char 
 	while (*(walk.rest += strspn(walk.rest, "/"))) {
 		last = walk.rest;
 		if (!step(&walk))
-			return -1;
+			return errno == OP_EREFUSED ? refuse_if_there(root_fd, path) : -1;
 	}
 	if (!all_may(&walk, ACL_READ))
 		return -1;

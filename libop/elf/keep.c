@@ -166,13 +166,6 @@ static bool try_debug_file(struct keeping *keeping, const struct op_debuglink *l
 	return true;
 }
 
-static bool exists_in_root(int root_fd, const char *path)
-{
-	OP_AUTO_CLOSE int fd = op_file_find_in_root(root_fd, path, 0);
-
-	return fd >= 0;
-}
-
 static void find_debug_file(struct keeping *keeping, int root_fd)
 {
 	struct op_debuglink link = { .build_id = op_elf_build_id(&keeping->binary.elf) };
@@ -189,8 +182,7 @@ static void find_debug_file(struct keeping *keeping, int root_fd)
 							  places.items[i]) :
 				 op_open_in_root_for(&owners, root_fd, places.items[i]);
 
-		if (fd < 0 && errno == OP_EREFUSED && !keeping->refusal &&
-		    exists_in_root(root_fd, places.items[i]))
+		if (fd < 0 && errno == OP_EREFUSED && !keeping->refusal)
 			keeping->refusal = op_owners_refusal(&owners, places.items[i]);
 		keeping->has_debug = try_debug_file(keeping, &link, fd);
 		if (!keeping->has_debug)
