@@ -50,11 +50,6 @@ include libop/elf/local.mk
 include libop/event/local.mk
 include libop/control/local.mk
 include daemon/local.mk
-include daemon/source/local.mk
-include daemon/import/local.mk
-include daemon/unwind/local.mk
-include daemon/jit/local.mk
-include daemon/service/local.mk
 include libpp/symbol/local.mk
 include libpp/query/local.mk
 include libpp/format/local.mk

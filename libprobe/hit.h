@@ -3,7 +3,7 @@
 #ifndef PR_HIT_H
 #define PR_HIT_H
 
-#include "daemon/pipeline.h"
+#include "daemon/collect/pipeline.h"
 #include "libprobe/calls.h"
 #include "libprobe/spaces.h"
 

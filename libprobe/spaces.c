@@ -1,6 +1,6 @@
 #include "libprobe/spaces.h"
 
-#include "daemon/host.h"
+#include "daemon/host/host.h"
 #include "libop/base/file.h"
 #include "libop/base/hash.h"
 

@@ -1,6 +1,6 @@
 #include "libprobe/survivors.h"
 
-#include "daemon/source/target.h"
+#include "daemon/source/perf/target.h"
 #include "libop/base/buf.h"
 #include "libop/base/proc.h"
 

@@ -2,7 +2,7 @@
 #ifndef PR_SURVIVORS_H
 #define PR_SURVIVORS_H
 
-#include "daemon/source/record.h"
+#include "daemon/record/record.h"
 #include "libop/base/table.h"
 
 /* Records come from the rings in no order, so an exit may be heard before its fork. */

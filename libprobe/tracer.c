@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <sys/epoll.h>
 
-#include "daemon/recorder.h"
-#include "daemon/source/attach.h"
+#include "daemon/collect/recorder.h"
+#include "daemon/source/perf/attach.h"
 #include "libop/base/clock.h"
 #include "libop/event/open.h"
 #include "libop/store/command.h"

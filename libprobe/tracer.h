@@ -6,7 +6,7 @@
 #ifndef PR_TRACER_H
 #define PR_TRACER_H
 
-#include "daemon/source/target.h"
+#include "daemon/source/perf/target.h"
 #include "libop/event/child.h"
 #include "libop/store/writer.h"
 #include "libprobe/hit.h"

@@ -5,8 +5,8 @@
 #ifndef OPD_COLLECT_COLLECTOR_H
 #define OPD_COLLECT_COLLECTOR_H
 
+#include "daemon/collect/pipeline.h"
 #include "daemon/collect/timeline.h"
-#include "daemon/pipeline.h"
 #include "daemon/track/cgroups.h"
 #include "daemon/track/tasks.h"
 #include "libop/store/intake.h"

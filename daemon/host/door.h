@@ -12,7 +12,7 @@
 
 #include <stdatomic.h>
 
-#include "daemon/host.h"
+#include "daemon/host/host.h"
 #include "daemon/host/opener.h"
 #include "libop/base/buf.h"
 #include "libop/event/open.h"

@@ -6,7 +6,7 @@
 #ifndef OPD_SERVICE_JOBS_H
 #define OPD_SERVICE_JOBS_H
 
-#include "daemon/source/sampler.h"
+#include "daemon/source/perf/sampler.h"
 #include "libop/control/message.h"
 
 struct opd_jobs;

@@ -1,20 +1,22 @@
 libopd_a_SOURCES += \
+	daemon/service/daemon.c \
+	daemon/service/daemon.h \
 	daemon/service/detach.c \
 	daemon/service/detach.h \
 	daemon/service/jobs.c \
 	daemon/service/jobs.h \
 	daemon/service/log.c \
 	daemon/service/log.h \
-	daemon/service/daemon.c \
-	daemon/service/daemon.h \
-	daemon/service/supervisor.c \
-	daemon/service/supervisor.h \
-	daemon/service/worker.c \
-	daemon/service/worker.h \
 	daemon/service/server.c \
 	daemon/service/server.h \
 	daemon/service/service.c \
-	daemon/service/service.h
+	daemon/service/service.h \
+	daemon/service/settings.c \
+	daemon/service/settings.h \
+	daemon/service/supervisor.c \
+	daemon/service/supervisor.h \
+	daemon/service/worker.c \
+	daemon/service/worker.h
 
 bin_PROGRAMS += bin/oprofiled
 bin_oprofiled_SOURCES = daemon/service/main.c

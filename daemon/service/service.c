@@ -10,7 +10,7 @@
 #include "daemon/service/jobs.h"
 #include "daemon/service/log.h"
 #include "daemon/service/server.h"
-#include "daemon/settings.h"
+#include "daemon/service/settings.h"
 #include "libop/base/clock.h"
 #include "libop/control/client.h"
 #include "libop/control/daemonrc.h"

@@ -8,7 +8,7 @@
 #include <errno.h>
 
 #include "daemon/host/door.h"
-#include "daemon/source/grant.h"
+#include "daemon/source/perf/grant.h"
 #include "libop/confine/confine.h"
 
 /* The code of an error with which a worker asks for another in its place. */

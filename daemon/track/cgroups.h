@@ -2,7 +2,7 @@
 #ifndef OPD_TRACK_CGROUPS_H
 #define OPD_TRACK_CGROUPS_H
 
-#include "daemon/host.h"
+#include "daemon/host/host.h"
 
 struct opd_cgroup {
 	uint64_t id;

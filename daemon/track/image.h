@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-#include "daemon/host.h"
+#include "daemon/host/host.h"
 #include "libop/base/hash.h"
 #include "libop/elf/member.h"
 

@@ -4,7 +4,7 @@
 #include <linux/hw_breakpoint.h>
 #include <sys/ioctl.h>
 
-#include "daemon/host.h"
+#include "daemon/host/host.h"
 #include "libop/event/open.h"
 
 void pr_breakpoints_deinit(struct pr_breakpoints *breakpoints)

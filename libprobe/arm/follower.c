@@ -1,6 +1,6 @@
 #include "libprobe/arm/follower.h"
 
-#include "daemon/host.h"
+#include "daemon/host/host.h"
 #include "libop/base/hash.h"
 #include "libop/base/proc.h"
 #include "libprobe/plan/planner.h"

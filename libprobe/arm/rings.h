@@ -5,7 +5,7 @@
 #ifndef PR_RINGS_H
 #define PR_RINGS_H
 
-#include "daemon/source/tracking.h"
+#include "daemon/source/perf/tracking.h"
 #include "libprobe/plan/plan.h"
 
 struct pr_ring {

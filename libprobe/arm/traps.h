@@ -5,7 +5,7 @@
 #ifndef PR_TRAPS_H
 #define PR_TRAPS_H
 
-#include "daemon/source/target.h"
+#include "daemon/source/perf/target.h"
 #include "libprobe/arm/closer.h"
 #include "libprobe/arm/rings.h"
 

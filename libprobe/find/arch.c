@@ -1,6 +1,6 @@
 #include "libprobe/find/arch.h"
 
-#include "daemon/host.h"
+#include "daemon/host/host.h"
 #include "libop/base/text.h"
 
 static const uint8_t x86_64_arguments[] = { 5, 4, 1, 2, 8, 9 };

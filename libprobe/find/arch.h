@@ -5,7 +5,7 @@
 #ifndef PR_ARCH_H
 #define PR_ARCH_H
 
-#include "daemon/unwind/arch.h"
+#include "daemon/frames/native/arch.h"
 #include "libprobe/find/fetch.h"
 
 struct pr_arch {

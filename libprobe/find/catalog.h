@@ -2,7 +2,7 @@
 #ifndef PR_CATALOG_H
 #define PR_CATALOG_H
 
-#include "daemon/source/record.h"
+#include "daemon/record/record.h"
 #include "libprobe/find/image.h"
 #include "libprobe/find/spec.h"
 

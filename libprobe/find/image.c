@@ -4,7 +4,7 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
-#include "daemon/host.h"
+#include "daemon/host/host.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libpp/symbol/demangle.h"

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <limits.h>
 
-#include "daemon/host.h"
+#include "daemon/host/host.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libop/elf/file.h"

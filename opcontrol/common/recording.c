@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/stat.h>
 
-#include "daemon/settings.h"
+#include "daemon/service/settings.h"
 #include "libop/control/service.h"
 #include "libop/store/command.h"
 

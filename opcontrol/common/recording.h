@@ -5,7 +5,7 @@
 #ifndef OPCONTROL_COMMON_RECORDING_H
 #define OPCONTROL_COMMON_RECORDING_H
 
-#include "daemon/source/sampler.h"
+#include "daemon/source/perf/sampler.h"
 #include "opcontrol/common/run.h"
 
 struct op_recording {

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 
-#include "daemon/pipeline.h"
+#include "daemon/collect/pipeline.h"
 #include "libop/cli/cli.h"
 
 enum option {

@@ -7,7 +7,7 @@
 
 #include <popt.h>
 
-#include "daemon/source/target.h"
+#include "daemon/source/perf/target.h"
 #include "libop/control/settings.h"
 
 struct op_request {

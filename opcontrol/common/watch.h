@@ -5,7 +5,7 @@
 #ifndef OPCONTROL_COMMON_WATCH_H
 #define OPCONTROL_COMMON_WATCH_H
 
-#include "daemon/source/target.h"
+#include "daemon/source/perf/target.h"
 #include "libop/event/child.h"
 
 struct op_watch {

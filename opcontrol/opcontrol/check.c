@@ -4,7 +4,7 @@
 #include <libgen.h>
 #include <sys/stat.h>
 
-#include "daemon/source/target.h"
+#include "daemon/source/perf/target.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libop/cli/cli.h"

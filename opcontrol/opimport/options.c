@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "daemon/pipeline.h"
+#include "daemon/collect/pipeline.h"
 #include "libop/base/text.h"
 #include "libop/cli/cli.h"
 #include "libop/store/reader.h"

@@ -2,7 +2,7 @@
 #ifndef OPIMPORT_OPTIONS_H
 #define OPIMPORT_OPTIONS_H
 
-#include "daemon/import/import.h"
+#include "daemon/source/import/import.h"
 #include "libop/base/intern.h"
 
 struct opimport_options {

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <strings.h>
 
-#include "daemon/pipeline.h"
+#include "daemon/collect/pipeline.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"

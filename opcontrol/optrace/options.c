@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "daemon/source/sampler.h"
+#include "daemon/source/perf/sampler.h"
 #include "libop/base/text.h"
 #include "libop/cli/cli.h"
 

@@ -2,7 +2,7 @@
 #ifndef OPTRACE_OPTIONS_H
 #define OPTRACE_OPTIONS_H
 
-#include "daemon/source/target.h"
+#include "daemon/source/perf/target.h"
 #include "libprobe/plan/plan.h"
 
 enum optrace_action { OPTRACE_TRACE, OPTRACE_LIST, OPTRACE_LINES, OPTRACE_VARS };

@@ -7,7 +7,7 @@
  */
 #include <sys/resource.h>
 
-#include "daemon/pipeline.h"
+#include "daemon/collect/pipeline.h"
 #include "libop/base/clock.h"
 #include "tests/replay/capture.h"
 #include "tests/replay/machine.h"

@@ -1,7 +1,7 @@
 /* Perf maps and jitdumps: the input is read as both, in two parts, and every entry is fetched. */
 #include <sys/mman.h>
 
-#include "daemon/jit/resolve.h"
+#include "daemon/frames/jit/resolve.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 

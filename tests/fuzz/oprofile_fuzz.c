@@ -2,9 +2,9 @@
  * What OProfile leaves: a sample file's path, a NUL, an abi file or a log, a NUL, and the
  * sample file.
  */
-#include "daemon/import/oprofile_abi.h"
-#include "daemon/import/oprofile_log.h"
-#include "daemon/import/oprofile_path.h"
+#include "daemon/source/import/oprofile_abi.h"
+#include "daemon/source/import/oprofile_log.h"
+#include "daemon/source/import/oprofile_path.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

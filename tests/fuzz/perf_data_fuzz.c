@@ -1,7 +1,7 @@
 /* A perf.data file, through the whole pipeline. Whatever it holds, the account adds up. */
 #include <sys/mman.h>
 
-#include "daemon/import/perf.h"
+#include "daemon/source/import/perf.h"
 #include "libop/base/file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

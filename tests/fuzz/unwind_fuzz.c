@@ -1,7 +1,7 @@
 /* Unwind data: the input is a mapped file, and is the stack too. Walks start all over it. */
 #include <sys/mman.h>
 
-#include "daemon/unwind/unwinder.h"
+#include "daemon/frames/native/unwinder.h"
 #include "libop/base/file.h"
 
 enum { WALKS = 12, MAX_FRAMES = 64, STACK_START = 0x100 };

@@ -6,7 +6,7 @@
 #include <time.h>
 #include <ucontext.h>
 
-#include "daemon/unwind/regs.h"
+#include "daemon/frames/native/regs.h"
 #include "tests/replay/records.h"
 
 enum { STACK_SIZE = 32768, MAX_REGS = 64 };

@@ -2,7 +2,7 @@
 #ifndef TESTS_REPLAY_CAPTURE_H
 #define TESTS_REPLAY_CAPTURE_H
 
-#include "daemon/source/record.h"
+#include "daemon/record/record.h"
 #include "libop/base/buf.h"
 
 /* The layout of such samples. */

@@ -2,10 +2,10 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 
-#include "daemon/unwind/cfi.h"
-#include "daemon/unwind/entry.h"
-#include "daemon/unwind/insn.h"
-#include "daemon/unwind/site.h"
+#include "daemon/frames/native/cfi.h"
+#include "daemon/frames/native/entry.h"
+#include "daemon/frames/native/insn.h"
+#include "daemon/frames/native/site.h"
 #include "libop/elf/frames.h"
 #include "tests/unit/test.h"
 

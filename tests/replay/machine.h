@@ -2,7 +2,7 @@
 #ifndef TESTS_REPLAY_MACHINE_H
 #define TESTS_REPLAY_MACHINE_H
 
-#include "daemon/host.h"
+#include "daemon/host/host.h"
 
 #define REPLAY_KERNEL_TEXT UINT64_C(0xffffffff81000000)
 

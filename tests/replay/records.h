@@ -2,7 +2,7 @@
 #ifndef TESTS_REPLAY_RECORDS_H
 #define TESTS_REPLAY_RECORDS_H
 
-#include "daemon/source/record.h"
+#include "daemon/record/record.h"
 #include "libop/base/buf.h"
 
 extern const struct perf_event_attr replay_attr;

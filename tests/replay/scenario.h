@@ -26,7 +26,7 @@
 #ifndef TESTS_REPLAY_SCENARIO_H
 #define TESTS_REPLAY_SCENARIO_H
 
-#include "daemon/pipeline.h"
+#include "daemon/collect/pipeline.h"
 
 struct replay_options {
 	struct opd_collect_options collect;

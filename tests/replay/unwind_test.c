@@ -3,11 +3,11 @@
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 
-#include "daemon/pipeline.h"
-#include "daemon/unwind/cfi.h"
-#include "daemon/unwind/entry.h"
-#include "daemon/unwind/patterns.h"
-#include "daemon/unwind/step.h"
+#include "daemon/collect/pipeline.h"
+#include "daemon/frames/native/cfi.h"
+#include "daemon/frames/native/entry.h"
+#include "daemon/frames/native/patterns.h"
+#include "daemon/frames/native/step.h"
 #include "tests/replay/capture.h"
 #include "tests/unit/test.h"
 

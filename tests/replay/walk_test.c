@@ -4,8 +4,8 @@
  */
 #include <sys/mman.h>
 
-#include "daemon/pipeline.h"
-#include "daemon/unwind/arch.h"
+#include "daemon/collect/pipeline.h"
+#include "daemon/frames/native/arch.h"
 #include "libop/base/file.h"
 #include "tests/replay/records.h"
 #include "tests/unit/test.h"

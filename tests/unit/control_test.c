@@ -5,7 +5,7 @@
 
 #include "daemon/service/log.h"
 #include "daemon/service/server.h"
-#include "daemon/source/sampler.h"
+#include "daemon/source/perf/sampler.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/control/client.h"

@@ -1,7 +1,7 @@
 /* Whose records are used, which events watch whole CPUs, and what the account is told. */
 #include "daemon/host/linux.h"
-#include "daemon/source/family.h"
-#include "daemon/source/plan.h"
+#include "daemon/source/perf/family.h"
+#include "daemon/source/perf/plan.h"
 #include "libop/base/clock.h"
 #include "tests/unit/test.h"
 

@@ -1,5 +1,5 @@
 /* The grammar of probes and filters, USDT operands, and the machine that reads values. */
-#include "daemon/host.h"
+#include "daemon/host/host.h"
 #include "libprobe/find/filter.h"
 #include "libprobe/find/library.h"
 #include "libprobe/find/usdt.h"

@@ -1,6 +1,6 @@
 /* The parts of the live sampler that need no kernel: rings, plans, lanes and the ledger. */
-#include "daemon/host.h"
-#include "daemon/source/ledger.h"
+#include "daemon/host/host.h"
+#include "daemon/source/perf/ledger.h"
 #include "libop/base/clock.h"
 #include "tests/unit/test.h"
 

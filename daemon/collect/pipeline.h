@@ -1,0 +1,182 @@
+/*
+ * The pipeline: raw perf records in, packs out.
+ *
+ *	decode -> order by time -> track processes and maps -> unwind -> count
+ *
+ * It is a function of its records and of the host interface, and runs on one thread. A source
+ * declares its streams, then adds records and releases them, a round at a time.
+ */
+#ifndef OPD_COLLECT_PIPELINE_H
+#define OPD_COLLECT_PIPELINE_H
+
+#include "daemon/collect/batch.h"
+#include "daemon/record/record.h"
+#include "daemon/track/image.h"
+#include "libop/base/error.h"
+#include "libop/store/pack.h"
+
+enum opd_unwind_mode { OPD_UNWIND_DWARF, OPD_UNWIND_FP };
+
+#define OPD_DEFAULT_STACK_DEPTH 512
+#define OPD_MAX_STACK_DEPTH 4096
+
+/* What to record of each sample. A zeroed one gives flat counts by application. */
+struct opd_collect_options {
+	bool separate_thread;
+	bool separate_cpu;
+	bool keep_idle; /* the idle routines too; an idle CPU's other work always is kept */
+	uint32_t stack_depth; /* the most frames kept; 0 for no stacks */
+	enum opd_unwind_mode unwind;
+	bool keep_code; /* save the sampled pages of anonymous code */
+	bool attach_jvm; /* load the agent into JVMs that run without it */
+	/* Paths or globs: keep only samples in, or of, these programs and libraries. Borrowed. */
+	struct op_string_vec image_filter;
+	/* The grain of time within a pack; 0 makes each pack one window. */
+	uint64_t window_ns;
+};
+
+/* Good until the observer returns. */
+struct opd_observed {
+	const struct opd_record *record;
+	const char *comm;
+	const char *application;
+	const struct opd_frame *frames; /* the leaf first; at least that */
+	uint32_t frame_count;
+	bool stack_cut;
+};
+
+/* Sees records in time order. Each function may be NULL. */
+struct opd_observer {
+	/* Returns whether to count the sample; if not, it is in the account as filtered. */
+	bool (*sample)(void *context, const struct opd_observed *sample);
+	/*
+	 * An address in the function from which a sample has just returned, or 0. It becomes the
+	 * leaf, and the call before the sample's own address its first caller.
+	 */
+	uint64_t (*returned_from)(void *context, const struct opd_record *record);
+	/* Every record that is no sample, once the tracker has followed it. */
+	void (*other)(void *context, const struct opd_record *record);
+	void *context;
+};
+
+struct opd_pipeline_options {
+	struct opd_collect_options collect;
+	const struct opd_host *host; /* outlives the pipeline */
+	struct opd_observer observer;
+	struct opd_image_sink image_sink;
+	struct op_notifier notifier;
+};
+
+struct opd_pipeline;
+
+struct opd_pipeline *opd_pipeline_create(const struct opd_pipeline_options *options);
+void opd_pipeline_destroy(struct opd_pipeline *pipeline);
+OP_DEFINE_AUTO(opd_pipeline)
+
+struct opd_stream_options {
+	const struct perf_event_attr *attr;
+	/* NULL for a stream that only tracks processes. Streams with equal events count as one. */
+	const struct op_event_info *event;
+	/* Its samples go without the stacks that were asked for, because of overload. */
+	bool sheds_stacks;
+	/* The source counts this stream's losses itself, and LOST records are not to add to them.
+	 */
+	bool counts_own_losses;
+};
+
+/* Returns the stream's number. Everything is copied. */
+uint32_t opd_pipeline_add_stream(struct opd_pipeline *pipeline,
+				 const struct opd_stream_options *options);
+/* Says which stream has the records that carry this sample id. */
+void opd_pipeline_add_id(struct opd_pipeline *pipeline, uint32_t stream, uint64_t id);
+
+/* Is shown each record first, in time order. One that it refuses leaves no trace. */
+struct opd_gate {
+	bool (*admit)(void *context, const struct opd_record *record);
+	void *context;
+};
+
+/* A zeroed one admits all. */
+void opd_pipeline_set_gate(struct opd_pipeline *pipeline, struct opd_gate gate);
+
+/*
+ * Asks the host where the kernel's idle routines lie. Until that has succeeded, every sample of the
+ * idle task is taken for idling.
+ */
+bool opd_pipeline_find_idle_routines(struct opd_pipeline *pipeline);
+
+#define OPD_STREAM_BY_ID OP_NONE
+
+/*
+ * Queues whole records, 8-aligned, of one stream or of those that their ids name. The bytes are
+ * borrowed until the next release. Returns how many were taken: fewer than `size` only if the
+ * last record is cut short or has an impossible length.
+ */
+size_t opd_pipeline_add(struct opd_pipeline *pipeline, uint32_t stream, const void *records,
+			size_t size);
+/* The latest time of any record added so far. */
+uint64_t opd_pipeline_newest_time(const struct opd_pipeline *pipeline);
+/*
+ * Follows, in time order, the queued records up to and at `time_ns`; the source promises that none
+ * so old is still to come. The rest are copied. UINT64_MAX releases everything, at the end.
+ */
+void opd_pipeline_release(struct opd_pipeline *pipeline, uint64_t time_ns);
+/*
+ * Whether samples wait for a reading of the host that is newer than the last release. Another
+ * round settles them; until then they are in no pack.
+ */
+bool opd_pipeline_wants_round(const struct opd_pipeline *pipeline);
+
+/*
+ * Learns from the host of the processes that run already: one, or with -1 all. Call it after the
+ * tracking events are enabled, and before the sampling ones are.
+ */
+void opd_pipeline_scan(struct opd_pipeline *pipeline, int32_t pid);
+/*
+ * Says that tracking records later than `time_ns` may be missing: their ring was found full, or was
+ * closed. No map from before is trusted until it has been read again from the host.
+ */
+void opd_pipeline_distrust(struct opd_pipeline *pipeline, uint64_t time_ns);
+/* Gives the build-id of a path whose mappings come without one. */
+void opd_pipeline_know_build_id(struct opd_pipeline *pipeline, const char *path,
+				const struct op_id *build_id);
+/* Has every image offered to the sink again when it is next sampled. */
+void opd_pipeline_offer_images_again(struct opd_pipeline *pipeline);
+
+/* Adds to the account of a stream's event what only the source knows. */
+void opd_pipeline_tally(struct opd_pipeline *pipeline, uint32_t stream, enum op_counter counter,
+			uint64_t value);
+
+/* What a process's samples are counted under. */
+struct opd_task_label {
+	int32_t pid;
+	const char *application;
+	char comm[OPD_COMM_SIZE];
+	uint64_t cgroup_id;
+};
+
+/*
+ * Fills in the names for `label->pid`. The application is borrowed, and may lie in `buffer`. False
+ * if that is not known to be the program that it runs, as within an exec.
+ */
+bool opd_pipeline_label(struct opd_pipeline *pipeline, struct opd_task_label *label,
+			char buffer[OPD_COMM_SIZE + 2]);
+/* Counts whole periods of a stream's event for which there were no samples. */
+void opd_pipeline_count_unsampled(struct opd_pipeline *pipeline, uint32_t stream,
+				  const struct opd_task_label *label, uint64_t samples,
+				  uint64_t period);
+
+/* Stores a remark with the samples, and passes it to the notifier, once. */
+void opd_pipeline_note(struct opd_pipeline *pipeline, const char *text);
+/* Sets a fact of this pack and of every later one. */
+void opd_pipeline_set_fact(struct opd_pipeline *pipeline, const char *key, const char *value);
+/* Marks the time from which sampling is on, or off. */
+void opd_pipeline_set_sampling(struct opd_pipeline *pipeline, bool on, uint64_t time_ns);
+
+/* Whether the counts have reached their memory budget, and should be taken before their time. */
+bool opd_pipeline_is_full(const struct opd_pipeline *pipeline);
+
+/* Hands over what has been counted up to `time_ns`, the time of the last release. */
+struct opd_batch *opd_pipeline_take(struct opd_pipeline *pipeline, uint64_t time_ns);
+
+#endif

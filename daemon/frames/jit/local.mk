@@ -1,0 +1,19 @@
+libopd_a_SOURCES += \
+	daemon/frames/jit/attach.c \
+	daemon/frames/jit/attach.h \
+	daemon/frames/jit/jit.c \
+	daemon/frames/jit/jit.h \
+	daemon/frames/jit/jitdump.c \
+	daemon/frames/jit/locate.c \
+	daemon/frames/jit/locate.h \
+	daemon/frames/jit/naming.c \
+	daemon/frames/jit/naming.h \
+	daemon/frames/jit/pages.c \
+	daemon/frames/jit/pages.h \
+	daemon/frames/jit/perfmap.c \
+	daemon/frames/jit/resolve.c \
+	daemon/frames/jit/resolve.h \
+	daemon/frames/jit/runtime.c \
+	daemon/frames/jit/runtime.h \
+	daemon/frames/jit/source.c \
+	daemon/frames/jit/source.h

@@ -1,0 +1,72 @@
+/* One life of a process that runs anonymous code: its sources of names, and how they are followed.
+ */
+#ifndef OPD_FRAMES_JIT_RUNTIME_H
+#define OPD_FRAMES_JIT_RUNTIME_H
+
+#include "daemon/collect/collector.h"
+#include "daemon/frames/jit/locate.h"
+#include "daemon/frames/jit/resolve.h"
+
+enum {
+	OPD_MAX_OWN_JIT_SOURCES = 4,
+	OPD_MAX_JIT_SOURCES = 8, /* with those of its ancestors */
+	OPD_MAX_OPEN_QUESTIONS = 1 << 15
+};
+
+/* A stretch of a pack's samples during which, as far as is known, no address changed hands. */
+struct opd_slice {
+	uint64_t first_ns, last_ns;
+	uint32_t era;
+};
+
+struct opd_runtime {
+	uint64_t life;
+	struct opd_jit_owner owner;
+	char *program;
+	struct opd_ancestor ancestors[OPD_MAX_ANCESTORS];
+	/* Its own and then each ancestor's, the nearest first; of each, jitdumps before the map. */
+	struct opd_jit_source *sources[OPD_MAX_JIT_SOURCES];
+	size_t source_count;
+	uint64_t first_seen_ns, next_search_ns;
+	uint32_t followed_round;
+	uint64_t followed_fork_ns; /* the last of its forks after which its files were read */
+
+	OP_VEC(struct opd_slice) slices;
+	uint64_t slice_end_ns;
+	/* Samples that a pack leaves open are told apart only by era. Eras lengthen as they pile
+	 * up. */
+	uint32_t era;
+	uint64_t era_began_ns, least_era_ns;
+	struct op_u64_vec
+		changes; /* times still to come at which code was announced; the latest first */
+	struct opd_jit_question_vec open; /* from earlier packs */
+	bool has_forgotten; /* open questions, so their versions must never be given names */
+	UT_hash_handle hh;
+};
+
+struct opd_runtime *opd_runtime_create(const struct opd_host *host,
+				       const struct opd_process *process,
+				       struct opd_jit_clock clock);
+void opd_runtime_destroy(struct opd_runtime *runtime);
+/* Takes over what has been read of an ancestor's own files, whose entries are better dated so. */
+void opd_runtime_inherit(struct opd_runtime *runtime, const struct opd_runtime *ancestor,
+			 uint64_t forked_ns);
+
+struct opd_follow_options {
+	const struct opd_process *process; /* NULL if it has gone */
+	bool has_ended;
+	int32_t tid;
+	uint64_t time_ns; /* of the samples */
+	struct opd_jit_clock clock;
+	size_t *budget; /* bytes that may still be read, by all runtimes */
+	size_t max_codes; /* for each source */
+	bool must_search; /* for new sources, even if that is not due */
+	struct opd_collector *collector; /* for notes */
+};
+
+void opd_runtime_follow(struct opd_runtime *runtime, const struct opd_follow_options *options);
+/* The slice for a sample at that time, which is taken into it. */
+uint32_t opd_runtime_slice(struct opd_runtime *runtime, uint64_t time_ns);
+size_t opd_runtime_code_count(const struct opd_runtime *runtime);
+
+#endif

@@ -1,0 +1,26 @@
+/*
+ * One function's entry of .eh_frame, made ready for libdw to decode. libelf believes a file's
+ * headers, and libdw allocates whatever an entry's register numbers and saved states call for. So
+ * neither is shown the file: the entry is checked, and wrapped in headers of our own.
+ */
+#ifndef OPD_FRAMES_NATIVE_ENTRY_H
+#define OPD_FRAMES_NATIVE_ENTRY_H
+
+#include <elfutils/libdw.h>
+
+#include "daemon/frames/native/eh_frame.h"
+
+/* A zeroed one is empty. */
+struct opd_unwind_entry {
+	struct op_buf bytes;
+	Elf *elf;
+	Dwarf_CFI *table; /* NULL if empty */
+	uint64_t function_vaddr;
+};
+
+/* Takes the entry that may cover the address, if there is one and it is sound. */
+void opd_unwind_entry_init(struct opd_unwind_entry *entry, const struct opd_eh_frame *frames,
+			   uint64_t elf_vaddr);
+void opd_unwind_entry_deinit(struct opd_unwind_entry *entry);
+
+#endif

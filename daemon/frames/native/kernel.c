@@ -1,0 +1,58 @@
+#include "daemon/frames/native/kernel.h"
+
+/* How many calls deeper the kernel may have gone. */
+#define MAX_CALLS_SINCE 4
+
+bool opd_sample_is_precise(const struct perf_event_attr *attr, const struct opd_record *record)
+{
+	/* Software events take the option, and ignore it. */
+	if (attr->type == PERF_TYPE_SOFTWARE || attr->type == PERF_TYPE_TRACEPOINT)
+		return false;
+	return attr->precise_ip || record->misc & PERF_RECORD_MISC_EXACT_IP;
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+	return OP_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* The number of functions that start at or before the address. */
+static size_t rank_of(const struct op_u64_vec *starts, uint64_t runtime_addr)
+{
+	size_t low = 0;
+
+	for (size_t high = starts->count; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (starts->items[middle] <= runtime_addr)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct opd_kernel_callers opd_kernel_callers_of(struct opd_kernel_functions *functions,
+						const struct opd_host *host, uint64_t recorded_addr,
+						const uint64_t *chain, uint32_t chain_length)
+{
+	const struct op_u64_vec *starts = &functions->starts;
+
+	/* With no chain, the interrupt came once it had returned to the program. */
+	if (!chain_length || chain[0] == recorded_addr)
+		return (struct opd_kernel_callers){ chain_length > 0, chain_length > 0 };
+	if (!functions->is_read && host->list_kernel_functions) {
+		host->list_kernel_functions(host->context, &functions->starts);
+		op_vec_sort(&functions->starts, compare_addresses);
+	}
+	functions->is_read = true;
+	if (!starts->count)
+		return (struct opd_kernel_callers){ 1, false };
+
+	size_t rank = rank_of(starts, recorded_addr);
+
+	for (uint32_t i = 0; i < OP_MIN(chain_length, MAX_CALLS_SINCE + 1); i++)
+		if (rank_of(starts, chain[i] - (i > 0)) == rank)
+			return (struct opd_kernel_callers){ i + 1, true };
+	return (struct opd_kernel_callers){ chain_length, false };
+}

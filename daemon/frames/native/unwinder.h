@@ -1,0 +1,43 @@
+/*
+ * Walks a sample's user stack: by rules over the copied bytes, by the frame pointer where there is
+ * no rule, and past the end of the copy along the kernel's frame-pointer chain, for as long as
+ * each function is known to keep one. It ends, with a reason, rather than guess a frame.
+ */
+#ifndef OPD_FRAMES_NATIVE_UNWINDER_H
+#define OPD_FRAMES_NATIVE_UNWINDER_H
+
+#include "daemon/frames/native/rules.h"
+#include "libop/store/account.h"
+
+struct opd_native_frame {
+	uint64_t runtime_addr; /* within the instruction that was running or calling */
+	/*
+	 * The stack pointer at that instruction, so that the frame's locals lie from here up to its
+	 * caller's. It is 0 where that is not known, as for a frame from the kernel's chain.
+	 */
+	uint64_t sp;
+};
+
+struct opd_native_stack OP_VEC_BODY(struct opd_native_frame);
+
+struct opd_walk_request {
+	const struct opd_sample *sample;
+	/* The user's part of the kernel's chain: where it was, then return addresses. */
+	const uint64_t *chain;
+	uint32_t chain_length;
+	bool chain_is_full; /* the kernel had no room for more */
+	/* The sample's address is the user's, and the CPU recorded it before the interrupt. */
+	bool is_precise;
+	uint16_t machine;
+	uint32_t max_frames;
+	struct opd_space space;
+};
+
+/*
+ * Replaces `ret` with the stack, the innermost first. Returns the OP_STACK_ counter that says how
+ * it ended. A sample with no copy of its stack gets the kernel's chain as it is.
+ */
+enum op_counter opd_unwind(struct opd_rules *rules, const struct opd_walk_request *request,
+			   struct opd_native_stack *ret);
+
+#endif

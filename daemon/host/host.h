@@ -1,0 +1,167 @@
+/*
+ * All that the pipeline asks of the machine on which its records were made. Tests and importers
+ * supply their own. Any function but `wall_offset_ns` may be NULL, which means "not known".
+ */
+#ifndef OPD_HOST_HOST_H
+#define OPD_HOST_HOST_H
+
+#include <elf.h>
+
+#include "daemon/record/record.h"
+#include "libop/base/intern.h"
+#include "libop/base/owners.h"
+
+#if defined(__x86_64__)
+#define OPD_NATIVE_MACHINE EM_X86_64
+#elif defined(__aarch64__)
+#define OPD_NATIVE_MACHINE EM_AARCH64
+#elif defined(__i386__)
+#define OPD_NATIVE_MACHINE EM_386
+#else
+#define OPD_NATIVE_MACHINE EM_NONE
+#endif
+
+enum { OPD_COMM_SIZE = 16 };
+
+/* In place of a mapping's time: its file is wanted even if it has changed since. */
+#define OPD_ANY_TIME UINT64_MAX
+
+enum opd_mapping_state {
+	OPD_MAPPING_UNKNOWN, /* the process has gone, or may not be looked at */
+	OPD_MAPPING_THERE,
+	OPD_MAPPING_CHANGED, /* no mapping has just that range and path */
+};
+
+struct opd_thread_info {
+	int32_t tid;
+	char comm[OPD_COMM_SIZE];
+};
+
+/* A process as it is now. */
+struct opd_snapshot {
+	const char *program; /* NULL for a kernel thread */
+	/* If it was forked from a process that still runs the same program: which, and when. */
+	int32_t forked_from_pid;
+	uint64_t forked_ns;
+	OP_VEC(struct opd_thread_info) threads;
+	OP_VEC(struct opd_mmap) mappings; /* the executable ones, in order */
+	struct op_interner strings;
+	/* If set, this is given each mapping in turn, and `mappings` stays empty. */
+	void (*take_mapping)(void *context, const struct opd_mmap *mapping);
+	void *context;
+	bool has_mappings;
+};
+
+/* For hosts. */
+static inline void opd_snapshot_add(struct opd_snapshot *snapshot, struct opd_mmap mapping)
+{
+	snapshot->has_mappings = true;
+	if (snapshot->take_mapping) {
+		snapshot->take_mapping(snapshot->context, &mapping);
+		return;
+	}
+	mapping.path = op_intern(&snapshot->strings, mapping.path);
+	op_vec_push(&snapshot->mappings, mapping);
+}
+
+static inline void opd_snapshot_deinit(struct opd_snapshot *snapshot)
+{
+	op_vec_deinit(&snapshot->threads);
+	op_vec_deinit(&snapshot->mappings);
+	op_interner_deinit(&snapshot->strings);
+}
+
+/* A module, or a function that the kernel generated. */
+struct opd_kernel_region {
+	char name[128];
+	uint64_t start, end;
+	struct op_id build_id;
+};
+
+struct opd_kernel_region_vec OP_VEC_BODY(struct opd_kernel_region);
+
+struct opd_kernel_info {
+	struct op_id boot_id;
+	struct op_id build_id;
+	uint64_t text_start, text_end; /* 0 where hidden */
+};
+
+struct opd_file_request {
+	const char *path;
+	int root_fd; /* from which the path starts, and never leaves; -1 for the host's own root */
+	bool refuses_link; /* as the last part of the path: it fails with ELOOP */
+	uint64_t device; /* that it is expected on, or 0 */
+	struct op_owners owners; /* if any: as in op_open_in_root_for() */
+};
+
+struct opd_host {
+	void *context;
+	uint16_t machine; /* e_machine of its kernel */
+	/* Where to keep the kernel's symbols from; NULL if this is not that kernel. */
+	const char *kallsyms_path;
+	/* The processes are those of this machine, now: their JITs' files can be sought through
+	 * /proc. */
+	bool is_live;
+	/* We are in a PID namespace, so records give every process outside it the pid 0. */
+	bool hides_processes;
+
+	/* The wall clock less the records' clock. */
+	int64_t (*wall_offset_ns)(void *context);
+	/* The records' clock. Needed with `snapshot` and `list_modules`. */
+	uint64_t (*now_ns)(void *context);
+
+	void (*list_processes)(void *context, struct op_u32_vec *ret);
+	/* False if the process has gone or may not be looked at. */
+	bool (*snapshot)(void *context, int32_t pid, struct opd_snapshot *ret);
+	/*
+	 * Opens the file of a mapping that was made at `time_ns`, or returns -1. It is the very
+	 * file, unchanged since; or, for a recording, one with the mapping's build-id.
+	 */
+	int (*open_image)(void *context, int32_t pid, const struct opd_mmap *mapping,
+			  uint64_t time_ns);
+	/* Whether a file is still mapped so. This is far cheaper than a snapshot. */
+	enum opd_mapping_state (*check_mapping)(void *context, int32_t pid,
+						const struct opd_mmap *mapping);
+	/*
+	 * Whether a file that the process mapped can stay open without keeping a mount busy. It
+	 * comes with `check_mapping`.
+	 */
+	bool (*may_hold)(void *context, int32_t pid, int fd);
+	/* A file that holds the process's vDSO, or -1. */
+	int (*open_vdso)(void *context, int32_t pid, const struct opd_mmap *mapping);
+	/* The process's root folder, or -1. */
+	int (*open_root)(void *context, int32_t pid);
+	/* A JIT's file or a debug file; or -1 with errno set, to EINVAL if it is not a regular
+	 * file. */
+	int (*open_file)(void *context, const struct opd_file_request *file);
+	/* Whether a file that was opened some time ago can be read now without hanging. */
+	bool (*may_read)(void *context, int fd);
+	/* As opd_attach_jvm(). */
+	int (*attach_jvm)(void *context, int32_t pid);
+	/* All of the bytes, or false. */
+	bool (*read_memory)(void *context, int32_t pid, uint64_t runtime_addr, void *ret,
+			    size_t size);
+	/* The path of a cgroup, which the caller frees; or NULL. */
+	char *(*cgroup_path)(void *context, uint64_t id);
+
+	void (*describe_kernel)(void *context, struct opd_kernel_info *ret);
+	void (*list_modules)(void *context, struct opd_kernel_region_vec *ret);
+	/* A number that changes whenever a module comes or goes, and is cheap to get; or 0. */
+	uint64_t (*module_stamp)(void *context);
+	void (*list_generated_code)(void *context, struct opd_kernel_region_vec *ret);
+	/* The code in which a CPU waits for work. */
+	void (*list_idle_routines)(void *context, struct opd_kernel_region_vec *ret);
+	/* Where each function of the kernel and its modules starts, in any order. */
+	void (*list_kernel_functions)(void *context, struct op_u64_vec *ret);
+};
+
+struct opd_door;
+
+/* The running machine. Its context is a door, or NULL. */
+extern const struct opd_host opd_linux_host;
+/* The same, as this process's namespaces show it. It has no `snapshot` if /proc is another's. */
+struct opd_host opd_linux_host_from_here(struct opd_door *door);
+/* Whether a time namespace sets our monotonic clock apart from that of the kernel's records. */
+bool opd_linux_clock_is_shifted(void);
+
+#endif

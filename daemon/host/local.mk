@@ -1,0 +1,23 @@
+libopd_a_SOURCES += \
+	daemon/host/agent.c \
+	daemon/host/agent.h \
+	daemon/host/attach.c \
+	daemon/host/attach.h \
+	daemon/host/cgroups.c \
+	daemon/host/door.c \
+	daemon/host/door.h \
+	daemon/host/host.h \
+	daemon/host/hotspot.c \
+	daemon/host/hotspot.h \
+	daemon/host/images.c \
+	daemon/host/jvm.c \
+	daemon/host/jvm.h \
+	daemon/host/kernel.c \
+	daemon/host/linux.c \
+	daemon/host/linux.h \
+	daemon/host/mappings.c \
+	daemon/host/opener.c \
+	daemon/host/opener.h \
+	daemon/host/processes.c \
+	daemon/host/request.c \
+	daemon/host/request.h

@@ -1,0 +1,7 @@
+libopd_a_SOURCES += \
+	daemon/record/order.c \
+	daemon/record/order.h \
+	daemon/record/record.c \
+	daemon/record/record.h \
+	daemon/record/stream.c \
+	daemon/record/stream.h

@@ -1,0 +1,213 @@
+#include "daemon/source/perf/family.h"
+
+#include <sys/resource.h>
+
+#include "libop/base/buf.h"
+#include "libop/base/clock.h"
+#include "libop/base/proc.h"
+#include "libop/base/text.h"
+
+/* In /proc/PID/stat, the times of the children that it has waited for. */
+enum { CHILDREN_USER_PLACE = 14, CHILDREN_SYSTEM_PLACE = 15 };
+
+enum { MAX_NAMED_SURVIVORS = 3 };
+
+static void leave(struct opd_family *family, struct opd_member *member)
+{
+	if (family->member_leaves)
+		family->member_leaves(family->context, member);
+	HASH_DEL(family->members, member);
+	free(member);
+}
+
+void opd_family_deinit(struct opd_family *family)
+{
+	struct opd_member *member, *next;
+
+	HASH_ITER (hh, family->members, member, next)
+		leave(family, member);
+}
+
+struct opd_member *opd_family_find(const struct opd_family *family, int32_t pid)
+{
+	struct opd_member *member;
+
+	HASH_FIND_INT(family->members, &pid, member);
+	return member;
+}
+
+static struct opd_member *join(struct opd_family *family, int32_t pid)
+{
+	struct opd_member *member = op_new(struct opd_member);
+
+	member->pid = pid;
+	HASH_ADD_INT(family->members, pid, member);
+	return member;
+}
+
+/* Anyone may read any process's clock. It covers the threads that have ended. */
+static void read_clock(struct opd_member *member)
+{
+	clockid_t clock;
+	struct timespec time;
+
+	if (member->has_gone || clock_getcpuclockid(member->pid, &clock) ||
+	    clock_gettime(clock, &time))
+		member->has_gone = true;
+	else
+		member->cpu_ns = (uint64_t)time.tv_sec * OP_SECOND + (uint64_t)time.tv_nsec;
+}
+
+static uint64_t children_time_ns(int32_t pid)
+{
+	OP_AUTO_FREE char *stat = op_proc_read(pid, "stat");
+	uint64_t user = 0, system = 0;
+
+	op_proc_stat_number(stat, CHILDREN_USER_PLACE, &user);
+	op_proc_stat_number(stat, CHILDREN_SYSTEM_PLACE, &system);
+	return (user + system) * (OP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+/* A command's time is told to its parent, which waits for it. */
+static uint64_t waited_time_ns(const struct opd_family *family)
+{
+	return family->target.kind == OPD_TARGET_COMMAND && family->target.waited_time_ns ?
+		       *family->target.waited_time_ns :
+		       0;
+}
+
+static void add_listed_members(struct opd_family *family, const struct op_u32_vec *pids)
+{
+	op_for_each (pid, pids) {
+		if (opd_family_find(family, (int32_t)*pid))
+			continue;
+
+		struct opd_member *member = join(family, (int32_t)*pid);
+
+		member->listed_ns = op_clock_ns(CLOCK_MONOTONIC);
+		family->first_total_ns += children_time_ns(member->pid);
+		read_clock(member);
+		member->first_cpu_ns = member->cpu_ns;
+		family->first_total_ns += member->cpu_ns;
+	}
+}
+
+void opd_family_start(struct opd_family *family)
+{
+	OP_AUTO_FREE struct op_u32_vec pids = { 0 };
+
+	family->first_total_ns = waited_time_ns(family);
+	opd_target_processes(&family->target, &pids);
+	add_listed_members(family, &pids);
+	family->members->awaits_exec = family->target.kind == OPD_TARGET_COMMAND;
+}
+
+static bool admit_new_process(struct opd_family *family, const struct opd_record *record)
+{
+	struct opd_member *known = opd_family_find(family, record->pid);
+
+	if (known && record->time_ns <= known->listed_ns)
+		return true;
+	if (known)
+		leave(family, known);
+	if (!family->trusts_tracking && !opd_family_find(family, record->parent.pid))
+		return false;
+	join(family, record->pid);
+	return true;
+}
+
+static bool admit_task(struct opd_family *family, const struct opd_record *record, bool trusted)
+{
+	struct opd_member *member = opd_family_find(family, record->pid);
+
+	if (!member && trusted && record->pid > 0)
+		member = join(family, record->pid);
+	if (!member)
+		return trusted;
+	if (record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
+		member->awaits_exec = member->main_thread_left = false;
+	if (record->type == PERF_RECORD_EXIT && record->tid == record->pid)
+		member->main_thread_left = true;
+	return !member->awaits_exec;
+}
+
+bool opd_family_admit(struct opd_family *family, const struct opd_record *record)
+{
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		return admit_task(family, record, family->trusts_samples);
+	case PERF_RECORD_FORK:
+		if (record->pid == record->tid && record->pid > 0)
+			return admit_new_process(family, record);
+		/* fall through */
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_EXIT:
+		return admit_task(family, record, family->trusts_tracking);
+	case PERF_RECORD_LOST:
+		/* It may have been a FORK, or the command's exec. */
+		family->may_lack_members = !family->trusts_samples;
+		if (family->members)
+			family->members->awaits_exec = false;
+		return true;
+	default:
+		return true;
+	}
+}
+
+/*
+ * A process's time passes to its parent when that waits for it. Parents are read first, so time
+ * that passes meanwhile is left for the next reading, and is never counted twice.
+ */
+void opd_family_measure(struct opd_family *family, bool total)
+{
+	uint64_t total_ns = total ? waited_time_ns(family) : 0;
+
+	if (family->may_lack_members && opd_family_find(family, family->target.pid)) {
+		OP_AUTO_FREE struct op_u32_vec pids = { 0 };
+
+		op_proc_list_family(family->target.pid, &pids);
+		add_listed_members(family, &pids);
+	}
+	family->may_lack_members = false;
+	for (struct opd_member *member = family->members; member; member = member->hh.next) {
+		read_clock(member);
+		if (total && !member->has_gone)
+			total_ns += member->cpu_ns + children_time_ns(member->pid);
+	}
+	if (total_ns > family->first_total_ns + family->cpu_ns)
+		family->cpu_ns = total_ns - family->first_total_ns;
+}
+
+void opd_family_drop_gone(struct opd_family *family)
+{
+	struct opd_member *member, *next;
+
+	HASH_ITER (hh, family->members, member, next)
+		if (member->has_gone)
+			leave(family, member);
+}
+
+char *opd_family_describe_survivors(const struct opd_family *family)
+{
+	OP_AUTO_BUF names = { 0 };
+	size_t count = 0;
+
+	if (family->target.kind != OPD_TARGET_COMMAND || opd_process_runs(family->target.pid))
+		return NULL;
+	for (const struct opd_member *member = family->members; member; member = member->hh.next) {
+		if (!opd_process_runs(member->pid) || ++count > MAX_NAMED_SURVIVORS)
+			continue;
+
+		OP_AUTO_FREE char *comm = op_proc_read(member->pid, "comm");
+		OP_AUTO_FREE char *name = op_printable(comm ? comm : "?");
+
+		op_buf_printf(&names, "%s%s (pid %d)", count > 1 ? ", " : "", name, member->pid);
+	}
+	if (count > MAX_NAMED_SURVIVORS)
+		op_buf_printf(&names, " and %zu more", count - MAX_NAMED_SURVIVORS);
+	return !count ? NULL :
+			op_asprintf("%s outlived the command, and sampling ended with the command; "
+				    "have it wait for what it starts, or use --pid",
+				    op_buf_text(&names));
+}

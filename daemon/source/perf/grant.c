@@ -1,0 +1,84 @@
+#include "daemon/source/perf/grant.h"
+
+#include <errno.h>
+#include <sched.h>
+
+#include "daemon/frames/native/regs.h"
+#include "daemon/source/perf/plan.h"
+#include "libop/event/open.h"
+
+/* Returns 0 or an errno value. */
+static int try_scope(struct op_perf_scope scope)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.disabled = 1,
+					.exclude_kernel = 1,
+					.exclude_hv = 1 };
+	OP_AUTO_CLOSE int fd = op_perf_open(&attr, scope);
+
+	return fd < 0 ? errno : 0;
+}
+
+static bool may_watch_cpus(const struct opd_grant_options *options, struct opd_filter **ret_filter)
+{
+	/* Members are found through /proc, and another user's process is refused either way. */
+	if (!opd_events_suit_cpus(options->events) || !opd_linux_host_from_here(NULL).snapshot ||
+	    try_scope((struct op_perf_scope){ .pid = -1, .cpu = sched_getcpu() }) ||
+	    try_scope((struct op_perf_scope){ .pid = options->target.pid, .cpu = -1 }) == EACCES)
+		return false;
+
+	OP_AUTO(op_error) *error = opd_filter_create(&options->target, ret_filter);
+
+	if (error)
+		op_notify(options->notifier, OP_DEBUG, "no filter in the kernel: %s",
+			  error->message);
+	return !error || !options->has_stacks;
+}
+
+/* A register that the kernel or the CPU lacks gives EINVAL; one that only this event does, not. */
+static uint64_t probe_extended_regs(void)
+{
+	struct perf_event_attr attr = opd_tracking_attr(&(struct opd_features){ 0 });
+
+	attr.sample_type |= PERF_SAMPLE_REGS_USER;
+	attr.sample_regs_user = opd_unwind_extended_regs_mask();
+	if (!attr.sample_regs_user)
+		return 0;
+
+	OP_AUTO_CLOSE int fd = op_perf_open(&attr, (struct op_perf_scope){ .cpu = -1 });
+
+	return fd >= 0 || errno == EOPNOTSUPP ? attr.sample_regs_user : 0;
+}
+
+struct op_error *opd_grant_create(const struct opd_grant_options *options, struct opd_grant **ret)
+{
+	OP_AUTO(opd_grant) *grant = op_new(struct opd_grant);
+	struct opd_opener *opener = &grant->opener;
+
+	opener->events = options->events;
+	opener->samples_machine = options->target.kind == OPD_TARGET_SYSTEM;
+	opener->cgroup_fd = opener->filter_fd = -1;
+	if (options->target.kind == OPD_TARGET_CGROUP)
+		OP_TRY(opd_cgroup_open(options->target.cgroup, &opener->cgroup_fd));
+	grant->features = opd_features_probe();
+	grant->extended_regs_mask = probe_extended_regs();
+	grant->has_idle_task = opd_target_has_idle_task(&options->target, opener->cgroup_fd);
+	grant->may_watch_cpus =
+		opd_target_is_tasks(&options->target) && may_watch_cpus(options, &grant->filter);
+	if (grant->filter)
+		opener->filter_fd = opd_filter_program(grant->filter);
+	*ret = op_steal(grant);
+	return NULL;
+}
+
+void opd_grant_destroy(struct opd_grant *grant)
+{
+	if (!grant)
+		return;
+	opd_filter_destroy(grant->filter);
+	op_cleanup_close(&grant->opener.cgroup_fd);
+	/* A thread that hangs in a request may yet wake, and look at the opener. */
+	if (!opd_opener_is_busy(&grant->opener))
+		free(grant);
+}

@@ -1,0 +1,37 @@
+/*
+ * What is settled with privilege, once, before any worker samples a target: what the kernel offers,
+ * the target's cgroup or filter, and so which events the opener will grant.
+ */
+#ifndef OPD_SOURCE_PERF_GRANT_H
+#define OPD_SOURCE_PERF_GRANT_H
+
+#include "daemon/host/opener.h"
+#include "daemon/source/perf/filter.h"
+#include "daemon/source/perf/tracking.h"
+
+struct opd_grant {
+	struct opd_opener opener;
+	struct opd_features features;
+	uint64_t extended_regs_mask; /* those of the unwinder's that this kernel and CPU have */
+	bool has_idle_task;
+	/* A command or a process may be sampled by watching whole CPUs, and is better so. */
+	bool may_watch_cpus;
+	/* Leaves strangers out of those; stacks are never taken without one. NULL if there is none.
+	 */
+	struct opd_filter *filter;
+};
+
+struct opd_grant_options {
+	struct opd_target target;
+	const struct op_event_list *events; /* outlives the grant */
+	bool has_stacks;
+	struct op_notifier notifier;
+};
+
+OP_MUST_CHECK struct op_error *opd_grant_create(const struct opd_grant_options *options,
+						struct opd_grant **ret);
+/* Every door to its opener has been closed. */
+void opd_grant_destroy(struct opd_grant *grant);
+OP_DEFINE_AUTO(opd_grant)
+
+#endif

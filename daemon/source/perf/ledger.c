@@ -1,0 +1,227 @@
+#include "daemon/source/perf/ledger.h"
+
+#include <ctype.h>
+
+#include "libop/base/clock.h"
+#include "libop/base/file.h"
+#include "libop/base/text.h"
+
+/* Timers drift, and rings and counters are not read at one instant: this much is no loss. */
+#define TOLERATED_SAMPLES 32
+#define TOLERATED_SHARE 10 /* one in so many */
+/* A hypervisor may hold a CPU for this long unreported; a modest timer then skips its ticks. */
+#define TOLERATED_STALL_NS (250 * OP_MILLISECOND)
+#define MODEST_PERIOD_NS 100000
+/* /proc/stat counts in hundredths of a second. */
+#define IDLE_GRAIN_NS (10 * OP_MILLISECOND)
+#define MAX_STAT_SIZE (16 << 20)
+
+/* A CPU's line has user, nice, system, idle, iowait, irq, softirq and steal. */
+enum { COLUMN_IDLE = 3, COLUMN_STEAL = 7 };
+
+struct event_total {
+	const struct opd_spec *spec;
+	struct opd_totals counted;
+	uint64_t missed;
+};
+
+static uint64_t less(uint64_t value, uint64_t amount)
+{
+	return value > amount ? value - amount : 0;
+}
+
+uint64_t opd_stretch_missed(const struct opd_stretch *stretch, const struct perf_event_attr *attr)
+{
+	uint64_t period = opd_attr_fixed_period(attr), value = stretch->counted.value;
+	uint64_t taken = stretch->taken;
+
+	if (!period)
+		return 0;
+	if (opd_attr_is_clock(attr)) {
+		/* A clock counts in both modes, whichever it samples. */
+		if (attr->exclude_kernel || attr->exclude_user)
+			return 0;
+		/* The timer's own work in waking an idle CPU passes for busy time. */
+		if (stretch->idle_ns > value / 2)
+			return 0;
+		if (!attr->exclude_idle)
+			taken -= OP_MIN(stretch->taken_idle, stretch->idle_ns / period);
+		value = less(value - stretch->idle_ns,
+			     period >= MODEST_PERIOD_NS ? TOLERATED_STALL_NS : 0);
+	}
+
+	uint64_t due = value / period;
+	uint64_t missed = less(due, taken + stretch->counted.lost + stretch->counters);
+
+	return missed > TOLERATED_SAMPLES + due / TOLERATED_SHARE ? missed : 0;
+}
+
+/*
+ * By CPU, the time that a clock counts but may not sample: what the hypervisor took and, on a whole
+ * CPU, that of the idle task and of interrupts that may have stopped it.
+ */
+static void read_idle_times(const struct opd_ledger *ledger, struct op_u64_vec *ret)
+{
+	bool has_idle = ledger->target.kind == OPD_TARGET_SYSTEM || ledger->samples_idle;
+	int first = has_idle ? COLUMN_IDLE : COLUMN_STEAL;
+	OP_AUTO_BUF file = { 0 };
+	OP_AUTO(op_error) *error = op_file_read(AT_FDCWD, "/proc/stat", MAX_STAT_SIZE, &file);
+	char *text = op_buf_text(&file), *line;
+
+	while (!error && (line = op_next_line(&text)) && op_starts_with(line, "cpu")) {
+		if (!isdigit((unsigned char)line[3]))
+			continue;
+
+		uint64_t cpu = strtoull(line + 3, &line, 10), ticks = 0;
+
+		for (int column = 0; column <= COLUMN_STEAL; column++) {
+			uint64_t value = strtoull(line, &line, 10);
+
+			ticks += column >= first ? value : 0;
+		}
+		while (ret->count <= cpu)
+			op_vec_push(ret, 0);
+		ret->items[cpu] = ticks * IDLE_GRAIN_NS;
+	}
+}
+
+static uint64_t idle_since_last(struct opd_lane *lane, const struct op_u64_vec *idle_times)
+{
+	uint64_t before = lane->idle_ns;
+
+	if (lane->cpu >= idle_times->count)
+		return UINT64_MAX;
+	lane->idle_ns = idle_times->items[lane->cpu];
+	return less(lane->idle_ns, before) + 2 * IDLE_GRAIN_NS;
+}
+
+void opd_ledger_resume(const struct opd_ledger *ledger, struct opd_lane_vec *lanes)
+{
+	OP_AUTO_FREE struct op_u64_vec idle_times = { 0 };
+
+	read_idle_times(ledger, &idle_times);
+	op_for_each (lane, lanes)
+		idle_since_last(lane, &idle_times);
+}
+
+static void add_change(struct opd_counter *counter, struct opd_totals *sum)
+{
+	struct opd_totals now;
+
+	if (!opd_totals_read(counter->fd, &now))
+		return;
+	sum->value += less(now.value, counter->last.value);
+	sum->enabled_ns += less(now.enabled_ns, counter->last.enabled_ns);
+	sum->running_ns += less(now.running_ns, counter->last.running_ns);
+	sum->lost += less(now.lost, counter->last.lost);
+	counter->last = now;
+}
+
+/* Records that came after the round but before the counters were read are no shortfall. */
+static uint64_t unread_samples(const struct opd_lane *lane)
+{
+	uint64_t bytes = 0;
+
+	for (enum opd_ring_kind kind = OPD_RING_FLAT; kind < OPD_RING_KINDS; kind++)
+		bytes += opd_ring_unread(&lane->rings[kind]);
+	return bytes / OPD_LEAST_SAMPLE_SIZE;
+}
+
+/* A ring holds at least two of its largest records, so one that stayed two thirds empty refused
+ * none. */
+static bool may_have_overflowed(struct opd_lane *lane)
+{
+	bool may = false;
+
+	for (enum opd_ring_kind kind = OPD_RING_FLAT; kind < OPD_RING_KINDS; kind++) {
+		const struct opd_ring *ring = &lane->rings[kind];
+
+		may |= OP_MAX(lane->most_used[kind], opd_ring_unread(ring)) > ring->size / 3;
+		lane->most_used[kind] = 0;
+	}
+	return may;
+}
+
+static void settle_lane(const struct opd_ledger *ledger, struct opd_lane *lane, uint64_t idle_ns,
+			struct event_total totals[OP_MAX_EVENTS], struct event_total *tracking)
+{
+	bool follows_tasks = ledger->follows_tasks;
+	/* A CPU's counter also counts what strangers do, for which no sample is due. */
+	bool counts_strangers = !follows_tasks && opd_target_is_tasks(&ledger->target);
+	struct opd_stretch stretches[OP_MAX_EVENTS] = { 0 };
+	bool overflowed = may_have_overflowed(lane);
+
+	op_for_each (counter, &lane->counters) {
+		uint32_t event = counter->spec->event;
+
+		add_change(counter,
+			   event == OP_NONE ? &tracking->counted : &stretches[event].counted);
+		(event == OP_NONE ? tracking : &totals[event])->spec = counter->spec;
+	}
+	for (size_t event = 0; event < OP_MAX_EVENTS; event++) {
+		struct opd_stretch *stretch = &stretches[event];
+		struct opd_totals *sum = &totals[event].counted;
+
+		if (!totals[event].spec)
+			continue;
+		stretch->taken = lane->taken[event] + unread_samples(lane);
+		stretch->idle_ns = idle_ns;
+		stretch->counters = follows_tasks ? ledger->tasks : 1;
+		stretch->taken_idle = lane->taken_idle[event];
+		lane->taken[event] = lane->taken_idle[event] = 0;
+		if (ledger->counts_losses && !lane->may_overlap && !counts_strangers)
+			totals[event].missed +=
+				opd_stretch_missed(stretch, &totals[event].spec->attr);
+		/* At high rates the kernel also counts losses while its ring has room. */
+		*(overflowed ? &sum->lost : &totals[event].missed) += stretch->counted.lost;
+		sum->running_ns += stretch->counted.running_ns;
+		/* A task's counter on one CPU is enabled while the task runs on any. */
+		sum->enabled_ns = follows_tasks ?
+					  OP_MAX(sum->enabled_ns, stretch->counted.enabled_ns) :
+					  sum->enabled_ns + stretch->counted.enabled_ns;
+	}
+	op_table_clear(&lane->owners);
+}
+
+static void tally(struct opd_pipeline *pipeline, const struct opd_spec *spec,
+		  enum op_counter counter, uint64_t value)
+{
+	if (value)
+		opd_pipeline_tally(pipeline, spec->stream, counter, value);
+}
+
+static void tally_event(struct opd_pipeline *pipeline, const struct event_total *total)
+{
+	const struct opd_totals *counted = &total->counted;
+	bool shares_counters = total->spec->attr.type != PERF_TYPE_SOFTWARE;
+	/* The counters are read one after another, so a tiny difference is no multiplexing. */
+	bool multiplexed = shares_counters && less(counted->enabled_ns, counted->running_ns) >
+						      counted->enabled_ns / 200;
+
+	tally(pipeline, total->spec, OP_KERNEL_LOST, counted->lost);
+	tally(pipeline, total->spec, OP_KERNEL_MISSED, total->missed);
+	tally(pipeline, total->spec, OP_TIME_RUNNING_NS, counted->running_ns);
+	tally(pipeline, total->spec, OP_TIME_ENABLED_NS,
+	      multiplexed ? counted->enabled_ns : counted->running_ns);
+}
+
+void opd_ledger_settle(struct opd_ledger *ledger, struct opd_lane *lanes, size_t lane_count,
+		       struct opd_pipeline *pipeline)
+{
+	struct event_total totals[OP_MAX_EVENTS] = { 0 }, tracking = { 0 };
+	OP_AUTO_FREE struct op_u64_vec idle_times = { 0 };
+
+	read_idle_times(ledger, &idle_times);
+	for (size_t i = 0; i < lane_count; i++)
+		settle_lane(ledger, &lanes[i], idle_since_last(&lanes[i], &idle_times), totals,
+			    &tracking);
+	for (size_t event = 0; event < OP_MAX_EVENTS; event++) {
+		if (totals[event].spec)
+			tally_event(pipeline, &totals[event]);
+		ledger->lost[event] += totals[event].counted.lost + totals[event].missed;
+	}
+	if (tracking.spec)
+		tally(pipeline, tracking.spec, OP_RECORDS_LOST, tracking.counted.lost);
+	ledger->tasks = less(ledger->tasks, ledger->exits);
+	ledger->exits = 0;
+}

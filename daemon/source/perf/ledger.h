@@ -1,0 +1,38 @@
+/*
+ * What only the counters know: samples lost to a full ring, the share of its time for which an
+ * event had a counter, and samples that were due but that the kernel neither took nor reported.
+ */
+#ifndef OPD_SOURCE_PERF_LEDGER_H
+#define OPD_SOURCE_PERF_LEDGER_H
+
+#include "daemon/source/perf/lane.h"
+
+/* One event on one CPU, since the last account. */
+struct opd_stretch {
+	struct opd_totals counted;
+	uint64_t taken;
+	uint64_t taken_idle; /* of those, in the idle task or outside our PID namespace */
+	uint64_t idle_ns; /* for a clock that runs on while the CPU is idle or stolen */
+	uint64_t counters; /* each may stand part of the way through a period */
+};
+
+/* Samples missed beyond doubt: 0 where the shortfall is small, or cannot be known. */
+uint64_t opd_stretch_missed(const struct opd_stretch *stretch, const struct perf_event_attr *attr);
+
+struct opd_ledger {
+	struct opd_target target;
+	bool follows_tasks;
+	bool samples_idle; /* its timers run in the idle task too, until they are throttled */
+	bool counts_losses; /* the kernel has PERF_FORMAT_LOST */
+	uint64_t tasks; /* that have had counters since the last account */
+	uint64_t exits; /* among them */
+	uint64_t lost[OP_MAX_EVENTS]; /* samples, as lost or as missed, since the start */
+};
+
+/* Call it before sampling is enabled, so that the pause is not taken for idle time. */
+void opd_ledger_resume(const struct opd_ledger *ledger, struct opd_lane_vec *lanes);
+/* Adds to the account all that the lanes' counters have done since the last time. */
+void opd_ledger_settle(struct opd_ledger *ledger, struct opd_lane *lanes, size_t lane_count,
+		       struct opd_pipeline *pipeline);
+
+#endif

@@ -1,0 +1,36 @@
+libopd_a_SOURCES += \
+	daemon/source/perf/attach.c \
+	daemon/source/perf/attach.h \
+	daemon/source/perf/family.c \
+	daemon/source/perf/family.h \
+	daemon/source/perf/filter.c \
+	daemon/source/perf/filter.h \
+	daemon/source/perf/follower.c \
+	daemon/source/perf/follower.h \
+	daemon/source/perf/grant.c \
+	daemon/source/perf/grant.h \
+	daemon/source/perf/lane.c \
+	daemon/source/perf/lane.h \
+	daemon/source/perf/leak.c \
+	daemon/source/perf/leak.h \
+	daemon/source/perf/ledger.c \
+	daemon/source/perf/ledger.h \
+	daemon/source/perf/plan.c \
+	daemon/source/perf/plan.h \
+	daemon/source/perf/ring.c \
+	daemon/source/perf/ring.h \
+	daemon/source/perf/sampler.c \
+	daemon/source/perf/sampler.h \
+	daemon/source/perf/target.c \
+	daemon/source/perf/target.h \
+	daemon/source/perf/totals.c \
+	daemon/source/perf/totals.h \
+	daemon/source/perf/tracking.c \
+	daemon/source/perf/tracking.h \
+	daemon/source/perf/unsampled.c \
+	daemon/source/perf/unsampled.h \
+	daemon/source/perf/wakeup.c \
+	daemon/source/perf/wakeup.h
+
+dist_doc_DATA += doc/sampling.md
+unit_tests += tests/unit/family_test tests/unit/sampler_test

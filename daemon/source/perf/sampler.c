@@ -1,0 +1,450 @@
+#include "daemon/source/perf/sampler.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "daemon/frames/native/regs.h"
+#include "daemon/source/perf/follower.h"
+#include "daemon/source/perf/grant.h"
+#include "libop/base/clock.h"
+#include "libop/event/cpu.h"
+#include "libop/event/open.h"
+
+#define LAZY_ROUND_NS (250 * OP_MILLISECOND)
+/* Rounds are brisk for this long after a process or a mapping has come or gone. */
+#define BRISK_SPAN_NS OP_SECOND
+#define CPU_CHECK_NS (500 * OP_MILLISECOND)
+#define DEFAULT_MAX_CALLCHAIN 127
+#define MAX_SETTLING_ROUNDS 3
+
+struct opd_sampler {
+	struct opd_sampler_options options;
+	struct opd_pipeline *pipeline;
+	struct opd_attachment open;
+	struct opd_features features;
+	struct opd_ledger ledger;
+	struct opd_follower *follower; /* for a command or a process; else NULL */
+	int timer_fd;
+	bool running, has_run;
+	uint64_t round_time_ns; /* of the last round */
+	uint64_t change_time_ns; /* of the last round that had tracking records */
+	uint64_t first_interval_ns; /* from a start to the flush after it */
+	uint64_t next_flush_ns, next_cpu_check_ns;
+};
+
+/* How FORK and EXIT records begin. */
+struct task_record {
+	struct perf_event_header header;
+	uint32_t pid, parent_pid, tid;
+};
+
+static uint64_t now_ns(void)
+{
+	return op_clock_ns(CLOCK_MONOTONIC);
+}
+
+static uint32_t tracking_stream(const struct opd_sampler *sampler)
+{
+	return sampler->open.plan.specs.items[0].stream;
+}
+
+static enum opd_ring_kind main_ring(const struct opd_sampler *sampler)
+{
+	return sampler->options.stack_depth ? OPD_RING_STACKS : OPD_RING_FLAT;
+}
+
+static void declare_ids(struct opd_sampler *sampler, const struct opd_lane *lane)
+{
+	op_for_each (counter, &lane->counters)
+		if (counter->spec->event != OP_NONE)
+			opd_pipeline_add_id(sampler->pipeline, counter->spec->stream, counter->id);
+}
+
+static void declare_streams(struct opd_sampler *sampler)
+{
+	const struct op_event *events = sampler->options.events->events.items;
+
+	op_for_each (spec, &sampler->open.plan.specs) {
+		struct opd_stream_options stream = {
+			.attr = &spec->attr,
+			.event = spec->event == OP_NONE ? NULL : &events[spec->event].info,
+			.sheds_stacks = spec->is_twin,
+			.counts_own_losses = sampler->ledger.counts_losses,
+		};
+
+		spec->stream = opd_pipeline_add_stream(sampler->pipeline, &stream);
+	}
+	op_for_each (lane, &sampler->open.lanes)
+		declare_ids(sampler, lane);
+}
+
+static struct op_error *attach(struct opd_sampler *sampler, const struct opd_machine *machine)
+{
+	struct opd_plan *plan = &sampler->open.plan;
+
+	opd_plan_deinit(plan);
+	opd_plan_init(plan, &sampler->options, machine);
+
+	size_t wanted = plan->ring_sizes[main_ring(sampler)];
+
+	OP_TRY(opd_attach_all(&sampler->open));
+	op_notify(sampler->options.notifier, OP_DEBUG,
+		  "events %s; rings on each of %zu CPUs: %zu KiB for samples (%zu wanted), %zu for "
+		  "processes",
+		  plan->watches_cpus ? "watch whole CPUs" : "follow tasks",
+		  sampler->open.lanes.count, plan->ring_sizes[main_ring(sampler)] >> 10,
+		  wanted >> 10, plan->ring_sizes[OPD_RING_TRACKING] >> 10);
+	return NULL;
+}
+
+static struct op_error *attach_to_family(struct opd_sampler *sampler, struct opd_machine machine)
+{
+	machine.may_watch_cpus = sampler->options.grant->may_watch_cpus;
+
+	OP_AUTO(op_error) *error = attach(sampler, &machine);
+
+	if (!error || !machine.may_watch_cpus)
+		return op_steal(error);
+	op_notify(sampler->options.notifier, OP_DEBUG, "%s", error->message);
+	machine.may_watch_cpus = false;
+	return attach(sampler, &machine);
+}
+
+static struct op_error *open_events(struct opd_sampler *sampler)
+{
+	long max_callchain = op_perf_setting("max_stack", DEFAULT_MAX_CALLCHAIN);
+	bool is_family = opd_target_is_tasks(&sampler->options.target);
+	struct opd_machine machine = {
+		.features = sampler->options.grant->features,
+		.cpu_count = (size_t)sysconf(_SC_NPROCESSORS_ONLN),
+		.page_size = (size_t)sysconf(_SC_PAGESIZE),
+		.max_callchain = (uint16_t)OP_MIN(max_callchain, OPD_MAX_STACK_DEPTH),
+		.regs_mask = opd_unwind_regs_mask(),
+		.extended_regs_mask = sampler->options.grant->extended_regs_mask,
+		.knows_idle_routines = sampler->options.grant->has_idle_task &&
+				       opd_pipeline_find_idle_routines(sampler->pipeline),
+	};
+
+	OP_TRY(is_family ? attach_to_family(sampler, machine) : attach(sampler, &machine));
+	sampler->features = machine.features;
+	sampler->ledger = (struct opd_ledger){
+		.target = sampler->options.target,
+		.follows_tasks = !sampler->open.plan.watches_cpus,
+		.samples_idle = machine.knows_idle_routines,
+		.counts_losses = machine.features.lost_count,
+		.tasks = sampler->open.task_count,
+	};
+	declare_streams(sampler);
+	if (is_family)
+		sampler->follower = opd_follower_create(&sampler->open, sampler->pipeline);
+	return NULL;
+}
+
+struct op_error *opd_sampler_create(const struct opd_sampler_options *options,
+				    struct opd_sampler **ret)
+{
+	OP_AUTO(opd_sampler) *sampler = op_new(struct opd_sampler);
+	struct epoll_event readable = { .events = EPOLLIN };
+
+	sampler->options = *options;
+	sampler->first_interval_ns =
+		options->flush_interval_ns ?: OPD_SHORT_FLUSH_INTERVAL_S * OP_SECOND;
+	if (!options->flush_interval_ns)
+		sampler->options.flush_interval_ns = OPD_DEFAULT_FLUSH_INTERVAL_S * OP_SECOND;
+	sampler->pipeline = opd_recorder_pipeline(options->recorder);
+	sampler->open = (struct opd_attachment){
+		.target = options->target,
+		.door = options->door,
+		.has_filter = options->grant->filter,
+		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+		.events = options->events,
+	};
+	sampler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (!opd_wakeup_init(&sampler->open.wakeup, sampler->open.epoll_fd) ||
+	    sampler->timer_fd < 0 ||
+	    epoll_ctl(sampler->open.epoll_fd, EPOLL_CTL_ADD, sampler->timer_fd, &readable))
+		return op_error_errno("cannot set up the sampler's timer");
+	OP_TRY(open_events(sampler));
+	*ret = op_steal(sampler);
+	return NULL;
+}
+
+void opd_sampler_destroy(struct opd_sampler *sampler)
+{
+	if (!sampler)
+		return;
+	opd_follower_destroy(sampler->follower);
+	opd_detach_all(&sampler->open);
+	opd_plan_deinit(&sampler->open.plan);
+	op_cleanup_close(&sampler->open.wakeup.fd);
+	op_cleanup_close(&sampler->open.epoll_fd);
+	op_cleanup_close(&sampler->timer_fd);
+	free(sampler);
+}
+
+static void count_tasks(struct opd_sampler *sampler, struct opd_ring_run run)
+{
+	const struct perf_event_header *header;
+
+	while ((header = opd_ring_run_next(&run))) {
+		sampler->ledger.exits += header->type == PERF_RECORD_EXIT;
+		if (header->type != PERF_RECORD_FORK)
+			continue;
+		sampler->ledger.tasks++;
+		if (sampler->open.lanes.items[0].may_overlap)
+			op_for_each (lane, &sampler->open.lanes)
+				opd_lane_forget_thread(lane,
+						       ((const struct task_record *)header)->tid);
+	}
+}
+
+/*
+ * The clock is read before the rings are. Whatever a record up to that time depends on was written
+ * earlier still, and so is seen in this round, on whichever CPU it happened.
+ */
+static void drain_rings(struct opd_sampler *sampler)
+{
+	uint64_t time_ns = sampler->round_time_ns = now_ns();
+
+	op_for_each (lane, &sampler->open.lanes) {
+		struct opd_ring *ring = &lane->rings[OPD_RING_TRACKING];
+
+		if (!opd_tracking_take(ring, sampler->pipeline, tracking_stream(sampler), time_ns))
+			continue;
+		sampler->change_time_ns = time_ns;
+		if (!sampler->open.plan.watches_cpus)
+			for (size_t i = 0; i < OPD_RING_RUNS; i++)
+				count_tasks(sampler, ring->runs[i]);
+	}
+	op_for_each (lane, &sampler->open.lanes)
+		opd_lane_take_samples(lane, sampler->pipeline);
+	opd_pipeline_release(sampler->pipeline, time_ns);
+
+	uint64_t end_ns = now_ns();
+
+	op_for_each (lane, &sampler->open.lanes) {
+		size_t used = opd_lane_give_back_samples(lane);
+
+		opd_tracking_give_back(&lane->rings[OPD_RING_TRACKING], sampler->pipeline, time_ns);
+		if (!sampler->running)
+			continue;
+		opd_lane_regulate(lane, used, end_ns);
+		if (sampler->ledger.samples_idle)
+			opd_lane_unthrottle(lane, main_ring(sampler));
+	}
+}
+
+/* Samples that wait for a reading of /proc are in no pack until a round later than that. */
+static void do_round(struct opd_sampler *sampler, bool flushes)
+{
+	uint64_t change_time_ns = sampler->change_time_ns;
+
+	opd_door_beat(sampler->open.door, OPD_PULSE_RINGS);
+	opd_wakeup_listen(&sampler->open.wakeup);
+	if (sampler->follower)
+		opd_follower_begin_round(sampler->follower, flushes);
+	drain_rings(sampler);
+	for (int i = 0; i < MAX_SETTLING_ROUNDS && opd_pipeline_wants_round(sampler->pipeline); i++)
+		drain_rings(sampler);
+	if (sampler->follower)
+		opd_follower_end_round(sampler->follower);
+	if (sampler->change_time_ns != change_time_ns)
+		opd_wakeup_mute(&sampler->open.wakeup, sampler->round_time_ns);
+	opd_door_beat(sampler->open.door, OPD_PULSE_RINGS);
+}
+
+static void flush_round(struct opd_sampler *sampler)
+{
+	opd_ledger_settle(&sampler->ledger, sampler->open.lanes.items, sampler->open.lanes.count,
+			  sampler->pipeline);
+	if (sampler->follower)
+		opd_follower_settle(sampler->follower, &sampler->ledger);
+	opd_recorder_flush(sampler->options.recorder, sampler->round_time_ns);
+	sampler->next_flush_ns = sampler->round_time_ns + sampler->options.flush_interval_ns;
+}
+
+static bool has_lane(const struct opd_sampler *sampler, uint32_t cpu)
+{
+	op_for_each (lane, &sampler->open.lanes)
+		if (lane->cpu == cpu)
+			return true;
+	return false;
+}
+
+static void drop_dead_lanes(struct opd_sampler *sampler)
+{
+	struct opd_lane_vec *lanes = &sampler->open.lanes;
+
+	for (size_t i = lanes->count; i-- > 0;) {
+		struct opd_lane *lane = &lanes->items[i];
+
+		if (opd_lane_is_alive(lane))
+			continue;
+		op_notify(sampler->options.notifier, OP_INFO, "CPU %u went offline", lane->cpu);
+		opd_ledger_settle(&sampler->ledger, lane, 1, sampler->pipeline);
+		opd_lane_deinit(lane);
+		op_vec_splice(lanes, i, 1, 0);
+	}
+}
+
+/* Returns whether there were any. They track, but do not yet sample. */
+static bool add_new_lanes(struct opd_sampler *sampler)
+{
+	OP_AUTO_FREE struct op_u32_vec online = { 0 };
+	OP_AUTO(op_error) *list_error = op_cpu_list_online(NULL, &online);
+	struct opd_lane_vec *lanes = &sampler->open.lanes;
+	size_t count_before = lanes->count;
+
+	op_for_each (cpu, &online) {
+		if (has_lane(sampler, *cpu))
+			continue;
+
+		OP_AUTO(op_error) *error = opd_attach_cpu(&sampler->open, *cpu);
+
+		if (!error) {
+			op_notify(sampler->options.notifier, OP_INFO, "CPU %u came online", *cpu);
+			declare_ids(sampler, &lanes->items[lanes->count - 1]);
+			opd_lane_switch(&lanes->items[lanes->count - 1], OPD_RING_TRACKING, true);
+		} else if (error->code != ENODEV) {
+			error = op_error_prefix(error, "CPU %u is not sampled", *cpu);
+			opd_pipeline_note(sampler->pipeline, error->message);
+		}
+	}
+	return lanes->count > count_before;
+}
+
+static void follow_hotplug(struct opd_sampler *sampler)
+{
+	struct opd_lane_vec *lanes = &sampler->open.lanes;
+
+	sampler->next_cpu_check_ns = sampler->round_time_ns + CPU_CHECK_NS;
+	drop_dead_lanes(sampler);
+
+	size_t first_new = lanes->count;
+
+	if (!add_new_lanes(sampler))
+		return;
+	/* Processes ran there unseen for a while. */
+	opd_pipeline_distrust(sampler->pipeline, sampler->round_time_ns);
+	for (size_t i = first_new; i < lanes->count; i++)
+		opd_lane_switch(&lanes->items[i], main_ring(sampler), true);
+}
+
+/* Setting the timer also clears it. */
+static void set_timer(struct opd_sampler *sampler)
+{
+	bool brisk = sampler->options.stack_depth ||
+		     sampler->round_time_ns - sampler->change_time_ns < BRISK_SPAN_NS;
+	uint64_t round_ns = sampler->open.plan.round_ns;
+	uint64_t time_ns =
+		sampler->round_time_ns + (brisk ? round_ns : OP_MAX(round_ns, LAZY_ROUND_NS));
+	struct itimerspec timer = { 0 };
+
+	time_ns = OP_MIN(time_ns, sampler->next_flush_ns);
+	if (sampler->open.wakeup.muted_until_ns)
+		time_ns = OP_MIN(time_ns, sampler->open.wakeup.muted_until_ns);
+	op_for_each (lane, &sampler->open.lanes)
+		if (lane->shed_until_ns)
+			time_ns = OP_MIN(time_ns, lane->shed_until_ns);
+	if (sampler->running)
+		timer.it_value = (struct timespec){ (time_t)(time_ns / OP_SECOND),
+						    (long)(time_ns % OP_SECOND) };
+	timerfd_settime(sampler->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
+}
+
+static void switch_all(struct opd_sampler *sampler, enum opd_ring_kind ring, bool on)
+{
+	op_for_each (lane, &sampler->open.lanes)
+		opd_lane_switch(lane, ring, on);
+}
+
+struct op_error *opd_sampler_start(struct opd_sampler *sampler)
+{
+	/* Events that follow a command are enabled by its exec. */
+	bool enables = sampler->open.plan.watches_cpus ||
+		       sampler->options.target.kind != OPD_TARGET_COMMAND;
+
+	if (sampler->running)
+		return NULL;
+	if (sampler->follower && sampler->has_run)
+		return op_error_new(EINVAL, "the sampling of a process cannot be resumed");
+	if (sampler->has_run)
+		opd_pipeline_distrust(sampler->pipeline, sampler->round_time_ns);
+	if (enables)
+		switch_all(sampler, OPD_RING_TRACKING, true);
+	if (sampler->follower)
+		opd_follower_start(sampler->follower);
+	else
+		opd_pipeline_scan(sampler->pipeline, -1);
+	sampler->running = sampler->has_run = true;
+	sampler->round_time_ns = sampler->change_time_ns = now_ns();
+	sampler->next_flush_ns = sampler->round_time_ns + sampler->first_interval_ns;
+	sampler->next_cpu_check_ns = sampler->round_time_ns;
+	opd_ledger_resume(&sampler->ledger, &sampler->open.lanes);
+	opd_pipeline_set_sampling(sampler->pipeline, true, sampler->round_time_ns);
+	opd_features_note(&sampler->features, sampler->pipeline);
+	if (enables)
+		switch_all(sampler, main_ring(sampler), true);
+	set_timer(sampler);
+	return NULL;
+}
+
+void opd_sampler_stop(struct opd_sampler *sampler)
+{
+	if (!sampler->running)
+		return;
+	sampler->running = false;
+	switch_all(sampler, OPD_RING_STACKS, false);
+	switch_all(sampler, OPD_RING_FLAT, false);
+	op_for_each (lane, &sampler->open.lanes)
+		lane->shed_until_ns = 0;
+	if (sampler->follower)
+		opd_follower_stop(sampler->follower);
+	/* Tracking goes on through the round, so that what it reads from /proc can be trusted. */
+	do_round(sampler, true);
+	switch_all(sampler, OPD_RING_TRACKING, false);
+	opd_pipeline_set_sampling(sampler->pipeline, false, sampler->round_time_ns);
+	flush_round(sampler);
+	set_timer(sampler);
+}
+
+void opd_sampler_flush(struct opd_sampler *sampler)
+{
+	do_round(sampler, true);
+	flush_round(sampler);
+	set_timer(sampler);
+}
+
+bool opd_sampler_watches_cpus(const struct opd_sampler *sampler)
+{
+	return sampler->open.plan.watches_cpus;
+}
+
+int opd_sampler_fd(const struct opd_sampler *sampler)
+{
+	return sampler->open.epoll_fd;
+}
+
+void opd_sampler_work(struct opd_sampler *sampler)
+{
+	struct epoll_event ready[64];
+
+	/* Which rings are ready is not to be learnt here: polling one clears it, whoever polls. */
+	while (epoll_wait(sampler->open.epoll_fd, ready, OP_ARRAY_SIZE(ready), 0) ==
+	       OP_ARRAY_SIZE(ready))
+		continue;
+	if (!sampler->running) {
+		opd_wakeup_listen(&sampler->open.wakeup);
+		return;
+	}
+
+	bool flushes = now_ns() >= sampler->next_flush_ns;
+
+	do_round(sampler, flushes);
+	if (sampler->open.plan.watches_cpus && sampler->round_time_ns >= sampler->next_cpu_check_ns)
+		follow_hotplug(sampler);
+	if (flushes || opd_pipeline_is_full(sampler->pipeline))
+		flush_round(sampler);
+	set_timer(sampler);
+}

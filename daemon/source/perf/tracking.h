@@ -1,0 +1,50 @@
+/*
+ * The tracking event counts nothing, and brings the records of processes, mappings, cgroups and
+ * generated kernel code. It has a ring of its own on each CPU, so that a flood of samples cannot
+ * cost the records that give samples their names.
+ */
+#ifndef OPD_SOURCE_PERF_TRACKING_H
+#define OPD_SOURCE_PERF_TRACKING_H
+
+#include "daemon/collect/pipeline.h"
+#include "daemon/source/perf/ring.h"
+
+/* What this kernel offers beyond the oldest that will do. */
+struct opd_features {
+	bool lost_count; /* PERF_FORMAT_LOST */
+	bool cgroup;
+	bool ksymbol; /* and asking for those records spoils nobody else's */
+	bool openat2;
+};
+
+struct opd_features opd_features_probe(void);
+/* Notes in the account what the profile will lack for want of any of them. */
+void opd_features_note(const struct opd_features *features, struct opd_pipeline *pipeline);
+
+/*
+ * Adds what every event of one pipeline must share: the clock, and the time on all its records. It
+ * starts disabled, and reads as a struct opd_totals.
+ */
+void opd_attr_prepare(struct perf_event_attr *attr, const struct opd_features *features);
+
+/* The caller adds inheritance and a watermark. */
+struct perf_event_attr opd_tracking_attr(const struct opd_features *features);
+
+struct opd_totals {
+	uint64_t value, enabled_ns, running_ns;
+	uint64_t lost; /* 0 without `lost_count` */
+};
+
+bool opd_totals_read(int fd, struct opd_totals *ret);
+
+/*
+ * The two halves of a round, for a tracking ring; `round_time_ns` was read before any ring was.
+ * The first queues its records and returns their size, and the second follows the release. Both
+ * tell the pipeline if the ring may have overflowed, which the kernel itself says only later.
+ */
+size_t opd_tracking_take(struct opd_ring *ring, struct opd_pipeline *pipeline, uint32_t stream,
+			 uint64_t round_time_ns);
+void opd_tracking_give_back(struct opd_ring *ring, struct opd_pipeline *pipeline,
+			    uint64_t round_time_ns);
+
+#endif
