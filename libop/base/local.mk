@@ -14,6 +14,8 @@ libop_a_SOURCES += \
 	libop/base/hash.h \
 	libop/base/intern.c \
 	libop/base/intern.h \
+	libop/base/json.c \
+	libop/base/json.h \
 	libop/base/owners.c \
 	libop/base/owners.h \
 	libop/base/proc.c \
@@ -29,4 +31,4 @@ libop_a_SOURCES += \
 	libop/base/vec.h
 
 libtest_a_SOURCES += tests/unit/test.c tests/unit/test.h
-unit_tests += tests/unit/base_test
+unit_tests += tests/unit/base_test tests/unit/json_test

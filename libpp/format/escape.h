@@ -4,11 +4,6 @@
 
 #include "libop/base/buf.h"
 
-/*
- * A JSON string with its quotes, safe inside a <script> too. A byte that is not UTF-8 becomes the
- * text \xNN; all else reads back as it was.
- */
-void pp_buf_json(struct op_buf *buf, const char *text);
 /* As op_buf_printable(), for the content or a quoted attribute of XML, HTML or SVG. */
 void pp_buf_xml(struct op_buf *buf, const char *text);
 /* As op_buf_printable(), for a CSV field. What a spreadsheet would run gets a ' before it. */

@@ -1,8 +1,8 @@
 #include "libpp/format/records.h"
 
-#include <inttypes.h>
 #include <math.h>
 
+#include "libop/base/json.h"
 #include "libpp/format/escape.h"
 
 struct pp_records pp_records_start(FILE *out, enum pp_records_syntax syntax)
@@ -17,61 +17,82 @@ void pp_records_finish(struct pp_records *records)
 	op_vec_deinit(&records->line);
 }
 
-/* Whether the value is still to be written. */
-static bool begin_field(struct pp_records *records, const char *name, bool has_value)
+enum field_syntax { FIELD_DONE, FIELD_CSV, FIELD_JSON };
+
+/* How the value is to be written. A name in the header, or an empty field, is done with here. */
+static enum field_syntax begin_field(struct pp_records *records, const char *name, bool has_value)
 {
 	struct op_buf *line = &records->line;
-	bool is_json = records->syntax == PP_RECORDS_JSON;
+	bool is_first = !records->fields++;
 
-	if (records->fields++)
-		op_buf_puts(line, ",");
-	else if (is_json)
-		op_buf_puts(line, records->rows > 1 ? ",\n{" : "[\n{");
-	if (!records->rows) {
-		op_buf_puts(line, name);
-		return false;
+	if (records->syntax != PP_RECORDS_JSON) {
+		op_buf_puts(line, is_first ? "" : ",");
+		op_buf_puts(line, records->rows ? "" : name);
+		return records->rows && has_value ? FIELD_CSV : FIELD_DONE;
 	}
-	if (is_json) {
-		pp_buf_json(line, name);
-		op_buf_puts(line, has_value ? ":" : ":null");
+	if (is_first) {
+		op_buf_puts(line, records->rows > 1 ? ",\n" : "[\n");
+		op_json_begin_object(line, NULL);
 	}
-	return has_value;
+	if (!has_value)
+		op_json_null(line, name);
+	return has_value ? FIELD_JSON : FIELD_DONE;
 }
 
 void pp_records_text(struct pp_records *records, const char *name, const char *value)
 {
-	if (begin_field(records, name, value && *value))
-		(records->syntax == PP_RECORDS_JSON ? pp_buf_json : pp_buf_csv)(&records->line,
-										value);
+	enum field_syntax syntax = begin_field(records, name, value && *value);
+
+	if (syntax == FIELD_JSON)
+		op_json_string(&records->line, name, value);
+	else if (syntax == FIELD_CSV)
+		pp_buf_csv(&records->line, value);
 }
 
 void pp_records_number(struct pp_records *records, const char *name, uint64_t value)
 {
-	if (begin_field(records, name, true))
+	enum field_syntax syntax = begin_field(records, name, true);
+
+	if (syntax == FIELD_JSON)
+		op_json_uint(&records->line, name, value);
+	else if (syntax == FIELD_CSV)
 		op_buf_decimal(&records->line, value);
 }
 
 void pp_records_id(struct pp_records *records, const char *name, int64_t value)
 {
-	if (begin_field(records, name, value >= 0))
-		op_buf_printf(&records->line, "%" PRId64, value);
+	if (value < 0)
+		begin_field(records, name, false);
+	else
+		pp_records_number(records, name, (uint64_t)value);
 }
 
 void pp_records_real(struct pp_records *records, const char *name, double value)
 {
-	if (begin_field(records, name, isfinite(value)))
+	enum field_syntax syntax = begin_field(records, name, isfinite(value));
+
+	if (syntax == FIELD_JSON)
+		op_json_number(&records->line, name, "%.4f", value);
+	else if (syntax == FIELD_CSV)
 		op_buf_printf(&records->line, "%.4f", value);
 }
 
 void pp_records_flag(struct pp_records *records, const char *name, bool value)
 {
-	if (begin_field(records, name, true))
+	enum field_syntax syntax = begin_field(records, name, true);
+
+	if (syntax == FIELD_JSON)
+		op_json_bool(&records->line, name, value);
+	else if (syntax == FIELD_CSV)
 		op_buf_puts(&records->line, value ? "true" : "false");
 }
 
 void pp_records_end_row(struct pp_records *records)
 {
-	op_buf_puts(&records->line, records->syntax == PP_RECORDS_JSON ? "}" : "\n");
+	if (records->syntax == PP_RECORDS_JSON)
+		op_json_end_object(&records->line);
+	else
+		op_buf_puts(&records->line, "\n");
 	if (records->rows++ || records->syntax == PP_RECORDS_CSV)
 		pp_buf_flush(&records->line, records->out);
 	records->line.count = 0;

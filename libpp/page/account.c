@@ -1,31 +1,13 @@
-/* What a page's header says: what was counted, and what was lost, unnamed or folded. */
-#include <inttypes.h>
+#include "libpp/page/account.h"
+
 #include <time.h>
 
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
 #include "libop/store/command.h"
 #include "libpp/format/preamble.h"
-#include "libpp/page/data.h"
 #include "libpp/query/stats.h"
 #include "libpp/query/summary.h"
-
-static void add_text(struct op_buf *buf, const char *key, const char *text)
-{
-	op_buf_printf(buf, "\"%s\":", key);
-	pp_page_text(buf, text);
-	op_buf_puts(buf, ",");
-}
-
-static void add_number(struct op_buf *buf, const char *key, uint64_t value)
-{
-	op_buf_printf(buf, "\"%s\":%" PRIu64 ",", key, value);
-}
-
-static void add_flag(struct op_buf *buf, const char *key, bool value)
-{
-	op_buf_printf(buf, "\"%s\":%s,", key, value ? "true" : "false");
-}
 
 static void add_series(struct op_buf *buf, const struct pp_profile *profile,
 		       const struct pp_flame_series *series)
@@ -43,38 +25,38 @@ static void add_series(struct op_buf *buf, const struct pp_profile *profile,
 			due += losses.due;
 		}
 	}
-	op_buf_puts(buf, "{");
-	add_text(buf, "event", event ? event->name : NULL);
-	add_text(buf, "requested", event ? event->requested : NULL);
-	add_number(buf, "unitMask", event ? event->unit_mask : 0);
-	add_flag(buf, "isClock", event && (event->flags & OP_EVENT_CLOCK));
-	add_number(buf, "samples", series->amount.samples);
-	add_number(buf, "period", series->amount.period);
-	add_number(buf, "usualPeriod", pp_page_usual_period(series));
-	add_number(buf, "lost", lost);
-	add_number(buf, "due", due);
-	add_number(buf, "unnamed", series->unnamed);
-	add_number(buf, "truncated", series->truncated);
-	add_number(buf, "folded", series->folded);
-	pp_page_close(buf, '}');
+	op_json_begin_object(buf, NULL);
+	pp_page_text(buf, "event", event ? event->name : NULL);
+	pp_page_text(buf, "requested", event ? event->requested : NULL);
+	op_json_uint(buf, "unitMask", event ? event->unit_mask : 0);
+	op_json_bool(buf, "isClock", event && (event->flags & OP_EVENT_CLOCK));
+	op_json_uint(buf, "samples", series->amount.samples);
+	op_json_uint(buf, "period", series->amount.period);
+	op_json_uint(buf, "usualPeriod", pp_page_usual_period(series));
+	op_json_uint(buf, "lost", lost);
+	op_json_uint(buf, "due", due);
+	op_json_uint(buf, "unnamed", series->unnamed);
+	op_json_uint(buf, "truncated", series->truncated);
+	op_json_uint(buf, "folded", series->folded);
+	op_json_end_object(buf);
 }
 
 static void add_stat(struct op_buf *buf, const struct pp_profile *profile,
 		     const struct pp_stat *stat)
 {
-	op_buf_puts(buf, "{");
-	add_text(buf, "heading",
-		 stat->kind == PP_STAT_IMAGE ? "Samples without a symbol" :
-		 stat->kind == PP_STAT_NOTE  ? "Notes" :
-		 stat->event == OP_NONE	     ? "All events" :
-					       profile->pack->events.items[stat->event].name);
-	add_text(buf, "name",
-		 stat->kind == PP_STAT_IMAGE ? profile->images.items[stat->image].label.full :
-					       stat->name);
-	add_text(buf, "description", stat->description);
-	add_number(buf, "value", stat->value);
-	add_number(buf, "whole", stat->whole);
-	pp_page_close(buf, '}');
+	op_json_begin_object(buf, NULL);
+	pp_page_text(buf, "heading",
+		     stat->kind == PP_STAT_IMAGE ? "Samples without a symbol" :
+		     stat->kind == PP_STAT_NOTE	 ? "Notes" :
+		     stat->event == OP_NONE	 ? "All events" :
+						   profile->pack->events.items[stat->event].name);
+	pp_page_text(buf, "name",
+		     stat->kind == PP_STAT_IMAGE ? profile->images.items[stat->image].label.full :
+						   stat->name);
+	pp_page_text(buf, "description", stat->description);
+	op_json_uint(buf, "value", stat->value);
+	op_json_uint(buf, "whole", stat->whole);
+	op_json_end_object(buf);
 }
 
 static void add_side(struct op_buf *buf, const struct pp_profile *profile)
@@ -87,21 +69,20 @@ static void add_side(struct op_buf *buf, const struct pp_profile *profile)
 
 	char *rest = op_buf_text(&preamble);
 
-	op_buf_puts(buf, "{\"preamble\":[");
-	for (char *line; (line = op_next_line(&rest));) {
-		pp_page_text(buf, line);
-		op_buf_puts(buf, ",");
-	}
-	pp_page_close(buf, ']');
-	op_buf_puts(buf, "\"stats\":[");
+	op_json_begin_object(buf, NULL);
+	op_json_begin_array(buf, "preamble");
+	for (char *line; (line = op_next_line(&rest));)
+		pp_page_text(buf, NULL, line);
+	op_json_end_array(buf);
+	op_json_begin_array(buf, "stats");
 	op_for_each (stat, &stats->list)
 		add_stat(buf, profile, stat);
-	pp_page_close(buf, ']');
+	op_json_end_array(buf);
 
 	OP_AUTO_FREE char *command = op_pack_command(profile->pack);
 
-	add_text(buf, "command", command);
-	pp_page_close(buf, '}');
+	pp_page_text(buf, "command", command);
+	op_json_end_object(buf);
 }
 
 /* So that the page shows the times that the text reports do, wherever it is opened. */
@@ -119,27 +100,28 @@ void pp_page_account(struct op_buf *buf, const struct pp_page *page)
 	const struct pp_flame *flame = page->flame;
 	enum pp_grouping grouping = report->profile->grouping;
 
-	add_text(buf, "title", report->view.title);
-	add_text(buf, "grouping",
-		 grouping == PP_BY_CGROUP ? "Cgroup" :
-		 grouping == PP_BY_THREAD ? "Thread" :
-					    "Application");
-	add_flag(buf, "hasStacks",
-		 report->profile->has_stacks ||
-			 (report->pairing && report->pairing->old->has_stacks));
-	add_flag(buf, "isFleet", report->profile->is_remote);
-	add_flag(buf, "hasArcs", report->profile->pack->arcs.count > 0);
-	add_flag(buf, "inverted", report->view.table.shape == PP_SHAPE_CALLERS_TREE);
-	add_number(buf, "droppedNames", flame->dropped_names);
-	op_buf_printf(buf, "\"foldedBelow\":%.3g,\"zoneOffset\":%ld,\"series\":[",
-		      flame->folded_below, zone_offset_seconds(page));
+	pp_page_text(buf, "title", report->view.title);
+	pp_page_text(buf, "grouping",
+		     grouping == PP_BY_CGROUP ? "Cgroup" :
+		     grouping == PP_BY_THREAD ? "Thread" :
+						"Application");
+	op_json_bool(buf, "hasStacks",
+		     report->profile->has_stacks ||
+			     (report->pairing && report->pairing->old->has_stacks));
+	op_json_bool(buf, "isFleet", report->profile->is_remote);
+	op_json_bool(buf, "hasArcs", report->profile->pack->arcs.count > 0);
+	op_json_bool(buf, "inverted", report->view.table.shape == PP_SHAPE_CALLERS_TREE);
+	op_json_uint(buf, "droppedNames", flame->dropped_names);
+	op_json_number(buf, "foldedBelow", "%.3g", flame->folded_below);
+	op_json_int(buf, "zoneOffset", zone_offset_seconds(page));
+	op_json_begin_array(buf, "series");
 	for (size_t i = 0; i < flame->series.count; i++)
 		add_series(buf, report->pairing && i % 2 ? report->pairing->old : report->profile,
 			   &flame->series.items[i]);
-	pp_page_close(buf, ']');
-	op_buf_puts(buf, "\"sides\":[");
+	op_json_end_array(buf);
+	op_json_begin_array(buf, "sides");
 	add_side(buf, report->profile);
 	if (report->pairing)
 		add_side(buf, report->pairing->old);
-	pp_page_close(buf, ']');
+	op_json_end_array(buf);
 }

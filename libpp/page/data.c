@@ -1,115 +1,69 @@
 #include "libpp/page/data.h"
 
-#include <inttypes.h>
-
-#include "libop/base/text.h"
 #include "libop/store/span.h"
-#include "libpp/format/escape.h"
+#include "libpp/page/account.h"
 #include "libpp/page/fold.h"
+#include "libpp/page/listings.h"
 #include "libpp/query/summary.h"
 
 #define MAX_SLOTS 200
 #define MAX_SAMPLE_BYTES 3500000
 #define NS_PER_MS 1000000
 
-void pp_page_text(struct op_buf *buf, const char *text)
-{
-	OP_AUTO_BUF safe = { 0 };
-
-	op_buf_printable(&safe, text ? text : "");
-	if (safe.count > PP_PAGE_MAX_NAME) {
-		safe.count = PP_PAGE_MAX_NAME;
-		while ((safe.items[safe.count] & 0xc0) == 0x80)
-			safe.count--;
-		op_buf_puts(&safe, "\u2026");
-	}
-	pp_buf_json(buf, op_buf_text(&safe));
-}
-
-void pp_page_close(struct op_buf *buf, char bracket)
-{
-	if (buf->items[buf->count - 1] == ',')
-		buf->count--;
-	op_vec_push(buf, (uint8_t)bracket);
-	op_vec_push(buf, ',');
-}
-
-void pp_page_digits(struct op_buf *buf, uint64_t value)
-{
-	static const uint8_t digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-
-	for (; value >= 32; value /= 32)
-		op_vec_push(buf, digits[32 + value % 32]);
-	op_vec_push(buf, digits[value]);
-}
-
-void pp_page_amount(struct op_buf *buf, const struct pp_flame_series *series,
-		    struct pp_amount amount)
-{
-	bool is_unusual = amount.period != amount.samples * pp_page_usual_period(series);
-
-	pp_page_digits(buf, amount.samples * 2 + is_unusual);
-	if (is_unusual)
-		pp_page_digits(buf, amount.period);
-}
-
 static void add_names(struct op_buf *buf, const struct pp_flame *flame)
 {
-	op_buf_puts(buf, "\"images\":[");
+	OP_AUTO_BUF digits = { 0 };
+
+	op_json_begin_array(buf, "images");
 	op_for_each (image, &flame->images) {
-		op_buf_printf(buf, "{\"kind\":%u,\"name\":", image->kind);
-		pp_page_text(buf, image->label.brief);
-		op_buf_puts(buf, ",\"path\":");
-		pp_page_text(buf, image->label.full);
-		op_buf_puts(buf, "},");
+		op_json_begin_object(buf, NULL);
+		op_json_uint(buf, "kind", image->kind);
+		pp_page_text(buf, "name", image->label.brief);
+		pp_page_text(buf, "path", image->label.full);
+		op_json_end_object(buf);
 	}
-	pp_page_close(buf, ']');
-	op_buf_puts(buf, "\n\"names\":[");
+	op_json_end_array(buf);
+	op_json_begin_array(buf, "names");
 	op_for_each (frame, &flame->frames) {
 		if (frame->is_dropped)
 			continue;
-		pp_page_text(buf, frame->name);
-		op_buf_puts(buf, ",");
+		pp_page_text(buf, NULL, frame->name);
+		pp_page_digits(&digits, frame->role * 2U + frame->is_partial);
+		pp_page_digits(&digits, frame->image + 1U);
 	}
-	pp_page_close(buf, ']');
-	op_buf_puts(buf, "\n\"frames\":\"");
-	op_for_each (frame, &flame->frames) {
-		if (frame->is_dropped)
-			continue;
-		pp_page_digits(buf, frame->role * 2U + frame->is_partial);
-		pp_page_digits(buf, frame->image + 1U);
-	}
-	op_buf_puts(buf, "\",\n");
+	op_json_end_array(buf);
+	op_json_string(buf, "frames", op_buf_text(&digits));
 }
 
 static void add_nodes(struct op_buf *buf, const struct pp_page *page)
 {
 	const struct pp_flame *flame = page->flame;
+	OP_AUTO_BUF digits = { 0 };
 
-	op_buf_printf(buf, "\"nodeCount\":%" PRIu32 ",\"nodes\":\"", flame->nodes.count);
+	op_json_uint(buf, "nodeCount", flame->nodes.count);
 	for (uint32_t id = 1; id < flame->nodes.count; id++) {
-		pp_page_digits(buf, id - flame->nodes.items[id].parent);
-		pp_page_digits(buf, page->frame_numbers[flame->nodes.items[id].frame]);
+		pp_page_digits(&digits, id - flame->nodes.items[id].parent);
+		pp_page_digits(&digits, page->frame_numbers[flame->nodes.items[id].frame]);
 	}
-	op_buf_puts(buf, "\",\n");
+	op_json_string(buf, "nodes", op_buf_text(&digits));
 }
 
 static void add_totals(struct op_buf *buf, const struct pp_flame *flame)
 {
-	op_buf_puts(buf, "\"totals\":[");
+	op_json_begin_array(buf, "totals");
 	op_for_each (series, &flame->series) {
+		OP_AUTO_BUF digits = { 0 };
+
 		if (!series->frame_totals)
 			continue;
-		op_buf_puts(buf, "\"");
 		for (uint32_t id = 0; id < flame->frames.count; id++)
 			if (!flame->frames.items[id].is_dropped)
-				pp_page_amount(buf, series, series->frame_totals[id]);
+				pp_page_amount(&digits, series, series->frame_totals[id]);
 		for (uint32_t id = 0; id < flame->images.count; id++)
-			pp_page_amount(buf, series, series->image_totals[id]);
-		op_buf_puts(buf, "\",");
+			pp_page_amount(&digits, series, series->image_totals[id]);
+		op_json_string(buf, NULL, op_buf_text(&digits));
 	}
-	pp_page_close(buf, ']');
+	op_json_end_array(buf);
 }
 
 /* For each node: how many cells have samples, and each cell with its amount. */
@@ -122,12 +76,12 @@ static void add_samples(struct op_buf *buf, const struct pp_page *page)
 	OP_AUTO_FREE struct pp_amount *sums =
 		op_calloc(flame->series.count * slot_count, sizeof(*sums));
 	OP_AUTO_FREE struct op_u32_vec cells = { 0 };
+	OP_AUTO_BUF digits = { 0 };
 
 	for (uint32_t i = (uint32_t)flame->leaves.count; i; i--) {
 		next[i] = first[flame->leaves.items[i - 1].node];
 		first[flame->leaves.items[i - 1].node] = i;
 	}
-	op_buf_puts(buf, "\"rows\":\"");
 	for (uint32_t node = 0; node < flame->nodes.count; node++) {
 		cells.count = 0;
 		for (uint32_t i = first[node]; i; i = next[i]) {
@@ -138,29 +92,32 @@ static void add_samples(struct op_buf *buf, const struct pp_page *page)
 				op_vec_push(&cells, cell);
 			pp_amount_add(&sums[cell], leaf->amount);
 		}
-		pp_page_digits(buf, cells.count);
+		pp_page_digits(&digits, cells.count);
 		row_count += cells.count;
 		op_for_each (cell, &cells) {
-			pp_page_digits(buf, *cell);
-			pp_page_amount(buf, &flame->series.items[*cell / slot_count], sums[*cell]);
+			pp_page_digits(&digits, *cell);
+			pp_page_amount(&digits, &flame->series.items[*cell / slot_count],
+				       sums[*cell]);
 			sums[*cell] = (struct pp_amount){ 0 };
 		}
 	}
-	op_buf_printf(buf, "\",\"rowCount\":%zu,\n", row_count);
+	op_json_string(buf, "rows", op_buf_text(&digits));
+	op_json_uint(buf, "rowCount", row_count);
 }
 
 static void add_slots(struct op_buf *buf, const struct pp_page *page)
 {
-	op_buf_puts(buf, "\"slots\":[");
+	op_json_begin_array(buf, "slots");
 	op_for_each (span, &page->slots->spans) {
 		uint64_t on_ns = pp_coverage_within(page->report->profile->pack, *span).on_ns;
 
-		op_buf_printf(buf,
-			      "{\"start\":%" PRIu64 ",\"end\":%" PRIu64 ",\"on\":%" PRIu64 "},",
-			      span->start_wall_ns / NS_PER_MS, span->end_wall_ns / NS_PER_MS,
-			      (on_ns ? on_ns : op_span_length(*span)) / NS_PER_MS);
+		op_json_begin_object(buf, NULL);
+		op_json_uint(buf, "start", span->start_wall_ns / NS_PER_MS);
+		op_json_uint(buf, "end", span->end_wall_ns / NS_PER_MS);
+		op_json_uint(buf, "on", (on_ns ? on_ns : op_span_length(*span)) / NS_PER_MS);
+		op_json_end_object(buf);
 	}
-	pp_page_close(buf, ']');
+	op_json_end_array(buf);
 }
 
 /* Adds the samples at the finest grain of time at which they fit, and returns that. */
@@ -180,7 +137,7 @@ static struct pp_slots *fit_samples(struct op_buf *buf, struct pp_page page)
 		add_samples(buf, &page);
 		if (buf->count - start <= MAX_SAMPLE_BYTES || slots->spans.count == 1 ||
 		    grain_ns > UINT64_MAX / 4) {
-			op_buf_printf(buf, "\"coarsened\":%s,", is_coarsened ? "true" : "false");
+			op_json_bool(buf, "coarsened", is_coarsened);
 			return op_steal(slots);
 		}
 		grain_ns = OP_MAX(grain_ns, on_ns / slots->spans.count + 1) * 3;
@@ -199,7 +156,7 @@ void pp_page_data(struct op_buf *buf, const struct pp_report *report)
 
 	for (uint32_t id = 0, next = 0; id < flame->frames.count; id++)
 		numbers[id] = flame->frames.items[id].is_dropped ? OP_NONE : next++;
-	op_buf_puts(buf, "{");
+	op_json_begin_object(buf, NULL);
 
 	OP_AUTO(pp_slots) *slots = fit_samples(buf, page);
 
@@ -210,6 +167,5 @@ void pp_page_data(struct op_buf *buf, const struct pp_report *report)
 	add_totals(buf, flame);
 	pp_page_account(buf, &page);
 	pp_page_listings(buf, &page);
-	pp_page_close(buf, '}');
-	buf->count--;
+	op_json_end_object(buf);
 }

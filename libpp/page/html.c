@@ -1,6 +1,7 @@
 /* opreport --format=html: the files of web/ and the profile's data, as one page. */
 #include "libpp/format/escape.h"
 #include "libpp/page/data.h"
+#include "libpp/page/tree.h"
 
 static const unsigned char style[] = {
 #include "libpp/page/style.inc"
@@ -38,6 +39,7 @@ static struct op_error *write_page(const struct pp_report *report, FILE *out)
 	op_buf_puts(&buf, "</style>\n</head>\n<body>\n");
 	op_buf_append(&buf, body, sizeof(body));
 	op_buf_puts(&buf, "<script type=\"application/json\" id=\"data\">");
+	pp_buf_flush(&buf, out);
 	pp_page_data(&buf, report);
 	op_buf_puts(&buf, "</script>\n<script>\n'use strict';\n");
 	op_buf_append(&buf, script, sizeof(script));

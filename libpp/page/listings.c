@@ -1,9 +1,9 @@
-/* The source and instructions of a page's hottest functions, with samples that keep their times. */
+#include "libpp/page/listings.h"
+
 #include <inttypes.h>
 
 #include "libop/base/text.h"
 #include "libpp/annotate/annotate.h"
-#include "libpp/page/data.h"
 
 #define MAX_FUNCTIONS 150
 #define MAX_BYTES 1500000
@@ -139,7 +139,7 @@ static void add_code_text(struct op_buf *buf, const char *text)
 			op_vec_push(&spaced, *at == '\t' ? ' ' : (uint8_t)*at);
 		while (*at == '\t' && spaced.count % TAB_WIDTH);
 	}
-	pp_page_text(buf, op_buf_text(&spaced));
+	pp_page_text(buf, NULL, op_buf_text(&spaced));
 }
 
 /* Each is [its index, its number, its text, and after a gap or a change of file, the file]. */
@@ -152,18 +152,19 @@ static void add_lines(struct op_buf *buf, const struct pp_annotation *annotation
 	for (size_t i = 0; i < count; i++)
 		if (lines[i].amounts)
 			show_around(shown, count, i);
-	op_buf_puts(buf, "\"lines\":[");
+	op_json_begin_array(buf, "lines");
 	for (size_t i = 0; i < count; i++) {
 		if (!shown[i])
 			continue;
-		op_buf_printf(buf, "[%zu,%" PRIu32 ",", i, lines[i].line);
+		op_json_begin_array(buf, NULL);
+		op_json_uint(buf, NULL, i);
+		op_json_uint(buf, NULL, lines[i].line);
 		add_code_text(buf, lines[i].text);
-		op_buf_puts(buf, ",");
 		if (!i || !shown[i - 1] || lines[i].after_gap || lines[i].file != lines[i - 1].file)
-			pp_page_text(buf, lines[i].file);
-		pp_page_close(buf, ']');
+			pp_page_text(buf, NULL, lines[i].file);
+		op_json_end_array(buf);
 	}
-	pp_page_close(buf, ']');
+	op_json_end_array(buf);
 }
 
 /* Each is [its index, its address, its text, its line's index or -1, 1 if it is after a gap]. */
@@ -176,39 +177,47 @@ static void add_instructions(struct op_buf *buf, const struct pp_annotation *ann
 	for (size_t i = 0; i < count; i++)
 		if (code[i].amounts)
 			show_around(shown, count, i);
-	op_buf_printf(buf, "\"instructionCount\":%zu,\"instructions\":[", count);
+	op_json_uint(buf, "instructionCount", count);
+	op_json_begin_array(buf, "instructions");
 	for (size_t i = 0; i < count; i++) {
 		if (!shown[i])
 			continue;
-		op_buf_printf(buf, "[%zu,\"%" PRIx64 "\",", i, code[i].vma);
+
+		OP_AUTO_FREE char *address = op_asprintf("%" PRIx64, code[i].vma);
+
+		op_json_begin_array(buf, NULL);
+		op_json_uint(buf, NULL, i);
+		op_json_string(buf, NULL, address);
 		add_code_text(buf, code[i].text);
-		op_buf_printf(buf, ",%" PRId32 ",%d],", (int32_t)code[i].source, code[i].after_gap);
+		op_json_int(buf, NULL, (int32_t)code[i].source);
+		op_json_uint(buf, NULL, code[i].after_gap);
+		op_json_end_array(buf);
 	}
-	pp_page_close(buf, ']');
+	op_json_end_array(buf);
 }
 
 static void add_listing(struct op_buf *buf, const struct pp_page *page,
 			const struct pp_annotation *annotation, const union hits *hits)
 {
 	const struct pp_flame *flame = page->flame;
+	OP_AUTO_BUF digits = { 0 };
 
-	op_buf_printf(buf, "\n{\"frame\":%" PRIu32 ",\"codeProblem\":",
-		      page->frame_numbers[flame->function_frames.items[annotation->function]]);
-	pp_page_text(buf, annotation->code_problem);
-	op_buf_puts(buf, ",\"sourceProblem\":");
-	pp_page_text(buf, annotation->source_problem);
-	op_buf_puts(buf, ",");
+	op_json_begin_object(buf, NULL);
+	op_json_uint(buf, "frame",
+		     page->frame_numbers[flame->function_frames.items[annotation->function]]);
+	pp_page_text(buf, "codeProblem", annotation->code_problem);
+	pp_page_text(buf, "sourceProblem", annotation->source_problem);
 	add_lines(buf, annotation);
 	add_instructions(buf, annotation);
-	op_buf_puts(buf, "\"hits\":\"");
 	op_for_each (hit, hits) {
-		pp_page_digits(buf, hit->instruction);
-		pp_page_digits(buf, hit->group);
-		pp_page_digits(buf, hit->cell);
-		pp_page_amount(buf, &flame->series.items[hit->cell / page->slots->spans.count],
+		pp_page_digits(&digits, hit->instruction);
+		pp_page_digits(&digits, hit->group);
+		pp_page_digits(&digits, hit->cell);
+		pp_page_amount(&digits, &flame->series.items[hit->cell / page->slots->spans.count],
 			       hit->amount);
 	}
-	op_buf_puts(buf, "\"},");
+	op_json_string(buf, "hits", op_buf_text(&digits));
+	op_json_end_object(buf);
 }
 
 static struct op_string_vec split_folders(const char *list)
@@ -238,7 +247,7 @@ void pp_page_listings(struct op_buf *buf, const struct pp_page *page)
 	size_t limit = buf->count + MAX_BYTES;
 
 	gather_hits(page, all, hits);
-	op_buf_puts(buf, "\"listings\":[");
+	op_json_begin_array(buf, "listings");
 	for (size_t i = 0; i < all->list.count; i++) {
 		size_t start = buf->count;
 
@@ -247,5 +256,5 @@ void pp_page_listings(struct op_buf *buf, const struct pp_page *page)
 			buf->count = start;
 		op_table_deinit(&hits[i]);
 	}
-	pp_page_close(buf, ']');
+	op_json_end_array(buf);
 }

@@ -1,11 +1,15 @@
 libpp_a_SOURCES += \
 	libpp/page/account.c \
+	libpp/page/account.h \
 	libpp/page/data.c \
 	libpp/page/data.h \
+	libpp/page/encode.c \
+	libpp/page/encode.h \
 	libpp/page/fold.c \
 	libpp/page/fold.h \
 	libpp/page/html.c \
 	libpp/page/listings.c \
+	libpp/page/listings.h \
 	libpp/page/slots.c \
 	libpp/page/slots.h \
 	libpp/page/svg.c \

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "libop/base/json.h"
 #include "libop/base/text.h"
 #include "libpp/format/escape.h"
 #include "opcontrol/optrace/print.h"
@@ -30,10 +31,10 @@ static int compare_places(const void *left, const void *right)
 
 static void open_place(struct op_buf *text, const struct pr_place *place)
 {
-	op_buf_puts(text, "{\"probe\":");
-	pp_buf_json(text, place->label);
-	optrace_json_member(text, "function", place->function);
-	optrace_json_member(text, "image", place->image->path);
+	op_json_begin_object(text, NULL);
+	op_json_string(text, "probe", place->label);
+	op_json_string(text, "function", place->function);
+	op_json_string(text, "image", place->image->path);
 }
 
 static void put_place(struct listing *listing, const struct pr_place *place, size_t count,
@@ -49,10 +50,12 @@ static void put_place(struct listing *listing, const struct pr_place *place, siz
 	open_place(text, place);
 	if (place->instance) {
 		pr_instance_declare(place->instance);
-		optrace_json_member(text, "file", place->file ?: place->instance->file);
-		op_buf_printf(text, ",\"line\":%u", place->line ?: place->instance->line);
+		op_json_string(text, "file", place->file ?: place->instance->file);
+		op_json_uint(text, "line", place->line ?: place->instance->line);
 	}
-	op_buf_printf(text, ",\"places\":%zu,\"inlined\":%zu}\n", count, inlined);
+	op_json_uint(text, "places", count);
+	op_json_uint(text, "inlined", inlined);
+	optrace_json_end_line(text);
 }
 
 static struct op_error *list_places(struct listing *listing, struct pr_image *image)
@@ -83,17 +86,15 @@ static void put_line(struct listing *listing, const struct pr_instance *function
 	struct op_buf *text = &listing->text;
 
 	if (listing->json) {
-		op_buf_puts(text, "{\"probe\":");
-		if (has_code)
-			pp_buf_json(text, probe);
-		else
-			op_buf_puts(text, "null");
-		optrace_json_member(text, "function", function->name);
-		optrace_json_member(text, "file", function->file);
-		op_buf_printf(text, ",\"line\":%u,\"offset\":%u,\"has_code\":%s",
-			      function->line + offset, offset, has_code ? "true" : "false");
-		optrace_json_member(text, "source", source);
-		op_buf_puts(text, "}\n");
+		op_json_begin_object(text, NULL);
+		op_json_string(text, "probe", has_code ? probe : NULL);
+		op_json_string(text, "function", function->name);
+		op_json_string(text, "file", function->file);
+		op_json_uint(text, "line", function->line + offset);
+		op_json_uint(text, "offset", offset);
+		op_json_bool(text, "has_code", has_code);
+		op_json_string(text, "source", source);
+		optrace_json_end_line(text);
 		return;
 	}
 	op_buf_printf(text, has_code ? "%7u  " : "%7.0u  ", has_code ? offset : 0);
@@ -147,15 +148,17 @@ static void put_variable(struct listing *listing, const struct pr_place *place,
 	struct op_buf *text = &listing->text;
 
 	if (listing->json) {
+		OP_AUTO_FREE char *address = op_asprintf("0x%" PRIx64, place->address);
+
 		open_place(text, place);
 		if (place->kind != PR_PLACE_TRACEPOINT)
-			op_buf_printf(text, ",\"address\":\"0x%" PRIx64 "\"", place->address);
-		optrace_json_member(text, "name", variable->name);
-		optrace_json_member(text, "type", variable->type);
-		optrace_json_member(text, "kind", kinds[variable->kind]);
-		op_buf_printf(text, ",\"available\":%s", variable->lack ? "false" : "true");
-		optrace_json_member(text, "reason", variable->lack);
-		op_buf_puts(text, "}\n");
+			op_json_string(text, "address", address);
+		op_json_string(text, "name", variable->name);
+		op_json_string(text, "type", variable->type);
+		op_json_string(text, "kind", kinds[variable->kind]);
+		op_json_bool(text, "available", !variable->lack);
+		op_json_string(text, "reason", variable->lack);
+		optrace_json_end_line(text);
 		return;
 	}
 

@@ -7,6 +7,7 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
+#include "libop/base/json.h"
 #include "libop/base/text.h"
 #include "libpp/format/escape.h"
 
@@ -25,28 +26,28 @@ void optrace_printer_deinit(struct optrace_printer *printer)
 	op_vec_deinit(&printer->line);
 }
 
-void optrace_json_member(struct op_buf *buf, const char *key, const char *text)
+void optrace_json_end_line(struct op_buf *buf)
 {
-	op_buf_puts(buf, ",\"");
-	op_buf_puts(buf, key);
-	op_buf_puts(buf, text ? "\":" : "\":null");
-	if (text)
-		pp_buf_json(buf, text);
+	op_json_end_object(buf);
+	op_buf_puts(buf, "\n");
 }
 
-/* The fewest digits that read back as the same number, be it a float or a double. */
-static void put_real(struct op_buf *buf, double real, bool json)
-{
-	bool is_single = (double)(float)real == real;
-	char text[40] = "";
+struct digits {
+	char text[40];
+};
 
-	for (int digits = 6; digits <= 17; digits++) {
-		snprintf(text, sizeof(text), "%.*g", digits, real);
-		if (is_single && !json ? strtof(text, NULL) == (float)real :
-					 strtod(text, NULL) == real)
+/* The fewest digits that read back as the same float, or else as the same double. */
+static struct digits shortest_digits(double real, bool as_float)
+{
+	struct digits digits = { "" };
+
+	for (int count = 6; count <= 17; count++) {
+		snprintf(digits.text, sizeof(digits.text), "%.*g", count, real);
+		if (as_float ? strtof(digits.text, NULL) == (float)real :
+			       strtod(digits.text, NULL) == real)
 			break;
 	}
-	op_buf_printf(buf, json && !isfinite(real) ? "\"%s\"" : "%s", text);
+	return digits;
 }
 
 static void put_quoted(struct op_buf *buf, const char *text)
@@ -63,68 +64,93 @@ static void put_quoted(struct op_buf *buf, const char *text)
 	op_buf_puts(buf, "\"");
 }
 
-static void put_value(struct op_buf *buf, const struct pr_value *value, bool json)
+static void put_value(struct op_buf *buf, const struct pr_value *value)
 {
 	if (!value->known) {
-		op_buf_puts(buf, json ? "null" : "?");
+		op_buf_puts(buf, "?");
 	} else if (value->format == PR_STRING) {
-		(json ? pp_buf_json : put_quoted)(buf, value->text);
-		op_buf_puts(buf, value->cut && !json ? "..." : "");
+		put_quoted(buf, value->text);
+		op_buf_puts(buf, value->cut ? "..." : "");
 	} else if (value->format == PR_FLOAT) {
-		put_real(buf, value->real, json);
+		bool is_float = (double)(float)value->real == value->real;
+
+		op_buf_puts(buf, shortest_digits(value->real, is_float).text);
 	} else if (value->format == PR_SIGNED) {
 		op_buf_printf(buf, "%" PRId64, (int64_t)value->number);
 	} else {
-		op_buf_printf(buf, value->format == PR_HEX && !json ? "0x%" PRIx64 : "%" PRIu64,
+		op_buf_printf(buf, value->format == PR_HEX ? "0x%" PRIx64 : "%" PRIu64,
 			      value->number);
 	}
+}
+
+static void put_json_value(struct op_buf *buf, const char *key, const struct pr_value *value)
+{
+	if (!value->known)
+		op_json_null(buf, key);
+	else if (value->format == PR_STRING)
+		op_json_string(buf, key, value->text);
+	else if (value->format == PR_FLOAT && isfinite(value->real))
+		op_json_number(buf, key, "%s", shortest_digits(value->real, false).text);
+	else if (value->format == PR_FLOAT)
+		op_json_string(buf, key, shortest_digits(value->real, false).text);
+	else if (value->format == PR_SIGNED)
+		op_json_int(buf, key, (int64_t)value->number);
+	else
+		op_json_uint(buf, key, value->number);
 }
 
 static void put_json_values(struct op_buf *line, const struct pr_hit *hit)
 {
 	bool some_cut = false;
 
-	op_buf_puts(line, ",\"values\":{");
+	op_json_begin_object(line, "values");
 	op_for_each (column, &hit->binding->columns) {
-		op_buf_puts(line, column > hit->binding->columns.items ? "," : "");
-		pp_buf_json(line, column->name);
-		op_buf_puts(line, ":");
-		put_value(line, &hit->slots[column->slot], true);
+		put_json_value(line, column->name, &hit->slots[column->slot]);
+		some_cut |= hit->slots[column->slot].cut;
 	}
-	op_buf_puts(line, "}");
+	op_json_end_object(line);
+	if (!some_cut)
+		return;
+	op_json_begin_array(line, "cut");
 	op_for_each (column, &hit->binding->columns)
-		if (hit->slots[column->slot].cut) {
-			op_buf_puts(line, some_cut ? "," : ",\"cut\":[");
-			pp_buf_json(line, column->name);
-			some_cut = true;
-		}
-	op_buf_puts(line, some_cut ? "]" : "");
+		if (hit->slots[column->slot].cut)
+			op_json_string(line, NULL, column->name);
+	op_json_end_array(line);
 }
 
 static void put_json(struct op_buf *line, const struct pr_hit *hit, const char *channel)
 {
 	const struct pr_place *place = &hit->binding->place;
 
-	op_buf_printf(line, "{\"time\":%" PRIu64 ".%09" PRIu64 ",\"pid\":%d,\"tid\":%d,\"cpu\":%d",
-		      hit->wall_ns / OP_SECOND, hit->wall_ns % OP_SECOND, hit->pid, hit->tid,
-		      hit->cpu);
-	optrace_json_member(line, "comm", hit->comm);
-	optrace_json_member(line, "channel", channel);
-	optrace_json_member(line, "probe", place->label);
-	optrace_json_member(line, "function", place->function);
-	optrace_json_member(line, "image", place->image->path);
+	op_json_begin_object(line, NULL);
+	op_json_number(line, "time", "%" PRIu64 ".%09" PRIu64, hit->wall_ns / OP_SECOND,
+		       hit->wall_ns % OP_SECOND);
+	op_json_int(line, "pid", hit->pid);
+	op_json_int(line, "tid", hit->tid);
+	op_json_int(line, "cpu", hit->cpu);
+	op_json_string(line, "comm", hit->comm);
+	op_json_string(line, "channel", channel);
+	op_json_string(line, "probe", place->label);
+	op_json_string(line, "function", place->function);
+	op_json_string(line, "image", place->image->path);
 	put_json_values(line, hit);
-	op_buf_puts(line, ",\"stack\":[");
+	op_json_begin_array(line, "stack");
 	for (size_t i = 0; i < hit->frame_count; i++) {
 		const struct pr_frame *frame = &hit->frames[i];
+		OP_AUTO_FREE char *address = op_asprintf("0x%" PRIx64, frame->address);
 
-		op_buf_puts(line, i ? ",{\"symbol\":" : "{\"symbol\":");
-		pp_buf_json(line, frame->symbol ?: NO_SYMBOL);
-		optrace_json_member(line, "image", frame->image);
-		op_buf_printf(line, ",\"address\":\"0x%" PRIx64 "\"%s}", frame->address,
-			      frame->inlined ? ",\"inlined\":true" : "");
+		op_json_begin_object(line, NULL);
+		op_json_string(line, "symbol", frame->symbol ?: NO_SYMBOL);
+		op_json_string(line, "image", frame->image);
+		op_json_string(line, "address", address);
+		if (frame->inlined)
+			op_json_bool(line, "inlined", true);
+		op_json_end_object(line);
 	}
-	op_buf_puts(line, hit->stack_cut ? "],\"stack_truncated\":true}\n" : "]}\n");
+	op_json_end_array(line);
+	if (hit->stack_cut)
+		op_json_bool(line, "stack_truncated", true);
+	optrace_json_end_line(line);
 }
 
 static void put_text(struct op_buf *line, const struct pr_hit *hit, const char *channel)
@@ -144,7 +170,7 @@ static void put_text(struct op_buf *line, const struct pr_hit *hit, const char *
 		op_buf_puts(line, " ");
 		op_buf_printable(line, column->name);
 		op_buf_puts(line, "=");
-		put_value(line, &hit->slots[column->slot], false);
+		put_value(line, &hit->slots[column->slot]);
 	}
 	for (const struct pr_frame *frame = hit->frames; frame < hit->frames + hit->frame_count;
 	     frame++) {
@@ -251,12 +277,13 @@ static void put_row(struct optrace_printer *printer, const struct row *row, int 
 	struct op_buf *line = &printer->line;
 
 	if (printer->json) {
-		op_buf_printf(line, "{\"count\":%" PRIu64, row->hits);
-		optrace_json_member(line, "channel", channel);
-		optrace_json_member(line, "probe", row->label);
-		optrace_json_member(line, "function", row->function);
-		optrace_json_member(line, "image", row->image->path);
-		op_buf_puts(line, "}\n");
+		op_json_begin_object(line, NULL);
+		op_json_uint(line, "count", row->hits);
+		op_json_string(line, "channel", channel);
+		op_json_string(line, "probe", row->label);
+		op_json_string(line, "function", row->function);
+		op_json_string(line, "image", row->image->path);
+		optrace_json_end_line(line);
 		return;
 	}
 	op_buf_printf(line, "%10" PRIu64 "  %-*s", row->hits, channel_width,

@@ -34,7 +34,7 @@ void optrace_print_hit(void *context, const struct pr_hit *hit);
 void optrace_print_kept(struct optrace_printer *printer);
 void optrace_print_counts(struct optrace_printer *printer);
 
-/* Appends `,"KEY":` and a string, or null. */
-void optrace_json_member(struct op_buf *buf, const char *key, const char *text);
+/* Ends the open object, and its line. */
+void optrace_json_end_line(struct op_buf *buf);
 
 #endif

@@ -35,6 +35,13 @@ links_none() {
 	tsort arrows
 }
 
+@test "no files of the page include each other in a circle" {
+	(cd "$SOURCE" && grep -o '^#include "libpp/page/[a-z_]*' libpp/page/*.[ch]) |
+		sed 's/\.[ch]:#include "/ /' >arrows
+	[ -s arrows ]
+	tsort arrows
+}
+
 @test "no library includes one above or beside it" {
 	includes_only libopagent
 	includes_only daemon libop libopagent
