@@ -2,6 +2,7 @@ include daemon/collect/local.mk
 include daemon/frames/local.mk
 include daemon/frames/jit/local.mk
 include daemon/frames/native/local.mk
+include daemon/frames/runtime/local.mk
 include daemon/host/local.mk
 include daemon/record/local.mk
 include daemon/service/local.mk

@@ -46,7 +46,8 @@ void opd_arrears_add(struct op_pack **arrears, const struct op_pack *lost, enum 
 		if (tally.counter == OP_STORED)
 			tally.counter = reason;
 		/* Those two describe stored samples. */
-		if (class != OP_CLASS_UNKNOWN && class != OP_CLASS_STACK)
+		if (class != OP_CLASS_UNKNOWN && class != OP_CLASS_STACK &&
+		    class != OP_CLASS_SCRIPT)
 			copy_tally(*arrears, 0, lost, tally);
 	}
 	copy_notes(*arrears, 0, lost);

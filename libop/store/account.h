@@ -20,6 +20,7 @@ enum op_counter_class {
 	OP_CLASS_UNKNOWN = 4, /* stored, but as [unknown] or in an overflow row */
 	OP_CLASS_STACK = 5, /* stored, with a stack that ended so */
 	OP_CLASS_MEASURE = 6, /* not a number of samples */
+	OP_CLASS_SCRIPT = 7, /* stored, from a language's runtime, whose frames were found so */
 };
 
 /* X(constant, number, name for scripts, description) */
@@ -59,7 +60,16 @@ enum op_counter_class {
 	X(OP_THROTTLES, 602, "throttles", "times that the kernel throttled the event")             \
 	X(OP_TIME_CPU_NS, 620, "time.cpu_ns", "nanoseconds of CPU time that the target used")      \
 	X(OP_TIME_ENABLED_NS, 603, "time.enabled_ns", "nanoseconds that the event was enabled")    \
-	X(OP_TIME_RUNNING_NS, 604, "time.running_ns", "nanoseconds that it had a counter")
+	X(OP_TIME_RUNNING_NS, 604, "time.running_ns", "nanoseconds that it had a counter")         \
+	X(OP_SCRIPT_WHOLE, 700, "script.whole", "all script frames were named")                    \
+	X(OP_SCRIPT_APPROXIMATE, 701, "script.approximate", "read just after the sample")          \
+	X(OP_SCRIPT_VERSION, 702, "script.version", "the runtime's version is not known")          \
+	X(OP_SCRIPT_STARTING, 703, "script.starting", "the runtime had only just been found")      \
+	X(OP_SCRIPT_NO_CAPTURE, 704, "script.no_capture", "nothing was captured at the sample")    \
+	X(OP_SCRIPT_UNREADABLE, 705, "script.unreadable", "the process had gone, or is private")   \
+	X(OP_SCRIPT_CHANGED, 706, "script.changed", "the runtime's memory was changing")           \
+	X(OP_SCRIPT_DEPTH, 707, "script.depth", "more script frames than are captured")            \
+	X(OP_SCRIPT_NO_THREAD, 708, "script.no_thread", "more threads than are searched")
 
 /* The image under which OP_UNKNOWN_UNSAMPLED is stored. */
 #define OP_UNSAMPLED_NAME "[unsampled]"

@@ -55,7 +55,8 @@ static void add_account(struct pp_stats *stats, const struct op_pack *pack, uint
 
 	op_for_each (sum, &sums) {
 		enum op_counter_class class = op_counter_class(sum->counter);
-		bool is_part = class == OP_CLASS_UNKNOWN || class == OP_CLASS_STACK;
+		bool is_part = class == OP_CLASS_UNKNOWN || class == OP_CLASS_STACK ||
+			       class == OP_CLASS_SCRIPT;
 
 		add_counter(stats, event, *sum,
 			    is_part		    ? stored :

@@ -131,7 +131,7 @@ enum op_counter opd_walk_enter(struct opd_walk *walk, const struct opd_place *pl
 	bool was_calling =
 		place->in_call && !(rule && rule->is_signal_frame) && !place->site.follows_no_call;
 
-	op_vec_push(walk->frames, { place->pc - was_calling, sp });
+	op_vec_push(walk->frames, { place->pc - was_calling, sp, opd_place_function(place) });
 	if (!rule)
 		return OP_STACK_NO_FILE;
 	switch (rule->kind) {

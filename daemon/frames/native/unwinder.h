@@ -16,6 +16,7 @@ struct opd_native_frame {
 	 * caller's. It is 0 where that is not known, as for a frame from the kernel's chain.
 	 */
 	uint64_t sp;
+	uint64_t function; /* where its function begins, if a table of rules says so; or 0 */
 };
 
 struct opd_native_stack OP_VEC_BODY(struct opd_native_frame);

@@ -1,0 +1,5 @@
+#include "daemon/frames/runtime/runtime.h"
+
+const struct opd_language *const opd_languages[] = {
+	NULL,
+};
