@@ -7,3 +7,4 @@ libop_a_SOURCES += \
 	libop/confine/seccomp.h
 
 unit_tests += tests/unit/confine_test
+unit_tests += tests/unit/opener_test

@@ -54,8 +54,8 @@ int main(int argc, char **argv)
 			break;
 		case FUSE_GETATTR:
 			answer(fd, 0,
-			       &(struct fuse_attr_out){ .attr = header->nodeid == FILE_NODE ? copy :
-											      folder },
+			       &(struct fuse_attr_out){
+				       .attr = header->nodeid == FILE_NODE ? copy : folder },
 			       sizeof(struct fuse_attr_out));
 			break;
 		case FUSE_OPEN:
@@ -67,7 +67,8 @@ int main(int argc, char **argv)
 			       (size_t)pread(file, contents, part->size, (off_t)part->offset));
 			break;
 		case FUSE_STATFS:
-			answer(fd, 0, &(struct fuse_statfs_out){ 0 }, sizeof(struct fuse_statfs_out));
+			answer(fd, 0, &(struct fuse_statfs_out){ 0 },
+			       sizeof(struct fuse_statfs_out));
 			break;
 		case FUSE_FLUSH:
 		case FUSE_RELEASE:
