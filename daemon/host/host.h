@@ -141,6 +141,12 @@ struct opd_host {
 	/* All of the bytes, or false. */
 	bool (*read_memory)(void *context, int32_t pid, uint64_t runtime_addr, void *ret,
 			    size_t size);
+	/*
+	 * Has the samples of a process carry captures, until it ends or calls exec. `text` is the
+	 * executable mapping of the runtime's file. False if they will not, as without BPF.
+	 */
+	bool (*plan_capture)(void *context, int32_t pid, const struct opd_capture_plan *plan,
+			     const struct opd_mmap *text, uint64_t load_bias);
 	/* The path of a cgroup, which the caller frees; or NULL. */
 	char *(*cgroup_path)(void *context, uint64_t id);
 

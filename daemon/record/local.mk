@@ -1,4 +1,5 @@
 libopd_a_SOURCES += \
+	daemon/record/capture.h \
 	daemon/record/order.c \
 	daemon/record/order.h \
 	daemon/record/record.c \

@@ -315,7 +315,7 @@ bool opd_record_decode(const struct perf_event_attr *attr, const void *bytes, si
 }
 
 /* Copies an array to the next 8-aligned place. */
-static const void *place(uint8_t **at, const void *bytes, size_t size)
+static void *place(uint8_t **at, const void *bytes, size_t size)
 {
 	void *copy = *at;
 
@@ -325,12 +325,20 @@ static const void *place(uint8_t **at, const void *bytes, size_t size)
 	return memcpy(copy, bytes, size);
 }
 
+static size_t capture_size(const struct opd_capture *capture)
+{
+	return capture ? sizeof(*capture) + capture->size : 0;
+}
+
 size_t opd_sample_copy_size(const struct opd_record *record)
 {
 	const struct opd_sample *sample = &record->sample;
+	size_t size = sizeof(*record) + (size_t)sample->callchain_length * 8 + sample->raw_size +
+		      8 + words(sample->user_regs_mask) + sample->user_stack_size + 8;
 
-	return sizeof(*record) + (size_t)sample->callchain_length * 8 + sample->raw_size + 8 +
-	       words(sample->user_regs_mask) + sample->user_stack_size + 8;
+	for (uint32_t i = 0; i < sample->stack_piece_count; i++)
+		size += sizeof(struct opd_stack_piece) + sample->stack_pieces[i].size + 16;
+	return size + capture_size(sample->capture) + 8;
 }
 
 struct opd_record *opd_sample_copy(const struct opd_record *record)
@@ -344,5 +352,13 @@ struct opd_record *opd_sample_copy(const struct opd_record *record)
 	sample->raw = place(&at, sample->raw, sample->raw_size);
 	sample->user_regs = place(&at, sample->user_regs, words(sample->user_regs_mask));
 	sample->user_stack = place(&at, sample->user_stack, sample->user_stack_size);
+	sample->capture = place(&at, sample->capture, capture_size(sample->capture));
+
+	struct opd_stack_piece *pieces =
+		place(&at, sample->stack_pieces, sample->stack_piece_count * sizeof(*pieces));
+
+	for (uint32_t i = 0; pieces && i < sample->stack_piece_count; i++)
+		pieces[i].bytes = place(&at, pieces[i].bytes, pieces[i].size);
+	sample->stack_pieces = pieces;
 	return copy;
 }

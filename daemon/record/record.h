@@ -8,11 +8,19 @@
 
 #include <linux/perf_event.h>
 
+#include "daemon/record/capture.h"
 #include "libop/base/cursor.h"
 #include "libop/store/image.h"
 
 /* PERF_CONTEXT_USER_DEFERRED: a cookie follows, and the user's part is not in this chain. */
 #define OPD_CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
+/* Part of a stack, as it was at the moment of a sample. */
+struct opd_stack_piece {
+	uint64_t addr;
+	const uint8_t *bytes;
+	uint32_t size;
+};
 
 struct opd_sample {
 	uint64_t ip;
@@ -29,6 +37,10 @@ struct opd_sample {
 	const uint8_t *user_stack; /* from the user's stack pointer up */
 	uint32_t user_stack_size; /* the bytes that the kernel could copy */
 	uint32_t user_stack_limit; /* the bytes that it had room for */
+	/* From the BPF source: what lies beyond `user_stack`, past a gap or on another stack. */
+	const struct opd_stack_piece *stack_pieces;
+	uint32_t stack_piece_count;
+	const struct opd_capture *capture; /* or NULL */
 };
 
 /* A mapping as the kernel or /proc describes it. */
