@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "libop/base/text.h"
+#include "libpp/format/fields.h"
 #include "libpp/format/preamble.h"
-#include "libpp/format/text.h"
 
 #define MIN_COUNT_WIDTH 6
 #define PERCENT_WIDTH 7

@@ -1,8 +1,12 @@
 libpp_a_SOURCES += \
 	libpp/format/escape.c \
 	libpp/format/escape.h \
+	libpp/format/fields.c \
+	libpp/format/fields.h \
 	libpp/format/preamble.c \
 	libpp/format/preamble.h \
+	libpp/format/quantity.c \
+	libpp/format/quantity.h \
 	libpp/format/records.c \
 	libpp/format/records.h \
 	libpp/format/report.h \
@@ -10,11 +14,14 @@ libpp_a_SOURCES += \
 	libpp/format/sessions.c \
 	libpp/format/sessions.h \
 	libpp/format/text.c \
-	libpp/format/text.h \
 	libpp/format/text_images.c \
+	libpp/format/text_images.h \
 	libpp/format/text_stats.c \
+	libpp/format/text_stats.h \
 	libpp/format/text_symbols.c \
+	libpp/format/text_symbols.h \
 	libpp/format/text_timeline.c \
+	libpp/format/text_timeline.h \
 	libpp/format/xml.c
 
 dist_man_MANS += doc/man/opreport.1

@@ -4,6 +4,7 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
+#include "libpp/format/quantity.h"
 #include "libpp/query/moment.h"
 #include "libpp/query/summary.h"
 
@@ -187,6 +188,32 @@ static void add_column(struct op_buf *buf, const struct pp_profile *profile,
 	add_line(buf, "%s", op_buf_text(&line));
 }
 
+static void add_side_total(struct op_buf *buf, const struct pp_scale *scale,
+			   const struct pp_side_scale *side, double value)
+{
+	pp_buf_quantity(buf, scale->unit, value);
+	if (side->runs.count > 1)
+		op_buf_printf(buf, " (mean of %zu runs)", side->runs.count);
+}
+
+static void add_totals(struct op_buf *buf, const struct pp_pairing *pairing, uint32_t column)
+{
+	const struct pp_profile *profile = pairing->new;
+	const struct pp_scale *scale = &pairing->scales[column];
+	struct pp_change total = pairing->totals[column];
+
+	op_buf_puts(buf, "Total ");
+	op_buf_printable(buf,
+			 profile->pack->events.items[profile->columns.items[column].event].name);
+	op_buf_puts(buf, ": old ");
+	add_side_total(buf, scale, &scale->old, total.old);
+	op_buf_puts(buf, ", new ");
+	add_side_total(buf, scale, &scale->now, total.now);
+	op_buf_puts(buf, ", ");
+	pp_buf_growth(buf, total);
+	op_buf_puts(buf, total.sigmas > PP_TOTAL_SIGMAS ? "*\n" : "\n");
+}
+
 void pp_buf_preamble(struct op_buf *buf, const struct pp_profile *profile,
 		     const struct pp_pairing *pairing)
 {
@@ -199,6 +226,10 @@ void pp_buf_preamble(struct op_buf *buf, const struct pp_profile *profile,
 	} else if (coverage_is_notable(profile)) {
 		pp_buf_coverage(buf, profile, "Covers");
 	}
+	for (uint32_t id = 0; pairing && id < profile->columns.count; id++)
+		if (pairing->new_identity.columns.items[id] != OP_NONE &&
+		    !pairing->scales[id].is_of_shares)
+			add_totals(buf, pairing, id);
 	if (axes & ~(unsigned)EVENT)
 		op_for_each (column, &profile->columns)
 			add_column(buf, profile, column, axes);

@@ -16,6 +16,7 @@ struct pp_view {
 	bool differential;
 	bool no_header, long_filenames, show_address, debug_info, accumulated;
 	bool threshold_is_default; /* nobody asked for it, so say that it hides rows */
+	bool top_is_default; /* nobody asked for a number of rows */
 	uint64_t interval_ns; /* of a timeline's rows */
 	bool interval_is_default; /* it was chosen to suit a screenful of text */
 	const char *search_dirs, *base_dirs; /* for sources, with commas between; or NULL */

@@ -22,6 +22,10 @@ struct item {
 	struct pp_cell cell;
 	struct pp_shares shares; /* of the event's total */
 	struct pp_description caller; /* of an arc */
+	/* In a difference. */
+	bool share_has_changed;
+	enum pp_unit unit;
+	struct pp_change change, whole;
 };
 
 static void add_identity(struct pp_records *records, const struct pp_profile *profile,
@@ -66,6 +70,20 @@ static void add_share(struct pp_records *records, const char *samples, const cha
 	pp_records_real(records, percent, pp_percent(share.part, share.whole));
 }
 
+static void add_change(struct pp_records *records, const struct item *item)
+{
+	struct pp_change change = item->change;
+
+	pp_records_text(records, "unit", pp_unit_name(item->unit));
+	pp_records_real(records, "old_value", change.old);
+	pp_records_real(records, "new_value", change.now);
+	pp_records_real(records, "change", change.now - change.old);
+	pp_records_real(records, "change_percent", pp_change_growth(change));
+	pp_records_flag(records, "change_significant", change.sigmas > PP_ROW_SIGMAS);
+	pp_records_real(records, "old_whole", item->whole.old);
+	pp_records_real(records, "new_whole", item->whole.now);
+}
+
 static void add_extras(struct pp_records *records, const struct pp_report *report,
 		       const struct item *item)
 {
@@ -95,8 +113,8 @@ static void add_extras(struct pp_records *records, const struct pp_report *repor
 		pp_records_real(
 			records, "diff_percent",
 			shares.old.part.samples ? pp_change_percent(shares.old, shares.now) : NAN);
-		pp_records_flag(records, "significant",
-				pp_change_is_significant(shares.old, shares.now));
+		pp_records_flag(records, "significant", item->share_has_changed);
+		add_change(records, item);
 	}
 }
 
@@ -141,7 +159,13 @@ static struct item make_item(const struct pp_table *table, struct pp_cell_id at,
 	item.shares = (struct pp_shares){ { item.cell.now.self, event_total },
 					  { item.cell.old.self,
 					    table->wholes.items[at.column].old.self } };
-	if (row->ids.image != OP_NONE && !table->pairing) {
+	if (table->pairing) {
+		item.share_has_changed = pp_table_share_has_changed(table, at.row, at.column);
+		item.unit = table->pairing->scales[at.column].unit;
+		item.change =
+			pp_table_change(table, at.row, at.column, pp_table_sum(table, at.row));
+		item.whole = table->pairing->totals[at.column];
+	} else if (row->ids.image != OP_NONE) {
 		const struct op_image *image = &row->profile->pack->images.items[row->ids.image];
 
 		item.build = image->build_id.size || image->kind != OP_IMAGE_FILE ?
@@ -177,7 +201,7 @@ static void write_table(struct pp_records *records, const struct pp_report *repo
 	if (options.shape == PP_SHAPE_GROUPS)
 		options.shape = PP_SHAPE_IMAGES;
 	options.by_application = report->profile->grouping != PP_BY_IMAGE;
-	options.global_percent = true;
+	options.global_percent = options.by_change = true;
 
 	OP_AUTO(pp_table) *table = pp_table_create(report->profile, report->pairing, &options);
 	OP_AUTO_FREE struct pp_cell_ids cells = { 0 };

@@ -6,8 +6,8 @@
 #include "libop/base/text.h"
 #include "libop/store/span.h"
 #include "libop/store/summary.h"
+#include "libpp/format/fields.h"
 #include "libpp/format/records.h"
-#include "libpp/format/text.h"
 #include "libpp/query/moment.h"
 
 struct session {

@@ -1,10 +1,11 @@
-/* The layout by image: right-aligned, with an application's images indented under it. */
+#include "libpp/format/text_images.h"
+
 #include <inttypes.h>
 
 #include "libop/base/text.h"
 #include "libpp/format/escape.h"
+#include "libpp/format/fields.h"
 #include "libpp/format/preamble.h"
-#include "libpp/format/text.h"
 
 #define GROUP_WIDTH 18
 #define CHANGE_WIDTH 10
@@ -43,8 +44,10 @@ static char *make_header(const struct pp_table *table, const char *indent)
 	return op_buf_take_text(&buf);
 }
 
-static void add_cell(struct op_buf *line, const struct pp_table *table, struct pp_shares shares)
+static void add_cell(struct op_buf *line, const struct pp_table *table, uint32_t row,
+		     uint32_t column)
 {
+	struct pp_shares shares = pp_table_shares(table, row, column);
 	OP_AUTO_BUF change = { 0 };
 
 	if (pp_shares_are_gone(shares)) {
@@ -56,7 +59,7 @@ static void add_cell(struct op_buf *line, const struct pp_table *table, struct p
 	}
 	if (!table->pairing)
 		return;
-	pp_text_change(&change, shares);
+	pp_text_change(&change, table, row, column);
 	if (!op_ends_with(op_buf_text(&change), "*"))
 		op_buf_puts(&change, " ");
 	op_buf_printf(line, "%9s ", op_buf_text(&change));
@@ -99,7 +102,7 @@ void pp_text_images(const struct pp_report *report, const struct pp_table *table
 		was_nested = nested;
 		op_buf_puts(&line, nested ? "\t" : "");
 		op_for_each (column, &table->columns)
-			add_cell(&line, table, pp_table_shares(table, *row, *column));
+			add_cell(&line, table, *row, *column);
 		op_buf_printable(&line,
 				 pp_text_label(&report->view, nested ? about.image : about.group));
 		op_buf_puts(&line, "\n");

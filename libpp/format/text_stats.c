@@ -1,10 +1,11 @@
-/* opreport --stats, as text. */
+#include "libpp/format/text_stats.h"
+
 #include <inttypes.h>
 
 #include "libop/base/text.h"
 #include "libpp/format/escape.h"
+#include "libpp/format/fields.h"
 #include "libpp/format/preamble.h"
-#include "libpp/format/text.h"
 #include "libpp/query/stats.h"
 
 static void add_heading(struct op_buf *buf, const struct pp_profile *profile,

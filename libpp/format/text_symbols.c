@@ -1,11 +1,12 @@
-/* The layouts by symbol: left-aligned fields, for the flat list, details, call graph and trees. */
+#include "libpp/format/text_symbols.h"
+
 #include <inttypes.h>
 
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libpp/format/escape.h"
+#include "libpp/format/fields.h"
 #include "libpp/format/preamble.h"
-#include "libpp/format/text.h"
 
 #define RULE_WIDTH 79
 #define CHUNK_SIZE 65536
@@ -172,6 +173,9 @@ static void add_cell(struct printer *printer, uint32_t row, uint32_t column)
 	bool nested = table->rows.items[row].depth;
 	struct pp_shares shares = pp_table_shares(table, row, column);
 
+	/* A function that now only calls others is still there, so its own samples are 0. */
+	if (shows_total(printer) && pp_table_cell(table, row, column).now.total.samples)
+		shares.old = shares.now;
 	add_share(printer, shares,
 		  printer->view->accumulated ? &printer->running[nested][column] : NULL);
 	if (shows_total(printer) && nested) {
@@ -182,7 +186,7 @@ static void add_cell(struct printer *printer, uint32_t row, uint32_t column)
 		add_share(printer, shares, NULL);
 	}
 	if (table->pairing) {
-		pp_text_change(&printer->line, shares);
+		pp_text_change(&printer->line, table, row, column);
 		end_field(printer, CHANGE);
 	}
 	if (shows_self(printer)) {

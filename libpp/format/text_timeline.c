@@ -1,11 +1,12 @@
-/* opreport --timeline, as text. */
+#include "libpp/format/text_timeline.h"
+
 #include <inttypes.h>
 #include <math.h>
 
 #include "libop/base/text.h"
 #include "libpp/format/escape.h"
+#include "libpp/format/fields.h"
 #include "libpp/format/preamble.h"
-#include "libpp/format/text.h"
 #include "libpp/query/moment.h"
 #include "libpp/query/timeline.h"
 

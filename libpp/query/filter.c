@@ -2,7 +2,7 @@
 #include "libpp/query/internal.h"
 #include "libpp/query/pattern.h"
 
-enum mark { INCLUDED = 1, EXCLUDED = 2, FOCUSED = 4, IGNORED = 8 };
+enum mark { INCLUDED = PP_INCLUDED, EXCLUDED = 2, FOCUSED = PP_FOCUSED, IGNORED = 8 };
 
 /* Keeps the rows of a pack's table for which `condition`, on `row`, holds. */
 #define KEEP_ROWS(table, row, condition)                                 \
@@ -181,5 +181,10 @@ struct op_error *pp_filter_functions(struct pp_profile *profile, const struct pp
 		filter_stacks(profile, &marks, options->focus.count);
 	if (options->include_symbols.count || options->exclude_symbols.count)
 		filter_symbols(profile, &marks, options);
+	if (!options->include_symbols.count && !options->focus.count)
+		return NULL;
+	for (size_t i = 0; i < profile->names->functions.count; i++)
+		functions[i] = functions[i] & EXCLUDED ? 0 : functions[i] & (INCLUDED | FOCUSED);
+	profile->chosen_functions = op_steal(functions);
 	return NULL;
 }

@@ -188,9 +188,12 @@ static struct op_error *read_profile(const struct load *load, struct op_selectio
 	OP_AUTO_BUCKETS buckets = { 0 };
 
 	request.damage_notifier = naming.notifier;
+	request.runs = load->options->runs_apart ? &profile->runs : NULL;
 	if (load->options->without_addresses && !naming.lines)
 		request.buckets = &buckets;
 	OP_TRY(load->loader->read(load->loader, &request, profile->pack));
+	if (!profile->runs.count)
+		op_vec_push(&profile->runs, { OP_NONE, pp_coverage_of(profile->pack).on_ns });
 	if (buckets.images.count)
 		profile->names = pp_names_create_folding(profile->pack, &buckets, &naming);
 	return NULL;
@@ -286,6 +289,8 @@ void pp_profile_destroy(struct pp_profile *profile)
 	op_vec_deinit(&profile->contexts);
 	op_table_deinit(&profile->groups);
 	op_vec_deinit(&profile->images);
+	op_vec_deinit(&profile->runs);
+	free(profile->chosen_functions);
 	free(profile->hidden_functions);
 	op_string_vec_deinit(&profile->roots);
 	op_string_vec_deinit(&profile->session_dirs);

@@ -4,6 +4,7 @@
 
 #include "libop/base/text.h"
 #include "libpp/query/internal.h"
+#include "libpp/query/summary.h"
 
 bool pp_spec_wants_session(const struct pp_spec *spec, const char *name)
 {
@@ -51,6 +52,21 @@ struct op_error *pp_choose_sessions(const char *session_dir, const struct pp_spe
 	return NULL;
 }
 
+/* Gives the session windows of its own, which is how its counts stay apart from the others'. */
+static struct op_error *read_run(const struct op_read_options *options, struct op_pack *pack,
+				 struct pp_runs *runs)
+{
+	OP_AUTO(op_pack) *run = op_pack_create();
+
+	OP_TRY(op_session_read(options, run));
+	op_for_each (window, &run->windows)
+		while (op_set_find(&pack->windows, *window) != OP_NONE)
+			window->end_wall_ns++;
+	op_pack_merge(pack, run, &(struct op_selection){ .detail = options->selection.detail });
+	op_vec_push(runs, { pack->windows.count, pp_coverage_of(run).on_ns });
+	return NULL;
+}
+
 static struct op_error *read_sessions(const struct pp_loader *loader,
 				      const struct pp_load_request *request, struct op_pack *pack)
 {
@@ -69,7 +85,9 @@ static struct op_error *read_sessions(const struct pp_loader *loader,
 								      NULL,
 						   .notifier = request->damage_notifier,
 						   .progress = request->progress };
-		struct op_error *error = op_session_read(&options, pack);
+		struct op_error *error = request->runs && sessions.count > 1 ?
+						 read_run(&options, pack, request->runs) :
+						 op_session_read(&options, pack);
 
 		if (!error)
 			op_notify(request->damage_notifier, OP_DEBUG,

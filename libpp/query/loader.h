@@ -9,12 +9,22 @@
 #include "libpp/query/spec.h"
 #include "libpp/symbol/names.h"
 
+/* One session among several. It has the pack's windows from the run before it up to `end_window`.
+ */
+struct pp_run {
+	uint32_t end_window;
+	uint64_t on_ns; /* for how long it was sampled */
+};
+
+struct pp_runs OP_VEC_BODY(struct pp_run);
+
 /* One read. All is borrowed. */
 struct pp_load_request {
 	const struct pp_spec
 		*spec; /* the loader applies its terms for sessions, hosts and labels */
 	struct op_selection selection; /* and this, which stands for the other terms */
 	struct op_buckets *buckets; /* or NULL; as in op_read_options, and a loader may ignore it */
+	struct pp_runs *runs; /* or NULL; a loader that reads several sessions lists them here */
 	struct op_notifier notifier; /* for what is wrong with the request */
 	struct op_notifier damage_notifier; /* for what is wrong with the data */
 	struct op_progress progress;

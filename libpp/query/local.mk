@@ -1,6 +1,10 @@
 libpp_a_SOURCES += \
+	libpp/query/change.c \
+	libpp/query/change.h \
 	libpp/query/columns.c \
 	libpp/query/filter.c \
+	libpp/query/gate.c \
+	libpp/query/gate.h \
 	libpp/query/groups.c \
 	libpp/query/internal.h \
 	libpp/query/load.c \

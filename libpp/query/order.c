@@ -1,4 +1,6 @@
 /* Puts the rows of a table that are shown in their order. */
+#include <math.h>
+
 #include "libop/base/sort.h"
 #include "libpp/query/internal.h"
 
@@ -33,6 +35,13 @@ struct sorter {
 static double weigh(const struct pp_table *table, uint32_t row)
 {
 	uint32_t column = table->columns.items[0];
+
+	if (table->pairing && table->options.by_change) {
+		struct pp_change change =
+			pp_table_change(table, row, column, pp_table_sum(table, row));
+
+		return fabs(change.now - change.old);
+	}
 	struct pp_shares shares = pp_table_ranks_by_total(table, &table->rows.items[row]) ?
 					  pp_table_total_shares(table, row, column) :
 					  pp_table_shares(table, row, column);
@@ -266,6 +275,74 @@ static void list_children(struct pp_table *table, struct op_u32_vec *ret_tops)
 		}
 }
 
+/* Where threads or CPUs have columns of their own, a row's size is its sum over them. */
+static double size_of(const struct pp_table *table, uint32_t row)
+{
+	const struct pp_column *columns = table->profile->columns.items;
+	double size = 0;
+
+	if (table->pairing)
+		return weigh(table, row);
+	op_for_each (column, &table->columns)
+		if (columns[*column].event == columns[0].event)
+			size += (double)pp_sums_get(pp_table_cell(table, row, *column).now,
+						    pp_table_sum(table, row))
+					.period;
+	return size;
+}
+
+/* By row. In a tree a row is as large as its largest descendant, so none is without its parent. */
+static bool *find_top(const struct pp_table *table)
+{
+	bool is_tree = table->options.shape >= PP_SHAPE_TREE;
+	OP_AUTO_FREE double *sizes = op_calloc(table->rows.count, sizeof(*sizes));
+	OP_AUTO_VEC(struct entry) entries = { 0 };
+	bool *kept = op_calloc(table->rows.count, sizeof(bool));
+
+	for (size_t i = table->order.count; i--;) {
+		uint32_t id = table->order.items[i], parent = table->rows.items[id].parent;
+
+		if (is_tree || parent == OP_NONE)
+			sizes[id] = fmax(sizes[id], size_of(table, id));
+		if (is_tree && parent != OP_NONE)
+			sizes[parent] = fmax(sizes[parent], sizes[id]);
+	}
+	op_for_each (id, &table->order)
+		if (is_tree || table->rows.items[*id].parent == OP_NONE)
+			op_vec_push(&entries, { .weight = sizes[*id], .row = *id });
+		else
+			kept[*id] = true;
+	op_vec_sort_by(&entries, weight_key);
+	for (size_t i = 0; i < OP_MIN(entries.count, (size_t)table->options.top); i++)
+		kept[entries.items[i].row] = true;
+	return kept;
+}
+
+static void keep_top(struct pp_table *table)
+{
+	OP_AUTO_FREE bool *kept = find_top(table);
+	size_t count = 0;
+
+	op_for_each (id, &table->order) {
+		struct pp_row *row = &table->rows.items[*id];
+		struct pp_row *parent =
+			row->parent == OP_NONE ? NULL : &table->rows.items[row->parent];
+
+		row->child_count = 0;
+		if (parent && !kept[row->parent]) {
+			kept[*id] = false;
+		} else if (!kept[*id]) {
+			op_vec_push(&table->beyond_top, *id);
+		} else {
+			table->order.items[count++] = *id;
+			if (parent)
+				table->children.items[parent->first_child + parent->child_count++] =
+					*id;
+		}
+	}
+	table->order.count = count;
+}
+
 void pp_table_order(struct pp_table *table)
 {
 	struct sorter sorter = { .table = table };
@@ -295,5 +372,7 @@ void pp_table_order(struct pp_table *table)
 		for (uint32_t i = row->child_count; i--;)
 			op_vec_push(&pending, children[i]);
 	}
+	if (table->options.top)
+		keep_top(table);
 	op_table_deinit(&sorter.labels);
 }

@@ -1,11 +1,8 @@
 #include "libpp/query/pairing.h"
 
 #include <errno.h>
-#include <math.h>
 
 #include "libpp/query/internal.h"
-
-#define STANDARD_ERRORS 3
 
 /* The paths that go by one name. */
 struct namesakes {
@@ -151,9 +148,10 @@ static struct op_error *pair_columns(struct pp_pairing *pairing, struct op_notif
 		uint32_t partner = find_partner(pairing, event_of(old, id));
 
 		if (partner == OP_NONE && old->columns.count == 1 && new->columns.count == 1) {
-			op_notify(notifier, OP_WARNING,
-				  "shares of %s are compared with shares of %s",
-				  event_of(old, 0)->name, event_of(new, 0)->name);
+			if (!(event_of(old, 0)->flags & event_of(new, 0)->flags & OP_EVENT_CLOCK))
+				op_notify(notifier, OP_WARNING,
+					  "shares of %s are compared with shares of %s",
+					  event_of(old, 0)->name, event_of(new, 0)->name);
 			partner = 0;
 		}
 		op_vec_push(&pairing->old_identity.columns, partner);
@@ -176,8 +174,47 @@ static struct op_error *pair_columns(struct pp_pairing *pairing, struct op_notif
 			     "the two sides have no event in common; choose one for each with event:");
 }
 
+static bool is_span(const struct pp_profile *profile)
+{
+	return profile->asked.start_wall_ns || profile->asked.end_wall_ns || profile->is_remote;
+}
+
+static uint64_t *sum_runs(const struct pp_profile *profile, uint32_t column)
+{
+	uint64_t *periods = op_calloc(profile->runs.count, sizeof(*periods));
+
+	op_for_each (count, &profile->pack->counts)
+		if (pp_profile_column(profile, count->event, count->context) == column)
+			periods[pp_profile_run(profile, count->window)] += count->period;
+	return periods;
+}
+
+static void compare_totals(struct pp_pairing *pairing, enum pp_per per)
+{
+	const struct pp_profile *old = pairing->old, *new = pairing->new;
+	bool is_rate = per ? per == PP_PER_SECOND : is_span(old) || is_span(new);
+
+	pairing->scales = op_calloc(new->columns.count, sizeof(*pairing->scales));
+	pairing->totals = op_calloc(new->columns.count, sizeof(*pairing->totals));
+	for (uint32_t id = 0; id < old->columns.count; id++) {
+		uint32_t column = pairing->old_identity.columns.items[id];
+
+		if (column == OP_NONE)
+			continue;
+		OP_AUTO_FREE uint64_t *old_runs = sum_runs(old, id);
+		OP_AUTO_FREE uint64_t *new_runs = sum_runs(new, column);
+
+		pp_scale_init(&pairing->scales[column], old, id, new, column, is_rate);
+		pairing->totals[column] = pp_change_of(
+			&pairing->scales[column],
+			(struct pp_observed){ old->columns.items[id].total, old_runs },
+			(struct pp_observed){ new->columns.items[column].total, new_runs });
+	}
+}
+
 struct op_error *pp_pairing_create(const struct pp_profile *old, const struct pp_profile *new,
-				   struct op_notifier notifier, struct pp_pairing **ret)
+				   enum pp_per per, struct op_notifier notifier,
+				   struct pp_pairing **ret)
 {
 	OP_AUTO(pp_pairing) *pairing = op_new(struct pp_pairing);
 	struct pairer pairer = { 0 };
@@ -185,6 +222,7 @@ struct op_error *pp_pairing_create(const struct pp_profile *old, const struct pp
 	pairing->old = old;
 	pairing->new = new;
 	OP_TRY(pair_columns(pairing, notifier));
+	compare_totals(pairing, per);
 	note_paths(&pairer, old, 0);
 	note_paths(&pairer, new, 1);
 	identify_images(&pairer, new, &pairing->new_identity);
@@ -203,32 +241,11 @@ void pp_pairing_destroy(struct pp_pairing *pairing)
 {
 	if (!pairing)
 		return;
+	for (size_t i = 0; pairing->scales && i < pairing->new_identity.columns.count; i++)
+		pp_scale_deinit(&pairing->scales[i]);
+	free(pairing->scales);
+	free(pairing->totals);
 	pp_identity_deinit(&pairing->old_identity);
 	pp_identity_deinit(&pairing->new_identity);
 	free(pairing);
-}
-
-/* The pooled test of two proportions, with Yates's correction so that a few samples are not enough.
- */
-bool pp_change_is_significant(struct pp_share old, struct pp_share new)
-{
-	double old_size = (double)old.whole.samples, new_size = (double)new.whole.samples;
-
-	if (!old.whole.samples || !new.whole.samples)
-		return false;
-	double old_share = pp_percent(old.part, old.whole) / 100;
-	double new_share = pp_percent(new.part, new.whole) / 100;
-	double pooled = (old_share * old_size + new_share * new_size) / (old_size + new_size);
-	double spread = 1 / old_size + 1 / new_size;
-	double variance = pooled * (1 - pooled) * spread;
-	double samples = (double)(old.part.samples + new.part.samples);
-	/* A share that rests on few samples of long periods is less sure than its size suggests. */
-	double weight = samples > 0 ? fmax(1, pooled * (old_size + new_size) / samples) : 1;
-
-	return fabs(new_share - old_share) - spread / 2 > STANDARD_ERRORS * sqrt(variance * weight);
-}
-
-double pp_change_percent(struct pp_share old, struct pp_share new)
-{
-	return 100 * (pp_percent(new.part, new.whole) / pp_percent(old.part, old.whole) - 1);
 }

@@ -8,12 +8,21 @@
 #ifndef PP_QUERY_PAIRING_H
 #define PP_QUERY_PAIRING_H
 
-#include "libpp/query/profile.h"
+#include "libpp/query/change.h"
 
 struct pp_pairing {
 	const struct pp_profile *old, *new; /* borrowed */
 	/* Equal numbers are a pair. Columns are numbered as the new profile's. */
 	struct pp_identity old_identity, new_identity;
+	/* By column; zeroed for one that has no partner. */
+	struct pp_scale *scales;
+	struct pp_change *totals;
+};
+
+enum pp_per {
+	PP_PER_DEFAULT, /* a second where a side is a span of a history, and else a run */
+	PP_PER_RUN,
+	PP_PER_SECOND,
 };
 
 /*
@@ -21,19 +30,10 @@ struct pp_pairing {
  * no event, and warns of an event that only one of them has.
  */
 OP_MUST_CHECK struct op_error *pp_pairing_create(const struct pp_profile *old,
-						 const struct pp_profile *new,
+						 const struct pp_profile *new, enum pp_per per,
 						 struct op_notifier notifier,
 						 struct pp_pairing **ret);
 void pp_pairing_destroy(struct pp_pairing *pairing);
 OP_DEFINE_AUTO(pp_pairing)
-
-struct pp_share {
-	struct pp_amount part, whole;
-};
-
-/* Whether two shares lie more than three standard errors of sampling apart. */
-bool pp_change_is_significant(struct pp_share old, struct pp_share new);
-/* The relative change in the share, in percent. The old one is not empty. */
-double pp_change_percent(struct pp_share old, struct pp_share new);
 
 #endif

@@ -40,6 +40,8 @@ struct pp_options {
 			  */
 	bool without_addresses; /* a function's counts may all be put at one of its locations */
 
+	bool runs_apart; /* each session is a run with windows of its own, as a difference needs */
+
 	unsigned merge; /* enum pp_merge */
 	enum pp_grouping grouping;
 	uint32_t max_columns; /* beyond this, threads are merged, with a warning; 0 is no limit */
@@ -93,6 +95,8 @@ struct pp_identity {
 	struct op_u32_vec columns; /* OP_NONE leaves one out */
 };
 
+enum pp_chosen_by { PP_INCLUDED = 1, PP_FOCUSED = 4 };
+
 struct pp_profile {
 	struct op_pack *pack;
 	struct pp_names *names; /* NULL at OP_DETAIL_IMAGES */
@@ -103,6 +107,9 @@ struct pp_profile {
 	bool is_remote; /* as its loader is */
 	bool has_stacks; /* some count has one */
 	bool *hidden_functions; /* by function; NULL unless `symbols_only_hide` hid any */
+	uint8_t *
+		chosen_functions; /* by function, enum pp_chosen_by; NULL unless a filter chooses */
+	struct pp_runs runs; /* at least one */
 
 	OP_VEC(struct pp_image_label) images; /* by image */
 	OP_TABLE(struct pp_group) groups;
@@ -141,6 +148,15 @@ static inline uint32_t pp_profile_column(const struct pp_profile *profile, uint3
 					 uint32_t context)
 {
 	return profile->column_index.items[(size_t)context * profile->pack->events.count + event];
+}
+
+static inline uint32_t pp_profile_run(const struct pp_profile *profile, uint32_t window)
+{
+	uint32_t run = 0;
+
+	while (run + 1 < profile->runs.count && window >= profile->runs.items[run].end_window)
+		run++;
+	return run;
 }
 
 static inline uint32_t pp_profile_image(const struct pp_profile *profile, uint32_t location)

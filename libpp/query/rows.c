@@ -72,6 +72,77 @@ struct pp_shares pp_table_shares(const struct pp_table *table, uint32_t row, uin
 				   { cell.old.self, whole.old.self } };
 }
 
+enum pp_sum pp_table_sum(const struct pp_table *table, uint32_t row)
+{
+	return table->options.shape >= PP_SHAPE_TREE ||
+			       (table->options.shape >= PP_SHAPE_SYMBOLS &&
+				pp_table_ranks_by_total(table, &table->rows.items[row])) ?
+		       PP_SUM_TOTAL :
+		       PP_SUM_SELF;
+}
+
+/* By run; NULL for a side of one run. */
+static uint64_t *run_periods(const struct pp_table *table, struct pp_cell_id at, bool is_old,
+			     enum pp_sum sum)
+{
+	size_t count = (is_old ? table->pairing->old : table->profile)->runs.count;
+	uint64_t *periods = count > 1 ? op_calloc(count, sizeof(*periods)) : NULL;
+
+	for (uint32_t run = 0; periods && run < count; run++) {
+		uint32_t id = op_table_find(&table->run_cells, periods,
+					    { at.row, at.column, run, is_old, { 0, 0 } });
+
+		periods[run] = id == OP_NONE ? 0 : table->run_cells.items[id].periods[sum];
+	}
+	return periods;
+}
+
+struct pp_change pp_table_change(const struct pp_table *table, uint32_t row, uint32_t column,
+				 enum pp_sum sum)
+{
+	struct pp_cell_id at = { row, column };
+	struct pp_cell cell = pp_table_cell(table, row, column);
+	OP_AUTO_FREE uint64_t *old = run_periods(table, at, true, sum);
+	OP_AUTO_FREE uint64_t *now = run_periods(table, at, false, sum);
+
+	return pp_change_of(&table->pairing->scales[column],
+			    (struct pp_observed){ pp_sums_get(cell.old, sum), old },
+			    (struct pp_observed){ pp_sums_get(cell.now, sum), now });
+}
+
+static struct pp_spread spread_shares(const struct pp_table *table, struct pp_cell_id at,
+				      bool is_old, struct pp_share share)
+{
+	enum pp_sum sum = pp_table_sum(table, at.row);
+	struct pp_cell_id whole_at = { sum == PP_SUM_TOTAL || table->options.global_percent ?
+					       OP_NONE :
+					       table->rows.items[at.row].parent,
+				       at.column };
+	OP_AUTO_FREE uint64_t *parts = run_periods(table, at, is_old, sum);
+	OP_AUTO_FREE uint64_t *wholes = run_periods(table, whole_at, is_old, PP_SUM_SELF);
+	size_t count = (is_old ? table->pairing->old : table->profile)->runs.count;
+	struct pp_spread spread = { 0 };
+
+	if (!parts)
+		pp_spread_add(&spread, pp_percent(share.part, share.whole));
+	for (size_t run = 0; parts && run < count; run++)
+		if (wholes[run])
+			pp_spread_add(&spread, 100.0 * (double)parts[run] / (double)wholes[run]);
+	return spread;
+}
+
+bool pp_table_share_has_changed(const struct pp_table *table, uint32_t row, uint32_t column)
+{
+	struct pp_cell_id at = { row, column };
+	struct pp_shares shares = pp_table_sum(table, row) == PP_SUM_TOTAL ?
+					  pp_table_total_shares(table, row, column) :
+					  pp_table_shares(table, row, column);
+
+	return pp_change_is_significant(shares.old, shares.now) &&
+	       pp_spread_sigmas(spread_shares(table, at, true, shares.old),
+				spread_shares(table, at, false, shares.now)) > PP_ROW_SIGMAS;
+}
+
 static void describe_code(const struct pp_table *table, const struct pp_row *row,
 			  struct pp_description *ret)
 {

@@ -27,7 +27,7 @@ struct summer {
 	struct recent *recent; /* by function */
 	OP_TABLE(struct call) calls;
 	/* What is being added. */
-	uint32_t context, column, stamp;
+	uint32_t context, column, run, stamp;
 	struct pp_amount amount;
 };
 
@@ -79,18 +79,36 @@ static struct pp_sums *sums_of(struct summer *summer, uint32_t row)
 	return summer->is_old ? &cell->old : &cell->now;
 }
 
+static void add_to_run(struct summer *summer, uint32_t row, enum pp_sum sum)
+{
+	if (summer->table->pairing && summer->profile->runs.count > 1)
+		op_table_row(&summer->table->run_cells, periods,
+			     { row, summer->column, summer->run, summer->is_old, { 0, 0 } })
+			->periods[sum] += summer->amount.period;
+}
+
+static void add_to(struct summer *summer, uint32_t row, enum pp_sum sum)
+{
+	struct pp_sums *sums = sums_of(summer, row);
+
+	pp_amount_add(sum == PP_SUM_TOTAL ? &sums->total : &sums->self, summer->amount);
+	add_to_run(summer, row, sum);
+}
+
 static uint32_t add_self(struct summer *summer, uint32_t parent, enum pp_role role,
 			 struct pp_subject ids)
 {
 	uint32_t row = find_row(summer, parent, role, ids);
 
-	pp_amount_add(&sums_of(summer, row)->self, summer->amount);
+	add_to(summer, row, PP_SUM_SELF);
 	return row;
 }
 
 /* False if the table leaves the event out. */
-static bool begin(struct summer *summer, uint32_t event, uint32_t context, struct pp_amount amount)
+static bool begin(struct summer *summer, uint32_t window, uint32_t event, uint32_t context,
+		  struct pp_amount amount)
 {
+	summer->run = pp_profile_run(summer->profile, window);
 	summer->context = context;
 	summer->column = mapped(&summer->identity->columns,
 				pp_profile_column(summer->profile, event, context));
@@ -135,7 +153,7 @@ static void add_count(struct summer *summer, uint32_t location)
 	if (shape >= PP_SHAPE_SYMBOLS) {
 		uint32_t row = function_row(summer, pp_profile_function(summer->profile, location));
 
-		pp_amount_add(&sums_of(summer, row)->self, summer->amount);
+		add_to(summer, row, PP_SUM_SELF);
 		if (shape == PP_SHAPE_ADDRESSES) {
 			struct pp_subject ids = summer->table->rows.items[row].ids;
 
@@ -189,7 +207,7 @@ static void add_totals(struct summer *summer, const struct op_u32_vec *functions
 
 		if (row != OP_NONE && table->rows.items[row].stamp != summer->stamp) {
 			table->rows.items[row].stamp = summer->stamp;
-			pp_amount_add(&sums_of(summer, row)->total, summer->amount);
+			add_to(summer, row, PP_SUM_TOTAL);
 		}
 		if (table->options.shape == PP_SHAPE_CALL_GRAPH && row != OP_NONE &&
 		    callee != OP_NONE)
@@ -211,11 +229,10 @@ static uint32_t add_twig(struct summer *summer, uint32_t parent, uint32_t functi
 		ids.application = summer->table->rows.items[parent].ids.application;
 	}
 	uint32_t row = find_row(summer, parent, PP_ROLE_PLAIN, ids);
-	struct pp_sums *sums = sums_of(summer, row);
 
-	pp_amount_add(&sums->total, summer->amount);
+	add_to(summer, row, PP_SUM_TOTAL);
 	if (was_sampled)
-		pp_amount_add(&sums->self, summer->amount);
+		add_to(summer, row, PP_SUM_SELF);
 	return row;
 }
 
@@ -252,7 +269,7 @@ static void add_tree(struct summer *summer, const struct pp_paths *paths)
 	op_for_each (path, &paths->paths) {
 		uint32_t node = path->node, row = OP_NONE;
 
-		if (!begin(summer, path->event, path->context, path->amount))
+		if (!begin(summer, path->window, path->event, path->context, path->amount))
 			continue;
 		while (node != OP_NONE && bounds[node] < least)
 			node = paths->nodes.items[node].parent;
@@ -260,7 +277,7 @@ static void add_tree(struct summer *summer, const struct pp_paths *paths)
 		if (summer->profile->grouping != PP_BY_IMAGE) {
 			row = find_row(summer, OP_NONE, PP_ROLE_PLAIN,
 				       subject_of(summer, OP_NONE, OP_NONE));
-			pp_amount_add(&sums_of(summer, row)->total, summer->amount);
+			add_to(summer, row, PP_SUM_TOTAL);
 		}
 		pp_paths_functions(paths, node, &functions);
 		for (size_t i = functions.count; i--;)
@@ -287,7 +304,7 @@ static void add_callers_tree(struct summer *summer, const struct pp_paths *paths
 			const struct pp_path *path = &paths->paths.items[climb->path];
 			const struct pp_path_node *node = &paths->nodes.items[climb->node];
 
-			if (!begin(summer, path->event, path->context, path->amount))
+			if (!begin(summer, path->window, path->event, path->context, path->amount))
 				continue;
 			uint32_t row =
 				add_twig(summer, climb->row, node->function, climb->row == OP_NONE);
@@ -320,7 +337,7 @@ static void add_paths(struct summer *summer)
 		return;
 	}
 	op_for_each (path, &paths->paths)
-		if (begin(summer, path->event, path->context, path->amount)) {
+		if (begin(summer, path->window, path->event, path->context, path->amount)) {
 			pp_paths_functions(paths, path->node, &functions);
 			add_totals(summer, &functions);
 		}
@@ -343,7 +360,8 @@ static void add_arcs(struct summer *summer)
 			arc->samples, arc->samples * OP_MAX(total.period / total.samples, 1)
 		};
 
-		if (begin(summer, arc->event, arc->context, amount) && !is_left_out(summer, caller))
+		if (begin(summer, arc->window, arc->event, arc->context, amount) &&
+		    !is_left_out(summer, caller))
 			add_call(summer, function_row(summer, caller),
 				 function_row(summer, callee));
 	}
@@ -406,10 +424,14 @@ static void add_profile(struct pp_table *table, const struct pp_profile *profile
 	}
 	op_for_each (row, &table->rows)
 		row->stamp = 0;
-	if (shape < PP_SHAPE_TREE)
-		op_for_each (count, &profile->pack->counts)
-			if (begin(&summer, count->event, count->context, pp_amount_of(count)))
-				add_count(&summer, count->location);
+	op_for_each (count, &profile->pack->counts) {
+		if (!begin(&summer, count->window, count->event, count->context,
+			   pp_amount_of(count)))
+			continue;
+		add_to_run(&summer, OP_NONE, PP_SUM_SELF);
+		if (shape < PP_SHAPE_TREE)
+			add_count(&summer, count->location);
+	}
 	if (shape >= PP_SHAPE_CALL_GRAPH || (shape >= PP_SHAPE_SYMBOLS && table->options.inclusive))
 		add_paths(&summer);
 	if (shape == PP_SHAPE_CALL_GRAPH && !table->pairing) {
@@ -452,6 +474,8 @@ void pp_table_destroy(struct pp_table *table)
 	op_vec_deinit(&table->wholes);
 	op_table_deinit(&table->rows);
 	op_table_deinit(&table->other_cells);
+	op_table_deinit(&table->run_cells);
+	op_vec_deinit(&table->beyond_top);
 	op_vec_deinit(&table->order);
 	op_vec_deinit(&table->children);
 	free(table);

@@ -46,13 +46,22 @@ struct pp_table_options {
 	enum pp_sort_key sort[PP_SORT_KEY_COUNT]; /* the keys left out break ties, in order */
 	size_t sort_count;
 	bool reverse;
+	bool by_change; /* in a difference, PP_SORT_SAMPLE ranks by the size of the change */
+	uint32_t top; /* show only so many of the largest rows (in a tree, at any depth); or 0 */
 };
+
+enum pp_sum { PP_SUM_SELF, PP_SUM_TOTAL };
 
 struct pp_sums {
 	struct pp_amount self;
 	struct pp_amount
 		total; /* with what it called: in trees, call graphs and with `inclusive` */
 };
+
+static inline struct pp_amount pp_sums_get(struct pp_sums sums, enum pp_sum sum)
+{
+	return sum == PP_SUM_TOTAL ? sums.total : sums.self;
+}
 
 struct pp_cell {
 	struct pp_sums now, old;
@@ -82,6 +91,13 @@ struct pp_other_cell {
 	struct pp_cell cell;
 };
 
+/* One run's part of a cell, on a side that has several. The row OP_NONE is the whole. */
+struct pp_run_cell {
+	uint32_t row, column, run, is_old;
+
+	uint64_t periods[2]; /* by enum pp_sum */
+};
+
 struct pp_table {
 	const struct pp_profile *profile;
 	const struct pp_pairing *pairing; /* or NULL */
@@ -90,7 +106,9 @@ struct pp_table {
 	OP_VEC(struct pp_cell) wholes; /* by column */
 	OP_TABLE(struct pp_row) rows;
 	OP_TABLE(struct pp_other_cell) other_cells; /* all the rest, where it is not empty */
+	OP_TABLE(struct pp_run_cell) run_cells;
 	struct op_u32_vec order; /* the rows that are shown, each followed by its descendants */
+	struct op_u32_vec beyond_top; /* those that `top` left out, but for their descendants */
 	bool is_pruned; /* some rows of a tree that would not be shown were never made */
 	struct op_u32_vec children; /* in order */
 };
@@ -120,6 +138,15 @@ struct pp_shares {
 struct pp_shares pp_table_shares(const struct pp_table *table, uint32_t row, uint32_t column);
 /* Its total, of everything. */
 struct pp_shares pp_table_total_shares(const struct pp_table *table, uint32_t row, uint32_t column);
+
+/* The sum that a row is ranked and compared by. */
+enum pp_sum pp_table_sum(const struct pp_table *table, uint32_t row);
+
+/* These two are for a difference. */
+struct pp_change pp_table_change(const struct pp_table *table, uint32_t row, uint32_t column,
+				 enum pp_sum sum);
+/* Whether the share that the row is ranked by has changed by more than noise. */
+bool pp_table_share_has_changed(const struct pp_table *table, uint32_t row, uint32_t column);
 
 /* What a row is about, as raw bytes; "" where it is about no such thing. */
 struct pp_description {

@@ -6,6 +6,7 @@
 #include "libpp/query/timeline.h"
 #include "opreport/common/confine.h"
 #include "opreport/opreport/request.h"
+#include "opreport/opreport/verdict.h"
 
 static struct op_error *choose_interval(struct opreport_request *request,
 					struct op_reading *reading)
@@ -69,7 +70,7 @@ static struct op_error *list_sessions(const struct opreport_request *request,
 	return op_output_commit(output);
 }
 
-static struct op_error *run(int argc, char **argv)
+static struct op_error *run(int argc, char **argv, bool *ret_grew)
 {
 	struct opreport_request request = { 0 };
 	OP_AUTO(op_reading) *reading = NULL;
@@ -95,17 +96,22 @@ static struct op_error *run(int argc, char **argv)
 	}
 	OP_TRY(op_reading_load(reading, &profile));
 	if (old)
-		OP_TRY(pp_pairing_create(old, profile, reading->notifier, &pairing));
+		OP_TRY(pp_pairing_create(old, profile, request.per, reading->notifier, &pairing));
 	warn_if_flat(&request.view, profile, reading->notifier);
 
 	struct pp_report report = { profile, pairing, &reading->query.spec, &reading->options,
 				    request.view };
 
 	OP_TRY(request.format->write(&report, output->stream));
-	return op_output_commit(output);
+	OP_TRY(op_output_commit(output));
+	return request.has_gate ?
+		       opreport_judge(&report, request.fail_above, reading->notifier, ret_grew) :
+		       NULL;
 }
 
 int main(int argc, char **argv)
 {
-	return op_cli_finish(run(argc, argv));
+	bool grew = false;
+
+	return op_cli_finish(run(argc, argv, &grew)) ?: grew ? OPREPORT_EXIT_GREW : EXIT_SUCCESS;
 }

@@ -1,6 +1,7 @@
 #include "opreport/opreport/request.h"
 
 #include <errno.h>
+#include <math.h>
 
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
@@ -33,6 +34,9 @@ enum option {
 	NO_HEADER,
 	GLOBAL_PERCENT,
 	THRESHOLD,
+	TOP,
+	FAIL_ABOVE,
+	PER,
 	SORT,
 	BY,
 	INTERVAL,
@@ -66,6 +70,11 @@ static const struct poptOption options[] = {
 	{ "accumulated", 'a', POPT_ARG_NONE, NULL, ACCUMULATED, "add running totals", NULL },
 	{ "threshold", 't', POPT_ARG_STRING, NULL, THRESHOLD, "hide rows below this share",
 	  "PERCENT" },
+	{ "top", 0, POPT_ARG_STRING, NULL, TOP, "show only so many of the largest rows", "N|all" },
+	{ "fail-above", 0, POPT_ARG_STRING, NULL, FAIL_ABOVE,
+	  "exit with 3 if a difference shows more growth than this", "PERCENT" },
+	{ "per", 0, POPT_ARG_STRING, NULL, PER, "compare amounts for each run, or for each second",
+	  "run|second" },
 	{ "sort", 's', POPT_ARG_STRING, NULL, SORT,
 	  "sort by sample, image, app-name, symbol, debug or vma", "KEY,..." },
 	{ "reverse-sort", 'r', POPT_ARG_NONE, NULL, REVERSE_SORT, "reverse the order", NULL },
@@ -158,8 +167,34 @@ static struct op_error *take_format(struct opreport_request *request, const char
 	return NULL;
 }
 
+static struct op_error *take_top(struct pp_view *view, const char *value)
+{
+	uint64_t top = 0;
+
+	view->top_is_default = false;
+	if (strcmp(value, "all") != 0 && (!op_parse_u64(value, &top) || !top))
+		return op_error_new(EINVAL, "--top takes a number of rows, or all, not \"%s\"",
+				    value);
+	view->table.top = (uint32_t)OP_MIN(top, UINT32_MAX);
+	return NULL;
+}
+
+static struct op_error *take_gate(struct opreport_request *request, const char *value)
+{
+	char *end;
+
+	request->has_gate = true;
+	request->fail_above = strtod(value, &end);
+	if (end == value || (*end && strcmp(end, "%") != 0) || !isfinite(request->fail_above) ||
+	    request->fail_above < 0)
+		return op_error_new(
+			EINVAL, "--fail-above takes a percentage such as 10%%, not \"%s\"", value);
+	return NULL;
+}
+
 static struct op_error *take_value(struct opreport_request *request, int option, const char *value)
 {
+	static const char *const bases[] = { "run", "second", NULL };
 	static const char *const groupings[] = { "application", "image", "cgroup", "thread", NULL };
 	size_t index;
 
@@ -167,6 +202,14 @@ static struct op_error *take_value(struct opreport_request *request, int option,
 	case THRESHOLD:
 		request->view.threshold_is_default = false;
 		return op_reading_parse_threshold(value, &request->view.table.threshold);
+	case TOP:
+		return take_top(&request->view, value);
+	case FAIL_ABOVE:
+		return take_gate(request, value);
+	case PER:
+		OP_TRY(op_reading_parse_choice("--per", value, bases, &index));
+		request->per = PP_PER_RUN + (enum pp_per)index;
+		return NULL;
 	case SORT:
 		return take_sort(&request->view.table, value);
 	case BY:
@@ -231,6 +274,16 @@ static struct op_error *refuse_conflicts(const struct opreport_request *request,
 			EINVAL,
 			"%s shows no differences; use -l, --inclusive or --tree, or leave out the braces",
 			request->layout_option);
+	if (!view->differential && (request->has_gate || request->per))
+		return op_error_new(EINVAL,
+				    "%s needs a difference, such as { session:previous } { }",
+				    request->has_gate ? "--fail-above" : "--per");
+	if (view->table.top &&
+	    (view->kind != PP_REPORT_TABLE || request->format == &pp_html_format ||
+	     request->format == &pp_svg_format))
+		return op_error_new(
+			EINVAL, "--top chooses the rows of a table, and %s has none to choose",
+			view->kind != PP_REPORT_TABLE ? request->layout_option : "a flame graph");
 	if (view->base_dirs && !view->search_dirs)
 		return op_error_new(EINVAL, "--base-dirs needs --search-dirs");
 	if (view->search_dirs && request->format != &pp_html_format)
@@ -271,7 +324,7 @@ static void choose_load(const struct opreport_request *request, struct pp_option
 							      OP_DETAIL_IMAGES;
 	load->by_address = view->show_address;
 	load->names.lines = view->debug_info;
-	load->names.namesakes = view->differential;
+	load->names.namesakes = load->runs_apart = view->differential;
 	for (size_t i = 0; i < view->table.sort_count; i++)
 		load->names.lines |= view->table.sort[i] == PP_SORT_DEBUG;
 	load->symbols_only_hide = has_totals && shape < PP_SHAPE_TREE;
@@ -321,7 +374,7 @@ struct op_error *opreport_request_parse(int argc, char **argv, struct opreport_r
 	OP_AUTO(op_reading) *reading = NULL;
 
 	request->format = formats[0];
-	request->view.threshold_is_default = true;
+	request->view.threshold_is_default = request->view.top_is_default = true;
 	OP_TRY(op_reading_create(argc, words, &command, &reading));
 	request->view.title = reading->command_line;
 	request->view.interval_is_default = !request->interval_ns;

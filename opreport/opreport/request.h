@@ -12,6 +12,9 @@ struct opreport_request {
 	enum pp_grouping grouping;
 	uint64_t interval_ns; /* 0 is chosen to suit */
 	const char *layout_option; /* the one that chose the kind or the shape; or NULL */
+	enum pp_per per;
+	bool has_gate;
+	double fail_above; /* percent */
 	bool wants_symbols;
 	bool lists_sessions; /* and loads no profile */
 };

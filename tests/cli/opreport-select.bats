@@ -173,6 +173,7 @@ two_runs() {
 @test "a difference pairs across rebuilds and regions, and marks what is beyond noise" {
 	two_runs
 	expect -l '{' session:old '}' '{' '}' <<'EOF'
+Total cpu-clock: old 1.000 s, new 1.000 s, 0.0%
 A star marks each change that is larger than sampling noise
 samples  %        diff %    image name               symbol name
 600      60.0000  +20.0000* app                      hot

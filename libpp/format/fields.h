@@ -1,17 +1,13 @@
-/* The parts of the text format. */
-#ifndef PP_FORMAT_TEXT_H
-#define PP_FORMAT_TEXT_H
+/* What the text layouts share. */
+#ifndef PP_FORMAT_FIELDS_H
+#define PP_FORMAT_FIELDS_H
 
 #include "libop/base/buf.h"
 #include "libpp/format/report.h"
 
-void pp_text_images(const struct pp_report *report, const struct pp_table *table, FILE *out);
-void pp_text_symbols(const struct pp_report *report, const struct pp_table *table, FILE *out);
-void pp_text_stats(const struct pp_report *report, FILE *out);
-void pp_text_timeline(const struct pp_report *report, FILE *out);
-
 /* The relative change, or +++ or --- for what only one side has, and * if it is beyond noise. */
-void pp_text_change(struct op_buf *buf, struct pp_shares shares);
+void pp_text_change(struct op_buf *buf, const struct pp_table *table, uint32_t row,
+		    uint32_t column);
 void pp_text_repeat(struct op_buf *buf, char c, size_t count);
 /* In characters, from byte `start` on. */
 size_t pp_text_width(const struct op_buf *buf, size_t start);
