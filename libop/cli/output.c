@@ -10,10 +10,13 @@
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 
+#define PRIVATE_MODE 0600
+
 static int open_temporary(struct op_output *output, const struct stat *replaced)
 {
 	OP_AUTO_FREE char *copy = op_strdup(output->path);
 	const char *folder = dirname(copy);
+	struct stat made;
 	int fd = -1;
 
 	output->temporary_path = op_asprintf("%s/.oplens-%d.tmp", folder, getpid());
@@ -22,8 +25,10 @@ static int open_temporary(struct op_output *output, const struct stat *replaced)
 	output->unnamed_fd = fd;
 	if (fd < 0)
 		fd = open(output->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-	if (fd >= 0 && replaced)
-		fchmod(fd, replaced->st_mode & 0777);
+	if (fd < 0 || fstat(fd, &made))
+		return -1;
+	output->mode = (replaced ?: &made)->st_mode & ACCESSPERMS;
+	fchmod(fd, PRIVATE_MODE);
 	return fd;
 }
 
@@ -82,12 +87,14 @@ static void discard(const struct op_output *output)
 }
 
 /* Returns an errno value. */
-static int put_in_place(const struct op_output *output)
+static int put_in_place(const struct op_output *output, bool is_private)
 {
 	OP_AUTO_FREE char *handle = op_asprintf("/proc/self/fd/%d", output->unnamed_fd);
 
 	if (!output->temporary_path)
 		return 0;
+	/* A file system that has no modes refuses, and the file is still wanted. */
+	fchmod(fileno(output->stream), is_private ? output->mode & PRIVATE_MODE : output->mode);
 	if (output->unnamed_fd >= 0 &&
 	    linkat(AT_FDCWD, handle, AT_FDCWD, output->temporary_path, AT_SYMLINK_FOLLOW))
 		return errno;
@@ -98,12 +105,12 @@ static int put_in_place(const struct op_output *output)
 static _Noreturn void finish_when_told(const struct op_output *output, int fd)
 {
 	sigset_t all;
-	char word;
+	char is_private;
 
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 
-	int failure = read(fd, &word, 1) == 1 ? put_in_place(output) : ECANCELED;
+	int failure = read(fd, &is_private, 1) == 1 ? put_in_place(output, is_private) : ECANCELED;
 
 	if (failure)
 		discard(output);
@@ -140,7 +147,7 @@ static int tell_finisher(struct op_output *output, bool commits)
 	int failure = ECHILD;
 
 	if (commits)
-		send(fd, "", 1, MSG_NOSIGNAL);
+		send(fd, &(char){ output->is_private }, 1, MSG_NOSIGNAL);
 	shutdown(fd, SHUT_WR);
 	if (recv(fd, &failure, sizeof(failure), 0) > 0)
 		wait(NULL);
@@ -169,7 +176,8 @@ struct op_error *op_output_commit(struct op_output *output)
 
 	if (fflush(output->stream) != 0 || ferror(output->stream))
 		return op_error_errno("cannot write %s", name);
-	errno = output->finisher_fd >= 0 ? tell_finisher(output, true) : put_in_place(output);
+	errno = output->finisher_fd >= 0 ? tell_finisher(output, true) :
+					   put_in_place(output, output->is_private);
 	if (errno)
 		return op_error_errno("cannot write %s", name);
 	free(op_steal(output->temporary_path));

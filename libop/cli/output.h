@@ -6,6 +6,7 @@
 #define OP_CLI_OUTPUT_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "libop/base/error.h"
 
@@ -16,6 +17,8 @@ struct op_output {
 	int unnamed_fd; /* the file, while it has no name that a killed command would leave */
 	int folder_fd; /* or -1 */
 	bool made_folder;
+	bool is_private; /* set before the commit, it leaves the file to its owner alone */
+	mode_t mode; /* that the file gets otherwise; until the commit, it is private */
 	int finisher_fd; /* see op_output_delegate(); or -1 */
 };
 
@@ -26,7 +29,8 @@ OP_MUST_CHECK struct op_error *op_output_create_folder(const char *path, mode_t 
 						       struct op_output **ret);
 /*
  * For a command that is about to be confined, and could then touch nothing beside its output:
- * leaves committing and discarding to a child process, which reads nothing but the word to do so.
+ * leaves committing and discarding to a child process, which reads nothing but the word to do so,
+ * and whether the file is private.
  */
 OP_MUST_CHECK struct op_error *op_output_delegate(struct op_output *output);
 /* Reports any failed write, and puts the file in its place. */
