@@ -65,6 +65,13 @@ struct request {
 	struct pp_source_file *file;
 };
 
+static bool is_private(const char *path)
+{
+	OP_AUTO_CLOSE int fd = op_open_for(&(struct op_owners){ 0 }, path);
+
+	return fd < 0;
+}
+
 static char *explain_refusal(const struct op_owners *owners, const char *path)
 {
 	OP_AUTO(op_error) *refusal = op_owners_refusal(owners, path);
@@ -131,6 +138,7 @@ static void find(const struct request *request, const char *given)
 	}
 	if (file->path) {
 		free(op_steal(file->problem));
+		file->is_private = is_private(file->path);
 		split_lines(file);
 	} else if (!file->problem) {
 		file->is_missing = true;

@@ -21,6 +21,7 @@ struct pp_source_file {
 	char *path; /* where it was read; NULL if it was not */
 	char *problem; /* why not */
 	bool is_missing; /* the problem is only that it was found nowhere */
+	bool is_private; /* it was read, and not everybody could */
 	struct stat status;
 	struct op_buf contents;
 	OP_VEC(struct pp_source_text) lines;

@@ -29,6 +29,7 @@ struct pp_report {
 	const struct pp_spec *spec;
 	const struct pp_options *options; /* as it was loaded */
 	struct pp_view view;
+	bool *is_private; /* for a format to set, if it writes what not everybody may read */
 };
 
 struct pp_format {

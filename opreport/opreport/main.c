@@ -99,8 +99,8 @@ static struct op_error *run(int argc, char **argv, bool *ret_grew)
 		OP_TRY(pp_pairing_create(old, profile, request.per, reading->notifier, &pairing));
 	warn_if_flat(&request.view, profile, reading->notifier);
 
-	struct pp_report report = { profile, pairing, &reading->query.spec, &reading->options,
-				    request.view };
+	struct pp_report report = { profile,	       pairing,	     &reading->query.spec,
+				    &reading->options, request.view, &output->is_private };
 
 	OP_TRY(request.format->write(&report, output->stream));
 	OP_TRY(op_output_commit(output));
