@@ -9,7 +9,6 @@ include daemon/service/local.mk
 include daemon/source/import/local.mk
 include daemon/source/perf/local.mk
 include daemon/track/local.mk
-include libopagent/local.mk
 
 libtest_a_SOURCES += \
 	tests/replay/capture.c \

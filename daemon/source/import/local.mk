@@ -42,3 +42,5 @@ libopd_a_SOURCES += \
 	daemon/source/import/perf_survey.h \
 	daemon/source/import/search.c \
 	daemon/source/import/search.h
+# For the Java signatures in OProfile's sessions.
+libopd_a_SOURCES += libopagent/java_names.c
