@@ -141,6 +141,8 @@ struct opd_host {
 	/* All of the bytes, or false. */
 	bool (*read_memory)(void *context, int32_t pid, uint64_t runtime_addr, void *ret,
 			    size_t size);
+	/* The same memory, to be read with pread() until the process calls exec; or -1. */
+	int (*open_memory)(void *context, int32_t pid);
 	/*
 	 * Has the samples of a process carry captures, until it ends or calls exec. `text` is the
 	 * executable mapping of the runtime's file. False if they will not, as without BPF.

@@ -33,6 +33,11 @@ static bool may_read(void *context, int fd)
 	return opd_door_may_read(context, fd);
 }
 
+static int open_memory(void *context, int32_t pid)
+{
+	return opd_door_open_proc(context, "/proc/%d/mem", pid);
+}
+
 static int attach_jvm(void *context, int32_t pid)
 {
 	struct opd_request request = { OPD_ATTACH_JVM, pid };
@@ -58,6 +63,7 @@ const struct opd_host opd_linux_host = {
 	.may_read = may_read,
 	.attach_jvm = attach_jvm,
 	.read_memory = opd_linux_read_memory,
+	.open_memory = open_memory,
 	.cgroup_path = opd_linux_cgroup_path,
 	.describe_kernel = opd_linux_describe_kernel,
 	.list_modules = opd_linux_list_modules,
@@ -100,6 +106,7 @@ struct opd_host opd_linux_host_from_here(struct opd_door *door)
 	host.may_hold = NULL;
 	host.open_root = NULL;
 	host.read_memory = NULL;
+	host.open_memory = NULL;
 	return host;
 }
 

@@ -27,8 +27,13 @@ bool opd_vm_read(struct opd_vm *vm, uint64_t runtime_addr, void *ret, size_t siz
 		return false;
 	vm->reads++;
 	vm->read_size += size;
-	return host->read_memory &&
-	       host->read_memory(host->context, vm->tid, runtime_addr, ret, size);
+	if (!host->open_memory)
+		return host->read_memory &&
+		       host->read_memory(host->context, vm->tid, runtime_addr, ret, size);
+	if (!vm->has_memory_fd)
+		vm->memory_fd = host->open_memory(host->context, vm->tid);
+	vm->has_memory_fd = true;
+	return vm->memory_fd >= 0 && op_read_at(vm->memory_fd, ret, size, runtime_addr);
 }
 
 uint64_t opd_vm_read_uint(struct opd_vm *vm, uint64_t runtime_addr, size_t size)

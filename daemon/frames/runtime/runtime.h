@@ -15,8 +15,10 @@
 #include "daemon/frames/native/step.h"
 #include "daemon/frames/native/unwinder.h"
 #include "daemon/frames/runtime/exports.h"
+#include "daemon/record/capture.h"
 
 struct opd_vm;
+struct opd_late_state;
 
 /* One build of a runtime, as its file describes it. */
 struct opd_vm_build {
@@ -24,6 +26,8 @@ struct opd_vm_build {
 	char version[32]; /* for messages, such as "3.11"; empty if it is not known */
 	bool is_known; /* `inspect` accepted it */
 	void *layout; /* the language's own: `layout_size` bytes, which begin zeroed */
+	/* If samples need a capture, `inspect` fills in the program and its layout. */
+	struct opd_capture_plan plan;
 };
 
 /* A function of a script. It belongs to its VM, and is good until the next sample. */
@@ -63,9 +67,9 @@ struct opd_script_stack OP_VEC_BODY(struct opd_script_frame);
 struct opd_vm_sample {
 	const struct opd_record *record;
 	const struct opd_arch *arch;
-	/* What the capture program wrote, 8-aligned; NULL if it did not run. */
-	const void *capture;
-	size_t capture_size;
+	/* Of this very build. A language that has a plan is not asked about samples without one. */
+	const struct opd_capture *capture;
+	bool is_late; /* it was taken by `capture_late`, so the thread may have moved on */
 	/* The user's frames, the innermost first. */
 	const struct opd_native_frame *native;
 	uint32_t native_count;
@@ -94,7 +98,7 @@ struct opd_language {
 	bool (*inspect)(struct opd_exports *file, struct opd_vm_build *build);
 	/*
 	 * Readies a VM, as soon as the runtime is mapped. Returns 0, or why it has no frames:
-	 * after OP_SCRIPT_STARTING it is called again in the next round.
+	 * after OP_SCRIPT_STARTING it is called again in the next round. May be NULL.
 	 */
 	enum op_counter (*attach)(struct opd_vm *vm);
 	/* Frees what `state` points to, even if `attach` failed. May be NULL. */
@@ -113,9 +117,9 @@ struct opd_language {
 	 */
 	enum op_counter (*frames)(struct opd_vm *vm, const struct opd_vm_sample *sample,
 				  struct opd_script_stack *ret);
+	/* May be NULL. Does what the capture program would, where there is no BPF: see late.h. */
+	void (*capture_late)(struct opd_late_state *state);
 };
-
-enum { OPD_VM_MAX_CONFIG_SIZE = 256 };
 
 /* It lasts for some seconds after its process, so what it remembers can name the last samples. */
 struct opd_vm {
@@ -125,11 +129,6 @@ struct opd_vm {
 	uint64_t bias; /* what is added to a link address */
 	int32_t pid;
 	uint64_t round; /* rises whenever the rings have been read, about every 100 ms */
-
-	/* For `attach` to fill in, if the language has a capture program: which, and its input. */
-	uint32_t capture_program;
-	uint32_t config_size;
-	uint64_t config[OPD_VM_MAX_CONFIG_SIZE / 8];
 
 	/* The rest is for runtime.c. A test sets only the host. */
 	const struct opd_host *host;
