@@ -33,6 +33,7 @@ struct opd_door {
 	struct opd_opener *in_place; /* or else: */
 	pid_t opener_pid;
 	struct opd_pulse *pulse;
+	bool is_patient;
 	pthread_mutex_t lock;
 	struct channel first; /* only opens the others, so it never hangs */
 	struct channel channels[MAX_CHANNELS];
@@ -194,7 +195,7 @@ int opd_door_ask(struct opd_door *door, struct opd_request *request, int given_f
 		fd = opd_opener_answer(in_place, request, given_fd, reply);
 	} else if (channel) {
 		bool was_sent = opd_message_send(channel->fd, request, sizeof(*request), given_fd);
-		bool hangs = was_sent && place && !await_answer(door, channel);
+		bool hangs = was_sent && place && !door->is_patient && !await_answer(door, channel);
 
 		if (was_sent && !hangs)
 			fd = receive(channel, reply);
@@ -301,6 +302,29 @@ int opd_door_open_file(struct opd_door *door, const struct opd_file_request *fil
 		pthread_mutex_unlock(&door->lock);
 	}
 	return fd;
+}
+
+static int find_path(void *door, int dir_fd, const char *path, int flags)
+{
+	struct opd_request request = { OPD_FIND_PATH, .refuses_link = !!(flags & O_NOFOLLOW) };
+	struct opd_reply reply;
+
+	snprintf(request.path, sizeof(request.path), "%s", path);
+	return opd_door_ask(door, &request, dir_fd, 0, &reply);
+}
+
+static int reopen_file(void *door, int path_fd)
+{
+	struct opd_request request = { OPD_REOPEN_FILE };
+	struct opd_reply reply;
+
+	return opd_door_ask(door, &request, path_fd, 0, &reply);
+}
+
+void opd_door_become_proxy(struct opd_door *door)
+{
+	door->is_patient = true;
+	op_file_set_proxy((struct op_file_proxy){ find_path, reopen_file, door });
 }
 
 bool opd_door_may_read(struct opd_door *door, int fd)

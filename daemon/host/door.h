@@ -33,6 +33,12 @@ struct opd_door *opd_door_create_in_place(struct opd_opener *opener);
 void opd_door_destroy(struct opd_door *door);
 OP_DEFINE_AUTO(opd_door)
 
+/*
+ * For a worker that is a process, and would rather wait than go without a file: makes the door its
+ * op_file_proxy, and no request times out any more.
+ */
+void opd_door_become_proxy(struct opd_door *door);
+
 /* Returns once the opener is not stopped, so that SIGSTOP to a recorder stops both its halves. */
 void opd_door_await_opener(const struct opd_door *door);
 /* Goes before and after work that reads files. */

@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <linux/magic.h>
+#include <linux/openat2.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #include "daemon/host/attach.h"
@@ -162,6 +164,38 @@ static int open_file(struct opd_opener *opener, const struct opd_request *reques
 	return op_steal_fd(&fd);
 }
 
+/* A link of /proc would lead to other processes' pipes and files. */
+static int find_path(const struct opd_request *request, int dir_fd)
+{
+	struct open_how how = { O_PATH | O_CLOEXEC | (request->refuses_link ? O_NOFOLLOW : 0U),
+				.resolve = RESOLVE_NO_MAGICLINKS };
+
+	return (int)syscall(SYS_openat2, dir_fd < 0 ? AT_FDCWD : dir_fd, request->path, &how,
+			    sizeof(how));
+}
+
+static int reopen_file(const struct opd_opener *opener, int path_fd)
+{
+	OP_AUTO_FREE char *path = op_file_path_of(path_fd);
+	struct statfs system;
+	struct stat status;
+
+	if (!path || fstatfs(path_fd, &system) || fstat(path_fd, &status) ||
+	    is_of_kind(kernel_systems, &system))
+		return refuse(EACCES);
+
+	bool is_input = opener->is_input(opener->context, path);
+
+	if (is_input && S_ISDIR(status.st_mode))
+		return openat(path_fd, ".", O_RDONLY | O_CLOEXEC);
+
+	OP_AUTO_CLOSE int fd = op_file_reopen_regular(path_fd);
+
+	if (fd >= 0 && !is_input && !may_be_code(fd, &status, &(struct opd_request){ 0 }))
+		return refuse(EACCES);
+	return op_steal_fd(&fd);
+}
+
 static int list_bpf(void)
 {
 	OP_AUTO_FREE struct opd_kernel_region_vec code = { 0 };
@@ -201,7 +235,13 @@ int opd_opener_answer(struct opd_opener *opener, struct opd_request *request, in
 
 	*reply = (struct opd_reply){ 0 };
 	request->path[sizeof(request->path) - 1] = '\0';
-	if (request->kind == OPD_OPEN_EVENT)
+	if (opener->hides_processes && !fnmatch(PROCESS, request->path, 0))
+		errno = EPERM;
+	else if (request->kind == OPD_FIND_PATH && opener->is_input)
+		fd = find_path(request, given_fd);
+	else if (request->kind == OPD_REOPEN_FILE && opener->is_input)
+		fd = reopen_file(opener, given_fd);
+	else if (request->kind == OPD_OPEN_EVENT)
 		fd = open_event(opener, request);
 	else if (request->kind == OPD_OPEN_PROC && is_among(entries, request->path))
 		fd = open(request->path,

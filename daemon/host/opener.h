@@ -20,6 +20,11 @@ struct opd_opener {
 	int cgroup_fd; /* or -1 */
 	int filter_fd; /* a BPF program that passes only the target's samples, or -1 */
 	bool attaches_jvms;
+	bool hides_processes; /* nothing in /proc/PID is granted */
+	/* If set, it is a proxy: for code, and for the files and folders that this says are input.
+	 */
+	bool (*is_input)(const void *context, const char *real_path);
+	const void *context;
 
 	atomic_uint channel_count;
 	atomic_bool has_opened_remote;

@@ -32,6 +32,9 @@ enum opd_request_kind {
 	 * folder that comes with the request, or else at ours.
 	 */
 	OPD_OPEN_FILE,
+	/* These two serve an op_file_proxy. `path` starts at the folder that comes, or at ours. */
+	OPD_FIND_PATH,
+	OPD_REOPEN_FILE,
 	/* Nothing, once the file system of the descriptor that comes with it has answered. */
 	OPD_PROBE_FILE,
 	/* A file that holds an opd_kernel_region for each function of each BPF program. */

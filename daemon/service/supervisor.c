@@ -24,6 +24,7 @@ enum {
 	MAX_QUICK_DEATHS = 5,
 	WORKER_CONTROL_FD = STDERR_FILENO + 1,
 	WORKER_DOOR_FD,
+	WORKER_GIVEN_FD,
 };
 
 /* doc/security.md says what each is for. */
@@ -65,6 +66,7 @@ static void *run_worker(void *context)
 	snprintf(memory->error_message, sizeof(memory->error_message), "%s",
 		 error ? error->message : "");
 	memory->has_finished = true;
+	op_cleanup_close(&worker.given_fd);
 	close(worker.control_fd);
 	return NULL;
 }
@@ -72,13 +74,15 @@ static void *run_worker(void *context)
 /* Whatever else is open, such as a file that the shell redirected, would be the worker's to use. */
 static _Noreturn void become_worker(struct opd_supervisor *supervisor)
 {
-	int door_fd = fcntl(supervisor->door_fd, F_DUPFD, WORKER_DOOR_FD + 1);
+	int door_fd = fcntl(supervisor->door_fd, F_DUPFD, WORKER_GIVEN_FD + 1);
+	int given_fd = fcntl(supervisor->worker.given_fd, F_DUPFD, WORKER_GIVEN_FD + 1);
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	prctl(PR_SET_NAME, "oplens-worker");
 	supervisor->worker.control_fd = dup2(supervisor->worker.control_fd, WORKER_CONTROL_FD);
 	supervisor->door_fd = dup2(door_fd, WORKER_DOOR_FD);
-	op_close_from(WORKER_DOOR_FD + 1);
+	supervisor->worker.given_fd = dup2(given_fd, WORKER_GIVEN_FD);
+	op_close_from(WORKER_GIVEN_FD + (given_fd >= 0));
 	if (getppid() == supervisor->worker.supervisor_pid)
 		run_worker(supervisor);
 	_exit(EXIT_SUCCESS);
@@ -90,12 +94,16 @@ static struct op_error *launch(struct opd_supervisor *supervisor)
 	bool has_sockets = !socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) &&
 			   !socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, door);
 	OP_AUTO_CLOSE int ours = control[0], theirs = control[1], their_door = door[1];
+	const struct opd_supervisor_options *options = &supervisor->options;
+	OP_AUTO_CLOSE int given_fd = options->give ? options->give(options->context) : -1;
 
-	if (!has_sockets || !opd_opener_serve(&supervisor->grant->opener, door[0]) ||
+	if (!has_sockets || (options->give && given_fd < 0) ||
+	    !opd_opener_serve(options->opener, door[0]) ||
 	    epoll_ctl(supervisor->epoll_fd, EPOLL_CTL_ADD, ours,
 		      &(struct epoll_event){ .events = EPOLLIN }))
 		return op_error_errno("cannot start a worker");
 	supervisor->worker.control_fd = theirs;
+	supervisor->worker.given_fd = given_fd;
 	supervisor->door_fd = their_door;
 	supervisor->worker.memory->has_finished = supervisor->is_ready = false;
 	supervisor->worker.memory->pulse = (struct opd_pulse){ 0 };
@@ -110,7 +118,7 @@ static struct op_error *launch(struct opd_supervisor *supervisor)
 		errno = pthread_create(&supervisor->thread, NULL, run_worker, supervisor);
 		if (errno)
 			return op_error_errno("cannot start a worker");
-		theirs = their_door = -1;
+		theirs = their_door = given_fd = -1;
 	}
 	supervisor->control_fd = op_steal_fd(&ours);
 	return NULL;
@@ -127,6 +135,7 @@ static void reap(struct opd_supervisor *supervisor)
 		/* It has nothing left to do, unless it was captured. */
 		kill(supervisor->pid, SIGKILL);
 		waitpid(supervisor->pid, &status, 0);
+		supervisor->pid = 0;
 	} else {
 		pthread_join(supervisor->thread, NULL);
 	}
@@ -175,8 +184,8 @@ static void end_if_hung(struct opd_supervisor *supervisor)
 {
 	uint64_t ticks;
 
-	if (read(supervisor->timer_fd, &ticks, sizeof(ticks)) < 0 ||
-	    !supervisor->grant->opener.has_opened_remote)
+	if (read(supervisor->timer_fd, &ticks, sizeof(ticks)) < 0 || supervisor->pid <= 0 ||
+	    !supervisor->grant || !supervisor->grant->opener.has_opened_remote)
 		return;
 	for (size_t i = 0; i < OPD_PULSE_THREADS; i++) {
 		unsigned beats = supervisor->worker.memory->pulse.beats[i];
@@ -270,9 +279,12 @@ struct op_error *opd_supervisor_create(const struct opd_supervisor_options *opti
 	    (is_process && timerfd_settime(supervisor->timer_fd, 0, &ticks, NULL)))
 		return op_error_errno("cannot watch a worker");
 	op_perf_allow_descriptors();
-	OP_TRY(opd_grant_create(&options->grant, &supervisor->grant));
-	supervisor->worker.grant = supervisor->grant;
-	supervisor->grant->opener.attaches_jvms = options->attaches_jvms;
+	if (!options->opener) {
+		OP_TRY(opd_grant_create(&options->grant, &supervisor->grant));
+		supervisor->worker.grant = supervisor->grant;
+		supervisor->options.opener = &supervisor->grant->opener;
+		supervisor->grant->opener.attaches_jvms = options->attaches_jvms;
+	}
 	if (is_process)
 		OP_TRY(op_keep_capabilities(
 			OPENER_CAPABILITIES | options->more_capabilities |
@@ -288,6 +300,9 @@ void opd_supervisor_destroy(struct opd_supervisor *supervisor)
 	if (!supervisor)
 		return;
 	op_error_destroy(opd_supervisor_finish(supervisor));
+	/* Its threads must have parted before the owner lets a borrowed opener go. */
+	if (!supervisor->grant && supervisor->options.opener)
+		opd_opener_is_busy(supervisor->options.opener);
 	opd_grant_destroy(supervisor->grant);
 	munmap(supervisor->worker.memory, sizeof(struct opd_worker_memory));
 	op_cleanup_close(&supervisor->timer_fd);
@@ -298,6 +313,11 @@ void opd_supervisor_destroy(struct opd_supervisor *supervisor)
 struct opd_worker_memory *opd_supervisor_memory(const struct opd_supervisor *supervisor)
 {
 	return supervisor->worker.memory;
+}
+
+pid_t opd_supervisor_worker_pid(const struct opd_supervisor *supervisor)
+{
+	return supervisor->pid;
 }
 
 int opd_supervisor_fd(const struct opd_supervisor *supervisor)

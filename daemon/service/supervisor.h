@@ -13,6 +13,12 @@
 
 struct opd_supervisor_options {
 	struct opd_grant_options grant;
+	/* For a worker that samples nothing: it has this opener, which is borrowed, and no grant.
+	 */
+	struct opd_opener *opener;
+	/* If set, makes a descriptor for each worker, which finds it as `given_fd`; or fails with
+	 * -1. */
+	int (*give)(void *context);
 	bool attaches_jvms;
 	uint64_t more_capabilities; /* to keep, beyond the opener's */
 	/*
@@ -36,6 +42,8 @@ OP_DEFINE_AUTO(opd_supervisor)
 /* Returns when the first worker is ready, or with its error. */
 OP_MUST_CHECK struct op_error *opd_supervisor_start(struct opd_supervisor *supervisor);
 struct opd_worker_memory *opd_supervisor_memory(const struct opd_supervisor *supervisor);
+/* The worker's process, which nobody else may reap; or 0. */
+pid_t opd_supervisor_worker_pid(const struct opd_supervisor *supervisor);
 
 /* Readable when opd_supervisor_work() has something to do. */
 int opd_supervisor_fd(const struct opd_supervisor *supervisor);

@@ -33,8 +33,10 @@ struct op_error *opd_worker_confine(const struct opd_worker *worker,
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	/* A core file would hold other programs' stacks. */
 	lower_limit(RLIMIT_CORE, 0);
-	if (confinement->reach == OP_READS_ITS_FOLDER)
+	if (confinement->reach == OP_READS_ITS_FOLDER && worker->grant)
 		lower_limit(RLIMIT_DATA, (rlim_t)MAX_MEMORY);
+	if (!worker->grant)
+		opd_door_become_proxy(worker->door);
 	return op_confine(confinement, notifier);
 }
 

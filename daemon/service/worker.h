@@ -38,6 +38,7 @@ struct opd_worker {
 	struct opd_door *door;
 	struct opd_worker_memory *memory;
 	int control_fd; /* readable when there is an order */
+	int given_fd; /* see opd_supervisor_options; it is closed when the work returns */
 	pid_t supervisor_pid;
 	bool is_process; /* or else a thread of the supervisor */
 	/* Why the one before it ended, or NULL for the first. Good until it says that it is ready.

@@ -1,15 +1,77 @@
 #include "libop/base/file.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 enum { READ_SIZE = 16 * 1024, MAX_VALUE_SIZE = 64 * 1024 };
 
+static struct op_file_proxy own_proxy;
+
+void op_file_set_proxy(struct op_file_proxy proxy)
+{
+	own_proxy = proxy;
+}
+
+static bool is_for_proxy(int result)
+{
+	return result < 0 && errno == EACCES && own_proxy.find;
+}
+
+int op_file_find(int dir_fd, const char *path, int flags)
+{
+	int fd = openat(dir_fd, path, O_PATH | O_CLOEXEC | flags);
+
+	return is_for_proxy(fd) ? own_proxy.find(own_proxy.context, dir_fd, path, flags) : fd;
+}
+
+int op_file_stat(const char *path, struct stat *ret)
+{
+	OP_AUTO_CLOSE int fd = op_file_find(AT_FDCWD, path, 0);
+
+	return fd < 0 ? -1 : fstat(fd, ret);
+}
+
+char *op_file_path_of(int fd)
+{
+	char link[32], path[PATH_MAX];
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+
+	ssize_t length = readlink(link, path, sizeof(path));
+
+	return length > 0 && length < PATH_MAX ? op_strndup(path, (size_t)length) : NULL;
+}
+
+char *op_file_real_path(const char *path)
+{
+	char *real = realpath(path, NULL);
+
+	if (!is_for_proxy(real ? 0 : -1))
+		return real;
+
+	OP_AUTO_CLOSE int fd = op_file_find(AT_FDCWD, path, 0);
+
+	return fd < 0 ? NULL : op_file_path_of(fd);
+}
+
+static int open_to_read(int dir_fd, const char *path, int flags)
+{
+	int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | flags);
+
+	if (!is_for_proxy(fd))
+		return fd;
+
+	OP_AUTO_CLOSE int path_fd = op_file_find(dir_fd, path, 0);
+
+	return path_fd < 0 ? -1 : own_proxy.reopen(own_proxy.context, path_fd);
+}
+
 struct op_error *op_file_read(int dir_fd, const char *path, size_t max_size, struct op_buf *ret)
 {
-	OP_AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	OP_AUTO_CLOSE int fd = open_to_read(dir_fd, path, O_NOCTTY);
 	size_t start = ret->count;
 
 	if (fd < 0)
@@ -83,12 +145,12 @@ int op_file_reopen_regular(int path_fd)
 	}
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", path_fd);
 	/* O_NONBLOCK, or a lease held by the file's owner would stall the open. */
-	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return open_to_read(AT_FDCWD, path, O_NONBLOCK);
 }
 
 int op_file_open_regular(int dir_fd, const char *path)
 {
-	OP_AUTO_CLOSE int path_fd = openat(dir_fd, path, O_PATH | O_CLOEXEC);
+	OP_AUTO_CLOSE int path_fd = op_file_find(dir_fd, path, 0);
 
 	if (path_fd < 0)
 		return -1;
@@ -145,7 +207,7 @@ static int compare_names(const void *a, const void *b)
 
 struct op_error *op_list_dir(int dir_fd, const char *path, struct op_string_vec *ret)
 {
-	OP_AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	OP_AUTO_CLOSE int fd = open_to_read(dir_fd, path, O_DIRECTORY);
 	OP_AUTO_CLOSEDIR DIR *dir = fd < 0 ? NULL : fdopendir(fd);
 
 	if (!dir)

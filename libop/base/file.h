@@ -4,10 +4,31 @@
 
 #include <fcntl.h>
 #include <stdbool.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "libop/base/buf.h"
 #include "libop/base/error.h"
+
+/*
+ * A process that has given up its privileges may name a proxy, which the functions here ask for
+ * what they are denied. Like the confinement, it is the whole process's and for good. Each call
+ * returns a descriptor, or -1 with errno set.
+ */
+struct op_file_proxy {
+	int (*find)(void *context, int dir_fd, const char *path, int flags); /* with O_PATH */
+	int (*reopen)(void *context, int path_fd); /* a regular file or a folder, for reading */
+	void *context;
+};
+
+void op_file_set_proxy(struct op_file_proxy proxy);
+
+/* As openat() with O_PATH and `flags`, stat(), and realpath() with NULL; but through the proxy. */
+int op_file_find(int dir_fd, const char *path, int flags);
+int op_file_stat(const char *path, struct stat *ret);
+char *op_file_real_path(const char *path);
+/* Where a descriptor's file is, or NULL. The caller frees it. */
+char *op_file_path_of(int fd);
 
 /* Appends the file to `ret`. One that is longer than `max_size` fails with EFBIG. */
 OP_MUST_CHECK struct op_error *op_file_read(int dir_fd, const char *path, size_t max_size,

@@ -261,7 +261,7 @@ static bool step(struct walk *walk)
 		climb_to(walk, walk->held.count - (name[1] && walk->held.count));
 		return true;
 	}
-	OP_AUTO_CLOSE int fd = openat(here(walk), name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	OP_AUTO_CLOSE int fd = op_file_find(here(walk), name, O_NOFOLLOW);
 
 	if (fd < 0 || fstat(fd, &status))
 		return false;

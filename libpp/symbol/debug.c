@@ -184,7 +184,7 @@ static void consider_under(struct pp_debug *debug, const char *root, const struc
 
 static void seek_shared(struct pp_debug *debug, struct pp_finder *finder, const struct op_id *id)
 {
-	OP_AUTO_FREE char *real = realpath(finder->dwarf->path, NULL);
+	OP_AUTO_FREE char *real = op_file_real_path(finder->dwarf->path);
 
 	consider_beside(debug, real ? real : finder->dwarf->path, id);
 	consider_beside(debug, finder->image->name, id);

@@ -79,7 +79,8 @@ static struct op_owners owners_for(const struct pp_finder *finder, const char *p
 	struct op_owners owners = OP_TRUSTED;
 	struct stat status;
 
-	if (finder->code || finder->dwarf || !op_starts_with(path, folder) || stat(folder, &status))
+	if (finder->code || finder->dwarf || !op_starts_with(path, folder) ||
+	    op_file_stat(folder, &status))
 		return pp_finder_owners(finder);
 	op_owners_add_writers(&owners, &status);
 	return owners;
@@ -524,7 +525,7 @@ static void seek_debug(struct pp_finder *finder)
 	if (!begin_stage(finder, STAGE_DEBUG))
 		return;
 	/* Through a link, the debug file is beside the real one. */
-	OP_AUTO_FREE char *real = finder->code ? realpath(finder->code->path, NULL) : NULL;
+	OP_AUTO_FREE char *real = finder->code ? op_file_real_path(finder->code->path) : NULL;
 
 	consider_build_id_folders(finder, ".debug", ROLE_DEBUG);
 	if (real)

@@ -25,7 +25,7 @@ static const char *below(const char *folder, const char *path)
 {
 	if (after(folder, path) || *path != '/')
 		return after(folder, path);
-	OP_AUTO_FREE char *real = realpath(folder, NULL);
+	OP_AUTO_FREE char *real = op_file_real_path(folder);
 
 	return real ? after(real, path) : NULL;
 }
@@ -44,7 +44,7 @@ static bool is_archive(const struct pp_search *search, const char *root)
 static int open_below(const char *folder, const struct op_owners *owners, const char *path)
 {
 	const char *rest = below(folder, path);
-	OP_AUTO_CLOSE int fd = rest ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+	OP_AUTO_CLOSE int fd = rest ? op_file_find(AT_FDCWD, folder, O_DIRECTORY) : -1;
 
 	return fd < 0 ? -1 : op_open_in_root_for(owners, fd, rest);
 }
@@ -53,6 +53,7 @@ int pp_open_named(const struct pp_search *search, const struct op_string_vec *fo
 		  const struct op_owners *owners, const char *path)
 {
 	const struct op_string_vec *lists[] = { &search->image_paths, folders };
+	struct stat status;
 	int fd;
 
 	op_for_each (root, &search->roots)
@@ -64,7 +65,7 @@ int pp_open_named(const struct pp_search *search, const struct op_string_vec *fo
 			if ((fd = open_below(*folder, owners, path)) >= 0)
 				return fd;
 	/* Most candidates are not there, and one that is not has not been refused. */
-	return access(path, F_OK) ? -1 : op_open_for(owners, path);
+	return op_file_stat(path, &status) ? -1 : op_open_for(owners, path);
 }
 
 /* False if the session has no record. Whoever owns the record may have written anything in it. */

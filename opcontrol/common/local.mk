@@ -9,5 +9,7 @@ librun_a_SOURCES = \
 	opcontrol/common/request.h \
 	opcontrol/common/run.c \
 	opcontrol/common/run.h \
+	opcontrol/common/session.c \
+	opcontrol/common/session.h \
 	opcontrol/common/watch.c \
 	opcontrol/common/watch.h

@@ -8,6 +8,7 @@
 #include "libpp/fleet/clickhouse.h"
 #include "libpp/fleet/labels.h"
 #include "libpp/fleet/pyroscope.h"
+#include "opreport/common/confine.h"
 
 enum option {
 	PYROSCOPE = OPEXPORT_FIRST_SEND_OPTION,
@@ -204,6 +205,7 @@ struct op_error *opexport_send_run(struct opexport_send *send, struct op_reading
 							 host_is_given, send->cluster, resend };
 
 		OP_TRY(pp_clickhouse_create(&options, &sink));
+		OP_TRY(op_sending_confine(reading, NULL));
 		if (send->given & BIT(CREATE_TABLES))
 			return pp_clickhouse_create_tables(sink);
 	} else {
@@ -218,6 +220,7 @@ struct op_error *opexport_send_run(struct opexport_send *send, struct op_reading
 
 		options.server.url = send->pyroscope_url;
 		OP_TRY(pp_pyroscope_create(&options, &sink));
+		OP_TRY(op_sending_confine(reading, state_dir));
 	}
 	return send_to(sink, send, reading);
 }

@@ -3,55 +3,74 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "daemon/host/door.h"
 #include "daemon/source/import/oprofile.h"
 #include "daemon/source/import/perf.h"
+#include "daemon/source/import/search.h"
 #include "libop/base/file.h"
 
 struct opd_import {
 	struct opd_import_options options;
+	char *data_path; /* or NULL */
 	struct opd_perf *perf; /* one of these two */
 	struct opd_oprofile *oprofile;
 };
 
-static struct op_error *open_file(struct opd_import *import, const char *path)
+static const char *name_of(const char *path)
 {
-	bool is_standard_input = !strcmp(path, "-");
-	int fd = is_standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
-				     open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	const char *name = is_standard_input ? "standard input" : path;
+	return strcmp(path, "-") ? path : "standard input";
+}
 
-	if (fd < 0)
-		return op_error_errno("cannot open %s", name);
-	if (isatty(fd)) {
-		close(fd);
-		return op_error_new(
-			EINVAL, "%s is a terminal; name a perf.data file, or pipe one in", name);
-	}
-	return opd_perf_open(fd, name, &import->options, &import->perf);
+struct op_error *opd_import_find(const char *path, int *ret_fd)
+{
+	*ret_fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY) :
+				      fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+	if (*ret_fd < 0)
+		return op_error_errno("cannot open %s", name_of(path));
+	if (isatty(*ret_fd))
+		return op_error_new(EINVAL,
+				    "%s is a terminal; name a perf.data file, or pipe one in",
+				    name_of(path));
+	return NULL;
 }
 
 static struct op_error *open_folder(struct opd_import *import, const char *path)
 {
-	OP_AUTO_FREE char *data = op_asprintf("%s/data", path);
 	struct stat status;
 
 	/* perf record --kcore and --threads write a folder. */
-	if (!stat(data, &status) && S_ISREG(status.st_mode))
-		return open_file(import, data);
-	return opd_oprofile_open(path, &import->options, &import->oprofile);
+	import->data_path = op_asprintf("%s/data", path);
+	if (op_file_stat(import->data_path, &status) || !S_ISREG(status.st_mode))
+		return opd_oprofile_open(path, &import->options, &import->oprofile);
+
+	int fd = op_file_open_regular(AT_FDCWD, import->data_path);
+
+	return fd < 0 ? op_error_errno("cannot open %s", import->data_path) :
+			opd_perf_open(fd, import->data_path, &import->options, &import->perf);
 }
 
-struct op_error *opd_import_open(const char *path, const struct opd_import_options *options,
+static int open_debug_file(void *door, const struct op_owners *owners, int root_fd,
+			   const char *path)
+{
+	return opd_door_open_file(door,
+				  &(struct opd_file_request){ path, root_fd, .owners = *owners });
+}
+
+struct op_error *opd_import_open(int fd, const char *path, const struct opd_import_options *options,
 				 struct opd_import **ret)
 {
 	OP_AUTO(opd_import) *import = op_new(struct opd_import);
 	struct stat status;
 
 	import->options = *options;
-	if (strcmp(path, "-") != 0 && !stat(path, &status) && S_ISDIR(status.st_mode))
+	import->options.keep.context = options->door;
+	import->options.keep.open_kallsyms = opd_search_open_kallsyms;
+	import->options.keep.open_debug_file = options->door ? open_debug_file : NULL;
+	if (strcmp(path, "-") != 0 && !fstat(fd, &status) && S_ISDIR(status.st_mode))
 		OP_TRY(open_folder(import, path));
 	else
-		OP_TRY(open_file(import, path));
+		OP_TRY(opd_perf_open(fcntl(fd, F_DUPFD_CLOEXEC, 0), name_of(path), &import->options,
+				     &import->perf));
 	*ret = op_steal(import);
 	return NULL;
 }
@@ -62,6 +81,7 @@ void opd_import_destroy(struct opd_import *import)
 		return;
 	opd_perf_destroy(import->perf);
 	opd_oprofile_destroy(import->oprofile);
+	free(import->data_path);
 	free(import);
 }
 

@@ -9,6 +9,8 @@
 #include "libop/base/progress.h"
 #include "libop/elf/keep.h"
 
+struct opd_door;
+
 /* Its strings are borrowed for as long as the import lives; those marked so may be NULL. */
 struct opd_import_options {
 	/* Where binaries are looked for, besides where the recording has them. */
@@ -28,6 +30,10 @@ struct opd_import_options {
 	const char *session; /* or NULL, for the current one */
 	const char *abi_path; /* or NULL, for the session's own */
 
+	/* For a confined process; otherwise they may be zero. */
+	struct opd_door *door;
+	int spool_fd; /* borrowed, from opd_spool_create() */
+
 	/* If set, is shown each pack, on any one thread. */
 	void (*show_pack)(void *context, const struct op_pack *pack);
 	void *show_context;
@@ -37,8 +43,10 @@ struct opd_import_options {
 
 struct opd_import;
 
-/* `path` is a file, a folder, or "-" for standard input. What it is not is refused by name. */
-OP_MUST_CHECK struct op_error *opd_import_open(const char *path,
+/* `path` is a file, a folder, or "-" for standard input. This reads nothing. */
+OP_MUST_CHECK struct op_error *opd_import_find(const char *path, int *ret_fd);
+/* `fd` is what was found, and is borrowed. What is no recording is refused by name. */
+OP_MUST_CHECK struct op_error *opd_import_open(int fd, const char *path,
 					       const struct opd_import_options *options,
 					       struct opd_import **ret);
 void opd_import_destroy(struct opd_import *import);

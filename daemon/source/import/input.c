@@ -113,15 +113,24 @@ static bool copy(struct opd_input *input, int fd)
 	return true;
 }
 
+int opd_spool_create(void)
+{
+	OP_AUTO_FREE char *path = op_asprintf("%s/opimport.XXXXXX", op_temp_dir());
+	OP_AUTO_CLOSE int fd = mkostemp(path, O_CLOEXEC);
+
+	return fd < 0 || unlink(path) ? -errno : op_steal_fd(&fd);
+}
+
 struct op_error *opd_input_spool(struct opd_input *input, bool decompress)
 {
 	const char *folder = op_temp_dir();
-	OP_AUTO_FREE char *path = op_asprintf("%s/opimport.XXXXXX", folder);
-	OP_AUTO_CLOSE int fd = mkostemp(path, O_CLOEXEC);
+	OP_AUTO_CLOSE int fd = input->spool_fd > 0 ? dup(input->spool_fd) :
+			       input->spool_fd	   ?:
+						     opd_spool_create();
 	struct opd_input old;
 
-	if (fd < 0 || unlink(path) || !(decompress ? copy_decompressed : copy)(input, fd) ||
-	    lseek(fd, 0, SEEK_SET))
+	errno = -fd;
+	if (fd < 0 || !(decompress ? copy_decompressed : copy)(input, fd) || lseek(fd, 0, SEEK_SET))
 		return op_error_advise(op_error_errno("cannot copy %s to %s", input->name, folder),
 				       "set TMPDIR to a folder with room");
 	if (input->error)

@@ -17,6 +17,7 @@ struct opd_input {
 	uint64_t size; /* if seekable */
 	uint64_t mtime_wall_ns; /* 0 for a pipe */
 	uint64_t position; /* of the next byte */
+	int spool_fd; /* borrowed, from opd_spool_create(); or 0 to make one when it is needed */
 	int error; /* the errno of a read that failed */
 	struct op_buf window;
 	size_t start; /* of the next byte, in the window */
@@ -44,7 +45,9 @@ void opd_input_seek(struct opd_input *input, uint64_t position);
 bool opd_input_read_at(const struct opd_input *input, uint64_t offset, uint64_t size,
 		       size_t max_size, struct op_buf *ret);
 
-/* Moves what is unread to a file with no name, and goes on from the start of that. */
+/* A file with no name, in TMPDIR; or a negative errno value. */
+int opd_spool_create(void);
+/* Moves what is unread to such a file, and goes on from the start of that. */
 OP_MUST_CHECK struct op_error *opd_input_spool(struct opd_input *input, bool decompress);
 
 #endif

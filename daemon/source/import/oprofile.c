@@ -359,7 +359,7 @@ static struct op_error *widen_search(struct opd_oprofile *session,
 	/* A name alone is too little to go by, once the mtime is not asked for. */
 	if (!options->force)
 		op_vec_push(&options->image_path, op_strdup(session->tree.beside));
-	if (options->kallsyms && !opd_search_kallsyms(options->kallsyms, "_text"))
+	if (options->kallsyms && !opd_search_kallsyms(options->door, options->kallsyms, "_text"))
 		return op_error_new(EINVAL,
 				    "%s does not give the address of _text; copy /proc/kallsyms as "
 				    "root, under the kernel that was recorded",

@@ -82,9 +82,10 @@ static void describe_kernel(struct opd_oprofile_images *images, struct opd_oprof
 	const char *kallsyms = images->options->kallsyms;
 	struct op_image vmlinux = { 0 };
 
-	row->base = kallsyms ? opd_search_kallsyms(kallsyms, KERNEL_ANCHOR) : 0;
+	row->base =
+		kallsyms ? opd_search_kallsyms(images->options->door, kallsyms, KERNEL_ANCHOR) : 0;
 	if (row->base) {
-		OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, kallsyms);
+		OP_AUTO_CLOSE int fd = opd_search_open_kallsyms(images->options->door, kallsyms);
 
 		op_notify_error(images->options->notifier, op_file_content_id(fd, &image->id));
 	} else if (op_starts_with(op_basename(row->name), "vmlinu") && *row->name == '/') {
@@ -94,7 +95,7 @@ static void describe_kernel(struct opd_oprofile_images *images, struct opd_oprof
 			     "OProfile kept no symbols of it; give --kallsyms=FILE of that kernel");
 	}
 	if (row->found_path) {
-		OP_AUTO_FREE char *path = realpath(row->found_path, NULL);
+		OP_AUTO_FREE char *path = op_file_real_path(row->found_path);
 
 		op_pack_set_fact(images->pack, OP_FACT_VMLINUX, path);
 		image->build_id = vmlinux.build_id;
@@ -269,8 +270,7 @@ static struct op_error *keep_image(const struct opd_oprofile_images *images,
 		return NULL;
 
 	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, row->found_path);
-	OP_AUTO_CLOSE int root_fd =
-		open(options->root ? options->root : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	OP_AUTO_CLOSE int root_fd = op_file_find(AT_FDCWD, options->root ?: "/", O_DIRECTORY);
 	struct op_image now = { 0 };
 	struct op_elf_info elf;
 

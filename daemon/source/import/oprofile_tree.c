@@ -13,7 +13,7 @@ static bool is_folder(const char *parent, const char *name)
 	OP_AUTO_FREE char *path = op_asprintf("%s/%s", parent, name);
 	struct stat status;
 
-	return !stat(path, &status) && S_ISDIR(status.st_mode);
+	return !op_file_stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
 static bool is_session(const char *folder)
@@ -95,8 +95,9 @@ static struct op_error *list_files(struct opd_oprofile_tree *tree)
 		op_for_each (name, &names) {
 			OP_AUTO_FREE char *path = op_asprintf("%s%s", whole, *name);
 			const char *below = path + strlen(tree->folder) + 1;
+			OP_AUTO_CLOSE int fd = op_file_find(AT_FDCWD, path, O_NOFOLLOW);
 
-			if (lstat(path, &status))
+			if (fd < 0 || fstat(fd, &status))
 				return op_error_errno("cannot read %s", path);
 			if (S_ISDIR(status.st_mode))
 				op_vec_push(&folders, op_asprintf("%s/", below));

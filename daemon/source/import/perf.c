@@ -146,10 +146,11 @@ struct op_error *opd_perf_open(int fd, const char *name, const struct opd_import
 	perf->host.header = &perf->header;
 	perf->survey.host = &perf->host;
 	opd_input_init(&perf->input, fd, name);
+	perf->input.spool_fd = options->spool_fd;
 	OP_TRY(opd_perf_header_read(&perf->input, &perf->header));
 	OP_TRY(survey(perf));
 	perf->host.clock.written_wall_ns = perf->input.mtime_wall_ns;
-	opd_perf_clock_place(&perf->host.clock, &perf->header);
+	opd_perf_clock_place(&perf->host.clock, &perf->header, options->door);
 	OP_TRY(opd_perf_host_init(&perf->host));
 	*ret = op_steal(perf);
 	return NULL;

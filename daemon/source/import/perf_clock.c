@@ -3,17 +3,18 @@
 #include <sys/prctl.h>
 #include <sys/utsname.h>
 
+#include "daemon/host/door.h"
 #include "daemon/record/record.h"
 #include "daemon/source/perf/ring.h"
 #include "libop/base/clock.h"
-#include "libop/event/open.h"
+#include "libop/base/file.h"
 
 /* perf reads build-ids between its last sample and its last write. */
 #define AGREEMENT_NS (30 * OP_SECOND)
 
 /* perf's default clock is the scheduler's, which only a record shows; a rename makes one. 0 fails.
  */
-static uint64_t read_scheduler_clock(void)
+static uint64_t read_scheduler_clock(struct opd_door *door)
 {
 	const struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -24,12 +25,13 @@ static uint64_t read_scheduler_clock(void)
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
 	};
-	OP_AUTO_CLOSE int fd = op_perf_open(&attr, (struct op_perf_scope){ .cpu = -1 });
+	OP_AUTO_CLOSE int fd =
+		opd_door_open_event(door, &attr, (struct op_perf_scope){ gettid(), -1 });
 	OP_CLEANUP(opd_ring_deinit) struct opd_ring ring = { 0 };
-	char name[16] = "";
+	OP_AUTO_FREE char *name = op_file_read_value(AT_FDCWD, "/proc/thread-self/comm");
 
 	if (fd < 0 || !opd_ring_init(&ring, fd, (size_t)sysconf(_SC_PAGESIZE)) ||
-	    prctl(PR_GET_NAME, name) || prctl(PR_SET_NAME, name) || !opd_ring_take(&ring))
+	    prctl(PR_SET_NAME, name ?: "opimport") || !opd_ring_take(&ring))
 		return 0;
 
 	const struct perf_event_header *record = opd_ring_run_next(&ring.runs[0]);
@@ -42,7 +44,8 @@ static bool is_absent_or(const char *recorded, const char *ours)
 	return !recorded || !strcmp(recorded, ours);
 }
 
-void opd_perf_clock_place(struct opd_perf_clock *clock, const struct opd_perf_header *header)
+void opd_perf_clock_place(struct opd_perf_clock *clock, const struct opd_perf_header *header,
+			  struct opd_door *door)
 {
 	const struct perf_event_attr *attr = &header->events.items[0].attr;
 	struct utsname system;
@@ -51,7 +54,8 @@ void opd_perf_clock_place(struct opd_perf_clock *clock, const struct opd_perf_he
 	clock->may_be_local = !uname(&system) && is_absent_or(header->hostname, system.nodename) &&
 			      is_absent_or(header->arch, system.machine);
 	if (clock->may_be_local && is_absent_or(header->os_release, system.release))
-		now_ns = attr->use_clockid ? op_clock_ns(attr->clockid) : read_scheduler_clock();
+		now_ns =
+			attr->use_clockid ? op_clock_ns(attr->clockid) : read_scheduler_clock(door);
 
 	uint64_t now_wall_ns = op_clock_ns(CLOCK_REALTIME);
 	uint64_t end_wall_ns = clock->written_wall_ns ?: now_wall_ns;

@@ -8,6 +8,8 @@
 
 #include "daemon/source/import/perf_header.h"
 
+struct opd_door;
+
 struct opd_perf_clock {
 	uint64_t first_time_ns, last_time_ns; /* of the records that have been seen */
 	uint64_t written_wall_ns; /* the file's mtime; 0 for a pipe */
@@ -17,7 +19,8 @@ struct opd_perf_clock {
 };
 
 /* Fills in the rest, given the three times. */
-void opd_perf_clock_place(struct opd_perf_clock *clock, const struct opd_perf_header *header);
+void opd_perf_clock_place(struct opd_perf_clock *clock, const struct opd_perf_header *header,
+			  struct opd_door *door);
 
 /* The records that perf makes up have no time, and stand for the start. */
 static inline uint64_t opd_perf_clock_wall_ns(const struct opd_perf_clock *clock, uint64_t time_ns)

@@ -180,7 +180,7 @@ static int open_root(void *context, int32_t pid OP_UNUSED)
 
 	if (!root && !host->clock.is_this_boot)
 		return -1;
-	return open(root ? root : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return op_file_find(AT_FDCWD, root ?: "/", O_DIRECTORY);
 }
 
 static int64_t wall_offset_ns(void *context)
@@ -199,8 +199,8 @@ static bool has_recorded_text(const struct opd_perf_host *host, const char *kall
 	const struct opd_mmap *text = &host->kernel_text;
 
 	return kallsyms_path && text->path && text->file_offset &&
-	       opd_search_kallsyms(kallsyms_path, text->path + strlen(OPD_PERF_KERNEL_PATH)) ==
-		       text->file_offset;
+	       opd_search_kallsyms(host->options->door, kallsyms_path,
+				   text->path + strlen(OPD_PERF_KERNEL_PATH)) == text->file_offset;
 }
 
 static bool offer_running_kernel(struct opd_perf_host *host)
@@ -209,7 +209,7 @@ static bool offer_running_kernel(struct opd_perf_host *host)
 
 	if (!host->local)
 		return false;
-	host->local->describe_kernel(host->local->context, &running);
+	host->local->describe_kernel(host->options->door, &running);
 	if (host->kernel.build_id.size ? !op_id_equal(&host->kernel.build_id, &running.build_id) :
 					 !host->clock.is_this_boot)
 		return false;
@@ -223,7 +223,7 @@ static bool offer_running_kernel(struct opd_perf_host *host)
 
 static struct op_error *offer_given_kallsyms(struct opd_perf_host *host, const char *path)
 {
-	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, path);
+	OP_AUTO_CLOSE int fd = opd_search_open_kallsyms(host->options->door, path);
 
 	if (fd < 0)
 		return op_error_errno("cannot open %s", path);
@@ -269,7 +269,7 @@ static void doubt_changed_files(struct opd_perf_host *host)
 	struct stat status;
 
 	op_for_each (binary, &host->header->binaries) {
-		if (!binary->mapped || stat(binary->path, &status))
+		if (!binary->mapped || op_file_stat(binary->path, &status))
 			continue;
 
 		uint64_t change_wall_ns = op_timespec_ns(status.st_ctim);

@@ -1,5 +1,6 @@
 #include "daemon/source/import/search.h"
 
+#include "daemon/host/door.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 
@@ -33,9 +34,19 @@ void opd_search_forced_paths(const struct opd_import_options *options, const cha
 		op_vec_push(ret, op_strdup(path));
 }
 
-uint64_t opd_search_kallsyms(const char *path, const char *symbol)
+/* The kernel shows its addresses only if whoever opened the list may see them. */
+int opd_search_open_kallsyms(void *door, const char *path)
 {
-	int fd = op_file_open_regular(AT_FDCWD, path);
+	OP_AUTO_FREE char *real = op_file_real_path(path);
+
+	return real && !strcmp(real, opd_linux_host.kallsyms_path) ?
+		       opd_door_open_proc(door, "%s", real) :
+		       op_file_open_regular(AT_FDCWD, path);
+}
+
+uint64_t opd_search_kallsyms(struct opd_door *door, const char *path, const char *symbol)
+{
+	int fd = opd_search_open_kallsyms(door, path);
 	OP_AUTO_FCLOSE FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 	char line[1024], *rest;
 

@@ -15,7 +15,9 @@ void opd_search_paths(const struct opd_import_options *options, const char *path
 void opd_search_forced_paths(const struct opd_import_options *options, const char *path,
 			     struct op_string_vec *ret);
 
+/* Opens a kallsyms file, or returns -1. `door` may be NULL. */
+int opd_search_open_kallsyms(void *door, const char *path);
 /* Where a kallsyms file has one of the kernel's own symbols; 0 if it lacks or hides it. */
-uint64_t opd_search_kallsyms(const char *path, const char *symbol);
+uint64_t opd_search_kallsyms(struct opd_door *door, const char *path, const char *symbol);
 
 #endif
