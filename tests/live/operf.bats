@@ -36,8 +36,9 @@ ticks_of() {
 	awk '{ print $14 + $15 }' "/proc/$1/stat"
 }
 
+# The command comes before the worker.
 child_of() {
-	tr -d ' ' <"/proc/$1/task/$1/children"
+	cut -d' ' -f1 "/proc/$1/task/$1/children"
 }
 
 @test "a command's samples are shared as its work is, under its own name behind a shell" {

@@ -145,6 +145,7 @@ start_caller() {
 		int main(void) { for (;;) tick(), usleep(10000); }
 	END
 	background ./caller
+	wait_until grep -qx caller "/proc/$BACKGROUND_PID/comm"
 }
 
 @test "operf keeps what it had sampled when it is killed" {
