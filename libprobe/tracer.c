@@ -37,6 +37,7 @@ struct pr_tracer {
 	struct pr_hit_reader reader;
 	struct opd_recorder *recorder;
 	struct opd_pipeline *pipeline;
+	struct opd_streams streams;
 	struct op_u32_vec first_streams; /* by site; its others follow */
 	struct op_string_vec copies; /* of samples, until the pipeline has released them */
 	struct op_interner warnings;
@@ -56,8 +57,7 @@ static uint32_t add_stream(struct pr_tracer *tracer, struct pr_route route,
 				       .flags = OP_EVENT_KERNEL | OP_EVENT_USER };
 
 	op_vec_push(&tracer->reader.routes, route);
-	return opd_pipeline_add_stream(
-		tracer->pipeline, &(struct opd_stream_options){ .attr = attr,
+	return opd_streams_add(&tracer->streams, &(struct opd_stream_options){ .attr = attr,
 								.event = route.site ? &event : NULL,
 								.counts_own_losses = route.site });
 }
@@ -144,7 +144,7 @@ static void queue_hits(struct pr_tracer *tracer, struct opd_ring_run run)
 
 		for (uint32_t stream = streams_of(tracer, site); is_stream_of(tracer, stream, site);
 		     stream++)
-			opd_pipeline_add(tracer->pipeline, stream, sample, header->size);
+			opd_streams_queue(&tracer->streams, stream, sample, header->size);
 	}
 }
 
@@ -166,7 +166,7 @@ static void tell_follower(struct pr_tracer *tracer, struct opd_ring_run run)
 	for (const struct perf_event_header *header; (header = opd_ring_run_next(&run));)
 		if (header->type == PERF_RECORD_LOST)
 			pr_follower_note_loss(tracer->follower);
-		else if (opd_record_decode(attr, header, header->size, &record))
+		else if (opd_perf_decode(attr, header, header->size, &record))
 			hear(tracer, &record);
 }
 
@@ -195,10 +195,10 @@ static void do_round(struct pr_tracer *tracer, bool is_last)
 {
 	uint64_t time_ns = op_clock_ns(CLOCK_MONOTONIC) - (is_last ? 0 : SETTLING_NS);
 
-	op_for_each (lane, &tracer->tracking.lanes) {
-		struct opd_ring *ring = &lane->rings[OPD_RING_TRACKING];
+	op_for_each (percpu, &tracer->tracking.percpus) {
+		struct opd_ring *ring = &percpu->rings[OPD_RING_TRACKING];
 
-		opd_tracking_take(ring, tracer->pipeline, 0, time_ns);
+		opd_tracking_take(ring, &tracer->streams, 0, time_ns);
 		for (size_t i = 0; tracer->follower && i < OPD_RING_RUNS; i++)
 			tell_follower(tracer, ring->runs[i]);
 	}
@@ -212,8 +212,8 @@ static void do_round(struct pr_tracer *tracer, bool is_last)
 	op_string_vec_deinit(&tracer->copies);
 	op_for_each (ring, &tracer->rings.all)
 		opd_ring_give_back(&ring->ring);
-	op_for_each (lane, &tracer->tracking.lanes)
-		opd_tracking_give_back(&lane->rings[OPD_RING_TRACKING], tracer->pipeline, time_ns);
+	op_for_each (percpu, &tracer->tracking.percpus)
+		opd_tracking_give_back(&percpu->rings[OPD_RING_TRACKING], tracer->pipeline, time_ns);
 	if (!is_last &&
 	    (time_ns >= tracer->flush_time_ns || opd_pipeline_is_full(tracer->pipeline))) {
 		opd_recorder_flush(tracer->recorder, time_ns);
@@ -276,8 +276,8 @@ static struct op_error *open_tracking(struct pr_tracer *tracer)
 	op_vec_push(&tracking->plan.specs, spec);
 	add_stream(tracer, (struct pr_route){ 0 }, &spec.attr);
 	OP_TRY(opd_attach_all(tracking));
-	op_for_each (lane, &tracking->lanes)
-		opd_lane_switch(lane, OPD_RING_TRACKING, true);
+	op_for_each (percpu, &tracking->percpus)
+		opd_percpu_switch(percpu, OPD_RING_TRACKING, true);
 	scan(tracer);
 	return NULL;
 }
@@ -302,6 +302,7 @@ static struct op_error *open_recorder(struct pr_tracer *tracer)
 			.notifier = tracer->notifier },
 		&tracer->recorder));
 	tracer->pipeline = opd_recorder_pipeline(tracer->recorder);
+	opd_streams_init(&tracer->streams, tracer->pipeline);
 	tracer->flush_time_ns = now_ns + FLUSH_INTERVAL_NS;
 	if (options->child) {
 		opd_pipeline_set_fact(tracer->pipeline, OP_FACT_COMMAND, options->child->path);
@@ -380,6 +381,7 @@ void pr_tracer_destroy(struct pr_tracer *tracer)
 	pr_traps_destroy(tracer->traps);
 	pr_breakpoints_deinit(&tracer->breakpoints);
 	opd_recorder_destroy(tracer->recorder);
+	opd_streams_deinit(&tracer->streams);
 	pr_hit_reader_deinit(&tracer->reader);
 	pr_ptracer_deinit(&tracer->ptracer);
 	pr_survivors_deinit(&tracer->survivors);
@@ -433,7 +435,7 @@ static void report_losses(struct pr_tracer *tracer)
 		for (uint32_t stream = (*site)->lost ? streams_of(tracer, *site) : OP_NONE;
 		     is_stream_of(tracer, stream, *site); stream++) {
 			lost[tracer->reader.routes.items[stream].channel] += (*site)->lost;
-			opd_pipeline_tally(tracer->pipeline, stream, OP_KERNEL_LOST, (*site)->lost);
+			opd_streams_tally(&tracer->streams, stream, OP_KERNEL_LOST, (*site)->lost);
 		}
 	for (size_t i = 0; i < plan->channels->count; i++)
 		if (lost[i])

@@ -14,39 +14,47 @@ enum {
 
 enum { MAX_NOTES = 256 };
 
+static void clear_caches(struct opd_collector *collector)
+{
+	for (size_t i = 0; i < OPD_CACHED_IMAGES; i++)
+		opd_image_unref(op_steal(collector->images[i].image));
+	memset(collector->contexts, 0, sizeof(collector->contexts));
+}
+
 static void begin_pack(struct opd_collector *collector)
 {
 	struct op_pack *pack = op_pack_create();
 
 	collector->batch = op_new(struct opd_batch);
 	collector->batch->pack = pack;
-	collector->pack_serial++;
+	clear_caches(collector);
 	op_table_clear(&collector->regions);
 	op_for_each (event, &collector->lasting->events)
 		op_pack_event(pack, event);
 }
 
-void opd_collector_init(struct opd_collector *collector, const struct opd_pipeline_options *options,
-			struct opd_cgroups *cgroups)
+void opd_collector_init(struct opd_collector *collector, const struct opd_collect_options *options, const struct opd_files *files, struct opd_cgroups *cgroups, struct op_notifier notifier)
 {
-	const struct opd_host *host = options->host;
+	const struct opd_host *host = files->host;
 	int64_t wall_offset_ns = host->wall_offset_ns(host->context);
 
 	*collector = (struct opd_collector){
-		.options = &options->collect,
-		.notifier = options->notifier,
+		.options = options,
+		.notifier = notifier,
+		.files = files,
 		.cgroups = cgroups,
 		.nonce =
 			(uint64_t)wall_offset_ns + (host->now_ns ? host->now_ns(host->context) : 0),
 		.machine = host->machine,
 		.lasting = op_pack_create(),
 	};
-	opd_timeline_init(&collector->timeline, options->collect.window_ns, wall_offset_ns);
+	opd_timeline_init(&collector->timeline, options->window_ns, wall_offset_ns);
 	begin_pack(collector);
 }
 
 void opd_collector_deinit(struct opd_collector *collector)
 {
+	clear_caches(collector);
 	opd_batch_destroy(collector->batch);
 	op_pack_destroy(collector->lasting);
 	op_table_deinit(&collector->regions);
@@ -104,10 +112,10 @@ void opd_collector_tally(struct opd_collector *collector, uint32_t event, uint64
 }
 
 void opd_collector_drop(struct opd_collector *collector, uint32_t event, uint64_t time_ns,
-			enum op_counter reason)
+			enum op_counter reason, uint32_t count)
 {
-	opd_collector_tally(collector, event, time_ns, OP_RECEIVED, 1);
-	opd_collector_tally(collector, event, time_ns, reason, 1);
+	opd_collector_tally(collector, event, time_ns, OP_RECEIVED, count);
+	opd_collector_tally(collector, event, time_ns, reason, count);
 }
 
 static void tally_running(struct opd_collector *collector)
@@ -146,17 +154,18 @@ static bool passes_filter(const struct opd_collector *collector, const char *pat
 	return !filter->count || op_glob_matches_any(filter, path);
 }
 
-static void find_context(struct opd_collector *collector, struct opd_thread *thread,
+static const struct opd_cached_context *find_context(struct opd_collector *collector, const struct opd_thread *thread,
 			 const struct opd_record *record)
 {
 	const struct opd_collect_options *options = collector->options;
 	struct op_pack *pack = collector->batch->pack;
 	int32_t cpu = options->separate_cpu ? record->cpu : OP_NOT_SEPARATED;
 	char buffer[OPD_COMM_SIZE + 2];
+	struct opd_cached_context *cached = &collector->contexts[thread->serial % OPD_CACHED_CONTEXTS];
 
-	if (thread->pack_serial == collector->pack_serial && thread->context_cpu == cpu &&
-	    thread->context_cgroup_id == record->sample.cgroup_id)
-		return;
+	if (cached->thread_serial == thread->serial && cached->renames == thread->renames &&
+	    cached->cpu == cpu && cached->cgroup_id == record->sample.cgroup_id)
+		return cached;
 
 	struct op_context context = {
 		.application = opd_application_of(thread, buffer),
@@ -167,16 +176,14 @@ static void find_context(struct opd_collector *collector, struct opd_thread *thr
 		.cpu = cpu,
 	};
 
-	thread->passes_filter = passes_filter(collector, context.application);
+	*cached = (struct opd_cached_context){ thread->serial, record->sample.cgroup_id, thread->renames, cpu, .passes_filter = passes_filter(collector, context.application) };
 	if (pack->contexts.count >= MAX_CONTEXTS)
 		context = (struct op_context){
 			OP_OVERFLOW_NAME, "", OP_OVERFLOW_NAME, OP_NOT_SEPARATED, OP_NOT_SEPARATED,
 			OP_NOT_SEPARATED, 0
 		};
-	thread->context = op_pack_context(pack, &context);
-	thread->pack_serial = collector->pack_serial;
-	thread->context_cpu = cpu;
-	thread->context_cgroup_id = record->sample.cgroup_id;
+	cached->id = op_pack_context(pack, &context);
+	return cached;
 }
 
 static uint32_t add_image(struct opd_collector *collector, const struct op_image *row,
@@ -190,10 +197,10 @@ static uint32_t add_image(struct opd_collector *collector, const struct op_image
 	return id;
 }
 
-uint32_t opd_collector_region(struct opd_collector *collector, uint64_t life,
+static uint32_t add_region(struct opd_collector *collector, uint64_t exec_id,
 			      struct op_image region)
 {
-	uint64_t identity[] = { collector->nonce, life };
+	uint64_t identity[] = { collector->nonce, exec_id };
 	uint64_t hash = op_hash64(identity, sizeof(identity));
 
 	region.kind = OP_IMAGE_ANON;
@@ -205,7 +212,7 @@ uint32_t opd_collector_region(struct opd_collector *collector, uint64_t life,
 static uint32_t region_image(struct opd_collector *collector, const struct opd_process *process,
 			     const struct opd_frame *frame)
 {
-	struct opd_region region = { process->life, frame->region_start, frame->region_end,
+	struct opd_region region = { process->exec_id, frame->region_start, frame->region_end,
 				     frame->image->serial, OP_NONE };
 	uint32_t known = op_table_find(&collector->regions, image, region);
 
@@ -219,25 +226,28 @@ static uint32_t region_image(struct opd_collector *collector, const struct opd_p
 				.end = region.end,
 				.tgid = process->pid };
 
-	region.image = opd_collector_region(collector, process->life, row);
+	region.image = add_region(collector, process->exec_id, row);
 	op_table_id(&collector->regions, image, region);
 	return region.image;
 }
 
-static void enter_image(struct opd_collector *collector, struct opd_image *image)
+static uint32_t enter_image(struct opd_collector *collector, struct opd_image *image)
 {
 	struct op_image row = image->known;
 
 	/* Until they are identified, two files under one path are told apart by this. */
 	if (image->stamp)
 		row.id = op_id_from_bytes(&image->serial, sizeof(image->serial));
-	image->pack_image = add_image(collector, &row, image);
-	image->pack_serial = collector->pack_serial;
+
+	uint32_t id = add_image(collector, &row, image);
+
+	image->stored_flush = collector->files->flush;
 	if (row.kind == OP_IMAGE_BPF)
 		op_pack_symbol(collector->batch->pack,
 			       &(struct op_symbol){
-				       row.name, 0, image->pack_image,
+				       row.name, 0, id,
 				       .size = (uint32_t)(image->file.end - image->file.start) });
+	return id;
 }
 
 uint32_t opd_collector_image(struct opd_collector *collector, const struct opd_process *process,
@@ -245,9 +255,15 @@ uint32_t opd_collector_image(struct opd_collector *collector, const struct opd_p
 {
 	if (frame->image->known.kind == OP_IMAGE_ANON)
 		return region_image(collector, process, frame);
-	if (frame->image->pack_serial != collector->pack_serial)
-		enter_image(collector, frame->image);
-	return frame->image->pack_image;
+
+	struct opd_cached_image *cached =
+		&collector->images[(uintptr_t)frame->image / sizeof(*frame->image) % OPD_CACHED_IMAGES];
+
+	if (cached->image != frame->image) {
+		opd_image_unref(cached->image);
+		*cached = (struct opd_cached_image){ opd_image_ref(frame->image), enter_image(collector, frame->image) };
+	}
+	return cached->id;
 }
 
 /* These look-ups do not depend on each other, so their cache misses can overlap. */
@@ -304,29 +320,29 @@ static void account_for(struct opd_collector *collector, const struct opd_placed
 		tally_running(collector);
 		collector->running_window = count->window;
 	}
-	collector->running.items[count->event].stored++;
+	collector->running.items[count->event].stored += count->samples;
 	if (sample->stack_end == OP_STACK_WHOLE)
-		collector->running.items[count->event].whole_stacks++;
+		collector->running.items[count->event].whole_stacks += count->samples;
 	else if (sample->stack_end)
-		tally(collector, count->window, count->event, sample->stack_end, 1);
+		tally(collector, count->window, count->event, sample->stack_end, count->samples);
 	if (sample->unknown)
-		tally(collector, count->window, count->event, sample->unknown, 1);
+		tally(collector, count->window, count->event, sample->unknown, count->samples);
 	if (count->context >= MAX_CONTEXTS)
-		tally(collector, count->window, count->event, OP_OVERFLOW_CONTEXT, 1);
+		tally(collector, count->window, count->event, OP_OVERFLOW_CONTEXT, count->samples);
 	if (sample->frames->image->known.kind == OP_IMAGE_ANON &&
 	    pack->images.items[image].kind != OP_IMAGE_ANON)
-		tally(collector, count->window, count->event, OP_OVERFLOW_ANON, 1);
+		tally(collector, count->window, count->event, OP_OVERFLOW_ANON, count->samples);
 }
 
 void opd_collector_count(struct opd_collector *collector, const struct opd_placed *sample)
 {
 	const struct opd_record *record = sample->record;
-	struct opd_thread *thread = sample->thread;
+	const struct opd_thread *thread = sample->thread;
+	const struct opd_cached_context *context = find_context(collector, thread, record);
 
-	find_context(collector, thread, record);
-	if (!thread->passes_filter &&
+	if (!context->passes_filter &&
 	    !passes_filter(collector, sample->frames->image->known.name)) {
-		opd_collector_drop(collector, sample->event, record->time_ns, OP_DROPPED_FILTERED);
+		opd_collector_drop(collector, record->event, record->time_ns, OP_DROPPED_FILTERED, record->sample.count);
 		return;
 	}
 
@@ -334,11 +350,11 @@ void opd_collector_count(struct opd_collector *collector, const struct opd_place
 	uint32_t image = opd_collector_image(collector, thread->process, sample->frames);
 	struct op_count count = {
 		.window = window_at(collector, record->time_ns),
-		.event = sample->event,
-		.context = thread->context,
+		.event = record->event,
+		.context = context->id,
 		.callers = OP_STACK_UNRECORDED,
-		.samples = 1,
-		.period = record->sample.period,
+		.samples = record->sample.count,
+		.period = record->sample.weight,
 	};
 
 	if (sample->stack_end) {

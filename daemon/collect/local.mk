@@ -1,16 +1,14 @@
 libopd_a_SOURCES += \
-	daemon/collect/arrears.c \
-	daemon/collect/arrears.h \
 	daemon/collect/batch.c \
 	daemon/collect/batch.h \
 	daemon/collect/collector.c \
 	daemon/collect/collector.h \
+	daemon/collect/dropped.c \
+	daemon/collect/dropped.h \
 	daemon/collect/keeper.c \
 	daemon/collect/keeper.h \
 	daemon/collect/pipeline.c \
 	daemon/collect/pipeline.h \
-	daemon/collect/queue.c \
-	daemon/collect/queue.h \
 	daemon/collect/recorder.c \
 	daemon/collect/recorder.h \
 	daemon/collect/timeline.c \

@@ -1,17 +1,19 @@
 #include "daemon/collect/pipeline.h"
 
+#include "daemon/collect/collector.h"
+#include "daemon/frames/jit/jit.h"
 #include "daemon/frames/placer.h"
-#include "daemon/record/order.h"
 
 struct opd_pipeline {
 	struct opd_pipeline_options options;
 	struct opd_gate gate;
-	struct opd_streams streams;
+	OP_VEC(struct opd_source) sources;
 	struct opd_order order;
 	struct opd_tracker tracker;
 	struct opd_kernel kernel;
 	struct opd_cgroups cgroups;
 	struct opd_placer placer;
+	struct opd_jit jit;
 	struct opd_collector collector;
 	uint64_t newest_time_ns; /* of what was added */
 	uint64_t time_ns; /* of what was followed */
@@ -29,13 +31,9 @@ struct opd_pipeline *opd_pipeline_create(const struct opd_pipeline_options *opti
 	pipeline->kernel.host = pipeline->cgroups.host = host;
 	pipeline->time_ns = host->now_ns ? host->now_ns(host->context) : 0;
 	opd_tracker_init(&pipeline->tracker, host, options->image_sink);
-	opd_collector_init(&pipeline->collector, &pipeline->options, &pipeline->cgroups);
-	pipeline->placer = (struct opd_placer){ .options = &pipeline->options,
-						.streams = &pipeline->streams,
-						.tracker = &pipeline->tracker,
-						.kernel = &pipeline->kernel,
-						.collector = &pipeline->collector };
-	opd_placer_init(&pipeline->placer);
+	opd_placer_init(&pipeline->placer, &pipeline->options.collect, &pipeline->tracker, &pipeline->kernel);
+	opd_jit_init(&pipeline->jit, host, &pipeline->options.collect, &pipeline->tracker.tasks);
+	opd_collector_init(&pipeline->collector, &pipeline->options.collect, &pipeline->tracker.files, &pipeline->cgroups, options->notifier);
 	return pipeline;
 }
 
@@ -45,33 +43,24 @@ void opd_pipeline_destroy(struct opd_pipeline *pipeline)
 		return;
 	opd_tracker_deinit(&pipeline->tracker);
 	opd_placer_deinit(&pipeline->placer);
+	opd_jit_deinit(&pipeline->jit);
 	opd_collector_deinit(&pipeline->collector);
 	opd_cgroups_deinit(&pipeline->cgroups);
 	opd_kernel_deinit(&pipeline->kernel);
 	opd_order_deinit(&pipeline->order);
-	opd_streams_deinit(&pipeline->streams);
+	op_vec_deinit(&pipeline->sources);
 	free(pipeline);
 }
 
-uint32_t opd_pipeline_add_stream(struct opd_pipeline *pipeline,
-				 const struct opd_stream_options *options)
+uint8_t opd_pipeline_add_source(struct opd_pipeline *pipeline, struct opd_source source)
 {
-	struct opd_stream stream = {
-		.attr = *options->attr,
-		.event = options->event ?
-				 opd_collector_event(&pipeline->collector, options->event) :
-				 OP_NONE,
-		.sheds_stacks = options->sheds_stacks,
-		.counts_own_losses = options->counts_own_losses,
-	};
-
-	op_vec_push(&pipeline->streams.all, stream);
-	return (uint32_t)pipeline->streams.all.count - 1;
+	op_vec_push(&pipeline->sources, source);
+	return (uint8_t)(pipeline->sources.count - 1);
 }
 
-void opd_pipeline_add_id(struct opd_pipeline *pipeline, uint32_t stream, uint64_t id)
+uint32_t opd_pipeline_add_event(struct opd_pipeline *pipeline, const struct op_event_info *event)
 {
-	opd_streams_add_id(&pipeline->streams, stream, id);
+	return opd_collector_event(&pipeline->collector, event);
 }
 
 void opd_pipeline_set_gate(struct opd_pipeline *pipeline, struct opd_gate gate)
@@ -84,42 +73,20 @@ bool opd_pipeline_find_idle_routines(struct opd_pipeline *pipeline)
 	return opd_kernel_find_idle_routines(&pipeline->kernel);
 }
 
-static void count_malformed(struct opd_pipeline *pipeline, uint32_t type, uint32_t event)
+void opd_pipeline_count_malformed(struct opd_pipeline *pipeline, uint32_t type, uint32_t event)
 {
 	if (type == PERF_RECORD_SAMPLE)
 		opd_collector_drop(&pipeline->collector, event, pipeline->time_ns,
-				   OP_DROPPED_MALFORMED);
+OP_DROPPED_MALFORMED, 1);
 	else
 		opd_collector_tally(&pipeline->collector, OP_NONE, pipeline->time_ns,
 				    OP_RECORDS_MALFORMED, 1);
 }
 
-size_t opd_pipeline_add(struct opd_pipeline *pipeline, uint32_t stream, const void *records,
-			size_t size)
+void opd_pipeline_add(struct opd_pipeline *pipeline, struct opd_raw_record raw)
 {
-	struct perf_event_header header;
-	size_t taken = 0;
-
-	for (; size - taken >= sizeof(header); taken += header.size) {
-		struct opd_raw_record raw = { .bytes = (const char *)records + taken };
-
-		memcpy(&header, raw.bytes, sizeof(header));
-		if (header.size < sizeof(header) || header.size > size - taken)
-			break;
-		raw.size = header.size;
-		raw.stream = stream == OPD_STREAM_BY_ID ?
-				     opd_streams_find(&pipeline->streams, raw.bytes, raw.size) :
-				     stream;
-		if (raw.stream == OP_NONE || (header.type == PERF_RECORD_SAMPLE && taken % 8)) {
-			count_malformed(pipeline, header.type, OP_NONE);
-			continue;
-		}
-		raw.time_ns = opd_record_time(&pipeline->streams.all.items[raw.stream].attr,
-					      raw.bytes, raw.size);
-		pipeline->newest_time_ns = OP_MAX(pipeline->newest_time_ns, raw.time_ns);
-		opd_order_add(&pipeline->order, raw);
-	}
-	return taken;
+	pipeline->newest_time_ns = OP_MAX(pipeline->newest_time_ns, raw.time_ns);
+	opd_order_add(&pipeline->order, raw);
 }
 
 uint64_t opd_pipeline_newest_time(const struct opd_pipeline *pipeline)
@@ -127,19 +94,126 @@ uint64_t opd_pipeline_newest_time(const struct opd_pipeline *pipeline)
 	return pipeline->newest_time_ns;
 }
 
-static void follow_loss(struct opd_pipeline *pipeline, const struct opd_stream *stream,
-			const struct opd_record *record)
+static bool observer_wants(const struct opd_observer *observer, const struct opd_placed *placed)
 {
-	/* PERF_FORMAT_LOST counts only what a ring had no room for, and not what the PMU dropped.
-	 */
-	if (!stream->counts_own_losses || record->type == PERF_RECORD_LOST_SAMPLES)
-		opd_collector_tally(&pipeline->collector, stream->event, record->time_ns,
-				    stream->event == OP_NONE ? OP_RECORDS_LOST : OP_KERNEL_LOST,
-				    record->lost);
-	/* With no host to read again, the old maps are all there is; the account tells of the loss.
-	 */
-	if (record->type == PERF_RECORD_LOST && stream->attr.mmap &&
-	    pipeline->options.host->snapshot)
+	char buffer[OPD_COMM_SIZE + 2];
+	struct opd_observed observed = {
+		.record = placed->record,
+		.comm = placed->thread->comm,
+		.application = opd_application_of(placed->thread, buffer),
+		.frames = placed->frames,
+		.frame_count = placed->frame_count,
+		.stack_cut = placed->stack_end && placed->stack_end != OP_STACK_WHOLE,
+	};
+
+	return observer->sample(observer->context, &observed);
+}
+
+static void mark_generated_code(struct opd_pipeline *pipeline, const struct opd_placed *placed)
+{
+	struct opd_collector *collector = &pipeline->collector;
+	const struct opd_process *process = placed->thread->process;
+
+	for (uint32_t i = 0; i < placed->frame_count; i++) {
+		struct opd_frame *frame = &placed->frames[i];
+
+		if (frame->image->known.kind != OP_IMAGE_ANON)
+			continue;
+
+		uint32_t image = opd_collector_image(collector, process, frame);
+
+		/* Or it is the row for regions beyond the pack's limit. */
+		if (collector->batch->pack->images.items[image].kind == OP_IMAGE_ANON)
+			opd_jit_mark(&pipeline->jit, process, placed->record->time_ns, image, !i, frame);
+	}
+}
+
+static void count_sample(struct opd_pipeline *pipeline, struct opd_thread *thread,
+			 const struct opd_record *record)
+{
+	const struct opd_observer *observer = &pipeline->options.observer;
+	uint64_t returned_from =
+		observer->returned_from ? observer->returned_from(observer->context, record) : 0;
+	struct opd_placed placed;
+
+	opd_placer_place(&pipeline->placer, thread, record, returned_from, &placed);
+	if (observer->sample && !observer_wants(observer, &placed)) {
+		opd_collector_drop(&pipeline->collector, record->event, record->time_ns,
+				   OP_DROPPED_FILTERED, record->sample.count);
+		return;
+	}
+	if (pipeline->options.host->is_live)
+		mark_generated_code(pipeline, &placed);
+	opd_collector_count(&pipeline->collector, &placed);
+}
+
+/* Follows each call to the tracker, any of which may end the wait of some samples. */
+static inline void count_released(struct opd_pipeline *pipeline)
+{
+	if (!pipeline->tracker.released.count)
+		return;
+	op_for_each (released, &pipeline->tracker.released)
+		count_sample(pipeline, &(*released)->thread, (*released)->sample);
+	opd_tracker_forget_released(&pipeline->tracker);
+}
+
+/* Processes that share the pid 0 cannot be told apart, so they are one, and it has no map. */
+static struct opd_thread *outside_thread(struct opd_pipeline *pipeline, uint64_t time_ns)
+{
+	struct opd_thread *thread = opd_tasks_get(&pipeline->tracker.tasks, 0, 0, time_ns);
+
+	if (!*thread->comm) {
+		opd_thread_rename(thread, OPD_OUTSIDE);
+		opd_collector_note(
+			&pipeline->collector, time_ns,
+			"processes outside this PID namespace cannot be told apart, and are counted as [" OPD_OUTSIDE
+			"]; to name them, record in the host's (docker run --pid=host)");
+	}
+	return thread;
+}
+
+/* The idle task is also charged with the interrupts and softirqs that an idle CPU takes. */
+static bool is_idling(const struct opd_pipeline *pipeline, const struct opd_record *record)
+{
+	if (record->pid)
+		return false;
+	if (!pipeline->kernel.idle_routines.count)
+		return !pipeline->options.host->hides_processes;
+	return opd_kernel_is_idle_routine(&pipeline->kernel, record->sample.ip);
+}
+
+static void follow_sample(struct opd_pipeline *pipeline, const struct opd_record *record)
+{
+	const struct opd_host *host = pipeline->options.host;
+	enum opd_mode mode = opd_sample_mode(host, record);
+
+	if (record->event == OP_NONE)
+		return;
+	if (mode == OPD_MODE_KERNEL && is_idling(pipeline, record) &&
+	    !pipeline->options.collect.keep_idle) {
+		opd_collector_drop(&pipeline->collector, record->event, record->time_ns,
+				   OP_DROPPED_IDLE, record->sample.count);
+		return;
+	}
+
+	struct opd_thread *thread =
+		opd_sample_is_outside(host, record) ?
+			outside_thread(pipeline, record->time_ns) :
+			opd_tracker_sample(&pipeline->tracker, record,
+					   mode == OPD_MODE_USER ? record->sample.ip : 0);
+
+	count_released(pipeline);
+	if (thread)
+		count_sample(pipeline, thread, record);
+}
+
+static void follow_loss(struct opd_pipeline *pipeline, const struct opd_record *record)
+{
+	opd_collector_tally(&pipeline->collector, record->event, record->time_ns,
+			    record->event == OP_NONE ? OP_RECORDS_LOST : OP_KERNEL_LOST,
+			    record->lost);
+	/* Where processes cannot be read again, the old maps are all there is. */
+	if (record->may_have_lost_maps && pipeline->options.host->has_processes)
 		pipeline->tracker.lost_time_ns =
 			OP_MAX(pipeline->tracker.lost_time_ns, record->time_ns);
 }
@@ -151,7 +225,7 @@ static bool is_of_pid_zero(const struct opd_record *record)
 		record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT);
 }
 
-static void follow_other(struct opd_pipeline *pipeline, const struct opd_stream *stream,
+static void follow_other(struct opd_pipeline *pipeline,
 			 const struct opd_record *record)
 {
 	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -167,7 +241,7 @@ static void follow_other(struct opd_pipeline *pipeline, const struct opd_stream 
 			opd_tracker_mmap(&pipeline->tracker, record);
 		break;
 	case PERF_RECORD_COMM:
-		opd_tracker_comm(&pipeline->tracker, record, stream->attr.comm_exec);
+		opd_tracker_comm(&pipeline->tracker, record);
 		break;
 	case PERF_RECORD_FORK:
 		opd_tracker_fork(&pipeline->tracker, record);
@@ -177,15 +251,14 @@ static void follow_other(struct opd_pipeline *pipeline, const struct opd_stream 
 		break;
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
-		follow_loss(pipeline, stream, record);
+		follow_loss(pipeline, record);
 		break;
 	case PERF_RECORD_THROTTLE:
 		/* A CPU that idles with no tick has its timer throttled at any rate. */
 		if (!record->pid && pipeline->kernel.idle_routines.count &&
 		    !pipeline->options.host->hides_processes)
 			break;
-		opd_collector_tally(&pipeline->collector, stream->event, record->time_ns,
-				    OP_THROTTLES, 1);
+		opd_collector_tally(&pipeline->collector, record->event, record->time_ns, OP_THROTTLES, 1);
 		break;
 	case PERF_RECORD_KSYMBOL:
 		opd_kernel_ksymbol(&pipeline->kernel, record);
@@ -202,8 +275,10 @@ static inline void advance(struct opd_pipeline *pipeline, uint64_t time_ns)
 {
 	struct opd_tracker *tracker = &pipeline->tracker;
 
-	if (tracker->readings)
+	if (tracker->readings) {
 		opd_tracker_advance(tracker, time_ns);
+		count_released(pipeline);
+	}
 	if (pipeline->gap_end_ns && time_ns > pipeline->gap_start_ns) {
 		tracker->lost_time_ns = OP_MAX(tracker->lost_time_ns, pipeline->gap_end_ns);
 		pipeline->gap_end_ns = 0;
@@ -214,25 +289,32 @@ static inline void advance(struct opd_pipeline *pipeline, uint64_t time_ns)
 static void follow(void *context, const struct opd_raw_record *raw)
 {
 	struct opd_pipeline *pipeline = context;
-	const struct opd_stream *stream = &pipeline->streams.all.items[raw->stream];
+	const struct opd_source *source = &pipeline->sources.items[raw->source];
 	const struct opd_observer *observer = &pipeline->options.observer;
 	struct opd_record record;
 
 	advance(pipeline, raw->time_ns);
-	if (!opd_record_decode(&stream->attr, raw->bytes, raw->size, &record)) {
-		count_malformed(pipeline, record.type, stream->event);
+	if (!source->decode(source->context, raw, &record)) {
+		opd_pipeline_count_malformed(pipeline, record.type, record.event);
 		return;
 	}
-	record.stream = raw->stream;
 	if (pipeline->gate.admit && !pipeline->gate.admit(pipeline->gate.context, &record))
 		return;
 	if (record.type == PERF_RECORD_SAMPLE) {
-		opd_placer_accept(&pipeline->placer, &record);
+		follow_sample(pipeline, &record);
 		return;
 	}
-	follow_other(pipeline, stream, &record);
+	follow_other(pipeline, &record);
+	count_released(pipeline);
 	if (observer->other)
 		observer->other(observer->context, &record);
+}
+
+static void store_jit_notes(struct opd_pipeline *pipeline)
+{
+	op_for_each (text, &pipeline->jit.notes)
+		opd_pipeline_note(pipeline, *text);
+	op_string_vec_deinit(&pipeline->jit.notes);
 }
 
 void opd_pipeline_release(struct opd_pipeline *pipeline, uint64_t time_ns)
@@ -247,8 +329,12 @@ void opd_pipeline_release(struct opd_pipeline *pipeline, uint64_t time_ns)
 		opd_tracker_settle(&pipeline->tracker);
 	else
 		advance(pipeline, time_ns);
+	count_released(pipeline);
 	opd_tracker_sweep(&pipeline->tracker, pipeline->time_ns);
+	count_released(pipeline);
 	opd_placer_end_round(&pipeline->placer);
+	opd_jit_begin_round(&pipeline->jit);
+	store_jit_notes(pipeline);
 }
 
 bool opd_pipeline_wants_round(const struct opd_pipeline *pipeline)
@@ -259,13 +345,14 @@ bool opd_pipeline_wants_round(const struct opd_pipeline *pipeline)
 void opd_pipeline_scan(struct opd_pipeline *pipeline, int32_t pid)
 {
 	opd_tracker_scan(&pipeline->tracker, pid);
+	count_released(pipeline);
 }
 
 void opd_pipeline_distrust(struct opd_pipeline *pipeline, uint64_t time_ns)
 {
 	const struct opd_host *host = pipeline->options.host;
 
-	if (!host->snapshot)
+	if (!host->has_processes)
 		return;
 	if (!pipeline->gap_end_ns || time_ns < pipeline->gap_start_ns)
 		pipeline->gap_start_ns = time_ns;
@@ -283,10 +370,10 @@ void opd_pipeline_offer_images_again(struct opd_pipeline *pipeline)
 	pipeline->tracker.files.offer_round++;
 }
 
-void opd_pipeline_tally(struct opd_pipeline *pipeline, uint32_t stream, enum op_counter counter,
+void opd_pipeline_tally(struct opd_pipeline *pipeline, uint32_t event, enum op_counter counter,
 			uint64_t value)
 {
-	opd_collector_tally(&pipeline->collector, pipeline->streams.all.items[stream].event,
+	opd_collector_tally(&pipeline->collector, event,
 			    pipeline->time_ns, counter, value);
 }
 
@@ -304,13 +391,13 @@ bool opd_pipeline_label(struct opd_pipeline *pipeline, struct opd_task_label *la
 	return process && process->program && process->program_state == OPD_PROGRAM_KNOWN;
 }
 
-void opd_pipeline_count_unsampled(struct opd_pipeline *pipeline, uint32_t stream,
+void opd_pipeline_count_unsampled(struct opd_pipeline *pipeline, uint32_t event,
 				  const struct opd_task_label *label, uint64_t samples,
 				  uint64_t period)
 {
 	opd_collector_count_unsampled(&pipeline->collector, label, pipeline->time_ns,
 				      (struct op_count){
-					      .event = pipeline->streams.all.items[stream].event,
+					      .event = event,
 					      .samples = samples,
 					      .period = samples * period,
 				      });
@@ -344,7 +431,9 @@ bool opd_pipeline_is_full(const struct opd_pipeline *pipeline)
 struct opd_batch *opd_pipeline_take(struct opd_pipeline *pipeline, uint64_t time_ns)
 {
 	opd_collector_drain(&pipeline->collector);
-	opd_jit_name_pack(&pipeline->placer.jit, pipeline->time_ns);
+	opd_jit_name_pack(&pipeline->jit, pipeline->collector.batch->pack, pipeline->time_ns);
+	store_jit_notes(pipeline);
+	pipeline->tracker.files.flush++;
 	return opd_collector_take(&pipeline->collector,
 				  time_ns == UINT64_MAX ? pipeline->time_ns : time_ns);
 }

@@ -1,39 +1,21 @@
 /*
- * The pipeline: raw perf records in, packs out.
+ * The pipeline: records in, packs out.
  *
- *	decode -> order by time -> track processes and maps -> unwind -> count
+ *	order by time -> track processes and maps -> find each sample's frames -> count
  *
- * It is a function of its records and of the host interface, and runs on one thread. A source
- * declares its streams, then adds records and releases them, a round at a time.
+ * It is a function of its records and of the host interface, and runs on one thread. Sources
+ * declare themselves and their events, then add records and release them, a round at a time.
  */
 #ifndef OPD_COLLECT_PIPELINE_H
 #define OPD_COLLECT_PIPELINE_H
 
 #include "daemon/collect/batch.h"
+#include "daemon/record/options.h"
+#include "daemon/record/order.h"
 #include "daemon/record/record.h"
-#include "daemon/track/image.h"
+#include "daemon/track/tasks.h"
 #include "libop/base/error.h"
 #include "libop/store/pack.h"
-
-enum opd_unwind_mode { OPD_UNWIND_DWARF, OPD_UNWIND_FP };
-
-#define OPD_DEFAULT_STACK_DEPTH 512
-#define OPD_MAX_STACK_DEPTH 4096
-
-/* What to record of each sample. A zeroed one gives flat counts by application. */
-struct opd_collect_options {
-	bool separate_thread;
-	bool separate_cpu;
-	bool keep_idle; /* the idle routines too; an idle CPU's other work always is kept */
-	uint32_t stack_depth; /* the most frames kept; 0 for no stacks */
-	enum opd_unwind_mode unwind;
-	bool keep_code; /* save the sampled pages of anonymous code */
-	bool attach_jvm; /* load the agent into JVMs that run without it */
-	/* Paths or globs: keep only samples in, or of, these programs and libraries. Borrowed. */
-	struct op_string_vec image_filter;
-	/* The grain of time within a pack; 0 makes each pack one window. */
-	uint64_t window_ns;
-};
 
 /* Good until the observer returns. */
 struct opd_observed {
@@ -73,22 +55,19 @@ struct opd_pipeline *opd_pipeline_create(const struct opd_pipeline_options *opti
 void opd_pipeline_destroy(struct opd_pipeline *pipeline);
 OP_DEFINE_AUTO(opd_pipeline)
 
-struct opd_stream_options {
-	const struct perf_event_attr *attr;
-	/* NULL for a stream that only tracks processes. Streams with equal events count as one. */
-	const struct op_event_info *event;
-	/* Its samples go without the stacks that were asked for, because of overload. */
-	bool sheds_stacks;
-	/* The source counts this stream's losses itself, and LOST records are not to add to them.
-	 */
-	bool counts_own_losses;
+/*
+ * A source decodes each of its records when that one's turn comes, so that the queue stays small
+ * and stacks stay in their rings. It returns false for one that is malformed, with `type` and
+ * `event` set.
+ */
+struct opd_source {
+	bool (*decode)(void *context, const struct opd_raw_record *raw, struct opd_record *ret);
+	void *context;
 };
 
-/* Returns the stream's number. Everything is copied. */
-uint32_t opd_pipeline_add_stream(struct opd_pipeline *pipeline,
-				 const struct opd_stream_options *options);
-/* Says which stream has the records that carry this sample id. */
-void opd_pipeline_add_id(struct opd_pipeline *pipeline, uint32_t stream, uint64_t id);
+/* Each returns the number that records are to carry. Equal events get the same. */
+uint8_t opd_pipeline_add_source(struct opd_pipeline *pipeline, struct opd_source source);
+uint32_t opd_pipeline_add_event(struct opd_pipeline *pipeline, const struct op_event_info *event);
 
 /* Is shown each record first, in time order. One that it refuses leaves no trace. */
 struct opd_gate {
@@ -105,15 +84,10 @@ void opd_pipeline_set_gate(struct opd_pipeline *pipeline, struct opd_gate gate);
  */
 bool opd_pipeline_find_idle_routines(struct opd_pipeline *pipeline);
 
-#define OPD_STREAM_BY_ID OP_NONE
-
-/*
- * Queues whole records, 8-aligned, of one stream or of those that their ids name. The bytes are
- * borrowed until the next release. Returns how many were taken: fewer than `size` only if the
- * last record is cut short or has an impossible length.
- */
-size_t opd_pipeline_add(struct opd_pipeline *pipeline, uint32_t stream, const void *records,
-			size_t size);
+/* Queues a record, in any order. Its bytes are borrowed until the next release. */
+void opd_pipeline_add(struct opd_pipeline *pipeline, struct opd_raw_record raw);
+/* For a record that cannot even be queued. */
+void opd_pipeline_count_malformed(struct opd_pipeline *pipeline, uint32_t type, uint32_t event);
 /* The latest time of any record added so far. */
 uint64_t opd_pipeline_newest_time(const struct opd_pipeline *pipeline);
 /*
@@ -143,17 +117,9 @@ void opd_pipeline_know_build_id(struct opd_pipeline *pipeline, const char *path,
 /* Has every image offered to the sink again when it is next sampled. */
 void opd_pipeline_offer_images_again(struct opd_pipeline *pipeline);
 
-/* Adds to the account of a stream's event what only the source knows. */
-void opd_pipeline_tally(struct opd_pipeline *pipeline, uint32_t stream, enum op_counter counter,
+/* Adds to the account of an event, or of OP_NONE, what only the source knows. */
+void opd_pipeline_tally(struct opd_pipeline *pipeline, uint32_t event, enum op_counter counter,
 			uint64_t value);
-
-/* What a process's samples are counted under. */
-struct opd_task_label {
-	int32_t pid;
-	const char *application;
-	char comm[OPD_COMM_SIZE];
-	uint64_t cgroup_id;
-};
 
 /*
  * Fills in the names for `label->pid`. The application is borrowed, and may lie in `buffer`. False
@@ -161,8 +127,8 @@ struct opd_task_label {
  */
 bool opd_pipeline_label(struct opd_pipeline *pipeline, struct opd_task_label *label,
 			char buffer[OPD_COMM_SIZE + 2]);
-/* Counts whole periods of a stream's event for which there were no samples. */
-void opd_pipeline_count_unsampled(struct opd_pipeline *pipeline, uint32_t stream,
+/* Counts whole periods of an event for which there were no samples. */
+void opd_pipeline_count_unsampled(struct opd_pipeline *pipeline, uint32_t event,
 				  const struct opd_task_label *label, uint64_t samples,
 				  uint64_t period);
 

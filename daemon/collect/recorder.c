@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <sys/utsname.h>
 
-#include "daemon/collect/arrears.h"
+#include "daemon/collect/dropped.h"
 #include "daemon/collect/keeper.h"
-#include "daemon/collect/queue.h"
+#include "daemon/host/queue.h"
 #include "daemon/host/door.h"
 #include "libop/base/clock.h"
 #include "libop/event/cpu.h"
@@ -23,7 +23,7 @@ struct opd_recorder {
 	atomic_bool wants_offers;
 
 	/* The pipeline's thread's. */
-	struct op_pack *backlog; /* arrears of the packs that found the queue full */
+	struct op_pack *unqueued; /* arrears of the packs that found the queue full */
 	uint64_t next_offer_ns;
 
 	/* The queue's thread's. */
@@ -119,7 +119,7 @@ static void write_pack(struct opd_recorder *recorder, struct op_pack *pack)
 {
 	struct op_notifier notifier = recorder->options.notifier;
 
-	opd_arrears_settle(&recorder->unwritten, pack);
+	opd_dropped_move(&recorder->unwritten, pack);
 	while (pack->windows.count && recorder->stored_remarks < recorder->remarks.entries.count)
 		op_pack_note(pack, 0,
 			     recorder->remarks.entries.items[recorder->stored_remarks++].bytes);
@@ -130,7 +130,7 @@ static void write_pack(struct opd_recorder *recorder, struct op_pack *pack)
 
 	recorder->flush_error = op_writer_append(recorder->options.writer, pack);
 	if (recorder->flush_error) {
-		opd_arrears_add(&recorder->unwritten, pack, OP_DROPPED_UNWRITTEN);
+		opd_dropped_add(&recorder->unwritten, pack, OP_DROPPED_UNWRITTEN);
 		if (!earlier)
 			op_notify(notifier, OP_WARNING,
 				  "%s; samples are dropped, and counted, until it can",
@@ -172,11 +172,11 @@ void opd_recorder_flush(struct opd_recorder *recorder, uint64_t time_ns)
 	if (recorder->options.offline)
 		opd_queue_wait(recorder->queue, 0);
 	if (atomic_load(&recorder->queued_packs) >= MAX_QUEUED_PACKS) {
-		opd_arrears_add(&recorder->backlog, batch->pack, OP_DROPPED_BACKLOG);
+		opd_dropped_add(&recorder->unqueued, batch->pack, OP_DROPPED_BACKLOG);
 		opd_batch_destroy(batch);
 		return;
 	}
-	opd_arrears_settle(&recorder->backlog, batch->pack);
+	opd_dropped_move(&recorder->unqueued, batch->pack);
 	atomic_fetch_add(&recorder->queued_packs, 1);
 	submit(recorder, run_flush, (struct job){ .batch = batch });
 	if (atomic_exchange(&recorder->wants_offers, false))
@@ -213,7 +213,7 @@ void opd_recorder_submit(struct opd_recorder *recorder,
 	submit(recorder, run_function,
 	       (struct job){ .function = job,
 			     .context = context,
-			     .follows_dropped_pack = recorder->backlog });
+			     .follows_dropped_pack = recorder->unqueued });
 	/* The job may remove what was kept. */
 	opd_pipeline_offer_images_again(recorder->pipeline);
 }
@@ -227,10 +227,10 @@ struct op_error *opd_recorder_finish(struct opd_recorder *recorder)
 	OP_AUTO(op_error) *unwritten = copy_error(recorder->flush_error);
 
 	opd_keeper_finish(recorder->keeper);
-	if (recorder->backlog || recorder->unwritten) {
+	if (recorder->unqueued || recorder->unwritten) {
 		OP_AUTO(op_pack) *pack = op_pack_create();
 
-		opd_arrears_settle(&recorder->backlog, pack);
+		opd_dropped_move(&recorder->unqueued, pack);
 		write_pack(recorder, pack);
 	}
 	/* An unsealed journal reads as well as an epoch does. */
@@ -309,7 +309,7 @@ struct op_error *opd_recorder_create(const struct opd_recorder_options *options,
 	});
 	if (!options->host)
 		describe_machine(recorder->pipeline);
-	if (!options->host && !recorder->host.snapshot)
+	if (!options->host && !recorder->host.has_processes)
 		opd_pipeline_note(
 			recorder->pipeline,
 			"/proc is that of another PID namespace, so JIT code and processes that are already running get no names; mount a /proc here, as unshare --mount-proc does");
@@ -324,7 +324,7 @@ void opd_recorder_destroy(struct opd_recorder *recorder)
 	opd_pipeline_destroy(recorder->pipeline);
 	opd_queue_destroy(recorder->queue);
 	opd_keeper_destroy(recorder->keeper);
-	op_pack_destroy(recorder->backlog);
+	op_pack_destroy(recorder->unqueued);
 	op_pack_destroy(recorder->unwritten);
 	op_error_destroy(recorder->flush_error);
 	op_interner_deinit(&recorder->remarks);

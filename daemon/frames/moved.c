@@ -50,7 +50,7 @@ bool opd_is_moved_text(union opd_checked_pages *pages, const struct opd_moved_qu
 		op_table_clear(pages);
 
 	struct opd_checked_page *page =
-		op_table_row(pages, state, { query->life, query->mapping->time_ns, page_addr });
+		op_table_row(pages, state, { query->exec_id, query->mapping->time_ns, page_addr });
 
 	if (page->state != OPD_PAGE_UNCHECKED)
 		return page->state == OPD_PAGE_MATCHES;

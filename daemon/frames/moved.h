@@ -8,7 +8,7 @@
 #include "daemon/track/files.h"
 
 struct opd_checked_page {
-	uint64_t life, mapping_time_ns, runtime_addr;
+	uint64_t exec_id, mapping_time_ns, runtime_addr;
 	enum { OPD_PAGE_UNCHECKED, OPD_PAGE_MATCHES, OPD_PAGE_DIFFERS } state;
 };
 
@@ -16,7 +16,7 @@ union opd_checked_pages OP_TABLE_BODY(struct opd_checked_page);
 
 struct opd_moved_query {
 	struct opd_files *files;
-	uint64_t life;
+	uint64_t exec_id;
 	int32_t tid;
 	struct opd_mapping *mapping; /* anonymous, with an origin */
 	uint64_t runtime_addr;

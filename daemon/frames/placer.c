@@ -1,26 +1,10 @@
 #include "daemon/frames/placer.h"
 
-#define OUTSIDE "outside"
-
-enum mode { MODE_USER, MODE_KERNEL, MODE_GUEST };
-
 /* One of the two parts of the kernel's call chain. */
 struct chain {
 	const uint64_t *addresses;
 	uint32_t length;
 };
-
-static enum mode mode_of(const struct opd_placer *placer, const struct opd_record *record)
-{
-	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
-
-	if (mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_KERNEL)
-		return MODE_GUEST;
-	/* A counter's skid can carry a sample across a system call, but not its address. */
-	if (placer->options->host->snapshot && sizeof(void *) == 8)
-		return record->sample.ip >> 63 ? MODE_KERNEL : MODE_USER;
-	return mode == PERF_RECORD_MISC_USER ? MODE_USER : MODE_KERNEL;
-}
 
 static struct chain chain_part(const struct opd_sample *sample, uint64_t context)
 {
@@ -39,9 +23,9 @@ static struct chain chain_part(const struct opd_sample *sample, uint64_t context
 }
 
 /* Whether the kernel ended the chain because it had no more room. */
-static bool chain_is_full(const struct opd_stream *stream, const struct opd_sample *sample)
+static bool chain_is_full(const struct opd_sample *sample)
 {
-	uint32_t room = stream->attr.sample_max_stack ? stream->attr.sample_max_stack :
+	uint32_t room = sample->setup.max_callchain ?:
 							PERF_MAX_STACK_DEPTH;
 
 	return chain_part(sample, (uint64_t)PERF_CONTEXT_KERNEL).length +
@@ -52,12 +36,11 @@ static bool chain_is_full(const struct opd_stream *stream, const struct opd_samp
 static bool add_kernel_frame(struct opd_placer *placer, uint64_t runtime_addr, uint64_t time_ns)
 {
 	struct opd_frame frame = { .runtime_addr = runtime_addr };
-	uint32_t pack_serial = placer->collector->pack_serial;
 
 	if (!opd_kernel_locate(placer->kernel, time_ns, &frame))
 		return false;
-	if (frame.image->pack_serial != pack_serial)
-		opd_files_prepare_kernel(&placer->tracker->files, frame.image, pack_serial);
+	if (frame.image->stored_flush != placer->tracker->files.flush)
+		opd_files_prepare_kernel(&placer->tracker->files, frame.image);
 	op_vec_push(&placer->frames, frame);
 	return true;
 }
@@ -71,18 +54,17 @@ static const struct opd_mapping *find_mapping(void *context, uint64_t runtime_ad
 {
 	struct opd_placer *placer = context;
 	struct opd_mapping *mapping = opd_maps_find(placer->process->maps, runtime_addr);
-	uint32_t pack_serial = placer->collector->pack_serial;
 
 	if (!mapping || opd_tracker_doubts(placer->tracker, placer->process))
 		return NULL;
 	if (mapping->origin &&
 	    opd_is_moved_text(&placer->moved_pages,
 			      &(struct opd_moved_query){ &placer->tracker->files,
-							 placer->process->life, live_tid(placer),
+							 placer->process->exec_id, live_tid(placer),
 							 mapping, runtime_addr }))
 		mapping = mapping->origin;
-	if (mapping->tried_pack != pack_serial)
-		opd_files_prepare(&placer->tracker->files, live_tid(placer), mapping, pack_serial);
+	if (mapping->prepared_flush != placer->tracker->files.flush)
+		opd_files_prepare(&placer->tracker->files, live_tid(placer), mapping);
 	return mapping;
 }
 
@@ -96,7 +78,7 @@ static int open_mapping(void *context, const struct opd_mapping *mapping)
 static bool read_memory(void *context, uint64_t runtime_addr, void *ret, size_t size)
 {
 	const struct opd_placer *placer = context;
-	const struct opd_host *host = placer->options->host;
+	const struct opd_host *host = placer->host;
 
 	return host->read_memory &&
 	       host->read_memory(host->context, live_tid(placer), runtime_addr, ret, size);
@@ -128,46 +110,40 @@ static void add_unknown_frame(struct opd_placer *placer, uint64_t runtime_addr)
 		{ .image = placer->unknown, .offset = runtime_addr, .runtime_addr = runtime_addr });
 }
 
-static bool is_outside(const struct opd_placer *placer, const struct opd_record *record)
-{
-	return !record->pid && placer->options->host->hides_processes;
-}
-
 /* Returns why it is unknown, or 0. */
 static enum op_counter add_leaf(struct opd_placer *placer, const struct opd_record *record,
 				uint64_t ip)
 {
-	enum mode mode = mode_of(placer, record);
+	enum opd_mode mode = opd_sample_mode(placer->host, record);
 
-	if (mode == MODE_USER ?
+	if (mode == OPD_MODE_USER ?
 		    add_user_frame(placer, ip) :
-		    mode == MODE_KERNEL && add_kernel_frame(placer, ip, record->time_ns))
+		    mode == OPD_MODE_KERNEL && add_kernel_frame(placer, ip, record->time_ns))
 		return 0;
-	if (mode == MODE_USER && is_outside(placer, record)) {
+	if (mode == OPD_MODE_USER && opd_sample_is_outside(placer->host, record)) {
 		op_vec_push(&placer->frames, { .image = placer->outside });
 		return OP_UNKNOWN_OUTSIDE;
 	}
 	add_unknown_frame(placer, ip);
-	if (mode == MODE_USER)
+	if (mode == OPD_MODE_USER)
 		return opd_tracker_doubts(placer->tracker, placer->process) ? OP_UNKNOWN_MAPS_LOST :
 									      OP_UNKNOWN_NO_MAPPING;
-	return mode == MODE_KERNEL ? OP_UNKNOWN_KERNEL : OP_UNKNOWN_GUEST;
+	return mode == OPD_MODE_KERNEL ? OP_UNKNOWN_KERNEL : OP_UNKNOWN_GUEST;
 }
 
 /* Fills `user_stack` with the user's stack, the innermost first, and returns how it ended. */
 static enum op_counter walk_user_stack(struct opd_placer *placer, const struct opd_record *record)
 {
-	const struct opd_stream *stream = &placer->streams->all.items[record->stream];
 	struct chain chain = chain_part(&record->sample, (uint64_t)PERF_CONTEXT_USER);
 	struct opd_walk_request request = {
 		.sample = &record->sample,
 		.chain = chain.addresses,
 		.chain_length = chain.length,
-		.chain_is_full = chain_is_full(stream, &record->sample),
-		.is_precise = mode_of(placer, record) == MODE_USER &&
-			      opd_sample_is_precise(&stream->attr, record),
-		.machine = placer->options->host->machine,
-		.max_frames = placer->options->collect.stack_depth,
+		.chain_is_full = chain_is_full(&record->sample),
+		.is_precise = opd_sample_mode(placer->host, record) == OPD_MODE_USER &&
+			      record->sample.setup.is_precise,
+		.machine = placer->host->machine,
+		.max_frames = placer->options->stack_depth,
 		.space = { find_mapping, open_mapping, read_memory, placer },
 	};
 
@@ -175,7 +151,7 @@ static enum op_counter walk_user_stack(struct opd_placer *placer, const struct o
 }
 
 /* For a sample in the kernel: whether there is nothing in user space to return to. */
-static bool has_no_user_stack(const struct opd_stream *stream, const struct opd_thread *thread,
+static bool has_no_user_stack(const struct opd_thread *thread,
 			      const struct opd_sample *sample)
 {
 	uint32_t length = chain_part(sample, (uint64_t)PERF_CONTEXT_USER).length;
@@ -187,24 +163,23 @@ static bool has_no_user_stack(const struct opd_stream *stream, const struct opd_
 		return true;
 	if (chain_part(sample, OPD_CONTEXT_USER_DEFERRED).addresses)
 		return false;
-	if (stream->attr.sample_type & PERF_SAMPLE_REGS_USER)
+	if (sample->setup.wants_user_regs)
 		return !sample->user_abi;
-	return !length && (!stream->attr.exclude_callchain_user || !thread->process->program);
+	return !length && (!sample->setup.omits_user_chain || !thread->process->program);
 }
 
 /* Adds those from `first` on in the kernel's chain, and the user's. */
 static enum op_counter add_callers_from(struct opd_placer *placer, const struct opd_thread *thread,
 					const struct opd_record *record, uint32_t first)
 {
-	const struct opd_stream *stream = &placer->streams->all.items[record->stream];
 	struct chain chain = chain_part(&record->sample, (uint64_t)PERF_CONTEXT_KERNEL);
-	bool in_kernel = mode_of(placer, record) == MODE_KERNEL;
+	bool in_kernel = opd_sample_mode(placer->host, record) == OPD_MODE_KERNEL;
 
 	for (uint32_t i = first; in_kernel && i < chain.length; i++)
 		if (!add_kernel_frame(placer, chain.addresses[i] - 1, record->time_ns))
 			add_unknown_frame(placer, chain.addresses[i] - 1);
-	if (in_kernel && chain.length && has_no_user_stack(stream, thread, &record->sample))
-		return chain_is_full(stream, &record->sample) ? OP_STACK_DEPTH : OP_STACK_WHOLE;
+	if (in_kernel && chain.length && has_no_user_stack(thread, &record->sample))
+		return chain_is_full(&record->sample) ? OP_STACK_DEPTH : OP_STACK_WHOLE;
 	thread->process->is_starting = false;
 
 	enum op_counter end = walk_user_stack(placer, record);
@@ -222,17 +197,17 @@ static enum op_counter add_callers_from(struct opd_placer *placer, const struct 
 static enum op_counter add_callers(struct opd_placer *placer, const struct opd_thread *thread,
 				   const struct opd_record *record)
 {
-	const struct opd_stream *stream = &placer->streams->all.items[record->stream];
+	const struct opd_stack_setup *setup = &record->sample.setup;
 
-	if (stream->sheds_stacks)
+	if (setup->is_shed)
 		return OP_STACK_SHED;
-	if (!opd_sample_is_precise(&stream->attr, record) ||
-	    mode_of(placer, record) != MODE_KERNEL || stream->attr.exclude_callchain_kernel)
+	if (!setup->is_precise ||
+	    opd_sample_mode(placer->host, record) != OPD_MODE_KERNEL || setup->omits_kernel_chain)
 		return add_callers_from(placer, thread, record, 1);
 
 	struct chain chain = chain_part(&record->sample, (uint64_t)PERF_CONTEXT_KERNEL);
 	struct opd_kernel_callers callers =
-		opd_kernel_callers_of(&placer->kernel_functions, placer->options->host,
+		opd_kernel_callers_of(&placer->kernel_functions, placer->host,
 				      record->sample.ip, chain.addresses, chain.length);
 
 	if (callers.is_proved)
@@ -242,77 +217,36 @@ static enum op_counter add_callers(struct opd_placer *placer, const struct opd_t
 	return OP_STACK_SKID;
 }
 
-static bool observer_wants(const struct opd_placer *placer, const struct opd_placed *placed)
+void opd_placer_place(struct opd_placer *placer, const struct opd_thread *thread,
+		      const struct opd_record *record, uint64_t returned_from,
+		      struct opd_placed *ret)
 {
-	const struct opd_observer *observer = &placer->options->observer;
-	char buffer[OPD_COMM_SIZE + 2];
-	struct opd_observed observed = {
-		.record = placed->record,
-		.comm = placed->thread->comm,
-		.application = opd_application_of(placed->thread, buffer),
-		.frames = placed->frames,
-		.frame_count = placed->frame_count,
-		.stack_cut = placed->stack_end && placed->stack_end != OP_STACK_WHOLE,
-	};
+	uint32_t depth = placer->options->stack_depth;
 
-	return observer->sample(observer->context, &observed);
-}
-
-static void count(struct opd_placer *placer, const struct opd_placed *placed)
-{
-	if (placer->options->host->is_live)
-		op_for_each (frame, &placer->frames)
-			if (frame->image->known.kind == OP_IMAGE_ANON)
-				opd_jit_mark(&placer->jit, placer->process, placed->record->time_ns,
-					     frame == placer->frames.items, frame);
-	opd_collector_count(placer->collector, placed);
-}
-
-static void place(void *context, struct opd_thread *thread, const struct opd_record *record)
-{
-	struct opd_placer *placer = context;
-	const struct opd_observer *observer = &placer->options->observer;
-	uint64_t returned_from =
-		observer->returned_from ? observer->returned_from(observer->context, record) : 0;
-	uint32_t depth = placer->options->collect.stack_depth;
-	struct opd_placed placed = {
-		.record = record,
-		.thread = thread,
-		.event = placer->streams->all.items[record->stream].event,
-	};
-
+	*ret = (struct opd_placed){ record, thread };
 	placer->frames.count = 0;
 	placer->process = thread->process;
-	placed.unknown =
-		add_leaf(placer, record, returned_from ? returned_from : record->sample.ip);
+	ret->unknown = add_leaf(placer, record, returned_from ? returned_from : record->sample.ip);
 	if (depth) {
 		if (returned_from)
 			add_leaf(placer, record, record->sample.ip - 1);
-		placed.stack_end = add_callers(placer, thread, record);
+		ret->stack_end = add_callers(placer, thread, record);
 		if (placer->frames.count > depth) {
 			placer->frames.count = depth;
-			placed.stack_end = OP_STACK_DEPTH;
+			ret->stack_end = OP_STACK_DEPTH;
 		}
 	}
-	placed.frames = placer->frames.items;
-	placed.frame_count = (uint32_t)placer->frames.count;
-	if (observer->sample && !observer_wants(placer, &placed))
-		opd_collector_drop(placer->collector, placed.event, record->time_ns,
-				   OP_DROPPED_FILTERED);
-	else
-		count(placer, &placed);
+	ret->frames = placer->frames.items;
+	ret->frame_count = (uint32_t)placer->frames.count;
 }
 
-void opd_placer_init(struct opd_placer *placer)
+void opd_placer_init(struct opd_placer *placer, const struct opd_collect_options *options,
+		     struct opd_tracker *tracker, struct opd_kernel *kernel)
 {
+	*placer = (struct opd_placer){ tracker->host, options, tracker, kernel };
 	placer->unknown = opd_image_create(&(struct op_image){ .name = "[unknown]" });
-	placer->outside = opd_image_create(&(struct op_image){ .name = "[" OUTSIDE "]" });
-	placer->jit = (struct opd_jit){ placer->options->host, &placer->options->collect,
-					&placer->tracker->tasks, placer->collector };
-	opd_jit_begin_round(&placer->jit);
+	placer->outside = opd_image_create(&(struct op_image){ .name = "[" OPD_OUTSIDE "]" });
 	placer->rules.tables_budget = OPD_UNWIND_TABLES_BUDGET;
-	placer->tracker->place = place;
-	placer->tracker->context = placer;
 }
 
 void opd_placer_deinit(struct opd_placer *placer)
@@ -320,7 +254,6 @@ void opd_placer_deinit(struct opd_placer *placer)
 	opd_image_unref(placer->unknown);
 	opd_image_unref(placer->outside);
 	opd_rules_deinit(&placer->rules);
-	opd_jit_deinit(&placer->jit);
 	op_table_deinit(&placer->moved_pages);
 	op_vec_deinit(&placer->kernel_functions.starts);
 	op_vec_deinit(&placer->user_stack);
@@ -330,50 +263,4 @@ void opd_placer_deinit(struct opd_placer *placer)
 void opd_placer_end_round(struct opd_placer *placer)
 {
 	opd_rules_close_files(&placer->rules);
-	opd_jit_begin_round(&placer->jit);
-}
-
-/* Processes that share the pid 0 cannot be told apart, so they are one, and it has no map. */
-static void place_outside(struct opd_placer *placer, const struct opd_record *record)
-{
-	struct opd_thread *thread = opd_tasks_get(&placer->tracker->tasks, 0, 0, record->time_ns);
-
-	if (!*thread->comm) {
-		opd_thread_rename(thread, OUTSIDE);
-		opd_collector_note(
-			placer->collector, record->time_ns,
-			"processes outside this PID namespace cannot be told apart, and are counted as [" OUTSIDE
-			"]; to name them, record in the host's (docker run --pid=host)");
-	}
-	place(placer, thread, record);
-}
-
-/* The idle task is also charged with the interrupts and softirqs that an idle CPU takes. */
-static bool is_idling(const struct opd_placer *placer, const struct opd_record *record)
-{
-	if (record->pid)
-		return false;
-	if (!placer->kernel->idle_routines.count)
-		return !is_outside(placer, record);
-	return opd_kernel_is_idle_routine(placer->kernel, record->sample.ip);
-}
-
-void opd_placer_accept(struct opd_placer *placer, const struct opd_record *record)
-{
-	uint32_t event = placer->streams->all.items[record->stream].event;
-	enum mode mode = mode_of(placer, record);
-	uint64_t user_addr = mode == MODE_USER ? record->sample.ip : 0;
-
-	if (event == OP_NONE)
-		return;
-	if (mode == MODE_KERNEL && is_idling(placer, record) &&
-	    !placer->options->collect.keep_idle) {
-		opd_collector_drop(placer->collector, event, record->time_ns, OP_DROPPED_IDLE);
-		return;
-	}
-	if (is_outside(placer, record)) {
-		place_outside(placer, record);
-		return;
-	}
-	opd_tracker_sample(placer->tracker, record, user_addr);
 }

@@ -11,11 +11,13 @@
 #include "libop/base/buf.h"
 #include "libop/base/sort.h"
 
+/* A record in its source's own layout. It is decoded when its turn comes. */
 struct opd_raw_record {
 	const void *bytes;
 	uint64_t time_ns;
-	uint32_t size; /* a multiple of 8, or the copy is padded to one */
-	uint32_t stream;
+	uint32_t size : 24; /* a multiple of 8, or the copy is padded to one */
+	uint32_t source : 8; /* from opd_pipeline_add_source() */
+	uint32_t stream; /* the source's own number */
 };
 
 struct opd_order {

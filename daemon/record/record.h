@@ -1,7 +1,7 @@
 /*
- * The kernel's records, decoded. A stream is one perf_event_attr, which gives its records their
- * layout. Pointers lead into the raw record, and are good for as long as it is; they are 8-aligned
- * if it is.
+ * The decoded record, which is all that the pipeline sees of any source. Types, flags and registers
+ * have the kernel's numbers. Pointers lead into the source's own bytes, so a stack is never copied
+ * on its way through; they are good until the record has been followed.
  */
 #ifndef OPD_RECORD_RECORD_H
 #define OPD_RECORD_RECORD_H
@@ -22,11 +22,19 @@ struct opd_stack_piece {
 	uint32_t size;
 };
 
+/* What a source asked for with a sample's stack, which tells why a part of it is absent. */
+struct opd_stack_setup {
+	uint16_t max_callchain; /* the most addresses in a chain; 0 for PERF_MAX_STACK_DEPTH */
+	bool is_precise; /* the CPU recorded the address before the interrupt, as PEBS and IBS do */
+	bool is_shed; /* no stack was taken, because of overload */
+	bool wants_user_regs;
+	bool omits_user_chain, omits_kernel_chain;
+};
+
 struct opd_sample {
 	uint64_t ip;
-	uint64_t period;
+	uint64_t weight; /* of all `count` together, in the event's unit: perf's period */
 	uint64_t cgroup_id; /* 0 if not recorded */
-	uint64_t addr;
 	const uint64_t *callchain; /* with the PERF_CONTEXT_ marks */
 	uint32_t callchain_length;
 	const void *raw;
@@ -37,10 +45,12 @@ struct opd_sample {
 	const uint8_t *user_stack; /* from the user's stack pointer up */
 	uint32_t user_stack_size; /* the bytes that the kernel could copy */
 	uint32_t user_stack_limit; /* the bytes that it had room for */
+	uint32_t count; /* how many samples it stands for; at least 1 */
+	struct opd_stack_setup setup;
 	/* From the BPF source: what lies beyond `user_stack`, past a gap or on another stack. */
 	const struct opd_stack_piece *stack_pieces;
 	uint32_t stack_piece_count;
-	const struct opd_capture *capture; /* or NULL */
+	const struct opd_capture *capture; /* for a language's runtime; or NULL */
 };
 
 /* A mapping as the kernel or /proc describes it. */
@@ -56,17 +66,24 @@ struct opd_mmap {
 struct opd_record {
 	uint32_t type; /* PERF_RECORD_; MMAP2 is given as MMAP */
 	uint16_t misc;
-	uint32_t stream;
+	uint32_t stream; /* the source's own number, for its gate or observer */
 	uint64_t time_ns;
 	int32_t pid, tid, cpu; /* -1 where absent */
+	uint32_t event; /* from opd_pipeline_add_event(); OP_NONE for tracking records */
 	union {
 		struct opd_sample sample;
 		struct opd_mmap mmap;
-		const char *comm;
+		struct {
+			const char *comm;
+			bool may_be_exec; /* its source cannot tell an exec from a rename */
+		};
 		struct {
 			int32_t pid, tid;
 		} parent; /* FORK, EXIT */
-		uint64_t lost; /* LOST, LOST_SAMPLES */
+		struct {
+			uint64_t lost;
+			bool may_have_lost_maps;
+		}; /* LOST, LOST_SAMPLES */
 		struct {
 			uint64_t addr;
 			uint32_t size;
@@ -79,17 +96,6 @@ struct opd_record {
 		} cgroup;
 	};
 };
-
-/*
- * Decodes one whole record, but for `stream`. Types that nothing here uses get only the common
- * fields. Returns false if the record does not fit its layout.
- */
-bool opd_record_decode(const struct perf_event_attr *attr, const void *bytes, size_t size,
-		       struct opd_record *ret);
-
-/* One field of a record that has at least its header; 0 where the layout has none. */
-uint64_t opd_record_time(const struct perf_event_attr *attr, const void *bytes, size_t size);
-uint64_t opd_record_id(const struct perf_event_attr *attr, const void *bytes, size_t size);
 
 /* A sample with all that it points to, in one allocation, which the caller frees. */
 struct opd_record *opd_sample_copy(const struct opd_record *record);

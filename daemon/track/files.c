@@ -19,7 +19,7 @@ void opd_files_init(struct opd_files *files, const struct opd_host *host,
 				     .sink = sink,
 				     .holds = { host },
 				     .evict_at = MAX_UNMAPPED_IMAGES,
-				     .offer_round = 1 };
+				     .offer_round = 1, .flush = 1 };
 }
 
 static void forget(struct opd_files *files, struct opd_image *image)
@@ -475,27 +475,25 @@ static void examine(struct opd_files *files, int32_t tid, struct opd_mapping *ma
  * What the sink keeps may be removed once no pack refers to it, so an image is offered again
  * after a pack that lacked it.
  */
-static bool offer_is_due(const struct opd_files *files, struct opd_image *image,
-			 uint32_t pack_serial)
+static bool offer_is_due(const struct opd_files *files, struct opd_image *image)
 {
-	if (image->pack_serial && image->pack_serial + 1 < pack_serial)
+	if (image->stored_flush && image->stored_flush + 1 < files->flush)
 		image->offer_round = 0;
 	return image->offer_round != files->offer_round;
 }
 
-void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping *mapping,
-		       uint32_t pack_serial)
+void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping *mapping)
 {
 	const struct opd_host *host = files->host;
 	OP_AUTO_CLOSE int fd = -1;
 
-	mapping->tried_pack = pack_serial;
+	mapping->prepared_flush = files->flush;
 	if (!mapping->examined)
 		examine(files, tid, mapping, &fd);
 
 	struct opd_image *image = mapping->image;
 
-	if (image->known.kind == OP_IMAGE_ANON || !offer_is_due(files, image, pack_serial))
+	if (image->known.kind == OP_IMAGE_ANON || !offer_is_due(files, image))
 		return;
 	if (fd < 0)
 		fd = opd_files_open(files, tid, mapping);
@@ -516,10 +514,9 @@ void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping 
 	}
 }
 
-void opd_files_prepare_kernel(struct opd_files *files, struct opd_image *image,
-			      uint32_t pack_serial)
+void opd_files_prepare_kernel(struct opd_files *files, struct opd_image *image)
 {
-	if (files->sink.take && offer_is_due(files, image, pack_serial) &&
+	if (files->sink.take && offer_is_due(files, image) &&
 	    files->sink.take(files->sink.context, image, -1, -1))
 		image->offer_round = files->offer_round;
 }

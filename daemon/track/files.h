@@ -23,6 +23,7 @@ struct opd_files {
 	size_t evict_at;
 	uint64_t last_serial;
 	uint32_t offer_round;
+	uint32_t flush; /* the number of the flush that is to come, from 1 */
 	struct op_buf key;
 	struct op_interner paths;
 	OP_TABLE(struct opd_path_id) build_ids;
@@ -50,13 +51,11 @@ int opd_files_open(struct opd_files *files, int32_t tid, const struct opd_mappin
 void opd_files_hold(struct opd_files *files, int32_t tid, struct opd_mapping *mapping);
 
 /*
- * Readies a mapping to be counted in a pack: makes sure of its image, which may change it, and
+ * Readies a mapping to be counted, once for each flush: makes sure of its image, which may change it, and
  * offers the file to the sink if that is due.
  */
-void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping *mapping,
-		       uint32_t pack_serial);
+void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping *mapping);
 /* The same for an image of the kernel's, which has no file. */
-void opd_files_prepare_kernel(struct opd_files *files, struct opd_image *image,
-			      uint32_t pack_serial);
+void opd_files_prepare_kernel(struct opd_files *files, struct opd_image *image);
 
 #endif

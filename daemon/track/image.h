@@ -37,7 +37,7 @@ struct opd_image {
 	uint64_t searched_offset; /* up to which it was searched for members in vain */
 	enum { OPD_MEMFD_UNSEEN, OPD_MEMFD_LINKED, OPD_MEMFD_GENERATED } memfd;
 	uint32_t offer_round; /* in which the sink last took it */
-	uint32_t pack_serial, pack_image; /* its id in the last pack that has it */
+	uint32_t stored_flush; /* the last flush that stored samples of it; or 0 */
 	size_t key_size;
 	void *key;
 	UT_hash_handle hh;

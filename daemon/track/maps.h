@@ -20,12 +20,12 @@ struct opd_mapping {
 	struct opd_mapping *origin;
 	uint32_t matched_pages, differing_pages; /* of an origin: against what lies there now */
 	uint32_t references;
-	uint32_t tried_pack; /* the pack for which its file was last sought */
+	uint32_t prepared_flush; /* the flush for which its file was last sought */
 	int32_t parent_pid; /* of the process that made it, whose root may outlast that; or 0 */
 	bool is_shared; /* MAP_SHARED */
 	bool verified; /* `image` is known to be its file */
 	bool examined; /* and what that holds here has been looked at */
-	uint64_t checked_round, checked_life; /* the latest for which the host has confirmed it */
+	uint64_t checked_round, checked_exec_id; /* the latest for which the host has confirmed it */
 };
 
 struct opd_maps {

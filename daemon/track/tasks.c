@@ -76,7 +76,7 @@ static struct opd_process *add_process(struct opd_tasks *tasks, int32_t pid)
 	struct opd_process *process = op_new(struct opd_process);
 
 	process->pid = pid;
-	process->life = ++tasks->last_life;
+	process->exec_id = ++tasks->last_exec_id;
 	process->has_unseen_mappings = true;
 	process->listed = true;
 	HASH_ADD_BYHASHVALUE(hh, tasks->processes, pid, sizeof(pid), (unsigned)pid, process);
@@ -97,6 +97,7 @@ struct opd_thread *opd_tasks_get(struct opd_tasks *tasks, int32_t pid, int32_t t
 
 		thread = op_new(struct opd_thread);
 		thread->tid = tid;
+		thread->serial = ++tasks->last_thread_serial;
 		thread->process = process ? process : add_process(tasks, pid);
 		if (process)
 			opd_thread_rename(thread, process->threads->comm);
@@ -123,7 +124,7 @@ void opd_thread_rename(struct opd_thread *thread, const char *comm)
 
 	memmove(thread->comm, comm, length);
 	thread->comm[length] = '\0';
-	thread->pack_serial = 0;
+	thread->renames++;
 }
 
 void opd_process_set_program(struct opd_process *process, const char *path, size_t length)
@@ -134,7 +135,7 @@ void opd_process_set_program(struct opd_process *process, const char *path, size
 	process->program = path ? op_strndup(path, length) : NULL;
 	process->program_state = OPD_PROGRAM_KNOWN;
 	DL_FOREACH(process->threads, thread)
-	thread->pack_serial = 0;
+	thread->renames++;
 }
 
 int32_t opd_process_live_tid(const struct opd_tasks *tasks, const struct opd_process *process)

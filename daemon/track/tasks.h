@@ -14,16 +14,20 @@ struct opd_thread {
 	struct opd_process *process;
 	uint64_t seen_time_ns;
 	bool exited;
-
-	/* Its context in a pack, and what that was made from. A pack serial of 0 is none. */
-	uint32_t pack_serial, context;
-	int32_t context_cpu;
-	uint64_t context_cgroup_id;
-	bool passes_filter;
+	uint64_t serial; /* never reused */
+	uint32_t renames; /* how often its name or its program has changed */
 
 	struct opd_thread *prev, *next; /* in its process */
 	struct opd_thread *exited_prev, *exited_next;
 	UT_hash_handle hh;
+};
+
+/* What a process's samples are counted under. */
+struct opd_task_label {
+	int32_t pid;
+	const char *application;
+	char comm[OPD_COMM_SIZE];
+	uint64_t cgroup_id;
 };
 
 enum opd_program_state {
@@ -43,14 +47,14 @@ enum { OPD_MAX_ANCESTORS = 3 };
 /* A process whose memory another has, through forks with no exec. */
 struct opd_ancestor {
 	int32_t pid;
-	uint64_t life, began_ns; /* either is 0 if it is not known */
+	uint64_t exec_id, began_ns; /* either is 0 if it is not known */
 	uint64_t forked_ns; /* when their memories parted */
 };
 
 struct opd_process {
 	int32_t pid, parent_pid;
-	uint64_t life; /* changes with fork and exec; never reused */
-	uint64_t began_ns; /* that life; 0 if it was not seen */
+	uint64_t exec_id; /* names its address space: new with each fork and exec */
+	uint64_t began_ns; /* when it got that id; 0 if it was not seen */
 	struct opd_ancestor ancestors[OPD_MAX_ANCESTORS]; /* the parent first; a pid of 0 is none */
 	uint64_t last_fork_ns; /* when it last made a child */
 	char *program; /* NULL if unknown */
@@ -76,7 +80,7 @@ struct opd_tasks {
 	struct opd_thread *threads;
 	struct opd_thread *exited; /* oldest first */
 	size_t exited_count;
-	uint64_t last_life;
+	uint64_t last_exec_id, last_thread_serial;
 	/* Called before a process is freed. */
 	void (*process_ends)(void *context, struct opd_process *process);
 	void *context;

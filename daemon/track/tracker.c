@@ -57,8 +57,37 @@ static void drop_reading(struct opd_tracker *tracker, struct opd_process *proces
 	reading_destroy(reading);
 }
 
-/* Places the samples that wait on an address in the range; an end of 0 is no end. */
-static void place_waiting(struct opd_tracker *tracker, struct opd_process *process, uint64_t start,
+static void release(struct opd_tracker *tracker, const struct opd_process *process,
+		    struct opd_record *sample)
+{
+	const struct opd_thread *thread = opd_tasks_thread(&tracker->tasks, sample->tid);
+	struct opd_released *released = op_new(struct opd_released);
+
+	if (!thread || thread->process != process)
+		thread = process->threads;
+	*released = (struct opd_released){ sample, *thread, *process };
+	released->thread.process = &released->process;
+	released->thread.next = NULL;
+	released->process.threads = &released->thread;
+	released->process.maps = opd_maps_ref(process->maps);
+	released->process.program = process->program ? op_strdup(process->program) : NULL;
+	op_vec_push(&tracker->released, released);
+	tracker->waiting_size -= opd_sample_copy_size(sample);
+}
+
+void opd_tracker_forget_released(struct opd_tracker *tracker)
+{
+	op_for_each (released, &tracker->released) {
+		opd_maps_unref((*released)->process.maps);
+		free((*released)->process.program);
+		free((*released)->sample);
+		free(*released);
+	}
+	op_vec_deinit(&tracker->released);
+}
+
+/* Releases the samples that wait on an address in the range; an end of 0 is no end. */
+static void release_range(struct opd_tracker *tracker, struct opd_process *process, uint64_t start,
 			  uint64_t end)
 {
 	size_t kept = 0;
@@ -68,28 +97,21 @@ static void place_waiting(struct opd_tracker *tracker, struct opd_process *proce
 			process->waiting.items[kept++] = *waiting;
 			continue;
 		}
-		struct opd_thread *thread = opd_tasks_thread(&tracker->tasks, waiting->sample->tid);
-
-		if (!thread || thread->process != process)
-			thread = process->threads;
-		if (tracker->place)
-			tracker->place(tracker->context, thread, waiting->sample);
-		tracker->waiting_size -= opd_sample_copy_size(waiting->sample);
-		free(waiting->sample);
+		release(tracker, process, waiting->sample);
 	}
 	process->waiting.count = kept;
 }
 
-static void place_all_waiting(struct opd_tracker *tracker, struct opd_process *process)
+static void release_all(struct opd_tracker *tracker, struct opd_process *process)
 {
-	place_waiting(tracker, process, 0, 0);
+	release_range(tracker, process, 0, 0);
 }
 
-/* The process is about to be another: what was read of it may be of that other one. */
-static void end_life(void *context, struct opd_process *process)
+/* Before an exec, an exit or a reuse of the pid: a pending reading may show what came after. */
+static void end_address_space(void *context, struct opd_process *process)
 {
 	drop_reading(context, process);
-	place_all_waiting(context, process);
+	release_all(context, process);
 }
 
 void opd_tracker_init(struct opd_tracker *tracker, const struct opd_host *host,
@@ -97,14 +119,14 @@ void opd_tracker_init(struct opd_tracker *tracker, const struct opd_host *host,
 {
 	*tracker = (struct opd_tracker){ .host = host, .round = 1 };
 	opd_files_init(&tracker->files, host, sink);
-	tracker->tasks.process_ends = end_life;
+	tracker->tasks.process_ends = end_address_space;
 	tracker->tasks.context = tracker;
 }
 
 void opd_tracker_deinit(struct opd_tracker *tracker)
 {
-	tracker->place = NULL;
 	opd_tasks_deinit(&tracker->tasks);
+	opd_tracker_forget_released(tracker);
 	opd_files_deinit(&tracker->files);
 	op_vec_deinit(&tracker->new_mappings);
 	op_table_deinit(&tracker->checked);
@@ -137,7 +159,7 @@ static void begin_reading(struct opd_tracker *tracker, struct opd_process *proce
 {
 	const struct opd_host *host = tracker->host;
 
-	if (!host->snapshot || process->reading || process->pid <= 0)
+	if (!host->has_processes || process->reading || process->pid <= 0)
 		return;
 	struct opd_reading *reading = op_new(struct opd_reading);
 	OP_CLEANUP(opd_snapshot_deinit)
@@ -171,7 +193,7 @@ void opd_tracker_scan(struct opd_tracker *tracker, int32_t pid)
 	const struct opd_host *host = tracker->host;
 	OP_AUTO_FREE struct op_u32_vec pids = { 0 };
 
-	if (!host->snapshot)
+	if (!host->has_processes)
 		return;
 	if (pid >= 0)
 		op_vec_push(&pids, (uint32_t)pid);
@@ -239,7 +261,7 @@ static void apply_reading(struct opd_tracker *tracker, struct opd_reading *readi
 	process->whole_since_ns = reading->began_ns;
 	process->has_unseen_mappings = false;
 	apply_threads(tracker, reading);
-	end_life(tracker, process);
+	end_address_space(tracker, process);
 }
 
 void opd_tracker_advance(struct opd_tracker *tracker, uint64_t time_ns)
@@ -254,7 +276,7 @@ void opd_tracker_settle(struct opd_tracker *tracker)
 
 	opd_tracker_advance(tracker, UINT64_MAX);
 	HASH_ITER (hh, tracker->tasks.processes, process, next)
-		place_all_waiting(tracker, process);
+		release_all(tracker, process);
 }
 
 /* The round's samples have been placed, so only a process that goes on can need its files later. */
@@ -263,7 +285,7 @@ static void hold_new_files(struct opd_tracker *tracker)
 	op_for_each (key, &tracker->new_mappings) {
 		struct opd_process *process = opd_tasks_process(&tracker->tasks, (int32_t)key->pid);
 
-		if (!process || process->life != key->life ||
+		if (!process || process->exec_id != key->exec_id ||
 		    opd_process_has_ended(&tracker->tasks, process))
 			continue;
 
@@ -326,7 +348,7 @@ static void inherit(struct opd_process *child, const struct opd_process *parent)
 {
 	child->maps = opd_maps_ref(parent->maps);
 	child->program = parent->program ? op_strdup(parent->program) : NULL;
-	child->ancestors[0] = (struct opd_ancestor){ parent->pid, parent->life, parent->began_ns,
+	child->ancestors[0] = (struct opd_ancestor){ parent->pid, parent->exec_id, parent->began_ns,
 						     child->began_ns };
 	memcpy(child->ancestors + 1, parent->ancestors,
 	       (OPD_MAX_ANCESTORS - 1) * sizeof(*child->ancestors));
@@ -341,7 +363,7 @@ void opd_tracker_fork(struct opd_tracker *tracker, const struct opd_record *reco
 	struct opd_process *old = is_process ? opd_tasks_process(tasks, record->pid) : NULL;
 
 	if (old) {
-		end_life(tracker, old);
+		end_address_space(tracker, old);
 		exit_other_threads(tracker, old, NULL);
 		opd_tasks_unlist(tasks, old);
 	}
@@ -378,7 +400,7 @@ static void drop_large_map(struct opd_tracker *tracker, struct opd_process *proc
 	if (opd_maps_count(process->maps) <= MAX_LINGERING_MAPPINGS ||
 	    !opd_process_has_ended(&tracker->tasks, process))
 		return;
-	end_life(tracker, process);
+	end_address_space(tracker, process);
 	opd_maps_unref(op_steal(process->maps));
 	process->has_unseen_mappings = true;
 }
@@ -391,13 +413,13 @@ void opd_tracker_exit(struct opd_tracker *tracker, const struct opd_record *reco
 		thread->seen_time_ns = record->time_ns;
 		opd_tasks_set_exited(&tracker->tasks, thread, true);
 		if (!thread->process->reading)
-			place_all_waiting(tracker, thread->process);
+			release_all(tracker, thread->process);
 		drop_large_map(tracker, thread->process);
 	}
 	opd_tasks_reap(&tracker->tasks, record->time_ns);
 }
 
-void opd_tracker_comm(struct opd_tracker *tracker, const struct opd_record *record, bool marks_exec)
+void opd_tracker_comm(struct opd_tracker *tracker, const struct opd_record *record)
 {
 	struct opd_thread *thread =
 		opd_tasks_get(&tracker->tasks, record->pid, record->tid, record->time_ns);
@@ -406,18 +428,18 @@ void opd_tracker_comm(struct opd_tracker *tracker, const struct opd_record *reco
 	if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
 		drop_reading(tracker, process);
 		/* With no program of its own, what it did in the kernel was to start the next. */
-		place_waiting(tracker, process, !process->program, 0);
+		release_range(tracker, process, !process->program, 0);
 		exit_other_threads(tracker, process, thread);
 		opd_tasks_set_exited(&tracker->tasks, thread, false);
 		opd_maps_unref(op_steal(process->maps));
-		process->life = ++tracker->tasks.last_life;
+		process->exec_id = ++tracker->tasks.last_exec_id;
 		process->program_state = OPD_PROGRAM_IS_NEXT;
 		process->is_starting = true;
 		memset(process->ancestors, 0, sizeof(process->ancestors));
 		process->has_unseen_mappings = process->may_have_moved_code = false;
 		process->whole_since_ns = process->began_ns = record->time_ns;
 		process->next_reading_ns = process->next_check_ns = 0;
-	} else if ((!marks_exec || !record->time_ns) && record->pid == record->tid) {
+	} else if ((record->may_be_exec || !record->time_ns) && record->pid == record->tid) {
 		process->program_state = OPD_PROGRAM_MAY_BE_NEXT;
 	}
 	opd_thread_rename(thread, record->comm);
@@ -436,7 +458,7 @@ static bool is_program(const struct opd_tracker *tracker, const struct opd_threa
 	/* With no host to ask, the first file that is no library is the best there is.
 	 */
 	return process->program_state == OPD_PROGRAM_IS_NEXT ||
-	       (!process->program && !tracker->host->snapshot && !strstr(op_basename(path), ".so"));
+	       (!process->program && !tracker->host->has_processes && !strstr(op_basename(path), ".so"));
 }
 
 void opd_tracker_mmap(struct opd_tracker *tracker, const struct opd_record *record)
@@ -448,7 +470,7 @@ void opd_tracker_mmap(struct opd_tracker *tracker, const struct opd_record *reco
 
 	if (mapping->start >= mapping->end)
 		return;
-	place_waiting(tracker, process, mapping->start, mapping->end);
+	release_range(tracker, process, mapping->start, mapping->end);
 	if (opd_maps_count(process->maps) >= MAX_MAPPINGS) {
 		opd_maps_unref(op_steal(process->maps));
 		process->has_unseen_mappings = true;
@@ -467,11 +489,11 @@ void opd_tracker_mmap(struct opd_tracker *tracker, const struct opd_record *reco
 	else if (made->image->known.kind == OP_IMAGE_FILE && tracker->host->may_hold &&
 		 tracker->new_mappings.count < MAX_NEW_MAPPINGS)
 		op_vec_push(&tracker->new_mappings,
-			    { process->life, mapping->start, process->pid });
+			    { process->exec_id, mapping->start, process->pid });
 	if (is_program(tracker, thread, mapping->path)) {
 		opd_process_set_program(process, mapping->path, opd_path_length(mapping->path));
 		if (!process->reading)
-			place_all_waiting(tracker, process);
+			release_all(tracker, process);
 	}
 }
 
@@ -490,7 +512,7 @@ static bool wants_reading(const struct opd_tracker *tracker, const struct opd_th
 static bool needs_check(struct opd_tracker *tracker, const struct opd_process *process,
 			struct opd_mapping *mapping, uint64_t time_ns)
 {
-	if ((mapping->checked_round == tracker->round && mapping->checked_life == process->life) ||
+	if ((mapping->checked_round == tracker->round && mapping->checked_exec_id == process->exec_id) ||
 	    !tracker->host->check_mapping || mapping->image->known.kind != OP_IMAGE_FILE ||
 	    process->reading || process->unreadable_round == tracker->round ||
 	    (time_ns < process->began_ns + UNCHECKED_YOUTH_NS && !process->may_have_moved_code))
@@ -500,8 +522,8 @@ static bool needs_check(struct opd_tracker *tracker, const struct opd_process *p
 	uint32_t count = tracker->checked.count;
 
 	mapping->checked_round = tracker->round;
-	mapping->checked_life = process->life;
-	return op_set_id(&tracker->checked, { process->life, mapping->start, process->pid }) ==
+	mapping->checked_exec_id = process->exec_id;
+	return op_set_id(&tracker->checked, { process->exec_id, mapping->start, process->pid }) ==
 	       count;
 }
 
@@ -567,7 +589,7 @@ static bool must_wait(const struct opd_tracker *tracker, const struct opd_proces
 	return read && !opd_mappings_agree(mapping, read, user_addr);
 }
 
-void opd_tracker_sample(struct opd_tracker *tracker, const struct opd_record *record,
+struct opd_thread *opd_tracker_sample(struct opd_tracker *tracker, const struct opd_record *record,
 			uint64_t user_addr)
 {
 	struct opd_thread *thread =
@@ -575,7 +597,7 @@ void opd_tracker_sample(struct opd_tracker *tracker, const struct opd_record *re
 	struct opd_process *process = thread->process;
 	struct opd_mapping *mapping = NULL;
 
-	if (tracker->host->snapshot && process->program_state != OPD_PROGRAM_IS_NEXT) {
+	if (tracker->host->has_processes && process->program_state != OPD_PROGRAM_IS_NEXT) {
 		mapping = user_addr ? opd_maps_find(process->maps, user_addr) : NULL;
 		if (wants_reading(tracker, thread, user_addr && !mapping, record->time_ns))
 			begin_reading(tracker, process);
@@ -585,10 +607,9 @@ void opd_tracker_sample(struct opd_tracker *tracker, const struct opd_record *re
 	if (thread->exited)
 		opd_tasks_set_exited(&tracker->tasks, thread, true);
 	if (!must_wait(tracker, process, mapping, user_addr) ||
-	    tracker->waiting_size >= MAX_WAITING_SIZE) {
-		tracker->place(tracker->context, thread, record);
-		return;
-	}
+	    tracker->waiting_size >= MAX_WAITING_SIZE)
+		return thread;
 	op_vec_push(&process->waiting, { opd_sample_copy(record), user_addr });
 	tracker->waiting_size += opd_sample_copy_size(record);
+	return NULL;
 }

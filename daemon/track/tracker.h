@@ -1,13 +1,24 @@
 /*
- * Follows processes through records in time order, so each needs only its current map.
+ * Follows processes through records in time order, so that each needs only its current map.
  *
- * Where the records cannot tell (a process older than they are, a loss, code that mremap moved),
- * the host is read. A reading shows the present, while the records are some way behind it, so it
- * takes effect only when they reach its time. Until then the samples on which it differs from the
- * map wait. A record that comes first and explains the difference sends them to the old map.
+ * Records do not tell everything: a process may be older than they are, some may be lost, and
+ * neither munmap nor mremap leaves one. So the tracker also reads processes from the host. A
+ * reading shows the present, while the records are up to a round behind, so it takes effect only
+ * when they reach its time. A process is thus in one of three states:
  *
- * Neither munmap nor mremap leaves a record, so each sampled mapping of a file is confirmed with
- * the host once a round. That is later than the round's samples, and so answers for all of them.
+ *	current		Its map is right, and its samples are placed at once.
+ *	being read	A reading is pending. Samples on which it agrees with the map are placed at
+ *			once. The others wait, as all do if the map is incomplete or doubted.
+ *	starting	It has called exec, and its samples wait for the next mapping, which names
+ *			the program.
+ *
+ * For example, the map has libold.so at 0x7000. At time 10 a sample lands there. The round that
+ * brings it runs at time 100, and asks the host whether that mapping is still there, as it does
+ * once a round for each sampled mapping of a file. It is not, so the process is read, and the
+ * reading has anonymous code at 0x7000. The sample waits. If an MMAP record for 0x7000 now comes
+ * with time 50, the change was later than the sample, which is released with libold.so. If the
+ * records reach time 100 without one, the code was moved there unseen, and the sample is released
+ * with the reading's map.
  */
 #ifndef OPD_TRACK_TRACKER_H
 #define OPD_TRACK_TRACKER_H
@@ -15,10 +26,17 @@
 #include "daemon/track/files.h"
 #include "daemon/track/tasks.h"
 
-/* A mapping, in one life of a process. */
+/* A mapping, in one address space of a process. */
 struct opd_mapping_key {
-	uint64_t life, start;
+	uint64_t exec_id, start;
 	int64_t pid;
+};
+
+/* A sample that has waited, with a copy of its thread, process and map as they were for it. */
+struct opd_released {
+	struct opd_record *sample;
+	struct opd_thread thread;
+	struct opd_process process;
 };
 
 struct opd_tracker {
@@ -33,12 +51,10 @@ struct opd_tracker {
 	/* Of this round: the mappings of files that were made, and those that were confirmed. */
 	OP_VEC(struct opd_mapping_key) new_mappings;
 	OP_TABLE(struct opd_mapping_key) checked;
-	/* Is given each sample once its process's map is the right one for it. */
-	void (*place)(void *context, struct opd_thread *thread, const struct opd_record *sample);
-	void *context;
+	/* Samples whose wait has ended. The caller empties this after each call to the tracker. */
+	OP_VEC(struct opd_released *) released;
 };
 
-/* `place` and `context` are set by the caller afterwards. */
 void opd_tracker_init(struct opd_tracker *tracker, const struct opd_host *host,
 		      struct opd_image_sink sink);
 void opd_tracker_deinit(struct opd_tracker *tracker);
@@ -47,17 +63,19 @@ void opd_tracker_deinit(struct opd_tracker *tracker);
 void opd_tracker_advance(struct opd_tracker *tracker, uint64_t time_ns);
 /* Ends a round: holds new files, and forgets processes whose EXIT records never came. */
 void opd_tracker_sweep(struct opd_tracker *tracker, uint64_t time_ns);
-/* Places every waiting sample, with what is known. */
+/* Releases every waiting sample, with what is known. */
 void opd_tracker_settle(struct opd_tracker *tracker);
+void opd_tracker_forget_released(struct opd_tracker *tracker);
 
 void opd_tracker_fork(struct opd_tracker *tracker, const struct opd_record *record);
 void opd_tracker_exit(struct opd_tracker *tracker, const struct opd_record *record);
-/* `marks_exec` is whether the record's stream tells exec from a rename. */
-void opd_tracker_comm(struct opd_tracker *tracker, const struct opd_record *record,
-		      bool marks_exec);
+void opd_tracker_comm(struct opd_tracker *tracker, const struct opd_record *record);
 void opd_tracker_mmap(struct opd_tracker *tracker, const struct opd_record *record);
-/* `user_addr` is where it was in user space, or 0. */
-void opd_tracker_sample(struct opd_tracker *tracker, const struct opd_record *record,
+/*
+ * Returns the sample's thread, whose process has the map that the sample belongs to; or NULL if it
+ * must wait, in which case it is copied. `user_addr` is where it was in user space, or 0.
+ */
+struct opd_thread *opd_tracker_sample(struct opd_tracker *tracker, const struct opd_record *record,
 			uint64_t user_addr);
 
 /*

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "daemon/collect/queue.h"
+#include "daemon/host/queue.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libpp/symbol/debuginfod.h"

@@ -28,6 +28,7 @@ struct load {
 	int32_t *pids;
 	struct op_buf *rings;
 	struct opd_pipeline *pipeline;
+	struct opd_streams streams;
 };
 
 static uint64_t pick(struct load *load, uint64_t limit)
@@ -79,7 +80,7 @@ static void follow(struct load *load, const struct op_buf *rings, uint64_t count
 	uint64_t began_ns = op_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	for (uint64_t i = 0; i < count; i++)
-		opd_pipeline_add(load->pipeline, 0, rings[i].items, rings[i].count);
+		opd_streams_queue(&load->streams, 0, rings[i].items, rings[i].count);
 	opd_pipeline_release(load->pipeline, load->time_ns);
 	if (flushes || opd_pipeline_is_full(load->pipeline))
 		op_pack_destroy(opd_batch_finish(opd_pipeline_take(load->pipeline, load->time_ns)));
@@ -146,7 +147,8 @@ int main(int argc, char **argv)
 		.collect.stack_depth = is_flat ? 0 : OPD_DEFAULT_STACK_DEPTH,
 		.host = is_flat ? &machine.host : &opd_linux_host,
 	});
-	opd_pipeline_add_stream(load.pipeline, &(struct opd_stream_options){ &attr, &event });
+	opd_streams_init(&load.streams, load.pipeline);
+	opd_streams_add(&load.streams, &(struct opd_stream_options){ &attr, &event });
 	if (is_flat && load.samples && load.cpus && load.processes && load.images) {
 		load.step_ns = numbers[4] ? numbers[4] * OP_DAY / load.samples :
 					    OP_MILLISECOND / load.cpus;
@@ -158,6 +160,7 @@ int main(int argc, char **argv)
 	printf("%.0f %.1f\n", (double)load.samples / ((double)load.cpu_ns / 1e9),
 	       (double)usage.ru_maxrss / 1024);
 	opd_pipeline_destroy(load.pipeline);
+	opd_streams_deinit(&load.streams);
 	replay_machine_deinit(&machine);
 	return 0;
 }

@@ -98,7 +98,7 @@ void capture_samples(void (*work)(void), size_t count, struct op_buf *ret)
 
 		record.sample =
 			(struct opd_sample){ .ip = slot.ip,
-					     .period = 1,
+					     .weight = 1,
 					     .user_abi = PERF_SAMPLE_REGS_ABI_64,
 					     .user_regs_mask = attr.sample_regs_user,
 					     .user_regs = slot.regs,

@@ -1,5 +1,5 @@
 /* What is stored of samples once they are placed: contexts, weights, time and the account. */
-#include "daemon/collect/arrears.h"
+#include "daemon/collect/dropped.h"
 #include "libop/base/buf.h"
 #include "libop/base/clock.h"
 #include "tests/replay/scenario.h"
@@ -131,11 +131,11 @@ TEST(a_pack_that_was_not_written_is_owed_to_the_next)
 	OP_AUTO(op_pack) *lost =
 		replay(APP "user 10 1010 5; user 10 9999", &(struct replay_options){ 0 });
 	OP_AUTO(op_pack) *next = replay(APP "user 10 1010 2", &(struct replay_options){ 0 });
-	struct op_pack *arrears = NULL;
+	struct op_pack *dropped = NULL;
 
-	opd_arrears_add(&arrears, lost, OP_DROPPED_UNWRITTEN);
-	opd_arrears_add(&arrears, lost, OP_DROPPED_BACKLOG);
-	opd_arrears_settle(&arrears, next);
+	opd_dropped_add(&dropped, lost, OP_DROPPED_UNWRITTEN);
+	opd_dropped_add(&dropped, lost, OP_DROPPED_BACKLOG);
+	opd_dropped_move(&dropped, next);
 	assert_int_equal(total(next, OP_RECEIVED), 14);
 	assert_int_equal(total(next, OP_STORED), 2);
 	assert_int_equal(total(next, OP_DROPPED_UNWRITTEN), 6);

@@ -66,6 +66,8 @@ void replay_machine_init(struct replay_machine *machine)
 	*machine = (struct replay_machine){
 		.host = { .context = machine,
 			  .machine = OPD_NATIVE_MACHINE,
+			  .kernel_has_top_bit = true,
+			  .has_processes = true,
 			  .wall_offset_ns = wall_offset_ns,
 			  .now_ns = now_ns,
 			  .list_processes = list_processes,

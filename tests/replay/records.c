@@ -39,7 +39,7 @@ static void put_sample(struct op_buf *buf, const struct perf_event_attr *attr,
 
 	op_buf_uint(buf, sample->ip, 8);
 	put_when(buf, record);
-	op_buf_uint(buf, sample->period, 8);
+	op_buf_uint(buf, sample->weight, 8);
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN) {
 		op_buf_uint(buf, sample->callchain_length, 8);
 		op_buf_append(buf, sample->callchain, (size_t)sample->callchain_length * 8);

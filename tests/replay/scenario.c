@@ -15,6 +15,7 @@ enum { RINGS = 4 };
 struct player {
 	struct replay_machine machine;
 	struct opd_pipeline *pipeline;
+	struct opd_streams streams;
 	struct op_pack *merged;
 	struct op_buf rings[RINGS];
 	struct op_interner strings;
@@ -59,7 +60,7 @@ static void drain(struct player *player, uint64_t until_ns)
 	for (size_t i = RINGS; i--;) {
 		struct op_buf *ring = &player->rings[(first + i) % RINGS];
 
-		assert_int_equal(opd_pipeline_add(player->pipeline, 0, ring->items, ring->count),
+		assert_int_equal(opd_streams_queue(&player->streams, 0, ring->items, ring->count),
 				 ring->count);
 	}
 	opd_pipeline_release(player->pipeline, until_ns);
@@ -257,7 +258,8 @@ struct op_pack *replay(const char *scenario, const struct replay_options *option
 	player.machine.wall_offset_ns = (int64_t)(20000 * OP_DAY);
 	player.pipeline = opd_pipeline_create(&(struct opd_pipeline_options){
 		.collect = options->collect, .host = &player.machine.host });
-	opd_pipeline_add_stream(player.pipeline,
+	opd_streams_init(&player.streams, player.pipeline);
+	opd_streams_add(&player.streams,
 				&(struct opd_stream_options){ &replay_attr, &event });
 	if (options->knows_idle_routines)
 		assert_true(opd_pipeline_find_idle_routines(player.pipeline));
@@ -273,6 +275,7 @@ struct op_pack *replay(const char *scenario, const struct replay_options *option
 	flush(&player, UINT64_MAX);
 	check_account(player.merged, player.sample_count);
 	opd_pipeline_destroy(player.pipeline);
+	opd_streams_deinit(&player.streams);
 	replay_machine_deinit(&player.machine);
 	op_interner_deinit(&player.strings);
 	return player.merged;

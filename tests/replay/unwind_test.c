@@ -3,7 +3,7 @@
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 
-#include "daemon/collect/pipeline.h"
+#include "daemon/source/perf/streams.h"
 #include "daemon/frames/native/cfi.h"
 #include "daemon/frames/native/entry.h"
 #include "daemon/frames/native/patterns.h"
@@ -115,6 +115,7 @@ TEST(every_frame_is_the_one_that_libdw_finds)
 	struct perf_event_attr attr = capture_attr();
 	struct op_event_info event = { .name = "signal" };
 	OP_AUTO_BUF records = { 0 };
+	OP_CLEANUP(opd_streams_deinit) struct opd_streams streams = { 0 };
 	OP_AUTO(opd_pipeline) *pipeline = opd_pipeline_create(&(struct opd_pipeline_options){
 		.collect.stack_depth = OPD_DEFAULT_STACK_DEPTH,
 		.host = &opd_linux_host,
@@ -125,10 +126,11 @@ TEST(every_frame_is_the_one_that_libdw_finds)
 	assert_int_equal(dwfl_linux_proc_report(comparison.dwfl, getpid()), 0);
 	dwfl_report_end(comparison.dwfl, NULL, NULL);
 	assert_true(dwfl_attach_state(comparison.dwfl, NULL, getpid(), &readers, &comparison));
-	opd_pipeline_add_stream(pipeline, &(struct opd_stream_options){ &attr, &event });
+	opd_streams_init(&streams, pipeline);
+	opd_streams_add(&streams, &(struct opd_stream_options){ &attr, &event });
 	opd_pipeline_scan(pipeline, getpid());
 	opd_pipeline_release(pipeline, UINT64_MAX);
-	opd_pipeline_add(pipeline, 0, records.items, records.count);
+	opd_streams_queue(&streams, 0, records.items, records.count);
 	opd_pipeline_release(pipeline, UINT64_MAX);
 	print_message("%u whole, %u as long as libdw's\n", comparison.whole, comparison.identical);
 	assert_int_equal(comparison.seen, SAMPLES);

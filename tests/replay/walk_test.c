@@ -207,6 +207,7 @@ static void assert_stack(const struct moment *moment, const char *expected)
 					 moment->has_no_symbols ? NULL : list_kernel_functions };
 	struct perf_event_attr attr = replay_attr;
 	OP_AUTO_BUF records = { 0 };
+	OP_CLEANUP(opd_streams_deinit) struct opd_streams streams = { 0 };
 	OP_AUTO(opd_pipeline) *pipeline = opd_pipeline_create(&(struct opd_pipeline_options){
 		.collect.stack_depth = OPD_DEFAULT_STACK_DEPTH,
 		.host = &host,
@@ -223,10 +224,10 @@ static void assert_stack(const struct moment *moment, const char *expected)
 				      .mmap = { BASE, BASE + 0x2000, 0, "/program", .inode = 1 } },
 		&records);
 	encode_sample(moment, opd_arch_find(machine, PERF_SAMPLE_REGS_ABI_64), &attr, &records);
-	opd_pipeline_add_stream(
-		pipeline,
+	opd_streams_init(&streams, pipeline);
+	opd_streams_add(&streams,
 		&(struct opd_stream_options){ &attr, &(struct op_event_info){ .name = "cycles" } });
-	opd_pipeline_add(pipeline, 0, records.items, records.count);
+	opd_streams_queue(&streams, 0, records.items, records.count);
 	opd_pipeline_release(pipeline, UINT64_MAX);
 	assert_string_equal(op_buf_text(&replayed.frames), expected);
 	op_vec_deinit(&replayed.frames);

@@ -78,6 +78,7 @@ TEST(what_the_pmu_dropped_is_tallied_though_the_source_counts_its_own_losses)
 {
 	OP_AUTO(opd_pipeline) *pipeline =
 		opd_pipeline_create(&(struct opd_pipeline_options){ .host = &bare_host });
+	OP_CLEANUP(opd_streams_deinit) struct opd_streams streams = { 0 };
 	struct opd_stream_options stream = { &(struct perf_event_attr){ 0 },
 					     &(struct op_event_info){ .name = "cycles" },
 					     .counts_own_losses = true };
@@ -87,7 +88,8 @@ TEST(what_the_pmu_dropped_is_tallied_though_the_source_counts_its_own_losses)
 	} records[] = { { { PERF_RECORD_LOST, .size = sizeof(*records) }, { 1, 100 } },
 			{ { PERF_RECORD_LOST_SAMPLES, .size = sizeof(*records) }, { 7 } } };
 
-	opd_pipeline_add(pipeline, opd_pipeline_add_stream(pipeline, &stream), records,
+	opd_streams_init(&streams, pipeline);
+	opd_streams_queue(&streams, opd_streams_add(&streams, &stream), records,
 			 sizeof(records));
 
 	OP_AUTO(op_pack) *pack = finish(pipeline);

@@ -1,6 +1,6 @@
 /* The parts of the live sampler that need no kernel: rings, plans, lanes and the ledger. */
 #include "daemon/host/host.h"
-#include "daemon/source/perf/ledger.h"
+#include "daemon/source/perf/losses.h"
 #include "libop/base/clock.h"
 #include "tests/unit/test.h"
 
@@ -177,11 +177,13 @@ static void write_sample(struct fake_ring *fake, uint64_t id, uint64_t tid)
 	assert_true(write_record(fake, PERF_RECORD_SAMPLE, body, OP_ARRAY_SIZE(body)));
 }
 
-static uint64_t take_samples(struct opd_lane *lane, struct opd_pipeline *pipeline)
+static uint64_t take_samples(struct opd_percpu *percpu, struct opd_streams *streams)
 {
-	opd_lane_take_samples(lane, pipeline);
+	struct opd_pipeline *pipeline = streams->pipeline;
+
+	opd_percpu_take_samples(percpu, streams);
 	opd_pipeline_release(pipeline, UINT64_MAX);
-	opd_ring_give_back(&lane->rings[OPD_RING_FLAT]);
+	opd_ring_give_back(&percpu->rings[OPD_RING_FLAT]);
 
 	OP_AUTO(op_pack) *pack = opd_batch_finish(opd_pipeline_take(pipeline, UINT64_MAX));
 
@@ -194,55 +196,56 @@ TEST(a_thread_with_two_counters_is_counted_by_one)
 	OP_AUTO(opd_pipeline) *pipeline =
 		opd_pipeline_create(&(struct opd_pipeline_options){ .host = &host });
 	struct fake_ring fake = { 0 };
-	struct opd_lane lane = { .rings[OPD_RING_FLAT] = ring_over(&fake), .may_overlap = true };
+	struct opd_percpu percpu = { .rings[OPD_RING_FLAT] = ring_over(&fake), .may_overlap = true };
 	struct planned planned = { 0 };
+	OP_CLEANUP(opd_streams_deinit) struct opd_streams streams = { 0 };
 
+	opd_streams_init(&streams, pipeline);
 	plan_for(&planned, timer, (struct opd_sampler_options){ 0 }, 1);
 
 	const struct opd_spec *spec = &planned.plan.specs.items[1];
-	uint32_t stream = opd_pipeline_add_stream(
-		pipeline,
+	uint32_t stream = opd_streams_add(&streams,
 		&(struct opd_stream_options){
 			.attr = &spec->attr, .event = &(struct op_event_info){ .name = "timer" } });
 
 	for (uint64_t id = 1; id <= 2; id++) {
-		op_table_id(&lane.counters, spec,
+		op_table_id(&percpu.counters, spec,
 			    { .id = id, .spec = spec, .task = (pid_t)(4 + id) });
-		opd_pipeline_add_id(pipeline, stream, id);
+		opd_streams_add_id(&streams, stream, id);
 	}
 	for (int turn = 0; turn < 10; turn++) {
 		write_sample(&fake, 1, 5);
 		write_sample(&fake, 1, 6);
 		write_sample(&fake, 2, 6);
 	}
-	assert_int_equal(take_samples(&lane, pipeline), 20);
-	assert_int_equal(lane.taken[0], 20);
+	assert_int_equal(take_samples(&percpu, &streams), 20);
+	assert_int_equal(percpu.taken[0], 20);
 
 	/* A new thread with that number may have only the other. */
-	opd_lane_forget_thread(&lane, 6);
+	opd_percpu_forget_thread(&percpu, 6);
 	write_sample(&fake, 2, 6);
-	assert_int_equal(take_samples(&lane, pipeline), 1);
-	op_table_deinit(&lane.counters);
-	op_table_deinit(&lane.owners);
+	assert_int_equal(take_samples(&percpu, &streams), 1);
+	op_table_deinit(&percpu.counters);
+	op_table_deinit(&percpu.owners);
 	opd_plan_deinit(&planned.plan);
 }
 
 TEST(stacks_are_shed_for_longer_while_overload_lasts)
 {
-	struct opd_lane lane = { .rings[OPD_RING_STACKS].size = RING_SIZE };
+	struct opd_percpu percpu = { .rings[OPD_RING_STACKS].size = RING_SIZE };
 	uint64_t now_ns = OP_SECOND, spans_ns[3];
 
-	opd_lane_regulate(&lane, RING_SIZE / 2, now_ns);
-	assert_int_equal(lane.shed_until_ns, 0);
+	opd_percpu_regulate(&percpu, RING_SIZE / 2, now_ns);
+	assert_int_equal(percpu.shed_until_ns, 0);
 	for (size_t spell = 0; spell < OP_ARRAY_SIZE(spans_ns); spell++) {
 		now_ns += spell == 2 ? OP_MINUTE : OP_MILLISECOND;
-		opd_lane_regulate(&lane, RING_SIZE - 8, now_ns);
-		opd_lane_regulate(&lane, 0, now_ns + 1);
-		assert_true(lane.shed_until_ns > now_ns);
-		spans_ns[spell] = lane.shed_until_ns - now_ns;
-		now_ns = lane.shed_until_ns;
-		opd_lane_regulate(&lane, 0, now_ns);
-		assert_int_equal(lane.shed_until_ns, 0);
+		opd_percpu_regulate(&percpu, RING_SIZE - 8, now_ns);
+		opd_percpu_regulate(&percpu, 0, now_ns + 1);
+		assert_true(percpu.shed_until_ns > now_ns);
+		spans_ns[spell] = percpu.shed_until_ns - now_ns;
+		now_ns = percpu.shed_until_ns;
+		opd_percpu_regulate(&percpu, 0, now_ns);
+		assert_int_equal(percpu.shed_until_ns, 0);
 	}
 	assert_true(spans_ns[1] > spans_ns[0]);
 	assert_int_equal(spans_ns[2], spans_ns[0]);

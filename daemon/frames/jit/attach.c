@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "daemon/collect/queue.h"
+#include "daemon/host/queue.h"
 #include "daemon/host/attach.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
@@ -127,8 +127,7 @@ static struct op_string_vec take_remarks(struct opd_attacher *attacher)
 	return remarks;
 }
 
-void opd_attacher_report(struct opd_attacher *attacher, struct opd_collector *collector,
-			 uint64_t time_ns)
+void opd_attacher_report(struct opd_attacher *attacher, struct op_string_vec *notes)
 {
 	if (!attacher)
 		return;
@@ -136,7 +135,7 @@ void opd_attacher_report(struct opd_attacher *attacher, struct opd_collector *co
 	OP_AUTO_STRINGS remarks = take_remarks(attacher);
 
 	op_for_each (text, &remarks)
-		opd_collector_note(collector, time_ns, *text);
+		op_vec_push(notes, op_steal(*text));
 }
 
 void opd_attacher_destroy(struct opd_attacher *attacher)

@@ -5,16 +5,15 @@
 #ifndef OPD_FRAMES_JIT_ATTACH_H
 #define OPD_FRAMES_JIT_ATTACH_H
 
-#include "daemon/collect/collector.h"
+#include "daemon/track/tasks.h"
 
 struct opd_attacher;
 
 /* Once for each process. Others than JVMs are ignored; the first JVM makes the attacher. */
 void opd_attacher_offer(struct opd_attacher **attacher, const struct opd_host *host,
 			const struct opd_process *process);
-/* Makes a note of each failure since the last call. These two take NULL. */
-void opd_attacher_report(struct opd_attacher *attacher, struct opd_collector *collector,
-			 uint64_t time_ns);
+/* Adds a note of each failure since the last call. These two take NULL. */
+void opd_attacher_report(struct opd_attacher *attacher, struct op_string_vec *notes);
 void opd_attacher_destroy(struct opd_attacher *attacher);
 
 #endif

@@ -4,26 +4,32 @@
 #include "libop/base/clock.h"
 
 enum {
-	MAX_RUNTIMES = 512,
+	MAX_PROCESSES = 512,
 	MAX_REGION_NAMES_SIZE = 1 << 20,
 	/* For all runtimes together. */
 	ROUND_BUDGET = 4 << 20,
 	PACK_BUDGET = 256 << 20,
 	MAX_CODES = 1 << 20,
 	MAX_OPEN_QUESTIONS = 4 * OPD_MAX_OPEN_QUESTIONS,
-	MAX_SOURCE_CODES = 1 << 18,
+	MAX_FILE_CODES = 1 << 18,
 };
 
-static void drop_runtime(struct opd_jit *jit, struct opd_runtime *runtime)
+static void drop_process(struct opd_jit *jit, struct opd_jit_process *jitted)
 {
-	HASH_DEL(jit->runtimes, runtime);
-	opd_runtime_destroy(runtime);
+	HASH_DEL(jit->processes, jitted);
+	opd_jit_process_destroy(jitted);
+}
+
+void opd_jit_init(struct opd_jit *jit, const struct opd_host *host, const struct opd_collect_options *options, const struct opd_tasks *tasks)
+{
+	*jit = (struct opd_jit){ host, options, tasks, .round = 1, .budget = ROUND_BUDGET };
 }
 
 void opd_jit_deinit(struct opd_jit *jit)
 {
-	while (jit->runtimes)
-		drop_runtime(jit, jit->runtimes);
+	op_string_vec_deinit(&jit->notes);
+	while (jit->processes)
+		drop_process(jit, jit->processes);
 	opd_attacher_destroy(jit->attacher);
 	op_vec_deinit(&jit->by_image);
 	opd_code_pages_clear(&jit->pages);
@@ -36,36 +42,34 @@ static struct opd_jit_clock read_clock(const struct opd_host *host)
 				       host->wall_offset_ns(host->context) };
 }
 
-static struct opd_runtime *runtime_of(struct opd_jit *jit, const struct opd_process *process,
-				      uint64_t time_ns)
+static struct opd_jit_process *jitted_of(struct opd_jit *jit, const struct opd_process *process)
 {
-	struct opd_runtime *runtime;
+	struct opd_jit_process *jitted;
 
-	HASH_FIND(hh, jit->runtimes, &process->life, sizeof(process->life), runtime);
-	if (runtime)
-		return runtime;
-	if (HASH_COUNT(jit->runtimes) >= MAX_RUNTIMES) {
-		opd_collector_note(
-			jit->collector, time_ns,
-			"more than 512 processes ran anonymous code at once, and the code of the rest has no names");
+	HASH_FIND(hh, jit->processes, &process->exec_id, sizeof(process->exec_id), jitted);
+	if (jitted)
+		return jitted;
+	if (HASH_COUNT(jit->processes) >= MAX_PROCESSES) {
+		if (!jit->notes.count)
+			op_vec_push(&jit->notes, op_strdup("more than 512 processes ran anonymous code at once, and the code of the rest has no names"));
 		return NULL;
 	}
-	runtime = opd_runtime_create(jit->host, process, read_clock(jit->host));
+	jitted = opd_jit_process_create(jit->host, process, read_clock(jit->host));
 	/* Each era repeats the stacks that pass through its code. */
-	runtime->least_era_ns = jit->options->stack_depth ? OP_SECOND : 50 * OP_MILLISECOND;
-	runtime->followed_round = jit->round - 1;
+	jitted->least_generation_ns = jit->options->stack_depth ? OP_SECOND : 50 * OP_MILLISECOND;
+	jitted->followed_round = jit->round - 1;
 	for (size_t i = 0; i < OPD_MAX_ANCESTORS; i++) {
 		const struct opd_ancestor *ancestor = &process->ancestors[i];
-		const struct opd_runtime *known;
+		const struct opd_jit_process *known;
 
-		HASH_FIND(hh, jit->runtimes, &ancestor->life, sizeof(ancestor->life), known);
+		HASH_FIND(hh, jit->processes, &ancestor->exec_id, sizeof(ancestor->exec_id), known);
 		if (known)
-			opd_runtime_inherit(runtime, known, ancestor->forked_ns);
+			opd_jit_process_inherit(jitted, known, ancestor->forked_ns);
 	}
-	HASH_ADD(hh, jit->runtimes, life, sizeof(runtime->life), runtime);
+	HASH_ADD(hh, jit->processes, exec_id, sizeof(jitted->exec_id), jitted);
 	if (jit->options->attach_jvm)
 		opd_attacher_offer(&jit->attacher, jit->host, process);
-	return runtime;
+	return jitted;
 }
 
 static struct opd_follow_options follow_options(struct opd_jit *jit,
@@ -77,70 +81,69 @@ static struct opd_follow_options follow_options(struct opd_jit *jit,
 		.time_ns = time_ns,
 		.clock = read_clock(jit->host),
 		.budget = &jit->budget,
-		.max_codes = jit->max_codes ? jit->max_codes : MAX_SOURCE_CODES,
-		.collector = jit->collector,
+		.max_codes = jit->max_codes ? jit->max_codes : MAX_FILE_CODES,
+		.notes = &jit->notes,
 	};
 }
 
 void opd_jit_mark(struct opd_jit *jit, const struct opd_process *process, uint64_t time_ns,
-		  bool is_leaf, struct opd_frame *frame)
+		  uint32_t image, bool is_leaf, struct opd_frame *frame)
 {
-	struct opd_runtime *runtime = runtime_of(jit, process, time_ns);
-	uint32_t image = opd_collector_image(jit->collector, process, frame);
+	struct opd_jit_process *jitted = jitted_of(jit, process);
 
-	/* The second is an overflow row, and the third a region too large for versions. */
-	if (!runtime || jit->collector->batch->pack->images.items[image].kind != OP_IMAGE_ANON ||
+	/* So large a region leaves no room for versions in its offsets. */
+	if (!jitted || 
 	    frame->region_end - frame->region_start > OP_ANON_OFFSET_MASK)
 		return;
-	if (runtime->followed_round != jit->round) {
+	if (jitted->followed_round != jit->round) {
 		struct opd_follow_options options = follow_options(jit, process, time_ns);
 
-		opd_runtime_follow(runtime, &options);
-		runtime->followed_round = jit->round;
+		opd_jit_process_follow(jitted, &options);
+		jitted->followed_round = jit->round;
 	}
 	while (jit->by_image.count <= image)
 		op_vec_push(&jit->by_image, NULL);
-	jit->by_image.items[image] = runtime;
-	frame->offset |= (uint64_t)opd_runtime_slice(runtime, time_ns) << OP_ANON_OFFSET_BITS;
+	jit->by_image.items[image] = jitted;
+	frame->offset |= (uint64_t)opd_jit_process_interval(jitted, time_ns) << OP_ANON_OFFSET_BITS;
 	if (is_leaf && jit->options->keep_code)
-		opd_code_pages_save(&jit->pages, jit->host, process->life,
+		opd_code_pages_save(&jit->pages, jit->host, process->exec_id,
 				    opd_process_live_tid(jit->tasks, process), frame->runtime_addr);
 }
 
 /* The process, while it is in that life. */
 static const struct opd_process *process_of(const struct opd_jit *jit,
-					    const struct opd_runtime *runtime)
+					    const struct opd_jit_process *jitted)
 {
-	const struct opd_process *process = opd_tasks_process(jit->tasks, runtime->owner.pid);
+	const struct opd_process *process = opd_tasks_process(jit->tasks, jitted->owner.pid);
 
-	return process && process->life == runtime->life ? process : NULL;
+	return process && process->exec_id == jitted->exec_id ? process : NULL;
 }
 
 /* A map has no times, so only reading it now tells what the child has from what comes later. */
-static void follow_if_forked(struct opd_jit *jit, struct opd_runtime *runtime)
+static void follow_if_forked(struct opd_jit *jit, struct opd_jit_process *jitted)
 {
-	const struct opd_process *process = process_of(jit, runtime);
+	const struct opd_process *process = process_of(jit, jitted);
 
-	if (!process || process->last_fork_ns == runtime->followed_fork_ns)
+	if (!process || process->last_fork_ns == jitted->followed_fork_ns)
 		return;
 
 	struct opd_follow_options options = follow_options(jit, process, process->last_fork_ns);
 
-	runtime->followed_fork_ns = process->last_fork_ns;
-	opd_runtime_follow(runtime, &options);
+	jitted->followed_fork_ns = process->last_fork_ns;
+	opd_jit_process_follow(jitted, &options);
 }
 
 void opd_jit_begin_round(struct opd_jit *jit)
 {
-	size_t code_count = 0, source_count = 0;
+	size_t code_count = 0, file_count = 0;
 
-	for (struct opd_runtime *runtime = jit->runtimes; runtime; runtime = runtime->hh.next) {
-		follow_if_forked(jit, runtime);
-		code_count += opd_runtime_code_count(runtime);
-		source_count += runtime->source_count;
+	for (struct opd_jit_process *jitted = jit->processes; jitted; jitted = jitted->hh.next) {
+		follow_if_forked(jit, jitted);
+		code_count += opd_jit_process_code_count(jitted);
+		file_count += jitted->file_count;
 	}
-	if (code_count > MAX_CODES && source_count)
-		jit->max_codes = OP_MIN(MAX_CODES / source_count, MAX_SOURCE_CODES);
+	if (code_count > MAX_CODES && file_count)
+		jit->max_codes = OP_MIN(MAX_CODES / file_count, MAX_FILE_CODES);
 	else if (code_count < MAX_CODES / 2)
 		jit->max_codes = 0;
 	jit->budget = ROUND_BUDGET;
@@ -152,58 +155,58 @@ static void ask(struct opd_jit *jit, const struct op_pack *pack)
 {
 	for (uint32_t id = 0; id < pack->locations.count; id++) {
 		const struct op_location *location = &pack->locations.items[id];
-		struct opd_runtime *runtime = location->image < jit->by_image.count ?
+		struct opd_jit_process *jitted = location->image < jit->by_image.count ?
 						      jit->by_image.items[location->image] :
 						      NULL;
 
-		if (!runtime)
+		if (!jitted)
 			continue;
 
 		const struct op_image *image = &pack->images.items[location->image];
-		struct opd_slice slice =
-			runtime->slices.items[location->offset >> OP_ANON_OFFSET_BITS];
+		struct opd_jit_interval interval =
+			jitted->intervals.items[location->offset >> OP_ANON_OFFSET_BITS];
 		bool has_room = jit->region_names.total_size < MAX_REGION_NAMES_SIZE;
 
-		op_vec_push(&runtime->open,
+		jitted->region_id = image->id;
+		op_vec_push(&jitted->open,
 			    { image->start + (location->offset & OP_ANON_OFFSET_MASK),
-			      slice.first_ns, slice.last_ns, .region_start = image->start,
+			      interval.first_ns, interval.last_ns, .region_start = image->start,
 			      .region_end = image->end,
 			      .region_name =
 				      has_room ? op_intern(&jit->region_names, image->name) : NULL,
-			      .era = slice.era, .location = id });
+			      .generation = interval.generation, .location = id });
 	}
 }
 
-void opd_jit_name_pack(struct opd_jit *jit, uint64_t time_ns)
+void opd_jit_name_pack(struct opd_jit *jit, struct op_pack *pack, uint64_t time_ns)
 {
 	size_t open_room = MAX_OPEN_QUESTIONS;
-	struct opd_runtime *runtime, *next;
+	struct opd_jit_process *jitted, *next;
 
 	jit->budget = PACK_BUDGET;
-	opd_attacher_report(jit->attacher, jit->collector, time_ns);
-	ask(jit, jit->collector->batch->pack);
-	HASH_ITER (hh, jit->runtimes, runtime, next) {
-		const struct opd_process *process = process_of(jit, runtime);
+	opd_attacher_report(jit->attacher, &jit->notes);
+	ask(jit, pack);
+	HASH_ITER (hh, jit->processes, jitted, next) {
+		const struct opd_process *process = process_of(jit, jitted);
 		struct opd_follow_options options = follow_options(jit, process, time_ns);
 		bool is_over = !process || opd_process_has_ended(jit->tasks, process);
 		struct opd_naming naming = {
-			runtime, jit->collector, &jit->pages,
-			time_ns, is_over,	 OP_MIN(open_room, OPD_MAX_OPEN_QUESTIONS)
+			jitted, pack, &jit->notes, &jit->pages, is_over,	 OP_MIN(open_room, OPD_MAX_OPEN_QUESTIONS)
 		};
 
 		options.must_search = true;
 		options.has_ended = is_over;
-		if (runtime->open.count) {
-			opd_runtime_follow(runtime, &options);
-			opd_name_runtime(&naming);
+		if (jitted->open.count) {
+			opd_jit_process_follow(jitted, &options);
+			opd_jit_name_process(&naming);
 		}
-		open_room -= runtime->open.count;
-		runtime->slices.count = 0;
+		open_room -= jitted->open.count;
+		jitted->intervals.count = 0;
 		if (is_over)
-			drop_runtime(jit, runtime);
+			drop_process(jit, jitted);
 	}
 	jit->by_image.count = 0;
 	opd_code_pages_clear(&jit->pages);
-	if (!jit->runtimes)
+	if (!jit->processes)
 		op_interner_deinit(&jit->region_names);
 }

@@ -12,31 +12,33 @@
 
 #include "daemon/frames/jit/attach.h"
 #include "daemon/frames/jit/pages.h"
-#include "daemon/frames/jit/runtime.h"
+#include "daemon/frames/jit/process.h"
+#include "daemon/record/options.h"
 
 struct opd_jit {
 	const struct opd_host *host;
 	const struct opd_collect_options *options;
 	const struct opd_tasks *tasks;
-	struct opd_collector *collector;
+	struct op_string_vec notes; /* for the account; the caller empties it */
 
-	struct opd_runtime *runtimes; /* by life */
+	struct opd_jit_process *processes; /* by life */
 	uint32_t round;
 	size_t budget; /* what is left of the bytes that this round may read */
 	size_t max_codes; /* for each source: less while all together have too many */
-	OP_VEC(struct opd_runtime *) by_image; /* of the current pack; NULL for other images */
+	OP_VEC(struct opd_jit_process *) by_image; /* of the current pack; NULL for other images */
 	union opd_code_pages pages;
 	struct op_interner region_names;
 	struct opd_attacher *attacher;
 };
 
+void opd_jit_init(struct opd_jit *jit, const struct opd_host *host, const struct opd_collect_options *options, const struct opd_tasks *tasks);
 void opd_jit_deinit(struct opd_jit *jit);
 
-/* Gives an anonymous frame of a sample its slice. */
+/* Gives an anonymous frame of a sample its interval. `image` is its region's id in the pack. */
 void opd_jit_mark(struct opd_jit *jit, const struct opd_process *process, uint64_t time_ns,
-		  bool is_leaf, struct opd_frame *frame);
+		  uint32_t image, bool is_leaf, struct opd_frame *frame);
 void opd_jit_begin_round(struct opd_jit *jit);
 /* Names the current pack, just before it is taken. */
-void opd_jit_name_pack(struct opd_jit *jit, uint64_t time_ns);
+void opd_jit_name_pack(struct opd_jit *jit, struct op_pack *pack, uint64_t time_ns);
 
 #endif

@@ -2,7 +2,7 @@
  * A jitdump, as tools/perf/Documentation/jitdump-specification.txt in Linux describes it. A load
  * with an empty name says that the code at its addresses has gone: libopagent writes those.
  */
-#include "daemon/frames/jit/source.h"
+#include "daemon/frames/jit/file.h"
 #include "libop/base/clock.h"
 #include "libop/base/cursor.h"
 #include "libop/base/file.h"
@@ -41,14 +41,14 @@ static struct record read_header(struct op_cursor *cursor)
 	return record;
 }
 
-static uint64_t abandon(struct opd_jit_source *source, const char *complaint)
+static uint64_t abandon(struct opd_jit_file *file, const char *complaint)
 {
-	source->complaint = complaint;
-	source->is_abandoned = true;
+	file->complaint = complaint;
+	file->is_abandoned = true;
 	return 0;
 }
 
-static uint64_t parse_file_header(struct opd_jit_source *source, struct op_cursor cursor)
+static uint64_t parse_file_header(struct opd_jit_file *file, struct op_cursor cursor)
 {
 	uint32_t magic = op_cursor_u32(&cursor);
 
@@ -57,27 +57,27 @@ static uint64_t parse_file_header(struct opd_jit_source *source, struct op_curso
 	uint32_t size = op_cursor_u32(&cursor);
 
 	op_cursor_seek(&cursor, FILE_HEADER_SIZE - 8);
-	source->has_times = !(op_cursor_u64(&cursor) & FLAG_ARCH_TIMESTAMP);
-	source->lead_offset = 0;
+	file->has_times = !(op_cursor_u64(&cursor) & FLAG_ARCH_TIMESTAMP);
+	file->lead_offset = 0;
 	if (cursor.failed)
 		return 0;
 	if (magic != MAGIC || size < FILE_HEADER_SIZE)
-		return abandon(source, "it does not begin as a jitdump does");
-	return size <= source->size ? size : 0;
+		return abandon(file, "it does not begin as a jitdump does");
+	return size <= file->size ? size : 0;
 }
 
 /* 0 for a time that is not of the samples' clock. */
-static uint64_t usable_time(struct opd_jit_source *source, uint64_t time_ns)
+static uint64_t usable_time(struct opd_jit_file *file, uint64_t time_ns)
 {
-	if (time_ns > source->written_ns + OP_SECOND)
-		source->has_times = false;
-	return source->has_times ? time_ns : 0;
+	if (time_ns > file->written_ns + OP_SECOND)
+		file->has_times = false;
+	return file->has_times ? time_ns : 0;
 }
 
-static void add_load(struct opd_jit_source *source, struct op_cursor *fields, uint64_t file_offset,
+static void add_load(struct opd_jit_file *file, struct op_cursor *fields, uint64_t file_offset,
 		     uint64_t time_ns)
 {
-	struct opd_jit_code code = { .file_offset = source->lead_offset ? source->lead_offset :
+	struct opd_jit_code code = { .file_offset = file->lead_offset ? file->lead_offset :
 									  file_offset };
 
 	op_cursor_bytes(fields, 16); /* pid, tid and vma */
@@ -90,12 +90,12 @@ static void add_load(struct opd_jit_source *source, struct op_cursor *fields, ui
 	if (!op_cursor_u8(fields))
 		code.file_offset = OPD_JIT_GONE;
 	if (fields->failed)
-		source->complaint = "some of its records are garbled";
+		file->complaint = "some of its records are garbled";
 	else
-		opd_jit_source_add(source, code, time_ns);
+		opd_jit_file_add(file, code, time_ns);
 }
 
-static void add_move(struct opd_jit_source *source, struct op_cursor *fields, uint64_t time_ns)
+static void add_move(struct opd_jit_file *file, struct op_cursor *fields, uint64_t time_ns)
 {
 	op_cursor_bytes(fields, 16);
 
@@ -103,56 +103,56 @@ static void add_move(struct opd_jit_source *source, struct op_cursor *fields, ui
 		 size = op_cursor_u64(fields);
 	struct opd_jit_code gone = { from, .file_offset = OPD_JIT_GONE, .size = (uint32_t)size };
 	struct opd_jit_code moved = gone;
-	size_t place = source->codes.count;
+	size_t place = file->codes.count;
 
 	if (fields->failed || size > UINT32_MAX)
 		return;
-	while (place && source->codes.items[place - 1].start != from)
+	while (place && file->codes.items[place - 1].start != from)
 		place--;
 	if (place)
-		moved.file_offset = source->codes.items[place - 1].file_offset;
-	source->search_budget -= OP_MIN(source->search_budget, source->codes.count - place);
+		moved.file_offset = file->codes.items[place - 1].file_offset;
+	file->search_budget -= OP_MIN(file->search_budget, file->codes.count - place);
 	moved.start = to;
-	opd_jit_source_add(source, gone, time_ns);
-	opd_jit_source_add(source, moved, time_ns);
+	opd_jit_file_add(file, gone, time_ns);
+	opd_jit_file_add(file, moved, time_ns);
 }
 
-static uint64_t parse(struct opd_jit_source *source, const uint8_t *bytes, size_t size)
+static uint64_t parse(struct opd_jit_file *file, const uint8_t *bytes, size_t size)
 {
 	uint64_t taken = 0;
 
-	if (!source->offset)
-		return parse_file_header(source, op_cursor_over(bytes, size));
-	while (taken < size && source->search_budget) {
+	if (!file->offset)
+		return parse_file_header(file, op_cursor_over(bytes, size));
+	while (taken < size && file->search_budget) {
 		struct op_cursor cursor = op_cursor_over(bytes + taken, size - (size_t)taken);
 		struct record record = read_header(&cursor);
-		uint64_t file_offset = source->offset + taken;
+		uint64_t file_offset = file->offset + taken;
 
 		if (cursor.failed)
 			break;
 		if (record.size < RECORD_HEADER_SIZE || record.size > MAX_RECORD_SIZE)
-			return abandon(source,
+			return abandon(file,
 				       "it is garbled, and what follows the fault is left unread");
-		if (record.size > source->size - file_offset ||
+		if (record.size > file->size - file_offset ||
 		    cursor.size < OP_MIN(record.size, RECORD_START_SIZE))
 			break;
 		cursor.size = OP_MIN(cursor.size, record.size);
 		if (record.type == CODE_LOAD)
-			add_load(source, &cursor, file_offset, usable_time(source, record.time_ns));
+			add_load(file, &cursor, file_offset, usable_time(file, record.time_ns));
 		else if (record.type == CODE_MOVE)
-			add_move(source, &cursor, usable_time(source, record.time_ns));
+			add_move(file, &cursor, usable_time(file, record.time_ns));
 		if (record.type != CODE_UNWINDING_INFO)
-			source->lead_offset = record.type == CODE_DEBUG_INFO ? file_offset : 0;
+			file->lead_offset = record.type == CODE_DEBUG_INFO ? file_offset : 0;
 		taken += record.size;
 	}
 	return taken;
 }
 
-static struct op_cursor read_part(const struct opd_jit_source *source, uint64_t file_offset,
+static struct op_cursor read_part(const struct opd_jit_file *file, uint64_t file_offset,
 				  size_t size, struct op_buf *buffer)
 {
 	buffer->count = 0;
-	if (!op_read_at(source->fd, op_buf_extend(buffer, size), size, file_offset))
+	if (!op_read_at(file->fd, op_buf_extend(buffer, size), size, file_offset))
 		buffer->count = 0;
 	return op_cursor_over(buffer->items, buffer->count);
 }
@@ -166,10 +166,10 @@ static int compare_lines(const void *a, const void *b)
 }
 
 /* V8 leaves a mark in the file's header. */
-static bool is_by_v8(const struct opd_jit_source *source)
+static bool is_by_v8(const struct opd_jit_file *file)
 {
 	OP_AUTO_BUF buffer = { 0 };
-	struct op_cursor mark = read_part(source, 16, 4, &buffer);
+	struct op_cursor mark = read_part(file, 16, 4, &buffer);
 
 	return op_cursor_u32(&mark) == 0xdeadbeef;
 }
@@ -261,13 +261,13 @@ static bool mend_entries(struct line_entries entries, struct opd_jit_details *re
 }
 
 /* The name is in `ret` already. */
-static void read_lines(const struct opd_jit_source *source, struct op_cursor fields,
+static void read_lines(const struct opd_jit_file *file, struct op_cursor fields,
 		       uint64_t code_addr, uint64_t code_size, struct opd_jit_details *ret)
 {
 	if (op_cursor_u64(&fields) != code_addr)
 		return;
 	uint64_t count = op_cursor_u64(&fields);
-	bool is_v8 = is_by_v8(source);
+	bool is_v8 = is_by_v8(file);
 	/* V8 adds 64 to each address, for the ELF header that perf puts before the code. */
 	struct line_entries entries = { fields, count, code_addr + (is_v8 ? 64 : 0), code_size };
 
@@ -277,14 +277,14 @@ static void read_lines(const struct opd_jit_source *source, struct op_cursor fie
 	op_vec_sort(&ret->lines, compare_lines);
 }
 
-static bool read_load(const struct opd_jit_source *source, uint64_t file_offset,
+static bool read_load(const struct opd_jit_file *file, uint64_t file_offset,
 		      struct record record, const struct opd_jit_code *code,
 		      struct opd_jit_details *ret, uint64_t *ret_addr)
 {
 	size_t body_size = record.size - RECORD_HEADER_SIZE;
 	OP_AUTO_BUF buffer = { 0 };
 	struct op_cursor fields =
-		read_part(source, file_offset + RECORD_HEADER_SIZE,
+		read_part(file, file_offset + RECORD_HEADER_SIZE,
 			  OP_MIN(body_size, LOAD_FIELDS_SIZE + OPD_JIT_MAX_NAME), &buffer);
 
 	op_cursor_bytes(&fields, 16);
@@ -304,12 +304,12 @@ static bool read_load(const struct opd_jit_source *source, uint64_t file_offset,
 	/* A record may leave out the code. */
 	if (length < op_cursor_left(&fields) && size <= OPD_JIT_MAX_CODE_SIZE &&
 	    code_offset + size <= body_size)
-		read_part(source, file_offset + RECORD_HEADER_SIZE + code_offset, (size_t)size,
+		read_part(file, file_offset + RECORD_HEADER_SIZE + code_offset, (size_t)size,
 			  &ret->code);
 	return true;
 }
 
-static bool fetch(const struct opd_jit_source *source, const struct opd_jit_code *code,
+static bool fetch(const struct opd_jit_file *file, const struct opd_jit_code *code,
 		  struct opd_jit_details *ret)
 {
 	uint64_t file_offset = code->file_offset, code_addr;
@@ -318,18 +318,18 @@ static bool fetch(const struct opd_jit_source *source, const struct opd_jit_code
 
 	for (int i = 0; i <= MAX_RECORDS_BEFORE_LOAD; i++) {
 		struct op_cursor cursor =
-			read_part(source, file_offset, RECORD_HEADER_SIZE, &header);
+			read_part(file, file_offset, RECORD_HEADER_SIZE, &header);
 		struct record record = read_header(&cursor);
 
 		if (record.size < RECORD_HEADER_SIZE)
 			return false;
 		if (record.type == CODE_DEBUG_INFO)
-			read_part(source, file_offset + RECORD_HEADER_SIZE,
+			read_part(file, file_offset + RECORD_HEADER_SIZE,
 				  OP_MIN(record.size - RECORD_HEADER_SIZE, MAX_LINES_SIZE), &lines);
 		if (record.type == CODE_LOAD) {
-			if (!read_load(source, file_offset, record, code, ret, &code_addr))
+			if (!read_load(file, file_offset, record, code, ret, &code_addr))
 				return false;
-			read_lines(source, op_cursor_over(lines.items, lines.count), code_addr,
+			read_lines(file, op_cursor_over(lines.items, lines.count), code_addr,
 				   code->size, ret);
 			return true;
 		}

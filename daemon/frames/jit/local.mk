@@ -1,6 +1,8 @@
 libopd_a_SOURCES += \
 	daemon/frames/jit/attach.c \
 	daemon/frames/jit/attach.h \
+	daemon/frames/jit/file.c \
+	daemon/frames/jit/file.h \
 	daemon/frames/jit/jit.c \
 	daemon/frames/jit/jit.h \
 	daemon/frames/jit/jitdump.c \
@@ -11,9 +13,7 @@ libopd_a_SOURCES += \
 	daemon/frames/jit/pages.c \
 	daemon/frames/jit/pages.h \
 	daemon/frames/jit/perfmap.c \
+	daemon/frames/jit/process.c \
+	daemon/frames/jit/process.h \
 	daemon/frames/jit/resolve.c \
-	daemon/frames/jit/resolve.h \
-	daemon/frames/jit/runtime.c \
-	daemon/frames/jit/runtime.h \
-	daemon/frames/jit/source.c \
-	daemon/frames/jit/source.h
+	daemon/frames/jit/resolve.h

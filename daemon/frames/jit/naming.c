@@ -12,7 +12,7 @@ enum {
 	NUMBER_MASK = (1 << 22) - 1,
 	VERSION_OF_CODE = 0, /* numbered by its source and its place there */
 	VERSION_OF_PAGE = 1 << 22, /* by a hash of the saved page */
-	VERSION_OF_ERA = 2 << 22, /* by the era in which it was left open */
+	VERSION_OF_GENERATION = 2 << 22, /* by the era in which it was left open */
 	VERSION_NEVER_NAMED = 3 << 22,
 };
 
@@ -37,15 +37,15 @@ static uint64_t offset_of(const struct opd_jit_question *question, uint32_t vers
 
 static uint32_t image_of(const struct writer *writer, const struct opd_jit_question *question)
 {
-	const struct opd_runtime *runtime = writer->naming->runtime;
+	const struct opd_jit_process *jitted = writer->naming->jitted;
 	struct op_image region = { .name = question->region_name,
 				   .start = question->region_start,
 				   .end = question->region_end,
-				   .tgid = runtime->owner.pid };
+				   .tgid = jitted->owner.pid, .kind = OP_IMAGE_ANON, .id = jitted->region_id, .machine = jitted->owner.host->machine };
 
 	if (question->location != OP_NONE)
 		return writer->pack->locations.items[question->location].image;
-	return opd_collector_region(writer->naming->collector, runtime->life, region);
+	return op_pack_image(writer->pack, &region);
 }
 
 /* For code that came with no bytes, if all of its pages were saved. */
@@ -53,7 +53,7 @@ static void take_saved_code(const struct opd_naming *naming, const struct opd_ji
 			    struct op_buf *ret)
 {
 	for (uint64_t at = code->start, end = at + code->size; at < end;) {
-		const uint8_t *page = opd_code_pages_find(naming->pages, naming->runtime->life, at);
+		const uint8_t *page = opd_code_pages_find(naming->pages, naming->jitted->exec_id, at);
 		size_t skipped = at % OPD_CODE_PAGE_SIZE;
 		size_t size = (size_t)OP_MIN(end - at, OPD_CODE_PAGE_SIZE - skipped);
 
@@ -68,16 +68,16 @@ static void take_saved_code(const struct opd_naming *naming, const struct opd_ji
  * Reports read the sources that a runtime names only if its user could. Anybody can be root in a
  * container, so one that has a /tmp of its own gets no record, and stands for anybody.
  */
-static void note_owners(struct writer *writer, const struct opd_jit_source *source, uint32_t image)
+static void note_owners(struct writer *writer, const struct opd_jit_file *file, uint32_t image)
 {
-	const struct opd_jit_owner *owner = &writer->naming->runtime->owner;
+	const struct opd_jit_owner *owner = &writer->naming->jitted->owner;
 	char hex[OP_ID_HEX_SIZE];
 	OP_AUTO_FREE char *key = op_asprintf(
 		OP_FACT_OWNERS "%s", op_id_format(&writer->pack->images.items[image].id, hex));
 	struct op_owners owners = OP_TRUSTED;
 	struct stat status;
 
-	if (!owner->shares_our_tmp || op_pack_fact(writer->pack, key) || fstat(source->fd, &status))
+	if (!owner->shares_our_tmp || op_pack_fact(writer->pack, key) || fstat(file->fd, &status))
 		return;
 	op_owners_add(&owners, owner->uid);
 	op_owners_add_writers(&owners, &status);
@@ -94,18 +94,18 @@ static bool write_symbol(struct writer *writer, const struct opd_jit_question *q
 	uint64_t start = OP_MAX(code->start, question->region_start);
 	uint64_t end = OP_MIN(code->start + code->size, question->region_end);
 
-	if (!question->source->format->fetch(question->source, code, &details) ||
+	if (!question->file->format->fetch(question->file, code, &details) ||
 	    !details.name.count)
 		return false;
 	/* A page that was saved before the code came holds other code. */
 	if (!details.code.count && question->location != OP_NONE &&
-	    code->certain_ns <= writer->naming->runtime->slices.items[0].first_ns)
+	    code->certain_ns <= writer->naming->jitted->intervals.items[0].first_ns)
 		take_saved_code(writer->naming, code, &details.code);
 
 	bool is_whole = start == code->start;
 
 	if (details.lines.count)
-		note_owners(writer, question->source, image);
+		note_owners(writer, question->file, image);
 	op_pack_symbol(writer->pack,
 		       &(struct op_symbol){
 			       .name = op_buf_text(&details.name),
@@ -135,7 +135,7 @@ static bool give_name(struct writer *writer, const struct opd_jit_question *ques
 
 static uint32_t version_of_code(const struct opd_jit_question *question)
 {
-	uint32_t number = question->code->serial * OPD_MAX_JIT_SOURCES + question->source->number;
+	uint32_t number = question->code->serial * OPD_MAX_JIT_FILES + question->file->number;
 
 	return VERSION_OF_CODE + 1 + number % NUMBER_MASK;
 }
@@ -145,7 +145,7 @@ static uint32_t keep_page(struct writer *writer, const struct opd_jit_question *
 {
 	const struct opd_naming *naming = writer->naming;
 	const uint8_t *page =
-		opd_code_pages_find(naming->pages, naming->runtime->life, question->runtime_addr);
+		opd_code_pages_find(naming->pages, naming->jitted->exec_id, question->runtime_addr);
 	uint64_t start = question->runtime_addr - question->runtime_addr % OPD_CODE_PAGE_SIZE;
 
 	if (!page || start < question->region_start)
@@ -173,8 +173,8 @@ static void settle_location(struct writer *writer, struct opd_jit_question *ques
 		version = question->verdict == OPD_JIT_AMBIGUOUS ? 0 : keep_page(writer, question);
 	if (!version && question->verdict != OPD_JIT_OPEN)
 		version = VERSION_NEVER_NAMED;
-	else if (!version && (naming->runtime->source_count || naming->runtime->has_forgotten))
-		version = VERSION_OF_ERA | (question->era & NUMBER_MASK);
+	else if (!version && (naming->jitted->file_count || naming->jitted->has_forgotten))
+		version = VERSION_OF_GENERATION | (question->generation & NUMBER_MASK);
 	question->version = version;
 	/* The index goes stale, and two locations may now be equal; merging joins them. */
 	writer->pack->locations.items[question->location].offset =
@@ -232,7 +232,7 @@ static void keep_open(struct opd_jit_question_vec *questions)
 			last->last_ns = OP_MAX(last->last_ns, question->last_ns);
 		} else {
 			question->location = OP_NONE;
-			question->source = NULL;
+			question->file = NULL;
 			questions->items[kept++] = *question;
 		}
 	}
@@ -241,28 +241,28 @@ static void keep_open(struct opd_jit_question_vec *questions)
 
 static void report(const struct opd_naming *naming, const char *reason)
 {
-	const struct opd_runtime *runtime = naming->runtime;
-	OP_AUTO_FREE char *text = op_asprintf(
+	const struct opd_jit_process *jitted = naming->jitted;
+	char *text = op_asprintf(
 		"some samples in the generated code of %s (pid %" PRId32 ") have no name: %s",
-		runtime->program, runtime->owner.pid, reason);
+		jitted->program, jitted->owner.pid, reason);
 
-	opd_collector_note(naming->collector, naming->time_ns, text);
+	op_vec_push(naming->notes, text);
 }
 
-void opd_name_runtime(const struct opd_naming *naming)
+void opd_jit_name_process(const struct opd_naming *naming)
 {
-	struct opd_runtime *runtime = naming->runtime;
-	struct opd_jit_question_vec *questions = &runtime->open;
-	struct writer writer = { naming, naming->collector->batch->pack };
-	const struct opd_jit_source *unclear = NULL;
+	struct opd_jit_process *jitted = naming->jitted;
+	struct opd_jit_question_vec *questions = &jitted->open;
+	struct writer writer = { naming, naming->pack };
+	const struct opd_jit_file *unclear = NULL;
 
 	opd_jit_sort_questions(questions);
-	for (size_t i = 0; i < runtime->source_count; i++)
-		if (!opd_jit_resolve(runtime->sources[i], naming->is_last, questions))
+	for (size_t i = 0; i < jitted->file_count; i++)
+		if (!opd_jit_resolve(jitted->files[i], naming->is_last, questions))
 			report(naming, "their addresses were announced over a million times");
 	op_for_each (question, questions) {
 		if (question->verdict == OPD_JIT_AMBIGUOUS)
-			unclear = question->source;
+			unclear = question->file;
 		if (question->location != OP_NONE)
 			settle_location(&writer, question);
 	}
@@ -284,9 +284,9 @@ void opd_name_runtime(const struct opd_naming *naming)
 	/* All or none: a late name could cover the offsets that were forgotten. */
 	if (questions->count > naming->max_open) {
 		op_vec_deinit(questions);
-		runtime->era++;
-		runtime->has_forgotten = true;
-		if (runtime->source_count)
+		jitted->generation++;
+		jitted->has_forgotten = true;
+		if (jitted->file_count)
 			report(naming, "too many waited for it to write their names");
 	}
 }

@@ -3,18 +3,18 @@
 #define OPD_FRAMES_JIT_NAMING_H
 
 #include "daemon/frames/jit/pages.h"
-#include "daemon/frames/jit/runtime.h"
+#include "daemon/frames/jit/process.h"
 
 struct opd_naming {
-	struct opd_runtime *runtime;
-	struct opd_collector *collector;
+	struct opd_jit_process *jitted;
+	struct op_pack *pack;
+	struct op_string_vec *notes;
 	const union opd_code_pages *pages;
-	uint64_t time_ns;
 	bool is_last; /* the process has gone, so its files say all that they will */
 	size_t max_open;
 };
 
 /* Questions with a location are about this pack; those left open afterwards have none. */
-void opd_name_runtime(const struct opd_naming *naming);
+void opd_jit_name_process(const struct opd_naming *naming);
 
 #endif

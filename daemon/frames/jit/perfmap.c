@@ -1,5 +1,5 @@
 /* A perf map: lines of "START SIZE NAME", the numbers in hexadecimal. It has no times. */
-#include "daemon/frames/jit/source.h"
+#include "daemon/frames/jit/file.h"
 #include "libop/base/text.h"
 
 enum { MAX_LINE = 32 * 1024, NUMBERS_SIZE = 64 };
@@ -26,7 +26,7 @@ static char *parse_line(char *line, struct opd_jit_code *ret)
 	return op_trim(line);
 }
 
-static void add_line(struct opd_jit_source *source, const uint8_t *bytes, size_t length,
+static void add_line(struct opd_jit_file *file, const uint8_t *bytes, size_t length,
 		     uint64_t file_offset)
 {
 	struct opd_jit_code code = { .file_offset = file_offset };
@@ -34,39 +34,39 @@ static void add_line(struct opd_jit_source *source, const uint8_t *bytes, size_t
 
 	memcpy(start, bytes, OP_MIN(length, NUMBERS_SIZE));
 	if (parse_line(start, &code))
-		opd_jit_source_add(source, code, 0);
+		opd_jit_file_add(file, code, 0);
 	else if (length && (!*bytes || *op_trim(start)))
-		source->complaint = "some of its lines are garbled";
+		file->complaint = "some of its lines are garbled";
 }
 
-static uint64_t parse(struct opd_jit_source *source, const uint8_t *bytes, size_t size)
+static uint64_t parse(struct opd_jit_file *file, const uint8_t *bytes, size_t size)
 {
 	size_t taken = 0;
 
 	for (const uint8_t *end; (end = memchr(bytes + taken, '\n', size - taken));) {
-		if (!source->is_skipping)
-			add_line(source, bytes + taken, (size_t)(end - bytes) - taken,
-				 source->offset + taken);
-		source->is_skipping = false;
+		if (!file->is_skipping)
+			add_line(file, bytes + taken, (size_t)(end - bytes) - taken,
+				 file->offset + taken);
+		file->is_skipping = false;
 		taken = (size_t)(end - bytes) + 1;
 	}
-	if (size - taken < MAX_LINE && !opd_jit_source_ends_after(source, size))
+	if (size - taken < MAX_LINE && !opd_jit_file_ends_after(file, size))
 		return taken;
-	if (!source->is_skipping)
-		add_line(source, bytes + taken, size - taken, source->offset + taken);
-	source->is_skipping = true;
+	if (!file->is_skipping)
+		add_line(file, bytes + taken, size - taken, file->offset + taken);
+	file->is_skipping = true;
 	if (memchr(bytes + taken, '\0', size - taken)) {
-		source->complaint = "it is not text";
-		source->is_abandoned = true;
+		file->complaint = "it is not text";
+		file->is_abandoned = true;
 	}
 	return size;
 }
 
-static bool fetch(const struct opd_jit_source *source, const struct opd_jit_code *code,
+static bool fetch(const struct opd_jit_file *file, const struct opd_jit_code *code,
 		  struct opd_jit_details *ret)
 {
 	char line[NUMBERS_SIZE + OPD_JIT_MAX_NAME];
-	ssize_t got = pread(source->fd, line, sizeof(line) - 1, (off_t)code->file_offset);
+	ssize_t got = pread(file->fd, line, sizeof(line) - 1, (off_t)code->file_offset);
 	struct opd_jit_code found;
 
 	if (got <= 0)

@@ -67,14 +67,14 @@ struct span {
  * A child's private memory holds what its parent's did at the fork, whatever the parent announces
  * later. Regions with other names than these are shared, as PHP's code is.
  */
-static struct span span_of(const struct opd_jit_source *source,
+static struct span span_of(const struct opd_jit_file *file,
 			   const struct opd_jit_question *question)
 {
 	const char *name = question->region_name;
 
-	if (source->forked_ns && (!name || !strcmp(name, "anon") || !strcmp(name, "[heap]") ||
+	if (file->forked_ns && (!name || !strcmp(name, "anon") || !strcmp(name, "[heap]") ||
 				  !strcmp(name, "[stack]") || op_starts_with(name, "[anon:")))
-		return (struct span){ source->forked_ns, source->forked_ns, 0 };
+		return (struct span){ file->forked_ns, file->forked_ns, 0 };
 	return (struct span){ question->first_ns, question->last_ns, GRACE_NS };
 }
 
@@ -96,12 +96,12 @@ static void weigh(struct span span, const struct opd_jit_code *code, struct answ
 	}
 }
 
-static enum opd_jit_verdict verdict_of(const struct opd_jit_source *source, bool is_last,
+static enum opd_jit_verdict verdict_of(const struct opd_jit_file *file, bool is_last,
 				       struct span span, const struct answer *answer)
 {
 	bool has_name = answer->code && answer->code->file_offset != OPD_JIT_GONE;
 
-	if (!is_last && source->known_until_ns < span.last_ns + (has_name ? 0 : span.grace_ns))
+	if (!is_last && file->known_until_ns < span.last_ns + (has_name ? 0 : span.grace_ns))
 		return OPD_JIT_OPEN;
 	if (answer->is_ambiguous)
 		return OPD_JIT_AMBIGUOUS;
@@ -116,17 +116,17 @@ static int compare_claims(const void *a, const void *b)
 						   OP_COMPARE(left->code, right->code);
 }
 
-static bool find_claims(const struct opd_jit_source *source,
+static bool find_claims(const struct opd_jit_file *file,
 			const struct opd_jit_question_vec *questions, struct claim_vec *ret)
 {
-	op_for_each (code, &source->codes)
+	op_for_each (code, &file->codes)
 		for (size_t i = first_at(questions, code->start);
 		     i < questions->count &&
 		     questions->items[i].runtime_addr - code->start < code->size;
 		     i = first_at(questions, questions->items[i].runtime_addr + 1)) {
 			if (ret->count == MAX_CLAIMS)
 				return false;
-			op_vec_push(ret, { (uint32_t)i, (uint32_t)(code - source->codes.items) });
+			op_vec_push(ret, { (uint32_t)i, (uint32_t)(code - file->codes.items) });
 		}
 	op_vec_sort(ret, compare_claims);
 	return true;
@@ -136,44 +136,44 @@ static bool find_claims(const struct opd_jit_source *source,
  */
 static bool is_overruled(const struct opd_jit_question *question)
 {
-	const struct opd_jit_source *source = question->source;
+	const struct opd_jit_file *file = question->file;
 
-	if (question->last_ns < source->created_ns && !source->has_times)
+	if (question->last_ns < file->created_ns && !file->has_times)
 		return false;
 	return question->verdict == OPD_JIT_OPEN ||
 	       (question->code && question->code->possible_ns <= question->last_ns);
 }
 
 /* Of several sources, any may name it; and one that still might keeps it open. */
-static void give_verdict(struct opd_jit_question *question, const struct opd_jit_source *source,
+static void give_verdict(struct opd_jit_question *question, const struct opd_jit_file *file,
 			 enum opd_jit_verdict verdict, const struct opd_jit_code *code)
 {
-	if (question->source && question->source->forked_ns != source->forked_ns) {
+	if (question->file && question->file->forked_ns != file->forked_ns) {
 		if (verdict == OPD_JIT_NAMELESS || is_overruled(question))
 			return;
 	} else if (question->verdict == OPD_JIT_NAMED ||
-		   (question->source && verdict == OPD_JIT_NAMELESS) ||
-		   (question->source && question->verdict == OPD_JIT_OPEN &&
+		   (question->file && verdict == OPD_JIT_NAMELESS) ||
+		   (question->file && question->verdict == OPD_JIT_OPEN &&
 		    verdict != OPD_JIT_NAMED)) {
 		return;
 	}
 	question->verdict = verdict;
-	question->source = source;
+	question->file = file;
 	question->code = code;
 }
 
-bool opd_jit_resolve(const struct opd_jit_source *source, bool is_last,
+bool opd_jit_resolve(const struct opd_jit_file *file, bool is_last,
 		     struct opd_jit_question_vec *questions)
 {
 	OP_AUTO_FREE struct claim_vec claims = { 0 };
-	const struct opd_jit_code *codes = source->codes.items;
+	const struct opd_jit_code *codes = file->codes.items;
 	size_t first = 0, end = 0; /* the claims that can matter to the question */
 
-	if (!find_claims(source, questions, &claims))
+	if (!find_claims(file, questions, &claims))
 		return false;
 	for (size_t i = 0; i < questions->count; i++) {
 		struct opd_jit_question *question = &questions->items[i];
-		struct span span = span_of(source, question);
+		struct span span = span_of(file, question);
 		struct answer answer = { 0 };
 
 		if (!i || question[-1].runtime_addr != question->runtime_addr)
@@ -186,8 +186,8 @@ bool opd_jit_resolve(const struct opd_jit_source *source, bool is_last,
 			first++;
 		for (size_t at = first; at < end && !answer.is_closed && !answer.is_ambiguous; at++)
 			weigh(span, &codes[claims.items[at].code], &answer);
-		give_verdict(question, source,
-			     verdict_of(source, is_last || source->is_abandoned, span, &answer),
+		give_verdict(question, file,
+			     verdict_of(file, is_last || file->is_abandoned, span, &answer),
 			     answer.code);
 	}
 	return true;

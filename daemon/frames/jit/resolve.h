@@ -2,7 +2,7 @@
 #ifndef OPD_FRAMES_JIT_RESOLVE_H
 #define OPD_FRAMES_JIT_RESOLVE_H
 
-#include "daemon/frames/jit/source.h"
+#include "daemon/frames/jit/file.h"
 
 enum opd_jit_verdict {
 	OPD_JIT_OPEN, /* nothing is known to have been there, so far */
@@ -17,14 +17,14 @@ struct opd_jit_question {
 	uint64_t first_ns, last_ns;
 
 	enum opd_jit_verdict verdict;
-	const struct opd_jit_source
-		*source; /* these two if it is named, until the source is read */
+	const struct opd_jit_file
+		*file; /* these two if it is named, until the source is read */
 	const struct opd_jit_code *code;
 
 	/* The asker's. */
 	uint64_t region_start, region_end;
 	const char *region_name;
-	uint32_t era, version;
+	uint32_t generation, version;
 	uint32_t location;
 };
 
@@ -36,7 +36,7 @@ void opd_jit_sort_questions(struct opd_jit_question_vec *questions);
  * more will be read; until then, what lies beyond the source's knowledge stays open. Returns false,
  * and answers nothing, if too many of its entries cover the addresses.
  */
-bool opd_jit_resolve(const struct opd_jit_source *source, bool is_last,
+bool opd_jit_resolve(const struct opd_jit_file *file, bool is_last,
 		     struct opd_jit_question_vec *questions);
 
 #endif

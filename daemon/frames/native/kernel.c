@@ -3,14 +3,6 @@
 /* How many calls deeper the kernel may have gone. */
 #define MAX_CALLS_SINCE 4
 
-bool opd_sample_is_precise(const struct perf_event_attr *attr, const struct opd_record *record)
-{
-	/* Software events take the option, and ignore it. */
-	if (attr->type == PERF_TYPE_SOFTWARE || attr->type == PERF_TYPE_TRACEPOINT)
-		return false;
-	return attr->precise_ip || record->misc & PERF_RECORD_MISC_EXACT_IP;
-}
-
 static int compare_addresses(const void *a, const void *b)
 {
 	return OP_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);

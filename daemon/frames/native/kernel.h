@@ -13,9 +13,6 @@ struct opd_kernel_functions {
 	bool is_read;
 };
 
-/* Whether the CPU recorded the sample's address itself, as with PEBS and IBS. */
-bool opd_sample_is_precise(const struct perf_event_attr *attr, const struct opd_record *record);
-
 struct opd_kernel_callers {
 	uint32_t first; /* in the chain; its length if none of it is of use */
 	bool is_proved;

@@ -150,7 +150,7 @@ void opd_perf_deferred_add(struct opd_perf_deferred *deferred, const struct perf
 			   const uint8_t *bytes, size_t size, struct op_buf *ret)
 {
 	struct opd_record record;
-	bool is_sound = opd_record_decode(attr, bytes, size, &record);
+	bool is_sound = opd_perf_decode(attr, bytes, size, &record);
 
 	if (is_sound && record.type == RECORD_CALLCHAIN_DEFERRED) {
 		add_chain(deferred, record.tid, op_cursor_over(bytes, size), ret);

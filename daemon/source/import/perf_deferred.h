@@ -10,7 +10,7 @@
 #ifndef OPD_SOURCE_IMPORT_PERF_DEFERRED_H
 #define OPD_SOURCE_IMPORT_PERF_DEFERRED_H
 
-#include "daemon/record/record.h"
+#include "daemon/source/perf/decode.h"
 #include "libop/base/buf.h"
 #include "libop/base/table.h"
 

@@ -76,9 +76,9 @@ static uint32_t flags_of(const struct perf_event_attr *attr)
 	       (attr->precise_ip && attr->type != PERF_TYPE_SOFTWARE ? OP_EVENT_PRECISE : 0U);
 }
 
-void opd_perf_add_streams(const struct opd_perf_header *header, struct opd_pipeline *pipeline)
+void opd_perf_add_streams(const struct opd_perf_header *header, struct opd_streams *streams)
 {
-	OP_AUTO_FREE struct op_u32_vec streams = { 0 };
+	OP_AUTO_FREE struct op_u32_vec numbers = { 0 };
 
 	op_for_each (event, &header->events) {
 		struct perf_event_attr layout = event->attr;
@@ -101,9 +101,9 @@ void opd_perf_add_streams(const struct opd_perf_header *header, struct opd_pipel
 			layout.sample_type |= PERF_SAMPLE_PERIOD;
 		if (opd_perf_defers_chains(attr))
 			layout.sample_max_stack = OPD_PERF_MAX_DEFERRED_FRAMES;
-		op_vec_push(&streams, opd_pipeline_add_stream(pipeline, &stream));
+		op_vec_push(&numbers, opd_streams_add(streams, &stream));
 	}
 	op_for_each (id, &header->ids)
-		if (id->event < streams.count)
-			opd_pipeline_add_id(pipeline, streams.items[id->event], id->id);
+		if (id->event < numbers.count)
+			opd_streams_add_id(streams, numbers.items[id->event], id->id);
 }

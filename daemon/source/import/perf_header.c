@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "daemon/record/record.h"
+#include "daemon/source/perf/decode.h"
 #include "daemon/source/import/foreign.h"
 
 #define MAX_SECTION_SIZE ((size_t)64 << 20)
@@ -371,7 +371,7 @@ const struct opd_perf_event *opd_perf_event_of(const struct opd_perf_header *hea
 		return events;
 
 	uint32_t row = op_table_find(&header->ids, event,
-				     { .id = opd_record_id(&events->attr, record, size) });
+				     { .id = opd_perf_record_id(&events->attr, record, size) });
 
 	return row == OP_NONE ? events : &events[header->ids.items[row].event];
 }

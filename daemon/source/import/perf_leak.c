@@ -1,6 +1,6 @@
 #include "daemon/source/import/perf_leak.h"
 
-#include "daemon/record/record.h"
+#include "daemon/source/perf/decode.h"
 
 #define TRAILER_FIELDS                                                                 \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
@@ -15,14 +15,14 @@ static void doubt_build_id(struct opd_perf_header *header, const struct opd_perf
 		opd_perf_event_of(header, record->bytes, record->header.size)->attr;
 	struct opd_record real, as_perf_saw_it;
 
-	if (!opd_record_decode(&attr, record->bytes, record->header.size, &real) ||
+	if (!opd_perf_decode(&attr, record->bytes, record->header.size, &real) ||
 	    real.mmap.build_id.size)
 		return;
 	attr.build_id = 1;
 
 	struct opd_perf_binary *listed = opd_perf_binary_find(header, real.mmap.path);
 
-	if (listed && opd_record_decode(&attr, record->bytes, record->header.size, &as_perf_saw_it))
+	if (listed && opd_perf_decode(&attr, record->bytes, record->header.size, &as_perf_saw_it))
 		listed->doubtful |= op_id_equal(&listed->build_id, &as_perf_saw_it.mmap.build_id);
 }
 

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "daemon/record/record.h"
+#include "daemon/source/perf/decode.h"
 #include "libop/base/file.h"
 #include "libop/event/open.h"
 
@@ -79,7 +79,7 @@ static bool look_ahead(const struct opd_perf_header *header, struct opd_perf_par
 		if (next->header.type >= OPD_PERF_FIRST_OWN_TYPE)
 			continue;
 		part->has_next = true;
-		part->next_time_ns = opd_record_time(
+		part->next_time_ns = opd_perf_record_time(
 			&opd_perf_event_of(header, next->bytes, next->header.size)->attr,
 			next->bytes, next->header.size);
 	}

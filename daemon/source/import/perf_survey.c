@@ -1,5 +1,7 @@
 #include "daemon/source/import/perf_survey.h"
 
+#include "daemon/source/perf/decode.h"
+
 #include "libop/base/text.h"
 
 static void note_file(struct opd_perf_binary *binary, const struct opd_record *record)
@@ -38,7 +40,7 @@ static void follow_mapping(struct opd_perf_host *host, const struct perf_event_a
 	struct opd_perf_header *header = host->header;
 	struct opd_record record;
 
-	if (!opd_record_decode(attr, raw->bytes, raw->header.size, &record))
+	if (!opd_perf_decode(attr, raw->bytes, raw->header.size, &record))
 		return;
 	if (op_starts_with(record.mmap.path, OPD_PERF_KERNEL_PATH)) {
 		host->kernel_text = record.mmap;
@@ -57,7 +59,7 @@ void opd_perf_survey_follow_late(struct opd_perf_survey *survey, const struct op
 	struct opd_record record;
 
 	if (raw->header.type == PERF_RECORD_MMAP2 &&
-	    opd_record_decode(
+	    opd_perf_decode(
 		    &opd_perf_event_of(survey->host->header, raw->bytes, raw->header.size)->attr,
 		    raw->bytes, raw->header.size, &record) &&
 	    record.mmap.inode)
@@ -88,7 +90,7 @@ void opd_perf_survey_follow(struct opd_perf_survey *survey, const struct opd_per
 		return;
 	survey->samples += type == PERF_RECORD_SAMPLE;
 
-	uint64_t time_ns = opd_record_time(attr, record->bytes, record->header.size);
+	uint64_t time_ns = opd_perf_record_time(attr, record->bytes, record->header.size);
 
 	/* The mappings that old releases of perf made up have other bytes where the time would be.
 	 */

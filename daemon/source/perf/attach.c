@@ -20,7 +20,7 @@ static bool is_listed(const struct opd_plan *plan, uint32_t event, uint32_t cpu)
 	return false;
 }
 
-static struct op_error *open_spec(struct opd_attachment *attachment, struct opd_lane *lane,
+static struct op_error *open_spec(struct opd_attachment *attachment, struct opd_percpu *percpu,
 				  const struct opd_spec *spec, pid_t task)
 {
 	bool tracks = spec->event == OP_NONE;
@@ -36,27 +36,27 @@ static struct op_error *open_spec(struct opd_attachment *attachment, struct opd_
 		.epoll_fd = tracks ? attachment->wakeup.fd : attachment->epoll_fd,
 	};
 
-	return opd_lane_open(lane, &request);
+	return opd_percpu_open(percpu, &request);
 }
 
-static struct op_error *open_specs(struct opd_attachment *attachment, struct opd_lane *lane,
+static struct op_error *open_specs(struct opd_attachment *attachment, struct opd_percpu *percpu,
 				   pid_t task)
 {
 	op_for_each (spec, &attachment->plan.specs)
-		if (!spec->cpus || op_cpu_list_has(spec->cpus, lane->cpu))
-			OP_TRY(open_spec(attachment, lane, spec, task));
+		if (!spec->cpus || op_cpu_list_has(spec->cpus, percpu->cpu))
+			OP_TRY(open_spec(attachment, percpu, spec, task));
 	return NULL;
 }
 
 static struct op_error *watch_cpu(struct opd_attachment *attachment, uint32_t cpu)
 {
-	struct opd_lane lane = { .cpu = cpu };
-	struct op_error *error = open_specs(attachment, &lane, -1);
+	struct opd_percpu percpu = { .cpu = cpu };
+	struct op_error *error = open_specs(attachment, &percpu, -1);
 
 	if (error)
-		opd_lane_deinit(&lane);
+		opd_percpu_deinit(&percpu);
 	else
-		op_vec_push(&attachment->lanes, lane);
+		op_vec_push(&attachment->percpus, percpu);
 	return error;
 }
 
@@ -64,12 +64,12 @@ struct op_error *opd_attach_cpu(struct opd_attachment *attachment, uint32_t cpu)
 {
 	OP_TRY(watch_cpu(attachment, cpu));
 
-	struct opd_lane *lane = &attachment->lanes.items[attachment->lanes.count - 1];
+	struct opd_percpu *percpu = &attachment->percpus.items[attachment->percpus.count - 1];
 
 	op_for_each (spec, &attachment->plan.specs)
 		if (spec->cpus && attachment->events->events.items[spec->event].targets.count > 1 &&
 		    !is_listed(&attachment->plan, spec->event, cpu))
-			op_error_destroy(open_spec(attachment, lane, spec, -1));
+			op_error_destroy(open_spec(attachment, percpu, spec, -1));
 	return NULL;
 }
 
@@ -83,13 +83,13 @@ static struct op_error *watch_cpus(struct opd_attachment *attachment,
 		if (error && (error->code != ENODEV || online->count == 1))
 			return op_steal(error);
 	}
-	if (!attachment->lanes.count)
+	if (!attachment->percpus.count)
 		return op_error_new(ENODEV, "no CPU that is online takes these events");
 	return NULL;
 }
 
 /* A task's counters outlast hotplug, so it is given them even on CPUs that are offline. */
-static void add_task_lanes(struct opd_attachment *attachment, const struct op_u32_vec *online)
+static void add_task_percpus(struct opd_attachment *attachment, const struct op_u32_vec *online)
 {
 	OP_AUTO_FREE char *text = op_file_read_value(AT_FDCWD, "/sys/devices/system/cpu/present");
 	OP_AUTO_FREE struct op_u32_vec present = { 0 };
@@ -97,16 +97,16 @@ static void add_task_lanes(struct opd_attachment *attachment, const struct op_u3
 	const struct op_u32_vec *cpus = error || present.count < online->count ? online : &present;
 
 	op_for_each (cpu, cpus)
-		op_vec_push(&attachment->lanes, { .cpu = *cpu });
+		op_vec_push(&attachment->percpus, { .cpu = *cpu });
 }
 
 static struct op_error *follow_task(struct opd_attachment *attachment, pid_t task,
 				    const struct op_u32_vec *online)
 {
-	op_for_each (lane, &attachment->lanes) {
-		OP_AUTO(op_error) *error = open_specs(attachment, lane, task);
+	op_for_each (percpu, &attachment->percpus) {
+		OP_AUTO(op_error) *error = open_specs(attachment, percpu, task);
 
-		if (error && (error->code == ENOBUFS || op_cpu_list_has(online, lane->cpu)))
+		if (error && (error->code == ENOBUFS || op_cpu_list_has(online, percpu->cpu)))
 			return op_steal(error);
 	}
 	attachment->task_count++;
@@ -139,8 +139,8 @@ static struct op_error *follow_process(struct opd_attachment *attachment,
 				&(struct following){ attachment, online }, &grew));
 	if (!attachment->task_count)
 		return op_error_new(ESRCH, "process %d has ended", attachment->target.pid);
-	op_for_each (lane, &attachment->lanes)
-		lane->may_overlap = grew;
+	op_for_each (percpu, &attachment->percpus)
+		percpu->may_overlap = grew;
 	return NULL;
 }
 
@@ -149,7 +149,7 @@ static struct op_error *attach_once(struct opd_attachment *attachment,
 {
 	if (attachment->plan.watches_cpus || !opd_target_is_tasks(&attachment->target))
 		return watch_cpus(attachment, online);
-	add_task_lanes(attachment, online);
+	add_task_percpus(attachment, online);
 	if (attachment->target.kind == OPD_TARGET_PROCESS)
 		return follow_process(attachment, online);
 	return follow_task(attachment, attachment->target.pid, online);
@@ -173,8 +173,8 @@ struct op_error *opd_attach_all(struct opd_attachment *attachment)
 
 void opd_detach_all(struct opd_attachment *attachment)
 {
-	op_for_each (lane, &attachment->lanes)
-		opd_lane_deinit(lane);
-	op_vec_deinit(&attachment->lanes);
+	op_for_each (percpu, &attachment->percpus)
+		opd_percpu_deinit(percpu);
+	op_vec_deinit(&attachment->percpus);
 	attachment->task_count = 0;
 }

@@ -2,7 +2,7 @@
 #ifndef OPD_SOURCE_PERF_ATTACH_H
 #define OPD_SOURCE_PERF_ATTACH_H
 
-#include "daemon/source/perf/lane.h"
+#include "daemon/source/perf/percpu.h"
 #include "daemon/source/perf/wakeup.h"
 
 struct opd_attachment {
@@ -13,7 +13,7 @@ struct opd_attachment {
 	struct opd_wakeup wakeup;
 	const struct op_event_list *events;
 	struct opd_plan plan;
-	struct opd_lane_vec lanes;
+	struct opd_percpu_vec percpus;
 	size_t task_count; /* that were given counters of their own */
 };
 

@@ -107,9 +107,9 @@ void opd_follower_end_round(struct opd_follower *follower)
 	opd_family_drop_gone(&follower->family);
 }
 
-void opd_follower_settle(struct opd_follower *follower, const struct opd_ledger *ledger)
+void opd_follower_settle(struct opd_follower *follower, const struct opd_losses *losses)
 {
-	opd_unsampled_settle(follower->unsampled, ledger->lost);
+	opd_unsampled_settle(follower->unsampled, losses->lost);
 }
 
 void opd_follower_stop(struct opd_follower *follower)

@@ -6,7 +6,7 @@
 #define OPD_SOURCE_PERF_FOLLOWER_H
 
 #include "daemon/source/perf/attach.h"
-#include "daemon/source/perf/ledger.h"
+#include "daemon/source/perf/losses.h"
 
 struct opd_follower;
 
@@ -21,7 +21,7 @@ void opd_follower_start(struct opd_follower *follower);
 void opd_follower_begin_round(struct opd_follower *follower, bool settles);
 void opd_follower_end_round(struct opd_follower *follower);
 /* After the ledger has been settled. */
-void opd_follower_settle(struct opd_follower *follower, const struct opd_ledger *ledger);
+void opd_follower_settle(struct opd_follower *follower, const struct opd_losses *losses);
 /* Once sampling is off, and before the last round. */
 void opd_follower_stop(struct opd_follower *follower);
 

@@ -1,6 +1,8 @@
 libopd_a_SOURCES += \
 	daemon/source/perf/attach.c \
 	daemon/source/perf/attach.h \
+	daemon/source/perf/decode.c \
+	daemon/source/perf/decode.h \
 	daemon/source/perf/family.c \
 	daemon/source/perf/family.h \
 	daemon/source/perf/filter.c \
@@ -9,18 +11,20 @@ libopd_a_SOURCES += \
 	daemon/source/perf/follower.h \
 	daemon/source/perf/grant.c \
 	daemon/source/perf/grant.h \
-	daemon/source/perf/lane.c \
-	daemon/source/perf/lane.h \
 	daemon/source/perf/leak.c \
 	daemon/source/perf/leak.h \
-	daemon/source/perf/ledger.c \
-	daemon/source/perf/ledger.h \
+	daemon/source/perf/losses.c \
+	daemon/source/perf/losses.h \
+	daemon/source/perf/percpu.c \
+	daemon/source/perf/percpu.h \
 	daemon/source/perf/plan.c \
 	daemon/source/perf/plan.h \
 	daemon/source/perf/ring.c \
 	daemon/source/perf/ring.h \
 	daemon/source/perf/sampler.c \
 	daemon/source/perf/sampler.h \
+	daemon/source/perf/streams.c \
+	daemon/source/perf/streams.h \
 	daemon/source/perf/target.c \
 	daemon/source/perf/target.h \
 	daemon/source/perf/totals.c \

@@ -23,7 +23,8 @@ struct opd_spec {
 	uint32_t event; /* in the list; OP_NONE for tracking */
 	const struct op_u32_vec *cpus; /* where it can be opened; NULL for anywhere */
 	bool is_twin;
-	uint32_t stream; /* the sampler's to set */
+	uint32_t stream; /* these two once it has been declared */
+	uint32_t pipeline_event;
 };
 
 /* What a plan depends on, beyond the options. */

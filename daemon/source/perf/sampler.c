@@ -21,9 +21,10 @@
 struct opd_sampler {
 	struct opd_sampler_options options;
 	struct opd_pipeline *pipeline;
+	struct opd_streams streams;
 	struct opd_attachment open;
 	struct opd_features features;
-	struct opd_ledger ledger;
+	struct opd_losses losses;
 	struct opd_follower *follower; /* for a command or a process; else NULL */
 	int timer_fd;
 	bool running, has_run;
@@ -54,11 +55,11 @@ static enum opd_ring_kind main_ring(const struct opd_sampler *sampler)
 	return sampler->options.stack_depth ? OPD_RING_STACKS : OPD_RING_FLAT;
 }
 
-static void declare_ids(struct opd_sampler *sampler, const struct opd_lane *lane)
+static void declare_ids(struct opd_sampler *sampler, const struct opd_percpu *percpu)
 {
-	op_for_each (counter, &lane->counters)
+	op_for_each (counter, &percpu->counters)
 		if (counter->spec->event != OP_NONE)
-			opd_pipeline_add_id(sampler->pipeline, counter->spec->stream, counter->id);
+			opd_streams_add_id(&sampler->streams, counter->spec->stream, counter->id);
 }
 
 static void declare_streams(struct opd_sampler *sampler)
@@ -70,13 +71,14 @@ static void declare_streams(struct opd_sampler *sampler)
 			.attr = &spec->attr,
 			.event = spec->event == OP_NONE ? NULL : &events[spec->event].info,
 			.sheds_stacks = spec->is_twin,
-			.counts_own_losses = sampler->ledger.counts_losses,
+			.counts_own_losses = sampler->losses.counts_losses,
 		};
 
-		spec->stream = opd_pipeline_add_stream(sampler->pipeline, &stream);
+		spec->stream = opd_streams_add(&sampler->streams, &stream);
+		spec->pipeline_event = sampler->streams.all.items[spec->stream].event;
 	}
-	op_for_each (lane, &sampler->open.lanes)
-		declare_ids(sampler, lane);
+	op_for_each (percpu, &sampler->open.percpus)
+		declare_ids(sampler, percpu);
 }
 
 static struct op_error *attach(struct opd_sampler *sampler, const struct opd_machine *machine)
@@ -93,7 +95,7 @@ static struct op_error *attach(struct opd_sampler *sampler, const struct opd_mac
 		  "events %s; rings on each of %zu CPUs: %zu KiB for samples (%zu wanted), %zu for "
 		  "processes",
 		  plan->watches_cpus ? "watch whole CPUs" : "follow tasks",
-		  sampler->open.lanes.count, plan->ring_sizes[main_ring(sampler)] >> 10,
+		  sampler->open.percpus.count, plan->ring_sizes[main_ring(sampler)] >> 10,
 		  wanted >> 10, plan->ring_sizes[OPD_RING_TRACKING] >> 10);
 	return NULL;
 }
@@ -128,7 +130,7 @@ static struct op_error *open_events(struct opd_sampler *sampler)
 
 	OP_TRY(is_family ? attach_to_family(sampler, machine) : attach(sampler, &machine));
 	sampler->features = machine.features;
-	sampler->ledger = (struct opd_ledger){
+	sampler->losses = (struct opd_losses){
 		.target = sampler->options.target,
 		.follows_tasks = !sampler->open.plan.watches_cpus,
 		.samples_idle = machine.knows_idle_routines,
@@ -153,6 +155,7 @@ struct op_error *opd_sampler_create(const struct opd_sampler_options *options,
 	if (!options->flush_interval_ns)
 		sampler->options.flush_interval_ns = OPD_DEFAULT_FLUSH_INTERVAL_S * OP_SECOND;
 	sampler->pipeline = opd_recorder_pipeline(options->recorder);
+	opd_streams_init(&sampler->streams, sampler->pipeline);
 	sampler->open = (struct opd_attachment){
 		.target = options->target,
 		.door = options->door,
@@ -177,6 +180,7 @@ void opd_sampler_destroy(struct opd_sampler *sampler)
 	opd_follower_destroy(sampler->follower);
 	opd_detach_all(&sampler->open);
 	opd_plan_deinit(&sampler->open.plan);
+	opd_streams_deinit(&sampler->streams);
 	op_cleanup_close(&sampler->open.wakeup.fd);
 	op_cleanup_close(&sampler->open.epoll_fd);
 	op_cleanup_close(&sampler->timer_fd);
@@ -188,13 +192,13 @@ static void count_tasks(struct opd_sampler *sampler, struct opd_ring_run run)
 	const struct perf_event_header *header;
 
 	while ((header = opd_ring_run_next(&run))) {
-		sampler->ledger.exits += header->type == PERF_RECORD_EXIT;
+		sampler->losses.exits += header->type == PERF_RECORD_EXIT;
 		if (header->type != PERF_RECORD_FORK)
 			continue;
-		sampler->ledger.tasks++;
-		if (sampler->open.lanes.items[0].may_overlap)
-			op_for_each (lane, &sampler->open.lanes)
-				opd_lane_forget_thread(lane,
+		sampler->losses.tasks++;
+		if (sampler->open.percpus.items[0].may_overlap)
+			op_for_each (percpu, &sampler->open.percpus)
+				opd_percpu_forget_thread(percpu,
 						       ((const struct task_record *)header)->tid);
 	}
 }
@@ -207,31 +211,31 @@ static void drain_rings(struct opd_sampler *sampler)
 {
 	uint64_t time_ns = sampler->round_time_ns = now_ns();
 
-	op_for_each (lane, &sampler->open.lanes) {
-		struct opd_ring *ring = &lane->rings[OPD_RING_TRACKING];
+	op_for_each (percpu, &sampler->open.percpus) {
+		struct opd_ring *ring = &percpu->rings[OPD_RING_TRACKING];
 
-		if (!opd_tracking_take(ring, sampler->pipeline, tracking_stream(sampler), time_ns))
+		if (!opd_tracking_take(ring, &sampler->streams, tracking_stream(sampler), time_ns))
 			continue;
 		sampler->change_time_ns = time_ns;
 		if (!sampler->open.plan.watches_cpus)
 			for (size_t i = 0; i < OPD_RING_RUNS; i++)
 				count_tasks(sampler, ring->runs[i]);
 	}
-	op_for_each (lane, &sampler->open.lanes)
-		opd_lane_take_samples(lane, sampler->pipeline);
+	op_for_each (percpu, &sampler->open.percpus)
+		opd_percpu_take_samples(percpu, &sampler->streams);
 	opd_pipeline_release(sampler->pipeline, time_ns);
 
 	uint64_t end_ns = now_ns();
 
-	op_for_each (lane, &sampler->open.lanes) {
-		size_t used = opd_lane_give_back_samples(lane);
+	op_for_each (percpu, &sampler->open.percpus) {
+		size_t used = opd_percpu_give_back_samples(percpu);
 
-		opd_tracking_give_back(&lane->rings[OPD_RING_TRACKING], sampler->pipeline, time_ns);
+		opd_tracking_give_back(&percpu->rings[OPD_RING_TRACKING], sampler->pipeline, time_ns);
 		if (!sampler->running)
 			continue;
-		opd_lane_regulate(lane, used, end_ns);
-		if (sampler->ledger.samples_idle)
-			opd_lane_unthrottle(lane, main_ring(sampler));
+		opd_percpu_regulate(percpu, used, end_ns);
+		if (sampler->losses.samples_idle)
+			opd_percpu_unthrottle(percpu, main_ring(sampler));
 	}
 }
 
@@ -256,79 +260,78 @@ static void do_round(struct opd_sampler *sampler, bool flushes)
 
 static void flush_round(struct opd_sampler *sampler)
 {
-	opd_ledger_settle(&sampler->ledger, sampler->open.lanes.items, sampler->open.lanes.count,
-			  sampler->pipeline);
+	opd_losses_settle(&sampler->losses, sampler->open.percpus.items, sampler->open.percpus.count, &sampler->streams);
 	if (sampler->follower)
-		opd_follower_settle(sampler->follower, &sampler->ledger);
+		opd_follower_settle(sampler->follower, &sampler->losses);
 	opd_recorder_flush(sampler->options.recorder, sampler->round_time_ns);
 	sampler->next_flush_ns = sampler->round_time_ns + sampler->options.flush_interval_ns;
 }
 
-static bool has_lane(const struct opd_sampler *sampler, uint32_t cpu)
+static bool has_percpu(const struct opd_sampler *sampler, uint32_t cpu)
 {
-	op_for_each (lane, &sampler->open.lanes)
-		if (lane->cpu == cpu)
+	op_for_each (percpu, &sampler->open.percpus)
+		if (percpu->cpu == cpu)
 			return true;
 	return false;
 }
 
-static void drop_dead_lanes(struct opd_sampler *sampler)
+static void drop_dead_percpus(struct opd_sampler *sampler)
 {
-	struct opd_lane_vec *lanes = &sampler->open.lanes;
+	struct opd_percpu_vec *percpus = &sampler->open.percpus;
 
-	for (size_t i = lanes->count; i-- > 0;) {
-		struct opd_lane *lane = &lanes->items[i];
+	for (size_t i = percpus->count; i-- > 0;) {
+		struct opd_percpu *percpu = &percpus->items[i];
 
-		if (opd_lane_is_alive(lane))
+		if (opd_percpu_is_alive(percpu))
 			continue;
-		op_notify(sampler->options.notifier, OP_INFO, "CPU %u went offline", lane->cpu);
-		opd_ledger_settle(&sampler->ledger, lane, 1, sampler->pipeline);
-		opd_lane_deinit(lane);
-		op_vec_splice(lanes, i, 1, 0);
+		op_notify(sampler->options.notifier, OP_INFO, "CPU %u went offline", percpu->cpu);
+		opd_losses_settle(&sampler->losses, percpu, 1, &sampler->streams);
+		opd_percpu_deinit(percpu);
+		op_vec_splice(percpus, i, 1, 0);
 	}
 }
 
 /* Returns whether there were any. They track, but do not yet sample. */
-static bool add_new_lanes(struct opd_sampler *sampler)
+static bool add_new_percpus(struct opd_sampler *sampler)
 {
 	OP_AUTO_FREE struct op_u32_vec online = { 0 };
 	OP_AUTO(op_error) *list_error = op_cpu_list_online(NULL, &online);
-	struct opd_lane_vec *lanes = &sampler->open.lanes;
-	size_t count_before = lanes->count;
+	struct opd_percpu_vec *percpus = &sampler->open.percpus;
+	size_t count_before = percpus->count;
 
 	op_for_each (cpu, &online) {
-		if (has_lane(sampler, *cpu))
+		if (has_percpu(sampler, *cpu))
 			continue;
 
 		OP_AUTO(op_error) *error = opd_attach_cpu(&sampler->open, *cpu);
 
 		if (!error) {
 			op_notify(sampler->options.notifier, OP_INFO, "CPU %u came online", *cpu);
-			declare_ids(sampler, &lanes->items[lanes->count - 1]);
-			opd_lane_switch(&lanes->items[lanes->count - 1], OPD_RING_TRACKING, true);
+			declare_ids(sampler, &percpus->items[percpus->count - 1]);
+			opd_percpu_switch(&percpus->items[percpus->count - 1], OPD_RING_TRACKING, true);
 		} else if (error->code != ENODEV) {
 			error = op_error_prefix(error, "CPU %u is not sampled", *cpu);
 			opd_pipeline_note(sampler->pipeline, error->message);
 		}
 	}
-	return lanes->count > count_before;
+	return percpus->count > count_before;
 }
 
 static void follow_hotplug(struct opd_sampler *sampler)
 {
-	struct opd_lane_vec *lanes = &sampler->open.lanes;
+	struct opd_percpu_vec *percpus = &sampler->open.percpus;
 
 	sampler->next_cpu_check_ns = sampler->round_time_ns + CPU_CHECK_NS;
-	drop_dead_lanes(sampler);
+	drop_dead_percpus(sampler);
 
-	size_t first_new = lanes->count;
+	size_t first_new = percpus->count;
 
-	if (!add_new_lanes(sampler))
+	if (!add_new_percpus(sampler))
 		return;
 	/* Processes ran there unseen for a while. */
 	opd_pipeline_distrust(sampler->pipeline, sampler->round_time_ns);
-	for (size_t i = first_new; i < lanes->count; i++)
-		opd_lane_switch(&lanes->items[i], main_ring(sampler), true);
+	for (size_t i = first_new; i < percpus->count; i++)
+		opd_percpu_switch(&percpus->items[i], main_ring(sampler), true);
 }
 
 /* Setting the timer also clears it. */
@@ -344,9 +347,9 @@ static void set_timer(struct opd_sampler *sampler)
 	time_ns = OP_MIN(time_ns, sampler->next_flush_ns);
 	if (sampler->open.wakeup.muted_until_ns)
 		time_ns = OP_MIN(time_ns, sampler->open.wakeup.muted_until_ns);
-	op_for_each (lane, &sampler->open.lanes)
-		if (lane->shed_until_ns)
-			time_ns = OP_MIN(time_ns, lane->shed_until_ns);
+	op_for_each (percpu, &sampler->open.percpus)
+		if (percpu->shed_until_ns)
+			time_ns = OP_MIN(time_ns, percpu->shed_until_ns);
 	if (sampler->running)
 		timer.it_value = (struct timespec){ (time_t)(time_ns / OP_SECOND),
 						    (long)(time_ns % OP_SECOND) };
@@ -355,8 +358,8 @@ static void set_timer(struct opd_sampler *sampler)
 
 static void switch_all(struct opd_sampler *sampler, enum opd_ring_kind ring, bool on)
 {
-	op_for_each (lane, &sampler->open.lanes)
-		opd_lane_switch(lane, ring, on);
+	op_for_each (percpu, &sampler->open.percpus)
+		opd_percpu_switch(percpu, ring, on);
 }
 
 struct op_error *opd_sampler_start(struct opd_sampler *sampler)
@@ -381,7 +384,7 @@ struct op_error *opd_sampler_start(struct opd_sampler *sampler)
 	sampler->round_time_ns = sampler->change_time_ns = now_ns();
 	sampler->next_flush_ns = sampler->round_time_ns + sampler->first_interval_ns;
 	sampler->next_cpu_check_ns = sampler->round_time_ns;
-	opd_ledger_resume(&sampler->ledger, &sampler->open.lanes);
+	opd_losses_resume(&sampler->losses, &sampler->open.percpus);
 	opd_pipeline_set_sampling(sampler->pipeline, true, sampler->round_time_ns);
 	opd_features_note(&sampler->features, sampler->pipeline);
 	if (enables)
@@ -397,8 +400,8 @@ void opd_sampler_stop(struct opd_sampler *sampler)
 	sampler->running = false;
 	switch_all(sampler, OPD_RING_STACKS, false);
 	switch_all(sampler, OPD_RING_FLAT, false);
-	op_for_each (lane, &sampler->open.lanes)
-		lane->shed_until_ns = 0;
+	op_for_each (percpu, &sampler->open.percpus)
+		percpu->shed_until_ns = 0;
 	if (sampler->follower)
 		opd_follower_stop(sampler->follower);
 	/* Tracking goes on through the round, so that what it reads from /proc can be trusted. */

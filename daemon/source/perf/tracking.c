@@ -128,16 +128,16 @@ static uint64_t last_sure_time(const struct opd_ring *ring)
 	return time_ns;
 }
 
-size_t opd_tracking_take(struct opd_ring *ring, struct opd_pipeline *pipeline, uint32_t stream,
+size_t opd_tracking_take(struct opd_ring *ring, struct opd_streams *streams, uint32_t stream,
 			 uint64_t round_time_ns)
 {
 	size_t size = opd_ring_take(ring);
 
 	for (size_t i = 0; i < OPD_RING_RUNS; i++)
 		if (ring->runs[i].size)
-			opd_pipeline_add(pipeline, stream, ring->runs[i].bytes, ring->runs[i].size);
+			opd_streams_queue(streams, stream, ring->runs[i].bytes, ring->runs[i].size);
 	if (is_full(ring, size))
-		opd_pipeline_distrust(pipeline, OP_MIN(last_sure_time(ring), round_time_ns));
+		opd_pipeline_distrust(streams->pipeline, OP_MIN(last_sure_time(ring), round_time_ns));
 	return size;
 }
 

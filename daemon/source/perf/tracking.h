@@ -6,8 +6,8 @@
 #ifndef OPD_SOURCE_PERF_TRACKING_H
 #define OPD_SOURCE_PERF_TRACKING_H
 
-#include "daemon/collect/pipeline.h"
 #include "daemon/source/perf/ring.h"
+#include "daemon/source/perf/streams.h"
 
 /* What this kernel offers beyond the oldest that will do. */
 struct opd_features {
@@ -42,7 +42,7 @@ bool opd_totals_read(int fd, struct opd_totals *ret);
  * The first queues its records and returns their size, and the second follows the release. Both
  * tell the pipeline if the ring may have overflowed, which the kernel itself says only later.
  */
-size_t opd_tracking_take(struct opd_ring *ring, struct opd_pipeline *pipeline, uint32_t stream,
+size_t opd_tracking_take(struct opd_ring *ring, struct opd_streams *streams, uint32_t stream,
 			 uint64_t round_time_ns);
 void opd_tracking_give_back(struct opd_ring *ring, struct opd_pipeline *pipeline,
 			    uint64_t round_time_ns);

@@ -1,6 +1,6 @@
 #include "daemon/source/perf/unsampled.h"
 
-#include "daemon/source/perf/ledger.h"
+#include "daemon/source/perf/losses.h"
 #include "libop/base/clock.h"
 #include "libop/base/proc.h"
 
@@ -153,7 +153,7 @@ static void charge(struct opd_unsampled *unsampled, struct application *applicat
 	int64_t samples = application->owed[id] / period;
 
 	application->owed[id] -= samples * period;
-	opd_pipeline_count_unsampled(unsampled->options.pipeline, event->spec->stream,
+	opd_pipeline_count_unsampled(unsampled->options.pipeline, event->spec->pipeline_event,
 				     &application->last, (uint64_t)samples, (uint64_t)period);
 }
 
@@ -241,7 +241,7 @@ static void follow_sample(struct opd_unsampled *unsampled, struct opd_member *me
 			  const struct opd_record *record)
 {
 	uint32_t id = event_of_stream(unsampled->options.plan, record->stream);
-	int64_t period = (int64_t)record->sample.period;
+	int64_t period = (int64_t)record->sample.weight;
 
 	if (id == OP_NONE)
 		return;
@@ -333,7 +333,7 @@ static void tally_missed(struct opd_unsampled *unsampled, struct event_usage *ev
 
 	if (missed <= event->missed)
 		return;
-	opd_pipeline_tally(unsampled->options.pipeline, event->spec->stream, OP_KERNEL_MISSED,
+	opd_pipeline_tally(unsampled->options.pipeline, event->spec->pipeline_event, OP_KERNEL_MISSED,
 			   missed - event->missed);
 	event->missed = missed;
 }
@@ -345,7 +345,7 @@ void opd_unsampled_settle(struct opd_unsampled *unsampled, const uint64_t lost[O
 	for (size_t id = 0; id < unsampled->event_count; id++) {
 		struct event_usage *event = &unsampled->events[id];
 
-		opd_pipeline_tally(unsampled->options.pipeline, event->spec->stream, OP_TIME_CPU_NS,
+		opd_pipeline_tally(unsampled->options.pipeline, event->spec->pipeline_event, OP_TIME_CPU_NS,
 				   cpu_ns - unsampled->tallied_cpu_ns);
 		if (event->counts_all_time && follows_tasks(unsampled))
 			share_among_exits(unsampled, id);

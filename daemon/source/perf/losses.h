@@ -2,10 +2,10 @@
  * What only the counters know: samples lost to a full ring, the share of its time for which an
  * event had a counter, and samples that were due but that the kernel neither took nor reported.
  */
-#ifndef OPD_SOURCE_PERF_LEDGER_H
-#define OPD_SOURCE_PERF_LEDGER_H
+#ifndef OPD_SOURCE_PERF_LOSSES_H
+#define OPD_SOURCE_PERF_LOSSES_H
 
-#include "daemon/source/perf/lane.h"
+#include "daemon/source/perf/percpu.h"
 
 /* One event on one CPU, since the last account. */
 struct opd_stretch {
@@ -19,7 +19,7 @@ struct opd_stretch {
 /* Samples missed beyond doubt: 0 where the shortfall is small, or cannot be known. */
 uint64_t opd_stretch_missed(const struct opd_stretch *stretch, const struct perf_event_attr *attr);
 
-struct opd_ledger {
+struct opd_losses {
 	struct opd_target target;
 	bool follows_tasks;
 	bool samples_idle; /* its timers run in the idle task too, until they are throttled */
@@ -30,9 +30,9 @@ struct opd_ledger {
 };
 
 /* Call it before sampling is enabled, so that the pause is not taken for idle time. */
-void opd_ledger_resume(const struct opd_ledger *ledger, struct opd_lane_vec *lanes);
+void opd_losses_resume(const struct opd_losses *losses, struct opd_percpu_vec *percpus);
 /* Adds to the account all that the lanes' counters have done since the last time. */
-void opd_ledger_settle(struct opd_ledger *ledger, struct opd_lane *lanes, size_t lane_count,
-		       struct opd_pipeline *pipeline);
+void opd_losses_settle(struct opd_losses *losses, struct opd_percpu *percpus, size_t percpu_count,
+		       struct opd_streams *streams);
 
 #endif

@@ -1,6 +1,6 @@
 /* One thread that runs jobs in the order in which they came. It takes no signals. */
-#ifndef OPD_COLLECT_QUEUE_H
-#define OPD_COLLECT_QUEUE_H
+#ifndef OPD_HOST_QUEUE_H
+#define OPD_HOST_QUEUE_H
 
 #include "libop/base/error.h"
 

@@ -2,8 +2,8 @@
  * A lane is all that the sampler has open on one CPU: a ring of each kind, and the counters that
  * write to them. A counter is one spec of the plan, opened on the CPU or on one task there.
  */
-#ifndef OPD_SOURCE_PERF_LANE_H
-#define OPD_SOURCE_PERF_LANE_H
+#ifndef OPD_SOURCE_PERF_PERCPU_H
+#define OPD_SOURCE_PERF_PERCPU_H
 
 #include "daemon/host/door.h"
 #include "daemon/source/perf/plan.h"
@@ -22,7 +22,7 @@ struct opd_owner {
 	pid_t task; /* or 0, for whichever samples it next */
 };
 
-struct opd_lane {
+struct opd_percpu {
 	uint32_t cpu;
 	struct opd_ring rings[OPD_RING_KINDS];
 	int ring_fds[OPD_RING_KINDS]; /* of the counter that each was mapped from */
@@ -40,9 +40,9 @@ struct opd_lane {
 	uint64_t shed_span_ns, shed_end_ns; /* of the last spell without them */
 };
 
-struct opd_lane_vec OP_VEC_BODY(struct opd_lane);
+struct opd_percpu_vec OP_VEC_BODY(struct opd_percpu);
 
-void opd_lane_deinit(struct opd_lane *lane);
+void opd_percpu_deinit(struct opd_percpu *percpu);
 
 /*
  * Opens a spec, disabled, for `pid` (a task, or -1) or the target's `cgroup`. The first on each
@@ -59,35 +59,35 @@ struct opd_counter_request {
 	int epoll_fd;
 };
 
-OP_MUST_CHECK struct op_error *opd_lane_open(struct opd_lane *lane,
+OP_MUST_CHECK struct op_error *opd_percpu_open(struct opd_percpu *percpu,
 					     const struct opd_counter_request *request);
 
 /* Enables or disables the counters that write to one ring. */
-void opd_lane_switch(struct opd_lane *lane, enum opd_ring_kind ring, bool on);
+void opd_percpu_switch(struct opd_percpu *percpu, enum opd_ring_kind ring, bool on);
 
 /* Queues what the sample rings hold. */
-void opd_lane_take_samples(struct opd_lane *lane, struct opd_pipeline *pipeline);
+void opd_percpu_take_samples(struct opd_percpu *percpu, struct opd_streams *streams);
 /* Gives their space back. Returns how many bytes the ring of stacks held by then. */
-size_t opd_lane_give_back_samples(struct opd_lane *lane);
+size_t opd_percpu_give_back_samples(struct opd_percpu *percpu);
 /* Says that a new thread has this number. */
-void opd_lane_forget_thread(struct opd_lane *lane, uint32_t tid);
+void opd_percpu_forget_thread(struct opd_percpu *percpu, uint32_t tid);
 
 /*
  * After a round in which the ring of stacks held `used` bytes: swaps in the stackless twins if it
  * nearly overflowed, for longer each time that this recurs, and swaps them out when that is over.
  */
-void opd_lane_regulate(struct opd_lane *lane, size_t used, uint64_t now_ns);
+void opd_percpu_regulate(struct opd_percpu *percpu, size_t used, uint64_t now_ns);
 
 /*
  * The kernel allows an event so many samples between two ticks, and an idle CPU may have none. Its
  * timer would then stay throttled through any number of interrupts. This starts it again.
  */
-void opd_lane_unthrottle(struct opd_lane *lane, enum opd_ring_kind ring);
+void opd_percpu_unthrottle(struct opd_percpu *percpu, enum opd_ring_kind ring);
 
 /*
  * For a lane that watches a whole CPU and is enabled. A CPU that goes offline takes its events with
  * it, in silence and for good; this sees that their time has stopped.
  */
-bool opd_lane_is_alive(struct opd_lane *lane);
+bool opd_percpu_is_alive(struct opd_percpu *percpu);
 
 #endif

@@ -1,4 +1,4 @@
-#include "daemon/source/perf/ledger.h"
+#include "daemon/source/perf/losses.h"
 
 #include <ctype.h>
 
@@ -60,9 +60,9 @@ uint64_t opd_stretch_missed(const struct opd_stretch *stretch, const struct perf
  * By CPU, the time that a clock counts but may not sample: what the hypervisor took and, on a whole
  * CPU, that of the idle task and of interrupts that may have stopped it.
  */
-static void read_idle_times(const struct opd_ledger *ledger, struct op_u64_vec *ret)
+static void read_idle_times(const struct opd_losses *losses, struct op_u64_vec *ret)
 {
-	bool has_idle = ledger->target.kind == OPD_TARGET_SYSTEM || ledger->samples_idle;
+	bool has_idle = losses->target.kind == OPD_TARGET_SYSTEM || losses->samples_idle;
 	int first = has_idle ? COLUMN_IDLE : COLUMN_STEAL;
 	OP_AUTO_BUF file = { 0 };
 	OP_AUTO(op_error) *error = op_file_read(AT_FDCWD, "/proc/stat", MAX_STAT_SIZE, &file);
@@ -85,23 +85,23 @@ static void read_idle_times(const struct opd_ledger *ledger, struct op_u64_vec *
 	}
 }
 
-static uint64_t idle_since_last(struct opd_lane *lane, const struct op_u64_vec *idle_times)
+static uint64_t idle_since_last(struct opd_percpu *percpu, const struct op_u64_vec *idle_times)
 {
-	uint64_t before = lane->idle_ns;
+	uint64_t before = percpu->idle_ns;
 
-	if (lane->cpu >= idle_times->count)
+	if (percpu->cpu >= idle_times->count)
 		return UINT64_MAX;
-	lane->idle_ns = idle_times->items[lane->cpu];
-	return less(lane->idle_ns, before) + 2 * IDLE_GRAIN_NS;
+	percpu->idle_ns = idle_times->items[percpu->cpu];
+	return less(percpu->idle_ns, before) + 2 * IDLE_GRAIN_NS;
 }
 
-void opd_ledger_resume(const struct opd_ledger *ledger, struct opd_lane_vec *lanes)
+void opd_losses_resume(const struct opd_losses *losses, struct opd_percpu_vec *percpus)
 {
 	OP_AUTO_FREE struct op_u64_vec idle_times = { 0 };
 
-	read_idle_times(ledger, &idle_times);
-	op_for_each (lane, lanes)
-		idle_since_last(lane, &idle_times);
+	read_idle_times(losses, &idle_times);
+	op_for_each (percpu, percpus)
+		idle_since_last(percpu, &idle_times);
 }
 
 static void add_change(struct opd_counter *counter, struct opd_totals *sum)
@@ -118,40 +118,40 @@ static void add_change(struct opd_counter *counter, struct opd_totals *sum)
 }
 
 /* Records that came after the round but before the counters were read are no shortfall. */
-static uint64_t unread_samples(const struct opd_lane *lane)
+static uint64_t unread_samples(const struct opd_percpu *percpu)
 {
 	uint64_t bytes = 0;
 
 	for (enum opd_ring_kind kind = OPD_RING_FLAT; kind < OPD_RING_KINDS; kind++)
-		bytes += opd_ring_unread(&lane->rings[kind]);
+		bytes += opd_ring_unread(&percpu->rings[kind]);
 	return bytes / OPD_LEAST_SAMPLE_SIZE;
 }
 
 /* A ring holds at least two of its largest records, so one that stayed two thirds empty refused
  * none. */
-static bool may_have_overflowed(struct opd_lane *lane)
+static bool may_have_overflowed(struct opd_percpu *percpu)
 {
 	bool may = false;
 
 	for (enum opd_ring_kind kind = OPD_RING_FLAT; kind < OPD_RING_KINDS; kind++) {
-		const struct opd_ring *ring = &lane->rings[kind];
+		const struct opd_ring *ring = &percpu->rings[kind];
 
-		may |= OP_MAX(lane->most_used[kind], opd_ring_unread(ring)) > ring->size / 3;
-		lane->most_used[kind] = 0;
+		may |= OP_MAX(percpu->most_used[kind], opd_ring_unread(ring)) > ring->size / 3;
+		percpu->most_used[kind] = 0;
 	}
 	return may;
 }
 
-static void settle_lane(const struct opd_ledger *ledger, struct opd_lane *lane, uint64_t idle_ns,
+static void settle_percpu(const struct opd_losses *losses, struct opd_percpu *percpu, uint64_t idle_ns,
 			struct event_total totals[OP_MAX_EVENTS], struct event_total *tracking)
 {
-	bool follows_tasks = ledger->follows_tasks;
+	bool follows_tasks = losses->follows_tasks;
 	/* A CPU's counter also counts what strangers do, for which no sample is due. */
-	bool counts_strangers = !follows_tasks && opd_target_is_tasks(&ledger->target);
+	bool counts_strangers = !follows_tasks && opd_target_is_tasks(&losses->target);
 	struct opd_stretch stretches[OP_MAX_EVENTS] = { 0 };
-	bool overflowed = may_have_overflowed(lane);
+	bool overflowed = may_have_overflowed(percpu);
 
-	op_for_each (counter, &lane->counters) {
+	op_for_each (counter, &percpu->counters) {
 		uint32_t event = counter->spec->event;
 
 		add_change(counter,
@@ -164,12 +164,12 @@ static void settle_lane(const struct opd_ledger *ledger, struct opd_lane *lane, 
 
 		if (!totals[event].spec)
 			continue;
-		stretch->taken = lane->taken[event] + unread_samples(lane);
+		stretch->taken = percpu->taken[event] + unread_samples(percpu);
 		stretch->idle_ns = idle_ns;
-		stretch->counters = follows_tasks ? ledger->tasks : 1;
-		stretch->taken_idle = lane->taken_idle[event];
-		lane->taken[event] = lane->taken_idle[event] = 0;
-		if (ledger->counts_losses && !lane->may_overlap && !counts_strangers)
+		stretch->counters = follows_tasks ? losses->tasks : 1;
+		stretch->taken_idle = percpu->taken_idle[event];
+		percpu->taken[event] = percpu->taken_idle[event] = 0;
+		if (losses->counts_losses && !percpu->may_overlap && !counts_strangers)
 			totals[event].missed +=
 				opd_stretch_missed(stretch, &totals[event].spec->attr);
 		/* At high rates the kernel also counts losses while its ring has room. */
@@ -180,17 +180,17 @@ static void settle_lane(const struct opd_ledger *ledger, struct opd_lane *lane, 
 					  OP_MAX(sum->enabled_ns, stretch->counted.enabled_ns) :
 					  sum->enabled_ns + stretch->counted.enabled_ns;
 	}
-	op_table_clear(&lane->owners);
+	op_table_clear(&percpu->owners);
 }
 
-static void tally(struct opd_pipeline *pipeline, const struct opd_spec *spec,
+static void tally(struct opd_streams *streams, const struct opd_spec *spec,
 		  enum op_counter counter, uint64_t value)
 {
 	if (value)
-		opd_pipeline_tally(pipeline, spec->stream, counter, value);
+		opd_streams_tally(streams, spec->stream, counter, value);
 }
 
-static void tally_event(struct opd_pipeline *pipeline, const struct event_total *total)
+static void tally_event(struct opd_streams *streams, const struct event_total *total)
 {
 	const struct opd_totals *counted = &total->counted;
 	bool shares_counters = total->spec->attr.type != PERF_TYPE_SOFTWARE;
@@ -198,30 +198,30 @@ static void tally_event(struct opd_pipeline *pipeline, const struct event_total 
 	bool multiplexed = shares_counters && less(counted->enabled_ns, counted->running_ns) >
 						      counted->enabled_ns / 200;
 
-	tally(pipeline, total->spec, OP_KERNEL_LOST, counted->lost);
-	tally(pipeline, total->spec, OP_KERNEL_MISSED, total->missed);
-	tally(pipeline, total->spec, OP_TIME_RUNNING_NS, counted->running_ns);
-	tally(pipeline, total->spec, OP_TIME_ENABLED_NS,
+	tally(streams, total->spec, OP_KERNEL_LOST, counted->lost);
+	tally(streams, total->spec, OP_KERNEL_MISSED, total->missed);
+	tally(streams, total->spec, OP_TIME_RUNNING_NS, counted->running_ns);
+	tally(streams, total->spec, OP_TIME_ENABLED_NS,
 	      multiplexed ? counted->enabled_ns : counted->running_ns);
 }
 
-void opd_ledger_settle(struct opd_ledger *ledger, struct opd_lane *lanes, size_t lane_count,
-		       struct opd_pipeline *pipeline)
+void opd_losses_settle(struct opd_losses *losses, struct opd_percpu *percpus, size_t percpu_count,
+		       struct opd_streams *streams)
 {
 	struct event_total totals[OP_MAX_EVENTS] = { 0 }, tracking = { 0 };
 	OP_AUTO_FREE struct op_u64_vec idle_times = { 0 };
 
-	read_idle_times(ledger, &idle_times);
-	for (size_t i = 0; i < lane_count; i++)
-		settle_lane(ledger, &lanes[i], idle_since_last(&lanes[i], &idle_times), totals,
+	read_idle_times(losses, &idle_times);
+	for (size_t i = 0; i < percpu_count; i++)
+		settle_percpu(losses, &percpus[i], idle_since_last(&percpus[i], &idle_times), totals,
 			    &tracking);
 	for (size_t event = 0; event < OP_MAX_EVENTS; event++) {
 		if (totals[event].spec)
-			tally_event(pipeline, &totals[event]);
-		ledger->lost[event] += totals[event].counted.lost + totals[event].missed;
+			tally_event(streams, &totals[event]);
+		losses->lost[event] += totals[event].counted.lost + totals[event].missed;
 	}
 	if (tracking.spec)
-		tally(pipeline, tracking.spec, OP_RECORDS_LOST, tracking.counted.lost);
-	ledger->tasks = less(ledger->tasks, ledger->exits);
-	ledger->exits = 0;
+		tally(streams, tracking.spec, OP_RECORDS_LOST, tracking.counted.lost);
+	losses->tasks = less(losses->tasks, losses->exits);
+	losses->exits = 0;
 }

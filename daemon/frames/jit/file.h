@@ -3,8 +3,8 @@
  * process, so it is hostile input: it is read with pread() alone, a bounded amount at a time, and
  * only the place and time of each piece of code stay in memory. Names are fetched when needed.
  */
-#ifndef OPD_FRAMES_JIT_SOURCE_H
-#define OPD_FRAMES_JIT_SOURCE_H
+#ifndef OPD_FRAMES_JIT_FILE_H
+#define OPD_FRAMES_JIT_FILE_H
 
 #include "libop/base/buf.h"
 #include "libop/store/pack.h"
@@ -33,20 +33,20 @@ struct opd_jit_details {
 	struct op_interner files;
 };
 
-struct opd_jit_source;
+struct opd_jit_file;
 
 struct opd_jit_format {
 	const char *title;
 	/* Adds the whole entries of `bytes`, which are from `offset`. Returns how far it came. */
-	uint64_t (*parse)(struct opd_jit_source *source, const uint8_t *bytes, size_t size);
+	uint64_t (*parse)(struct opd_jit_file *file, const uint8_t *bytes, size_t size);
 	/* False if the entry is no longer there. */
-	bool (*fetch)(const struct opd_jit_source *source, const struct opd_jit_code *code,
+	bool (*fetch)(const struct opd_jit_file *file, const struct opd_jit_code *code,
 		      struct opd_jit_details *ret);
 };
 
 extern const struct opd_jit_format opd_perf_map_format, opd_jitdump_format;
 
-struct opd_jit_source {
+struct opd_jit_file {
 	const struct opd_jit_format *format;
 	int fd;
 	char *path;
@@ -77,11 +77,11 @@ struct opd_jit_source {
 };
 
 /* Takes the descriptor. */
-struct opd_jit_source *opd_jit_source_create(const struct opd_jit_format *format, int fd,
+struct opd_jit_file *opd_jit_file_create(const struct opd_jit_format *format, int fd,
 					     const char *path);
 /* What a parent's source has read so far, for a child to go on from. NULL if it cannot be had. */
-struct opd_jit_source *opd_jit_source_copy(const struct opd_jit_source *source);
-void opd_jit_source_destroy(struct opd_jit_source *source);
+struct opd_jit_file *opd_jit_file_copy(const struct opd_jit_file *file);
+void opd_jit_file_destroy(struct opd_jit_file *file);
 
 struct opd_jit_clock {
 	uint64_t now_ns;
@@ -89,14 +89,14 @@ struct opd_jit_clock {
 };
 
 /* Reads what is new, up to about `budget` bytes. */
-void opd_jit_source_follow(struct opd_jit_source *source, struct opd_jit_clock clock,
+void opd_jit_file_follow(struct opd_jit_file *file, struct opd_jit_clock clock,
 			   size_t budget);
 /* For formats: whether the next `size` bytes are the last that the writer meant to write. */
-bool opd_jit_source_ends_after(const struct opd_jit_source *source, size_t size);
+bool opd_jit_file_ends_after(const struct opd_jit_file *file, size_t size);
 /* For formats. With a time of 0, the code is dated by the reading of the file. */
-void opd_jit_source_add(struct opd_jit_source *source, struct opd_jit_code code, uint64_t time_ns);
+void opd_jit_file_add(struct opd_jit_file *file, struct opd_jit_code code, uint64_t time_ns);
 /* Forgets code that other code had replaced by `time_ns`, and then the oldest, down to `limit`. */
-void opd_jit_source_prune(struct opd_jit_source *source, uint64_t time_ns, size_t limit);
+void opd_jit_file_prune(struct opd_jit_file *file, uint64_t time_ns, size_t limit);
 
 void opd_jit_details_deinit(struct opd_jit_details *details);
 

@@ -1,4 +1,4 @@
-#include "daemon/collect/queue.h"
+#include "daemon/host/queue.h"
 
 #include <errno.h>
 #include <pthread.h>

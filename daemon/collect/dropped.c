@@ -1,4 +1,4 @@
-#include "daemon/collect/arrears.h"
+#include "daemon/collect/dropped.h"
 
 static void copy_tally(struct op_pack *into, uint32_t window, const struct op_pack *from,
 		       struct op_tally tally)
@@ -21,19 +21,19 @@ static void copy_coverage(struct op_pack *into, const struct op_pack *from)
 		op_pack_cover(into, *span);
 }
 
-void opd_arrears_add(struct op_pack **arrears, const struct op_pack *lost, enum op_counter reason)
+void opd_dropped_add(struct op_pack **dropped, const struct op_pack *lost, enum op_counter reason)
 {
 	if (!lost->windows.count && !lost->coverage.count)
 		return;
-	if (!*arrears)
-		*arrears = op_pack_create();
-	copy_coverage(*arrears, lost);
+	if (!*dropped)
+		*dropped = op_pack_create();
+	copy_coverage(*dropped, lost);
 	if (!lost->windows.count)
 		return;
-	if (!(*arrears)->windows.count)
-		op_pack_window(*arrears, lost->windows.items[0]);
+	if (!(*dropped)->windows.count)
+		op_pack_window(*dropped, lost->windows.items[0]);
 
-	struct op_span *span = (*arrears)->windows.items;
+	struct op_span *span = (*dropped)->windows.items;
 
 	op_for_each (window, &lost->windows) {
 		span->start_wall_ns = OP_MIN(span->start_wall_ns, window->start_wall_ns);
@@ -48,14 +48,14 @@ void opd_arrears_add(struct op_pack **arrears, const struct op_pack *lost, enum 
 		/* Those two describe stored samples. */
 		if (class != OP_CLASS_UNKNOWN && class != OP_CLASS_STACK &&
 		    class != OP_CLASS_SCRIPT)
-			copy_tally(*arrears, 0, lost, tally);
+			copy_tally(*dropped, 0, lost, tally);
 	}
-	copy_notes(*arrears, 0, lost);
+	copy_notes(*dropped, 0, lost);
 }
 
-void opd_arrears_settle(struct op_pack **arrears, struct op_pack *into)
+void opd_dropped_move(struct op_pack **dropped, struct op_pack *into)
 {
-	OP_AUTO(op_pack) *owed = op_steal(*arrears);
+	OP_AUTO(op_pack) *owed = op_steal(*dropped);
 
 	if (!owed)
 		return;
