@@ -21,6 +21,7 @@ libtest_a_SOURCES += \
 	tests/replay/scenario.h
 unit_tests += \
 	tests/replay/counting_test \
+	tests/replay/jit_test \
 	tests/replay/property_test \
 	tests/replay/reading_test \
 	tests/replay/tracking_test \

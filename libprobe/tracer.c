@@ -57,9 +57,10 @@ static uint32_t add_stream(struct pr_tracer *tracer, struct pr_route route,
 				       .flags = OP_EVENT_KERNEL | OP_EVENT_USER };
 
 	op_vec_push(&tracer->reader.routes, route);
-	return opd_streams_add(&tracer->streams, &(struct opd_stream_options){ .attr = attr,
-								.event = route.site ? &event : NULL,
-								.counts_own_losses = route.site });
+	return opd_streams_add(&tracer->streams,
+			       &(struct opd_stream_options){ .attr = attr,
+							     .event = route.site ? &event : NULL,
+							     .counts_own_losses = route.site });
 }
 
 /* Gives the site a stream for each of its channels, in their order, and returns the first. */
@@ -213,7 +214,8 @@ static void do_round(struct pr_tracer *tracer, bool is_last)
 	op_for_each (ring, &tracer->rings.all)
 		opd_ring_give_back(&ring->ring);
 	op_for_each (percpu, &tracer->tracking.percpus)
-		opd_tracking_give_back(&percpu->rings[OPD_RING_TRACKING], tracer->pipeline, time_ns);
+		opd_tracking_give_back(&percpu->rings[OPD_RING_TRACKING], tracer->pipeline,
+				       time_ns);
 	if (!is_last &&
 	    (time_ns >= tracer->flush_time_ns || opd_pipeline_is_full(tracer->pipeline))) {
 		opd_recorder_flush(tracer->recorder, time_ns);

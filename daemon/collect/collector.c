@@ -33,7 +33,9 @@ static void begin_pack(struct opd_collector *collector)
 		op_pack_event(pack, event);
 }
 
-void opd_collector_init(struct opd_collector *collector, const struct opd_collect_options *options, const struct opd_files *files, struct opd_cgroups *cgroups, struct op_notifier notifier)
+void opd_collector_init(struct opd_collector *collector, const struct opd_collect_options *options,
+			const struct opd_files *files, struct opd_cgroups *cgroups,
+			struct op_notifier notifier)
 {
 	const struct opd_host *host = files->host;
 	int64_t wall_offset_ns = host->wall_offset_ns(host->context);
@@ -154,14 +156,16 @@ static bool passes_filter(const struct opd_collector *collector, const char *pat
 	return !filter->count || op_glob_matches_any(filter, path);
 }
 
-static const struct opd_cached_context *find_context(struct opd_collector *collector, const struct opd_thread *thread,
-			 const struct opd_record *record)
+static const struct opd_cached_context *find_context(struct opd_collector *collector,
+						     const struct opd_thread *thread,
+						     const struct opd_record *record)
 {
 	const struct opd_collect_options *options = collector->options;
 	struct op_pack *pack = collector->batch->pack;
 	int32_t cpu = options->separate_cpu ? record->cpu : OP_NOT_SEPARATED;
 	char buffer[OPD_COMM_SIZE + 2];
-	struct opd_cached_context *cached = &collector->contexts[thread->serial % OPD_CACHED_CONTEXTS];
+	struct opd_cached_context *cached =
+		&collector->contexts[thread->serial % OPD_CACHED_CONTEXTS];
 
 	if (cached->thread_serial == thread->serial && cached->renames == thread->renames &&
 	    cached->cpu == cpu && cached->cgroup_id == record->sample.cgroup_id)
@@ -176,7 +180,10 @@ static const struct opd_cached_context *find_context(struct opd_collector *colle
 		.cpu = cpu,
 	};
 
-	*cached = (struct opd_cached_context){ thread->serial, record->sample.cgroup_id, thread->renames, cpu, .passes_filter = passes_filter(collector, context.application) };
+	*cached = (struct opd_cached_context){
+		thread->serial, record->sample.cgroup_id, thread->renames, cpu,
+		.passes_filter = passes_filter(collector, context.application)
+	};
 	if (pack->contexts.count >= MAX_CONTEXTS)
 		context = (struct op_context){
 			OP_OVERFLOW_NAME, "", OP_OVERFLOW_NAME, OP_NOT_SEPARATED, OP_NOT_SEPARATED,
@@ -198,7 +205,7 @@ static uint32_t add_image(struct opd_collector *collector, const struct op_image
 }
 
 static uint32_t add_region(struct opd_collector *collector, uint64_t exec_id,
-			      struct op_image region)
+			   struct op_image region)
 {
 	uint64_t identity[] = { collector->nonce, exec_id };
 	uint64_t hash = op_hash64(identity, sizeof(identity));
@@ -257,11 +264,13 @@ uint32_t opd_collector_image(struct opd_collector *collector, const struct opd_p
 		return region_image(collector, process, frame);
 
 	struct opd_cached_image *cached =
-		&collector->images[(uintptr_t)frame->image / sizeof(*frame->image) % OPD_CACHED_IMAGES];
+		&collector->images[(uintptr_t)frame->image / sizeof(*frame->image) %
+				   OPD_CACHED_IMAGES];
 
 	if (cached->image != frame->image) {
 		opd_image_unref(cached->image);
-		*cached = (struct opd_cached_image){ opd_image_ref(frame->image), enter_image(collector, frame->image) };
+		*cached = (struct opd_cached_image){ opd_image_ref(frame->image),
+						     enter_image(collector, frame->image) };
 	}
 	return cached->id;
 }
@@ -342,7 +351,8 @@ void opd_collector_count(struct opd_collector *collector, const struct opd_place
 
 	if (!context->passes_filter &&
 	    !passes_filter(collector, sample->frames->image->known.name)) {
-		opd_collector_drop(collector, record->event, record->time_ns, OP_DROPPED_FILTERED, record->sample.count);
+		opd_collector_drop(collector, record->event, record->time_ns, OP_DROPPED_FILTERED,
+				   record->sample.count);
 		return;
 	}
 

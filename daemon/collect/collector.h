@@ -62,7 +62,9 @@ struct opd_collector {
 	struct opd_cached_context contexts[OPD_CACHED_CONTEXTS];
 };
 
-void opd_collector_init(struct opd_collector *collector, const struct opd_collect_options *options, const struct opd_files *files, struct opd_cgroups *cgroups, struct op_notifier notifier);
+void opd_collector_init(struct opd_collector *collector, const struct opd_collect_options *options,
+			const struct opd_files *files, struct opd_cgroups *cgroups,
+			struct op_notifier notifier);
 void opd_collector_deinit(struct opd_collector *collector);
 
 /* The event's id, which is the same in every pack. */

@@ -52,9 +52,31 @@ struct opd_keeper {
 	bool kernel_is_hidden, wants_offers;
 };
 
+static int open_debug_file(void *keeper, const struct op_owners *owners, int root_fd,
+			   const char *path)
+{
+	const struct opd_host *host = ((struct opd_keeper *)keeper)->options.host;
+
+	return host->open_file(host->context,
+			       &(struct opd_file_request){ path, root_fd, .owners = *owners });
+}
+
+static int open_kallsyms(void *keeper, const char *path)
+{
+	const struct opd_host *host = ((struct opd_keeper *)keeper)->options.host;
+
+	return host->open_kallsyms(host->context, path);
+}
+
 struct opd_keeper *opd_keeper_create(const struct opd_keeper_options *options)
 {
-	return op_memdup(&(struct opd_keeper){ .options = *options }, sizeof(struct opd_keeper));
+	struct opd_keeper *keeper = op_new(struct opd_keeper);
+
+	keeper->options = *options;
+	keeper->options.keep.context = keeper;
+	keeper->options.keep.open_debug_file = options->host->open_file ? open_debug_file : NULL;
+	keeper->options.keep.open_kallsyms = options->host->open_kallsyms ? open_kallsyms : NULL;
+	return keeper;
 }
 
 static void let_go(struct opd_keeper *keeper, struct entry *entry)
@@ -118,7 +140,7 @@ static void look(struct opd_keeper *keeper, struct entry *entry, enum state if_w
 static struct op_error *keep(struct opd_keeper *keeper, const struct op_keep_options *options,
 			     const struct op_image *image, int fd, int root_fd)
 {
-	const char *kallsyms = keeper->options.kallsyms_path;
+	const char *kallsyms = keeper->options.host->kallsyms_path;
 
 	if (fd >= 0)
 		return op_keep_file(keeper->options.writer, options, image, fd, root_fd);
@@ -133,7 +155,8 @@ static struct op_error *keep(struct opd_keeper *keeper, const struct op_keep_opt
 
 static bool hold(struct opd_keeper *keeper, struct entry *entry, int fd, int root_fd)
 {
-	if (fd >= 0 && (keeper->held_files + 2 > MAX_HELD_FILES || fstat(fd, &entry->status) ||
+	if (fd >= 0 && (keeper->held_files + 2 > MAX_HELD_FILES ||
+			!opd_image_stat(entry->image, fd, &entry->status) ||
 			(entry->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0))
 		return false;
 	if (fd >= 0 && op_keep_wants_debug_file(fd))
@@ -143,11 +166,10 @@ static bool hold(struct opd_keeper *keeper, struct entry *entry, int fd, int roo
 	return true;
 }
 
-static struct op_error *keep_or_hold(struct opd_keeper *keeper, struct opd_image *image, int fd,
-				     int root_fd)
+static struct op_error *keep_or_hold(struct opd_keeper *keeper, struct op_keep_options options,
+				     struct opd_image *image, int fd, int root_fd)
 {
 	struct entry *entry = entry_of(keeper, &opd_image_best(image)->id);
-	struct op_keep_options options = keeper->options.keep;
 
 	opd_image_unref(entry->image);
 	entry->image = opd_image_ref(image);
@@ -167,12 +189,15 @@ static struct op_error *keep_or_hold(struct opd_keeper *keeper, struct opd_image
 void opd_keeper_offer(struct opd_keeper *keeper, struct opd_image *image, int fd, int root_fd)
 {
 	const struct op_image *best = opd_image_best(image);
+	struct op_keep_options options = keeper->options.keep;
+	struct stat status;
 
-	if (image->keeping_failed)
+	if (image->keeping_failed || (fd >= 0 && !opd_image_stat(image, fd, &status)))
 		return;
+	options.status = fd >= 0 ? &status : NULL;
 	OP_AUTO(op_error) *error = can_be_trimmed(keeper, best) ?
-					   keep_or_hold(keeper, image, fd, root_fd) :
-					   keep(keeper, &keeper->options.keep, best, fd, root_fd);
+					   keep_or_hold(keeper, options, image, fd, root_fd) :
+					   keep(keeper, &options, best, fd, root_fd);
 
 	/* There may be room later. */
 	image->keeping_failed = error && error->code != ENOSPC && error->code != EDQUOT &&

@@ -21,7 +21,7 @@
 struct opd_keeper_options {
 	struct op_writer *writer;
 	struct op_keep_options keep;
-	const char *kallsyms_path; /* NULL if the kernel's symbols cannot be had */
+	const struct opd_host *host; /* outlives the keeper */
 	bool offline; /* images come and go too fast for trimming before the end to pay */
 	struct op_notifier notifier; /* for what could not be kept */
 };

@@ -31,9 +31,11 @@ struct opd_pipeline *opd_pipeline_create(const struct opd_pipeline_options *opti
 	pipeline->kernel.host = pipeline->cgroups.host = host;
 	pipeline->time_ns = host->now_ns ? host->now_ns(host->context) : 0;
 	opd_tracker_init(&pipeline->tracker, host, options->image_sink);
-	opd_placer_init(&pipeline->placer, &pipeline->options.collect, &pipeline->tracker, &pipeline->kernel);
+	opd_placer_init(&pipeline->placer, &pipeline->options.collect, &pipeline->tracker,
+			&pipeline->kernel);
 	opd_jit_init(&pipeline->jit, host, &pipeline->options.collect, &pipeline->tracker.tasks);
-	opd_collector_init(&pipeline->collector, &pipeline->options.collect, &pipeline->tracker.files, &pipeline->cgroups, options->notifier);
+	opd_collector_init(&pipeline->collector, &pipeline->options.collect,
+			   &pipeline->tracker.files, &pipeline->cgroups, options->notifier);
 	return pipeline;
 }
 
@@ -50,6 +52,11 @@ void opd_pipeline_destroy(struct opd_pipeline *pipeline)
 	opd_order_deinit(&pipeline->order);
 	op_vec_deinit(&pipeline->sources);
 	free(pipeline);
+}
+
+const struct opd_host *opd_pipeline_host(const struct opd_pipeline *pipeline)
+{
+	return pipeline->options.host;
 }
 
 uint8_t opd_pipeline_add_source(struct opd_pipeline *pipeline, struct opd_source source)
@@ -77,7 +84,7 @@ void opd_pipeline_count_malformed(struct opd_pipeline *pipeline, uint32_t type, 
 {
 	if (type == PERF_RECORD_SAMPLE)
 		opd_collector_drop(&pipeline->collector, event, pipeline->time_ns,
-OP_DROPPED_MALFORMED, 1);
+				   OP_DROPPED_MALFORMED, 1);
 	else
 		opd_collector_tally(&pipeline->collector, OP_NONE, pipeline->time_ns,
 				    OP_RECORDS_MALFORMED, 1);
@@ -124,7 +131,8 @@ static void mark_generated_code(struct opd_pipeline *pipeline, const struct opd_
 
 		/* Or it is the row for regions beyond the pack's limit. */
 		if (collector->batch->pack->images.items[image].kind == OP_IMAGE_ANON)
-			opd_jit_mark(&pipeline->jit, process, placed->record->time_ns, image, !i, frame);
+			opd_jit_mark(&pipeline->jit, process, placed->record->time_ns, image, !i,
+				     frame);
 	}
 }
 
@@ -142,7 +150,7 @@ static void count_sample(struct opd_pipeline *pipeline, struct opd_thread *threa
 				   OP_DROPPED_FILTERED, record->sample.count);
 		return;
 	}
-	if (pipeline->options.host->is_live)
+	if (pipeline->options.host->has_processes)
 		mark_generated_code(pipeline, &placed);
 	opd_collector_count(&pipeline->collector, &placed);
 }
@@ -225,8 +233,7 @@ static bool is_of_pid_zero(const struct opd_record *record)
 		record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT);
 }
 
-static void follow_other(struct opd_pipeline *pipeline,
-			 const struct opd_record *record)
+static void follow_other(struct opd_pipeline *pipeline, const struct opd_record *record)
 {
 	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
@@ -258,7 +265,8 @@ static void follow_other(struct opd_pipeline *pipeline,
 		if (!record->pid && pipeline->kernel.idle_routines.count &&
 		    !pipeline->options.host->hides_processes)
 			break;
-		opd_collector_tally(&pipeline->collector, record->event, record->time_ns, OP_THROTTLES, 1);
+		opd_collector_tally(&pipeline->collector, record->event, record->time_ns,
+				    OP_THROTTLES, 1);
 		break;
 	case PERF_RECORD_KSYMBOL:
 		opd_kernel_ksymbol(&pipeline->kernel, record);
@@ -373,8 +381,7 @@ void opd_pipeline_offer_images_again(struct opd_pipeline *pipeline)
 void opd_pipeline_tally(struct opd_pipeline *pipeline, uint32_t event, enum op_counter counter,
 			uint64_t value)
 {
-	opd_collector_tally(&pipeline->collector, event,
-			    pipeline->time_ns, counter, value);
+	opd_collector_tally(&pipeline->collector, event, pipeline->time_ns, counter, value);
 }
 
 bool opd_pipeline_label(struct opd_pipeline *pipeline, struct opd_task_label *label,

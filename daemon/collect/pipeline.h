@@ -55,6 +55,8 @@ struct opd_pipeline *opd_pipeline_create(const struct opd_pipeline_options *opti
 void opd_pipeline_destroy(struct opd_pipeline *pipeline);
 OP_DEFINE_AUTO(opd_pipeline)
 
+const struct opd_host *opd_pipeline_host(const struct opd_pipeline *pipeline);
+
 /*
  * A source decodes each of its records when that one's turn comes, so that the queue stays small
  * and stacks stay in their rings. It returns false for one that is malformed, with `type` and

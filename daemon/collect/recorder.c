@@ -5,8 +5,8 @@
 
 #include "daemon/collect/dropped.h"
 #include "daemon/collect/keeper.h"
-#include "daemon/host/queue.h"
 #include "daemon/host/door.h"
+#include "daemon/host/queue.h"
 #include "libop/base/clock.h"
 #include "libop/event/cpu.h"
 
@@ -255,28 +255,6 @@ static void describe_machine(struct opd_pipeline *pipeline)
 	opd_pipeline_set_fact(pipeline, OP_FACT_KERNEL, system.release);
 }
 
-static int open_debug_file(void *door, const struct op_owners *owners, int root_fd,
-			   const char *path)
-{
-	return opd_door_open_file(door,
-				  &(struct opd_file_request){ path, root_fd, .owners = *owners });
-}
-
-static int open_kallsyms(void *door, const char *path)
-{
-	return opd_door_open_proc(door, "%s", path);
-}
-
-static struct op_keep_options keeping_through(struct opd_door *door, struct op_keep_options keep)
-{
-	if (door) {
-		keep.open_debug_file = open_debug_file;
-		keep.open_kallsyms = open_kallsyms;
-		keep.context = door;
-	}
-	return keep;
-}
-
 struct op_error *opd_recorder_create(const struct opd_recorder_options *options,
 				     struct opd_recorder **ret)
 {
@@ -294,8 +272,8 @@ struct op_error *opd_recorder_create(const struct opd_recorder_options *options,
 	if (options->writer)
 		recorder->keeper = opd_keeper_create(&(struct opd_keeper_options){
 			.writer = options->writer,
-			.keep = keeping_through(options->door, options->keep),
-			.kallsyms_path = recorder->options.host->kallsyms_path,
+			.keep = options->keep,
+			.host = recorder->options.host,
 			.offline = options->offline,
 			.notifier = { take_remark, recorder },
 		});

@@ -25,8 +25,7 @@ static struct chain chain_part(const struct opd_sample *sample, uint64_t context
 /* Whether the kernel ended the chain because it had no more room. */
 static bool chain_is_full(const struct opd_sample *sample)
 {
-	uint32_t room = sample->setup.max_callchain ?:
-							PERF_MAX_STACK_DEPTH;
+	uint32_t room = sample->setup.max_callchain ?: PERF_MAX_STACK_DEPTH;
 
 	return chain_part(sample, (uint64_t)PERF_CONTEXT_KERNEL).length +
 		       chain_part(sample, (uint64_t)PERF_CONTEXT_USER).length >=
@@ -151,8 +150,7 @@ static enum op_counter walk_user_stack(struct opd_placer *placer, const struct o
 }
 
 /* For a sample in the kernel: whether there is nothing in user space to return to. */
-static bool has_no_user_stack(const struct opd_thread *thread,
-			      const struct opd_sample *sample)
+static bool has_no_user_stack(const struct opd_thread *thread, const struct opd_sample *sample)
 {
 	uint32_t length = chain_part(sample, (uint64_t)PERF_CONTEXT_USER).length;
 
@@ -201,14 +199,14 @@ static enum op_counter add_callers(struct opd_placer *placer, const struct opd_t
 
 	if (setup->is_shed)
 		return OP_STACK_SHED;
-	if (!setup->is_precise ||
-	    opd_sample_mode(placer->host, record) != OPD_MODE_KERNEL || setup->omits_kernel_chain)
+	if (!setup->is_precise || opd_sample_mode(placer->host, record) != OPD_MODE_KERNEL ||
+	    setup->omits_kernel_chain)
 		return add_callers_from(placer, thread, record, 1);
 
 	struct chain chain = chain_part(&record->sample, (uint64_t)PERF_CONTEXT_KERNEL);
 	struct opd_kernel_callers callers =
-		opd_kernel_callers_of(&placer->kernel_functions, placer->host,
-				      record->sample.ip, chain.addresses, chain.length);
+		opd_kernel_callers_of(&placer->kernel_functions, placer->host, record->sample.ip,
+				      chain.addresses, chain.length);
 
 	if (callers.is_proved)
 		return add_callers_from(placer, thread, record, callers.first);

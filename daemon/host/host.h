@@ -6,6 +6,7 @@
 #define OPD_HOST_HOST_H
 
 #include <elf.h>
+#include <sys/stat.h>
 
 #include "daemon/record/record.h"
 #include "libop/base/intern.h"
@@ -22,6 +23,9 @@
 #endif
 
 enum { OPD_COMM_SIZE = 16 };
+
+/* /proc/stat counts in hundredths of a second. */
+#define OPD_UNUSED_TIME_GRAIN_NS UINT64_C(10000000)
 
 /* In place of a mapping's time: its file is wanted even if it has changed since. */
 #define OPD_ANY_TIME UINT64_MAX
@@ -86,6 +90,15 @@ struct opd_kernel_info {
 	uint64_t text_start, text_end; /* 0 where hidden */
 };
 
+/* Who a process is, as that bears on the files that it writes. */
+struct opd_process_info {
+	uid_t uid;
+	bool is_alive; /* a zombie has only its user */
+	int32_t inner_pid; /* in its own PID namespace; 0 if that is not known */
+	bool shares_our_tmp;
+	uint64_t began_wall_ns; /* 0 if it is not known */
+};
+
 struct opd_file_request {
 	const char *path;
 	int root_fd; /* from which the path starts, and never leaves; -1 for the host's own root */
@@ -99,26 +112,37 @@ struct opd_host {
 	uint16_t machine; /* e_machine of its kernel */
 	/* Where to keep the kernel's symbols from; NULL if this is not that kernel. */
 	const char *kallsyms_path;
-	/* The processes are those of this machine, now: their JITs' files can be sought through
-	 * /proc. */
+	/* The files are those that the processes mapped, and not copies found for a recording. */
 	bool is_live;
+	/*
+	 * The processes still run, and can be looked at. It then has `now_ns` and `snapshot`; and,
+	 * for JITs, `describe_process`, `open_root`, `open_mapped` and the three about files.
+	 */
+	bool has_processes;
+	/* The top bit of a 64-bit address tells the kernel's from a program's. */
+	bool kernel_has_top_bit;
 	/* We are in a PID namespace, so records give every process outside it the pid 0. */
 	bool hides_processes;
 
 	/* The wall clock less the records' clock. */
 	int64_t (*wall_offset_ns)(void *context);
-	/* The records' clock. Needed with `snapshot` and `list_modules`. */
+	/* The records' clock. Needed with `has_processes` and `list_modules`. */
 	uint64_t (*now_ns)(void *context);
 
 	void (*list_processes)(void *context, struct op_u32_vec *ret);
 	/* False if the process has gone or may not be looked at. */
 	bool (*snapshot)(void *context, int32_t pid, struct opd_snapshot *ret);
+	/* By any of its tasks. False if it has gone. */
+	bool (*describe_process)(void *context, int32_t pid, int32_t tid,
+				 struct opd_process_info *ret);
 	/*
 	 * Opens the file of a mapping that was made at `time_ns`, or returns -1. It is the very
 	 * file, unchanged since; or, for a recording, one with the mapping's build-id.
 	 */
 	int (*open_image)(void *context, int32_t pid, const struct opd_mmap *mapping,
 			  uint64_t time_ns);
+	/* The file that is mapped there now, whatever it holds; or -1. */
+	int (*open_mapped)(void *context, int32_t pid, const struct opd_mmap *mapping);
 	/* Whether a file is still mapped so. This is far cheaper than a snapshot. */
 	enum opd_mapping_state (*check_mapping)(void *context, int32_t pid,
 						const struct opd_mmap *mapping);
@@ -134,6 +158,8 @@ struct opd_host {
 	/* A JIT's file or a debug file; or -1 with errno set, to EINVAL if it is not a regular
 	 * file. */
 	int (*open_file)(void *context, const struct opd_file_request *file);
+	/* As fstat(), for a JIT's file. The time of its birth is 0 if it is not known. */
+	bool (*stat_file)(void *context, int fd, struct stat *ret, uint64_t *ret_birth_wall_ns);
 	/* Whether a file that was opened some time ago can be read now without hanging. */
 	bool (*may_read)(void *context, int fd);
 	/* As opd_attach_jvm(). */
@@ -152,6 +178,19 @@ struct opd_host {
 	/* The path of a cgroup, which the caller frees; or NULL. */
 	char *(*cgroup_path)(void *context, uint64_t id);
 
+	/* These five are for the sources that follow a process and its descendants. */
+	void (*list_family)(void *context, int32_t pid, struct op_u32_vec *ret);
+	/* Its name, which the caller frees; or NULL. */
+	char *(*process_name)(void *context, int32_t pid);
+	/* Of all of its threads, even those that have ended. False if it has gone. */
+	bool (*cpu_time)(void *context, int32_t pid, uint64_t *ret_ns);
+	/* Of the children that it has waited for. */
+	uint64_t (*children_time_ns)(void *context, int32_t pid);
+	/* By CPU, the time that a hypervisor took; `with_idle` adds idling and interrupts. */
+	void (*list_unused_times)(void *context, bool with_idle, struct op_u64_vec *ret_ns);
+
+	/* A list of the kernel's symbols, given `kallsyms_path`; or -1. */
+	int (*open_kallsyms)(void *context, const char *path);
 	void (*describe_kernel)(void *context, struct opd_kernel_info *ret);
 	void (*list_modules)(void *context, struct opd_kernel_region_vec *ret);
 	/* A number that changes whenever a module comes or goes, and is cheap to get; or 0. */
@@ -167,7 +206,7 @@ struct opd_door;
 
 /* The running machine. Its context is a door, or NULL. */
 extern const struct opd_host opd_linux_host;
-/* The same, as this process's namespaces show it. It has no `snapshot` if /proc is another's. */
+/* The same, as this process's namespaces show it. It has no processes if /proc is another's. */
 struct opd_host opd_linux_host_from_here(struct opd_door *door);
 /* Whether a time namespace sets our monotonic clock apart from that of the kernel's records. */
 bool opd_linux_clock_is_shifted(void);

@@ -4,6 +4,7 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU /* PROC_PID_INIT_INO */
 
@@ -28,6 +29,44 @@ static int open_file(void *context, const struct opd_file_request *file)
 	return opd_door_open_file(context, file);
 }
 
+static int open_mapped(void *context, int32_t pid, const struct opd_mmap *mapping)
+{
+	char link[OPD_PROC_LINK_SIZE];
+
+	opd_linux_mapping_link(pid, mapping, link);
+	return open_file(context,
+			 &(struct opd_file_request){ link, -1, .device = mapping->device });
+}
+
+static bool stat_file(void *context OP_UNUSED, int fd, struct stat *ret,
+		      uint64_t *ret_birth_wall_ns)
+{
+	struct statx more;
+
+	if (ret_birth_wall_ns)
+		*ret_birth_wall_ns = statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &more) ||
+						     !(more.stx_mask & STATX_BTIME) ?
+					     0 :
+					     (uint64_t)more.stx_btime.tv_sec * OP_SECOND +
+						     more.stx_btime.tv_nsec;
+	return !fstat(fd, ret);
+}
+
+static void list_family(void *context OP_UNUSED, int32_t pid, struct op_u32_vec *ret)
+{
+	op_proc_list_family(pid, ret);
+}
+
+static char *process_name(void *context OP_UNUSED, int32_t pid)
+{
+	return op_proc_read(pid, "comm");
+}
+
+static int open_kallsyms(void *context, const char *path)
+{
+	return opd_door_open_proc(context, "%s", path);
+}
+
 static bool may_read(void *context, int fd)
 {
 	return opd_door_may_read(context, fd);
@@ -50,21 +89,32 @@ const struct opd_host opd_linux_host = {
 	.machine = OPD_NATIVE_MACHINE,
 	.kallsyms_path = "/proc/kallsyms",
 	.is_live = true,
+	.has_processes = true,
+	.kernel_has_top_bit = sizeof(void *) == 8,
 	.wall_offset_ns = opd_linux_wall_offset_ns,
 	.now_ns = now_ns,
 	.list_processes = opd_linux_list_processes,
 	.snapshot = opd_linux_snapshot,
+	.describe_process = opd_linux_describe_process,
+	.open_mapped = open_mapped,
 	.open_image = opd_linux_open_image,
 	.check_mapping = opd_linux_check_mapping,
 	.may_hold = opd_linux_may_hold,
 	.open_vdso = opd_linux_open_vdso,
 	.open_root = opd_linux_open_root,
 	.open_file = open_file,
+	.stat_file = stat_file,
 	.may_read = may_read,
 	.attach_jvm = attach_jvm,
 	.read_memory = opd_linux_read_memory,
 	.open_memory = open_memory,
 	.cgroup_path = opd_linux_cgroup_path,
+	.list_family = list_family,
+	.process_name = process_name,
+	.cpu_time = opd_linux_cpu_time,
+	.children_time_ns = opd_linux_children_time_ns,
+	.list_unused_times = opd_linux_list_unused_times,
+	.open_kallsyms = open_kallsyms,
 	.describe_kernel = opd_linux_describe_kernel,
 	.list_modules = opd_linux_list_modules,
 	.module_stamp = opd_linux_module_stamp,
@@ -99,7 +149,7 @@ struct opd_host opd_linux_host_from_here(struct opd_door *door)
 	if (!host.hides_processes || !proc_is_of_outer_namespace())
 		return host;
 	/* Our pids name other processes there. Images are checked, so they may still be sought. */
-	host.is_live = false;
+	host.is_live = host.has_processes = false;
 	host.list_processes = NULL;
 	host.snapshot = NULL;
 	host.check_mapping = NULL;

@@ -10,6 +10,11 @@ int64_t opd_linux_wall_offset_ns(void *context);
 
 void opd_linux_list_processes(void *context, struct op_u32_vec *ret);
 bool opd_linux_snapshot(void *context, int32_t pid, struct opd_snapshot *ret);
+bool opd_linux_describe_process(void *context, int32_t pid, int32_t tid,
+				struct opd_process_info *ret);
+bool opd_linux_cpu_time(void *context, int32_t pid, uint64_t *ret_ns);
+uint64_t opd_linux_children_time_ns(void *context, int32_t pid);
+void opd_linux_list_unused_times(void *context, bool with_idle, struct op_u64_vec *ret_ns);
 
 int opd_linux_open_image(void *context, int32_t pid, const struct opd_mmap *mapping,
 			 uint64_t time_ns);

@@ -22,4 +22,5 @@ libopd_a_SOURCES += \
 	daemon/host/queue.c \
 	daemon/host/queue.h \
 	daemon/host/request.c \
-	daemon/host/request.h
+	daemon/host/request.h \
+	daemon/host/status.c

@@ -19,7 +19,8 @@ void opd_files_init(struct opd_files *files, const struct opd_host *host,
 				     .sink = sink,
 				     .holds = { host },
 				     .evict_at = MAX_UNMAPPED_IMAGES,
-				     .offer_round = 1, .flush = 1 };
+				     .offer_round = 1,
+				     .flush = 1 };
 }
 
 static void forget(struct opd_files *files, struct opd_image *image)
@@ -234,6 +235,16 @@ static int open_held(struct opd_files *files, const struct opd_mapping *mapping)
 	return -1;
 }
 
+/* `fd` is from opd_files_open(), which prefers a copy. That never changes, but has its own times.
+ */
+static bool is_as_stamped(const struct opd_mapping *mapping, int fd)
+{
+	const struct opd_image *image = mapping->image;
+
+	return (mapping->verified && image->hold && image->hold->copy_size) ||
+	       state_of(fd).stamp == image->stamp;
+}
+
 static int open_from_host(const struct opd_host *host, int32_t tid,
 			  const struct opd_mapping *mapping, uint64_t time_ns)
 {
@@ -261,7 +272,7 @@ static int open_member(struct opd_files *files, int32_t tid, const struct opd_ma
 
 		OP_AUTO_CLOSE int fd = opd_files_open(files, tid, &outer);
 
-		if (fd < 0 || state_of(fd).stamp != outer.image->stamp)
+		if (fd < 0 || !is_as_stamped(&outer, fd))
 			return -1;
 		opd_holds_add_member(&files->holds, tid, mapping, fd);
 	}
@@ -497,7 +508,7 @@ void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping 
 		return;
 	if (fd < 0)
 		fd = opd_files_open(files, tid, mapping);
-	if (fd < 0 || (image->stamp && !image->container && image->stamp != state_of(fd).stamp))
+	if (fd < 0 || (image->stamp && !image->container && !is_as_stamped(mapping, fd)))
 		return;
 	if (!files->sink.take) {
 		opd_image_identify(image, fd);

@@ -51,8 +51,8 @@ int opd_files_open(struct opd_files *files, int32_t tid, const struct opd_mappin
 void opd_files_hold(struct opd_files *files, int32_t tid, struct opd_mapping *mapping);
 
 /*
- * Readies a mapping to be counted, once for each flush: makes sure of its image, which may change it, and
- * offers the file to the sink if that is due.
+ * Readies a mapping to be counted, once for each flush: makes sure of its image, which may change
+ * it, and offers the file to the sink if that is due.
  */
 void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping *mapping);
 /* The same for an image of the kernel's, which has no file. */

@@ -1,6 +1,5 @@
 #include "daemon/track/holds.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <utlist.h>
@@ -78,19 +77,21 @@ static void add(struct opd_holds *holds, int32_t tid, const struct opd_mapping *
 	opd_holds_renew(holds, tid, mapping);
 }
 
-/* It has the original's times, for its stamp, and its owner, who decides what may name it. */
-static int copy_of(int fd, struct op_member part)
+/* A member may be copied from a copy of its container. */
+static int copy_of(struct opd_image *image, int fd, struct op_member part)
 {
-	OP_AUTO_CLOSE int copy_fd = op_member_copy(fd, &part);
+	const struct opd_image *whole = image->container ?: image;
 	struct stat status;
 
-	if (copy_fd < 0 || fstat(fd, &status) ||
-	    futimens(copy_fd, (struct timespec[]){ status.st_atim, status.st_mtim }))
+	if (!opd_image_stat(whole, fd, &status))
 		return -1;
-	/* Only root can give a file away. */
-	if (fchown(copy_fd, status.st_uid, (gid_t)-1) && errno != EPERM && errno != EINVAL)
-		return -1;
-	return op_steal_fd(&copy_fd);
+	if (!image->was_copied) {
+		image->owner = status.st_uid;
+		image->mtime_wall_ns =
+			whole->was_copied ? whole->mtime_wall_ns : op_timespec_ns(status.st_mtim);
+		image->was_copied = true;
+	}
+	return op_member_copy(fd, &part);
 }
 
 static void add_copy(struct opd_holds *holds, int32_t tid, const struct opd_mapping *mapping,
@@ -98,7 +99,7 @@ static void add_copy(struct opd_holds *holds, int32_t tid, const struct opd_mapp
 {
 	bool fits = part.size <= MAX_COPIES_SIZE - holds->copies_size;
 
-	add(holds, tid, mapping, fits ? copy_of(fd, part) : -1, part.size);
+	add(holds, tid, mapping, fits ? copy_of(mapping->image, fd, part) : -1, part.size);
 }
 
 static bool is_worth_copying(const struct opd_holds *holds, const struct stat *status)

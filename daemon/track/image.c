@@ -66,9 +66,19 @@ bool opd_image_identify(struct opd_image *image, int fd)
 	found.machine = elf.machine;
 	found.address_size = elf.address_size;
 	if (found.kind == OP_IMAGE_FILE && fstat(fd, &status) == 0)
-		found.mtime_wall_ns = op_timespec_ns(status.st_mtim);
+		found.mtime_wall_ns =
+			image->was_copied ? image->mtime_wall_ns : op_timespec_ns(status.st_mtim);
 	image->identified = found;
 	image->is_identified = true;
+	return true;
+}
+
+bool opd_image_stat(const struct opd_image *image, int fd, struct stat *ret)
+{
+	if (fstat(fd, ret))
+		return false;
+	if (image->was_copied)
+		ret->st_uid = image->owner;
 	return true;
 }
 

@@ -20,6 +20,10 @@ struct opd_image {
 	/* For a member of an archive: the archive's image, and where in that it lies. */
 	struct opd_image *container;
 	struct op_member member;
+	/* Of its file, set once before a copy in memory first stands for that. */
+	atomic_bool was_copied;
+	uid_t owner;
+	uint64_t mtime_wall_ns;
 
 	/* The identifying thread's: `known`, completed from the file. */
 	struct op_image identified;
@@ -59,6 +63,8 @@ void opd_image_unref(struct opd_image *image);
 
 /* Completes the image from its file. False if that is not the build that was mapped. */
 bool opd_image_identify(struct opd_image *image, int fd);
+/* As fstat() of its file. A copy's own owner is ours, so it is given the original's. */
+bool opd_image_stat(const struct opd_image *image, int fd, struct stat *ret);
 /* The most that is known of it. For the identifying thread. */
 const struct op_image *opd_image_best(const struct opd_image *image);
 

@@ -25,7 +25,8 @@ struct opd_mapping {
 	bool is_shared; /* MAP_SHARED */
 	bool verified; /* `image` is known to be its file */
 	bool examined; /* and what that holds here has been looked at */
-	uint64_t checked_round, checked_exec_id; /* the latest for which the host has confirmed it */
+	uint64_t checked_round,
+		checked_exec_id; /* the latest for which the host has confirmed it */
 };
 
 struct opd_maps {

@@ -458,7 +458,8 @@ static bool is_program(const struct opd_tracker *tracker, const struct opd_threa
 	/* With no host to ask, the first file that is no library is the best there is.
 	 */
 	return process->program_state == OPD_PROGRAM_IS_NEXT ||
-	       (!process->program && !tracker->host->has_processes && !strstr(op_basename(path), ".so"));
+	       (!process->program && !tracker->host->has_processes &&
+		!strstr(op_basename(path), ".so"));
 }
 
 void opd_tracker_mmap(struct opd_tracker *tracker, const struct opd_record *record)
@@ -512,7 +513,8 @@ static bool wants_reading(const struct opd_tracker *tracker, const struct opd_th
 static bool needs_check(struct opd_tracker *tracker, const struct opd_process *process,
 			struct opd_mapping *mapping, uint64_t time_ns)
 {
-	if ((mapping->checked_round == tracker->round && mapping->checked_exec_id == process->exec_id) ||
+	if ((mapping->checked_round == tracker->round &&
+	     mapping->checked_exec_id == process->exec_id) ||
 	    !tracker->host->check_mapping || mapping->image->known.kind != OP_IMAGE_FILE ||
 	    process->reading || process->unreadable_round == tracker->round ||
 	    (time_ns < process->began_ns + UNCHECKED_YOUTH_NS && !process->may_have_moved_code))
@@ -590,7 +592,7 @@ static bool must_wait(const struct opd_tracker *tracker, const struct opd_proces
 }
 
 struct opd_thread *opd_tracker_sample(struct opd_tracker *tracker, const struct opd_record *record,
-			uint64_t user_addr)
+				      uint64_t user_addr)
 {
 	struct opd_thread *thread =
 		opd_tasks_get(&tracker->tasks, record->pid, record->tid, record->time_ns);

@@ -76,7 +76,7 @@ void opd_tracker_mmap(struct opd_tracker *tracker, const struct opd_record *reco
  * must wait, in which case it is copied. `user_addr` is where it was in user space, or 0.
  */
 struct opd_thread *opd_tracker_sample(struct opd_tracker *tracker, const struct opd_record *record,
-			uint64_t user_addr);
+				      uint64_t user_addr);
 
 /*
  * For the mapping of a caller, in a sample that is being placed and can no longer wait: false if

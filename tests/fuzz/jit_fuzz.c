@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 static void read_as(const struct opd_jit_format *format, const uint8_t *bytes, size_t size)
 {
 	struct opd_jit_file *file =
-		opd_jit_file_create(format, memfd_create("jit", 0), "jit");
+		opd_jit_file_create(&opd_linux_host, format, memfd_create("jit", 0), "jit");
 	OP_AUTO_FREE struct opd_jit_question_vec questions = { 0 };
 	struct opd_jit_clock clock = { OP_DAY };
 

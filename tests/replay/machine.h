@@ -18,12 +18,20 @@ struct replay_file {
 	int fd; /* -1 once it has gone */
 };
 
+/* A perf map or a jitdump. */
+struct replay_jit_file {
+	const char *path; /* interned */
+	int fd;
+	uint64_t inode, born_wall_ns, written_wall_ns;
+};
+
 struct replay_machine {
 	struct opd_host host;
 	uint64_t now_ns;
 	int64_t wall_offset_ns;
 	OP_TABLE(struct replay_process) processes;
 	OP_TABLE(struct replay_file) files;
+	OP_TABLE(struct replay_jit_file) jit_files;
 	struct opd_kernel_region_vec modules;
 };
 
@@ -35,5 +43,8 @@ struct replay_process *replay_machine_reset(struct replay_machine *machine, int6
 					    const char *program);
 /* Gives the inode these contents; or with NULL removes it. */
 void replay_machine_write(struct replay_machine *machine, uint64_t inode, const char *contents);
+/* Adds a piece of code, as of now, to a perf map or a jitdump. The path is interned. */
+void replay_machine_announce(struct replay_machine *machine, const char *path, uint64_t start,
+			     uint64_t size, const char *name);
 
 #endif

@@ -216,6 +216,9 @@ static bool play_host(struct player *player)
 	} else if (is(player, "file")) {
 		replay_machine_write(machine, (uint64_t)number(player, 1),
 				     player->words.count > 2 ? word(player, 2) : NULL);
+	} else if (is(player, "announce")) {
+		replay_machine_announce(machine, word(player, 1), hex(player, 2), hex(player, 3),
+					word(player, 4));
 	} else if (is(player, "module")) {
 		struct opd_kernel_region module = { .start = hex(player, 1),
 						    .end = hex(player, 2) };
@@ -259,8 +262,7 @@ struct op_pack *replay(const char *scenario, const struct replay_options *option
 	player.pipeline = opd_pipeline_create(&(struct opd_pipeline_options){
 		.collect = options->collect, .host = &player.machine.host });
 	opd_streams_init(&player.streams, player.pipeline);
-	opd_streams_add(&player.streams,
-				&(struct opd_stream_options){ &replay_attr, &event });
+	opd_streams_add(&player.streams, &(struct opd_stream_options){ &replay_attr, &event });
 	if (options->knows_idle_routines)
 		assert_true(opd_pipeline_find_idle_routines(player.pipeline));
 	opd_pipeline_set_sampling(player.pipeline, true, player.machine.now_ns);

@@ -22,6 +22,7 @@
  * The host, from now on:
  *	running PID PROGRAM	with no mappings yet	has PID START END OFFSET PATH
  *	thread TASK NAME	file INODE [CONTENTS]	module START END NAME	nomodules
+ *	announce PATH START SIZE NAME	in a perf map if PATH ends in .map, and else in a jitdump
  */
 #ifndef TESTS_REPLAY_SCENARIO_H
 #define TESTS_REPLAY_SCENARIO_H

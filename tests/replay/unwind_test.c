@@ -3,11 +3,11 @@
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 
-#include "daemon/source/perf/streams.h"
 #include "daemon/frames/native/cfi.h"
 #include "daemon/frames/native/entry.h"
 #include "daemon/frames/native/patterns.h"
 #include "daemon/frames/native/step.h"
+#include "daemon/source/perf/streams.h"
 #include "tests/replay/capture.h"
 #include "tests/unit/test.h"
 

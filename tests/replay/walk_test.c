@@ -225,8 +225,8 @@ static void assert_stack(const struct moment *moment, const char *expected)
 		&records);
 	encode_sample(moment, opd_arch_find(machine, PERF_SAMPLE_REGS_ABI_64), &attr, &records);
 	opd_streams_init(&streams, pipeline);
-	opd_streams_add(&streams,
-		&(struct opd_stream_options){ &attr, &(struct op_event_info){ .name = "cycles" } });
+	opd_streams_add(&streams, &(struct opd_stream_options){
+					  &attr, &(struct op_event_info){ .name = "cycles" } });
 	opd_streams_queue(&streams, 0, records.items, records.count);
 	opd_pipeline_release(pipeline, UINT64_MAX);
 	assert_string_equal(op_buf_text(&replayed.frames), expected);

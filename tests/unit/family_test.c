@@ -21,7 +21,7 @@ static bool forks(struct opd_family *family, int32_t pid, int32_t parent)
 
 TEST(only_the_familys_records_are_admitted_and_a_reused_pid_is_a_strangers)
 {
-	struct opd_family family = { .target = { OPD_TARGET_COMMAND, COMMAND } };
+	struct opd_family family = { &opd_linux_host, .target = { OPD_TARGET_COMMAND, COMMAND } };
 	struct opd_record exec = { PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, .pid = COMMAND };
 
 	opd_family_start(&family);
@@ -89,8 +89,7 @@ TEST(what_the_pmu_dropped_is_tallied_though_the_source_counts_its_own_losses)
 			{ { PERF_RECORD_LOST_SAMPLES, .size = sizeof(*records) }, { 7 } } };
 
 	opd_streams_init(&streams, pipeline);
-	opd_streams_queue(&streams, opd_streams_add(&streams, &stream), records,
-			 sizeof(records));
+	opd_streams_queue(&streams, opd_streams_add(&streams, &stream), records, sizeof(records));
 
 	OP_AUTO(op_pack) *pack = finish(pipeline);
 

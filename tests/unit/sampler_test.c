@@ -196,7 +196,8 @@ TEST(a_thread_with_two_counters_is_counted_by_one)
 	OP_AUTO(opd_pipeline) *pipeline =
 		opd_pipeline_create(&(struct opd_pipeline_options){ .host = &host });
 	struct fake_ring fake = { 0 };
-	struct opd_percpu percpu = { .rings[OPD_RING_FLAT] = ring_over(&fake), .may_overlap = true };
+	struct opd_percpu percpu = { .rings[OPD_RING_FLAT] = ring_over(&fake),
+				     .may_overlap = true };
 	struct planned planned = { 0 };
 	OP_CLEANUP(opd_streams_deinit) struct opd_streams streams = { 0 };
 
@@ -204,7 +205,8 @@ TEST(a_thread_with_two_counters_is_counted_by_one)
 	plan_for(&planned, timer, (struct opd_sampler_options){ 0 }, 1);
 
 	const struct opd_spec *spec = &planned.plan.specs.items[1];
-	uint32_t stream = opd_streams_add(&streams,
+	uint32_t stream = opd_streams_add(
+		&streams,
 		&(struct opd_stream_options){
 			.attr = &spec->attr, .event = &(struct op_event_info){ .name = "timer" } });
 

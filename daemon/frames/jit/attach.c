@@ -6,8 +6,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "daemon/host/queue.h"
 #include "daemon/host/attach.h"
+#include "daemon/host/queue.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"

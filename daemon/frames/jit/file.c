@@ -1,7 +1,5 @@
 #include "daemon/frames/jit/file.h"
 
-#include <sys/stat.h>
-
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/base/hash.h"
@@ -12,16 +10,18 @@ enum { CHUNK_SIZE = 64 * 1024, HEAD_SIZE = 256, STDIO_BLOCK_SIZE = 4096 };
 /* A file's times come from a clock that is up to one tick behind. */
 #define FILE_CLOCK_TICK_NS (10 * OP_MILLISECOND)
 
-struct opd_jit_file *opd_jit_file_create(const struct opd_jit_format *format, int fd,
-					     const char *path)
+struct opd_jit_file *opd_jit_file_create(const struct opd_host *host,
+					 const struct opd_jit_format *format, int fd,
+					 const char *path)
 {
 	struct opd_jit_file *file = op_new(struct opd_jit_file);
 	struct stat status;
 
+	file->host = host;
 	file->format = format;
 	file->fd = fd;
 	file->path = op_strdup(path);
-	file->inode = fstat(fd, &status) == 0 ? status.st_ino : 0;
+	file->inode = host->stat_file(host->context, fd, &status, NULL) ? status.st_ino : 0;
 	return file;
 }
 
@@ -81,9 +81,8 @@ static uint64_t hash_head(const struct opd_jit_file *file)
 {
 	uint8_t head[HEAD_SIZE];
 
-	return op_read_at(file->fd, head, file->head_size, 0) ?
-		       op_hash64(head, file->head_size) :
-		       0;
+	return op_read_at(file->fd, head, file->head_size, 0) ? op_hash64(head, file->head_size) :
+								0;
 }
 
 /* Some runtimes write the whole file again each time that they are asked for it. */
@@ -101,8 +100,8 @@ static void read_entries(struct opd_jit_file *file, size_t budget)
 	OP_AUTO_FREE uint8_t *chunk = op_malloc(CHUNK_SIZE);
 
 	file->search_budget = budget;
-	for (size_t spent = 0; spent < budget && file->offset < file->size &&
-			       !file->is_abandoned && file->search_budget;) {
+	for (size_t spent = 0; spent < budget && file->offset < file->size && !file->is_abandoned &&
+			       file->search_budget;) {
 		size_t size = (size_t)OP_MIN(file->size - file->offset, CHUNK_SIZE);
 
 		if (!op_read_at(file->fd, chunk, size, file->offset))
@@ -117,24 +116,13 @@ static void read_entries(struct opd_jit_file *file, size_t budget)
 	}
 }
 
-static uint64_t creation_time_ns(int fd, struct opd_jit_clock clock)
-{
-	struct statx status;
-
-	if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &status) || !(status.stx_mask & STATX_BTIME))
-		return 0;
-
-	uint64_t time_ns = (uint64_t)status.stx_btime.tv_sec * OP_SECOND +
-			   status.stx_btime.tv_nsec - (uint64_t)clock.wall_offset_ns;
-
-	return time_ns <= clock.now_ns ? time_ns : 0;
-}
-
 void opd_jit_file_follow(struct opd_jit_file *file, struct opd_jit_clock clock, size_t budget)
 {
 	struct stat status;
+	uint64_t birth_wall_ns = 0;
 
-	if (file->is_abandoned || fstat(file->fd, &status) < 0)
+	if (file->is_abandoned || !file->host->stat_file(file->host->context, file->fd, &status,
+							 file->written_ns ? NULL : &birth_wall_ns))
 		return;
 
 	uint64_t size = (uint64_t)status.st_size;
@@ -146,8 +134,8 @@ void opd_jit_file_follow(struct opd_jit_file *file, struct opd_jit_clock clock, 
 		file->is_abandoned = true;
 		return;
 	}
-	if (!file->written_ns)
-		file->created_ns = creation_time_ns(file->fd, clock);
+	if (birth_wall_ns && birth_wall_ns - (uint64_t)clock.wall_offset_ns <= clock.now_ns)
+		file->created_ns = birth_wall_ns - (uint64_t)clock.wall_offset_ns;
 	restart_if_rewritten(file, size);
 	file->size = size;
 	/* The ctime, which its owner cannot set. After a step of the clock, only "by now" is sure.
@@ -165,9 +153,8 @@ void opd_jit_file_follow(struct opd_jit_file *file, struct opd_jit_clock clock, 
 	if (file->offset == size && size % STDIO_BLOCK_SIZE)
 		file->known_until_ns = clock.now_ns;
 	else if (file->has_times && file->codes.count)
-		file->known_until_ns =
-			OP_MAX(file->known_until_ns,
-			       file->codes.items[file->codes.count - 1].certain_ns);
+		file->known_until_ns = OP_MAX(file->known_until_ns,
+					      file->codes.items[file->codes.count - 1].certain_ns);
 }
 
 static int compare_starts(const void *a, const void *b)
@@ -222,6 +209,5 @@ void opd_jit_file_prune(struct opd_jit_file *file, uint64_t time_ns, size_t limi
 	op_vec_splice(&file->codes, 0, kept - limit, 0);
 	file->codes.items = op_realloc(file->codes.items, limit, sizeof(*codes));
 	file->codes.capacity = limit;
-	file->complaint =
-		"it has more functions than can be held, so the oldest lose their names";
+	file->complaint = "it has more functions than can be held, so the oldest lose their names";
 }

@@ -6,6 +6,7 @@
 #ifndef OPD_FRAMES_JIT_FILE_H
 #define OPD_FRAMES_JIT_FILE_H
 
+#include "daemon/host/host.h"
 #include "libop/base/buf.h"
 #include "libop/store/pack.h"
 
@@ -47,6 +48,7 @@ struct opd_jit_format {
 extern const struct opd_jit_format opd_perf_map_format, opd_jitdump_format;
 
 struct opd_jit_file {
+	const struct opd_host *host;
 	const struct opd_jit_format *format;
 	int fd;
 	char *path;
@@ -77,8 +79,9 @@ struct opd_jit_file {
 };
 
 /* Takes the descriptor. */
-struct opd_jit_file *opd_jit_file_create(const struct opd_jit_format *format, int fd,
-					     const char *path);
+struct opd_jit_file *opd_jit_file_create(const struct opd_host *host,
+					 const struct opd_jit_format *format, int fd,
+					 const char *path);
 /* What a parent's source has read so far, for a child to go on from. NULL if it cannot be had. */
 struct opd_jit_file *opd_jit_file_copy(const struct opd_jit_file *file);
 void opd_jit_file_destroy(struct opd_jit_file *file);
@@ -89,8 +92,7 @@ struct opd_jit_clock {
 };
 
 /* Reads what is new, up to about `budget` bytes. */
-void opd_jit_file_follow(struct opd_jit_file *file, struct opd_jit_clock clock,
-			   size_t budget);
+void opd_jit_file_follow(struct opd_jit_file *file, struct opd_jit_clock clock, size_t budget);
 /* For formats: whether the next `size` bytes are the last that the writer meant to write. */
 bool opd_jit_file_ends_after(const struct opd_jit_file *file, size_t size);
 /* For formats. With a time of 0, the code is dated by the reading of the file. */

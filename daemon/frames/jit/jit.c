@@ -20,7 +20,8 @@ static void drop_process(struct opd_jit *jit, struct opd_jit_process *jitted)
 	opd_jit_process_destroy(jitted);
 }
 
-void opd_jit_init(struct opd_jit *jit, const struct opd_host *host, const struct opd_collect_options *options, const struct opd_tasks *tasks)
+void opd_jit_init(struct opd_jit *jit, const struct opd_host *host,
+		  const struct opd_collect_options *options, const struct opd_tasks *tasks)
 {
 	*jit = (struct opd_jit){ host, options, tasks, .round = 1, .budget = ROUND_BUDGET };
 }
@@ -51,7 +52,10 @@ static struct opd_jit_process *jitted_of(struct opd_jit *jit, const struct opd_p
 		return jitted;
 	if (HASH_COUNT(jit->processes) >= MAX_PROCESSES) {
 		if (!jit->notes.count)
-			op_vec_push(&jit->notes, op_strdup("more than 512 processes ran anonymous code at once, and the code of the rest has no names"));
+			op_vec_push(
+				&jit->notes,
+				op_strdup(
+					"more than 512 processes ran anonymous code at once, and the code of the rest has no names"));
 		return NULL;
 	}
 	jitted = opd_jit_process_create(jit->host, process, read_clock(jit->host));
@@ -92,8 +96,7 @@ void opd_jit_mark(struct opd_jit *jit, const struct opd_process *process, uint64
 	struct opd_jit_process *jitted = jitted_of(jit, process);
 
 	/* So large a region leaves no room for versions in its offsets. */
-	if (!jitted || 
-	    frame->region_end - frame->region_start > OP_ANON_OFFSET_MASK)
+	if (!jitted || frame->region_end - frame->region_start > OP_ANON_OFFSET_MASK)
 		return;
 	if (jitted->followed_round != jit->round) {
 		struct opd_follow_options options = follow_options(jit, process, time_ns);
@@ -156,8 +159,8 @@ static void ask(struct opd_jit *jit, const struct op_pack *pack)
 	for (uint32_t id = 0; id < pack->locations.count; id++) {
 		const struct op_location *location = &pack->locations.items[id];
 		struct opd_jit_process *jitted = location->image < jit->by_image.count ?
-						      jit->by_image.items[location->image] :
-						      NULL;
+							 jit->by_image.items[location->image] :
+							 NULL;
 
 		if (!jitted)
 			continue;
@@ -191,7 +194,8 @@ void opd_jit_name_pack(struct opd_jit *jit, struct op_pack *pack, uint64_t time_
 		struct opd_follow_options options = follow_options(jit, process, time_ns);
 		bool is_over = !process || opd_process_has_ended(jit->tasks, process);
 		struct opd_naming naming = {
-			jitted, pack, &jit->notes, &jit->pages, is_over,	 OP_MIN(open_room, OPD_MAX_OPEN_QUESTIONS)
+			jitted,	     pack,    &jit->notes,
+			&jit->pages, is_over, OP_MIN(open_room, OPD_MAX_OPEN_QUESTIONS)
 		};
 
 		options.must_search = true;

@@ -31,7 +31,8 @@ struct opd_jit {
 	struct opd_attacher *attacher;
 };
 
-void opd_jit_init(struct opd_jit *jit, const struct opd_host *host, const struct opd_collect_options *options, const struct opd_tasks *tasks);
+void opd_jit_init(struct opd_jit *jit, const struct opd_host *host,
+		  const struct opd_collect_options *options, const struct opd_tasks *tasks);
 void opd_jit_deinit(struct opd_jit *jit);
 
 /* Gives an anonymous frame of a sample its interval. `image` is its region's id in the pack. */

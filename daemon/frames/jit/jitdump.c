@@ -77,8 +77,8 @@ static uint64_t usable_time(struct opd_jit_file *file, uint64_t time_ns)
 static void add_load(struct opd_jit_file *file, struct op_cursor *fields, uint64_t file_offset,
 		     uint64_t time_ns)
 {
-	struct opd_jit_code code = { .file_offset = file->lead_offset ? file->lead_offset :
-									  file_offset };
+	struct opd_jit_code code = { .file_offset =
+					     file->lead_offset ? file->lead_offset : file_offset };
 
 	op_cursor_bytes(fields, 16); /* pid, tid and vma */
 	code.start = op_cursor_u64(fields);
@@ -261,8 +261,8 @@ static bool mend_entries(struct line_entries entries, struct opd_jit_details *re
 }
 
 /* The name is in `ret` already. */
-static void read_lines(const struct opd_jit_file *file, struct op_cursor fields,
-		       uint64_t code_addr, uint64_t code_size, struct opd_jit_details *ret)
+static void read_lines(const struct opd_jit_file *file, struct op_cursor fields, uint64_t code_addr,
+		       uint64_t code_size, struct opd_jit_details *ret)
 {
 	if (op_cursor_u64(&fields) != code_addr)
 		return;
@@ -277,9 +277,9 @@ static void read_lines(const struct opd_jit_file *file, struct op_cursor fields,
 	op_vec_sort(&ret->lines, compare_lines);
 }
 
-static bool read_load(const struct opd_jit_file *file, uint64_t file_offset,
-		      struct record record, const struct opd_jit_code *code,
-		      struct opd_jit_details *ret, uint64_t *ret_addr)
+static bool read_load(const struct opd_jit_file *file, uint64_t file_offset, struct record record,
+		      const struct opd_jit_code *code, struct opd_jit_details *ret,
+		      uint64_t *ret_addr)
 {
 	size_t body_size = record.size - RECORD_HEADER_SIZE;
 	OP_AUTO_BUF buffer = { 0 };
@@ -317,8 +317,7 @@ static bool fetch(const struct opd_jit_file *file, const struct opd_jit_code *co
 	OP_AUTO_BUF lines = { 0 };
 
 	for (int i = 0; i <= MAX_RECORDS_BEFORE_LOAD; i++) {
-		struct op_cursor cursor =
-			read_part(file, file_offset, RECORD_HEADER_SIZE, &header);
+		struct op_cursor cursor = read_part(file, file_offset, RECORD_HEADER_SIZE, &header);
 		struct record record = read_header(&cursor);
 
 		if (record.size < RECORD_HEADER_SIZE)

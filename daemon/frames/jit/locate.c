@@ -1,75 +1,50 @@
 #include "daemon/frames/jit/locate.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <sys/stat.h>
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
-#include "libop/base/proc.h"
 
 /* Both a file's times and a process's start are rounded to ticks. */
 #define CLOCK_SLACK_NS (30 * OP_MILLISECOND)
-#define START_TIME_PLACE 20
-
-/* 0 if it cannot be read. */
-static uint64_t start_wall_ns(int32_t pid, int64_t wall_offset_ns)
-{
-	OP_AUTO_FREE char *status = op_proc_read(pid, "stat");
-	uint64_t ticks; /* of a clock that runs during a suspend */
-
-	if (!op_proc_stat_number(status, START_TIME_PLACE, &ticks))
-		return 0;
-
-	uint64_t suspended_ns = op_clock_ns(CLOCK_BOOTTIME) - op_clock_ns(CLOCK_MONOTONIC);
-
-	return ticks * (OP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) - suspended_ns +
-	       (uint64_t)wall_offset_ns;
-}
-
-static bool has_our_tmp(const struct opd_host *host, int32_t tid)
-{
-	OP_AUTO_CLOSE int root_fd = host->open_root(host->context, tid);
-	struct stat ours, theirs;
-
-	return lstat("/tmp", &ours) == 0 &&
-	       !fstatat(root_fd, "tmp", &theirs, AT_SYMLINK_NOFOLLOW) &&
-	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
-}
 
 /* A process that had gone before it was first sought is taken to have been like its parent. */
 static void take_after_parent(struct opd_jit_owner *owner)
 {
-	OP_AUTO_FREE char *status = op_proc_read(owner->parent_pid, "status");
-	uint64_t uid = geteuid();
+	const struct opd_host *host = owner->host;
+	struct opd_process_info parent;
 
-	if (status)
-		op_proc_number(status, "Uid", OP_PROC_LAST, 10, &uid);
-	owner->uid = (uid_t)uid;
+	owner->uid = host->describe_process(host->context, owner->parent_pid, owner->parent_pid,
+					    &parent) ?
+			     parent.uid :
+			     geteuid();
 	owner->inner_pid = owner->pid;
 	owner->shares_our_tmp = owner->began_wall_ns != 0;
 }
 
-void opd_jit_owner_refresh(struct opd_jit_owner *owner, int64_t wall_offset_ns)
+void opd_jit_owner_refresh(struct opd_jit_owner *owner)
 {
-	OP_AUTO_FREE char *status = op_proc_read(owner->tid, "status");
-	uint64_t uid, inner_pid = (uint64_t)owner->pid;
+	const struct opd_host *host = owner->host;
+	struct opd_process_info info;
 
-	/* A zombie has no memory to tell of. */
-	owner->is_alive = status && strstr(status, "\nVmSize:") &&
-			  op_proc_number(status, "Uid", OP_PROC_LAST, 10, &uid);
+	owner->is_alive = host->describe_process(host->context, owner->pid, owner->tid, &info) &&
+			  info.is_alive;
 	if (!owner->is_alive) {
 		if (!owner->inner_pid)
 			take_after_parent(owner);
 		return;
 	}
-	op_proc_number(status, "NStgid", OP_PROC_LAST, 10, &inner_pid);
 	owner->was_seen_alive = true;
-	owner->uid = (uid_t)uid;
-	owner->inner_pid = (int32_t)inner_pid;
-	owner->shares_our_tmp = has_our_tmp(owner->host, owner->tid);
+	owner->uid = info.uid;
+	owner->inner_pid = info.inner_pid ?: owner->pid;
+	owner->shares_our_tmp = info.shares_our_tmp;
 	if (!owner->began_wall_ns)
-		owner->began_wall_ns = start_wall_ns(owner->pid, wall_offset_ns);
+		owner->began_wall_ns = info.began_wall_ns;
+}
+
+static bool status_of(const struct opd_jit_owner *owner, int fd, struct stat *ret)
+{
+	return fd >= 0 && owner->host->stat_file(owner->host->context, fd, ret, NULL);
 }
 
 /* As the process would find it, except that the last part is not followed. */
@@ -115,7 +90,7 @@ struct op_error *opd_jit_open_in_tmp(const struct opd_jit_owner *owner, const ch
 	struct stat status;
 
 	*ret_fd = -1;
-	if (fd < 0 || fstat(fd, &status) < 0)
+	if (!status_of(owner, fd, &status))
 		return explain_refusal();
 	if (op_timespec_ns(status.st_mtim) + CLOCK_SLACK_NS < owner->began_wall_ns)
 		return op_error_new(ESTALE, "it is older than the process");
@@ -124,28 +99,25 @@ struct op_error *opd_jit_open_in_tmp(const struct opd_jit_owner *owner, const ch
 	return NULL;
 }
 
-static bool is_inode(int fd, uint64_t inode, struct stat *ret)
+static bool is_inode(const struct opd_jit_owner *owner, int fd, uint64_t inode, struct stat *ret)
 {
-	return fd >= 0 && fstat(fd, ret) == 0 && ret->st_ino == inode;
+	return status_of(owner, fd, ret) && ret->st_ino == inode;
 }
 
 struct op_error *opd_jit_open_mapped(const struct opd_jit_owner *owner,
 				     const struct opd_mapping *mapping, int *ret_fd)
 {
-	OP_AUTO_FREE char *link = op_asprintf("/proc/%" PRId32 "/map_files/%" PRIx64 "-%" PRIx64,
-					      owner->tid, mapping->start, mapping->end);
-	OP_AUTO_CLOSE int fd = owner->host->open_file(
-		owner->host->context,
-		&(struct opd_file_request){ link, -1, .device = mapping->image->file.device });
+	struct opd_mmap file = opd_mapping_describe(mapping);
+	OP_AUTO_CLOSE int fd = owner->host->open_mapped(owner->host->context, owner->tid, &file);
 	struct stat status;
 
 	*ret_fd = -1;
-	if (!is_inode(fd, mapping->image->file.inode, &status)) {
+	if (!is_inode(owner, fd, mapping->image->file.inode, &status)) {
 		op_cleanup_close(&fd);
 		fd = find(owner, mapping->image->known.name);
 		if (fd < 0 && errno != ELOOP && errno != EINVAL)
 			return op_error_new(ENOENT, "it had gone before it could be opened");
-		if (!is_inode(fd, mapping->image->file.inode, &status))
+		if (!is_inode(owner, fd, mapping->image->file.inode, &status))
 			return op_error_new(ESTALE, "another file has taken its place");
 	}
 	/* If its user was only guessed, it could still read what it mapped. */

@@ -22,8 +22,8 @@ struct opd_jit_owner {
 	uint64_t began_wall_ns; /* 0 if unknown */
 };
 
-/* Brings it up to date from /proc. */
-void opd_jit_owner_refresh(struct opd_jit_owner *owner, int64_t wall_offset_ns);
+/* Brings it up to date from the host. */
+void opd_jit_owner_refresh(struct opd_jit_owner *owner);
 
 /* Each gives -1 and no error where there is simply no such file. */
 OP_MUST_CHECK struct op_error *opd_jit_open_in_tmp(const struct opd_jit_owner *owner,

@@ -41,7 +41,10 @@ static uint32_t image_of(const struct writer *writer, const struct opd_jit_quest
 	struct op_image region = { .name = question->region_name,
 				   .start = question->region_start,
 				   .end = question->region_end,
-				   .tgid = jitted->owner.pid, .kind = OP_IMAGE_ANON, .id = jitted->region_id, .machine = jitted->owner.host->machine };
+				   .tgid = jitted->owner.pid,
+				   .kind = OP_IMAGE_ANON,
+				   .id = jitted->region_id,
+				   .machine = jitted->owner.host->machine };
 
 	if (question->location != OP_NONE)
 		return writer->pack->locations.items[question->location].image;
@@ -53,7 +56,8 @@ static void take_saved_code(const struct opd_naming *naming, const struct opd_ji
 			    struct op_buf *ret)
 {
 	for (uint64_t at = code->start, end = at + code->size; at < end;) {
-		const uint8_t *page = opd_code_pages_find(naming->pages, naming->jitted->exec_id, at);
+		const uint8_t *page =
+			opd_code_pages_find(naming->pages, naming->jitted->exec_id, at);
 		size_t skipped = at % OPD_CODE_PAGE_SIZE;
 		size_t size = (size_t)OP_MIN(end - at, OPD_CODE_PAGE_SIZE - skipped);
 
@@ -77,7 +81,8 @@ static void note_owners(struct writer *writer, const struct opd_jit_file *file, 
 	struct op_owners owners = OP_TRUSTED;
 	struct stat status;
 
-	if (!owner->shares_our_tmp || op_pack_fact(writer->pack, key) || fstat(file->fd, &status))
+	if (!owner->shares_our_tmp || op_pack_fact(writer->pack, key) ||
+	    !owner->host->stat_file(owner->host->context, file->fd, &status, NULL))
 		return;
 	op_owners_add(&owners, owner->uid);
 	op_owners_add_writers(&owners, &status);
@@ -94,8 +99,7 @@ static bool write_symbol(struct writer *writer, const struct opd_jit_question *q
 	uint64_t start = OP_MAX(code->start, question->region_start);
 	uint64_t end = OP_MIN(code->start + code->size, question->region_end);
 
-	if (!question->file->format->fetch(question->file, code, &details) ||
-	    !details.name.count)
+	if (!question->file->format->fetch(question->file, code, &details) || !details.name.count)
 		return false;
 	/* A page that was saved before the code came holds other code. */
 	if (!details.code.count && question->location != OP_NONE &&
@@ -242,9 +246,9 @@ static void keep_open(struct opd_jit_question_vec *questions)
 static void report(const struct opd_naming *naming, const char *reason)
 {
 	const struct opd_jit_process *jitted = naming->jitted;
-	char *text = op_asprintf(
-		"some samples in the generated code of %s (pid %" PRId32 ") have no name: %s",
-		jitted->program, jitted->owner.pid, reason);
+	char *text = op_asprintf("some samples in the generated code of %s (pid %" PRId32
+				 ") have no name: %s",
+				 jitted->program, jitted->owner.pid, reason);
 
 	op_vec_push(naming->notes, text);
 }

@@ -22,8 +22,8 @@ void opd_code_pages_save(union opd_code_pages *pages, const struct opd_host *hos
 	if (pages->count >= MAX_PAGES || op_table_find(pages, bytes, page) != OP_NONE)
 		return;
 	page.bytes = op_malloc(OPD_CODE_PAGE_SIZE);
-	if (!host->read_memory(host->context, tid, page.runtime_addr, page.bytes,
-			       OPD_CODE_PAGE_SIZE))
+	if (!host->read_memory || !host->read_memory(host->context, tid, page.runtime_addr,
+						     page.bytes, OPD_CODE_PAGE_SIZE))
 		free(op_steal(page.bytes));
 	op_table_id(pages, bytes, page);
 }

@@ -18,14 +18,13 @@ enum {
 #define MAX_SEARCH_INTERVAL_NS OP_SECOND
 
 struct opd_jit_process *opd_jit_process_create(const struct opd_host *host,
-				       const struct opd_process *process,
-				       struct opd_jit_clock clock)
+					       const struct opd_process *process,
+					       struct opd_jit_clock clock)
 {
 	struct opd_jit_process *jitted = op_new(struct opd_jit_process);
 
 	jitted->exec_id = process->exec_id;
-	jitted->program =
-		op_strdup(process->program ? op_basename(process->program) : "a process");
+	jitted->program = op_strdup(process->program ? op_basename(process->program) : "a process");
 	jitted->first_seen_ns = clock.now_ns;
 	jitted->owner.host = host;
 	jitted->owner.pid = process->pid;
@@ -61,8 +60,7 @@ static bool has_format(const struct opd_jit_process *jitted, const struct opd_ji
 		       uint64_t forked_ns)
 {
 	for (size_t i = 0; i < jitted->file_count; i++)
-		if (jitted->files[i]->format == format &&
-		    jitted->files[i]->forked_ns == forked_ns)
+		if (jitted->files[i]->format == format && jitted->files[i]->forked_ns == forked_ns)
 			return true;
 	return false;
 }
@@ -78,15 +76,15 @@ static bool has_inode(const struct opd_jit_process *jitted, uint64_t inode)
 static void complain(const struct opd_jit_process *jitted, const struct opd_follow_options *options,
 		     const struct opd_jit_format *format, const char *path, const char *reason)
 {
-	op_vec_push(options->notes, op_asprintf("the %s %s of %s (pid %" PRId32 ") leaves code unnamed: %s",
-			    format->title, path, jitted->program, jitted->owner.pid, reason));
+	op_vec_push(options->notes,
+		    op_asprintf("the %s %s of %s (pid %" PRId32 ") leaves code unnamed: %s",
+				format->title, path, jitted->program, jitted->owner.pid, reason));
 }
 
 static bool comes_before(const struct opd_jit_file *file, const struct opd_jit_file *other)
 {
 	if (file->forked_ns != other->forked_ns)
-		return !file->forked_ns ||
-		       (other->forked_ns && file->forked_ns > other->forked_ns);
+		return !file->forked_ns || (other->forked_ns && file->forked_ns > other->forked_ns);
 	return file->format == &opd_jitdump_format;
 }
 
@@ -94,8 +92,8 @@ static bool comes_before(const struct opd_jit_file *file, const struct opd_jit_f
 static bool insert_file(struct opd_jit_process *jitted, struct opd_jit_file *file)
 {
 	size_t alike = 0, place = jitted->file_count;
-	size_t room = file->forked_ns ? OPD_MAX_JIT_FILES - OPD_MAX_OWN_JIT_FILES :
-					  OPD_MAX_OWN_JIT_FILES;
+	size_t room =
+		file->forked_ns ? OPD_MAX_JIT_FILES - OPD_MAX_OWN_JIT_FILES : OPD_MAX_OWN_JIT_FILES;
 	bool is_known = has_inode(jitted, file->inode);
 
 	for (size_t i = 0; i < jitted->file_count; i++)
@@ -112,7 +110,7 @@ static bool insert_file(struct opd_jit_process *jitted, struct opd_jit_file *fil
 }
 
 void opd_jit_process_inherit(struct opd_jit_process *jitted, const struct opd_jit_process *ancestor,
-			 uint64_t forked_ns)
+			     uint64_t forked_ns)
 {
 	for (size_t i = 0; i < ancestor->file_count && !ancestor->files[i]->forked_ns; i++) {
 		struct opd_jit_file *copy = opd_jit_file_copy(ancestor->files[i]);
@@ -126,7 +124,7 @@ void opd_jit_process_inherit(struct opd_jit_process *jitted, const struct opd_ji
 
 /* Takes the error, or else the descriptor if there is one. */
 static void add_file(const struct search *search, const struct opd_jit_format *format,
-		       const char *path, struct op_error *error, int fd)
+		     const char *path, struct op_error *error, int fd)
 {
 	if (error)
 		complain(search->jitted, search->options, format, path, error->message);
@@ -134,7 +132,7 @@ static void add_file(const struct search *search, const struct opd_jit_format *f
 	if (fd < 0)
 		return;
 
-	struct opd_jit_file *file = opd_jit_file_create(format, fd, path);
+	struct opd_jit_file *file = opd_jit_file_create(search->owner->host, format, fd, path);
 
 	file->forked_ns = search->forked_ns;
 	if (!insert_file(search->jitted, file))
@@ -186,7 +184,8 @@ static void search_files(const struct search *search)
 }
 
 /* Its files are sought as the child sees them, but under its own pid and age. */
-static void search_ancestor(struct opd_jit_process *jitted, const struct opd_follow_options *options,
+static void search_ancestor(struct opd_jit_process *jitted,
+			    const struct opd_follow_options *options,
 			    const struct opd_ancestor *ancestor)
 {
 	struct opd_jit_owner seen = { jitted->owner.host, .pid = ancestor->pid,
@@ -197,7 +196,7 @@ static void search_ancestor(struct opd_jit_process *jitted, const struct opd_fol
 	if (has_format(jitted, &opd_perf_map_format, ancestor->forked_ns) ||
 	    has_format(jitted, &opd_jitdump_format, ancestor->forked_ns))
 		return;
-	opd_jit_owner_refresh(&seen, options->clock.wall_offset_ns);
+	opd_jit_owner_refresh(&seen);
 	/* Its pid has gone to a later process. */
 	if (seen.began_wall_ns > ancestor->forked_ns + wall_offset_ns + OP_SECOND / 10)
 		return;
@@ -216,7 +215,7 @@ static void search(struct opd_jit_process *jitted, const struct opd_follow_optio
 		now_ns + OP_MIN((now_ns - jitted->first_seen_ns) / 4, MAX_SEARCH_INTERVAL_NS);
 	/* Once it has gone, its pid may be another's. */
 	jitted->owner.tid = options->process ? options->tid : -1;
-	opd_jit_owner_refresh(&jitted->owner, options->clock.wall_offset_ns);
+	opd_jit_owner_refresh(&jitted->owner);
 	search_files(&(struct search){ jitted, options, &jitted->owner, 0 });
 	for (size_t i = 0; i < OPD_MAX_ANCESTORS && jitted->ancestors[i].pid; i++)
 		search_ancestor(jitted, options, &jitted->ancestors[i]);
@@ -257,7 +256,7 @@ static void prune_if_due(const struct opd_jit_process *jitted, struct opd_jit_fi
 }
 
 static void follow_file(struct opd_jit_process *jitted, struct opd_jit_file *file,
-			  const struct opd_follow_options *options)
+			const struct opd_follow_options *options)
 {
 	const struct opd_host *host = jitted->owner.host;
 
@@ -282,11 +281,11 @@ static void follow_file(struct opd_jit_process *jitted, struct opd_jit_file *fil
 			OP_MIN(*options->budget, OP_MIN(file->offset - offset, BUDGET_STEP));
 	} while (*options->budget && file->offset < file->size);
 	if (file->complaint)
-		complain(jitted, options, file->format, file->path,
-			 op_steal(file->complaint));
+		complain(jitted, options, file->format, file->path, op_steal(file->complaint));
 }
 
-void opd_jit_process_follow(struct opd_jit_process *jitted, const struct opd_follow_options *options)
+void opd_jit_process_follow(struct opd_jit_process *jitted,
+			    const struct opd_follow_options *options)
 {
 	if (options->must_search || options->clock.now_ns >= jitted->next_search_ns)
 		search(jitted, options);
@@ -308,8 +307,7 @@ static uint64_t interval_end(struct opd_jit_process *jitted, uint64_t time_ns)
 	if (changes->count)
 		end_ns = changes->items[changes->count - 1];
 	for (size_t i = 0; i < jitted->file_count; i++)
-		if (jitted->files[i]->known_until_ns < time_ns &&
-		    !jitted->files[i]->is_abandoned)
+		if (jitted->files[i]->known_until_ns < time_ns && !jitted->files[i]->is_abandoned)
 			end_ns = OP_MIN(end_ns, time_ns + BLIND_INTERVAL_NS);
 	return end_ns;
 }
@@ -330,7 +328,8 @@ uint32_t opd_jit_process_interval(struct opd_jit_process *jitted, uint64_t time_
 {
 	if (!jitted->intervals.count ||
 	    (time_ns >= jitted->interval_end_ns && jitted->intervals.count < MAX_INTERVALS)) {
-		op_vec_push(&jitted->intervals, { time_ns, time_ns, generation_at(jitted, time_ns) });
+		op_vec_push(&jitted->intervals,
+			    { time_ns, time_ns, generation_at(jitted, time_ns) });
 		jitted->interval_end_ns = interval_end(jitted, time_ns);
 	}
 

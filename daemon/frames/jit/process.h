@@ -46,12 +46,12 @@ struct opd_jit_process {
 };
 
 struct opd_jit_process *opd_jit_process_create(const struct opd_host *host,
-				       const struct opd_process *process,
-				       struct opd_jit_clock clock);
+					       const struct opd_process *process,
+					       struct opd_jit_clock clock);
 void opd_jit_process_destroy(struct opd_jit_process *jitted);
 /* Takes over what has been read of an ancestor's own files, whose entries are better dated so. */
 void opd_jit_process_inherit(struct opd_jit_process *jitted, const struct opd_jit_process *ancestor,
-			 uint64_t forked_ns);
+			     uint64_t forked_ns);
 
 struct opd_follow_options {
 	const struct opd_process *process; /* NULL if it has gone */
@@ -65,7 +65,8 @@ struct opd_follow_options {
 	struct op_string_vec *notes; /* for the account */
 };
 
-void opd_jit_process_follow(struct opd_jit_process *jitted, const struct opd_follow_options *options);
+void opd_jit_process_follow(struct opd_jit_process *jitted,
+			    const struct opd_follow_options *options);
 /* The slice for a sample at that time, which is taken into it. */
 uint32_t opd_jit_process_interval(struct opd_jit_process *jitted, uint64_t time_ns);
 size_t opd_jit_process_code_count(const struct opd_jit_process *jitted);

@@ -67,13 +67,12 @@ struct span {
  * A child's private memory holds what its parent's did at the fork, whatever the parent announces
  * later. Regions with other names than these are shared, as PHP's code is.
  */
-static struct span span_of(const struct opd_jit_file *file,
-			   const struct opd_jit_question *question)
+static struct span span_of(const struct opd_jit_file *file, const struct opd_jit_question *question)
 {
 	const char *name = question->region_name;
 
 	if (file->forked_ns && (!name || !strcmp(name, "anon") || !strcmp(name, "[heap]") ||
-				  !strcmp(name, "[stack]") || op_starts_with(name, "[anon:")))
+				!strcmp(name, "[stack]") || op_starts_with(name, "[anon:")))
 		return (struct span){ file->forked_ns, file->forked_ns, 0 };
 	return (struct span){ question->first_ns, question->last_ns, GRACE_NS };
 }

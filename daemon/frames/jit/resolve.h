@@ -17,8 +17,7 @@ struct opd_jit_question {
 	uint64_t first_ns, last_ns;
 
 	enum opd_jit_verdict verdict;
-	const struct opd_jit_file
-		*file; /* these two if it is named, until the source is read */
+	const struct opd_jit_file *file; /* these two if it is named, until the source is read */
 	const struct opd_jit_code *code;
 
 	/* The asker's. */

@@ -39,6 +39,7 @@ struct opd_perf {
 
 	struct opd_recorder *recorder;
 	struct opd_pipeline *pipeline;
+	struct opd_streams streams;
 	uint64_t safe_time_ns; /* the newest as of the round before */
 	uint64_t next_flush_ns; /* by this machine's clock */
 	uint64_t lost_in_rings, lost_by_counters;
@@ -161,6 +162,7 @@ void opd_perf_destroy(struct opd_perf *perf)
 	if (!perf)
 		return;
 	opd_recorder_destroy(perf->recorder);
+	opd_streams_deinit(&perf->streams);
 	opd_perf_host_deinit(&perf->host);
 	opd_perf_merge_deinit(&perf->records);
 	op_table_deinit(&perf->groups.counters);
@@ -229,7 +231,8 @@ static struct op_error *start(struct opd_perf *perf, struct op_writer *writer)
 
 	OP_TRY(opd_recorder_create(&options, &perf->recorder));
 	perf->pipeline = opd_recorder_pipeline(perf->recorder);
-	opd_perf_add_streams(&perf->header, perf->pipeline);
+	opd_streams_init(&perf->streams, perf->pipeline);
+	opd_perf_add_streams(&perf->header, &perf->streams);
 	op_for_each (binary, &perf->header.binaries)
 		if (!binary->doubtful)
 			opd_pipeline_know_build_id(perf->pipeline, binary->path, &binary->build_id);
@@ -256,9 +259,9 @@ static void end_round(struct opd_perf *perf, uint64_t time_ns)
 	else
 		opd_perf_deferred_end_round(&perf->deferred, &perf->round);
 	if (perf->round.count)
-		opd_pipeline_add(perf->pipeline,
-				 perf->header.events.count > 1 ? OPD_STREAM_BY_ID : 0,
-				 perf->round.items, perf->round.count);
+		opd_streams_queue(&perf->streams,
+				  perf->header.events.count > 1 ? OPD_STREAM_BY_ID : 0,
+				  perf->round.items, perf->round.count);
 	opd_pipeline_release(perf->pipeline, time_ns);
 	perf->round.count = 0;
 	perf->safe_time_ns = opd_pipeline_newest_time(perf->pipeline);
@@ -280,7 +283,7 @@ static bool count_loss(struct opd_perf *perf, const struct opd_perf_record *raw)
 		&opd_perf_event_of(&perf->header, raw->bytes, raw->header.size)->attr;
 	struct opd_record record;
 
-	if (!opd_record_decode(attr, raw->bytes, raw->header.size, &record))
+	if (!opd_perf_decode(attr, raw->bytes, raw->header.size, &record))
 		return false;
 	if (record.type == PERF_RECORD_LOST) {
 		perf->lost_in_rings += record.lost;
@@ -377,8 +380,8 @@ static void note_omissions(const struct opd_perf *perf)
 		opd_pipeline_note(perf->pipeline, "the hardware trace is not imported; perf inject "
 						  "--itrace turns it into samples");
 	if (perf->lost_by_counters > perf->lost_in_rings)
-		opd_pipeline_tally(perf->pipeline, 0, OP_KERNEL_LOST,
-				   perf->lost_by_counters - perf->lost_in_rings);
+		opd_streams_tally(&perf->streams, 0, OP_KERNEL_LOST,
+				  perf->lost_by_counters - perf->lost_in_rings);
 }
 
 struct op_error *opd_perf_run(struct opd_perf *perf, struct op_writer *writer)

@@ -4,7 +4,7 @@
 #include <sys/utsname.h>
 
 #include "daemon/host/door.h"
-#include "daemon/record/record.h"
+#include "daemon/source/perf/decode.h"
 #include "daemon/source/perf/ring.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
@@ -36,7 +36,7 @@ static uint64_t read_scheduler_clock(struct opd_door *door)
 
 	const struct perf_event_header *record = opd_ring_run_next(&ring.runs[0]);
 
-	return record ? opd_record_time(&attr, record, record->size) : 0;
+	return record ? opd_perf_record_time(&attr, record, record->size) : 0;
 }
 
 static bool is_absent_or(const char *recorded, const char *ours)

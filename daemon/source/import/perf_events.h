@@ -5,8 +5,8 @@
 #ifndef OPD_SOURCE_IMPORT_PERF_EVENTS_H
 #define OPD_SOURCE_IMPORT_PERF_EVENTS_H
 
-#include "daemon/source/perf/streams.h"
 #include "daemon/source/import/perf_header.h"
+#include "daemon/source/perf/streams.h"
 
 /* Adds a stream for each event, in order, with its ids. */
 void opd_perf_add_streams(const struct opd_perf_header *header, struct opd_streams *streams);

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "daemon/source/perf/decode.h"
 #include "daemon/source/import/foreign.h"
+#include "daemon/source/perf/decode.h"
 
 #define MAX_SECTION_SIZE ((size_t)64 << 20)
 #define MAX_IDS (4 << 20)

@@ -1,4 +1,4 @@
-/* Opening a plan on a target: a lane for each CPU, and in it counters for each task. */
+/* Opening a plan on a target: on each CPU, rings and counters for each task. */
 #ifndef OPD_SOURCE_PERF_ATTACH_H
 #define OPD_SOURCE_PERF_ATTACH_H
 
@@ -18,11 +18,11 @@ struct opd_attachment {
 };
 
 /*
- * Fills the lanes, shrinking the plan's rings until they can be locked in memory. Every thread of
+ * Fills `percpus`, shrinking the plan's rings until they can be locked in memory. Every thread of
  * a process and of its descendants is covered, even one that starts meanwhile.
  */
 OP_MUST_CHECK struct op_error *opd_attach_all(struct opd_attachment *attachment);
-/* Adds, as the last, a lane that watches a CPU that has come online. */
+/* Adds, as the last, a CPU that has come online. */
 OP_MUST_CHECK struct op_error *opd_attach_cpu(struct opd_attachment *attachment, uint32_t cpu);
 void opd_detach_all(struct opd_attachment *attachment);
 

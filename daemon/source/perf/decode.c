@@ -303,7 +303,7 @@ static bool read_other(struct op_cursor cursor, const struct perf_event_attr *at
 }
 
 bool opd_perf_decode(const struct perf_event_attr *attr, const void *bytes, size_t size,
-		       struct opd_record *ret)
+		     struct opd_record *ret)
 {
 	struct op_cursor cursor = op_cursor_over(bytes, size);
 

@@ -1,14 +1,7 @@
 #include "daemon/source/perf/family.h"
 
-#include <sys/resource.h>
-
 #include "libop/base/buf.h"
-#include "libop/base/clock.h"
-#include "libop/base/proc.h"
 #include "libop/base/text.h"
-
-/* In /proc/PID/stat, the times of the children that it has waited for. */
-enum { CHILDREN_USER_PLACE = 14, CHILDREN_SYSTEM_PLACE = 15 };
 
 enum { MAX_NAMED_SURVIVORS = 3 };
 
@@ -45,27 +38,10 @@ static struct opd_member *join(struct opd_family *family, int32_t pid)
 	return member;
 }
 
-/* Anyone may read any process's clock. It covers the threads that have ended. */
-static void read_clock(struct opd_member *member)
+static void read_clock(const struct opd_host *host, struct opd_member *member)
 {
-	clockid_t clock;
-	struct timespec time;
-
-	if (member->has_gone || clock_getcpuclockid(member->pid, &clock) ||
-	    clock_gettime(clock, &time))
-		member->has_gone = true;
-	else
-		member->cpu_ns = (uint64_t)time.tv_sec * OP_SECOND + (uint64_t)time.tv_nsec;
-}
-
-static uint64_t children_time_ns(int32_t pid)
-{
-	OP_AUTO_FREE char *stat = op_proc_read(pid, "stat");
-	uint64_t user = 0, system = 0;
-
-	op_proc_stat_number(stat, CHILDREN_USER_PLACE, &user);
-	op_proc_stat_number(stat, CHILDREN_SYSTEM_PLACE, &system);
-	return (user + system) * (OP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+	if (!member->has_gone)
+		member->has_gone = !host->cpu_time(host->context, member->pid, &member->cpu_ns);
 }
 
 /* A command's time is told to its parent, which waits for it. */
@@ -78,15 +54,17 @@ static uint64_t waited_time_ns(const struct opd_family *family)
 
 static void add_listed_members(struct opd_family *family, const struct op_u32_vec *pids)
 {
+	const struct opd_host *host = family->host;
+
 	op_for_each (pid, pids) {
 		if (opd_family_find(family, (int32_t)*pid))
 			continue;
 
 		struct opd_member *member = join(family, (int32_t)*pid);
 
-		member->listed_ns = op_clock_ns(CLOCK_MONOTONIC);
-		family->first_total_ns += children_time_ns(member->pid);
-		read_clock(member);
+		member->listed_ns = host->now_ns(host->context);
+		family->first_total_ns += host->children_time_ns(host->context, member->pid);
+		read_clock(host, member);
 		member->first_cpu_ns = member->cpu_ns;
 		family->first_total_ns += member->cpu_ns;
 	}
@@ -161,19 +139,21 @@ bool opd_family_admit(struct opd_family *family, const struct opd_record *record
  */
 void opd_family_measure(struct opd_family *family, bool total)
 {
+	const struct opd_host *host = family->host;
 	uint64_t total_ns = total ? waited_time_ns(family) : 0;
 
 	if (family->may_lack_members && opd_family_find(family, family->target.pid)) {
 		OP_AUTO_FREE struct op_u32_vec pids = { 0 };
 
-		op_proc_list_family(family->target.pid, &pids);
+		host->list_family(host->context, family->target.pid, &pids);
 		add_listed_members(family, &pids);
 	}
 	family->may_lack_members = false;
 	for (struct opd_member *member = family->members; member; member = member->hh.next) {
-		read_clock(member);
+		read_clock(host, member);
 		if (total && !member->has_gone)
-			total_ns += member->cpu_ns + children_time_ns(member->pid);
+			total_ns +=
+				member->cpu_ns + host->children_time_ns(host->context, member->pid);
 	}
 	if (total_ns > family->first_total_ns + family->cpu_ns)
 		family->cpu_ns = total_ns - family->first_total_ns;
@@ -199,7 +179,8 @@ char *opd_family_describe_survivors(const struct opd_family *family)
 		if (!opd_process_runs(member->pid) || ++count > MAX_NAMED_SURVIVORS)
 			continue;
 
-		OP_AUTO_FREE char *comm = op_proc_read(member->pid, "comm");
+		OP_AUTO_FREE char *comm =
+			family->host->process_name(family->host->context, member->pid);
 		OP_AUTO_FREE char *name = op_printable(comm ? comm : "?");
 
 		op_buf_printf(&names, "%s%s (pid %d)", count > 1 ? ", " : "", name, member->pid);

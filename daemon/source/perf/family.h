@@ -24,6 +24,7 @@ struct opd_member {
 };
 
 struct opd_family {
+	const struct opd_host *host;
 	struct opd_target target;
 	/* Which records can only be of members, whether or not those are known. */
 	bool trusts_samples, trusts_tracking;

@@ -33,6 +33,7 @@ struct opd_follower *opd_follower_create(const struct opd_attachment *attachment
 
 	follower->pipeline = pipeline;
 	follower->family = (struct opd_family){
+		.host = opd_pipeline_host(pipeline),
 		.target = attachment->target,
 		.trusts_samples = follows_tasks || attachment->has_filter,
 		.trusts_tracking = follows_tasks,

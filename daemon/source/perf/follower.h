@@ -20,7 +20,7 @@ void opd_follower_start(struct opd_follower *follower);
 /* These stand around a round. `settles` says that opd_follower_settle() may come next. */
 void opd_follower_begin_round(struct opd_follower *follower, bool settles);
 void opd_follower_end_round(struct opd_follower *follower);
-/* After the ledger has been settled. */
+/* After the losses have been settled. */
 void opd_follower_settle(struct opd_follower *follower, const struct opd_losses *losses);
 /* Once sampling is off, and before the last round. */
 void opd_follower_stop(struct opd_follower *follower);

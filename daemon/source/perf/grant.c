@@ -23,7 +23,8 @@ static int try_scope(struct op_perf_scope scope)
 static bool may_watch_cpus(const struct opd_grant_options *options, struct opd_filter **ret_filter)
 {
 	/* Members are found through /proc, and another user's process is refused either way. */
-	if (!opd_events_suit_cpus(options->events) || !opd_linux_host_from_here(NULL).has_processes ||
+	if (!opd_events_suit_cpus(options->events) ||
+	    !opd_linux_host_from_here(NULL).has_processes ||
 	    try_scope((struct op_perf_scope){ .pid = -1, .cpu = sched_getcpu() }) ||
 	    try_scope((struct op_perf_scope){ .pid = options->target.pid, .cpu = -1 }) == EACCES)
 		return false;

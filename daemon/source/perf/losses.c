@@ -1,10 +1,6 @@
 #include "daemon/source/perf/losses.h"
 
-#include <ctype.h>
-
 #include "libop/base/clock.h"
-#include "libop/base/file.h"
-#include "libop/base/text.h"
 
 /* Timers drift, and rings and counters are not read at one instant: this much is no loss. */
 #define TOLERATED_SAMPLES 32
@@ -12,12 +8,6 @@
 /* A hypervisor may hold a CPU for this long unreported; a modest timer then skips its ticks. */
 #define TOLERATED_STALL_NS (250 * OP_MILLISECOND)
 #define MODEST_PERIOD_NS 100000
-/* /proc/stat counts in hundredths of a second. */
-#define IDLE_GRAIN_NS (10 * OP_MILLISECOND)
-#define MAX_STAT_SIZE (16 << 20)
-
-/* A CPU's line has user, nice, system, idle, iowait, irq, softirq and steal. */
-enum { COLUMN_IDLE = 3, COLUMN_STEAL = 7 };
 
 struct event_total {
 	const struct opd_spec *spec;
@@ -63,26 +53,8 @@ uint64_t opd_stretch_missed(const struct opd_stretch *stretch, const struct perf
 static void read_idle_times(const struct opd_losses *losses, struct op_u64_vec *ret)
 {
 	bool has_idle = losses->target.kind == OPD_TARGET_SYSTEM || losses->samples_idle;
-	int first = has_idle ? COLUMN_IDLE : COLUMN_STEAL;
-	OP_AUTO_BUF file = { 0 };
-	OP_AUTO(op_error) *error = op_file_read(AT_FDCWD, "/proc/stat", MAX_STAT_SIZE, &file);
-	char *text = op_buf_text(&file), *line;
 
-	while (!error && (line = op_next_line(&text)) && op_starts_with(line, "cpu")) {
-		if (!isdigit((unsigned char)line[3]))
-			continue;
-
-		uint64_t cpu = strtoull(line + 3, &line, 10), ticks = 0;
-
-		for (int column = 0; column <= COLUMN_STEAL; column++) {
-			uint64_t value = strtoull(line, &line, 10);
-
-			ticks += column >= first ? value : 0;
-		}
-		while (ret->count <= cpu)
-			op_vec_push(ret, 0);
-		ret->items[cpu] = ticks * IDLE_GRAIN_NS;
-	}
+	losses->host->list_unused_times(losses->host->context, has_idle, ret);
 }
 
 static uint64_t idle_since_last(struct opd_percpu *percpu, const struct op_u64_vec *idle_times)
@@ -92,7 +64,7 @@ static uint64_t idle_since_last(struct opd_percpu *percpu, const struct op_u64_v
 	if (percpu->cpu >= idle_times->count)
 		return UINT64_MAX;
 	percpu->idle_ns = idle_times->items[percpu->cpu];
-	return less(percpu->idle_ns, before) + 2 * IDLE_GRAIN_NS;
+	return less(percpu->idle_ns, before) + 2 * OPD_UNUSED_TIME_GRAIN_NS;
 }
 
 void opd_losses_resume(const struct opd_losses *losses, struct opd_percpu_vec *percpus)
@@ -142,8 +114,9 @@ static bool may_have_overflowed(struct opd_percpu *percpu)
 	return may;
 }
 
-static void settle_percpu(const struct opd_losses *losses, struct opd_percpu *percpu, uint64_t idle_ns,
-			struct event_total totals[OP_MAX_EVENTS], struct event_total *tracking)
+static void settle_percpu(const struct opd_losses *losses, struct opd_percpu *percpu,
+			  uint64_t idle_ns, struct event_total totals[OP_MAX_EVENTS],
+			  struct event_total *tracking)
 {
 	bool follows_tasks = losses->follows_tasks;
 	/* A CPU's counter also counts what strangers do, for which no sample is due. */
@@ -183,8 +156,8 @@ static void settle_percpu(const struct opd_losses *losses, struct opd_percpu *pe
 	op_table_clear(&percpu->owners);
 }
 
-static void tally(struct opd_streams *streams, const struct opd_spec *spec,
-		  enum op_counter counter, uint64_t value)
+static void tally(struct opd_streams *streams, const struct opd_spec *spec, enum op_counter counter,
+		  uint64_t value)
 {
 	if (value)
 		opd_streams_tally(streams, spec->stream, counter, value);
@@ -213,8 +186,8 @@ void opd_losses_settle(struct opd_losses *losses, struct opd_percpu *percpus, si
 
 	read_idle_times(losses, &idle_times);
 	for (size_t i = 0; i < percpu_count; i++)
-		settle_percpu(losses, &percpus[i], idle_since_last(&percpus[i], &idle_times), totals,
-			    &tracking);
+		settle_percpu(losses, &percpus[i], idle_since_last(&percpus[i], &idle_times),
+			      totals, &tracking);
 	for (size_t event = 0; event < OP_MAX_EVENTS; event++) {
 		if (totals[event].spec)
 			tally_event(streams, &totals[event]);

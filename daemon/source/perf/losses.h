@@ -20,6 +20,7 @@ struct opd_stretch {
 uint64_t opd_stretch_missed(const struct opd_stretch *stretch, const struct perf_event_attr *attr);
 
 struct opd_losses {
+	const struct opd_host *host;
 	struct opd_target target;
 	bool follows_tasks;
 	bool samples_idle; /* its timers run in the idle task too, until they are throttled */
@@ -31,7 +32,7 @@ struct opd_losses {
 
 /* Call it before sampling is enabled, so that the pause is not taken for idle time. */
 void opd_losses_resume(const struct opd_losses *losses, struct opd_percpu_vec *percpus);
-/* Adds to the account all that the lanes' counters have done since the last time. */
+/* Adds to the account all that the counters have done since the last time. */
 void opd_losses_settle(struct opd_losses *losses, struct opd_percpu *percpus, size_t percpu_count,
 		       struct opd_streams *streams);
 

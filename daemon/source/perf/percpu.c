@@ -61,7 +61,8 @@ static struct op_error *connect_ring(struct opd_percpu *percpu, int fd,
 			    "other profilers, or raise ulimit -l or kernel.perf_event_mlock_kb");
 }
 
-struct op_error *opd_percpu_open(struct opd_percpu *percpu, const struct opd_counter_request *request)
+struct op_error *opd_percpu_open(struct opd_percpu *percpu,
+				 const struct opd_counter_request *request)
 {
 	const struct perf_event_attr *attr = &request->spec->attr;
 	struct op_perf_scope scope = { request->pid, (int)percpu->cpu, request->cgroup };
@@ -96,8 +97,9 @@ static bool accept_sample(struct opd_percpu *percpu, const struct sample_start *
 	const struct opd_counter *counter = &percpu->counters.items[index];
 
 	if (percpu->may_overlap) {
-		struct opd_owner *owner = op_table_row(
-			&percpu->owners, task, { .tid = sample->tid, .event = counter->spec->event });
+		struct opd_owner *owner =
+			op_table_row(&percpu->owners, task,
+				     { .tid = sample->tid, .event = counter->spec->event });
 
 		if (!owner->task)
 			owner->task = counter->task;
@@ -113,10 +115,11 @@ static void queue(struct opd_streams *streams, const void *start, const void *en
 {
 	if (start != end)
 		opd_streams_queue(streams, OPD_STREAM_BY_ID, start,
-				 (size_t)((const uint8_t *)end - (const uint8_t *)start));
+				  (size_t)((const uint8_t *)end - (const uint8_t *)start));
 }
 
-static void take_run(struct opd_percpu *percpu, struct opd_ring_run run, struct opd_streams *streams)
+static void take_run(struct opd_percpu *percpu, struct opd_ring_run run,
+		     struct opd_streams *streams)
 {
 	const struct perf_event_header *header;
 	const uint8_t *start = run.bytes;
@@ -159,7 +162,8 @@ size_t opd_percpu_give_back_samples(struct opd_percpu *percpu)
 void opd_percpu_forget_thread(struct opd_percpu *percpu, uint32_t tid)
 {
 	for (uint32_t event = 0; event < OP_MAX_EVENTS; event++) {
-		uint32_t index = op_table_find(&percpu->owners, task, { .tid = tid, .event = event });
+		uint32_t index =
+			op_table_find(&percpu->owners, task, { .tid = tid, .event = event });
 
 		if (index != OP_NONE)
 			percpu->owners.items[index].task = 0;

@@ -1,5 +1,5 @@
 /*
- * A lane is all that the sampler has open on one CPU: a ring of each kind, and the counters that
+ * All that the sampler has open on one CPU: a ring of each kind, and the counters that
  * write to them. A counter is one spec of the plan, opened on the CPU or on one task there.
  */
 #ifndef OPD_SOURCE_PERF_PERCPU_H
@@ -33,7 +33,7 @@ struct opd_percpu {
 	uint64_t taken[OP_MAX_EVENTS]; /* samples read since the last account */
 	uint64_t taken_idle[OP_MAX_EVENTS]; /* those of them that have the pid 0 */
 	size_t most_used[OPD_RING_KINDS]; /* of each ring of samples, since then */
-	bool throttled_idle; /* see opd_lane_unthrottle() */
+	bool throttled_idle; /* see opd_percpu_unthrottle() */
 	uint64_t idle_ns; /* as the account has it */
 	uint64_t alive_written, alive_running_ns; /* what last showed it to be alive */
 	uint64_t shed_until_ns; /* 0 while stacks are taken */
@@ -60,7 +60,7 @@ struct opd_counter_request {
 };
 
 OP_MUST_CHECK struct op_error *opd_percpu_open(struct opd_percpu *percpu,
-					     const struct opd_counter_request *request);
+					       const struct opd_counter_request *request);
 
 /* Enables or disables the counters that write to one ring. */
 void opd_percpu_switch(struct opd_percpu *percpu, enum opd_ring_kind ring, bool on);
@@ -85,8 +85,8 @@ void opd_percpu_regulate(struct opd_percpu *percpu, size_t used, uint64_t now_ns
 void opd_percpu_unthrottle(struct opd_percpu *percpu, enum opd_ring_kind ring);
 
 /*
- * For a lane that watches a whole CPU and is enabled. A CPU that goes offline takes its events with
- * it, in silence and for good; this sees that their time has stopped.
+ * For counters that watch a whole CPU and are enabled. A CPU that goes offline takes its events
+ * with it, in silence and for good; this sees that their time has stopped.
  */
 bool opd_percpu_is_alive(struct opd_percpu *percpu);
 

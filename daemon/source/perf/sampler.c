@@ -131,6 +131,7 @@ static struct op_error *open_events(struct opd_sampler *sampler)
 	OP_TRY(is_family ? attach_to_family(sampler, machine) : attach(sampler, &machine));
 	sampler->features = machine.features;
 	sampler->losses = (struct opd_losses){
+		.host = opd_pipeline_host(sampler->pipeline),
 		.target = sampler->options.target,
 		.follows_tasks = !sampler->open.plan.watches_cpus,
 		.samples_idle = machine.knows_idle_routines,
@@ -199,7 +200,7 @@ static void count_tasks(struct opd_sampler *sampler, struct opd_ring_run run)
 		if (sampler->open.percpus.items[0].may_overlap)
 			op_for_each (percpu, &sampler->open.percpus)
 				opd_percpu_forget_thread(percpu,
-						       ((const struct task_record *)header)->tid);
+							 ((const struct task_record *)header)->tid);
 	}
 }
 
@@ -230,7 +231,8 @@ static void drain_rings(struct opd_sampler *sampler)
 	op_for_each (percpu, &sampler->open.percpus) {
 		size_t used = opd_percpu_give_back_samples(percpu);
 
-		opd_tracking_give_back(&percpu->rings[OPD_RING_TRACKING], sampler->pipeline, time_ns);
+		opd_tracking_give_back(&percpu->rings[OPD_RING_TRACKING], sampler->pipeline,
+				       time_ns);
 		if (!sampler->running)
 			continue;
 		opd_percpu_regulate(percpu, used, end_ns);
@@ -260,7 +262,8 @@ static void do_round(struct opd_sampler *sampler, bool flushes)
 
 static void flush_round(struct opd_sampler *sampler)
 {
-	opd_losses_settle(&sampler->losses, sampler->open.percpus.items, sampler->open.percpus.count, &sampler->streams);
+	opd_losses_settle(&sampler->losses, sampler->open.percpus.items,
+			  sampler->open.percpus.count, &sampler->streams);
 	if (sampler->follower)
 		opd_follower_settle(sampler->follower, &sampler->losses);
 	opd_recorder_flush(sampler->options.recorder, sampler->round_time_ns);
@@ -308,7 +311,8 @@ static bool add_new_percpus(struct opd_sampler *sampler)
 		if (!error) {
 			op_notify(sampler->options.notifier, OP_INFO, "CPU %u came online", *cpu);
 			declare_ids(sampler, &percpus->items[percpus->count - 1]);
-			opd_percpu_switch(&percpus->items[percpus->count - 1], OPD_RING_TRACKING, true);
+			opd_percpu_switch(&percpus->items[percpus->count - 1], OPD_RING_TRACKING,
+					  true);
 		} else if (error->code != ENODEV) {
 			error = op_error_prefix(error, "CPU %u is not sampled", *cpu);
 			opd_pipeline_note(sampler->pipeline, error->message);

@@ -44,13 +44,15 @@ uint32_t opd_streams_add(struct opd_streams *streams, const struct opd_stream_op
 	const struct perf_event_attr *attr = options->attr;
 	struct opd_stream stream = {
 		.attr = *attr,
-		.event = options->event ? opd_pipeline_add_event(streams->pipeline, options->event) : OP_NONE,
+		.event = options->event ?
+				 opd_pipeline_add_event(streams->pipeline, options->event) :
+				 OP_NONE,
 		.setup = { .max_callchain = attr->sample_max_stack,
-			     .is_precise = attr->precise_ip && may_be_precise(attr),
-			     .is_shed = options->sheds_stacks,
-			     .wants_user_regs = attr->sample_type & PERF_SAMPLE_REGS_USER,
-			     .omits_user_chain = attr->exclude_callchain_user,
-			     .omits_kernel_chain = attr->exclude_callchain_kernel },
+			   .is_precise = attr->precise_ip && may_be_precise(attr),
+			   .is_shed = options->sheds_stacks,
+			   .wants_user_regs = attr->sample_type & PERF_SAMPLE_REGS_USER,
+			   .omits_user_chain = attr->exclude_callchain_user,
+			   .omits_kernel_chain = attr->exclude_callchain_kernel },
 		.counts_own_losses = options->counts_own_losses,
 	};
 
@@ -82,13 +84,14 @@ static uint32_t find_stream(const struct opd_streams *streams, const void *recor
 }
 
 size_t opd_streams_queue(struct opd_streams *streams, uint32_t stream, const void *records,
-			size_t size)
+			 size_t size)
 {
 	struct perf_event_header header;
 	size_t taken = 0;
 
 	for (; size - taken >= sizeof(header); taken += header.size) {
-		struct opd_raw_record raw = { .bytes = (const char *)records + taken, .source = streams->source };
+		struct opd_raw_record raw = { .bytes = (const char *)records + taken,
+					      .source = streams->source };
 
 		memcpy(&header, raw.bytes, sizeof(header));
 		if (header.size < sizeof(header) || header.size > size - taken)
@@ -101,14 +104,14 @@ size_t opd_streams_queue(struct opd_streams *streams, uint32_t stream, const voi
 			opd_pipeline_count_malformed(streams->pipeline, header.type, OP_NONE);
 			continue;
 		}
-		raw.time_ns = opd_perf_record_time(&streams->all.items[raw.stream].attr,
-					      raw.bytes, raw.size);
+		raw.time_ns = opd_perf_record_time(&streams->all.items[raw.stream].attr, raw.bytes,
+						   raw.size);
 		opd_pipeline_add(streams->pipeline, raw);
 	}
 	return taken;
 }
 
-void opd_streams_tally(struct opd_streams *streams, uint32_t stream, enum op_counter counter,
+void opd_streams_tally(const struct opd_streams *streams, uint32_t stream, enum op_counter counter,
 		       uint64_t value)
 {
 	opd_pipeline_tally(streams->pipeline, streams->all.items[stream].event, counter, value);

@@ -58,7 +58,7 @@ void opd_streams_add_id(struct opd_streams *streams, uint32_t stream, uint64_t i
 size_t opd_streams_queue(struct opd_streams *streams, uint32_t stream, const void *records,
 			 size_t size);
 /* Adds to the account of a stream's event. */
-void opd_streams_tally(struct opd_streams *streams, uint32_t stream, enum op_counter counter,
+void opd_streams_tally(const struct opd_streams *streams, uint32_t stream, enum op_counter counter,
 		       uint64_t value);
 
 #endif

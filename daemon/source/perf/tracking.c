@@ -137,7 +137,8 @@ size_t opd_tracking_take(struct opd_ring *ring, struct opd_streams *streams, uin
 		if (ring->runs[i].size)
 			opd_streams_queue(streams, stream, ring->runs[i].bytes, ring->runs[i].size);
 	if (is_full(ring, size))
-		opd_pipeline_distrust(streams->pipeline, OP_MIN(last_sure_time(ring), round_time_ns));
+		opd_pipeline_distrust(streams->pipeline,
+				      OP_MIN(last_sure_time(ring), round_time_ns));
 	return size;
 }
 

@@ -2,7 +2,6 @@
 
 #include "daemon/source/perf/losses.h"
 #include "libop/base/clock.h"
-#include "libop/base/proc.h"
 
 /* Beyond this they are forgotten, each with less than a period that it was owed. */
 enum { MAX_APPLICATIONS = 4096 };
@@ -95,8 +94,10 @@ static void find_label(struct opd_unsampled *unsampled, struct opd_member *membe
 
 	label->pid = member->pid;
 
+	const struct opd_host *host = unsampled->options.family->host;
 	bool has_program = opd_pipeline_label(unsampled->options.pipeline, label, buffer);
-	OP_AUTO_FREE char *comm = *label->comm ? NULL : op_proc_read(member->pid, "comm");
+	OP_AUTO_FREE char *comm =
+		*label->comm ? NULL : host->process_name(host->context, member->pid);
 
 	if (comm)
 		snprintf(label->comm, sizeof(label->comm), "%s", comm);
@@ -333,8 +334,8 @@ static void tally_missed(struct opd_unsampled *unsampled, struct event_usage *ev
 
 	if (missed <= event->missed)
 		return;
-	opd_pipeline_tally(unsampled->options.pipeline, event->spec->pipeline_event, OP_KERNEL_MISSED,
-			   missed - event->missed);
+	opd_pipeline_tally(unsampled->options.pipeline, event->spec->pipeline_event,
+			   OP_KERNEL_MISSED, missed - event->missed);
 	event->missed = missed;
 }
 
@@ -345,8 +346,8 @@ void opd_unsampled_settle(struct opd_unsampled *unsampled, const uint64_t lost[O
 	for (size_t id = 0; id < unsampled->event_count; id++) {
 		struct event_usage *event = &unsampled->events[id];
 
-		opd_pipeline_tally(unsampled->options.pipeline, event->spec->pipeline_event, OP_TIME_CPU_NS,
-				   cpu_ns - unsampled->tallied_cpu_ns);
+		opd_pipeline_tally(unsampled->options.pipeline, event->spec->pipeline_event,
+				   OP_TIME_CPU_NS, cpu_ns - unsampled->tallied_cpu_ns);
 		if (event->counts_all_time && follows_tasks(unsampled))
 			share_among_exits(unsampled, id);
 		else if (event->counts_all_time)
