@@ -1,0 +1,57 @@
+# What the tests of languages' runtimes share. A file loads ../lib, ../stacks and this.
+# shellcheck shell=bash
+
+# shellcheck source=conda.bash
+. "$SOURCE/tests/runtimes/conda.bash"
+
+# use_runtime PACKAGE COMMAND [VERSION]: sets RUNTIME to the command's path, and RUNTIME_IS to its
+# version, which is "debian" for the system's own; or skips the test. With no VERSION it is the one
+# that the matrix chose, or else the system's. A test that names one is left out of the matrix.
+use_runtime() {
+	local prefix=/usr package
+	[ -z "${3:-}" ] || [ -z "${RUNTIME_VERSION:-}" ] || skip "the matrix chooses the version"
+	RUNTIME_IS=${3:-${RUNTIME_VERSION:-debian}}
+	package=$1=$RUNTIME_IS
+	[[ $package != python=*t ]] || package=python-freethreading=${RUNTIME_IS%t}
+	[ "$RUNTIME_IS" = debian ] || prefix=$(conda_prefix "$1-$RUNTIME_IS" "$package") || skip "$prefix"
+	RUNTIME=$prefix/bin/$2
+	[ -x "$RUNTIME" ] || skip "$RUNTIME is not installed"
+}
+
+# For what is read at the moment of a sample.
+need_capture() {
+	need_root
+	grep -qF 'S["HAVE_BPF_PROGRAMS_TRUE"]=""' "$BUILD/config.status" || skip "built without BPF"
+	[ -r /sys/kernel/btf/vmlinux ] || skip "the kernel has no BTF"
+	(($(sed -n 's/^CapEff:\t/0x/p' /proc/self/status) >> 39 & 1)) || skip "needs CAP_BPF"
+}
+
+# cgroup_has_used MICROSECONDS: of CPU time, since the cgroup was made.
+cgroup_has_used() {
+	[ "$(cgroup_cpu_us)" -ge "$1" ]
+}
+
+cgroup_cpu_us() {
+	sed -n 's/^usage_usec //p' "$CGROUP/cpu.stat"
+}
+
+# profile_running SECONDS [OPCONTROL_OPTION...]: the daemon records stacks at 1 kHz, of what already
+# runs in the private cgroup, until that has used so much more CPU time. Sets STACKS_SESSION.
+profile_running() {
+	local until_us
+	daemon_start --callgraph=512 --event=cpu-clock:1000000 "${@:2}" || return
+	until_us=$(awk "BEGIN { printf \"%d\", $(cgroup_cpu_us) + $1 * 1e6 }")
+	wait_until cgroup_has_used "$until_us" || return
+	daemon_stop
+	export STACKS_SESSION=$SESSION
+}
+
+# script_share REGEX: as stack_share, of stacks that have only their script frames.
+script_share() {
+	STACKS_OF=--frames=script stack_share "$1"
+}
+
+# assert_script_stacks REGEX COMPARISON
+assert_script_stacks() {
+	STACKS_OF=--frames=script assert_stacks "$@"
+}
