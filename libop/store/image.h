@@ -44,6 +44,9 @@ enum op_image_kind {
 #define OP_ANON_OFFSET_BITS 40
 #define OP_ANON_OFFSET_MASK ((UINT64_C(1) << OP_ANON_OFFSET_BITS) - 1)
 #define OP_SCRIPT_LINE_BITS 24
+#define OP_SCRIPT_LINE_MASK ((UINT32_C(1) << OP_SCRIPT_LINE_BITS) - 1)
+/* Of a script: its process's user, as op_owners_format() writes it. */
+#define OP_LABEL_OWNERS "owners"
 
 /* Size 0 is no id. Unused bytes are zero, so two can be compared whole. */
 struct op_id {

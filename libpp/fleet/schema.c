@@ -371,7 +371,7 @@ const char *pp_schema_image_kind(uint32_t kind)
 		[OP_IMAGE_UNKNOWN] = "unknown", [OP_IMAGE_FILE] = "file",
 		[OP_IMAGE_KERNEL] = "kernel",	[OP_IMAGE_MODULE] = "module",
 		[OP_IMAGE_BPF] = "bpf",		[OP_IMAGE_VDSO] = "vdso",
-		[OP_IMAGE_ANON] = "anon",
+		[OP_IMAGE_ANON] = "anon",	[OP_IMAGE_SCRIPT] = "script",
 	};
 
 	return kind < OP_ARRAY_SIZE(names) ? names[kind] : NULL;

@@ -82,7 +82,7 @@ static enum pp_code_kind kind_of(const struct op_pack *pack, const struct op_ima
 {
 	if (op_image_is_kernel(image))
 		return PP_CODE_KERNEL;
-	if (image->kind == OP_IMAGE_ANON)
+	if (image->kind == OP_IMAGE_ANON || image->kind == OP_IMAGE_SCRIPT)
 		return PP_CODE_JIT;
 	if (image->kind == OP_IMAGE_UNKNOWN)
 		return PP_CODE_OTHER;

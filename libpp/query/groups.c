@@ -34,7 +34,8 @@ static void join_images(struct pp_profile *profile)
 		struct first key = {
 			.name = image->name, .build = image->build_id, .kind = image->kind, .id = id
 		};
-		bool by_name = op_image_is_kernel(image) || image->kind == OP_IMAGE_UNKNOWN;
+		bool by_name = op_image_is_kernel(image) || image->kind == OP_IMAGE_UNKNOWN ||
+			       image->kind == OP_IMAGE_SCRIPT;
 
 		op_vec_push(&profile->identity.images,
 			    by_name ? op_table_row(&firsts, id, key)->id : id);

@@ -134,7 +134,8 @@ static void warn(const struct load *load, const struct op_pack *pack,
 
 static enum op_detail detail_needed(const struct pp_options *options)
 {
-	if (options->focus.count || options->ignore.count)
+	if (options->focus.count || options->ignore.count ||
+	    pp_frames_move_samples(options->frames))
 		return OP_DETAIL_STACKS;
 	if (options->include_symbols.count || options->exclude_symbols.count)
 		return OP_MIN(options->detail, OP_DETAIL_OFFSETS);
@@ -189,13 +190,28 @@ static struct op_error *read_profile(const struct load *load, struct op_selectio
 
 	request.damage_notifier = naming.notifier;
 	request.runs = load->options->runs_apart ? &profile->runs : NULL;
-	if (load->options->without_addresses && !naming.lines)
+	if (load->options->without_addresses && !naming.lines &&
+	    !pp_frames_move_samples(load->options->frames))
 		request.buckets = &buckets;
 	OP_TRY(load->loader->read(load->loader, &request, profile->pack));
 	if (!profile->runs.count)
 		op_vec_push(&profile->runs, { OP_NONE, pp_coverage_of(profile->pack).on_ns });
 	if (buckets.images.count)
 		profile->names = pp_names_create_folding(profile->pack, &buckets, &naming);
+	return NULL;
+}
+
+/* A fleet holds its stacks as they were shown to the sender, who has made this choice. */
+static struct op_error *choose_frames(const struct load *load, struct op_pack *pack)
+{
+	enum pp_frames frames = load->options->frames;
+
+	if (load->loader->is_remote && frames == PP_FRAMES_NATIVE && pp_has_scripts(pack))
+		return op_error_new(
+			EINVAL,
+			"the fleet does not hold the native frames that ran these scripts; read a host's own session");
+	if (!load->loader->is_remote || frames == PP_FRAMES_SCRIPT)
+		pp_choose_frames(pack, frames);
 	return NULL;
 }
 
@@ -228,6 +244,10 @@ static struct op_error *load_profile(const struct load *load, struct pp_profile 
 		.context = (void *)load->spec,
 	};
 
+	/* Samples are judged by their images only once they have been moved. */
+	if (pp_frames_move_samples(options->frames) && pp_spec_names_images(load->spec) &&
+	    !load->loader->is_remote)
+		selection.wants_count = NULL;
 	profile->pack = op_pack_create();
 	profile->asked = load->spec->span;
 	profile->inlined = options->inlined;
@@ -235,6 +255,7 @@ static struct op_error *load_profile(const struct load *load, struct pp_profile 
 	profile->is_remote = load->loader->is_remote;
 	list_folders(load, profile);
 	OP_TRY(read_profile(load, selection, profile));
+	OP_TRY(choose_frames(load, profile->pack));
 
 	struct pp_listing listing = pp_listing_of(profile->pack, options->names.search.vmlinux);
 

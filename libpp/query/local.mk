@@ -5,6 +5,8 @@ libpp_a_SOURCES += \
 	libpp/query/filter.c \
 	libpp/query/gate.c \
 	libpp/query/gate.h \
+	libpp/query/frames.c \
+	libpp/query/frames.h \
 	libpp/query/groups.c \
 	libpp/query/internal.h \
 	libpp/query/load.c \

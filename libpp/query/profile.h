@@ -11,6 +11,7 @@
 #define PP_QUERY_PROFILE_H
 
 #include "libop/store/reader.h"
+#include "libpp/query/frames.h"
 #include "libpp/query/loader.h"
 #include "libpp/query/spec.h"
 #include "libpp/symbol/names.h"
@@ -35,6 +36,7 @@ struct pp_options {
 	enum op_detail detail;
 	uint64_t window_ns; /* as in op_selection */
 	struct pp_names_options names; /* its notifier and progress serve the whole load */
+	enum pp_frames frames;
 	bool inlined; /* inlined functions are frames and rows of their own */
 	bool by_address; /* a function that lay at several addresses, as JIT code does, is several
 			  */

@@ -160,6 +160,10 @@ static void name_from_pack(struct naming *naming)
 		};
 
 		pp_binary_vma(naming->binary, symbol->offset, &function.vma);
+		if (naming->binary->image.kind == OP_IMAGE_SCRIPT) {
+			function.size = 0;
+			function.vma = symbol->line_count ? symbol->lines[0].line : 0;
+		}
 		if (naming->options->lines && symbol->line_count) {
 			function.file = symbol->lines[0].file;
 			function.line = symbol->lines[0].line;
@@ -251,7 +255,9 @@ static struct pp_frame announced_frame(struct naming *naming, const struct site 
 	}
 	if (low) {
 		frame.file = intern(naming, symbol->lines[low - 1].file);
-		frame.line = symbol->lines[low - 1].line;
+		frame.line = naming->binary->image.kind == OP_IMAGE_SCRIPT ?
+				     (uint32_t)offset & OP_SCRIPT_LINE_MASK :
+				     symbol->lines[low - 1].line;
 	}
 	return frame;
 }

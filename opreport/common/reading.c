@@ -24,6 +24,7 @@ enum shared_option {
 	EXCLUDE_SYMBOLS,
 	EXCLUDE_DEPENDENT,
 	INLINE,
+	FRAMES,
 	FOCUS,
 	IGNORE,
 	VERBOSE,
@@ -51,6 +52,8 @@ static const struct poptOption shared_options[] = {
 	{ "exclude-dependent", 'x', POPT_ARG_NONE, NULL, EXCLUDE_DEPENDENT,
 	  "leave out libraries and the kernel", NULL },
 	{ "inline", 0, POPT_ARG_NONE, NULL, INLINE, "treat inlined functions as functions", NULL },
+	{ "frames", 0, POPT_ARG_STRING, NULL, FRAMES,
+	  "of programs in Python and its like: mixed, script or native", "KIND" },
 	{ "focus", 0, POPT_ARG_STRING, NULL, FOCUS, "take only stacks through such a function",
 	  "PATTERN,..." },
 	{ "ignore", 0, POPT_ARG_STRING, NULL, IGNORE, "leave out stacks through such a function",
@@ -202,6 +205,7 @@ static struct op_error *take_folder(struct op_reading *reading, int option, cons
 static struct op_error *take_shared(struct op_reading *reading, int option, const char *value)
 {
 	static const char *const styles[] = { "normal", "none", "smart", NULL };
+	static const char *const frames[] = { "mixed", "script", "native", NULL };
 	static const char *const topics[] = { "all",   "debug", "bfd", "level1",
 					      "sfile", "stats", "xml", NULL };
 	struct pp_options *options = &reading->options;
@@ -229,6 +233,10 @@ static struct op_error *take_shared(struct op_reading *reading, int option, cons
 		return NULL;
 	case INLINE:
 		options->inlined = true;
+		return NULL;
+	case FRAMES:
+		OP_TRY(op_reading_parse_choice("--frames", value, frames, &index));
+		options->frames = (enum pp_frames)index;
 		return NULL;
 	case FOCUS:
 		return take_list("--focus", value, &options->focus);

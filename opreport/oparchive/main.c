@@ -74,6 +74,8 @@ static struct op_error *run(int argc, char **argv)
 	request.spec = &reading->query.spec;
 	request.load = &reading->options;
 	reading->options.window_ns = 0;
+	if (reading->options.frames == PP_FRAMES_MIXED)
+		reading->options.frames = PP_FRAMES_STORED;
 	reading->options.merge |= PP_MERGE_TASKS;
 	OP_TRY(request.folder ? op_output_create_folder(request.folder, S_IRWXU, &output) :
 				op_output_create(NULL, &output));

@@ -134,10 +134,10 @@ static struct op_error *check_choice(const struct opexport_send *send,
 	}
 	if (options->include_symbols.count || options->exclude_symbols.count ||
 	    options->focus.count || options->ignore.count || options->exclude_dependent ||
-	    options->inlined)
+	    options->inlined || options->frames)
 		return op_error_new(
 			EINVAL,
-			"sessions are sent whole, by function; leave out -i, -e, -x, --focus, --ignore and --inline");
+			"sessions are sent whole, by function; leave out -i, -e, -x, --focus, --ignore, --inline and --frames");
 	return NULL;
 }
 

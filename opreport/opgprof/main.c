@@ -38,6 +38,10 @@ static struct op_error *run(int argc, char **argv)
 
 	OP_TRY(op_reading_create(argc, argv, &command, &reading));
 	reading->options.merge |= PP_MERGE_TASKS | PP_MERGE_UNIT_MASK;
+	if (reading->options.frames == PP_FRAMES_SCRIPT)
+		return op_error_new(EINVAL, "gprof knows only machine code; for a script's frames, "
+					    "use opreport --callgraph");
+	reading->options.frames = PP_FRAMES_NATIVE;
 	OP_TRY(op_output_create(request.path, &output));
 	OP_TRY(op_reading_confine(reading, output));
 	OP_TRY(op_reading_load(reading, &profile));

@@ -1,0 +1,108 @@
+#include "libpp/query/frames.h"
+
+/* What becomes of a stored node. */
+struct fate {
+	uint32_t node; /* the new node that ends as this one does, or an OP_STACK_ value */
+	uint32_t without; /* the same without this frame, if it is native */
+	uint32_t scripts; /* the same with only the script frames */
+};
+
+struct rewriter {
+	const struct op_pack *pack;
+	enum pp_frames frames;
+	struct fate *fates;
+	OP_TABLE(struct op_stack_node) nodes;
+};
+
+bool pp_has_scripts(const struct op_pack *pack)
+{
+	op_for_each (image, &pack->images)
+		if (image->kind == OP_IMAGE_SCRIPT)
+			return true;
+	return false;
+}
+
+static bool is_script(const struct op_pack *pack, uint32_t location)
+{
+	return pack->images.items[pack->locations.items[location].image].kind == OP_IMAGE_SCRIPT;
+}
+
+static struct fate fate_under(struct rewriter *rewriter, uint32_t parent, uint32_t location)
+{
+	struct fate above = op_stack_is_node(parent) ? rewriter->fates[parent] :
+						       (struct fate){ parent, parent, parent };
+
+	if (!is_script(rewriter->pack, location))
+		return (struct fate){ op_set_id(&rewriter->nodes, { above.node, location }),
+				      above.node, above.scripts };
+	if (rewriter->frames == PP_FRAMES_NATIVE)
+		return above;
+
+	uint32_t caller = rewriter->frames == PP_FRAMES_SCRIPT ? above.scripts : above.without;
+	uint32_t node = op_set_id(&rewriter->nodes, { caller, location });
+
+	return (struct fate){ node, node, node };
+}
+
+static void move_count(struct rewriter *rewriter, struct op_count *count)
+{
+	if (count->callers == OP_STACK_UNRECORDED)
+		return;
+
+	struct fate fate = fate_under(rewriter, count->callers, count->location);
+	uint32_t leaf = rewriter->frames == PP_FRAMES_SCRIPT && op_stack_is_node(fate.scripts) ?
+				fate.scripts :
+				fate.node;
+
+	count->callers = op_stack_is_node(leaf) ? rewriter->nodes.items[leaf].parent : leaf;
+	if (op_stack_is_node(leaf))
+		count->location = rewriter->nodes.items[leaf].location;
+}
+
+/* Reports list the images of all nodes, so only those that a count leads to are kept. */
+static void keep_used_nodes(const struct rewriter *rewriter, struct op_pack *pack)
+{
+	const struct op_stack_node *nodes = rewriter->nodes.items;
+	OP_AUTO_FREE bool *is_used = op_calloc(rewriter->nodes.count, sizeof(*is_used));
+	OP_AUTO_FREE uint32_t *ids = op_calloc(rewriter->nodes.count, sizeof(*ids));
+	OP_AUTO_FREE struct op_count *counts =
+		op_memdup(pack->counts.items, pack->counts.count * sizeof(*counts));
+	uint32_t count_total = pack->counts.count;
+
+	op_for_each (count, &pack->counts)
+		for (uint32_t node = count->callers; op_stack_is_node(node) && !is_used[node];
+		     node = nodes[node].parent)
+			is_used[node] = true;
+	op_table_clear(&pack->stacks);
+	op_table_clear(&pack->counts);
+	for (uint32_t i = 0; i < rewriter->nodes.count; i++) {
+		uint32_t parent = nodes[i].parent;
+
+		if (is_used[i])
+			ids[i] =
+				op_pack_stack(pack, op_stack_is_node(parent) ? ids[parent] : parent,
+					      nodes[i].location);
+	}
+	for (struct op_count *count = counts; count < counts + count_total; count++) {
+		if (op_stack_is_node(count->callers))
+			count->callers = ids[count->callers];
+		op_pack_count(pack, count);
+	}
+}
+
+void pp_choose_frames(struct op_pack *pack, enum pp_frames frames)
+{
+	if (frames == PP_FRAMES_STORED || !pack->stacks.count || !pp_has_scripts(pack))
+		return;
+
+	OP_AUTO_FREE struct fate *fates = op_calloc(pack->stacks.count, sizeof(*fates));
+	struct rewriter rewriter = { pack, frames, fates };
+
+	for (uint32_t i = 0; i < pack->stacks.count; i++)
+		fates[i] = fate_under(&rewriter, pack->stacks.items[i].parent,
+				      pack->stacks.items[i].location);
+	op_for_each (count, &pack->counts)
+		move_count(&rewriter, count);
+	keep_used_nodes(&rewriter, pack);
+	op_table_deinit(&rewriter.nodes);
+}
