@@ -8,7 +8,7 @@
 #include "libop/elf/debuglink.h"
 #include "libop/elf/keep.h"
 #include "libop/store/layout.h"
-#include "libpp/annotate/private.h"
+#include "libpp/annotate/annotate.h"
 #include "libpp/annotate/tree.h"
 #include "libpp/symbol/binary.h"
 #include "libpp/symbol/finder.h"

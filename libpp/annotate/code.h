@@ -3,8 +3,8 @@
 #define PP_ANNOTATE_CODE_H
 
 #include "libop/elf/file.h"
+#include "libpp/annotate/annotator.h"
 #include "libpp/annotate/disassembler.h"
-#include "libpp/annotate/private.h"
 #include "libpp/annotate/targets.h"
 
 struct pp_code {
@@ -27,9 +27,5 @@ OP_DEFINE_AUTO(pp_code)
 void pp_code_read(struct pp_code *code, uint64_t offset, size_t size, struct op_buf *ret);
 /* Why some of its code cannot be shown, and the way out. The caller frees it. */
 char *pp_code_explain(struct pp_code *code);
-
-/* Fills in the annotation's instructions, and its `code_problem`. */
-void pp_code_annotate(struct pp_code *code, struct pp_annotations *all,
-		      struct pp_annotation *annotation, enum pp_annotate_parts parts);
 
 #endif

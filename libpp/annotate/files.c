@@ -1,12 +1,23 @@
 #include "libpp/annotate/files.h"
 
-static void add(struct pp_amount **amounts, const struct pp_profile *profile,
-		const struct op_count *count)
+/* Adds one count, as its own samples or as those that pass through. */
+struct adder {
+	struct pp_files *files;
+	struct pp_annotator *annotator;
+	struct pp_amount amount;
+	uint32_t place; /* in the amounts */
+	uint32_t stamp;
+	bool adds_functions; /* and not lines */
+};
+
+/* Once for a count, however often it recurses. */
+static void add(const struct adder *adder, struct pp_amount **amounts, uint32_t *stamp)
 {
 	if (!*amounts)
-		*amounts = op_calloc(profile->columns.count, sizeof(**amounts));
-	pp_amount_add(&(*amounts)[pp_profile_column(profile, count->event, count->context)],
-		      pp_amount_of(count));
+		*amounts = op_calloc(adder->annotator->width, sizeof(**amounts));
+	if (*stamp != adder->stamp)
+		pp_amount_add(&(*amounts)[adder->place], adder->amount);
+	*stamp = adder->stamp;
 }
 
 static void note_image(struct pp_file_total *file, uint32_t image)
@@ -17,51 +28,106 @@ static void note_image(struct pp_file_total *file, uint32_t image)
 	op_vec_push(&file->images, image);
 }
 
-static void add_to_line(struct pp_files *files, struct pp_annotator *annotator,
-			const struct op_count *count)
+static const struct pp_source_file *source_of(const struct adder *adder, const char *name,
+					      uint32_t image)
 {
-	const struct pp_profile *profile = annotator->profile;
-	const struct pp_place *place = &profile->names->places.items[count->location];
-	const struct pp_frame *frame = &profile->names->frames.items[place->first_frame];
-	uint32_t image = pp_profile_image(profile, count->location);
-
-	if (!frame->file) {
-		image = profile->identity.images.items[image];
-		add(&op_table_row(&files->unplaced, amounts, { .image = image })->amounts, profile,
-		    count);
-		return;
-	}
-	struct pp_file_total *file = op_table_row(
-		&files->files, amounts,
-		{ .source = pp_sources_get(&annotator->sources, frame->file,
-					   &profile->names->images.items[image].owners) });
-
-	note_image(file, image);
-	add(&file->amounts, profile, count);
-	add(&op_table_row(&file->lines, amounts, { frame->line, OP_NONE })->amounts, profile,
-	    count);
+	return pp_sources_get(&adder->annotator->sources, name,
+			      &adder->annotator->profile->names->images.items[image].owners);
 }
 
-static void add_to_function(struct pp_files *files, struct pp_annotator *annotator,
-			    const struct op_count *count)
+static void add_to_line(const struct adder *adder, uint32_t image, const struct pp_frame *frame)
 {
-	const struct pp_profile *profile = annotator->profile;
-	uint32_t id =
-		profile->identity.functions.items[pp_profile_function(profile, count->location)];
+	struct pp_file_total *file = op_table_row(
+		&adder->files->files, amounts, { .source = source_of(adder, frame->file, image) });
+	struct pp_line_total *line =
+		op_table_row(&file->lines, amounts, { .line = frame->line, .function = OP_NONE });
+
+	note_image(file, image);
+	add(adder, &file->amounts, &file->stamp);
+	add(adder, &line->amounts, &line->stamp);
+}
+
+static void add_to_function(const struct adder *adder, uint32_t any)
+{
+	const struct pp_profile *profile = adder->annotator->profile;
+	uint32_t id = profile->identity.functions.items[any];
 	const struct pp_function *function = &profile->names->functions.items[id];
 
 	if (!function->file || !function->line)
 		return;
 	uint32_t file =
-		op_table_find(&files->files, amounts,
-			      { .source = pp_sources_get(
-					&annotator->sources, function->file,
-					&profile->names->images.items[function->image].owners) });
+		op_table_find(&adder->files->files, amounts,
+			      { .source = source_of(adder, function->file, function->image) });
 
-	if (file != OP_NONE)
-		add(&op_table_row(&files->files.items[file].lines, amounts, { function->line, id })
-			     ->amounts,
-		    profile, count);
+	if (file == OP_NONE)
+		return;
+	struct pp_line_total *total = op_table_row(&adder->files->files.items[file].lines, amounts,
+						   { .line = function->line, .function = id });
+
+	add(adder, &total->amounts, &total->stamp);
+}
+
+static bool is_hidden(const struct pp_profile *profile, uint32_t function)
+{
+	return profile->hidden_functions && profile->hidden_functions[function];
+}
+
+/* Takes the innermost `limit` of a location's frames. */
+static void add_frames(const struct adder *adder, uint32_t location, uint32_t limit)
+{
+	const struct pp_profile *profile = adder->annotator->profile;
+	const struct pp_place *place = &profile->names->places.items[location];
+
+	for (uint32_t i = 0; i < OP_MIN(place->frame_count, limit); i++) {
+		const struct pp_frame *frame =
+			&profile->names->frames.items[place->first_frame + i];
+		uint32_t function = profile->inlined ? frame->function : place->function;
+
+		if (is_hidden(profile, function))
+			continue;
+		if (adder->adds_functions)
+			add_to_function(adder, function);
+		else if (frame->file)
+			add_to_line(adder, pp_profile_image(profile, location), frame);
+	}
+}
+
+static void add_if_unplaced(const struct adder *adder, uint32_t location)
+{
+	const struct pp_profile *profile = adder->annotator->profile;
+	uint32_t frame = profile->names->places.items[location].first_frame;
+	uint32_t image = profile->identity.images.items[pp_profile_image(profile, location)];
+
+	if (adder->adds_functions || profile->names->frames.items[frame].file ||
+	    is_hidden(profile, pp_profile_function(profile, location)))
+		return;
+	struct pp_image_total *total =
+		op_table_row(&adder->files->unplaced, amounts, { .image = image });
+
+	add(adder, &total->amounts, &total->stamp);
+}
+
+static void add_counts(struct adder *adder)
+{
+	const struct pp_profile *profile = adder->annotator->profile;
+	const struct op_stack_node *nodes = profile->pack->stacks.items;
+
+	op_for_each (count, &profile->pack->counts) {
+		adder->amount = pp_amount_of(count);
+		adder->place = pp_profile_column(profile, count->event, count->context);
+		adder->stamp++;
+		add_frames(adder, count->location, 1);
+		add_if_unplaced(adder, count->location);
+		if (!adder->annotator->options.inclusive)
+			continue;
+		adder->place += profile->columns.count;
+		adder->stamp++;
+		add_frames(adder, count->location, UINT32_MAX);
+		add_if_unplaced(adder, count->location);
+		for (uint32_t node = count->callers; op_stack_is_node(node);
+		     node = nodes[node].parent)
+			add_frames(adder, nodes[node].location, UINT32_MAX);
+	}
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -74,11 +140,12 @@ static int compare_lines(const void *left, const void *right)
 struct pp_files *pp_files_create(struct pp_annotator *annotator)
 {
 	struct pp_files *files = op_new(struct pp_files);
+	struct adder adder = { .files = files, .annotator = annotator };
 
-	op_for_each (count, &annotator->profile->pack->counts)
-		add_to_line(files, annotator, count);
-	op_for_each (count, &annotator->profile->pack->counts)
-		add_to_function(files, annotator, count);
+	add_counts(&adder);
+	/* A function's total stands only in a file that has sampled lines, so it comes second. */
+	adder.adds_functions = true;
+	add_counts(&adder);
 	op_for_each (file, &files->files)
 		op_vec_sort(&file->lines, compare_lines);
 	return files;

@@ -1,9 +1,6 @@
-/*
- * Cuts a function into instructions. Decoding only ever begins where one is known to: at the start
- * of a function, at a sampled address, or where a jump leads.
- */
+#include "libpp/annotate/instructions.h"
+
 #include "libop/base/text.h"
-#include "libpp/annotate/code.h"
 
 #define MAX_FUNCTION_SIZE (4 << 20)
 /* Where code has no bounds: how far it is shown past a sample, and back to the top of a loop. */
@@ -96,7 +93,9 @@ static void add_instruction(struct cutter *cutter, struct pp_instruction instruc
 	for (; cutter->next < cutter->end &&
 	       cutter->next->offset - instruction.offset < OP_MAX(instruction.size, 1);
 	     cutter->next++) {
-		amounts = amounts ?: pp_annotations_amounts(cutter->all, cutter->code->annotator);
+		amounts =
+			amounts ?:
+				  pp_annotations_amounts(cutter->all, cutter->code->annotator->width);
 		pp_amount_add(&amounts[cutter->next->column], cutter->next->amount);
 	}
 	instruction.amounts = amounts;
@@ -107,11 +106,17 @@ static void add_instruction(struct cutter *cutter, struct pp_instruction instruc
 	op_vec_push(&cutter->targets, target);
 }
 
+/* What only passes through an address is a call, and lies inside its instruction. */
+static bool begins_instruction(const struct cutter *cutter, const struct pp_sample *sample)
+{
+	return sample->column < cutter->code->annotator->profile->columns.count;
+}
+
 /* The distance to the next sampled address beyond `offset`, if it is less than `limit`. */
 static size_t room_before_sample(const struct cutter *cutter, uint64_t offset, size_t limit)
 {
 	for (const struct pp_sample *sample = cutter->next; sample < cutter->end; sample++)
-		if (sample->offset > offset)
+		if (sample->offset > offset && begins_instruction(cutter, sample))
 			return (size_t)OP_MIN(sample->offset - offset, limit);
 	return limit;
 }
@@ -253,14 +258,14 @@ void pp_code_annotate(struct pp_code *code, struct pp_annotations *all,
 	while (cutter.next < cutter.end) {
 		const struct pp_sample *sample = cutter.next;
 
-		if (decodes)
+		if (decodes && begins_instruction(&cutter, sample))
 			decode_around_samples(&cutter);
 		if (cutter.next != sample)
 			continue;
 		add_instruction(
 			&cutter,
 			(struct pp_instruction){ .vma = sample->vma, .offset = sample->offset }, 0);
-		lacks_code = true;
+		lacks_code |= !decodes || begins_instruction(&cutter, sample);
 	}
 	link_jumps(&cutter);
 	if (lacks_code && (parts & PP_ANNOTATE_CODE)) {

@@ -1,5 +1,6 @@
-/* The source lines of annotated instructions, named just as samples are. */
-#include "libpp/annotate/private.h"
+#include "libpp/annotate/lines.h"
+
+#include "libpp/annotate/versions.h"
 
 /* Lines without code are shown where no more than these lie between two that have some. */
 #define MAX_FILLED_LINES 40
@@ -11,6 +12,7 @@ struct line_key {
 
 	struct pp_amount *amounts;
 	uint32_t index; /* in the annotation */
+	size_t stamp; /* the last pass that was added, plus one */
 };
 
 union line_keys OP_TABLE_BODY(struct line_key);
@@ -100,6 +102,7 @@ static void add_line(struct builder *builder, const struct line_key *key)
 	size_t count = annotation->lines.count;
 	struct pp_annotated_line line = { .file = key->file->name,
 					  .line = key->line,
+					  .is_private = key->file->is_private,
 					  .amounts = key->amounts };
 	OP_AUTO_BUF text = { 0 };
 
@@ -165,6 +168,74 @@ static uint32_t key_of(struct builder *builder, const char *name, uint32_t line)
 			   { .file = file, .line = line, .is_foreign = file != builder->own_file });
 }
 
+static void add_to_line(struct builder *builder, uint32_t id, uint32_t place,
+			struct pp_amount amount)
+{
+	struct line_key *key = &builder->keys.items[id];
+
+	if (!key->amounts)
+		key->amounts = pp_annotations_amounts(builder->all, builder->annotator->width);
+	pp_amount_add(&key->amounts[place], amount);
+}
+
+/* A pass goes through an instruction's own line, and those that call what was inlined there. */
+static void add_pass(struct builder *builder, const struct pp_names *names, uint32_t location,
+		     size_t id)
+{
+	const struct pp_profile *profile = builder->annotator->profile;
+	const struct pp_function *own =
+		&profile->names->functions.items[builder->annotation->function];
+	const struct pp_pass *pass = &builder->annotator->passes.items[id];
+	const struct pp_place *place = &names->places.items[location];
+
+	for (uint32_t i = 0; i < place->frame_count; i++) {
+		const struct pp_frame *frame = &names->frames.items[place->first_frame + i];
+		uint32_t key = frame->file && frame->line ?
+				       key_of(builder, frame->file, frame->line) :
+				       OP_NONE;
+
+		if (key != OP_NONE && builder->keys.items[key].stamp != id + 1) {
+			builder->keys.items[key].stamp = id + 1;
+			add_to_line(builder, key, profile->columns.count + pass->column,
+				    pass->amount);
+		}
+		if (own->kind == PP_FUNCTION_INLINED &&
+		    !strcmp(names->functions.items[frame->function].name, own->name))
+			break;
+	}
+}
+
+/* Two calls on one line may be on one stack, so lines are summed from passes, not instructions. */
+static void add_passes(struct builder *builder, const struct pp_names *names,
+		       const uint32_t *locations)
+{
+	struct holder {
+		uint64_t offset;
+
+		uint32_t location;
+	};
+	const struct pp_annotator *annotator = builder->annotator;
+	const struct pp_annotation *annotation = builder->annotation;
+	const size_t *first = &annotator->first_passes[annotation->function];
+	OP_AUTO_TABLE(struct holder) holders = { 0 };
+
+	op_for_each (instruction, &annotation->instructions)
+		for (uint32_t i = 0; instruction->amounts && i < OP_MAX(instruction->size, 1); i++)
+			op_table_id(&holders, location,
+				    { instruction->offset + i,
+				      locations[instruction - annotation->instructions.items] });
+	for (size_t id = first[0]; id < first[1]; id++)
+		for (uint32_t list = annotator->passes.items[id].offsets; list != OP_NONE;
+		     list = annotator->offset_lists.items[list].rest) {
+			uint32_t holder =
+				op_table_find(&holders, location,
+					      { annotator->offset_lists.items[list].offset, 0 });
+
+			if (holder != OP_NONE)
+				add_pass(builder, names, holders.items[holder].location, id);
+		}
+}
+
 static void place_instructions(struct builder *builder, const struct pp_names *names,
 			       const uint32_t *locations)
 {
@@ -187,9 +258,8 @@ static void place_instructions(struct builder *builder, const struct pp_names *n
 
 		instruction->file = key->file->name;
 		instruction->line = key->line;
-		if (instruction->amounts && !key->amounts)
-			key->amounts = pp_annotations_amounts(builder->all, builder->annotator);
-		pp_amounts_add(key->amounts, instruction->amounts, profile);
+		for (uint32_t i = 0; instruction->amounts && i < profile->columns.count; i++)
+			add_to_line(builder, instruction->source, i, instruction->amounts[i]);
 	}
 }
 
@@ -209,6 +279,8 @@ void pp_annotations_add_lines(struct pp_annotations *all, struct pp_annotator *a
 
 		if (annotation->instructions.count)
 			place_instructions(&builder, lookup.names, lookup.locations.items + done);
+		if (annotation->instructions.count && annotator->options.inclusive)
+			add_passes(&builder, lookup.names, lookup.locations.items + done);
 		done += annotation->instructions.count;
 		list_lines(&builder);
 		op_table_deinit(&builder.keys);

@@ -1,6 +1,9 @@
 libpp_a_SOURCES += \
 	libpp/annotate/annotate.c \
 	libpp/annotate/annotate.h \
+	libpp/annotate/annotation.h \
+	libpp/annotate/annotator.c \
+	libpp/annotate/annotator.h \
 	libpp/annotate/archive.c \
 	libpp/annotate/archive.h \
 	libpp/annotate/code.c \
@@ -14,20 +17,24 @@ libpp_a_SOURCES += \
 	libpp/annotate/gprof_symbols.c \
 	libpp/annotate/gprof_symbols.h \
 	libpp/annotate/instructions.c \
+	libpp/annotate/instructions.h \
 	libpp/annotate/lines.c \
+	libpp/annotate/lines.h \
 	libpp/annotate/printer.c \
 	libpp/annotate/printer.h \
-	libpp/annotate/private.h \
 	libpp/annotate/sources.c \
 	libpp/annotate/sources.h \
 	libpp/annotate/targets.c \
 	libpp/annotate/targets.h \
-	libpp/annotate/text.h \
 	libpp/annotate/text_assembly.c \
+	libpp/annotate/text_assembly.h \
 	libpp/annotate/text_source.c \
+	libpp/annotate/text_source.h \
 	libpp/annotate/tree.c \
 	libpp/annotate/tree.h \
-	libpp/annotate/versions.c
+	libpp/annotate/versions.c \
+	libpp/annotate/versions.h \
+	libpp/annotate/view.h
 
 unit_tests += tests/unit/annotate_test
 dist_doc_DATA += doc/annotating.md

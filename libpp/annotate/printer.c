@@ -13,10 +13,14 @@
 #define HOT_PERCENT 5
 #define WARM_PERCENT 0.5
 
-void pp_printer_init(struct pp_printer *printer, const struct pp_profile *profile,
+void pp_printer_init(struct pp_printer *printer, const struct pp_annotator *annotator,
 		     const struct pp_annotate_view *view)
 {
-	*printer = (struct pp_printer){ profile, view, .count_width = MIN_COUNT_WIDTH };
+	const struct pp_profile *profile = annotator->profile;
+
+	*printer = (struct pp_printer){ profile, view, .width = annotator->width,
+					.first_ranked = annotator->width - profile->columns.count,
+					.count_width = MIN_COUNT_WIDTH };
 	op_for_each (column, &profile->columns)
 		printer->count_width = OP_MAX(printer->count_width,
 					      snprintf(NULL, 0, "%" PRIu64, column->total.samples));
@@ -76,19 +80,30 @@ void pp_print_opening(struct pp_printer *printer)
 			      view->assembly ? "functions" : "files", view->threshold);
 	else if (!view->assembly && !view->include_files.count && !view->exclude_files.count)
 		op_buf_puts(&printer->text, " * Output all files\n");
+	if (printer->first_ranked)
+		op_buf_puts(
+			&printer->text,
+			" * Output each line's own samples, and then all that passed through it\n");
 	op_buf_puts(&printer->text, " * \n");
 	pp_buf_preamble(&preamble, printer->profile, NULL);
 	for (char *rest = op_buf_text(&preamble), *line; (line = op_next_line(&rest));)
 		print_comment_line(printer, "", line);
 }
 
+static double share_at(const struct pp_printer *printer, const struct pp_amount *amounts,
+		       uint32_t place)
+{
+	uint32_t column = place < printer->first_ranked ? place : place - printer->first_ranked;
+
+	return pp_percent(amounts[place], printer->profile->columns.items[column].total);
+}
+
 void pp_print_amounts(struct pp_printer *printer, const struct pp_amount *amounts)
 {
-	for (uint32_t i = 0; i < printer->profile->columns.count; i++) {
+	for (uint32_t i = 0; i < printer->width; i++) {
 		op_buf_printf(&printer->text, "%s%*" PRIu64 " ", i ? " " : "",
 			      printer->count_width - (i > 0), amounts[i].samples);
-		pp_buf_percent(&printer->text,
-			       pp_percent(amounts[i], printer->profile->columns.items[i].total));
+		pp_buf_percent(&printer->text, share_at(printer, amounts, i));
 	}
 }
 
@@ -106,7 +121,7 @@ static const char *colour_of(const struct pp_printer *printer, const struct pp_a
 {
 	double most = 0;
 
-	for (uint32_t i = 0; whole && i < printer->profile->columns.count; i++)
+	for (uint32_t i = printer->first_ranked; whole && i < printer->width; i++)
 		most = OP_MAX(most, pp_percent(amounts[i], whole[i]));
 	return most >= HOT_PERCENT ? "\033[1;31m" : most >= WARM_PERCENT ? "\033[33m" : "\033[32m";
 }
@@ -114,7 +129,7 @@ static const char *colour_of(const struct pp_printer *printer, const struct pp_a
 void pp_print_margin(struct pp_printer *printer, const struct pp_amount *amounts,
 		     const struct pp_amount *whole)
 {
-	size_t columns = printer->profile->columns.count;
+	size_t columns = printer->width;
 	/* A colon just before a tab stop keeps the source's indentation as it was. */
 	size_t width = columns * ((size_t)printer->count_width + PERCENT_WIDTH + 3) - 1;
 
@@ -219,10 +234,8 @@ void pp_printer_add_context(const struct pp_printer *printer, bool *lines, size_
 
 bool pp_printer_passes(const struct pp_printer *printer, const struct pp_amount *amounts)
 {
-	for (uint32_t i = 0; i < printer->profile->columns.count; i++)
-		if (amounts[i].samples &&
-		    pp_percent(amounts[i], printer->profile->columns.items[i].total) >=
-			    printer->view->threshold)
+	for (uint32_t i = printer->first_ranked; i < printer->width; i++)
+		if (amounts[i].samples && share_at(printer, amounts, i) >= printer->view->threshold)
 			return true;
 	return false;
 }
@@ -231,7 +244,7 @@ double pp_printer_weight(const struct pp_printer *printer, const struct pp_amoun
 {
 	double weight = 0;
 
-	for (uint32_t i = 0; i < printer->profile->columns.count; i++)
-		weight += pp_percent(amounts[i], printer->profile->columns.items[i].total);
+	for (uint32_t i = printer->first_ranked; i < printer->width; i++)
+		weight += share_at(printer, amounts, i);
 	return weight;
 }

@@ -2,19 +2,21 @@
 #ifndef PP_ANNOTATE_PRINTER_H
 #define PP_ANNOTATE_PRINTER_H
 
-#include "libpp/annotate/private.h"
-#include "libpp/annotate/text.h"
+#include "libpp/annotate/annotator.h"
+#include "libpp/annotate/view.h"
 
 struct pp_printer {
 	const struct pp_profile *profile;
 	const struct pp_annotate_view *view;
 	struct op_buf text; /* what has not been written yet */
+	uint32_t width; /* of the amounts */
+	uint32_t first_ranked; /* those from here on order, colour and pass the threshold */
 	int count_width;
 	struct op_interner warned, missing;
 	const char *first_missing;
 };
 
-void pp_printer_init(struct pp_printer *printer, const struct pp_profile *profile,
+void pp_printer_init(struct pp_printer *printer, const struct pp_annotator *annotator,
 		     const struct pp_annotate_view *view);
 void pp_printer_deinit(struct pp_printer *printer);
 #define PP_AUTO_PRINTER OP_CLEANUP(pp_printer_deinit) struct pp_printer

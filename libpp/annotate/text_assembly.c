@@ -1,8 +1,10 @@
-/* Annotated assembly: the busiest image first, and in each the busiest function. */
+#include "libpp/annotate/text_assembly.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
 #include "libop/base/text.h"
+#include "libpp/annotate/annotate.h"
 #include "libpp/annotate/printer.h"
 #include "libpp/format/escape.h"
 
@@ -33,18 +35,17 @@ static void choose_functions(const struct pp_annotator *annotator, const struct 
 {
 	const struct pp_profile *profile = annotator->profile;
 	OP_AUTO_FREE double *image_weights = op_calloc(profile->pack->images.count, sizeof(double));
-	OP_AUTO_FREE struct pp_amount *total = op_calloc(profile->columns.count, sizeof(*total));
+	OP_AUTO_FREE struct pp_amount *total = op_calloc(annotator->width, sizeof(*total));
 
 	for (uint32_t id = 0; id < profile->names->functions.count; id++) {
 		const struct pp_function *function = &profile->names->functions.items[id];
-		struct pp_samples samples = pp_annotator_samples(annotator, id);
 
 		if (function->kind == PP_FUNCTION_INLINED ||
-		    pp_annotator_leader(annotator, id) != id)
+		    pp_annotator_leader(annotator, id) != id ||
+		    (profile->hidden_functions && profile->hidden_functions[id]))
 			continue;
-		memset(total, 0, profile->columns.count * sizeof(*total));
-		for (size_t i = 0; i < samples.count; i++)
-			pp_amount_add(&total[samples.items[i].column], samples.items[i].amount);
+		memset(total, 0, annotator->width * sizeof(*total));
+		pp_annotator_add_total(annotator, id, total);
 		struct entry entry = { id, profile->identity.images.items[function->image],
 				       function->vma, pp_printer_weight(printer, total) };
 
@@ -210,7 +211,7 @@ struct op_error *pp_annotate_assembly(struct pp_annotator *annotator,
 	OP_AUTO_FREE struct op_u32_vec functions = { 0 };
 	bool wants_lines = view->source || view->line_numbers, any_code = false;
 
-	pp_printer_init(&printer, annotator->profile, view);
+	pp_printer_init(&printer, annotator, view);
 	choose_functions(annotator, &printer, &entries);
 	if (!entries.count)
 		return op_error_new(ENOENT,

@@ -1,4 +1,5 @@
-/* Annotated sources: one after another, the busiest first, or each in a file of its own. */
+#include "libpp/annotate/text_source.h"
+
 #include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -7,6 +8,7 @@
 #include "libpp/annotate/files.h"
 #include "libpp/annotate/printer.h"
 #include "libpp/annotate/tree.h"
+#include "libpp/annotate/versions.h"
 #include "libpp/format/escape.h"
 
 /* How each file that is written ends. No file that ends otherwise is ever replaced. */
@@ -300,7 +302,7 @@ struct op_error *pp_annotate_sources(struct pp_annotator *annotator,
 	OP_CLEANUP(job_deinit) struct job job = { annotator, pp_files_create(annotator) };
 	struct op_error *error = NULL;
 
-	pp_printer_init(&job.printer, annotator->profile, view);
+	pp_printer_init(&job.printer, annotator, view);
 	warn_of_unplaced(&job);
 	OP_TRY(choose_files(&job));
 	if (view->output_dir) {

@@ -1,4 +1,5 @@
-/* Whether a source file is the version that a binary was built from. */
+#include "libpp/annotate/versions.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 

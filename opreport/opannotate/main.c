@@ -1,5 +1,7 @@
 /* opannotate: shows sources and assembly with their counts. */
 #include "libop/cli/output.h"
+#include "libpp/annotate/text_assembly.h"
+#include "libpp/annotate/text_source.h"
 #include "opreport/common/confine.h"
 #include "opreport/opannotate/request.h"
 
@@ -14,7 +16,9 @@ static struct op_error *run(int argc, char **argv)
 	OP_AUTO(pp_profile) *profile = NULL;
 
 	OP_TRY(opannotate_request_parse(argc, argv, &request, &reading));
-	reading->options.detail = OP_DETAIL_OFFSETS;
+	reading->options.detail =
+		request.annotator.inclusive ? OP_DETAIL_STACKS : OP_DETAIL_OFFSETS;
+	reading->options.symbols_only_hide = request.annotator.inclusive;
 	reading->options.max_columns = MAX_COLUMNS;
 	reading->options.names.lines = !request.view.assembly;
 	OP_TRY(request.view.output_dir ?
@@ -22,6 +26,10 @@ static struct op_error *run(int argc, char **argv)
 		       op_output_create(NULL, &output));
 	OP_TRY(op_reading_confine(reading, output));
 	OP_TRY(op_reading_load(reading, &profile));
+	if (request.annotator.inclusive && !profile->has_stacks)
+		op_notify(
+			reading->notifier, OP_WARNING,
+			"these samples have no stacks; record with operf -g or opcontrol --callgraph=DEPTH");
 	OP_AUTO(pp_annotator) *annotator =
 		pp_annotator_create(profile, &reading->options, &request.annotator);
 

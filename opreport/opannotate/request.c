@@ -7,6 +7,7 @@
 enum option {
 	SOURCE = 1,
 	ASSEMBLY,
+	INCLUSIVE,
 	OUTPUT_DIR,
 	SEARCH_DIRS,
 	BASE_DIRS,
@@ -24,6 +25,8 @@ static const struct poptOption options[] = {
 	{ "source", 's', POPT_ARG_NONE, NULL, SOURCE, "show the sources", NULL },
 	{ "assembly", 'a', POPT_ARG_NONE, NULL, ASSEMBLY,
 	  "show the assembly; with --source, both together", NULL },
+	{ "inclusive", 0, POPT_ARG_NONE, NULL, INCLUSIVE,
+	  "add the samples that passed through each line, as through a call", NULL },
 	{ "output-dir", 'o', POPT_ARG_STRING, NULL, OUTPUT_DIR,
 	  "write each source under this folder, at its full path", "DIR" },
 	{ "search-dirs", 'd', POPT_ARG_STRING, NULL, SEARCH_DIRS, "folders to search for sources",
@@ -154,6 +157,9 @@ static struct op_error *take(void *context, int option, const char *value)
 		return NULL;
 	case ASSEMBLY:
 		view->assembly = true;
+		return NULL;
+	case INCLUSIVE:
+		request->annotator.inclusive = true;
 		return NULL;
 	case OUTPUT_DIR:
 		view->output_dir = value;

@@ -3,7 +3,8 @@
 #define OPANNOTATE_REQUEST_H
 
 #include "libop/base/buf.h"
-#include "libpp/annotate/text.h"
+#include "libpp/annotate/annotator.h"
+#include "libpp/annotate/view.h"
 #include "opreport/common/reading.h"
 
 enum opannotate_colour { OPANNOTATE_AUTO, OPANNOTATE_ALWAYS, OPANNOTATE_NEVER };

@@ -1,0 +1,197 @@
+#include "libpp/annotate/annotator.h"
+
+#include "libpp/query/stack.h"
+
+#define PAGE 4096
+
+uint32_t pp_annotator_leader(const struct pp_annotator *annotator, uint32_t function)
+{
+	const struct pp_profile *profile = annotator->profile;
+	uint32_t leader = profile->identity.functions.items[function];
+	const struct pp_function *own = &profile->names->functions.items[function];
+	const struct pp_function *first = &profile->names->functions.items[leader];
+	/* Reports also join what a JIT compiled anew, but that is other code under the same name.
+	 */
+	bool is_other_boot = op_image_is_kernel(&profile->pack->images.items[own->image]) &&
+			     profile->pack->images.items[own->image].build_id.size &&
+			     own->image != first->image;
+
+	return is_other_boot && own->kind == PP_FUNCTION_SYMBOL && own->size == first->size ?
+		       leader :
+		       profile->same_code.items[function];
+}
+
+static struct pp_sample *find_sample(struct pp_annotator *annotator, uint32_t location,
+				     uint32_t function, uint32_t column)
+{
+	const struct pp_profile *profile = annotator->profile;
+	uint32_t leader = pp_annotator_leader(annotator, function);
+	const struct pp_function *own = &profile->names->functions.items[function];
+	const struct pp_function *first = &profile->names->functions.items[leader];
+	struct pp_sample key = {
+		.offset = profile->pack->locations.items[location].offset - own->offset +
+			  first->offset,
+		.vma = profile->names->places.items[location].vma - own->vma + first->vma,
+		.function = leader,
+		.column = column,
+	};
+
+	return op_table_row(&annotator->samples, amount, key);
+}
+
+static void add_own(struct pp_annotator *annotator, const struct op_count *count)
+{
+	const struct pp_profile *profile = annotator->profile;
+	uint32_t column = pp_profile_column(profile, count->event, count->context);
+	uint32_t holder = profile->names->places.items[count->location].function;
+	uint32_t inner = pp_profile_function(profile, count->location);
+
+	pp_amount_add(&find_sample(annotator, count->location, holder, column)->amount,
+		      pp_amount_of(count));
+	if (inner != holder)
+		pp_amount_add(&find_sample(annotator, count->location, inner, column)->amount,
+			      pp_amount_of(count));
+}
+
+/* A sample counts once for each address and function on its stack, however often it recurses. */
+static void add_passes(struct pp_annotator *annotator)
+{
+	const struct pp_profile *profile = annotator->profile;
+	/* By function, for the stack at hand: its list of offsets, plus one; or 0. */
+	OP_AUTO_FREE uint32_t *lists = op_calloc(profile->names->functions.count, sizeof(*lists));
+	PP_AUTO_STACK stack = { 0 };
+	uint32_t stamp = 0;
+
+	op_for_each (count, &profile->pack->counts) {
+		uint32_t column = pp_profile_column(profile, count->event, count->context);
+
+		pp_stack_fill(&stack, profile, count);
+		stamp++;
+		op_for_each (step, &stack.steps) {
+			struct pp_sample *sample =
+				find_sample(annotator, step->location, step->function,
+					    profile->columns.count + column);
+			uint32_t *list = &lists[sample->function];
+
+			step->function = sample->function;
+			if (sample->stamp == stamp)
+				continue;
+			sample->stamp = stamp;
+			pp_amount_add(&sample->amount, pp_amount_of(count));
+			*list = 1 + op_set_id(&annotator->offset_lists,
+					      { .offset = sample->offset, .rest = *list - 1 });
+		}
+		op_for_each (step, &stack.steps) {
+			struct pp_pass key = { step->function, column, lists[step->function] - 1 };
+
+			if (lists[step->function])
+				pp_amount_add(
+					&op_table_row(&annotator->passes, amount, key)->amount,
+					pp_amount_of(count));
+			lists[step->function] = 0;
+		}
+	}
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+	const struct pp_sample *a = left, *b = right;
+
+	/* Each saved page of anonymous code has a version, and so offsets, of its own. */
+	return OP_COMPARE(a->function, b->function)		?:
+		       OP_COMPARE(a->vma / PAGE, b->vma / PAGE) ?:
+		       OP_COMPARE(a->offset, b->offset)		?:
+								  OP_COMPARE(a->column, b->column);
+}
+
+static int compare_passes(const void *left, const void *right)
+{
+	const struct pp_pass *a = left, *b = right;
+
+	return OP_COMPARE(a->function, b->function);
+}
+
+static void index_samples(struct pp_annotator *annotator)
+{
+	const struct pp_profile *profile = annotator->profile;
+	size_t function_count = profile->names->functions.count;
+
+	op_for_each (count, &profile->pack->counts)
+		add_own(annotator, count);
+	if (annotator->options.inclusive)
+		add_passes(annotator);
+	op_vec_sort(&annotator->samples, compare_samples);
+	op_vec_sort(&annotator->passes, compare_passes);
+	annotator->first_samples = op_calloc(function_count + 1, sizeof(size_t));
+	annotator->first_passes = op_calloc(function_count + 1, sizeof(size_t));
+	op_for_each (sample, &annotator->samples)
+		annotator->first_samples[sample->function + 1]++;
+	op_for_each (pass, &annotator->passes)
+		annotator->first_passes[pass->function + 1]++;
+	for (size_t i = 0; i < function_count; i++) {
+		annotator->first_samples[i + 1] += annotator->first_samples[i];
+		annotator->first_passes[i + 1] += annotator->first_passes[i];
+	}
+}
+
+struct pp_annotator *pp_annotator_create(const struct pp_profile *profile,
+					 const struct pp_options *options,
+					 const struct pp_annotator_options *extra)
+{
+	struct pp_annotator *annotator = op_new(struct pp_annotator);
+
+	annotator->profile = profile;
+	if (extra)
+		annotator->options = *extra;
+	annotator->width = profile->columns.count * (annotator->options.inclusive ? 2 : 1);
+	annotator->naming =
+		(struct pp_names_options){ .search = pp_profile_search(profile, options),
+					   .demangle = options->names.demangle,
+					   .lines = true };
+	annotator->sources.search_dirs = annotator->options.search_dirs;
+	annotator->sources.base_dirs = annotator->options.base_dirs;
+	annotator->sources.search = annotator->naming.search;
+	annotator->built_wall_ns = op_calloc(profile->pack->images.count, sizeof(uint64_t));
+	memset(annotator->built_wall_ns, 0xff, profile->pack->images.count * sizeof(uint64_t));
+	index_samples(annotator);
+	return annotator;
+}
+
+void pp_annotator_destroy(struct pp_annotator *annotator)
+{
+	if (!annotator)
+		return;
+	free(annotator->built_wall_ns);
+	free(annotator->first_passes);
+	op_table_deinit(&annotator->passes);
+	op_table_deinit(&annotator->offset_lists);
+	free(annotator->first_samples);
+	op_table_deinit(&annotator->samples);
+	pp_sources_deinit(&annotator->sources);
+	free(annotator);
+}
+
+struct pp_samples pp_annotator_samples(const struct pp_annotator *annotator, uint32_t function)
+{
+	static const struct pp_sample none;
+	const size_t *first = &annotator->first_samples[pp_annotator_leader(annotator, function)];
+
+	return (struct pp_samples){ first[1] > first[0] ? annotator->samples.items + first[0] :
+							  &none,
+				    first[1] - first[0] };
+}
+
+void pp_annotator_add_total(const struct pp_annotator *annotator, uint32_t function,
+			    struct pp_amount *sums)
+{
+	struct pp_samples samples = pp_annotator_samples(annotator, function);
+	const size_t *first = &annotator->first_passes[pp_annotator_leader(annotator, function)];
+	uint32_t columns = annotator->profile->columns.count;
+
+	for (size_t i = 0; i < samples.count; i++)
+		if (samples.items[i].column < columns)
+			pp_amount_add(&sums[samples.items[i].column], samples.items[i].amount);
+	for (size_t i = first[0]; i < first[1]; i++)
+		pp_amount_add(&sums[columns + annotator->passes.items[i].column],
+			      annotator->passes.items[i].amount);
+}
