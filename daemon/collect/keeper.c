@@ -73,9 +73,12 @@ struct opd_keeper *opd_keeper_create(const struct opd_keeper_options *options)
 	struct opd_keeper *keeper = op_new(struct opd_keeper);
 
 	keeper->options = *options;
-	keeper->options.keep.context = keeper;
-	keeper->options.keep.open_debug_file = options->host->open_file ? open_debug_file : NULL;
-	keeper->options.keep.open_kallsyms = options->host->open_kallsyms ? open_kallsyms : NULL;
+	/* A recording's host opens no such files: the importer's options say how to find them. */
+	if (options->host->open_kallsyms) {
+		keeper->options.keep.context = keeper;
+		keeper->options.keep.open_debug_file = open_debug_file;
+		keeper->options.keep.open_kallsyms = open_kallsyms;
+	}
 	return keeper;
 }
 
