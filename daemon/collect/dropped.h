@@ -1,5 +1,5 @@
 /*
- * What is owed to the account for packs that never reached the disk. Their counts are gone, but
+ * The account of packs that never reached the disk. Their counts are gone, but
  * their samples are written as dropped with the next pack that does, and their time as sampled.
  * It stays small however many packs go into it: all fall in one window.
  */
@@ -8,10 +8,9 @@
 
 #include "libop/store/pack.h"
 
-/* Takes the pack's account into `*arrears`, which may be NULL, with its stored samples as `reason`.
- */
+/* Adds a pack's account to `*dropped`, which may be NULL. Its stored samples count as `reason`. */
 void opd_dropped_add(struct op_pack **dropped, const struct op_pack *lost, enum op_counter reason);
-/* Moves the arrears, if there are any, into a pack. */
+/* Moves that account, if there is one, into a pack. */
 void opd_dropped_move(struct op_pack **dropped, struct op_pack *into);
 
 #endif

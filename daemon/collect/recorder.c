@@ -23,11 +23,11 @@ struct opd_recorder {
 	atomic_bool wants_offers;
 
 	/* The pipeline's thread's. */
-	struct op_pack *unqueued; /* arrears of the packs that found the queue full */
+	struct op_pack *unqueued; /* the account of packs that found the queue full */
 	uint64_t next_offer_ns;
 
 	/* The queue's thread's. */
-	struct op_pack *unwritten; /* arrears */
+	struct op_pack *unwritten; /* the account of packs that could not be written */
 	struct op_error *flush_error;
 	struct op_interner remarks;
 	uint32_t stored_remarks;

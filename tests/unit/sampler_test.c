@@ -1,4 +1,4 @@
-/* The parts of the live sampler that need no kernel: rings, plans, lanes and the ledger. */
+/* The parts of the live sampler that need no kernel: rings, plans, counters and losses. */
 #include "daemon/host/host.h"
 #include "daemon/source/perf/losses.h"
 #include "libop/base/clock.h"

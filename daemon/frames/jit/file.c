@@ -85,7 +85,7 @@ static uint64_t hash_head(const struct opd_jit_file *file)
 								0;
 }
 
-/* Some runtimes write the whole file again each time that they are asked for it. */
+/* Some JITs write the whole file again each time that they are asked for it. */
 static void restart_if_rewritten(struct opd_jit_file *file, uint64_t size)
 {
 	if (!file->offset || (size >= file->size && hash_head(file) == file->head_hash))

@@ -1,5 +1,5 @@
 /*
- * A file in which a runtime announces its code, followed as it grows. It belongs to the profiled
+ * A file in which a JIT announces its code, followed as it grows. It belongs to the profiled
  * process, so it is hostile input: it is read with pread() alone, a bounded amount at a time, and
  * only the place and time of each piece of code stay in memory. Names are fetched when needed.
  */
@@ -27,7 +27,7 @@ struct opd_jit_code {
 	uint32_t serial;
 };
 
-/* What a source has on one piece of code. */
+/* What a file has on one piece of code. */
 struct opd_jit_details {
 	struct op_buf name, code;
 	OP_VEC(struct op_line) lines;
@@ -60,7 +60,7 @@ struct opd_jit_file {
 	OP_VEC(struct opd_jit_code) codes; /* in the order announced */
 	uint32_t last_serial;
 	size_t pruned_count; /* of the codes, after they were last pruned */
-	uint32_t number; /* among its process's sources */
+	uint32_t number; /* among its process's files */
 	/* If it is the file of a process from which this one was forked: when that was. Or 0. */
 	uint64_t forked_ns;
 	bool writer_has_ended;
@@ -82,7 +82,7 @@ struct opd_jit_file {
 struct opd_jit_file *opd_jit_file_create(const struct opd_host *host,
 					 const struct opd_jit_format *format, int fd,
 					 const char *path);
-/* What a parent's source has read so far, for a child to go on from. NULL if it cannot be had. */
+/* What has been read of a parent's file, for a child to go on from. NULL if it cannot be had. */
 struct opd_jit_file *opd_jit_file_copy(const struct opd_jit_file *file);
 void opd_jit_file_destroy(struct opd_jit_file *file);
 

@@ -6,7 +6,7 @@
 enum {
 	MAX_PROCESSES = 512,
 	MAX_REGION_NAMES_SIZE = 1 << 20,
-	/* For all runtimes together. */
+	/* For all processes together. */
 	ROUND_BUDGET = 4 << 20,
 	PACK_BUDGET = 256 << 20,
 	MAX_CODES = 1 << 20,
@@ -59,7 +59,7 @@ static struct opd_jit_process *jitted_of(struct opd_jit *jit, const struct opd_p
 		return NULL;
 	}
 	jitted = opd_jit_process_create(jit->host, process, read_clock(jit->host));
-	/* Each era repeats the stacks that pass through its code. */
+	/* Each generation stores again the stacks that pass through open code, so make fewer. */
 	jitted->least_generation_ns = jit->options->stack_depth ? OP_SECOND : 50 * OP_MILLISECOND;
 	jitted->followed_round = jit->round - 1;
 	for (size_t i = 0; i < OPD_MAX_ANCESTORS; i++) {
@@ -113,7 +113,7 @@ void opd_jit_mark(struct opd_jit *jit, const struct opd_process *process, uint64
 				    opd_process_live_tid(jit->tasks, process), frame->runtime_addr);
 }
 
-/* The process, while it is in that life. */
+/* NULL once the process has gone or has called exec. */
 static const struct opd_process *process_of(const struct opd_jit *jit,
 					    const struct opd_jit_process *jitted)
 {
@@ -153,7 +153,7 @@ void opd_jit_begin_round(struct opd_jit *jit)
 	jit->round++;
 }
 
-/* Adds a question for each marked location to its runtime's open ones. */
+/* Adds a question for each marked location to its process's open ones. */
 static void ask(struct opd_jit *jit, const struct op_pack *pack)
 {
 	for (uint32_t id = 0; id < pack->locations.count; id++) {

@@ -10,9 +10,9 @@
  */
 enum {
 	NUMBER_MASK = (1 << 22) - 1,
-	VERSION_OF_CODE = 0, /* numbered by its source and its place there */
+	VERSION_OF_CODE = 0, /* numbered by its file and its place there */
 	VERSION_OF_PAGE = 1 << 22, /* by a hash of the saved page */
-	VERSION_OF_GENERATION = 2 << 22, /* by the era in which it was left open */
+	VERSION_OF_GENERATION = 2 << 22, /* by the generation in which it was left open */
 	VERSION_NEVER_NAMED = 3 << 22,
 };
 
@@ -69,7 +69,7 @@ static void take_saved_code(const struct opd_naming *naming, const struct opd_ji
 }
 
 /*
- * Reports read the sources that a runtime names only if its user could. Anybody can be root in a
+ * Reports read the source files that a JIT names only if its user could. Anybody can be root in a
  * container, so one that has a /tmp of its own gets no record, and stands for anybody.
  */
 static void note_owners(struct writer *writer, const struct opd_jit_file *file, uint32_t image)

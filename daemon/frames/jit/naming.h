@@ -1,4 +1,4 @@
-/* Answers a runtime's open questions, and writes the answers into the current pack. */
+/* Answers a process's open questions, and writes the answers into the current pack. */
 #ifndef OPD_FRAMES_JIT_NAMING_H
 #define OPD_FRAMES_JIT_NAMING_H
 

@@ -13,7 +13,7 @@ enum {
 	BUDGET_STEP = 128 * 1024,
 };
 
-/* Where a source is behind the samples, its changes are not known in time, so slices are short. */
+/* While a file lags behind the samples, it is not known where to cut, so intervals are short. */
 #define BLIND_INTERVAL_NS (50 * OP_MILLISECOND)
 #define MAX_SEARCH_INTERVAL_NS OP_SECOND
 
@@ -88,7 +88,7 @@ static bool comes_before(const struct opd_jit_file *file, const struct opd_jit_f
 	return file->format == &opd_jitdump_format;
 }
 
-/* Takes the source. Returns false if there was no room for it. */
+/* Takes the file. Returns false if there was no room for it. */
 static bool insert_file(struct opd_jit_process *jitted, struct opd_jit_file *file)
 {
 	size_t alike = 0, place = jitted->file_count;
@@ -263,7 +263,7 @@ static void follow_file(struct opd_jit_process *jitted, struct opd_jit_file *fil
 	file->writer_has_ended |= options->has_ended;
 	if (!host->may_read(host->context, file->fd))
 		return;
-	/* Each source gets one step, whatever the others have spent. */
+	/* Each file gets one step, whatever the others have spent. */
 	do {
 		uint32_t last_serial = file->last_serial;
 		uint64_t offset = file->offset;
@@ -314,7 +314,7 @@ static uint64_t interval_end(struct opd_jit_process *jitted, uint64_t time_ns)
 
 static uint32_t generation_at(struct opd_jit_process *jitted, uint64_t time_ns)
 {
-	/* It doubles with each 32nd of the budget, so that the last eras last for days. */
+	/* A generation's length doubles with each 32nd of the limit on open questions. */
 	size_t doublings = OP_MIN(jitted->open.count / (OPD_MAX_OPEN_QUESTIONS / 32), 24);
 
 	if (time_ns >= jitted->generation_began_ns + (jitted->least_generation_ns << doublings)) {

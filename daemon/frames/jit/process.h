@@ -1,5 +1,4 @@
-/* One life of a process that runs anonymous code: its sources of names, and how they are followed.
- */
+/* A process that runs generated code, until it ends or calls exec, and the files that name that. */
 #ifndef OPD_FRAMES_JIT_PROCESS_H
 #define OPD_FRAMES_JIT_PROCESS_H
 
@@ -34,14 +33,17 @@ struct opd_jit_process {
 
 	OP_VEC(struct opd_jit_interval) intervals;
 	uint64_t interval_end_ns;
-	/* Samples that a pack leaves open are told apart only by era. Eras lengthen as they pile
-	 * up. */
+	/*
+	 * A stored offset cannot change, so samples at one address whose name is still open share
+	 * a version if they fall in one generation, and can later get only one name. Short
+	 * generations tell more code apart, and long ones keep the open questions few.
+	 */
 	uint32_t generation;
 	uint64_t generation_began_ns, least_generation_ns;
-	struct op_u64_vec
-		changes; /* times still to come at which code was announced; the latest first */
+	/* When code was announced, later than the last sample; the latest first. */
+	struct op_u64_vec changes;
 	struct opd_jit_question_vec open; /* from earlier packs */
-	bool has_forgotten; /* open questions, so their versions must never be given names */
+	bool has_forgotten; /* it has dropped open questions, whose versions stay unnamed */
 	UT_hash_handle hh;
 };
 
@@ -59,15 +61,15 @@ struct opd_follow_options {
 	int32_t tid;
 	uint64_t time_ns; /* of the samples */
 	struct opd_jit_clock clock;
-	size_t *budget; /* bytes that may still be read, by all runtimes */
-	size_t max_codes; /* for each source */
-	bool must_search; /* for new sources, even if that is not due */
+	size_t *budget; /* bytes that may still be read, by all processes */
+	size_t max_codes; /* for each file */
+	bool must_search; /* for new files, even if that is not due */
 	struct op_string_vec *notes; /* for the account */
 };
 
 void opd_jit_process_follow(struct opd_jit_process *jitted,
 			    const struct opd_follow_options *options);
-/* The slice for a sample at that time, which is taken into it. */
+/* The number of the interval for a sample at that time, which is extended to hold it. */
 uint32_t opd_jit_process_interval(struct opd_jit_process *jitted, uint64_t time_ns);
 size_t opd_jit_process_code_count(const struct opd_jit_process *jitted);
 

@@ -3,7 +3,7 @@
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
 
-/* A runtime may announce code this long after it has begun to run it, as the JVM does. */
+/* A JIT may announce code this long after it has begun to run it, as the JVM does. */
 #define GRACE_NS (500 * OP_MILLISECOND)
 
 /* Hostile entries could each cover every address. */
@@ -58,7 +58,7 @@ static bool repeats(const struct opd_jit_code *code, const struct opd_jit_code *
 	       code->certain_ns == earlier->certain_ns;
 }
 
-/* When the source is asked about the address. */
+/* The stretch of time for which a file is asked about an address. */
 struct span {
 	uint64_t first_ns, last_ns, grace_ns;
 };
@@ -143,7 +143,7 @@ static bool is_overruled(const struct opd_jit_question *question)
 	       (question->code && question->code->possible_ns <= question->last_ns);
 }
 
-/* Of several sources, any may name it; and one that still might keeps it open. */
+/* Of several files, any may name it; and one that still might keeps it open. */
 static void give_verdict(struct opd_jit_question *question, const struct opd_jit_file *file,
 			 enum opd_jit_verdict verdict, const struct opd_jit_code *code)
 {

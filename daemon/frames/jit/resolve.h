@@ -17,7 +17,7 @@ struct opd_jit_question {
 	uint64_t first_ns, last_ns;
 
 	enum opd_jit_verdict verdict;
-	const struct opd_jit_file *file; /* these two if it is named, until the source is read */
+	const struct opd_jit_file *file; /* these two if it is named, until it is read again */
 	const struct opd_jit_code *code;
 
 	/* The asker's. */
@@ -32,7 +32,7 @@ struct opd_jit_question_vec OP_VEC_BODY(struct opd_jit_question);
 void opd_jit_sort_questions(struct opd_jit_question_vec *questions);
 /*
  * Answers what it can of the sorted questions that have no name yet. `is_last` says that nothing
- * more will be read; until then, what lies beyond the source's knowledge stays open. Returns false,
+ * more will be read; until then, what lies beyond the file's knowledge stays open. Returns false,
  * and answers nothing, if too many of its entries cover the addresses.
  */
 bool opd_jit_resolve(const struct opd_jit_file *file, bool is_last,

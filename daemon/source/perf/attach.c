@@ -128,7 +128,7 @@ static struct op_error *follow_thread(void *context, uint32_t tid)
 
 /*
  * A thread that starts meanwhile has inherited all, some or none of its parent's counters, and
- * nothing says which. So it is given its own, and the lanes keep the samples of just one set.
+ * nothing says which. So it is given its own, and each CPU keeps the samples of just one set.
  */
 static struct op_error *follow_process(struct opd_attachment *attachment,
 				       const struct op_u32_vec *online)
