@@ -246,7 +246,8 @@ static uint32_t enter_image(struct opd_collector *collector, struct opd_image *i
 	if (image->stamp)
 		row.id = op_id_from_bytes(&image->serial, sizeof(image->serial));
 
-	uint32_t id = add_image(collector, &row, image);
+	/* A script is known by its path alone, so nothing will identify it later. */
+	uint32_t id = add_image(collector, &row, row.kind == OP_IMAGE_SCRIPT ? NULL : image);
 
 	image->stored_flush = collector->files->flush;
 	if (row.kind == OP_IMAGE_BPF)
@@ -334,6 +335,8 @@ static void account_for(struct opd_collector *collector, const struct opd_placed
 		collector->running.items[count->event].whole_stacks += count->samples;
 	else if (sample->stack_end)
 		tally(collector, count->window, count->event, sample->stack_end, count->samples);
+	if (sample->script)
+		tally(collector, count->window, count->event, sample->script, count->samples);
 	if (sample->unknown)
 		tally(collector, count->window, count->event, sample->unknown, count->samples);
 	if (count->context >= MAX_CONTEXTS)
@@ -343,17 +346,27 @@ static void account_for(struct opd_collector *collector, const struct opd_placed
 		tally(collector, count->window, count->event, OP_OVERFLOW_ANON, count->samples);
 }
 
-void opd_collector_count(struct opd_collector *collector, const struct opd_placed *sample)
+static const struct opd_frame *native_leaf(const struct opd_placed *sample)
+{
+	const struct opd_frame *frame = sample->frames;
+
+	while (frame->image->known.kind == OP_IMAGE_SCRIPT &&
+	       frame + 1 < sample->frames + sample->frame_count)
+		frame++;
+	return frame;
+}
+
+bool opd_collector_count(struct opd_collector *collector, const struct opd_placed *sample)
 {
 	const struct opd_record *record = sample->record;
 	const struct opd_thread *thread = sample->thread;
 	const struct opd_cached_context *context = find_context(collector, thread, record);
 
 	if (!context->passes_filter &&
-	    !passes_filter(collector, sample->frames->image->known.name)) {
+	    !passes_filter(collector, native_leaf(sample)->image->known.name)) {
 		opd_collector_drop(collector, record->event, record->time_ns, OP_DROPPED_FILTERED,
 				   record->sample.count);
-		return;
+		return false;
 	}
 
 	struct op_pack *pack = collector->batch->pack;
@@ -376,6 +389,7 @@ void opd_collector_count(struct opd_collector *collector, const struct opd_place
 		*op_intake_add(&collector->intake, pack, image, sample->frames->offset) = count;
 	}
 	account_for(collector, sample, &count, image);
+	return true;
 }
 
 void opd_collector_count_unsampled(struct opd_collector *collector,

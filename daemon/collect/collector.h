@@ -80,7 +80,8 @@ void opd_collector_drop(struct opd_collector *collector, uint32_t event, uint64_
 /* What the thread's samples are charged to. It may lie in `buffer`. */
 const char *opd_application_of(const struct opd_thread *thread, char buffer[OPD_COMM_SIZE + 2]);
 
-void opd_collector_count(struct opd_collector *collector, const struct opd_placed *sample);
+/* False if the image filter dropped it. */
+bool opd_collector_count(struct opd_collector *collector, const struct opd_placed *sample);
 /* `count` has its event, samples and period. */
 void opd_collector_count_unsampled(struct opd_collector *collector,
 				   const struct opd_task_label *label, uint64_t time_ns,

@@ -33,6 +33,8 @@ struct opd_pipeline *opd_pipeline_create(const struct opd_pipeline_options *opti
 	opd_tracker_init(&pipeline->tracker, host, options->image_sink);
 	opd_placer_init(&pipeline->placer, &pipeline->options.collect, &pipeline->tracker,
 			&pipeline->kernel);
+	/* An observer wants the machine's own frames. */
+	pipeline->placer.finds_scripts = host->has_processes && !options->observer.sample;
 	opd_jit_init(&pipeline->jit, host, &pipeline->options.collect, &pipeline->tracker.tasks);
 	opd_collector_init(&pipeline->collector, &pipeline->options.collect,
 			   &pipeline->tracker.files, &pipeline->cgroups, options->notifier);
@@ -73,6 +75,13 @@ uint32_t opd_pipeline_add_event(struct opd_pipeline *pipeline, const struct op_e
 void opd_pipeline_set_gate(struct opd_pipeline *pipeline, struct opd_gate gate)
 {
 	pipeline->gate = gate;
+}
+
+struct opd_prompt *opd_pipeline_prompt(struct opd_pipeline *pipeline)
+{
+	struct opd_vms *vms = &pipeline->placer.scripts.vms;
+
+	return vms->prompt = vms->prompt ?: opd_prompt_create();
 }
 
 bool opd_pipeline_find_idle_routines(struct opd_pipeline *pipeline)
@@ -136,6 +145,22 @@ static void mark_generated_code(struct opd_pipeline *pipeline, const struct opd_
 	}
 }
 
+static void store_script_names(struct opd_pipeline *pipeline, const struct opd_process *process)
+{
+	struct opd_collector *collector = &pipeline->collector;
+
+	op_for_each (frame, &pipeline->placer.scripts.stack) {
+		struct opd_function *function = frame->function;
+
+		if (!function || function->pack_serial == pipeline->tracker.files.flush)
+			continue;
+		function->pack_serial = pipeline->tracker.files.flush;
+		opd_function_store(function, collector->batch->pack,
+				   opd_collector_image(collector, process,
+						       &(struct opd_frame){ function->image }));
+	}
+}
+
 static void count_sample(struct opd_pipeline *pipeline, struct opd_thread *thread,
 			 const struct opd_record *record)
 {
@@ -152,7 +177,8 @@ static void count_sample(struct opd_pipeline *pipeline, struct opd_thread *threa
 	}
 	if (pipeline->options.host->has_processes)
 		mark_generated_code(pipeline, &placed);
-	opd_collector_count(&pipeline->collector, &placed);
+	if (opd_collector_count(&pipeline->collector, &placed))
+		store_script_names(pipeline, thread->process);
 }
 
 /* Follows each call to the tracker, any of which may end the wait of some samples. */
@@ -314,15 +340,17 @@ static void follow(void *context, const struct opd_raw_record *raw)
 	}
 	follow_other(pipeline, &record);
 	count_released(pipeline);
+	if (pipeline->placer.finds_scripts)
+		opd_vms_follow(&pipeline->placer.scripts.vms, &record);
 	if (observer->other)
 		observer->other(observer->context, &record);
 }
 
-static void store_jit_notes(struct opd_pipeline *pipeline)
+static void store_notes(struct opd_pipeline *pipeline, struct op_string_vec *notes)
 {
-	op_for_each (text, &pipeline->jit.notes)
+	op_for_each (text, notes)
 		opd_pipeline_note(pipeline, *text);
-	op_string_vec_deinit(&pipeline->jit.notes);
+	op_string_vec_deinit(notes);
 }
 
 void opd_pipeline_release(struct opd_pipeline *pipeline, uint64_t time_ns)
@@ -341,8 +369,10 @@ void opd_pipeline_release(struct opd_pipeline *pipeline, uint64_t time_ns)
 	opd_tracker_sweep(&pipeline->tracker, pipeline->time_ns);
 	count_released(pipeline);
 	opd_placer_end_round(&pipeline->placer);
+	opd_vms_end_round(&pipeline->placer.scripts.vms, pipeline->time_ns);
 	opd_jit_begin_round(&pipeline->jit);
-	store_jit_notes(pipeline);
+	store_notes(pipeline, &pipeline->jit.notes);
+	store_notes(pipeline, &pipeline->placer.scripts.vms.notes);
 }
 
 bool opd_pipeline_wants_round(const struct opd_pipeline *pipeline)
@@ -353,6 +383,8 @@ bool opd_pipeline_wants_round(const struct opd_pipeline *pipeline)
 void opd_pipeline_scan(struct opd_pipeline *pipeline, int32_t pid)
 {
 	opd_tracker_scan(&pipeline->tracker, pid);
+	if (pipeline->placer.finds_scripts)
+		opd_vms_scan(&pipeline->placer.scripts.vms, pid);
 	count_released(pipeline);
 }
 
@@ -439,7 +471,7 @@ struct opd_batch *opd_pipeline_take(struct opd_pipeline *pipeline, uint64_t time
 {
 	opd_collector_drain(&pipeline->collector);
 	opd_jit_name_pack(&pipeline->jit, pipeline->collector.batch->pack, pipeline->time_ns);
-	store_jit_notes(pipeline);
+	store_notes(pipeline, &pipeline->jit.notes);
 	pipeline->tracker.files.flush++;
 	return opd_collector_take(&pipeline->collector,
 				  time_ns == UINT64_MAX ? pipeline->time_ns : time_ns);

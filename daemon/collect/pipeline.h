@@ -86,6 +86,11 @@ void opd_pipeline_set_gate(struct opd_pipeline *pipeline, struct opd_gate gate);
  */
 bool opd_pipeline_find_idle_routines(struct opd_pipeline *pipeline);
 
+struct opd_prompt;
+
+/* For a source that has no BPF, and will take captures itself. It lasts as long as the pipeline. */
+struct opd_prompt *opd_pipeline_prompt(struct opd_pipeline *pipeline);
+
 /* Queues a record, in any order. Its bytes are borrowed until the next release. */
 void opd_pipeline_add(struct opd_pipeline *pipeline, struct opd_raw_record raw);
 /* For a record that cannot even be queued. */

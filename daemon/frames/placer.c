@@ -182,6 +182,7 @@ static enum op_counter add_callers_from(struct opd_placer *placer, const struct 
 
 	enum op_counter end = walk_user_stack(placer, record);
 
+	placer->first_user_frame = placer->frames.count - !in_kernel;
 	for (size_t i = !in_kernel; i < placer->user_stack.count; i++) {
 		uint64_t runtime_addr = placer->user_stack.items[i].runtime_addr;
 
@@ -215,6 +216,42 @@ static enum op_counter add_callers(struct opd_placer *placer, const struct opd_t
 	return OP_STACK_SKID;
 }
 
+/* A flat profile asks a runtime only about generated code. */
+static bool may_have_script(const struct opd_placer *placer, const struct opd_record *record)
+{
+	if (!placer->finds_scripts || opd_tracker_doubts(placer->tracker, placer->process))
+		return false;
+	return placer->options->stack_depth ?
+		       !record->sample.setup.is_shed :
+		       placer->frames.items->image->known.kind == OP_IMAGE_ANON;
+}
+
+static void add_script_frames(struct opd_placer *placer, struct opd_placed *placed)
+{
+	const struct opd_sample *sample = &placed->record->sample;
+	const struct opd_space space = { find_mapping, open_mapping, read_memory, placer };
+
+	if (!placed->stack_end)
+		op_vec_push(&placer->user_stack, { sample->ip });
+	if (!placer->user_stack.count)
+		return;
+
+	struct opd_vm_sample seen = {
+		.record = placed->record,
+		.arch = opd_arch_find(placer->host->machine, PERF_SAMPLE_REGS_ABI_64),
+		.native = placer->user_stack.items,
+		.native_count = (uint32_t)(placer->frames.count - placer->first_user_frame),
+		.native_end = placed->stack_end,
+		.stack = { sample->user_stack, placer->user_stack.items->sp,
+			   sample->user_stack_size },
+		.space = &space,
+	};
+
+	placed->script = opd_scripts_merge(&placer->scripts, &seen, &placer->frames);
+	if (placed->script == OP_SCRIPT_DEPTH && placed->stack_end)
+		placed->stack_end = OP_STACK_DEPTH;
+}
+
 void opd_placer_place(struct opd_placer *placer, const struct opd_thread *thread,
 		      const struct opd_record *record, uint64_t returned_from,
 		      struct opd_placed *ret)
@@ -222,17 +259,21 @@ void opd_placer_place(struct opd_placer *placer, const struct opd_thread *thread
 	uint32_t depth = placer->options->stack_depth;
 
 	*ret = (struct opd_placed){ record, thread };
-	placer->frames.count = 0;
+	placer->frames.count = placer->user_stack.count = placer->first_user_frame = 0;
 	placer->process = thread->process;
 	ret->unknown = add_leaf(placer, record, returned_from ? returned_from : record->sample.ip);
+	opd_scripts_begin(&placer->scripts,
+			  may_have_script(placer, record) ? thread->process : NULL);
 	if (depth) {
 		if (returned_from)
 			add_leaf(placer, record, record->sample.ip - 1);
 		ret->stack_end = add_callers(placer, thread, record);
-		if (placer->frames.count > depth) {
-			placer->frames.count = depth;
-			ret->stack_end = OP_STACK_DEPTH;
-		}
+	}
+	if (placer->scripts.host)
+		add_script_frames(placer, ret);
+	if (depth && placer->frames.count > depth) {
+		placer->frames.count = depth;
+		ret->stack_end = OP_STACK_DEPTH;
 	}
 	ret->frames = placer->frames.items;
 	ret->frame_count = (uint32_t)placer->frames.count;
@@ -245,6 +286,8 @@ void opd_placer_init(struct opd_placer *placer, const struct opd_collect_options
 	placer->unknown = opd_image_create(&(struct op_image){ .name = "[unknown]" });
 	placer->outside = opd_image_create(&(struct op_image){ .name = "[" OPD_OUTSIDE "]" });
 	placer->rules.tables_budget = OPD_UNWIND_TABLES_BUDGET;
+	placer->scripts.vms.tracker = tracker;
+	placer->scripts.vms.captures = options->stack_depth;
 }
 
 void opd_placer_deinit(struct opd_placer *placer)
@@ -252,6 +295,7 @@ void opd_placer_deinit(struct opd_placer *placer)
 	opd_image_unref(placer->unknown);
 	opd_image_unref(placer->outside);
 	opd_rules_deinit(&placer->rules);
+	opd_scripts_deinit(&placer->scripts);
 	op_table_deinit(&placer->moved_pages);
 	op_vec_deinit(&placer->kernel_functions.starts);
 	op_vec_deinit(&placer->user_stack);

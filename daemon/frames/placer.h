@@ -5,6 +5,7 @@
 #include "daemon/frames/moved.h"
 #include "daemon/frames/native/kernel.h"
 #include "daemon/frames/native/unwinder.h"
+#include "daemon/frames/runtime/scripts.h"
 #include "daemon/record/options.h"
 #include "daemon/track/kernel.h"
 #include "daemon/track/tracker.h"
@@ -41,6 +42,7 @@ struct opd_placed {
 	uint32_t frame_count;
 	enum op_counter unknown; /* why the leaf is unknown; or 0 */
 	enum op_counter stack_end; /* 0 if no stack was asked for */
+	enum op_counter script; /* how its script frames were found; 0 if it had none */
 };
 
 struct opd_placer {
@@ -52,11 +54,14 @@ struct opd_placer {
 	struct opd_rules rules;
 	struct opd_kernel_functions kernel_functions;
 	union opd_checked_pages moved_pages;
+	struct opd_scripts scripts;
+	bool finds_scripts; /* its owner sets this, if the processes can be read */
 
 	/* Of the sample that is being placed. */
 	struct opd_process *process;
 	struct opd_native_stack user_stack;
-	OP_VEC(struct opd_frame) frames;
+	struct opd_frame_vec frames;
+	size_t first_user_frame; /* the one that is the first of `user_stack` */
 };
 
 void opd_placer_init(struct opd_placer *placer, const struct opd_collect_options *options,

@@ -55,6 +55,8 @@ struct opd_frame {
 	uint64_t region_start, region_end; /* of anonymous code */
 };
 
+struct opd_frame_vec OP_VEC_BODY(struct opd_frame);
+
 /* Copies the name and anchor. The caller has the one reference. */
 struct opd_image *opd_image_create(const struct op_image *known);
 struct opd_image *opd_image_ref(struct opd_image *image);

@@ -208,6 +208,17 @@ void opd_tracker_scan(struct opd_tracker *tracker, int32_t pid)
 	}
 }
 
+struct opd_process opd_tracker_preview(const struct opd_process *process)
+{
+	struct opd_process read = *process;
+
+	if (process->reading) {
+		read.maps = process->reading->maps;
+		read.program = process->reading->program;
+	}
+	return read;
+}
+
 /* The map that was read, but with the mappings that records gave where they agree: those say more.
  */
 static struct opd_maps *merged_maps(struct opd_maps *old, const struct opd_maps *read)

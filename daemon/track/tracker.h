@@ -89,6 +89,9 @@ bool opd_tracker_confirm_caller(struct opd_tracker *tracker, struct opd_process 
 /* Reads one process from the host, or with -1 all. */
 void opd_tracker_scan(struct opd_tracker *tracker, int32_t pid);
 
+/* A shallow copy, with the map and program of a reading that has yet to take effect, if any. */
+struct opd_process opd_tracker_preview(const struct opd_process *process);
+
 /* Whether records that would have changed the process's map may have been lost. */
 bool opd_tracker_doubts(const struct opd_tracker *tracker, const struct opd_process *process);
 

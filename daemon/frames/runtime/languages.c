@@ -1,5 +1,7 @@
+#include "daemon/frames/runtime/python/python.h"
 #include "daemon/frames/runtime/runtime.h"
 
 const struct opd_language *const opd_languages[] = {
+	&opd_python,
 	NULL,
 };

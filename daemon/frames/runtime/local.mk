@@ -1,6 +1,23 @@
 libopd_a_SOURCES += \
+	daemon/frames/runtime/builds.c \
+	daemon/frames/runtime/builds.h \
 	daemon/frames/runtime/exports.c \
 	daemon/frames/runtime/exports.h \
 	daemon/frames/runtime/languages.c \
+	daemon/frames/runtime/late.c \
+	daemon/frames/runtime/late.h \
+	daemon/frames/runtime/prompt.c \
+	daemon/frames/runtime/prompt.h \
+	daemon/frames/runtime/python/capture.c \
+	daemon/frames/runtime/python/frames.c \
+	daemon/frames/runtime/python/layout.h \
+	daemon/frames/runtime/python/lines.c \
+	daemon/frames/runtime/python/python.h \
+	daemon/frames/runtime/python/versions.c \
+	daemon/frames/runtime/python/walk.h \
 	daemon/frames/runtime/runtime.c \
-	daemon/frames/runtime/runtime.h
+	daemon/frames/runtime/runtime.h \
+	daemon/frames/runtime/scripts.c \
+	daemon/frames/runtime/scripts.h \
+	daemon/frames/runtime/vms.c \
+	daemon/frames/runtime/vms.h

@@ -1,0 +1,60 @@
+/*
+ * Capturing without BPF. A runtime's capture is written once, against the calls of
+ * daemon/source/bpf/capture.bpf.h. Here are the same calls for a reader outside the process, which
+ * runs a moment after the sample, or later still to name what a capture could not.
+ */
+#ifndef OPD_FRAMES_RUNTIME_LATE_H
+#define OPD_FRAMES_RUNTIME_LATE_H
+
+#include "daemon/frames/runtime/runtime.h"
+
+enum { OPD_LATE_BLOCK_SIZE = 1024, OPD_LATE_BLOCKS = 32, OPD_LATE_MAX_SIZE = 65528 };
+
+struct opd_late_name {
+	uint64_t address, stamp;
+};
+
+union opd_late_names OP_TABLE_BODY(struct opd_late_name);
+
+struct opd_late_state {
+	struct opd_vm *vm;
+	int32_t tid;
+	union opd_late_names *sent; /* the names that were sent; NULL sends every one */
+	uint64_t thread_hint; /* the runtime's own, from capture to capture; it may be stale */
+	bool has_read; /* anything at all */
+	/* A read is a system call, so what lies near it is kept until the next capture. */
+	uint64_t block_addrs[OPD_LATE_BLOCKS];
+	uint8_t blocks[OPD_LATE_BLOCKS][OPD_LATE_BLOCK_SIZE];
+	struct opd_capture capture;
+	uint8_t bytes[OPD_LATE_MAX_SIZE];
+};
+
+/* Readies a state, whatever it held, for one capture. */
+void opd_late_begin(struct opd_late_state *state, struct opd_vm *vm, int32_t tid,
+		    union opd_late_names *sent);
+
+/* Each is as its namesake in capture.bpf.h. */
+bool opd_late_read(struct opd_late_state *state, void *ret, size_t size, uint64_t runtime_addr);
+uint64_t opd_late_peek(struct opd_late_state *state, uint64_t runtime_addr, size_t size);
+void *opd_late_append(struct opd_late_state *state, size_t size);
+bool opd_late_append_memory(struct opd_late_state *state, uint64_t runtime_addr, uint64_t size);
+bool opd_late_is_new(struct opd_late_state *state, uint64_t address, uint64_t stamp);
+void opd_late_keep_new(struct opd_late_state *state, uint64_t address, uint64_t stamp);
+/* Whether this is the pthread_t of the sampled thread, whose thread pointer is out of reach. */
+bool opd_late_is_thread(struct opd_late_state *state, uint64_t pthread);
+
+/* A file that includes a runtime's capture defines this first. The macros use its `state`. */
+#ifdef OPD_LATE_CAPTURE
+#define OPD_INLINE static inline
+#define opd_state opd_late_state
+#define opd_layout(state) ((const void *)(state)->vm->build->plan.layout)
+#define opd_read(ret, size, addr) opd_late_read(state, ret, size, addr)
+#define opd_peek(addr) opd_late_peek(state, addr, 8)
+#define opd_peek32(addr) ((uint32_t)opd_late_peek(state, addr, 4))
+#define opd_append opd_late_append
+#define opd_append_memory opd_late_append_memory
+#define opd_is_new opd_late_is_new
+#define opd_keep_new opd_late_keep_new
+#endif
+
+#endif
