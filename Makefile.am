@@ -1,7 +1,7 @@
 # One Makefile for the whole tree. Each folder lists its own files in a local.mk.
 
 ACLOCAL_AMFLAGS = -I m4
-AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(srcdir) $(SECCOMP_CFLAGS) \
+AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(srcdir) $(SECCOMP_CFLAGS) $(BPF_CFLAGS) \
 	-DOP_BINDIR='"$(bindir)"' -DOP_LIBDIR='"$(libdir)"' -DOP_SYSCONFDIR='"$(sysconfdir)"'
 AM_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections \
 	-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
@@ -12,7 +12,7 @@ AM_LDFLAGS = -Wl,--as-needed -Wl,--gc-sections
 
 OP_LIBS = libop.a $(POPT_LIBS) $(ELFUTILS_LIBS) $(ZSTD_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) \
 	$(SECCOMP_LIBS) -lm
-OPD_LIBS = libopd.a $(OP_LIBS)
+OPD_LIBS = libopd.a $(BPF_LIBS) $(OP_LIBS)
 PP_LIBS = libpp.a $(BFD_LIBS) $(OP_LIBS)
 PROBE_LIBS = libprobe.a libopd.a $(BPF_LIBS) $(PP_LIBS) $(TRACEFS_LIBS)
 

@@ -37,6 +37,7 @@ OP_FEATURE_PKG([curl], [CURL], [ClickHouse and Pyroscope], [libcurl])
 OP_FEATURE_PKG([ncurses], [NCURSES], [the full-screen view of optop], [ncursesw])
 OP_FEATURE_PKG([cmocka], [CMOCKA], [the unit tests], [cmocka], [make-only])
 OP_JVMTI
+OP_BPF_PROGRAMS
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

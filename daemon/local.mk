@@ -6,6 +6,7 @@ include daemon/frames/runtime/local.mk
 include daemon/host/local.mk
 include daemon/record/local.mk
 include daemon/service/local.mk
+include daemon/source/bpf/local.mk
 include daemon/source/import/local.mk
 include daemon/source/perf/local.mk
 include daemon/track/local.mk

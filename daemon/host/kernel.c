@@ -1,6 +1,5 @@
 /* The running kernel: where its text, its modules and its BPF programs lie. */
-#include <linux/bpf.h>
-#include <sys/syscall.h>
+#include <bpf/bpf.h>
 
 #include "daemon/host/linux.h"
 #include "libop/base/file.h"
@@ -185,11 +184,6 @@ uint64_t opd_linux_module_stamp(void *context OP_UNUSED)
 	return text ? strtoull(text, NULL, 10) : 0;
 }
 
-static int bpf(enum bpf_cmd command, union bpf_attr *attr)
-{
-	return (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
-}
-
 /* Named as kallsyms names them, but for the names of a program's inner functions, which need BTF.
  */
 static void add_program(int fd, struct opd_kernel_region_vec *ret)
@@ -205,13 +199,8 @@ static void add_program(int fd, struct opd_kernel_region_vec *ret)
 		.nr_prog_tags = MAX_BPF_FUNCTIONS,
 		.prog_tags = (uintptr_t)tags,
 	};
-	union bpf_attr attr;
 
-	memset(&attr, 0, sizeof(attr));
-	attr.info.bpf_fd = (uint32_t)fd;
-	attr.info.info_len = sizeof(info);
-	attr.info.info = (uintptr_t)&info;
-	if (bpf(BPF_OBJ_GET_INFO_BY_FD, &attr) < 0)
+	if (bpf_obj_get_info_by_fd(fd, &info, &(uint32_t){ sizeof(info) }))
 		return;
 	for (uint32_t i = 0; i < OP_MIN(info.nr_jited_ksyms, MAX_BPF_FUNCTIONS); i++) {
 		struct opd_kernel_region code = { .start = addresses[i],
@@ -227,19 +216,10 @@ static void add_program(int fd, struct opd_kernel_region_vec *ret)
 
 void opd_list_bpf_functions(struct opd_kernel_region_vec *ret)
 {
-	union bpf_attr attr;
 	uint32_t id = 0;
 
-	for (int count = 0; count < MAX_BPF_PROGRAMS; count++) {
-		memset(&attr, 0, sizeof(attr));
-		attr.start_id = id;
-		if (bpf(BPF_PROG_GET_NEXT_ID, &attr) < 0)
-			return;
-		id = attr.next_id;
-		memset(&attr, 0, sizeof(attr));
-		attr.prog_id = id;
-
-		OP_AUTO_CLOSE int fd = bpf(BPF_PROG_GET_FD_BY_ID, &attr);
+	for (int count = 0; count < MAX_BPF_PROGRAMS && !bpf_prog_get_next_id(id, &id); count++) {
+		OP_AUTO_CLOSE int fd = bpf_prog_get_fd_by_id(id);
 
 		if (fd >= 0)
 			add_program(fd, ret);

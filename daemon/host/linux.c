@@ -85,6 +85,17 @@ static int attach_jvm(void *context, int32_t pid)
 	return opd_door_ask(context, &request, -1, 0, &reply);
 }
 
+static bool plan_capture(void *context, int32_t pid, const struct opd_capture_plan *plan,
+			 const struct opd_mmap *text, uint64_t load_bias)
+{
+	struct opd_request request = { OPD_PLAN_CAPTURE, pid,
+				       .capture = { *plan, text->inode, text->start, load_bias } };
+	struct opd_reply reply;
+
+	opd_door_ask(context, &request, -1, 0, &reply);
+	return !reply.error;
+}
+
 const struct opd_host opd_linux_host = {
 	.machine = OPD_NATIVE_MACHINE,
 	.kallsyms_path = "/proc/kallsyms",
@@ -108,6 +119,7 @@ const struct opd_host opd_linux_host = {
 	.attach_jvm = attach_jvm,
 	.read_memory = opd_linux_read_memory,
 	.open_memory = open_memory,
+	.plan_capture = plan_capture,
 	.cgroup_path = opd_linux_cgroup_path,
 	.list_family = list_family,
 	.process_name = process_name,

@@ -91,6 +91,25 @@ static bool was_chosen(const struct op_event_list *events, const struct perf_eve
 	return false;
 }
 
+#define STACK_FIELDS                                                              \
+	(PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR | \
+	 PERF_SAMPLE_CALLCHAIN)
+
+/* Nothing but our programs writes to it, and they run only at the samples that were granted. */
+static int open_bpf_output(const struct opd_opener *opener, const struct opd_request *request)
+{
+	if (!opener->bpf.context || request->attr.sigtrap || request->cpu < 0 ||
+	    request->attr.sample_type & STACK_FIELDS)
+		return refuse(EPERM);
+
+	OP_AUTO_CLOSE int fd =
+		op_perf_open(&request->attr, (struct op_perf_scope){ -1, request->cpu });
+
+	if (fd >= 0 && !opener->bpf.connect_output(opener->bpf.context, (uint32_t)request->cpu, fd))
+		return -1;
+	return op_steal_fd(&fd);
+}
+
 static int open_event(const struct opd_opener *opener, const struct opd_request *request)
 {
 	const struct perf_event_attr *attr = &request->attr;
@@ -99,9 +118,13 @@ static int open_event(const struct opd_opener *opener, const struct opd_request 
 	bool samples = attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY;
 	bool samples_others =
 		samples && !request->in_cgroup && request->pid < 0 && !opener->samples_machine;
-	bool has_stacks = attr->sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER |
-					       PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_CALLCHAIN);
+	bool has_stacks = attr->sample_type & STACK_FIELDS;
+	int program_fd = samples_others ? opener->filter_fd : -1;
 
+	if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT)
+		return open_bpf_output(opener, request);
+	if (samples && has_stacks && opener->bpf.context && opd_attr_suits_bpf(attr))
+		program_fd = opener->bpf.program_fd;
 	if (attr->sigtrap || (samples && opener->events && !was_chosen(opener->events, attr)) ||
 	    (samples_others && has_stacks && opener->filter_fd < 0) ||
 	    (samples_others && !attr->disabled))
@@ -109,8 +132,7 @@ static int open_event(const struct opd_opener *opener, const struct opd_request 
 
 	OP_AUTO_CLOSE int fd = op_perf_open(attr, scope);
 
-	if (fd >= 0 && samples_others && opener->filter_fd >= 0 &&
-	    ioctl(fd, PERF_EVENT_IOC_SET_BPF, opener->filter_fd))
+	if (fd >= 0 && program_fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd))
 		return -1;
 	return op_steal_fd(&fd);
 }
@@ -208,7 +230,8 @@ static int list_bpf(void)
 }
 
 /* For the requests that give no descriptor. Returns an errno value. */
-static int tell(const struct opd_request *request, int given_fd, struct opd_reply *reply)
+static int tell(const struct opd_opener *opener, const struct opd_request *request, int given_fd,
+		struct opd_reply *reply)
 {
 	struct statfs system;
 
@@ -223,6 +246,9 @@ static int tell(const struct opd_request *request, int given_fd, struct opd_repl
 		snprintf(reply->text, sizeof(reply->text), "%s", path ?: "");
 		return path ? 0 : ENOENT;
 	}
+	if (request->kind == OPD_PLAN_CAPTURE && opener->bpf.context &&
+	    opener->bpf.plan_capture(opener->bpf.context, request->pid, &request->capture))
+		return 0;
 	if (request->kind == OPD_OWN_LISTENER)
 		return listen(given_fd, (int)request->number) ? errno : 0;
 	return EPERM;
@@ -254,7 +280,7 @@ int opd_opener_answer(struct opd_opener *opener, struct opd_request *request, in
 	else if (request->kind == OPD_ATTACH_JVM && opener->attaches_jvms)
 		fd = opd_attach_jvm(request->pid);
 	else
-		errno = tell(request, given_fd, reply);
+		errno = tell(opener, request, given_fd, reply);
 	reply->error = fd < 0 ? errno : 0;
 	return fd;
 }

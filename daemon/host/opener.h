@@ -11,6 +11,21 @@
 #include "daemon/host/request.h"
 #include "libop/event/event.h"
 
+/* The BPF source, which runs at the samples of events with stacks. Zeroed if there is none. */
+struct opd_opener_bpf {
+	void *context;
+	int program_fd; /* it does the filter's work too */
+	/* Makes this BPF_OUTPUT event the one through which the programs write on a CPU. */
+	bool (*connect_output)(void *context, uint32_t cpu, int event_fd);
+	bool (*plan_capture)(void *context, int32_t pid, const struct opd_capture_request *request);
+};
+
+/* A tracepoint takes only programs of another type. */
+static inline bool opd_attr_suits_bpf(const struct perf_event_attr *attr)
+{
+	return attr->type != PERF_TYPE_TRACEPOINT;
+}
+
 /* What may be asked for. It does not change while threads serve it. */
 struct opd_opener {
 	const struct op_event_list *events; /* NULL allows any */
@@ -19,6 +34,7 @@ struct opd_opener {
 	bool samples_machine;
 	int cgroup_fd; /* or -1 */
 	int filter_fd; /* a BPF program that passes only the target's samples, or -1 */
+	struct opd_opener_bpf bpf;
 	bool attaches_jvms;
 	bool hides_processes; /* nothing in /proc/PID is granted */
 	/* If set, it is a proxy: for code, and for the files and folders that this says are input.

@@ -11,6 +11,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "daemon/record/capture.h"
 #include "libop/base/owners.h"
 
 enum opd_request_kind {
@@ -43,9 +44,16 @@ enum opd_request_kind {
 	OPD_FIND_CGROUP,
 	/* As opd_attach_jvm(), for `pid`. */
 	OPD_ATTACH_JVM,
+	/* As plan_capture() of struct opd_host, for `pid` and `capture`. */
+	OPD_PLAN_CAPTURE,
 	/* Makes clients of the socket that comes with the request take the opener for their peer.
 	 */
 	OPD_OWN_LISTENER,
+};
+
+struct opd_capture_request {
+	struct opd_capture_plan plan;
+	uint64_t inode, text_start, load_bias;
 };
 
 struct opd_request {
@@ -56,6 +64,7 @@ struct opd_request {
 	uint64_t number;
 	struct op_owners owners; /* if any: the file is opened only if they could */
 	struct perf_event_attr attr;
+	struct opd_capture_request capture;
 	char path[PATH_MAX];
 };
 

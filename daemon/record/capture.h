@@ -44,4 +44,10 @@ struct opd_capture {
 	uint8_t is_cut; /* there was more than fitted */
 };
 
+/* Where a goroutine will go on, while its thread runs on the thread's own stack. */
+struct opd_goroutine {
+	uint64_t pc, sp, lr; /* `sp` is 0 if Go has saved none */
+	uint64_t is_absent; /* the thread has no goroutine */
+};
+
 #endif

@@ -31,7 +31,7 @@ size_t opd_sample_copy_size(const struct opd_record *record)
 
 	for (uint32_t i = 0; i < sample->stack_piece_count; i++)
 		size += sizeof(struct opd_stack_piece) + sample->stack_pieces[i].size + 16;
-	return size + capture_size(sample->capture) + 8;
+	return size + capture_size(sample->capture) + sizeof(*sample->goroutine) + 8;
 }
 
 struct opd_record *opd_sample_copy(const struct opd_record *record)
@@ -45,6 +45,7 @@ struct opd_record *opd_sample_copy(const struct opd_record *record)
 	sample->raw = place(&at, sample->raw, sample->raw_size);
 	sample->user_regs = place(&at, sample->user_regs, regs_size(sample));
 	sample->user_stack = place(&at, sample->user_stack, sample->user_stack_size);
+	sample->goroutine = place(&at, sample->goroutine, sizeof(*sample->goroutine));
 	sample->capture = place(&at, sample->capture, capture_size(sample->capture));
 
 	struct opd_stack_piece *pieces =

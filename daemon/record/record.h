@@ -47,9 +47,10 @@ struct opd_sample {
 	uint32_t user_stack_limit; /* the bytes that it had room for */
 	uint32_t count; /* how many samples it stands for; at least 1 */
 	struct opd_stack_setup setup;
-	/* From the BPF source: what lies beyond `user_stack`, past a gap or on another stack. */
+	/* From the BPF source: `user_stack`, and what lies past a gap or on another stack. */
 	const struct opd_stack_piece *stack_pieces;
 	uint32_t stack_piece_count;
+	const struct opd_goroutine *goroutine; /* or NULL */
 	const struct opd_capture *capture; /* for a language's runtime; or NULL */
 };
 

@@ -102,7 +102,8 @@ struct op_error *op_run_start(struct op_run *run,
 {
 	const struct op_settings *settings = &run->request->settings;
 	struct opd_supervisor_options options = {
-		{ run->request->target, run->events, settings->callgraph, run->notifier },
+		{ run->request->target, run->events, settings->callgraph, run->notifier,
+		  settings->unwind_fp, (uint32_t)settings->stack_size },
 		.attaches_jvms = settings->attach_jvm,
 		/* For the command's signals, and for a session that lies in another user's folder.
 		 */

@@ -59,6 +59,8 @@ static enum op_counter why_not_copied(const struct opd_walk *walk)
 
 	if (!sample->user_stack_size)
 		return OP_STACK_NO_USER_STATE;
+	if (walk->is_in_goroutine && !walk->has_switched)
+		return OP_STACK_COPY_END;
 	if (walk->has_switched ||
 	    (has_rule && walk->regs.values[base] - walk->stack.start > MAX_STACK_SIZE))
 		return OP_STACK_SWITCHED;
@@ -81,6 +83,8 @@ enum op_counter opd_walk_leave_copy(struct opd_walk *walk)
 
 		if (state != OPD_GO_ON)
 			return state == OP_STACK_NO_MAPPING ? end : state;
+		if (opd_rule_breaks_chain(caller.site.rule))
+			return OP_STACK_SWITCHED;
 		if (!keeps_frame_pointer(caller.site.rule))
 			break;
 		if (i + 1 == request->chain_length && request->chain_is_full && walk->has_switched)

@@ -139,13 +139,8 @@ enum op_counter opd_walk_enter(struct opd_walk *walk, const struct opd_place *pl
 		return OP_STACK_WHOLE;
 	case OPD_RULE_DEAD_END:
 		return OP_STACK_NO_RULE;
-	case OPD_RULE_LOST_SWITCH:
-		return OP_STACK_SWITCHED;
-	case OPD_RULE_SWITCH:
-	case OPD_RULE_FRAMELESS_SWITCH:
-		walk->has_switched = true;
-		return OPD_GO_ON;
 	default:
+		walk->has_switched |= opd_rule_is_switch(rule);
 		return OPD_GO_ON;
 	}
 }

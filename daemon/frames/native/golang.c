@@ -109,6 +109,8 @@ static enum opd_rule_kind kind_of_switch(const char *name, const struct opd_arch
 	 */
 	if (!strcmp(name, "runtime.mcall"))
 		return OPD_RULE_ROOT;
+	if (!strcmp(name, "runtime.morestack"))
+		return OPD_RULE_GROWTH_SWITCH;
 	if (has_frame)
 		return OPD_RULE_SWITCH;
 	/* Up to Go 1.20. */

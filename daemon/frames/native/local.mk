@@ -14,6 +14,7 @@ libopd_a_SOURCES += \
 	daemon/frames/native/generated.c \
 	daemon/frames/native/golang.c \
 	daemon/frames/native/golang.h \
+	daemon/frames/native/goroutine.c \
 	daemon/frames/native/insn.h \
 	daemon/frames/native/insn_arm64.c \
 	daemon/frames/native/insn_x86.c \

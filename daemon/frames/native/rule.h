@@ -31,7 +31,8 @@ enum opd_rule_kind {
 	/* Go's functions that move to another stack. */
 	OPD_RULE_SWITCH, /* the frame pointer leads back */
 	OPD_RULE_FRAMELESS_SWITCH, /* it does, but it is the caller's */
-	OPD_RULE_LOST_SWITCH, /* nothing leads back */
+	OPD_RULE_LOST_SWITCH, /* only the goroutine's saved state leads back */
+	OPD_RULE_GROWTH_SWITCH, /* the same, for morestack */
 };
 
 struct opd_rule {
@@ -47,6 +48,17 @@ struct opd_rule {
 	uint16_t has_frame_record; /* the frame pointer is at the caller's one and the return
 				      address */
 };
+
+static inline bool opd_rule_is_switch(const struct opd_rule *rule)
+{
+	return rule->kind == OPD_RULE_SWITCH || rule->kind == OPD_RULE_FRAMELESS_SWITCH ||
+	       rule->kind == OPD_RULE_LOST_SWITCH || rule->kind == OPD_RULE_GROWTH_SWITCH;
+}
+
+static inline bool opd_rule_breaks_chain(const struct opd_rule *rule)
+{
+	return rule->kind == OPD_RULE_LOST_SWITCH || rule->kind == OPD_RULE_GROWTH_SWITCH;
+}
 
 /* A rule in the making. */
 struct opd_rule_draft {

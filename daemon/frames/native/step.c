@@ -18,18 +18,30 @@ static uint64_t to_word(const struct opd_arch *arch, uint64_t value)
 	return arch->word_size == 8 ? value : (uint32_t)value;
 }
 
+static const uint8_t *find_in(const uint8_t *bytes, uint64_t size, uint64_t at, size_t wanted)
+{
+	return at < size && size - at >= wanted ? bytes + at : NULL;
+}
+
 bool opd_stack_read(const struct opd_stack_copy *stack, const struct opd_arch *arch,
 		    uint64_t runtime_addr, uint64_t *ret)
 {
-	uint64_t at = to_word(arch, runtime_addr) - stack->start;
+	uint64_t addr = to_word(arch, runtime_addr);
+	const uint8_t *word =
+		find_in(stack->bytes, stack->size, addr - stack->start, arch->word_size);
 	uint32_t half;
 
-	if (at >= stack->size || stack->size - at < arch->word_size)
+	for (uint32_t i = 0; !word && i < stack->piece_count; i++) {
+		const struct opd_stack_piece *piece = &stack->pieces[i];
+
+		word = find_in(piece->bytes, piece->size, addr - piece->addr, arch->word_size);
+	}
+	if (!word)
 		return false;
 	if (arch->word_size == 8) {
-		memcpy(ret, stack->bytes + at, sizeof(*ret));
+		memcpy(ret, word, sizeof(*ret));
 	} else {
-		memcpy(&half, stack->bytes + at, sizeof(half));
+		memcpy(&half, word, sizeof(half));
 		*ret = half;
 	}
 	return true;

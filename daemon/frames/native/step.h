@@ -4,11 +4,15 @@
 #define OPD_FRAMES_NATIVE_STEP_H
 
 #include "daemon/frames/native/rule.h"
+#include "daemon/record/record.h"
 
 struct opd_stack_copy {
 	const uint8_t *bytes;
 	uint64_t start; /* the sample's stack pointer */
 	uint64_t size;
+	/* All that was copied, if that is more. */
+	const struct opd_stack_piece *pieces;
+	uint32_t piece_count;
 };
 
 struct opd_regs {

@@ -302,9 +302,14 @@ static enum op_counter step(struct opd_walk *walk)
 {
 	const struct opd_rule *rule = walk->at.site.rule;
 	struct caller caller;
+	enum op_counter state;
 
 	if (rule->kind == OPD_RULE_TRAMPOLINE && is_outermost(walk))
 		return OP_STACK_WHOLE;
+	if (opd_rule_is_switch(rule) && opd_walk_enter_goroutine(walk, &state))
+		return state;
+	if (opd_rule_breaks_chain(rule))
+		return OP_STACK_SWITCHED;
 	if (rule->kind != OPD_RULE_STEP)
 		return step_by_frame_pointer(walk);
 	propose(walk, rule, &caller);
@@ -402,7 +407,8 @@ enum op_counter opd_unwind(struct opd_rules *rules, const struct opd_walk_reques
 		return has_skid && ret->count ? opd_walk_undo_skid(&walk, end) : end;
 	}
 	walk.stack = (struct opd_stack_copy){ sample->user_stack, walk.regs.values[arch->sp],
-					      sample->user_stack_size };
+					      sample->user_stack_size, sample->stack_pieces,
+					      sample->stack_piece_count };
 	/* Another CPU wrote it, and each step would wait for its own part. */
 	for (uint32_t at = 0; at < OP_MIN(sample->user_stack_size, USUAL_STACK_SIZE); at += 64)
 		__builtin_prefetch((const char *)sample->user_stack + at);

@@ -1,7 +1,7 @@
 /*
  * One walk of a stack, as the unwinder's own files share it: frame.c looks frames up, unwinder.c
- * steps through the copy, generated.c reads anonymous code, chain.c follows the kernel's chain, and
- * skid.c deals with precise events.
+ * steps through the copy, generated.c reads anonymous code, chain.c follows the kernel's chain,
+ * goroutine.c crosses Go's switches, and skid.c deals with precise events.
  */
 #ifndef OPD_FRAMES_NATIVE_WALK_H
 #define OPD_FRAMES_NATIVE_WALK_H
@@ -34,6 +34,7 @@ struct opd_walk {
 	struct opd_place at;
 	bool trusts_records; /* generated code in this stack was seen to keep a frame pointer */
 	bool has_switched; /* to a stack that was not copied */
+	bool is_in_goroutine; /* it has gone back to that from the thread's own stack */
 };
 
 static inline bool opd_is_anonymous(const struct opd_mapping *mapping)
@@ -72,6 +73,9 @@ const struct opd_rule *opd_walk_generated_rule(const struct opd_walk *walk);
 void opd_walk_note_record(struct opd_walk *walk, bool has_record);
 /* Whether a return address lies below the record, which may then be some caller's. */
 bool opd_walk_may_hide_caller(const struct opd_walk *walk);
+
+/* At one of Go's switches, steps to its caller on the goroutine's stack. False if it cannot. */
+bool opd_walk_enter_goroutine(struct opd_walk *walk, enum op_counter *ret);
 
 /* Goes on along the kernel's chain, once a word is needed that was not copied. */
 enum op_counter opd_walk_leave_copy(struct opd_walk *walk);

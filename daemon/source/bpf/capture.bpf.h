@@ -22,14 +22,7 @@
 #ifndef OPD_SOURCE_BPF_CAPTURE_BPF_H
 #define OPD_SOURCE_BPF_CAPTURE_BPF_H
 
-#include <linux/bpf.h>
-#include <stdbool.h>
-
-#include <bpf/bpf_helpers.h>
-
-#include "daemon/source/bpf/shared.h"
-
-#define OPD_INLINE static inline __attribute__((always_inline))
+#include "daemon/source/bpf/base.bpf.h"
 
 /* The most for one append. */
 #define OPD_MAX_APPEND 1024
@@ -48,7 +41,7 @@ enum { OPD_FP = 29, OPD_LR, OPD_SP, OPD_PC, OPD_PSTATE, OPD_REGS };
 
 struct opd_state {
 	uint64_t regs[OPD_REGS]; /* those of user mode, even if the sample is in the kernel */
-	uint64_t thread_pointer; /* fsbase, or tpidr_el0 */
+	uint64_t thread_pointer; /* fsbase; or tpidr_el0, as of the last context switch */
 	uint64_t space; /* stands for the process, and changes at an exec */
 	uint64_t time_ns;
 	uint32_t name_epoch;
@@ -68,14 +61,6 @@ struct opd_name_sent {
 	uint64_t time_ns, epoch;
 };
 
-#define OPD_MAP(name, map_type, key_type, value_type, count) \
-	struct {                                             \
-		__uint(type, map_type);                      \
-		__uint(max_entries, count);                  \
-		__uint(key_size, sizeof(key_type));          \
-		__uint(value_size, sizeof(value_type));      \
-	} name SEC(".maps")
-
 /* The loader gives every object the same five. */
 OPD_MAP(states, BPF_MAP_TYPE_PERCPU_ARRAY, uint32_t, struct opd_state, 1);
 OPD_MAP(outputs, BPF_MAP_TYPE_PERF_EVENT_ARRAY, uint32_t, uint32_t, 0);
@@ -88,13 +73,6 @@ struct {
 	__uint(key_size, sizeof(uint32_t));
 	__uint(value_size, sizeof(struct opd_bpf_table));
 } table SEC(".maps");
-
-char licence[] SEC("license") = "GPL";
-
-OPD_INLINE void *opd_only_value(void *map)
-{
-	return bpf_map_lookup_elem(map, &(uint32_t){ 0 });
-}
 
 OPD_INLINE const void *opd_layout(const struct opd_state *state)
 {
@@ -178,22 +156,30 @@ OPD_INLINE void opd_keep_new(const struct opd_state *state, uint64_t addr, uint6
 	bpf_map_delete_elem(&names, &(struct opd_name_key){ state->space, addr, stamp });
 }
 
-/* False if the ring is full. */
-OPD_INLINE bool opd_send(void *context, struct opd_bpf_note *note, uint64_t size_after)
+/* Sends a note, and the `size` bytes after it. False if the ring is full. */
+OPD_INLINE bool opd_send(void *context, struct opd_bpf_note *note, uint64_t size)
 {
-	return !bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, &note->kind,
-				      sizeof(*note) - sizeof(note->unsent) + size_after);
+	note->size = size;
+	if (!bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, &note->kind,
+				   sizeof(*note) - sizeof(note->raw_size) + size))
+		return true;
+
+	struct opd_bpf_table *shared = opd_only_value(&table);
+
+	if (shared) {
+		__sync_fetch_and_add(&shared->lost_notes, 1);
+		shared->name_epoch++;
+	}
+	return false;
 }
 
 OPD_INLINE void opd_send_capture(void *context, struct opd_state *state)
 {
-	struct opd_bpf_table *shared = opd_only_value(&table);
 	uint64_t size = state->capture.size;
 
 	barrier_var(size);
-	if (size <= OPD_CAPTURE_MAX_SIZE && shared &&
-	    !opd_send(context, &state->note, sizeof(state->capture) + size))
-		shared->name_epoch++;
+	if (size <= OPD_CAPTURE_MAX_SIZE)
+		opd_send(context, &state->note, sizeof(state->capture) + size);
 }
 
 enum opd_capture_result {

@@ -36,7 +36,14 @@ static struct op_error *open_spec(struct opd_attachment *attachment, struct opd_
 		.epoll_fd = tracks ? attachment->wakeup.fd : attachment->epoll_fd,
 	};
 
-	return opd_percpu_open(percpu, &request);
+	OP_TRY(opd_percpu_open(percpu, &request));
+	if (!spec->has_notes || percpu->notes_spec)
+		return NULL;
+
+	OP_AUTO(op_error) *error = opd_percpu_open_notes(percpu, spec, attachment->door);
+
+	/* A task has counters on CPUs that are offline too. */
+	return error && (error->code != ENODEV || task < 0) ? op_steal(error) : NULL;
 }
 
 static struct op_error *open_specs(struct opd_attachment *attachment, struct opd_percpu *percpu,

@@ -10,6 +10,7 @@
 #ifndef OPD_SOURCE_PERF_FILTER_H
 #define OPD_SOURCE_PERF_FILTER_H
 
+#include "daemon/source/bpf/object.h"
 #include "daemon/source/perf/target.h"
 
 struct opd_filter;
@@ -20,7 +21,7 @@ OP_MUST_CHECK struct op_error *opd_filter_create(const struct opd_target *target
 void opd_filter_destroy(struct opd_filter *filter);
 OP_DEFINE_AUTO(opd_filter)
 
-/* The program to attach to each event, before that is enabled. */
-int opd_filter_program(const struct opd_filter *filter);
+/* Its program for perf events is to be attached to each event, before that is enabled. */
+const struct bpf_object *opd_filter_object(const struct opd_filter *filter);
 
 #endif

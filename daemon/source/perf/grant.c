@@ -52,6 +52,28 @@ static uint64_t probe_extended_regs(void)
 	return fd >= 0 || errno == EOPNOTSUPP ? attr.sample_regs_user : 0;
 }
 
+static void load_bpf_source(struct opd_grant *grant, const struct opd_grant_options *options)
+{
+	uint32_t size = (options->stack_size + 7) & ~7U;
+	struct opd_bpf_source_options wanted = {
+		.filter = grant->filter ? opd_filter_object(grant->filter) : NULL,
+		.notifier = options->notifier,
+	};
+
+	if (!options->takes_only_chains) {
+		wanted.whole_size = size ?: OPD_BPF_WHOLE_STACK_SIZE;
+		wanted.part_size = size ?: OPD_DEFAULT_STACK_SIZE;
+	}
+
+	OP_AUTO(op_error) *error = opd_bpf_source_create(&wanted, &grant->bpf);
+
+	if (error)
+		op_notify(options->notifier, OP_DEBUG, "stacks are taken without BPF: %s",
+			  error->message);
+	else
+		grant->opener.bpf = opd_bpf_source_offer(grant->bpf);
+}
+
 struct op_error *opd_grant_create(const struct opd_grant_options *options, struct opd_grant **ret)
 {
 	OP_AUTO(opd_grant) *grant = op_new(struct opd_grant);
@@ -68,7 +90,11 @@ struct op_error *opd_grant_create(const struct opd_grant_options *options, struc
 	grant->may_watch_cpus =
 		opd_target_is_tasks(&options->target) && may_watch_cpus(options, &grant->filter);
 	if (grant->filter)
-		opener->filter_fd = opd_filter_program(grant->filter);
+		opener->filter_fd = opd_bpf_object_program(opd_filter_object(grant->filter));
+	/* The programs write through events that watch whole CPUs. */
+	if (options->has_stacks &&
+	    !try_scope((struct op_perf_scope){ .pid = -1, .cpu = sched_getcpu() }))
+		load_bpf_source(grant, options);
 	*ret = op_steal(grant);
 	return NULL;
 }
@@ -80,6 +106,8 @@ void opd_grant_destroy(struct opd_grant *grant)
 	opd_filter_destroy(grant->filter);
 	op_cleanup_close(&grant->opener.cgroup_fd);
 	/* A thread that hangs in a request may yet wake, and look at the opener. */
-	if (!opd_opener_is_busy(&grant->opener))
-		free(grant);
+	if (opd_opener_is_busy(&grant->opener))
+		return;
+	opd_bpf_source_destroy(grant->bpf);
+	free(grant);
 }

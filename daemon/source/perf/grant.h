@@ -1,11 +1,12 @@
 /*
  * What is settled with privilege, once, before any worker samples a target: what the kernel offers,
- * the target's cgroup or filter, and so which events the opener will grant.
+ * the target's cgroup or filter, the BPF source, and so which events the opener will grant.
  */
 #ifndef OPD_SOURCE_PERF_GRANT_H
 #define OPD_SOURCE_PERF_GRANT_H
 
 #include "daemon/host/opener.h"
+#include "daemon/source/bpf/source.h"
 #include "daemon/source/perf/filter.h"
 #include "daemon/source/perf/tracking.h"
 
@@ -19,6 +20,7 @@ struct opd_grant {
 	/* Leaves strangers out of those; stacks are never taken without one. NULL if there is none.
 	 */
 	struct opd_filter *filter;
+	struct opd_bpf_source *bpf; /* NULL without stacks, or if BPF cannot be had */
 };
 
 struct opd_grant_options {
@@ -26,6 +28,8 @@ struct opd_grant_options {
 	const struct op_event_list *events; /* outlives the grant */
 	bool has_stacks;
 	struct op_notifier notifier;
+	bool takes_only_chains; /* and no copy of the stack */
+	uint32_t stack_size; /* as the sampler has it */
 };
 
 OP_MUST_CHECK struct op_error *opd_grant_create(const struct opd_grant_options *options,

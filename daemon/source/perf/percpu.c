@@ -31,6 +31,9 @@ void opd_percpu_deinit(struct opd_percpu *percpu)
 		opd_ring_deinit(&percpu->rings[i]);
 	op_for_each (counter, &percpu->counters)
 		close(counter->fd);
+	if (percpu->notes_spec)
+		close(percpu->notes_fd);
+	opd_notes_deinit(&percpu->notes);
 	op_table_deinit(&percpu->counters);
 	op_table_deinit(&percpu->owners);
 }
@@ -79,6 +82,28 @@ struct op_error *opd_percpu_open(struct opd_percpu *percpu,
 	return NULL;
 }
 
+struct op_error *opd_percpu_open_notes(struct opd_percpu *percpu, const struct opd_spec *spec,
+				       struct opd_door *door)
+{
+	struct perf_event_attr attr = opd_notes_attr(&spec->attr);
+	OP_AUTO_CLOSE int fd =
+		opd_door_open_event(door, &attr, (struct op_perf_scope){ -1, (int)percpu->cpu });
+	uint64_t id;
+
+	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, &id) ||
+	    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, percpu->ring_fds[spec->ring]) ||
+	    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
+		return op_error_errno("cannot connect the BPF programs to the ring of CPU %u",
+				      percpu->cpu);
+	if (percpu->notes_spec)
+		close(percpu->notes_fd);
+	percpu->notes_spec = spec;
+	percpu->notes_fd = op_steal_fd(&fd);
+	percpu->notes_id = id;
+	percpu->lacks_notes = false;
+	return NULL;
+}
+
 void opd_percpu_switch(struct opd_percpu *percpu, enum opd_ring_kind ring, bool on)
 {
 	op_for_each (counter, &percpu->counters)
@@ -87,15 +112,9 @@ void opd_percpu_switch(struct opd_percpu *percpu, enum opd_ring_kind ring, bool 
 }
 
 /* Counts a sample, unless another counter is sampling the same thread. */
-static bool accept_sample(struct opd_percpu *percpu, const struct sample_start *sample)
+static bool accept_sample(struct opd_percpu *percpu, const struct opd_counter *counter,
+			  const struct sample_start *sample)
 {
-	uint32_t index = op_table_find(&percpu->counters, spec, { .id = sample->id });
-
-	if (index == OP_NONE)
-		return true;
-
-	const struct opd_counter *counter = &percpu->counters.items[index];
-
 	if (percpu->may_overlap) {
 		struct opd_owner *owner =
 			op_table_row(&percpu->owners, task,
@@ -118,7 +137,39 @@ static void queue(struct opd_streams *streams, const void *start, const void *en
 				  (size_t)((const uint8_t *)end - (const uint8_t *)start));
 }
 
-static void take_run(struct opd_percpu *percpu, struct opd_ring_run run,
+/* Returns whether it is to be queued as it is. */
+static bool take_sample(struct opd_percpu *percpu, const struct sample_start *sample,
+			struct opd_streams *streams)
+{
+	uint32_t index = op_table_find(&percpu->counters, spec, { .id = sample->id });
+
+	/* No counter's: it is a note, perhaps of an event that has since been replaced. */
+	if (index == OP_NONE && percpu->notes_spec) {
+		opd_notes_add(&percpu->notes, &sample->header);
+		return false;
+	}
+	if (index == OP_NONE)
+		return true;
+
+	const struct opd_counter *counter = &percpu->counters.items[index];
+	bool is_accepted = accept_sample(percpu, counter, sample);
+
+	if (!counter->spec->has_notes) {
+		if (counter->spec->ring == OPD_RING_STACKS)
+			opd_notes_interrupt(&percpu->notes, &sample->header);
+		return is_accepted;
+	}
+
+	struct opd_noted_sample joined = opd_notes_join(&percpu->notes, &sample->header);
+
+	percpu->lacks_notes |=
+		joined.size == sample->header.size && counter->spec->attr.sample_regs_user;
+	if (is_accepted)
+		opd_streams_queue_noted(streams, counter->spec->stream, joined);
+	return false;
+}
+
+static void take_run(struct opd_percpu *percpu, enum opd_ring_kind kind, struct opd_ring_run run,
 		     struct opd_streams *streams)
 {
 	const struct perf_event_header *header;
@@ -131,21 +182,27 @@ static void take_run(struct opd_percpu *percpu, struct opd_ring_run run,
 		if (header->type == PERF_RECORD_UNTHROTTLE)
 			percpu->throttled_idle = false;
 		if (header->type != PERF_RECORD_SAMPLE ||
-		    header->size < sizeof(struct sample_start) ||
-		    accept_sample(percpu, (const void *)header))
+		    header->size < sizeof(struct sample_start)) {
+			if (kind == OPD_RING_STACKS)
+				opd_notes_interrupt(&percpu->notes, header);
+			continue;
+		}
+		if (take_sample(percpu, (const void *)header, streams))
 			continue;
 		queue(streams, start, header);
 		start = run.bytes;
 	}
 	queue(streams, start, run.bytes);
+	opd_notes_end_run(&percpu->notes);
 }
 
 void opd_percpu_take_samples(struct opd_percpu *percpu, struct opd_streams *streams)
 {
+	opd_notes_begin_round(&percpu->notes);
 	for (enum opd_ring_kind kind = OPD_RING_FLAT; kind < OPD_RING_KINDS; kind++)
 		if (opd_ring_take(&percpu->rings[kind]))
 			for (size_t i = 0; i < OPD_RING_RUNS; i++)
-				take_run(percpu, percpu->rings[kind].runs[i], streams);
+				take_run(percpu, kind, percpu->rings[kind].runs[i], streams);
 }
 
 size_t opd_percpu_give_back_samples(struct opd_percpu *percpu)

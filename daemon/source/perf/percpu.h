@@ -27,6 +27,12 @@ struct opd_percpu {
 	struct opd_ring rings[OPD_RING_KINDS];
 	int ring_fds[OPD_RING_KINDS]; /* of the counter that each was mapped from */
 	OP_TABLE(struct opd_counter) counters; /* by id; tracking comes first */
+	/* The event through which the BPF source writes to the ring of stacks. */
+	const struct opd_spec *notes_spec; /* whose stream its own records have; NULL if unopened */
+	int notes_fd;
+	uint64_t notes_id;
+	struct opd_notes notes;
+	bool lacks_notes; /* a sample has come with none */
 	/* Some threads may have both inherited a counter and been given one. */
 	bool may_overlap;
 	OP_TABLE(struct opd_owner) owners;
@@ -61,6 +67,11 @@ struct opd_counter_request {
 
 OP_MUST_CHECK struct op_error *opd_percpu_open(struct opd_percpu *percpu,
 					       const struct opd_counter_request *request);
+
+/* Opens that event, in place of any earlier one, once a spec that has notes is open. */
+OP_MUST_CHECK struct op_error *opd_percpu_open_notes(struct opd_percpu *percpu,
+						     const struct opd_spec *spec,
+						     struct opd_door *door);
 
 /* Enables or disables the counters that write to one ring. */
 void opd_percpu_switch(struct opd_percpu *percpu, enum opd_ring_kind ring, bool on);

@@ -1,5 +1,7 @@
 #include "daemon/source/perf/plan.h"
 
+#include "daemon/host/opener.h"
+#include "daemon/source/bpf/source.h"
 #include "daemon/source/perf/wakeup.h"
 #include "libop/base/clock.h"
 
@@ -8,6 +10,8 @@
 
 #define FLAT_SAMPLE_SIZE 64
 #define TYPICAL_CHAIN_SIZE 512
+/* Of the part of a stack that is in use: most programs have less, and javac a little more. */
+#define TYPICAL_NOTES_SIZE (12 * KIB)
 /* The rate assumed for a counter with a fixed period: one event a cycle, at 3 GHz. */
 #define EVENTS_A_SECOND (3 * OP_SECOND)
 #define HIGHEST_RATE_HZ 100000
@@ -74,21 +78,26 @@ bool opd_events_suit_cpus(const struct op_event_list *events)
 	return true;
 }
 
-static void add_stacks(struct perf_event_attr *attr, const struct opd_sampler_options *options,
+static void add_stacks(struct opd_spec *spec, const struct opd_sampler_options *options,
 		       const struct opd_machine *machine)
 {
 	uint32_t size = options->stack_size ? options->stack_size : OPD_DEFAULT_STACK_SIZE;
+	struct perf_event_attr *attr = &spec->attr;
 
+	spec->has_notes = machine->has_bpf && opd_attr_suits_bpf(attr);
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->exclude_callchain_kernel = attr->exclude_kernel;
 	attr->sample_max_stack = machine->max_callchain;
 	if (options->unwind != OPD_UNWIND_DWARF || !machine->regs_mask)
 		return;
-	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->sample_type |= PERF_SAMPLE_REGS_USER;
 	attr->sample_regs_user = machine->regs_mask;
 	if (attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
 	    attr->type != PERF_TYPE_BREAKPOINT)
 		attr->sample_regs_user |= machine->extended_regs_mask;
+	if (spec->has_notes)
+		return;
+	attr->sample_type |= PERF_SAMPLE_STACK_USER;
 	attr->sample_stack_user = OP_MIN((size + 7) & ~7U, OPD_MAX_STACK_SIZE);
 }
 
@@ -121,7 +130,7 @@ static void add_target(struct opd_plan *plan, const struct opd_sampler_options *
 
 	whole.ring = OPD_RING_STACKS;
 	whole.is_twin = false;
-	add_stacks(&whole.attr, options, machine);
+	add_stacks(&whole, options, machine);
 	op_vec_push(&plan->specs, whole);
 }
 
@@ -153,6 +162,7 @@ static void size_ring(struct opd_plan *plan, enum opd_ring_kind kind, size_t hin
 	const struct ring_rule *rule = &rules[kind];
 	uint64_t bytes_a_second = 0, record_size = 0;
 	uint32_t last_event = OP_NONE;
+	size_t usual_least = rule->usual_least;
 
 	op_for_each (spec, &plan->specs) {
 		/* The targets of one event are on different CPUs. */
@@ -161,10 +171,18 @@ static void size_ring(struct opd_plan *plan, enum opd_ring_kind kind, size_t hin
 		last_event = spec->event;
 		record_size = FLAT_SAMPLE_SIZE + spec->attr.sample_stack_user +
 			      (kind == OPD_RING_STACKS ? TYPICAL_CHAIN_SIZE : 0);
+		if (spec->has_notes && spec->attr.sample_regs_user) {
+			record_size += TYPICAL_NOTES_SIZE;
+			usual_least = (size_t)4 * OPD_BPF_WHOLE_STACK_SIZE;
+		}
 		bytes_a_second += record_size * expected_rate_hz(&spec->attr);
 	}
 	if (kind != OPD_RING_TRACKING && !record_size)
 		return;
+
+	/* A ring must hold two of its largest records. */
+	if (usual_least != rule->usual_least)
+		record_size = OPD_MAX_STACK_SIZE;
 
 	size_t least =
 		power_of_two_from(OP_MAX(OP_MAX(rule->least, machine->page_size), 2 * record_size));
@@ -173,7 +191,7 @@ static void size_ring(struct opd_plan *plan, enum opd_ring_kind kind, size_t hin
 
 	while (size > rule->most || size * machine->cpu_count > rule->most_in_all)
 		size /= 2;
-	size = hint ? power_of_two_from(hint) : OP_MAX(size, rule->usual_least);
+	size = hint ? power_of_two_from(hint) : OP_MAX(size, usual_least);
 	plan->least_sizes[kind] = least;
 	plan->ring_sizes[kind] = OP_MAX(size, least);
 }

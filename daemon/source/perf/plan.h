@@ -23,6 +23,7 @@ struct opd_spec {
 	uint32_t event; /* in the list; OP_NONE for tracking */
 	const struct op_u32_vec *cpus; /* where it can be opened; NULL for anywhere */
 	bool is_twin;
+	bool has_notes; /* the BPF source runs at its samples, and copies their stacks */
 	uint32_t stream; /* these two once it has been declared */
 	uint32_t pipeline_event;
 };
@@ -36,6 +37,7 @@ struct opd_machine {
 	uint64_t regs_mask; /* 0 where stacks cannot be unwound from a copy */
 	uint64_t extended_regs_mask; /* more, which the kernel refuses to its software events */
 	bool knows_idle_routines; /* so the pipeline can tell idling from an idle CPU's work */
+	bool has_bpf;
 	bool may_watch_cpus; /* for a command or a process too */
 };
 

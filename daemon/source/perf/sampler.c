@@ -60,6 +60,8 @@ static void declare_ids(struct opd_sampler *sampler, const struct opd_percpu *pe
 	op_for_each (counter, &percpu->counters)
 		if (counter->spec->event != OP_NONE)
 			opd_streams_add_id(&sampler->streams, counter->spec->stream, counter->id);
+	if (percpu->notes_spec)
+		opd_streams_add_id(&sampler->streams, percpu->notes_spec->stream, percpu->notes_id);
 }
 
 static void declare_streams(struct opd_sampler *sampler)
@@ -124,12 +126,18 @@ static struct op_error *open_events(struct opd_sampler *sampler)
 		.max_callchain = (uint16_t)OP_MIN(max_callchain, OPD_MAX_STACK_DEPTH),
 		.regs_mask = opd_unwind_regs_mask(),
 		.extended_regs_mask = sampler->options.grant->extended_regs_mask,
+		.has_bpf = sampler->options.grant->bpf,
 		.knows_idle_routines = sampler->options.grant->has_idle_task &&
 				       opd_pipeline_find_idle_routines(sampler->pipeline),
 	};
 
 	OP_TRY(is_family ? attach_to_family(sampler, machine) : attach(sampler, &machine));
 	sampler->features = machine.features;
+	if (machine.has_bpf) {
+		sampler->streams.lost_notes =
+			opd_bpf_source_lost_notes(sampler->options.grant->bpf);
+		sampler->streams.lost_notes_seen = *sampler->streams.lost_notes;
+	}
 	sampler->losses = (struct opd_losses){
 		.host = opd_pipeline_host(sampler->pipeline),
 		.target = sampler->options.target,
@@ -338,6 +346,22 @@ static void follow_hotplug(struct opd_sampler *sampler)
 		opd_percpu_switch(&percpus->items[i], main_ring(sampler), true);
 }
 
+/* Counters that follow tasks outlast a CPU's time offline, but the event for their notes does not.
+ */
+static void reopen_notes(struct opd_sampler *sampler)
+{
+	sampler->next_cpu_check_ns = sampler->round_time_ns + CPU_CHECK_NS;
+	op_for_each (percpu, &sampler->open.percpus)
+		op_for_each (counter, &percpu->counters) {
+			if (!percpu->lacks_notes || !counter->spec->has_notes)
+				continue;
+			op_error_destroy(
+				opd_percpu_open_notes(percpu, counter->spec, sampler->open.door));
+			declare_ids(sampler, percpu);
+			break;
+		}
+}
+
 /* Setting the timer also clears it. */
 static void set_timer(struct opd_sampler *sampler)
 {
@@ -451,6 +475,8 @@ void opd_sampler_work(struct opd_sampler *sampler)
 	do_round(sampler, flushes);
 	if (sampler->open.plan.watches_cpus && sampler->round_time_ns >= sampler->next_cpu_check_ns)
 		follow_hotplug(sampler);
+	else if (sampler->round_time_ns >= sampler->next_cpu_check_ns)
+		reopen_notes(sampler);
 	if (flushes || opd_pipeline_is_full(sampler->pipeline))
 		flush_round(sampler);
 	set_timer(sampler);

@@ -1,28 +1,51 @@
 #include "daemon/source/perf/streams.h"
 
+/* Flags in the stream's number of a queued record. */
+#define HAS_NOTES (UINT32_C(1) << 31)
+#define HAS_LOST_NOTES (UINT32_C(1) << 30)
+
 /* Software events take the option, and ignore it. */
 static bool may_be_precise(const struct perf_event_attr *attr)
 {
 	return attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT;
 }
 
+static uint64_t without_notes(struct opd_streams *streams, uint64_t lost)
+{
+	uint64_t notes = streams->lost_notes ?
+				 OP_MIN(lost, *streams->lost_notes - streams->lost_notes_seen) :
+				 0;
+
+	streams->lost_notes_seen += notes;
+	return lost - notes;
+}
+
 static bool decode(void *context, const struct opd_raw_record *raw, struct opd_record *ret)
 {
-	const struct opd_streams *streams = context;
-	const struct opd_stream *stream = &streams->all.items[raw->stream];
+	struct opd_streams *streams = context;
+	size_t notes_size = raw->stream & HAS_NOTES ? opd_notes_measure(raw->bytes, raw->size) : 0;
 
-	ret->stream = raw->stream;
+	ret->stream = raw->stream & ~(HAS_NOTES | HAS_LOST_NOTES);
+
+	const struct opd_stream *stream = &streams->all.items[ret->stream];
+
 	ret->event = stream->event;
-	if (!opd_perf_decode(&stream->attr, raw->bytes, raw->size, ret))
+	if (!opd_perf_decode(&stream->attr, (const uint8_t *)raw->bytes + notes_size,
+			     raw->size - notes_size, ret))
 		return false;
 	if (ret->type == PERF_RECORD_SAMPLE) {
 		ret->sample.setup = stream->setup;
+		ret->sample.setup.is_shed |= (raw->stream & HAS_LOST_NOTES) != 0;
 		if (ret->misc & PERF_RECORD_MISC_EXACT_IP)
 			ret->sample.setup.is_precise = may_be_precise(&stream->attr);
-	} else if (ret->type == PERF_RECORD_LOST && stream->counts_own_losses) {
-		/* Not LOST_SAMPLES: PERF_FORMAT_LOST leaves out what the PMU dropped. */
-		ret->lost = 0;
+		return !(raw->stream & HAS_NOTES) ||
+		       opd_notes_decode(raw->bytes, notes_size, streams->pieces, &ret->sample);
 	}
+	/* Not LOST_SAMPLES: PERF_FORMAT_LOST leaves out what the PMU dropped. */
+	if (ret->type == PERF_RECORD_LOST && stream->counts_own_losses)
+		ret->lost = 0;
+	else if (ret->type == PERF_RECORD_LOST && stream->event != OP_NONE)
+		ret->lost = without_notes(streams, ret->lost);
 	return true;
 }
 
@@ -109,6 +132,23 @@ size_t opd_streams_queue(struct opd_streams *streams, uint32_t stream, const voi
 		opd_pipeline_add(streams->pipeline, raw);
 	}
 	return taken;
+}
+
+void opd_streams_queue_noted(struct opd_streams *streams, uint32_t stream,
+			     struct opd_noted_sample sample)
+{
+	size_t notes_size = opd_notes_measure(sample.bytes, sample.size);
+	struct opd_raw_record raw = {
+		.bytes = sample.bytes,
+		.time_ns =
+			opd_perf_record_time(&streams->all.items[stream].attr,
+					     sample.bytes + notes_size, sample.size - notes_size),
+		.size = sample.size & 0xffffff,
+		.source = streams->source,
+		.stream = stream | HAS_NOTES | (sample.has_lost_notes ? HAS_LOST_NOTES : 0),
+	};
+
+	opd_pipeline_add(streams->pipeline, raw);
 }
 
 void opd_streams_tally(const struct opd_streams *streams, uint32_t stream, enum op_counter counter,

@@ -6,6 +6,7 @@
 #define OPD_SOURCE_PERF_STREAMS_H
 
 #include "daemon/collect/pipeline.h"
+#include "daemon/source/bpf/notes.h"
 #include "daemon/source/perf/decode.h"
 
 struct opd_stream {
@@ -26,6 +27,10 @@ struct opd_streams {
 	OP_VEC(struct opd_stream) all;
 	OP_TABLE(struct opd_stream_id) ids;
 	uint32_t layout; /* a stream that has ids: all such keep them in one place */
+	/* With the BPF source: LOST records count its notes too, which are no samples. */
+	const volatile uint64_t *lost_notes;
+	uint64_t lost_notes_seen;
+	struct opd_stack_piece pieces[OPD_BPF_MAX_PIECES]; /* of the last sample decoded */
 };
 
 /* They must stay where they are until the pipeline's last release. */
@@ -57,6 +62,9 @@ void opd_streams_add_id(struct opd_streams *streams, uint32_t stream, uint64_t i
  */
 size_t opd_streams_queue(struct opd_streams *streams, uint32_t stream, const void *records,
 			 size_t size);
+/* The same for one sample of a stream at which the BPF source runs. */
+void opd_streams_queue_noted(struct opd_streams *streams, uint32_t stream,
+			     struct opd_noted_sample sample);
 /* Adds to the account of a stream's event. */
 void opd_streams_tally(const struct opd_streams *streams, uint32_t stream, enum op_counter counter,
 		       uint64_t value);

@@ -1,0 +1,135 @@
+#include "daemon/source/bpf/object.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "daemon/host/host.h"
+#include "libop/base/text.h"
+
+enum { KERNEL_MINOR_BITS = 20, LOG_SIZE = 4 << 20, LOG_END_SIZE = 1000 };
+
+/* Each has a source of that name, which local.mk lists. The number is the runtime's, if any. */
+#ifdef HAVE_BPF_PROGRAMS
+#define OBJECTS(X)                  \
+	X(filter, OPD_CAPTURE_NONE) \
+	X(sample, OPD_CAPTURE_NONE)
+#else
+#define OBJECTS(X)
+#endif
+
+#define EMBED(name, program)                                                                 \
+	__asm__(".pushsection .rodata.bpf_" #name ", \"a\"\n.balign 8\n"                     \
+		"opd_bpf_" #name "_start: .incbin \"daemon/source/bpf/" #name ".bpf.elf\"\n" \
+		"opd_bpf_" #name "_end:\n.popsection");                                      \
+	extern const char opd_bpf_##name##_start[] __attribute__((visibility("hidden"))),    \
+		opd_bpf_##name##_end[] __attribute__((visibility("hidden")));
+#define DESCRIBE(name, program) { #name, program, opd_bpf_##name##_start, opd_bpf_##name##_end },
+
+OBJECTS(EMBED)
+
+static const struct embedded {
+	const char *name;
+	uint32_t program;
+	const char *start, *end;
+} objects[] = { OBJECTS(DESCRIBE){ NULL } };
+
+const char *opd_bpf_capture_name(uint32_t program)
+{
+	const struct embedded *object = objects;
+
+	while (object->name && (!program || object->program != program))
+		object++;
+	return object->name;
+}
+
+static int prepare_map(struct bpf_map *map, const struct opd_bpf_object_options *options)
+{
+	const char *name = bpf_map__name(map);
+
+	if (bpf_map__is_internal(map))
+		return options->settings && op_ends_with(name, ".rodata") ?
+			       bpf_map__set_initial_value(map, options->settings,
+							  sizeof(*options->settings)) :
+			       0;
+
+	const struct bpf_map *lent =
+		options->lender ? bpf_object__find_map_by_name(options->lender, name) : NULL;
+
+	if (lent)
+		return bpf_map__reuse_fd(map, bpf_map__fd(lent));
+	if (!strcmp(name, "copies"))
+		return bpf_map__set_max_entries(map, (uint32_t)libbpf_num_possible_cpus());
+	if (!strcmp(name, "members") && !options->settings->has_filter)
+		return bpf_map__set_max_entries(map, 1);
+	return 0;
+}
+
+struct op_error *opd_bpf_object_load(const struct opd_bpf_object_options *options,
+				     struct bpf_object **ret)
+{
+	const struct embedded *embedded = objects;
+
+	while (embedded->name && strcmp(embedded->name, options->name) != 0)
+		embedded++;
+	if (!embedded->name)
+		return op_error_new(ENOTSUP, "this build has no BPF programs");
+
+	/* The verifier writes to it only if it refuses a program. */
+	OP_AUTO_FREE char *log = op_malloc(LOG_SIZE);
+	struct bpf_object_open_opts open_options = { .sz = sizeof(open_options),
+						     .object_name = "oplens",
+						     .kernel_log_buf = log,
+						     .kernel_log_size = LOG_SIZE };
+	struct bpf_map *map;
+
+	*log = '\0';
+	libbpf_set_print(NULL);
+
+	struct bpf_object *object = bpf_object__open_mem(
+		embedded->start, (uintptr_t)embedded->end - (uintptr_t)embedded->start,
+		&open_options);
+	int failure = (int)libbpf_get_error(object);
+
+	if (!failure)
+		bpf_object__for_each_map(map, object) failure =
+			failure ?: prepare_map(map, options);
+	failure = failure ?: bpf_object__load(object);
+	if (!failure) {
+		*ret = object;
+		return NULL;
+	}
+	bpf_object__close(object);
+
+	char reason[128];
+	size_t length = strlen(log);
+
+	libbpf_strerror(failure, reason, sizeof(reason));
+	return op_error_new(-failure, "cannot load the BPF program '%s': %s%s%s", options->name,
+			    reason, length ? "\n" : "",
+			    log + length - OP_MIN(length, LOG_END_SIZE));
+}
+
+int opd_bpf_object_program(const struct bpf_object *object)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(
+		program, object) if (bpf_program__type(program) ==
+				     BPF_PROG_TYPE_PERF_EVENT) return bpf_program__fd(program);
+	return -1;
+}
+
+struct opd_bpf_settings opd_bpf_settings_here(void)
+{
+	struct opd_bpf_settings settings = { .page_size = (uint32_t)sysconf(_SC_PAGESIZE) };
+	struct stat status;
+
+	if (opd_linux_host_from_here(NULL).hides_processes && !stat("/proc/self/ns/pid", &status)) {
+		settings.namespace_device =
+			major(status.st_dev) << KERNEL_MINOR_BITS | minor(status.st_dev);
+		settings.namespace_inode = status.st_ino;
+	}
+	return settings;
+}

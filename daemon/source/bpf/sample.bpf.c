@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Runs at each sample of an event with stacks, in the task that was interrupted. It sends that
+ * task's stack, and then hands over to the capture program of its runtime, if it has one. The
+ * kernel writes the sample itself afterwards, unless this returns 0.
+ */
+#include "daemon/source/bpf/stack.bpf.h"
+
+enum { MAX_NAMESPACE_LEVELS = 8 };
+
+/* Made by an exec, and shared by the forks that follow it. */
+struct lineage_key {
+	uint64_t start_stack, exe_file, inode;
+};
+
+struct lineage {
+	uint64_t load_bias;
+	uint32_t plan; /* OPD_BPF_PLANS for none */
+	struct go_search go;
+};
+
+OPD_MAP(lineages, BPF_MAP_TYPE_LRU_HASH, struct lineage_key, struct lineage, 4096);
+
+OPD_INLINE void read_user_registers(const volatile uint64_t *context, struct task_struct *task,
+				    struct opd_state *state)
+{
+#ifdef __TARGET_ARCH_x86
+	bool is_in_user = context[OPD_CS] & 3;
+
+	state->thread_pointer = task->thread.fsbase;
+#else
+	bool is_in_user = !(context[OPD_PSTATE] & 0xf);
+
+	state->thread_pointer = task->thread.uw.tp_value;
+#endif
+	if (is_in_user) {
+#pragma unroll
+		for (int i = 0; i < OPD_REGS; i++)
+			state->regs[i] = context[i];
+	} else {
+		bpf_probe_read_kernel(state->regs, sizeof(state->regs),
+				      (void *)bpf_task_pt_regs(task));
+	}
+}
+
+/* The process's id in our namespace, or 0. */
+OPD_INLINE uint32_t find_pid(const struct task_struct *task)
+{
+	if (!settings.namespace_inode)
+		return task->tgid;
+
+	const struct pid *pid = task->group_leader->thread_pid;
+	const char *numbers = (const char *)pid->numbers;
+
+	for (uint32_t level = 0; level < MAX_NAMESPACE_LEVELS && level <= pid->level; level++) {
+		struct {
+			uint32_t nr;
+			const struct pid_namespace *ns;
+		} number;
+		uint32_t inode;
+
+		bpf_probe_read_kernel(&number, sizeof(number), numbers + level * sizeof(number));
+		bpf_probe_read_kernel(&inode, sizeof(inode), &number.ns->ns.inum);
+		if (inode == settings.namespace_inode)
+			return number.nr;
+	}
+	return 0;
+}
+
+/* A program that was planned for before needs no word from the worker. */
+OPD_INLINE struct lineage *find_lineage(const struct mm_struct *mm,
+					const struct opd_bpf_table *shared)
+{
+	const struct inode *inode = mm->exe_file->f_inode;
+	struct lineage_key key = { mm->start_stack, (uint64_t)mm->exe_file, inode->i_ino };
+	struct lineage *known = bpf_map_lookup_elem(&lineages, &key);
+	struct lineage fresh;
+
+	if (known)
+		return known;
+	__builtin_memset(&fresh, 0, sizeof(fresh));
+	fresh.plan = OPD_BPF_PLANS;
+	/* The kernel sets start_code last, so until then the exec is under way. */
+	if (!mm->start_code)
+		return NULL;
+
+	uint64_t size = inode->i_size;
+
+	for (uint32_t i = 0; i < OPD_BPF_PLANS; i++) {
+		const struct opd_bpf_plan *plan = &shared->plans[i];
+
+		if (!((plan->plan.file_size ^ size) | (plan->inode ^ (uint32_t)key.inode))) {
+			fresh.plan = i;
+			fresh.load_bias = mm->start_code - mm->start_code % settings.page_size +
+					  plan->bias_from_text;
+			break;
+		}
+	}
+	bpf_map_update_elem(&lineages, &key, &fresh, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&lineages, &key);
+}
+
+/* What the worker has said of this process, unless that was before it began or called exec. */
+OPD_INLINE struct opd_bpf_process *find_process(const struct task_struct *task,
+						struct opd_bpf_table *shared, uint64_t space)
+{
+	uint32_t pid = find_pid(task);
+
+	for (uint32_t i = 0; pid && i < OPD_BPF_PROBES; i++) {
+		uint64_t slot = pid + i;
+
+		barrier_var(slot);
+
+		struct opd_bpf_process *process = &shared->processes[slot % OPD_BPF_PROCESSES];
+
+		if (process->pid == pid && process->planned_ns >= task->group_leader->start_time &&
+		    (!process->space || process->space == space))
+			return process;
+	}
+	return NULL;
+}
+
+OPD_INLINE void start_capture(void *context, const struct task_struct *task,
+			      struct opd_state *state, struct opd_bpf_table *shared,
+			      struct lineage *lineage)
+{
+	state->space = task->group_leader->start_time ^ task->self_exec_id << 56 ^
+		       (uint64_t)task->tgid << 34;
+
+	struct opd_bpf_process *process = find_process(task, shared, state->space);
+
+	if (process && !process->space) {
+		process->space = state->space;
+		lineage->plan = process->plan;
+		lineage->load_bias = process->load_bias;
+	}
+	/* One fork may have loaded a runtime that another has not, or has elsewhere. */
+	state->turn = process ? process->plan : lineage->plan;
+	state->capture.load_bias = process ? process->load_bias : lineage->load_bias;
+
+	uint64_t index = *(volatile uint32_t *)&state->turn;
+
+	barrier_var(index);
+	if (index >= OPD_BPF_PLANS)
+		return;
+
+	const struct opd_capture_plan *plan = &shared->plans[index].plan;
+
+	bpf_probe_read_kernel(state->layout, sizeof(state->layout), plan->layout);
+	state->capture.tag = plan->tag;
+	state->capture.program = (uint8_t)plan->program;
+	state->capture.size = state->capture.is_cut = state->turn = 0;
+	state->note.kind = OPD_BPF_NOTE_CAPTURE;
+	state->name_epoch = shared->name_epoch;
+	state->time_ns = bpf_ktime_get_ns();
+	bpf_tail_call(context, &programs, plan->program);
+}
+
+SEC("perf_event") int oplens_sample(void *context)
+{
+	if (settings.has_filter && !current_is_member())
+		return 0;
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct opd_state *state = opd_only_value(&states);
+	struct opd_bpf_table *shared = opd_only_value(&table);
+
+	if (!state || !shared || !task->mm || task->flags & (PF_KTHREAD | PF_IO_WORKER))
+		return 1;
+
+	struct lineage *lineage = find_lineage(task->mm, shared);
+
+	if (!lineage)
+		return 1;
+	read_user_registers(context, task, state);
+	state->note.index =
+		settings.part_size ? send_stacks(context, task, state, &lineage->go) : 0;
+	if (shared->plan_count)
+		start_capture(context, task, state, shared, lineage);
+	return 1;
+}

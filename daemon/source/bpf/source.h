@@ -1,0 +1,34 @@
+/*
+ * The BPF source, as the opener holds it: the program that runs at each sample with a stack, and
+ * the runtimes' capture programs, each loaded when it is first planned for. What they send reaches
+ * the worker through the ring of stacks; see notes.h. Any thread may call these.
+ */
+#ifndef OPD_SOURCE_BPF_SOURCE_H
+#define OPD_SOURCE_BPF_SOURCE_H
+
+#include "daemon/host/opener.h"
+#include "daemon/source/bpf/object.h"
+
+/* With no size chosen, a stack up to this size is copied whole. */
+#define OPD_BPF_WHOLE_STACK_SIZE (256 << 10)
+
+struct opd_bpf_source;
+
+struct opd_bpf_source_options {
+	uint32_t whole_size, part_size; /* as in opd_bpf_settings; 0 copies no stack */
+	const struct bpf_object *filter; /* whose members alone are sampled; or NULL */
+	struct op_notifier notifier;
+};
+
+OP_MUST_CHECK struct op_error *opd_bpf_source_create(const struct opd_bpf_source_options *options,
+						     struct opd_bpf_source **ret);
+void opd_bpf_source_destroy(struct opd_bpf_source *source);
+OP_DEFINE_AUTO(opd_bpf_source)
+
+/* What the opener needs to answer for it. */
+struct opd_opener_bpf opd_bpf_source_offer(struct opd_bpf_source *source);
+
+/* The count of notes that found the ring full. A worker forked from the opener sees it too. */
+const volatile uint64_t *opd_bpf_source_lost_notes(const struct opd_bpf_source *source);
+
+#endif
