@@ -1,10 +1,10 @@
 #include "libprobe/hit.h"
 
+#include "libop/base/file.h"
 #include "libprobe/arm/programs.h"
 
 void pr_hit_reader_deinit(struct pr_hit_reader *reader)
 {
-	pr_spaces_deinit(&reader->spaces);
 	pr_calls_deinit(&reader->calls);
 	op_vec_deinit(&reader->routes);
 	op_vec_deinit(&reader->frames);
@@ -34,14 +34,56 @@ static size_t read_from_sample(const struct pr_site *site, const struct opd_samp
 	return unread;
 }
 
+static bool read_from_file(const struct op_elf *elf, uint64_t elf_vaddr, char ret[PR_STRING_SIZE])
+{
+	op_for_each (section, &elf->sections) {
+		uint64_t offset = elf_vaddr - section->elf_vaddr;
+
+		if ((section->flags & (SHF_ALLOC | SHF_WRITE)) != SHF_ALLOC ||
+		    offset >= section->size)
+			continue;
+
+		size_t size = (size_t)OP_MIN(section->size - offset, (uint64_t)PR_STRING_SIZE - 1);
+
+		ret[size] = '\0';
+		return op_read_at(elf->fd, ret, size, section->file_offset + offset);
+	}
+	return false;
+}
+
+/*
+ * A string in a read-only part of a file. The kernel's probes cannot wait for a page, and that of a
+ * literal which is on its way to a system call has often never been touched.
+ */
+static bool read_constant(struct pr_catalog *catalog, const struct opd_observed *sample,
+			  uint64_t runtime_addr, char ret[PR_STRING_SIZE])
+{
+	for (size_t i = 0; i < opd_maps_count(sample->maps); i++) {
+		struct opd_mmap mapping = opd_mapping_describe(sample->maps->mappings.items[i]);
+		const struct pr_image *image =
+			pr_catalog_mapped(catalog, sample->record->pid, &mapping);
+		const struct op_elf_section *text =
+			image ? op_elf_section_named(&image->elf, ".text") : NULL;
+		uint64_t offset = text ? text->file_offset - mapping.file_offset : UINT64_MAX;
+
+		if (text && offset < mapping.end - mapping.start &&
+		    read_from_file(&image->elf,
+				   runtime_addr - (mapping.start + offset - text->elf_vaddr), ret))
+			return true;
+	}
+	return false;
+}
+
 static void read_from_record(struct pr_hit_reader *reader, const struct pr_site *site,
-			     const struct opd_record *record, struct pr_value *slots,
+			     const struct opd_observed *sample, struct pr_value *slots,
 			     char (*texts)[PR_STRING_SIZE])
 {
+	const struct opd_record *record = sample->record;
+
 	pr_record_read(site, op_cursor_over(record->sample.raw, record->sample.raw_size), slots);
 	for (struct pr_value *value = slots; value < slots + site->fetches.count; value++)
 		if (!value->known && value->format == PR_STRING && value->number &&
-		    pr_spaces_read_constant(&reader->spaces, record->pid, value->number, *texts)) {
+		    read_constant(reader->plan->catalog, sample, value->number, *texts)) {
 			value->known = true;
 			value->text = *texts++;
 			value->cut = strlen(value->text) == PR_STRING_SIZE - 1;
@@ -143,7 +185,7 @@ static bool take_sample(void *context, const struct opd_observed *sample)
 	if (reader->waiting_pid || (reader->plan->is_privileged && !is_meant_for(record)))
 		return false;
 	if (reader->plan->is_privileged)
-		read_from_record(reader, route.site, record, slots, texts);
+		read_from_record(reader, route.site, sample, slots, texts);
 	else
 		reader->unread += read_from_sample(route.site, &record->sample, slots);
 	if (route.site->entry &&
@@ -165,7 +207,23 @@ static bool take_sample(void *context, const struct opd_observed *sample)
 	return was_taken;
 }
 
-static uint64_t returned_from(void *context, const struct opd_record *record)
+/* Where a site in a file is in a process, or 0. */
+static uint64_t locate(struct pr_catalog *catalog, int32_t pid, const struct opd_maps *maps,
+		       const struct pr_site *site)
+{
+	for (size_t i = 0; i < opd_maps_count(maps); i++) {
+		struct opd_mmap mapping = opd_mapping_describe(maps->mappings.items[i]);
+		uint64_t offset = site->file_offset - mapping.file_offset;
+
+		if (offset < mapping.end - mapping.start &&
+		    pr_catalog_mapped(catalog, pid, &mapping) == site->image)
+			return mapping.start + offset;
+	}
+	return 0;
+}
+
+static uint64_t returned_from(void *context, const struct opd_record *record,
+			      const struct opd_maps *maps)
 {
 	struct pr_hit_reader *reader = context;
 	const struct pr_site *site = reader->routes.items[record->stream].site;
@@ -173,7 +231,7 @@ static uint64_t returned_from(void *context, const struct opd_record *record)
 	if (site->kind != PR_SITE_RETURN && !site->reads_caller)
 		return 0;
 	return site->image->is_kernel ? site->address :
-					pr_spaces_locate(&reader->spaces, record->pid, site);
+					locate(reader->plan->catalog, record->pid, maps, site);
 }
 
 static void take_other(void *context, const struct opd_record *record)
@@ -183,12 +241,10 @@ static void take_other(void *context, const struct opd_record *record)
 	if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC &&
 	    record->pid == reader->waiting_pid)
 		reader->waiting_pid = 0;
-	pr_spaces_take_record(&reader->spaces, record);
 }
 
 struct opd_observer pr_hit_reader_observer(struct pr_hit_reader *reader)
 {
-	reader->spaces.catalog = reader->plan->catalog;
 	return (struct opd_observer){ .sample = take_sample,
 				      .returned_from = returned_from,
 				      .other = take_other,

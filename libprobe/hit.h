@@ -5,7 +5,6 @@
 
 #include "daemon/collect/pipeline.h"
 #include "libprobe/calls.h"
-#include "libprobe/spaces.h"
 
 struct pr_frame {
 	const char *symbol; /* NULL if it has none */
@@ -51,7 +50,6 @@ struct pr_hit_reader {
 	int32_t waiting_pid; /* a command that is still a copy of this program, or 0 */
 
 	uint64_t unread; /* values that lay outside what came with a breakpoint's sample */
-	struct pr_spaces spaces;
 	struct pr_calls calls;
 	OP_VEC(struct pr_route) routes; /* by stream */
 	OP_VEC(struct pr_frame) frames;

@@ -63,8 +63,6 @@ libprobe_a_SOURCES += \
 	libprobe/plan/plan.h \
 	libprobe/plan/planner.c \
 	libprobe/plan/planner.h \
-	libprobe/spaces.c \
-	libprobe/spaces.h \
 	libprobe/survivors.c \
 	libprobe/survivors.h \
 	libprobe/tracer.c \

@@ -117,6 +117,7 @@ static bool observer_wants(const struct opd_observer *observer, const struct opd
 		.record = placed->record,
 		.comm = placed->thread->comm,
 		.application = opd_application_of(placed->thread, buffer),
+		.maps = placed->thread->process->maps,
 		.frames = placed->frames,
 		.frame_count = placed->frame_count,
 		.stack_cut = placed->stack_end && placed->stack_end != OP_STACK_WHOLE,
@@ -166,7 +167,9 @@ static void count_sample(struct opd_pipeline *pipeline, struct opd_thread *threa
 {
 	const struct opd_observer *observer = &pipeline->options.observer;
 	uint64_t returned_from =
-		observer->returned_from ? observer->returned_from(observer->context, record) : 0;
+		observer->returned_from ?
+			observer->returned_from(observer->context, record, thread->process->maps) :
+			0;
 	struct opd_placed placed;
 
 	opd_placer_place(&pipeline->placer, thread, record, returned_from, &placed);

@@ -22,6 +22,7 @@ struct opd_observed {
 	const struct opd_record *record;
 	const char *comm;
 	const char *application;
+	const struct opd_maps *maps; /* of its process, as they then were */
 	const struct opd_frame *frames; /* the leaf first; at least that */
 	uint32_t frame_count;
 	bool stack_cut;
@@ -35,7 +36,8 @@ struct opd_observer {
 	 * An address in the function from which a sample has just returned, or 0. It becomes the
 	 * leaf, and the call before the sample's own address its first caller.
 	 */
-	uint64_t (*returned_from)(void *context, const struct opd_record *record);
+	uint64_t (*returned_from)(void *context, const struct opd_record *record,
+				  const struct opd_maps *maps);
 	/* Every record that is no sample, once the tracker has followed it. */
 	void (*other)(void *context, const struct opd_record *record);
 	void *context;
