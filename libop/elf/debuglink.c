@@ -1,28 +1,27 @@
 #include "libop/elf/debuglink.h"
 
-#include <zlib.h>
+#include <elfutils/libdwelf.h>
 
 #include "libop/base/file.h"
 #include "libop/elf/inspect.h"
+#include "libop/elf/sparse.h"
 
-#define MAX_LINK_BYTES 4096
+#define MAX_LINK_BYTES 8192
 #define MAX_CHECKED_BYTES (UINT64_C(4) << 30)
 
 void op_debuglink_read(const struct op_elf *binary, struct op_debuglink *link)
 {
-	OP_AUTO_BUF bytes = { 0 };
+	const struct op_elf_section *section = op_elf_section_named(binary, ".gnu_debuglink");
 
-	op_elf_read_section(binary, op_elf_section_named(binary, ".gnu_debuglink"), MAX_LINK_BYTES,
-			    &bytes);
-	struct op_cursor cursor = op_cursor_over(bytes.items, bytes.count);
-	const char *name = op_basename(op_cursor_string(&cursor));
-
-	op_cursor_bytes(&cursor, -cursor.position & 3);
-	uint32_t crc = op_elf_u32(binary, &cursor);
-
-	if (cursor.failed || strlen(name) >= sizeof(link->name))
+	if (!section || section->size > MAX_LINK_BYTES)
 		return;
-	memcpy(link->name, name, strlen(name) + 1);
+	OP_AUTO_LIBELF *handle = op_elf_begin(binary);
+	GElf_Word crc;
+	const char *path = dwelf_elf_gnu_debuglink(handle, &crc);
+
+	if (!path || strlen(op_basename(path)) >= sizeof(link->name))
+		return;
+	memcpy(link->name, op_basename(path), strlen(op_basename(path)) + 1);
 	link->crc = crc;
 }
 
@@ -61,22 +60,51 @@ void op_debuglink_places(const struct op_debuglink *link, const char *root, cons
 
 bool op_debuglink_matches(const struct op_debuglink *link, struct op_elf *candidate)
 {
-	OP_AUTO_BUF chunk = { 0 };
-	uLong crc = 0;
+	uint32_t crc;
 
 	if (link->build_id.size) {
 		struct op_id found = op_elf_build_id(candidate);
 
 		return op_id_equal(&found, &link->build_id);
 	}
-	if (!link->name[0] || candidate->file_size > MAX_CHECKED_BYTES)
-		return false;
-	for (uint64_t at = 0; at < candidate->file_size; at += chunk.count) {
-		if (!op_elf_read(candidate, at,
-				 OP_MIN(candidate->file_size - at, OP_ELF_WINDOW_SIZE),
-				 OP_ELF_WINDOW_SIZE, &chunk))
-			return false;
-		crc = crc32(crc, chunk.items, (uInt)chunk.count);
-	}
-	return crc == link->crc;
+	return link->name[0] && candidate->file_size <= MAX_CHECKED_BYTES &&
+	       op_file_crc(candidate->fd, candidate->file_size, &crc) && crc == link->crc;
+}
+
+/* DWARF 5's link. The shared file has one too, with the same id. Returns the name, or NULL. */
+static char *read_supplement_link(const struct op_elf *elf, struct op_id *ret_id)
+{
+	OP_AUTO_BUF bytes = { 0 };
+
+	op_elf_read_section(elf, op_elf_section_named(elf, ".debug_sup"), MAX_LINK_BYTES, &bytes);
+	struct op_cursor cursor = op_cursor_over(bytes.items, bytes.count);
+
+	op_cursor_bytes(&cursor, 3);
+	const char *name = op_cursor_string(&cursor);
+	struct op_cursor id = op_cursor_slice(&cursor, op_cursor_varint(&cursor));
+
+	*ret_id = op_id_from_bytes(id.bytes, id.size);
+	return id.size ? op_strdup(name) : NULL;
+}
+
+char *op_dwz_link_read(const struct op_elf *elf, struct op_id *ret_id)
+{
+	OP_AUTO_BUF bytes = { 0 };
+
+	if (!op_elf_read_section(elf, op_elf_section_named(elf, ".gnu_debugaltlink"),
+				 MAX_LINK_BYTES, &bytes))
+		return read_supplement_link(elf, ret_id);
+	struct op_cursor cursor = op_cursor_over(bytes.items, bytes.count);
+	const char *name = op_cursor_string(&cursor);
+
+	*ret_id = op_id_from_bytes(cursor.bytes + cursor.position, op_cursor_left(&cursor));
+	return ret_id->size ? op_strdup(name) : NULL;
+}
+
+bool op_dwz_matches(const struct op_id *id, struct op_elf *candidate)
+{
+	struct op_id found = op_elf_build_id(candidate);
+	OP_AUTO_FREE char *onward = found.size ? NULL : read_supplement_link(candidate, &found);
+
+	return (!onward || !*onward) && op_id_equal(&found, id);
 }

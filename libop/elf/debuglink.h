@@ -25,4 +25,8 @@ char *op_build_id_path(const char *dir, const struct op_id *build_id, const char
 /* By build-id, or where the program has none, by the link's checksum of the whole file. */
 bool op_debuglink_matches(const struct op_debuglink *link, struct op_elf *candidate);
 
+/* The name and id of the file in which dwz put shared DWARF, or NULL. The caller frees it. */
+char *op_dwz_link_read(const struct op_elf *elf, struct op_id *ret_id);
+bool op_dwz_matches(const struct op_id *id, struct op_elf *candidate);
+
 #endif

@@ -2,21 +2,30 @@
 
 #include <errno.h>
 #include <sys/stat.h>
+#include <zstd.h>
 
 #include "libop/base/file.h"
 
-/* The kernel loads no program with more than 64 KiB of headers. */
-#define MAX_HEADER_BYTES 65536
+#define MAX_HEADERS 2048
 #define MAX_SECTIONS 16384
 #define MAX_SECTION_NAME_BYTES (1 << 20)
+#define MAX_COMPRESSION_RATIO 1024
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
+
+bool op_elf_holds(const struct op_elf *elf, uint64_t file_offset, uint64_t size)
+{
+	return file_offset <= elf->file_size && size <= elf->file_size - file_offset;
+}
 
 bool op_elf_read(const struct op_elf *elf, uint64_t file_offset, uint64_t size, size_t max_size,
 		 struct op_buf *ret)
 {
 	ret->count = 0;
-	if (size > max_size || file_offset > elf->file_size || size > elf->file_size - file_offset)
+	if (size > max_size || !op_elf_holds(elf, file_offset, size))
 		return false;
-	if (!size || op_read_at(elf->fd, op_buf_extend(ret, size), size, elf->base + file_offset))
+	if (!size || op_read_at(elf->fd, op_buf_extend(ret, size), size, file_offset))
 		return true;
 	ret->count = 0;
 	return false;
@@ -30,75 +39,129 @@ bool op_elf_read_section(const struct op_elf *elf, const struct op_elf_section *
 	       op_elf_read(elf, section->file_offset, section->size, max_size, ret);
 }
 
-static struct op_elf_header parse_header(const struct op_elf *elf, struct op_cursor *cursor)
+bool op_elf_convert(const struct op_elf *elf, Elf_Type type, void *entries, size_t size)
 {
-	struct op_elf_header header = { .type = op_elf_u32(elf, cursor) };
+	Elf_Data data = { entries, type, EV_CURRENT, size };
 
-	/* The flags, which the two classes keep in different places. */
-	if (elf->address_size == 8)
-		header.flags = op_elf_u32(elf, cursor);
-	header.file_offset = op_elf_word(elf, cursor);
-	header.elf_vaddr = op_elf_word(elf, cursor);
-	op_elf_word(elf, cursor);
-	header.file_size = op_elf_word(elf, cursor);
-	op_elf_word(elf, cursor);
-	if (elf->address_size == 4)
-		header.flags = op_elf_u32(elf, cursor);
-	header.align = op_elf_word(elf, cursor);
-	return header;
+	return (elf->address_size == 8 ? elf64_xlatetom : elf32_xlatetom)(
+		&data, &data, elf->big_endian ? ELFDATA2MSB : ELFDATA2LSB);
 }
 
-static struct op_error *load_headers(struct op_elf *elf, uint64_t file_offset, uint64_t count)
+/* Of the header of a compressed section; zeros if it cannot be read. */
+static GElf_Chdr read_packing(const struct op_elf *elf, const struct op_elf_section *section)
 {
-	size_t size = elf->address_size == 8 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
-	OP_AUTO_BUF bytes = { 0 };
+	union {
+		Elf64_Chdr wide;
+		Elf32_Chdr narrow;
+	} header;
 
-	if (count && !op_elf_read(elf, file_offset, count * size, MAX_HEADER_BYTES, &bytes))
-		return op_error_new(ENOEXEC, "its ELF program headers are damaged");
-	struct op_cursor cursor = op_cursor_over(bytes.items, bytes.count);
+	if (!op_read_at(elf->fd, &header, sizeof(header), section->file_offset) ||
+	    !op_elf_convert(elf, ELF_T_CHDR, &header, sizeof(header)))
+		return (GElf_Chdr){ 0 };
+	return elf->address_size == 8 ?
+		       header.wide :
+		       (GElf_Chdr){ header.narrow.ch_type, .ch_size = header.narrow.ch_size };
+}
 
-	while (op_cursor_left(&cursor))
-		op_vec_push(&elf->headers, parse_header(elf, &cursor));
-	return NULL;
+uint64_t op_elf_unpacked_size(const struct op_elf *elf, const struct op_elf_section *section)
+{
+	return section->flags & SHF_COMPRESSED ? read_packing(elf, section).ch_size : section->size;
+}
+
+bool op_elf_read_unpacked(const struct op_elf *elf, const struct op_elf_section *section,
+			  size_t max_size, struct op_buf *ret)
+{
+	if (!(section->flags & SHF_COMPRESSED))
+		return op_elf_read_section(elf, section, max_size, ret);
+
+	GElf_Chdr packing = read_packing(elf, section);
+	OP_AUTO_LIBELF *handle = op_elf_begin(elf);
+	Elf_Scn *packed = elf_getscn(handle, (size_t)(section - elf->sections.items));
+
+	ret->count = 0;
+	if (!packed || packing.ch_size > max_size || section->size > 2 * packing.ch_size + 1024 ||
+	    packing.ch_size / MAX_COMPRESSION_RATIO > section->size)
+		return false;
+
+	bool is_unpacked = elf_compress(packed, 0, 0) >= 0;
+	Elf_Data *data = elf_getdata(packed, NULL);
+	size_t skipped = gelf_fsize(handle, ELF_T_CHDR, 1, EV_CURRENT);
+
+	if (!data || !data->d_buf)
+		return false;
+	if (is_unpacked) {
+		op_buf_append(ret, data->d_buf, data->d_size);
+		return true;
+	}
+	/* libelf learned zstd only in 0.189. */
+	return packing.ch_type == ELFCOMPRESS_ZSTD && data->d_size >= skipped &&
+	       ZSTD_decompress(op_buf_extend(ret, packing.ch_size), packing.ch_size,
+			       (char *)data->d_buf + skipped,
+			       data->d_size - skipped) == packing.ch_size;
+}
+
+/*
+ * A count of 0 in a header that has a section table means that the table holds the count. No
+ * program has so many, and libelf would at once fill 200 bytes for each, of any number that a hole
+ * can hold.
+ */
+static bool has_countless_sections(int fd)
+{
+	union {
+		Elf64_Ehdr wide;
+		Elf32_Ehdr narrow;
+	} header;
+
+	if (!op_read_at(fd, &header, sizeof(header), 0))
+		return true;
+	return header.wide.e_ident[EI_CLASS] == ELFCLASS64 ?
+		       header.wide.e_shoff && !header.wide.e_shnum :
+		       header.narrow.e_shoff && !header.narrow.e_shnum;
+}
+
+Elf *op_elf_begin(const struct op_elf *elf)
+{
+	elf_version(EV_CURRENT);
+	return has_countless_sections(elf->fd) ? NULL : elf_begin(elf->fd, ELF_C_READ, NULL);
+}
+
+void op_elf_end(Elf **handle)
+{
+	elf_end(*handle);
 }
 
 struct op_error *op_elf_init(struct op_elf *elf, int fd)
 {
-	return op_elf_init_at(elf, fd, 0);
-}
-
-struct op_error *op_elf_init_at(struct op_elf *elf, int fd, uint64_t base)
-{
-	uint8_t bytes[sizeof(Elf64_Ehdr)];
 	struct stat status;
+	GElf_Ehdr file;
+	GElf_Phdr header;
+	char ident[EI_NIDENT] = "";
 
-	*elf = (struct op_elf){ .fd = fd, .base = base };
-	if (fstat(fd, &status))
+	*elf = (struct op_elf){ .fd = fd };
+	if (fstat(fd, &status) || pread(fd, ident, sizeof(ident), 0) < 0)
 		return op_error_errno("cannot read it");
-	elf->file_size = (uint64_t)status.st_size - OP_MIN(base, (uint64_t)status.st_size);
-	if (elf->file_size >= sizeof(bytes) && !op_read_at(fd, bytes, sizeof(bytes), base))
-		return op_error_errno("cannot read it");
-	if (elf->file_size < sizeof(bytes) || memcmp(bytes, ELFMAG, SELFMAG) != 0 ||
-	    (bytes[EI_CLASS] != ELFCLASS32 && bytes[EI_CLASS] != ELFCLASS64))
+	elf->file_size = (uint64_t)status.st_size;
+	if (elf->file_size < sizeof(file) || memcmp(ident, ELFMAG, SELFMAG) != 0)
 		return op_error_new(ENOEXEC, "it is not an ELF file");
-	elf->address_size = bytes[EI_CLASS] == ELFCLASS64 ? 8 : 4;
-	elf->big_endian = bytes[EI_DATA] == ELFDATA2MSB;
+	elf->address_size = ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+	elf->big_endian = ident[EI_DATA] == ELFDATA2MSB;
 
-	struct op_cursor cursor = op_cursor_over(bytes + EI_NIDENT, sizeof(bytes) - EI_NIDENT);
+	OP_AUTO_LIBELF *handle = op_elf_begin(elf);
 
-	elf->type = (uint16_t)op_elf_uint(elf, &cursor, 2);
-	elf->machine = (uint16_t)op_elf_uint(elf, &cursor, 2);
-	op_cursor_bytes(&cursor, 4U + elf->address_size); /* version, entry */
-	uint64_t header_offset = op_elf_word(elf, &cursor);
-
-	elf->section_table_offset = op_elf_word(elf, &cursor);
-	op_cursor_bytes(&cursor, 8); /* flags, and the sizes of this header and of a program's */
-	uint64_t header_count = op_elf_uint(elf, &cursor, 2);
-
-	op_cursor_u16(&cursor);
-	elf->section_count = (uint32_t)op_elf_uint(elf, &cursor, 2);
-	elf->section_names_index = (uint32_t)op_elf_uint(elf, &cursor, 2);
-	return load_headers(elf, header_offset, header_count);
+	if (!gelf_getehdr(handle, &file))
+		return op_error_new(ENOEXEC, "its ELF header is damaged");
+	elf->type = file.e_type;
+	elf->machine = file.e_machine;
+	elf->entry_vaddr = file.e_entry;
+	elf->section_table_offset = file.e_shoff;
+	elf->section_table_size = gelf_fsize(handle, ELF_T_SHDR, file.e_shnum, EV_CURRENT);
+	for (int i = 0; i < file.e_phnum; i++) {
+		if (file.e_phnum > MAX_HEADERS || !gelf_getphdr(handle, i, &header))
+			return op_error_new(ENOEXEC, "its ELF program headers are damaged");
+		op_vec_push(&elf->headers, { header.p_offset, header.p_filesz, header.p_vaddr,
+					     header.p_align, header.p_type, header.p_flags });
+	}
+	return NULL;
 }
 
 void op_elf_deinit(struct op_elf *elf)
@@ -108,46 +171,31 @@ void op_elf_deinit(struct op_elf *elf)
 	op_vec_deinit(&elf->section_names);
 }
 
-static struct op_elf_section parse_section(const struct op_elf *elf, struct op_cursor *cursor)
-{
-	uint32_t name = op_elf_u32(elf, cursor);
-	struct op_elf_section section = { .name = "", .type = op_elf_u32(elf, cursor) };
-
-	if (name < elf->section_names.count)
-		section.name = (const char *)elf->section_names.items + name;
-	section.flags = op_elf_word(elf, cursor);
-	section.elf_vaddr = op_elf_word(elf, cursor);
-	section.file_offset = op_elf_word(elf, cursor);
-	section.size = op_elf_word(elf, cursor);
-	section.link = op_elf_u32(elf, cursor);
-	section.info = op_elf_u32(elf, cursor);
-	op_cursor_array(cursor, 2, elf->address_size);
-	return section;
-}
-
 bool op_elf_load_sections(struct op_elf *elf)
 {
-	size_t size = elf->address_size == 8 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
-	OP_AUTO_BUF table = { 0 };
-
 	if (elf->sections.count || !elf->section_table_offset)
 		return true;
-	if (elf->section_names_index >= elf->section_count ||
-	    !op_elf_read(elf, elf->section_table_offset, elf->section_count * size,
-			 MAX_SECTIONS * size, &table))
-		return false;
-	struct op_cursor cursor = op_cursor_over(table.items, table.count);
 
-	op_cursor_seek(&cursor, elf->section_names_index * size);
-	struct op_elf_section names = parse_section(elf, &cursor);
+	OP_AUTO_LIBELF *handle = op_elf_begin(elf);
+	struct op_buf *names = &elf->section_names;
+	size_t count, names_index;
+	GElf_Shdr header;
 
-	if (!op_elf_read_section(elf, &names, MAX_SECTION_NAME_BYTES, &elf->section_names))
+	if (elf_getshdrnum(handle, &count) || count > MAX_SECTIONS ||
+	    elf_getshdrstrndx(handle, &names_index) ||
+	    !gelf_getshdr(elf_getscn(handle, names_index), &header) ||
+	    header.sh_type == SHT_NOBITS ||
+	    !op_elf_read(elf, header.sh_offset, header.sh_size, MAX_SECTION_NAME_BYTES, names))
 		return false;
-	op_buf_text(&elf->section_names);
-	op_cursor_seek(&cursor, 0);
-	op_vec_reserve(&elf->sections, elf->section_count);
-	while (op_cursor_left(&cursor))
-		op_vec_push(&elf->sections, parse_section(elf, &cursor));
+
+	const char *text = op_buf_text(names);
+
+	op_vec_reserve(&elf->sections, count);
+	for (size_t i = 0; gelf_getshdr(elf_getscn(handle, i), &header); i++)
+		op_vec_push(&elf->sections,
+			    { text + OP_MIN(header.sh_name, names->count), header.sh_flags,
+			      header.sh_addr, header.sh_offset, header.sh_size, header.sh_type,
+			      header.sh_link, header.sh_info });
 	return true;
 }
 

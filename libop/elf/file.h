@@ -1,12 +1,12 @@
 /*
- * An ELF file of either class and byte order, read with pread() alone. The file may be hostile and
- * may shrink at any moment, so it is never mapped, and no size in it decides an allocation before
- * it has been checked against a limit. libelf cannot promise that: it loads a section whole.
+ * An ELF file of either class and byte order. libelf reads its headers. Their contents are read a
+ * part at a time, since libelf loads a section whole, and with pread(), since the file may shrink
+ * at any moment and a mapping would then fault.
  */
 #ifndef OP_ELF_FILE_H
 #define OP_ELF_FILE_H
 
-#include <elf.h>
+#include <gelf.h>
 
 #include "libop/base/buf.h"
 #include "libop/base/cursor.h"
@@ -25,22 +25,18 @@ struct op_elf_section {
 
 struct op_elf {
 	int fd; /* borrowed */
-	uint64_t base; /* where in that it begins; every offset here counts from there */
-	uint64_t file_size;
+	uint64_t file_size, entry_vaddr;
 	uint16_t type, machine;
 	uint8_t address_size;
 	bool big_endian;
 	OP_VEC(struct op_elf_header) headers; /* the program's */
 	OP_VEC(struct op_elf_section) sections;
 	struct op_buf section_names;
-	uint64_t section_table_offset;
-	uint32_t section_count, section_names_index;
+	uint64_t section_table_offset, section_table_size;
 };
 
 /* Reads the program headers. Fails with ENOEXEC if the file is not ELF. `*elf` starts zeroed. */
 OP_MUST_CHECK struct op_error *op_elf_init(struct op_elf *elf, int fd);
-/* The same for one that lies within another file. Only the functions here know of its base. */
-OP_MUST_CHECK struct op_error *op_elf_init_at(struct op_elf *elf, int fd, uint64_t base);
 void op_elf_deinit(struct op_elf *elf);
 #define OP_AUTO_ELF OP_CLEANUP(op_elf_deinit) struct op_elf
 
@@ -51,12 +47,24 @@ const struct op_elf_section *op_elf_section_named(const struct op_elf *elf, cons
 const struct op_elf_section *op_elf_section_of_type(const struct op_elf *elf, uint32_t type);
 const struct op_elf_header *op_elf_header_of_type(const struct op_elf *elf, uint32_t type);
 
+/* The file as libelf has it, or NULL. Whatever that is asked for stays in memory until its end. */
+Elf *op_elf_begin(const struct op_elf *elf);
+void op_elf_end(Elf **handle);
+#define OP_AUTO_LIBELF OP_CLEANUP(op_elf_end) Elf
+/* Puts entries that were read from the file in this machine's byte order. */
+bool op_elf_convert(const struct op_elf *elf, Elf_Type type, void *entries, size_t size);
+
+bool op_elf_holds(const struct op_elf *elf, uint64_t file_offset, uint64_t size);
 /* Replaces the contents of `ret`. False if the bytes are not all there or are over `max_size`. */
 bool op_elf_read(const struct op_elf *elf, uint64_t file_offset, uint64_t size, size_t max_size,
 		 struct op_buf *ret);
 /* The same; false for NULL too. */
 bool op_elf_read_section(const struct op_elf *elf, const struct op_elf_section *section,
 			 size_t max_size, struct op_buf *ret);
+/* The size of a section once it is decompressed, and its contents then. */
+uint64_t op_elf_unpacked_size(const struct op_elf *elf, const struct op_elf_section *section);
+bool op_elf_read_unpacked(const struct op_elf *elf, const struct op_elf_section *section,
+			  size_t max_size, struct op_buf *ret);
 /* Where a link address lies in the file, and how many bytes of its segment follow. */
 bool op_elf_locate(const struct op_elf *elf, uint64_t elf_vaddr, uint64_t *ret_file_offset,
 		   uint64_t *ret_size);

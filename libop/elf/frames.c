@@ -1,18 +1,15 @@
 #include "libop/elf/frames.h"
 
 #include <dwarf.h>
-#include <zlib.h>
-#include <zstd.h>
+#include <elfutils/libdw.h>
 
 #include "libop/base/table.h"
 #include "libop/elf/extract.h"
 
 #define MAX_FRAME_BYTES (UINT64_C(256) << 20)
 #define MAX_CIES 8192
-/* All that matters here comes this early in an entry. */
-#define ENTRY_PREFIX 64
-/* ELFCOMPRESS_ZSTD, which older headers lack. */
-#define COMPRESSED_BY_ZSTD 2
+/* All that matters here comes this early in an entry, and is all of a common one. */
+#define ENTRY_PREFIX 1024
 
 struct cie {
 	uint32_t offset;
@@ -64,22 +61,31 @@ static uint8_t read_encoding(const struct op_elf *elf, struct op_cursor data, co
 
 struct op_elf_cie op_elf_read_cie(const struct op_elf *elf, struct op_cursor *cursor)
 {
-	uint8_t version = op_cursor_u8(cursor);
-	const char *augmentation = op_cursor_string(cursor);
+	const unsigned char ident[EI_NIDENT] = {
+		[EI_CLASS] = elf->address_size == 8 ? ELFCLASS64 : ELFCLASS32,
+		[EI_DATA] = elf->big_endian ? ELFDATA2MSB : ELFDATA2LSB,
+	};
+	Elf_Data data = { .d_buf = (void *)cursor->bytes, .d_size = cursor->size };
+	Dwarf_CFI_Entry entry;
+	Dwarf_Off end;
 
-	op_cursor_bytes(cursor, version >= 4 ? 2 : 0);
-	op_cursor_varint(cursor); /* code alignment */
-	op_cursor_varint(cursor); /* data alignment */
-	if (version == 1) /* the return address's register */
-		op_cursor_u8(cursor);
-	else
-		op_cursor_varint(cursor);
-	if (augmentation[0] != 'z')
-		return (struct op_elf_cie){ augmentation[0] ? DW_EH_PE_omit : DW_EH_PE_absptr };
+	if (dwarf_next_cfi(ident, &data, true, 0, &end, &entry) || !dwarf_cfi_cie_p(&entry)) {
+		cursor->failed = true;
+		return (struct op_elf_cie){ DW_EH_PE_omit };
+	}
 
-	struct op_cursor data = op_cursor_slice(cursor, op_cursor_varint(cursor));
+	const Dwarf_CIE *cie = &entry.cie;
+	const char *letters = cie->augmentation;
 
-	return (struct op_elf_cie){ read_encoding(elf, data, augmentation + 1), true };
+	*cursor = op_cursor_over(cie->initial_instructions, (size_t)(cie->initial_instructions_end -
+								     cie->initial_instructions));
+	if (letters[0] != 'z')
+		return (struct op_elf_cie){ letters[0] ? DW_EH_PE_omit : DW_EH_PE_absptr };
+
+	struct op_cursor values =
+		op_cursor_over(cie->augmentation_data, cie->augmentation_data_size);
+
+	return (struct op_elf_cie){ read_encoding(elf, values, letters + 1), true };
 }
 
 uint64_t op_elf_read_fde(const struct op_elf *elf, struct op_cursor *cursor, struct op_elf_cie cie,
@@ -127,6 +133,7 @@ void op_elf_scan_frames(const struct op_elf *elf,
 	for (uint64_t at = 0; at < end;) {
 		struct op_cursor cursor = op_elf_window_at(&window, frames.file_offset + at,
 							   (size_t)OP_MIN(end - at, ENTRY_PREFIX));
+		struct op_cursor whole = cursor;
 		struct op_elf_frame frame = { .entry_vaddr = frames.elf_vaddr + at };
 		uint32_t length = op_elf_u32(elf, &cursor);
 		uint32_t back = op_elf_u32(elf, &cursor);
@@ -135,7 +142,7 @@ void op_elf_scan_frames(const struct op_elf *elf,
 		if (cursor.failed || length < 4)
 			return;
 		if (!back && cies.count < MAX_CIES)
-			op_table_id(&cies, cie, { (uint32_t)at, op_elf_read_cie(elf, &cursor) });
+			op_table_id(&cies, cie, { (uint32_t)at, op_elf_read_cie(elf, &whole) });
 		if (back && id != OP_NONE)
 			frame.start = op_elf_read_fde(elf, &cursor, cies.items[id].cie,
 						      frame.entry_vaddr, &frame.size);
@@ -146,65 +153,12 @@ void op_elf_scan_frames(const struct op_elf *elf,
 	}
 }
 
-/* Leaves the cursor at the compressed bytes, and returns their size once they are not. */
-static uint64_t read_compression(const struct op_elf *elf, struct op_cursor *cursor,
-				 uint32_t *ret_method)
-{
-	*ret_method = (uint32_t)op_elf_word(elf, cursor);
-
-	uint64_t size = op_elf_word(elf, cursor);
-
-	op_elf_word(elf, cursor); /* the alignment */
-	return cursor->failed || size > MAX_FRAME_BYTES ? 0 : size;
-}
-
-uint64_t op_elf_debug_frames_size(const struct op_elf *elf, const struct op_elf_section *section)
-{
-	OP_AUTO_BUF header = { 0 };
-	uint32_t method;
-
-	if (!(section->flags & SHF_COMPRESSED))
-		return section->size;
-	op_elf_read(elf, section->file_offset, sizeof(Elf64_Chdr), sizeof(Elf64_Chdr), &header);
-
-	struct op_cursor cursor = op_cursor_over(header.items, header.count);
-
-	return read_compression(elf, &cursor, &method);
-}
-
-static bool read_decompressed(const struct op_elf *elf, const struct op_elf_section *section,
-			      struct op_buf *ret)
-{
-	uint64_t size = op_elf_debug_frames_size(elf, section);
-	OP_AUTO_BUF packed = { 0 };
-	uint32_t method;
-
-	if (!(section->flags & SHF_COMPRESSED))
-		return op_elf_read_section(elf, section, MAX_FRAME_BYTES, ret);
-	if (!size || !op_elf_read_section(elf, section, 2 * size + 1024, &packed))
-		return false;
-
-	struct op_cursor cursor = op_cursor_over(packed.items, packed.count);
-
-	read_compression(elf, &cursor, &method);
-
-	size_t packed_size = op_cursor_left(&cursor);
-	const void *from = op_cursor_bytes(&cursor, packed_size);
-	void *to = op_buf_extend(ret, size);
-	uLongf inflated = size;
-
-	if (method == COMPRESSED_BY_ZSTD)
-		return ZSTD_decompress(to, size, from, packed_size) == size;
-	return method == ELFCOMPRESS_ZLIB && uncompress(to, &inflated, from, packed_size) == Z_OK &&
-	       inflated == size;
-}
-
 void op_elf_read_debug_frames(const struct op_elf *elf, const struct op_elf_section *section,
 			      struct op_buf *ret,
 			      bool (*visit)(void *context, const struct op_elf_frame *frame),
 			      void *context)
 {
-	if (!read_decompressed(elf, section, ret))
+	if (!op_elf_read_unpacked(elf, section, MAX_FRAME_BYTES, ret))
 		ret->count = 0;
 
 	struct op_cursor cursor = op_cursor_over(ret->items, ret->count);

@@ -10,9 +10,12 @@ struct op_elf_cie {
 	bool has_data; /* each has data of a given size before its instructions */
 };
 
-/* Each takes a cursor that is past an entry's length and id, and leaves it at the instructions. */
+/* Takes a cursor that begins with the entry, and leaves one over its instructions. */
 struct op_elf_cie op_elf_read_cie(const struct op_elf *elf, struct op_cursor *cursor);
-/* `elf_vaddr` is that of the cursor's first byte. Returns the function's start. */
+/*
+ * Takes a cursor that is past the entry's length and id, and leaves it at the instructions.
+ * `elf_vaddr` is that of its first byte. Returns the function's start. libdw has no call for this.
+ */
 uint64_t op_elf_read_fde(const struct op_elf *elf, struct op_cursor *cursor, struct op_elf_cie cie,
 			 uint64_t elf_vaddr, uint64_t *ret_size);
 
@@ -26,8 +29,6 @@ void op_elf_scan_frames(const struct op_elf *elf,
 			bool (*visit)(void *context, const struct op_elf_frame *frame),
 			void *context);
 
-/* The size of .debug_frame once it is decompressed. */
-uint64_t op_elf_debug_frames_size(const struct op_elf *elf, const struct op_elf_section *section);
 /*
  * Reads a little-endian .debug_frame into `ret`, rewritten in the form of .eh_frame, and visits its
  * entries as above. Their addresses are offsets in `ret`.

@@ -1,5 +1,8 @@
 #include "libop/elf/golang.h"
 
+#include "libop/elf/entries.h"
+#include "libop/elf/sparse.h"
+
 #define MAX_FUNCTIONS (UINT64_C(4) << 20)
 #define MAX_NAME_BYTES (UINT64_C(256) << 20)
 #define HEADER_SIZE 72
@@ -65,16 +68,14 @@ static uint64_t read_pointer(const struct op_elf *elf, uint64_t elf_vaddr)
 
 	if (!relocations)
 		relocations = op_elf_section_named(elf, ".rela");
-	for (uint64_t at = 0; !pointer && relocations && !cursor.failed &&
-			      at < OP_MIN(relocations->size, MAX_SEARCHED_BYTES);
-	     at += 3 * size) {
-		cursor = op_elf_window_at(&window, relocations->file_offset + at, 3 * size);
-		if (op_elf_word(elf, &cursor) != elf_vaddr)
-			continue;
-		op_elf_word(elf, &cursor); /* the type */
-		return op_elf_word(elf, &cursor);
-	}
-	return pointer;
+	if (pointer || !relocations)
+		return pointer;
+	OP_AUTO_FREE struct op_elf_entries table = op_elf_relocations(elf, relocations);
+
+	for (GElf_Rela relocation; op_elf_next_relocation(&table, &relocation);)
+		if (relocation.r_offset == elf_vaddr)
+			return (uint64_t)relocation.r_addend;
+	return 0;
 }
 
 /*
@@ -114,6 +115,10 @@ static bool search_for_table(const struct op_elf *elf, struct op_go_table *ret)
 		return false;
 	for (uint64_t at = 0; at < OP_MIN(section->size, MAX_SEARCHED_BYTES);
 	     at += TABLE_ALIGNMENT) {
+		if (at % OP_ELF_WINDOW_SIZE == 0)
+			at += op_leading_hole(elf->fd, section->file_offset + at,
+					      section->size - at) &
+			      -(uint64_t)OP_ELF_WINDOW_SIZE;
 		struct op_cursor cursor = op_elf_window_at(&window, section->file_offset + at, 8);
 		bool has_magic = version_of(op_elf_u32(elf, &cursor)) && !op_cursor_u16(&cursor) &&
 				 op_cursor_u8(&cursor) &&
@@ -145,10 +150,11 @@ void op_elf_extract_go(const struct op_elf *elf, struct op_symtab_writer *writer
 	if (!op_elf_read_go_table(elf, &table))
 		return;
 	uint64_t functions = table.file_offset + table.functions_offset, previous = 0;
+	uint64_t names = table.file_offset + table.names_offset;
 	size_t field = table.field_size;
 
-	op_symtab_copy_names(writer, elf, table.file_offset + table.names_offset,
-			     table.names_end - table.names_offset);
+	op_symtab_copy_names(writer, elf, names,
+			     op_leading_data(elf->fd, names, table.names_end - table.names_offset));
 	for (uint64_t i = 0; i < table.function_count && !writer->failure; i++) {
 		struct op_cursor row =
 			op_elf_window_at(&index, functions + i * 2 * field, 3 * field);
@@ -157,7 +163,7 @@ void op_elf_extract_go(const struct op_elf *elf, struct op_symtab_writer *writer
 		uint64_t end = op_elf_uint(elf, &row, field);
 
 		/* Reading only forwards bounds the work. */
-		if (row.failed || end < start || detail_offset < previous ||
+		if (row.failed || end < start || detail_offset <= previous ||
 		    detail_offset > table.size)
 			return;
 		previous = detail_offset;

@@ -2,15 +2,26 @@
 
 #include "libop/base/hash.h"
 #include "libop/base/text.h"
+#include "libop/elf/debuglink.h"
+#include "libop/elf/entries.h"
+#include "libop/elf/sparse.h"
 
 #define MAX_HASHED_BYTES (UINT64_C(4) << 30)
+#define MAX_SUMMED_BYTES (UINT64_C(256) << 20)
 
-enum { MAX_SYMBOLS = 1 << 22, BATCH_SYMBOLS = 1 << 18, MAX_HASHED_NAME = 4096 };
+enum { BATCH_SYMBOLS = 1 << 18, MAX_HASHED_NAME = 4096 };
+
+/*
+ * Two stripped programs may differ only in the names that their debug files hold. So if one has a
+ * debug link, the first bytes of `names` are those of the link's checksum.
+ */
+enum { HAS_LINK = 0x80, LINK_BYTES = 3 };
 
 /* The bytes of an id. Reports show the first few, so those depend on everything. */
 struct parts {
 	uint8_t names[7]; /* covers the code too */
-	uint8_t names_table; /* SHT_SYMTAB, or in a stripped file SHT_DYNSYM */
+	uint8_t names_table; /* SHT_SYMTAB, or in a stripped file SHT_DYNSYM, perhaps with HAS_LINK
+			      */
 	uint8_t code[8];
 	uint8_t layout[8]; /* zeros if the file had no section headers */
 };
@@ -42,18 +53,10 @@ static void finish(struct op_hasher *hasher, uint8_t *ret, size_t size)
 static bool add_range(struct op_hasher *hasher, const struct op_elf *elf, uint64_t file_offset,
 		      uint64_t size, uint64_t *budget)
 {
-	OP_AUTO_BUF chunk = { 0 };
-
 	if (size > *budget)
 		return false;
 	*budget -= size;
-	for (uint64_t at = 0; at < size; at += chunk.count) {
-		if (!op_elf_read(elf, file_offset + at, OP_MIN(size - at, OP_ELF_WINDOW_SIZE),
-				 OP_ELF_WINDOW_SIZE, &chunk))
-			return false;
-		op_hasher_add(hasher, chunk.items, chunk.count);
-	}
-	return true;
+	return op_hash_range(hasher, elf->fd, file_offset, size, -1);
 }
 
 static bool is_code(const struct op_elf_section *section)
@@ -61,8 +64,7 @@ static bool is_code(const struct op_elf_section *section)
 	return (section->flags & SHF_EXECINSTR) && section->size;
 }
 
-/* A separate debug file keeps the headers of the code's sections, but not their contents. */
-static bool is_hollow(const struct op_elf *elf)
+bool op_elf_is_hollow(const struct op_elf *elf)
 {
 	bool hollow = false;
 
@@ -135,105 +137,93 @@ static bool hash_code(const struct op_elf *elf, const struct op_id *build_id, st
 	return whole;
 }
 
-static void add_if_function(const struct op_elf *elf, struct op_cursor symbol,
-			    struct function_vec *ret)
-{
-	struct function function = { .name_offset = op_elf_u32(elf, &symbol) };
-
-	if (elf->address_size == 4) {
-		function.elf_vaddr = op_elf_u32(elf, &symbol);
-		op_cursor_u32(&symbol);
-	}
-
-	unsigned type = ELF64_ST_TYPE(op_cursor_u8(&symbol));
-
-	op_cursor_u8(&symbol);
-
-	bool is_defined = op_cursor_u16(&symbol) != SHN_UNDEF;
-
-	if (elf->address_size == 8)
-		function.elf_vaddr = op_elf_word(elf, &symbol);
-	if (is_defined && (type == STT_FUNC || type == STT_GNU_IFUNC))
-		op_vec_push(ret, function);
-}
-
 static int compare_name_offsets(const void *a, const void *b)
 {
 	return OP_COMPARE(((const struct function *)a)->name_offset,
 			  ((const struct function *)b)->name_offset);
 }
 
+typedef void visit_fn(void *context, const char *name, size_t length, uint64_t elf_vaddr);
+
 /* Empties the batch. Sorted, its names are read in one pass. */
-static uint64_t sum_names(const struct op_elf *elf, const struct op_elf_section *strings,
-			  struct function_vec *batch)
+static void visit_batch(const struct op_elf_symbols *table, struct function_vec *batch,
+			visit_fn *visit, void *context)
 {
-	OP_AUTO_FREE struct op_elf_window window = { .elf = elf };
-	uint64_t sum = 0;
+	OP_AUTO_FREE struct op_elf_window window = { .elf = table->entries.elf };
 
 	op_vec_sort(batch, compare_name_offsets);
 	op_for_each (function, batch) {
-		if (function->name_offset >= strings->size)
+		if (function->name_offset >= table->names_size)
 			break;
 
 		struct op_cursor name = op_elf_window_at(
-			&window, strings->file_offset + function->name_offset,
-			(size_t)OP_MIN(strings->size - function->name_offset, MAX_HASHED_NAME));
+			&window, table->names_offset + function->name_offset,
+			(size_t)OP_MIN(table->names_size - function->name_offset, MAX_HASHED_NAME));
+		const char *text = (const char *)name.bytes;
 
 		if (name.failed)
 			break;
-		sum += op_hash64(name.bytes, strnlen((const char *)name.bytes, name.size)) *
-		       (2 * function->elf_vaddr + 1);
+		visit(context, text, strnlen(text, name.size), function->elf_vaddr);
 	}
 	batch->count = 0;
-	return sum;
+}
+
+static void visit_functions(const struct op_elf *elf, uint32_t type, visit_fn *visit, void *context)
+{
+	OP_AUTO_SYMBOLS table = op_elf_symbols(elf->sections.count ? elf : NULL, type);
+	OP_AUTO_FREE struct function_vec batch = { 0 };
+
+	for (GElf_Sym symbol; op_elf_next_symbol(&table, &symbol);) {
+		unsigned kind = GELF_ST_TYPE(symbol.st_info);
+
+		if (symbol.st_shndx != SHN_UNDEF && (kind == STT_FUNC || kind == STT_GNU_IFUNC))
+			op_vec_push(&batch, { symbol.st_name, symbol.st_value });
+		if (batch.count == BATCH_SYMBOLS)
+			visit_batch(&table, &batch, visit, context);
+	}
+	visit_batch(&table, &batch, visit, context);
 }
 
 /* A sum, since `strip --strip-debug` keeps the functions but writes their table anew. */
-static uint64_t sum_functions(const struct op_elf *elf, const struct op_elf_section *table)
+static void add_to_sum(void *sum, const char *name, size_t length, uint64_t elf_vaddr)
 {
-	size_t size = elf->address_size == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
-	OP_AUTO_FREE struct op_elf_window window = { .elf = elf };
-	OP_AUTO_FREE struct function_vec batch = { 0 };
-	uint64_t sum = 0;
-
-	if (!table || table->link >= elf->sections.count)
-		return 0;
-
-	const struct op_elf_section *strings = &elf->sections.items[table->link];
-
-	for (uint64_t i = 0; i < OP_MIN(table->size / size, MAX_SYMBOLS); i++) {
-		struct op_cursor symbol =
-			op_elf_window_at(&window, table->file_offset + i * size, size);
-
-		if (symbol.failed)
-			break;
-		add_if_function(elf, symbol, &batch);
-		if (batch.count == BATCH_SYMBOLS)
-			sum += sum_names(elf, strings, &batch);
-	}
-	return sum + sum_names(elf, strings, &batch);
+	*(uint64_t *)sum += op_hash64(name, length) * (2 * elf_vaddr + 1);
 }
 
 /* Fills `names`, from `code` and the table that `names_table` calls for. */
 static void hash_names(const struct op_elf *elf, struct parts *parts)
 {
 	struct op_hasher *hasher = op_hasher_create();
+	uint64_t sum = 0;
 
+	visit_functions(elf, parts->names_table & (HAS_LINK - 1), add_to_sum, &sum);
 	op_hasher_add(hasher, parts->code, sizeof(parts->code));
-	add_number(hasher, sum_functions(elf, op_elf_section_of_type(elf, parts->names_table)));
+	add_number(hasher, sum);
 	finish(hasher, parts->names, sizeof(parts->names));
+}
+
+static void put_link(uint32_t crc, struct parts *parts)
+{
+	crc = htole32(crc);
+	memcpy(parts->names, &crc, LINK_BYTES);
 }
 
 struct op_id op_elf_code_id(struct op_elf *elf, const struct op_id *build_id)
 {
+	struct op_debuglink link = { 0 };
 	struct parts parts;
 
 	op_elf_load_sections(elf);
 	hash_layout(elf, parts.layout);
-	if (is_hollow(elf) || !hash_code(elf, build_id, &parts))
+	if (op_elf_is_hollow(elf) || !hash_code(elf, build_id, &parts))
 		return (struct op_id){ 0 };
 	parts.names_table = op_elf_section_of_type(elf, SHT_SYMTAB) ? SHT_SYMTAB : SHT_DYNSYM;
 	hash_names(elf, &parts);
+	op_debuglink_read(elf, &link);
+	if (link.name[0] && parts.names_table == SHT_DYNSYM) {
+		parts.names_table |= HAS_LINK;
+		put_link(link.crc, &parts);
+	}
 	return op_id_from_bytes(&parts, sizeof(parts));
 }
 
@@ -295,12 +285,140 @@ bool op_elf_is_build_of(struct op_elf *elf, const struct op_image *image)
 	struct parts found = wanted;
 
 	if (!op_elf_has_layout_of(elf, image) ||
-	    (!is_hollow(elf) && !hash_code(elf, &image->build_id, &found)))
+	    (!op_elf_is_hollow(elf) && !hash_code(elf, &image->build_id, &found)))
 		return false;
-	if (elf->sections.count && op_elf_section_of_type(elf, wanted.names_table) &&
+	if (elf->sections.count &&
+	    op_elf_section_of_type(elf, wanted.names_table & (HAS_LINK - 1)) &&
 	    memcmp(wanted.layout, no_layout, sizeof(no_layout)) != 0)
 		hash_names(elf, &found);
+	if (wanted.names_table & HAS_LINK) {
+		struct op_debuglink link = { 0 };
+
+		memcpy(found.names, wanted.names, LINK_BYTES);
+		op_debuglink_read(elf, &link);
+		if (link.name[0] && !op_elf_section_of_type(elf, SHT_SYMTAB))
+			put_link(link.crc, &found);
+	}
 	return !memcmp(&found, &wanted, sizeof(found));
+}
+
+struct sought_name {
+	uint64_t hash;
+	bool is_found;
+};
+
+struct sought_vec OP_VEC_BODY(struct sought_name);
+
+/* Without its version, which only .symtab spells out. */
+static struct sought_name sought(const char *name, size_t length)
+{
+	const char *version = memchr(name, '@', length);
+
+	return (struct sought_name){ op_hash64(name, version ? (size_t)(version - name) : length) };
+}
+
+static int compare_sought(const void *a, const void *b)
+{
+	return OP_COMPARE(((const struct sought_name *)a)->hash,
+			  ((const struct sought_name *)b)->hash);
+}
+
+static struct sought_name *find_sought(const struct sought_vec *names, struct sought_name name)
+{
+	return bsearch(&name, names->items, names->count, sizeof(name), compare_sought);
+}
+
+static void add_sought(void *names, const char *name, size_t length, uint64_t elf_vaddr OP_UNUSED)
+{
+	op_vec_push((struct sought_vec *)names, sought(name, length));
+}
+
+static void mark_found(void *names, const char *name, size_t length, uint64_t elf_vaddr OP_UNUSED)
+{
+	struct sought_name *found = find_sought(names, sought(name, length));
+
+	if (found)
+		found->is_found = true;
+}
+
+/* Whether a debug file has every function whose name stripping left in the binary. */
+static bool has_functions_of(const struct op_elf *debug, const struct op_elf *binary)
+{
+	OP_AUTO_FREE struct sought_vec names = { 0 };
+
+	visit_functions(binary,
+			op_elf_section_of_type(binary, SHT_SYMTAB) ? SHT_SYMTAB : SHT_DYNSYM,
+			add_sought, &names);
+	if (!names.count || !op_elf_section_of_type(debug, SHT_SYMTAB))
+		return true;
+	op_vec_sort(&names, compare_sought);
+	visit_functions(debug, SHT_SYMTAB, mark_found, &names);
+	op_for_each (name, &names)
+		if (!find_sought(&names, *name)->is_found)
+			return false;
+	return true;
+}
+
+/* dwz and compression may have followed the making of the link. Go compresses as it links. */
+static bool may_be_rewritten(const struct op_elf *debug)
+{
+	const struct op_elf_section *info = op_elf_section_named(debug, ".debug_info");
+
+	op_for_each (section, &debug->sections)
+		if (!strcmp(section->name, ".go.buildinfo"))
+			return false;
+	return (info && (info->flags & SHF_COMPRESSED)) ||
+	       op_elf_section_named(debug, ".zdebug_info") ||
+	       op_elf_section_named(debug, ".gnu_debugaltlink") ||
+	       op_elf_section_named(debug, ".debug_sup");
+}
+
+/* By the checksum in the binary's link, or with the binary gone, by the part of it in the id. */
+static bool agrees_with_link(const struct op_elf *debug, const struct op_elf *binary,
+			     const struct op_image *image)
+{
+	struct op_debuglink link = { 0 };
+	struct parts wanted, found;
+	uint32_t crc;
+
+	if (binary)
+		op_debuglink_read(binary, &link);
+	if (link.name[0])
+		put_link(link.crc, &wanted);
+	else if (!parts_of(image, &wanted) || !(wanted.names_table & HAS_LINK))
+		return true;
+	if (may_be_rewritten(debug) || debug->file_size > MAX_SUMMED_BYTES)
+		return true;
+	if (!op_file_crc(debug->fd, debug->file_size, &crc))
+		return false;
+	put_link(crc, &found);
+	return !memcmp(found.names, wanted.names, LINK_BYTES);
+}
+
+static bool has_code_of(const struct op_elf *elf, const struct op_image *image)
+{
+	struct parts wanted, found;
+
+	if (!parts_of(image, &wanted))
+		return true;
+	found = wanted;
+	return hash_code(elf, &image->build_id, &found) && !memcmp(&found, &wanted, sizeof(found));
+}
+
+bool op_elf_is_debug_file_of(struct op_elf *elf, const struct op_elf *binary,
+			     const struct op_image *image)
+{
+	struct parts parts;
+
+	if (image->kind != OP_IMAGE_FILE || !image->build_id.size)
+		return true;
+	if (!op_elf_has_layout_of(elf, image) ||
+	    !(op_elf_is_hollow(elf) ? agrees_with_link(elf, binary, image) :
+				      has_code_of(elf, image)))
+		return false;
+	if (binary)
+		return has_functions_of(elf, binary);
+	return !parts_of(image, &parts) || op_elf_is_build_of(elf, image);
 }
 
 bool op_images_share_code(const struct op_image *a, const struct op_image *b)

@@ -20,6 +20,14 @@ struct op_id op_elf_code_id(struct op_elf *elf, const struct op_id *build_id);
 bool op_elf_is_build_of(struct op_elf *elf, const struct op_image *image);
 /* The same, by its section headers alone, which is all that a debug file has of the code. */
 bool op_elf_has_layout_of(struct op_elf *elf, const struct op_image *image);
+/*
+ * The same for a file that is offered as the image's debug file, by all the evidence that there is.
+ * `binary` is the image's own file, or NULL. The sections of both are loaded.
+ */
+bool op_elf_is_debug_file_of(struct op_elf *elf, const struct op_elf *binary,
+			     const struct op_image *image);
+/* A separate debug file keeps the headers of the code's sections, but not their contents. */
+bool op_elf_is_hollow(const struct op_elf *elf);
 
 /* Whether two images are one program, of which either may be stripped. */
 bool op_images_share_code(const struct op_image *a, const struct op_image *b);

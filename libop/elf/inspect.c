@@ -4,12 +4,11 @@
 #include <sys/stat.h>
 
 #include "libop/base/file.h"
-#include "libop/base/hash.h"
+#include "libop/elf/sparse.h"
 
 #define MAX_NOTE_BYTES 65536
 #define MAX_NOTE_RUNS 64
 #define MAX_HASHED_BYTES (UINT64_C(4) << 30)
-#define HASH_CHUNK 65536
 
 static void skip_padding(struct op_cursor *cursor, size_t align)
 {
@@ -128,19 +127,11 @@ struct op_error *op_file_content_id(int fd, struct op_id *ret)
 	if (size > MAX_HASHED_BYTES)
 		return op_error_new(EFBIG, "it has no build-id and is over 4 GiB; link it with "
 					   "--build-id");
-	OP_AUTO_FREE uint8_t *chunk = op_malloc(HASH_CHUNK);
 	struct op_hasher *hasher = op_hasher_create();
-	struct op_error *error = NULL;
+	struct op_error *error =
+		op_hash_range(hasher, fd, 0, size, -1) ? NULL : op_error_errno("cannot read it");
 	struct op_id id = { .size = 16 };
 
-	for (uint64_t at = 0; at < size && !error; at += HASH_CHUNK) {
-		size_t part = (size_t)OP_MIN(size - at, HASH_CHUNK);
-
-		if (op_read_at(fd, chunk, part, at))
-			op_hasher_add(hasher, chunk, part);
-		else
-			error = op_error_errno("cannot read it");
-	}
 	op_hasher_finish(hasher, id.bytes);
 	if (!error)
 		*ret = id;

@@ -14,6 +14,7 @@
 #include "libop/elf/identity.h"
 #include "libop/elf/inspect.h"
 #include "libop/elf/kallsyms.h"
+#include "libop/elf/sparse.h"
 #include "libop/elf/trim.h"
 
 #define COPY_MAGIC "OPLCOPY\n"
@@ -21,7 +22,6 @@
 #define COPY_TRAILER_SIZE (16 + COPY_MAGIC_SIZE)
 /* Copies leave an eighth of the room to the symbols of later images, which matter more. */
 #define COPY_SHARE 7
-#define CHUNK_SIZE 65536
 #define ROOM_FOR_SAMPLES (UINT64_C(16) << 20)
 
 static const char *const mode_names[] = { "symbols", "binaries", "none" };
@@ -40,7 +40,16 @@ struct op_error *op_keep_mode_parse(const char *text, enum op_keep_mode *ret)
 struct source {
 	struct op_elf elf;
 	struct stat status;
+	char *path; /* of one that the binary names */
 };
+
+static void named_source_deinit(struct source *source)
+{
+	if (source->path)
+		close(source->elf.fd);
+	op_elf_deinit(&source->elf);
+	free(source->path);
+}
 
 struct keeping {
 	struct op_writer *writer;
@@ -48,7 +57,6 @@ struct keeping {
 	const struct op_keep_options *options;
 	struct op_symtab_header header;
 	struct source binary, debug;
-	bool has_debug;
 	struct op_error *refusal; /* of a debug file */
 	int root_fd, kallsyms_fd, untrimmed_fd;
 	struct op_kept_table kept;
@@ -61,12 +69,10 @@ struct keeping {
 
 static void keeping_deinit(struct keeping *keeping)
 {
-	if (keeping->has_debug)
-		close(keeping->debug.elf.fd);
 	op_error_destroy(keeping->refusal);
 	op_vec_deinit(&keeping->kept.bytes);
 	op_elf_deinit(&keeping->binary.elf);
-	op_elf_deinit(&keeping->debug.elf);
+	named_source_deinit(&keeping->debug);
 }
 
 static struct keeping keeping_of(struct op_writer *writer, const struct op_keep_options *options,
@@ -146,47 +152,47 @@ static struct op_error *check_unchanged(const struct source *source)
 	return NULL;
 }
 
-static bool try_debug_file(struct keeping *keeping, const struct op_debuglink *link, int fd)
+/* Opens an ELF file that the binary names, if its owners could, and loads the sections. */
+static bool open_named(struct keeping *keeping, const char *path, struct source *ret)
 {
-	OP_AUTO_ELF elf = { 0 };
-	struct stat status;
-
-	if (fd < 0 || fstat(fd, &status))
-		return false;
-	/* Nobody else may supply names for the program. */
-	if (status.st_uid && status.st_uid != keeping->binary.status.st_uid)
-		return false;
-	OP_AUTO(op_error) *error = op_elf_init(&elf, fd);
-
-	if (error || !op_elf_load_sections(&elf) || op_elf_richness(&elf) < OP_RICHNESS_FULL ||
-	    !op_debuglink_matches(link, &elf) || !op_elf_has_layout_of(&elf, keeping->image))
-		return false;
-	keeping->debug = (struct source){ elf, status };
-	elf = (struct op_elf){ 0 };
-	return true;
-}
-
-static void find_debug_file(struct keeping *keeping, int root_fd)
-{
-	struct op_debuglink link = { .build_id = op_elf_build_id(&keeping->binary.elf) };
+	const struct op_keep_options *options = keeping->options;
 	struct op_owners owners = OP_TRUSTED;
-	OP_AUTO_STRINGS places = { 0 };
 
 	op_owners_add_writers(&owners, &keeping->binary.status);
+	OP_AUTO_CLOSE int fd = options->open_debug_file ?
+				       options->open_debug_file(options->context, &owners,
+								keeping->root_fd, path) :
+				       op_open_in_root_for(&owners, keeping->root_fd, path);
+
+	if (fd < 0 && errno == OP_EREFUSED && !keeping->refusal)
+		keeping->refusal = op_owners_refusal(&owners, path);
+	/* Nobody else may supply names for the program. */
+	if (fd < 0 || fstat(fd, &ret->status) ||
+	    (ret->status.st_uid && ret->status.st_uid != keeping->binary.status.st_uid))
+		return false;
+	ret->path = op_strdup(path);
+	OP_AUTO(op_error) *error = op_elf_init(&ret->elf, op_steal_fd(&fd));
+
+	return !error && op_elf_load_sections(&ret->elf);
+}
+
+static void find_debug_file(struct keeping *keeping)
+{
+	struct op_debuglink link = { .build_id = op_elf_build_id(&keeping->binary.elf) };
+	OP_AUTO_STRINGS places = { 0 };
+
 	op_debuglink_read(&keeping->binary.elf, &link);
 	op_debuglink_places(&link, "", keeping->image->name, &places);
-	for (size_t i = 0; i < places.count && !keeping->has_debug; i++) {
-		const struct op_keep_options *options = keeping->options;
-		int fd = options->open_debug_file ?
-				 options->open_debug_file(options->context, &owners, root_fd,
-							  places.items[i]) :
-				 op_open_in_root_for(&owners, root_fd, places.items[i]);
+	for (size_t i = 0; i < places.count && !keeping->debug.path; i++) {
+		struct source found = { 0 };
 
-		if (fd < 0 && errno == OP_EREFUSED && !keeping->refusal)
-			keeping->refusal = op_owners_refusal(&owners, places.items[i]);
-		keeping->has_debug = try_debug_file(keeping, &link, fd);
-		if (!keeping->has_debug)
-			op_cleanup_close(&fd);
+		if (open_named(keeping, places.items[i], &found) &&
+		    op_elf_richness(&found.elf) >= OP_RICHNESS_FULL &&
+		    op_debuglink_matches(&link, &found.elf) &&
+		    op_elf_is_debug_file_of(&found.elf, &keeping->binary.elf, keeping->image))
+			keeping->debug = found;
+		else
+			named_source_deinit(&found);
 	}
 }
 
@@ -206,13 +212,13 @@ static struct op_error *fill_symbols(void *context, int fd)
 			       op_symtab_segments(&keeping->kept.table, segments, OP_MAX_SEGMENTS));
 		table.reserved = &reserved;
 	}
-	op_elf_extract(&keeping->binary.elf, keeping->has_debug ? &keeping->debug.elf : NULL,
+	op_elf_extract(&keeping->binary.elf, keeping->debug.path ? &keeping->debug.elf : NULL,
 		       &table);
 	table.reserved = NULL;
 	if (keeping->inherits)
 		op_symtab_put_table(&table, &keeping->kept.table);
 	OP_TRY(check_unchanged(&keeping->binary));
-	if (keeping->has_debug)
+	if (keeping->debug.path)
 		OP_TRY(check_unchanged(&keeping->debug));
 	return finish_table(keeping, &table);
 }
@@ -280,18 +286,9 @@ struct copy {
 
 static bool hash_file(int fd, uint64_t size, int copy_fd, uint8_t ret[16])
 {
-	OP_AUTO_FREE uint8_t *chunk = op_malloc(CHUNK_SIZE);
 	struct op_hasher *hasher = op_hasher_create();
-	bool good = true;
+	bool good = op_hash_range(hasher, fd, 0, size, copy_fd);
 
-	for (uint64_t at = 0; at < size && good; at += CHUNK_SIZE) {
-		size_t part = (size_t)OP_MIN(size - at, CHUNK_SIZE);
-
-		good = op_read_at(fd, chunk, part, at) &&
-		       (copy_fd < 0 || op_write_all(copy_fd, chunk, part));
-		if (good)
-			op_hasher_add(hasher, chunk, part);
-	}
 	op_hasher_finish(hasher, ret);
 	return good;
 }
@@ -369,6 +366,29 @@ static struct op_error *keep_copy(struct keeping *keeping, struct copy copy, con
 		"a copy");
 }
 
+static struct op_error *keep_dwz_file(struct keeping *keeping)
+{
+	const char *path = keeping->debug.path ?: keeping->image->name;
+	OP_AUTO_STRINGS places = { 0 };
+	struct op_id id;
+	OP_AUTO_FREE char *name = op_dwz_link_read(
+		keeping->debug.path ? &keeping->debug.elf : &keeping->binary.elf, &id);
+
+	if (!name || keeping->root_fd < 0)
+		return NULL;
+	op_vec_push(&places,
+		    op_asprintf("%.*s%s", *name == '/' ? 0 : (int)(op_basename(path) - path), path,
+				name));
+	op_vec_push(&places, op_build_id_path(OP_DEBUG_DIR, &id, ".debug"));
+	op_for_each (place, &places) {
+		OP_CLEANUP(named_source_deinit) struct source found = { 0 };
+
+		if (open_named(keeping, *place, &found) && op_dwz_matches(&id, &found.elf))
+			return keep_copy(keeping, (struct copy){ &found, true }, OP_KEPT_DWZ);
+	}
+	return NULL;
+}
+
 static bool lacks_debug_file(const struct keeping *keeping, bool whole, uint64_t kept_richness)
 {
 	const struct op_elf *elf = &keeping->binary.elf;
@@ -421,7 +441,7 @@ static struct op_error *keep_elf(struct keeping *keeping, bool whole)
 		kept.richness = OP_MIN(kept.richness, OP_RICHNESS_FULL - 1);
 	op_elf_load_sections(elf);
 	if (keeping->root_fd >= 0 && lacks_debug_file(keeping, whole, has_kept ? kept.richness : 0))
-		find_debug_file(keeping, keeping->root_fd);
+		find_debug_file(keeping);
 	keeping->header.richness =
 		OP_MAX(op_elf_richness(elf), op_elf_richness(&keeping->debug.elf));
 	if (has_any && kept.trimmed)
@@ -433,9 +453,9 @@ static struct op_error *keep_elf(struct keeping *keeping, bool whole)
 	/* A trailer would change the hash that identifies a file without a build-id. */
 	OP_TRY(keep_copy(keeping, (struct copy){ &keeping->binary, build_id.size != 0 },
 			 OP_KEPT_BINARY));
-	if (!keeping->has_debug)
-		return NULL;
-	return keep_copy(keeping, (struct copy){ &keeping->debug, true }, OP_KEPT_DEBUG);
+	if (keeping->debug.path)
+		OP_TRY(keep_copy(keeping, (struct copy){ &keeping->debug, true }, OP_KEPT_DEBUG));
+	return keep_dwz_file(keeping);
 }
 
 struct op_error *op_keep_file(struct op_writer *writer, const struct op_keep_options *options,
@@ -458,7 +478,7 @@ struct op_error *op_keep_file(struct op_writer *writer, const struct op_keep_opt
 
 	if (!error) {
 		OP_TRY(keep_elf(&keeping, whole));
-		return keeping.has_debug ?
+		return keeping.debug.path ?
 			       NULL :
 			       op_error_advise(explain(&keeping, op_steal(keeping.refusal),
 						       "the debug file"),

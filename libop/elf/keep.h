@@ -15,10 +15,12 @@ enum op_keep_mode { OP_KEEP_SYMBOLS, OP_KEEP_BINARIES, OP_KEEP_NONE };
 
 #define OP_DEFAULT_KEEP_QUOTA (UINT64_C(1) << 30)
 
-/* The suffixes of kept files: a table as in symtab.h, and copies of an image and its debug file. */
+/* The suffixes of kept files: a table as in symtab.h, and copies of an image, its debug file and
+ * their dwz file. */
 #define OP_KEPT_SYMBOLS "symbols"
 #define OP_KEPT_BINARY "binary"
 #define OP_KEPT_DEBUG "debug"
+#define OP_KEPT_DWZ "dwz"
 /* Whose those files were, as op_owners_format() puts it: the copies belong to whoever made them. */
 #define OP_KEPT_OWNERS "owners"
 

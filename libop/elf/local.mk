@@ -1,6 +1,8 @@
 libop_a_SOURCES += \
 	libop/elf/debuglink.c \
 	libop/elf/debuglink.h \
+	libop/elf/entries.c \
+	libop/elf/entries.h \
 	libop/elf/extract.c \
 	libop/elf/extract.h \
 	libop/elf/file.c \
@@ -24,6 +26,8 @@ libop_a_SOURCES += \
 	libop/elf/needs.h \
 	libop/elf/plt.c \
 	libop/elf/plt.h \
+	libop/elf/sparse.c \
+	libop/elf/sparse.h \
 	libop/elf/symtab.c \
 	libop/elf/symtab.h \
 	libop/elf/trim.c \

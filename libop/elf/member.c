@@ -11,6 +11,7 @@
 enum {
 	PAGE = 4096,
 	MAX_CANDIDATES = 64,
+	MAX_HEADERS_SIZE = 65536,
 	ZIP_HEADER_SIZE = 30,
 	ZIP_SIZES_OFFSET = 26, /* of the name, and of the extra field in which padding goes */
 	MAX_ZIP_HEADER_SPAN = ZIP_HEADER_SIZE + 2 * UINT16_MAX,
@@ -42,25 +43,44 @@ static uint64_t extent(struct op_elf *elf)
 	op_for_each (header, &elf->headers)
 		size = OP_MAX(size, header->file_offset + header->file_size);
 	if (op_elf_load_sections(elf) && elf->sections.count)
-		size = OP_MAX(size, elf->section_table_offset +
-					    elf->section_count * (elf->address_size == 8 ?
-									  sizeof(Elf64_Shdr) :
-									  sizeof(Elf32_Shdr)));
+		size = OP_MAX(size, elf->section_table_offset + elf->section_table_size);
 	op_for_each (section, &elf->sections)
 		if (section->type != SHT_NOBITS)
 			size = OP_MAX(size, section->file_offset + section->size);
 	return OP_MIN(size, elf->file_size);
 }
 
-/* `start` and `end` count from the member's beginning. */
+/* Copies a part of the member that begins at `base` to the same place in a file of its own. */
+static bool copy_part(int fd, uint64_t base, int copy_fd, uint64_t offset, uint64_t size)
+{
+	off_t at = (off_t)(base + offset);
+	ssize_t sent = lseek(copy_fd, (off_t)offset, SEEK_SET) < 0 ? -1 : 1;
+
+	for (; size && sent > 0; size -= (uint64_t)OP_MAX(sent, 0))
+		sent = TEMP_FAILURE_RETRY(sendfile(copy_fd, fd, &at, (size_t)size));
+	return !size;
+}
+
+/*
+ * `start` and `end` count from the member's beginning. libelf reads only whole files, so it is
+ * given one that has the member's headers, and holes for the rest.
+ */
 static bool read_member(int fd, uint64_t file_offset, uint64_t start, uint64_t end,
 			struct op_member *ret)
 {
+	OP_AUTO_CLOSE int outline_fd = memfd_create("outline", MFD_CLOEXEC);
 	OP_AUTO_ELF elf = { 0 };
-	OP_AUTO(op_error) *error = op_elf_init_at(&elf, fd, file_offset);
+	struct stat status;
+
+	if (fstat(fd, &status) || ftruncate(outline_fd, status.st_size - (off_t)file_offset))
+		return false;
+	copy_part(fd, file_offset, outline_fd, 0, MAX_HEADERS_SIZE);
+
+	OP_AUTO(op_error) *error = op_elf_init(&elf, outline_fd);
 
 	if (error || !op_elf_has_code_in(&elf, start, end))
 		return false;
+	copy_part(fd, file_offset, outline_fd, elf.section_table_offset, elf.section_table_size);
 	*ret = (struct op_member){ file_offset, extent(&elf) };
 	return true;
 }
@@ -114,16 +134,9 @@ char *op_member_name(int fd, const struct op_member *member)
 int op_member_copy(int fd, const struct op_member *member)
 {
 	OP_AUTO_CLOSE int copy_fd = memfd_create("member", MFD_CLOEXEC);
-	off_t at = (off_t)member->file_offset;
 
-	if (copy_fd < 0 || member->size > OP_MAX_MEMBER_SIZE)
+	if (member->size > OP_MAX_MEMBER_SIZE ||
+	    !copy_part(fd, member->file_offset, copy_fd, 0, member->size))
 		return -1;
-	for (size_t left = (size_t)member->size; left;) {
-		ssize_t sent = TEMP_FAILURE_RETRY(sendfile(copy_fd, fd, &at, left));
-
-		if (sent <= 0)
-			return -1;
-		left -= (size_t)sent;
-	}
 	return op_steal_fd(&copy_fd);
 }

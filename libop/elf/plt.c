@@ -1,5 +1,7 @@
 #include "libop/elf/plt.h"
 
+#include "libop/elf/entries.h"
+
 #define MAX_STUBS 49152
 #define MAX_STUB_SIZE 32
 #define MAX_PLT_BYTES (UINT64_C(4) << 20)
@@ -30,11 +32,6 @@ static bool consume(struct op_cursor *code, const char *bytes)
 	       op_cursor_bytes(code, size);
 }
 
-static size_t relocation_size(const struct op_elf *elf, const struct op_elf_section *section)
-{
-	return (size_t)elf->address_size * (section->type == SHT_RELA ? 3 : 2);
-}
-
 static uint64_t read_word(const struct op_elf *elf, uint64_t file_offset)
 {
 	OP_AUTO_BUF bytes = { 0 };
@@ -53,7 +50,7 @@ static uint64_t lazy_slot(const struct decoder *decoder, uint64_t pushed)
 	if (!section)
 		return 0;
 	if (decoder->elf->machine == EM_X86_64)
-		pushed *= relocation_size(decoder->elf, section);
+		pushed *= 3 * (uint64_t)decoder->elf->address_size;
 	return pushed < section->size ? read_word(decoder->elf, section->file_offset + pushed) : 0;
 }
 
@@ -186,14 +183,12 @@ static uint64_t implicit_addend(const struct op_elf *elf, uint64_t slot)
 	return op_elf_locate(elf, slot, &file_offset, &size) ? read_word(elf, file_offset) : 0;
 }
 
-static void apply_relocation(struct op_plt *plt, const struct op_elf *elf,
-			     const struct architecture *architecture, struct op_cursor relocation,
+static void apply_relocation(struct op_plt *plt, const struct op_elf_entries *table,
+			     const struct architecture *architecture, const GElf_Rela *relocation,
 			     struct op_stub_vec *by_slot)
 {
-	uint64_t slot = op_elf_word(elf, &relocation);
-	uint64_t info = op_elf_word(elf, &relocation);
-	uint64_t type = elf->address_size == 8 ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info);
-	uint64_t target = elf->address_size == 8 ? ELF64_R_SYM(info) : ELF32_R_SYM(info);
+	uint64_t slot = relocation->r_offset, type = GELF_R_TYPE(relocation->r_info);
+	uint64_t target = GELF_R_SYM(relocation->r_info);
 	bool indirect = type == architecture->irelative;
 
 	if (!indirect && type != architecture->jump_slot && type != architecture->glob_dat)
@@ -203,8 +198,8 @@ static void apply_relocation(struct op_plt *plt, const struct op_elf *elf,
 	if (i == by_slot->count || by_slot->items[i].target != slot || by_slot->items[i].resolved)
 		return;
 	if (indirect)
-		target = op_cursor_left(&relocation) ? op_elf_word(elf, &relocation) :
-						       implicit_addend(elf, slot);
+		target = table->type == ELF_T_RELA ? (uint64_t)relocation->r_addend :
+						     implicit_addend(table->elf, slot);
 	struct op_stub_vec *into = indirect ? &plt->by_resolver : &plt->by_symbol;
 
 	for (; i < by_slot->count && by_slot->items[i].target == slot; i++) {
@@ -219,27 +214,22 @@ static void apply_relocation(struct op_plt *plt, const struct op_elf *elf,
 static void resolve_stubs(struct op_plt *plt, const struct op_elf *elf,
 			  const struct architecture *architecture, struct op_stub_vec *by_slot)
 {
-	OP_AUTO_FREE struct op_elf_window window = { .elf = elf };
 	uint64_t budget = MAX_RELOCATIONS;
+	GElf_Rela relocation;
 
 	/* Backwards, since the PLT's own relocations come last and are often all that is needed. */
 	for (size_t i = elf->sections.count; i--;) {
 		const struct op_elf_section *section = &elf->sections.items[i];
-		size_t size = relocation_size(elf, section);
 
 		if ((section->type != SHT_RELA && section->type != SHT_REL) ||
 		    !(section->flags & SHF_ALLOC))
 			continue;
 		if (plt->by_symbol.count + plt->by_resolver.count == by_slot->count)
 			return;
-		for (uint64_t at = 0; at < section->size && budget; at += size, budget--) {
-			struct op_cursor relocation =
-				op_elf_window_at(&window, section->file_offset + at, size);
+		OP_AUTO_FREE struct op_elf_entries table = op_elf_relocations(elf, section);
 
-			if (relocation.failed)
-				break;
-			apply_relocation(plt, elf, architecture, relocation, by_slot);
-		}
+		for (; budget && op_elf_next_relocation(&table, &relocation); budget--)
+			apply_relocation(plt, &table, architecture, &relocation, by_slot);
 	}
 }
 

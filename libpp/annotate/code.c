@@ -22,16 +22,14 @@ static struct op_error *open_kcore(struct pp_code *code, const char *path, int o
 static struct pp_architecture find_architecture(struct pp_code *code)
 {
 	const struct op_image *image = pp_binary_image(code->binary);
-	Elf *elf = pp_binary_elf(code->binary);
-	const char *ident = elf ? elf_getident(elf, NULL) : NULL;
+	const struct op_elf *elf = pp_binary_elf(code->binary);
 	struct pp_architecture recorded =
 		pp_architecture_named(op_pack_fact(code->annotator->profile->pack, OP_FACT_ARCH));
 
 	if (!image->machine || !image->address_size)
 		return recorded;
 	return (struct pp_architecture){ image->machine, image->address_size,
-					 ident ? ident[EI_DATA] == ELFDATA2MSB :
-						 recorded.big_endian };
+					 elf ? elf->big_endian : recorded.big_endian };
 }
 
 struct pp_code *pp_code_create(const struct pp_annotator *annotator, uint32_t image)

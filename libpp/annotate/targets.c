@@ -1,10 +1,9 @@
 #include "libpp/annotate/targets.h"
 
-#include <gelf.h>
 #include <inttypes.h>
-#include <limits.h>
 
 #include "libop/base/file.h"
+#include "libop/elf/entries.h"
 #include "libpp/symbol/demangle.h"
 
 struct target {
@@ -16,6 +15,7 @@ struct target {
 
 struct pp_targets {
 	OP_VEC(struct target) list; /* by address */
+	struct op_interner data_names;
 	const char *image_name;
 	enum pp_demangle demangle;
 };
@@ -29,65 +29,49 @@ static int compare_targets(const void *left, const void *right)
 						      strcmp(b->raw_name ?: "", a->raw_name ?: "");
 }
 
-static int entry_count(Elf *elf, const Elf_Data *data, Elf_Type type)
+static void add_datum(struct pp_targets *targets, struct target target)
 {
-	return data ? (int)OP_MIN(data->d_size / gelf_fsize(elf, type, 1, EV_CURRENT), INT_MAX) : 0;
+	target.raw_name = op_intern(&targets->data_names, target.raw_name);
+	if (*target.raw_name)
+		op_vec_push(&targets->list, target);
 }
 
-static void add_variables(struct pp_targets *targets, Elf *elf, Elf_Scn *section,
-			  const GElf_Shdr *header)
+static void add_variables(struct pp_targets *targets, const struct op_elf *elf)
 {
-	Elf_Data *data = elf_getdata(section, NULL);
-	GElf_Sym symbol;
+	OP_AUTO_SYMBOLS symbols = op_elf_all_symbols(elf);
 
-	for (int i = 0, count = entry_count(elf, data, ELF_T_SYM); i < count; i++) {
-		if (!gelf_getsym(data, i, &symbol) || GELF_ST_TYPE(symbol.st_info) != STT_OBJECT ||
-		    !symbol.st_size || symbol.st_shndx == SHN_UNDEF)
-			continue;
-		const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
-
-		if (name && *name)
-			op_vec_push(&targets->list, { symbol.st_value, symbol.st_size, name, "" });
-	}
+	for (GElf_Sym symbol; op_elf_next_symbol(&symbols, &symbol);)
+		if (GELF_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_size &&
+		    symbol.st_shndx != SHN_UNDEF)
+			add_datum(targets,
+				  (struct target){ symbol.st_value, symbol.st_size,
+						   op_elf_symbol_name(&symbols, &symbol), "" });
 }
 
 /* Code that is built with -fno-plt, as Rust's is, calls through these. */
-static void add_slots(struct pp_targets *targets, Elf *elf, Elf_Scn *section,
-		      const GElf_Shdr *header)
+static void add_slots(struct pp_targets *targets, const struct op_elf *elf,
+		      const struct op_elf_section *section)
 {
-	Elf_Scn *table = elf_getscn(elf, header->sh_link);
-	Elf_Data *data = elf_getdata(section, NULL), *symbols = elf_getdata(table, NULL);
-	GElf_Shdr table_header;
-	GElf_Rela relocation;
+	OP_AUTO_FREE struct op_elf_entries relocations = op_elf_relocations(elf, section);
+	OP_AUTO_SYMBOLS symbols = op_elf_symbols(elf, SHT_DYNSYM);
 	GElf_Sym symbol;
 
-	if (!symbols || !gelf_getshdr(table, &table_header) || table_header.sh_type != SHT_DYNSYM)
-		return;
-	for (int i = 0, count = entry_count(elf, data, ELF_T_RELA); i < count; i++) {
-		if (!gelf_getrela(data, i, &relocation) ||
-		    (GELF_R_TYPE(relocation.r_info) != R_X86_64_GLOB_DAT &&
-		     GELF_R_TYPE(relocation.r_info) != R_X86_64_JUMP_SLOT) ||
-		    !gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
-			continue;
-		const char *name = elf_strptr(elf, table_header.sh_link, symbol.st_name);
-
-		if (name && *name)
-			op_vec_push(&targets->list, { relocation.r_offset, 1, name, "@got" });
-	}
+	for (GElf_Rela slot; op_elf_next_relocation(&relocations, &slot);)
+		if ((GELF_R_TYPE(slot.r_info) == R_X86_64_GLOB_DAT ||
+		     GELF_R_TYPE(slot.r_info) == R_X86_64_JUMP_SLOT) &&
+		    op_elf_symbol_at(&symbols, GELF_R_SYM(slot.r_info), &symbol))
+			add_datum(targets,
+				  (struct target){ slot.r_offset, 1,
+						   op_elf_symbol_name(&symbols, &symbol), "@got" });
 }
 
-static void add_data(struct pp_targets *targets, Elf *elf, uint16_t machine)
+static void add_data(struct pp_targets *targets, const struct op_elf *elf)
 {
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
-		if (!gelf_getshdr(section, &header))
-			continue;
-		if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
-			add_variables(targets, elf, section, &header);
-		else if (header.sh_type == SHT_RELA && machine == EM_X86_64)
-			add_slots(targets, elf, section, &header);
-	}
+	add_variables(targets, elf);
+	op_for_each (section, &elf->sections)
+		if (section->type == SHT_RELA && (section->flags & SHF_ALLOC) &&
+		    elf->machine == EM_X86_64)
+			add_slots(targets, elf, section);
 }
 
 /* Only their starts, and only where one name ever had the address: a call says nothing of time. */
@@ -128,8 +112,8 @@ struct pp_targets *pp_targets_create(const struct op_pack *pack, uint32_t image,
 			op_vec_push(&targets->list,
 				    { symbol->vma, OP_MAX(symbol->size, 1), symbol->raw_name,
 				      symbol->is_stub ? "@plt" : "" });
-	if (row->kind == OP_IMAGE_FILE)
-		add_data(targets, pp_binary_elf(binary), row->machine);
+	if (row->kind == OP_IMAGE_FILE && pp_binary_elf(binary))
+		add_data(targets, pp_binary_elf(binary));
 	op_vec_sort(&targets->list, compare_targets);
 	return targets;
 }
@@ -141,6 +125,7 @@ void pp_targets_destroy(struct pp_targets *targets)
 	op_for_each (target, &targets->list)
 		free(target->name);
 	op_vec_deinit(&targets->list);
+	op_interner_deinit(&targets->data_names);
 	free(targets);
 }
 

@@ -60,7 +60,7 @@ static struct op_error *advise_debuginfod(struct op_error *error, const struct p
 	return longer;
 }
 
-struct op_error *pp_explain_missing_file(const struct pp_binary *binary)
+static struct op_error *explain_missing_file(const struct pp_binary *binary)
 {
 	const struct op_image *image = &binary->image;
 	const struct op_error *refusal = binary->finder.refusal;
@@ -76,6 +76,11 @@ struct op_error *pp_explain_missing_file(const struct pp_binary *binary)
 	else
 		error = op_error_new(ENOENT, "%s was not found", image->name);
 	return advise_debuginfod(op_error_advise(error, "%s", how_to_supply(image)), binary);
+}
+
+struct op_error *pp_binary_require(struct pp_binary *binary)
+{
+	return pp_binary_path(binary) ? NULL : explain_missing_file(binary);
 }
 
 static char *take_message(struct op_error *error)
@@ -115,7 +120,7 @@ static struct pp_verdict judge_unnamed(const struct pp_binary *binary)
 		error = op_error_new(ENOENT, "the recording does not say where the kernel lay; "
 					     "record as root, with kernel.kptr_restrict below 2");
 	else
-		error = pp_explain_missing_file(binary);
+		error = explain_missing_file(binary);
 	if (error->code == ESTALE)
 		verdict.state = PP_IMAGE_CHANGED;
 	else if (error->code == EBADMSG || error->code == ENOEXEC)
@@ -162,7 +167,7 @@ static char *advise_on_lines(struct pp_binary *binary, struct pp_outcome outcome
 		return NULL;
 	if (binary->finder.code || binary->finder.dwarf)
 		return advise_debug_file(binary, "it has no source lines");
-	return take_message(op_error_prefix(pp_explain_missing_file(binary), "no source lines"));
+	return take_message(op_error_prefix(explain_missing_file(binary), "no source lines"));
 }
 
 static struct pp_verdict judge(struct pp_binary *binary, struct pp_outcome outcome)

@@ -17,7 +17,5 @@ struct pp_verdict {
 };
 
 struct pp_verdict pp_judge_image(struct pp_binary *binary, struct pp_outcome outcome);
-/* For an image whose code has been sought in vain. */
-OP_ALLOCATES struct op_error *pp_explain_missing_file(const struct pp_binary *binary);
 
 #endif

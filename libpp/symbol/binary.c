@@ -3,7 +3,6 @@
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libop/elf/identity.h"
-#include "libpp/symbol/advice.h"
 #include "libpp/symbol/named.h"
 #include "libpp/symbol/private.h"
 
@@ -57,7 +56,6 @@ void pp_binary_destroy(struct pp_binary *binary)
 {
 	if (!binary)
 		return;
-	elf_end(binary->elf);
 	pp_debug_destroy(binary->debug);
 	op_vec_deinit(&binary->placed);
 	pp_tables_deinit(&binary->kept);
@@ -253,18 +251,11 @@ const char *pp_binary_path(struct pp_binary *binary)
 	return code_file(binary) ? binary->finder.code->path : NULL;
 }
 
-struct op_error *pp_binary_require(struct pp_binary *binary)
+const struct op_elf *pp_binary_elf(struct pp_binary *binary)
 {
-	return code_file(binary) ? NULL : pp_explain_missing_file(binary);
-}
+	const struct pp_file *file = code_file(binary);
 
-Elf *pp_binary_elf(struct pp_binary *binary)
-{
-	if (!binary->elf && code_file(binary) && pp_file_is_elf(binary->finder.code)) {
-		elf_version(EV_CURRENT);
-		binary->elf = elf_begin(binary->finder.code->elf.fd, ELF_C_READ_MMAP, NULL);
-	}
-	return binary->elf;
+	return file && pp_file_is_elf(file) ? &file->elf : NULL;
 }
 
 const struct pp_debug *pp_binary_debug(struct pp_binary *binary, enum pp_debug_scope scope)
@@ -362,6 +353,30 @@ void pp_binary_lookup(struct pp_binary *binary, const struct op_u64_vec *vmas, s
 		ret[i].entry.address += bias;
 }
 
+static const char *locate_in_module(struct pp_binary *binary, uint64_t offset, uint64_t *ret_into)
+{
+	if (!binary->placed_known) {
+		binary->placed_known = true;
+		pp_binary_load_tables(binary, false);
+		pp_finder_seek(&binary->finder, PP_WANT_SYMBOLS);
+		if (binary->finder.symbols)
+			pp_module_place(&binary->placed, &binary->finder.symbols->elf,
+					&binary->kept, binary->image.start);
+	}
+	return pp_module_locate(&binary->placed, offset, ret_into);
+}
+
+static bool address_in_module(struct pp_binary *binary, uint64_t offset, uint64_t *ret_address)
+{
+	const char *name = locate_in_module(binary, offset, ret_address);
+	const struct pp_debug *debug = name ? pp_binary_debug(binary, PP_DEBUG_ALL) : NULL;
+	GElf_Shdr header;
+
+	if (debug && gelf_getshdr(pp_elf_section(debug->elf, name), &header))
+		*ret_address += header.sh_addr;
+	return name;
+}
+
 bool pp_binary_address(struct pp_binary *binary, uint64_t offset, uint64_t *ret_elf_vaddr)
 {
 	if (is_linked(&binary->image))
@@ -369,7 +384,7 @@ bool pp_binary_address(struct pp_binary *binary, uint64_t offset, uint64_t *ret_
 	if (!has_files(&binary->image))
 		return false;
 	if (binary->image.kind == OP_IMAGE_MODULE)
-		return pp_module_address(binary, offset, ret_elf_vaddr);
+		return address_in_module(binary, offset, ret_elf_vaddr);
 	if (!binary->files_loaded) {
 		load_kept(binary);
 		pp_finder_seek(&binary->finder, PP_WANT_SYMBOLS);
@@ -411,7 +426,7 @@ static bool locate_code(struct pp_binary *binary, uint64_t offset, uint64_t *ret
 	}
 	if (binary->image.kind == OP_IMAGE_MODULE) {
 		uint64_t into = 0;
-		const char *name = pp_module_locate(binary, offset, &into);
+		const char *name = locate_in_module(binary, offset, &into);
 		const struct op_elf_section *section =
 			name ? op_elf_section_named(&file->elf, name) : NULL;
 

@@ -11,6 +11,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "libop/elf/file.h"
 #include "libpp/symbol/names.h"
 
 struct pp_binary;
@@ -31,8 +32,8 @@ const struct op_image *pp_binary_image(struct pp_binary *binary);
 const char *pp_binary_path(struct pp_binary *binary);
 /* NULL if there is such a file; else why there is none, and the way out. */
 OP_MUST_CHECK struct op_error *pp_binary_require(struct pp_binary *binary);
-/* That file, or NULL. */
-Elf *pp_binary_elf(struct pp_binary *binary);
+/* That file, with its sections loaded; NULL too if it is not ELF. */
+const struct op_elf *pp_binary_elf(struct pp_binary *binary);
 /* The file that holds the DWARF, which may be the same one; or NULL. */
 const char *pp_binary_debug_path(struct pp_binary *binary);
 /* Unpacked, joined to its dwz file and, for a module, relocated; or NULL. */

@@ -1,18 +1,11 @@
 #include "libpp/symbol/debug.h"
 
-#include <zstd.h>
-
 #include "libop/base/file.h"
 #include "libop/base/text.h"
-#include "libop/elf/inspect.h"
+#include "libop/elf/keep.h"
 #include "libpp/symbol/debuginfod.h"
 
-#ifndef ELFCOMPRESS_ZSTD
-#define ELFCOMPRESS_ZSTD 2
-#endif
-#define MAX_UNPACKED_BYTES (UINT64_C(4) << 30)
-#define MAX_COMPRESSION_RATIO 1024
-#define MAX_LINK_BYTES 8192
+#define MAX_UNPACKED_BYTES UINT32_MAX
 
 static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *ret_header)
 {
@@ -46,30 +39,25 @@ struct op_cursor pp_dwarf_section(Dwarf *dwarf, const char *name)
 }
 
 /* libelf learned zstd in 0.189. Before that, the section's data is swapped under it. */
-static void unpack_zstd(struct pp_debug *debug, Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+static void unpack_zstd(struct pp_debug *debug, const struct op_elf *file, Elf_Scn *section,
+			GElf_Shdr *header)
 {
-	size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
+	OP_AUTO_BUF bytes = { 0 };
 	GElf_Chdr packing;
 
-	if (!gelf_getchdr(section, &packing) || packing.ch_type != ELFCOMPRESS_ZSTD ||
-	    elf_compress(section, 0, 0) >= 0)
+	if (!gelf_getchdr(section, &packing) || packing.ch_type == ELFCOMPRESS_ZLIB ||
+	    elf_compress(section, 0, 0) >= 0 || elf_ndxscn(section) >= file->sections.count ||
+	    !op_elf_read_unpacked(file, &file->sections.items[elf_ndxscn(section)],
+				  MAX_UNPACKED_BYTES, &bytes))
 		return;
 	Elf_Data *data = elf_getdata(section, NULL);
 
-	if (!data || data->d_size < skipped || packing.ch_size > MAX_UNPACKED_BYTES ||
-	    packing.ch_size / MAX_COMPRESSION_RATIO > data->d_size)
-		return;
-	OP_AUTO_FREE void *bytes = op_malloc(packing.ch_size);
-
-	if (ZSTD_decompress(bytes, packing.ch_size, (char *)data->d_buf + skipped,
-			    data->d_size - skipped) != packing.ch_size)
-		return;
 	header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
 	gelf_update_shdr(section, header);
-	data->d_buf = bytes;
-	data->d_size = packing.ch_size;
+	data->d_buf = bytes.items;
+	data->d_size = bytes.count;
 	data->d_type = ELF_T_BYTE;
-	op_vec_push(&debug->unpacked, op_steal(bytes));
+	op_vec_push(&debug->unpacked, op_steal(bytes.items));
 }
 
 static bool is_hidden(const char *name, enum pp_debug_scope scope)
@@ -101,65 +89,31 @@ static Dwarf *open_dwarf(struct pp_debug *debug, const struct pp_file *file,
 			header.sh_type = SHT_NOBITS;
 			gelf_update_shdr(section, &header);
 		} else if (op_starts_with(name, ".debug_") && (header.sh_flags & SHF_COMPRESSED)) {
-			unpack_zstd(debug, elf, section, &header);
+			unpack_zstd(debug, &file->elf, section, &header);
 		}
 	}
 	return elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 }
 
-/* DWARF 5's link. The shared file has one too, with the same id. Returns the name, or NULL. */
-static char *read_supplement_link(const struct op_elf *elf, struct op_id *ret_id)
-{
-	OP_AUTO_BUF bytes = { 0 };
-
-	op_elf_read_section(elf, op_elf_section_named(elf, ".debug_sup"), MAX_LINK_BYTES, &bytes);
-	struct op_cursor cursor = op_cursor_over(bytes.items, bytes.count);
-
-	op_cursor_bytes(&cursor, 3);
-	const char *name = op_cursor_string(&cursor);
-	struct op_cursor id = op_cursor_slice(&cursor, op_cursor_varint(&cursor));
-
-	*ret_id = op_id_from_bytes(id.bytes, id.size);
-	return id.size ? op_strdup(name) : NULL;
-}
-
-static char *read_shared_link(const struct op_elf *elf, struct op_id *ret_id)
-{
-	OP_AUTO_BUF bytes = { 0 };
-
-	if (!op_elf_read_section(elf, op_elf_section_named(elf, ".gnu_debugaltlink"),
-				 MAX_LINK_BYTES, &bytes))
-		return read_supplement_link(elf, ret_id);
-	struct op_cursor cursor = op_cursor_over(bytes.items, bytes.count);
-	const char *name = op_cursor_string(&cursor);
-
-	*ret_id = op_id_from_bytes(cursor.bytes + cursor.position, op_cursor_left(&cursor));
-	return ret_id->size ? op_strdup(name) : NULL;
-}
-
 /* Takes over `path`, which may be NULL. */
-static void consider_shared(struct pp_debug *debug, char *path, const struct op_id *id)
+static void consider_from(struct pp_debug *debug, char *path, const struct op_id *id,
+			  enum pp_path_origin origin)
 {
 	OP_AUTO_FREE char *owned = path;
 	OP_AUTO(pp_file) *file = NULL;
 
 	if (!owned || debug->shared_file)
 		return;
-	OP_AUTO(op_error) *error = pp_finder_open(
-		debug->finder, owned, debug->is_fetched ? PP_PATH_FETCHED : PP_PATH_NAMED, &file);
+	OP_AUTO(op_error) *error = pp_finder_open(debug->finder, owned, origin, &file);
 
-	if (error)
-		return;
-	struct op_id found = op_elf_build_id(&file->elf);
-
-	if (!found.size) {
-		OP_AUTO_FREE char *onward = read_supplement_link(&file->elf, &found);
-
-		if (!onward || *onward)
-			return;
-	}
-	if (op_id_equal(&found, id))
+	if (!error && op_dwz_matches(id, &file->elf) &&
+	    (origin != PP_PATH_KEPT || op_kept_copy_is_whole(file->elf.fd, id)))
 		debug->shared_file = op_steal(file);
+}
+
+static void consider_shared(struct pp_debug *debug, char *path, const struct op_id *id)
+{
+	consider_from(debug, path, id, PP_PATH_NAMED);
 }
 
 static void consider_beside(struct pp_debug *debug, const char *path, const struct op_id *id)
@@ -196,11 +150,13 @@ static void seek_shared(struct pp_debug *debug, struct pp_finder *finder, const 
 				op_asprintf("%s/%s", *folder, op_basename(debug->shared_name)), id);
 		consider_shared(debug, op_build_id_path(*folder, id, ".debug"), id);
 	}
-	debug->is_fetched = !debug->shared_file;
-	if (debug->is_fetched)
-		consider_shared(
-			debug,
-			pp_debuginfod_fetch(id, PP_DEBUGINFOD_DEBUG, &finder->remote_failure), id);
+	op_for_each (folder, &finder->search->session_dirs)
+		consider_from(debug, pp_kept_path(*folder, &finder->image->id, OP_KEPT_DWZ), id,
+			      PP_PATH_KEPT);
+	if (!debug->shared_file)
+		consider_from(debug,
+			      pp_debuginfod_fetch(id, PP_DEBUGINFOD_DEBUG, &finder->remote_failure),
+			      id, PP_PATH_FETCHED);
 }
 
 /* NOLINTNEXTLINE(readability-function-size): libdwfl sets the signature. */
@@ -249,7 +205,7 @@ struct pp_debug *pp_debug_create(struct pp_finder *finder, enum pp_debug_scope s
 	else
 		debug->dwarf = open_dwarf(debug, finder->dwarf, scope, &debug->elf);
 	if (debug->dwarf)
-		debug->shared_name = read_shared_link(&finder->dwarf->elf, &shared_id);
+		debug->shared_name = op_dwz_link_read(&finder->dwarf->elf, &shared_id);
 	if (debug->shared_name)
 		seek_shared(debug, finder, &shared_id);
 	if (debug->shared_file)

@@ -12,7 +12,6 @@ struct pp_debug {
 	Dwarf *dwarf; /* NULL if the file could not be read */
 	Dwarf *shared; /* the dwz file's, or NULL */
 	struct pp_file *shared_file;
-	bool is_fetched; /* it was sought through debuginfod */
 	char *shared_name; /* as the link to it says; NULL if there is no link */
 
 	Elf *elf, *shared_elf;

@@ -124,14 +124,6 @@ void pp_file_destroy(struct pp_file *file)
 	free(file);
 }
 
-char *pp_kept_path(const char *session_dir, const struct op_id *id, const char *suffix)
-{
-	char hex[OP_ID_HEX_SIZE];
-
-	return op_asprintf("%s/" OP_SYMBOLS_DIR "/%s.%s", session_dir, op_id_format(id, hex),
-			   suffix);
-}
-
 void pp_finder_deinit(struct pp_finder *finder)
 {
 	op_for_each (file, &finder->files)
@@ -143,26 +135,12 @@ void pp_finder_deinit(struct pp_finder *finder)
 	op_error_destroy(finder->refusal);
 }
 
-/* A separate debug file keeps the headers of the code's sections, but not their contents. */
-static bool holds_code(const struct op_elf *elf)
-{
-	bool hollow = false;
-
-	op_for_each (section, &elf->sections) {
-		if ((section->flags & SHF_EXECINSTR) && section->type != SHT_NOBITS &&
-		    section->size)
-			return true;
-		hollow |= (section->flags & SHF_EXECINSTR) && section->type == SHT_NOBITS;
-	}
-	return !hollow;
-}
-
 void pp_finder_adopt(struct pp_finder *finder, struct pp_file *file)
 {
 	struct op_id build_id = op_elf_build_id(&file->elf);
 
 	op_vec_push(&finder->files, file);
-	if (holds_code(&file->elf)) {
+	if (!op_elf_is_hollow(&file->elf)) {
 		if (!finder->code || file->richness > finder->code->richness ||
 		    (finder->code->damaged && !file->damaged))
 			finder->code = file;
@@ -205,6 +183,14 @@ static bool is_the_image(const struct pp_finder *finder, struct pp_file *file, e
 	return !error && op_id_equal(&found, &image->id);
 }
 
+static bool is_the_debug_file(const struct pp_finder *finder, struct pp_file *file)
+{
+	return (is_the_image(finder, file, ROLE_DEBUG) ||
+		op_debuglink_matches(&finder->link, &file->elf)) &&
+	       op_elf_is_debug_file_of(&file->elf, finder->code ? &finder->code->elf : NULL,
+				       finder->image);
+}
+
 static struct op_error *check_file(struct pp_finder *finder, struct pp_file *file, enum role role)
 {
 	if (role == ROLE_KEPT && !op_kept_copy_is_whole(file->elf.fd, &finder->image->id))
@@ -213,9 +199,7 @@ static struct op_error *check_file(struct pp_finder *finder, struct pp_file *fil
 	 */
 	if (role == ROLE_KEPT && !finder->image->build_id.size)
 		return NULL;
-	if (is_the_image(finder, file, role) ||
-	    (role == ROLE_DEBUG && op_debuglink_matches(&finder->link, &file->elf) &&
-	     op_elf_has_layout_of(&file->elf, finder->image)))
+	if (role == ROLE_DEBUG ? is_the_debug_file(finder, file) : is_the_image(finder, file, role))
 		return NULL;
 	if (!pp_file_is_elf(file) && (finder->image->machine || op_image_is_kernel(finder->image)))
 		return op_error_new(ENOEXEC, "%s is not an ELF file", file->path);

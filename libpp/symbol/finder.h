@@ -6,7 +6,7 @@
 #define PP_SYMBOL_FINDER_H
 
 #include "libop/elf/debuglink.h"
-#include "libpp/symbol/names.h"
+#include "libpp/symbol/named.h"
 
 struct pp_file {
 	char *path;
@@ -72,8 +72,5 @@ static inline bool pp_file_is_elf(const struct pp_file *file)
 {
 	return file->elf.address_size;
 }
-
-/* The path of a kept file. The caller frees it. */
-char *pp_kept_path(const char *session_dir, const struct op_id *id, const char *suffix);
 
 #endif

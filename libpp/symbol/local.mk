@@ -24,6 +24,7 @@ libpp_a_SOURCES += \
 	libpp/symbol/lookup.c \
 	libpp/symbol/lookup.h \
 	libpp/symbol/module.c \
+	libpp/symbol/module.h \
 	libpp/symbol/named.c \
 	libpp/symbol/named.h \
 	libpp/symbol/names.c \

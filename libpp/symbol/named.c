@@ -6,9 +6,16 @@
 #include "libop/base/text.h"
 #include "libop/elf/keep.h"
 #include "libop/store/reader.h"
-#include "libpp/symbol/finder.h"
 
 #define MAX_OWNERS_SIZE 256
+
+char *pp_kept_path(const char *session_dir, const struct op_id *id, const char *suffix)
+{
+	char hex[OP_ID_HEX_SIZE];
+
+	return op_asprintf("%s/" OP_SYMBOLS_DIR "/%s.%s", session_dir, op_id_format(id, hex),
+			   suffix);
+}
 
 static const char *after(const char *folder, const char *path)
 {

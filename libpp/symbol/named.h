@@ -8,6 +8,9 @@
 
 #include "libpp/symbol/names.h"
 
+/* The path of a kept file. The caller frees it. */
+char *pp_kept_path(const char *session_dir, const struct op_id *id, const char *suffix);
+
 /*
  * As op_open_for(). Inside a folder of the search, or one of `folders`, which may be NULL, only
  * what lies below that folder must be open to the owners; inside an archive, nothing.

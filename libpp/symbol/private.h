@@ -10,12 +10,7 @@
 #include "libpp/symbol/binary.h"
 #include "libpp/symbol/debug.h"
 #include "libpp/symbol/lookup.h"
-#include "libpp/symbol/tables.h"
-
-struct pp_placed_section {
-	const struct op_elf_section *section;
-	uint64_t offset; /* in the image */
-};
+#include "libpp/symbol/module.h"
 
 struct pp_binary {
 	struct op_image image;
@@ -34,11 +29,10 @@ struct pp_binary {
 	uint64_t slide;
 	bool slide_known;
 	/* For a module. */
-	OP_VEC(struct pp_placed_section) placed;
+	struct pp_module_layout placed;
 	bool placed_known;
 
 	struct pp_debug *debug;
-	Elf *elf;
 	struct pp_symbol_vec symbols;
 	struct pp_archived_file_vec files;
 	struct op_interner strings;
@@ -57,10 +51,5 @@ void pp_binary_lookup(struct pp_binary *binary, const struct op_u64_vec *vmas,
 
 /* NULL if there is none that can be read. The first call settles the scope. */
 const struct pp_debug *pp_binary_debug(struct pp_binary *binary, enum pp_debug_scope scope);
-
-/* The name of the section that holds an offset of a module, or NULL. */
-const char *pp_module_locate(struct pp_binary *binary, uint64_t offset, uint64_t *ret_into);
-/* pp_binary_address() for a module. */
-bool pp_module_address(struct pp_binary *binary, uint64_t offset, uint64_t *ret_address);
 
 #endif

@@ -1,12 +1,12 @@
 #include "libprobe/find/image.h"
 
 #include <errno.h>
-#include <gelf.h>
 #include <sys/stat.h>
 
 #include "daemon/host/host.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"
+#include "libop/elf/entries.h"
 #include "libpp/symbol/demangle.h"
 #include "libprobe/find/spec.h"
 
@@ -52,6 +52,7 @@ void pr_image_destroy(struct pr_image *image)
 		image->destroy_units(image->units);
 	if (image->frames)
 		dwarf_cfi_end(image->frames);
+	elf_end(image->frames_file);
 	pp_binary_destroy(image->binary);
 	op_pack_destroy(image->pack);
 	op_cleanup_close(&image->elf.fd);
@@ -204,28 +205,18 @@ static struct pr_function *last_at_or_before(struct pr_function_vec *all, uint64
 	return low ? &all->items[low - 1] : NULL;
 }
 
-static void mark_ifuncs(struct pr_image *image, Elf *elf)
+static void mark_ifuncs(struct pr_image *image)
 {
-	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		GElf_Sym symbol;
+	OP_AUTO_SYMBOLS symbols = op_elf_all_symbols(&image->elf);
 
-		if (!gelf_getshdr(section, &header) ||
-		    (header.sh_type != SHT_DYNSYM && header.sh_type != SHT_SYMTAB))
+	for (GElf_Sym symbol; op_elf_next_symbol(&symbols, &symbol);) {
+		if (GELF_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC)
 			continue;
-
-		Elf_Data *data = elf_getdata(section, NULL);
-
-		for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
-			struct pr_function *function =
-				GELF_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC ?
-					NULL :
-					last_at_or_before(&image->functions, symbol.st_value);
-
-			for (; function && function->address == symbol.st_value;
-			     function = function->is_alias ? function - 1 : NULL)
-				function->role = PR_IFUNC;
-		}
+		for (struct pr_function *function =
+			     last_at_or_before(&image->functions, symbol.st_value);
+		     function && function->address == symbol.st_value;
+		     function = function->is_alias ? function - 1 : NULL)
+			function->role = PR_IFUNC;
 	}
 }
 
@@ -246,7 +237,7 @@ const struct pr_function_vec *pr_image_functions(struct pr_image *image)
 						    .raw_name = symbol->raw_name,
 						    .role = symbol->is_stub ? PR_IMPORT : PR_WHOLE,
 						    .is_alias = symbol->is_alias });
-		mark_ifuncs(image, pp_binary_elf(image->binary));
+		mark_ifuncs(image);
 	}
 	return &image->functions;
 }
@@ -281,7 +272,8 @@ Dwarf_Frame *pr_image_frame(struct pr_image *image, uint64_t address)
 	Dwarf_Frame *frame;
 
 	if (!image->frames_read && binary_of(image) && pp_binary_elf(image->binary))
-		image->frames = dwarf_getcfi_elf(pp_binary_elf(image->binary));
+		image->frames = dwarf_getcfi_elf(
+			image->frames_file = op_elf_begin(pp_binary_elf(image->binary)));
 	image->frames_read = true;
 	if (image->frames && !dwarf_cfi_addrframe(image->frames, address - image->slide, &frame))
 		return frame;

@@ -50,6 +50,7 @@ struct pr_image {
 	struct pp_binary *binary;
 	struct pr_function_vec functions;
 	bool functions_read, frames_read;
+	Elf *frames_file;
 	Dwarf_CFI *frames;
 	struct pr_units *units; /* see instances.h, which sets both */
 	void (*destroy_units)(struct pr_units *units);

@@ -6,6 +6,7 @@
 #include "daemon/host/host.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"
+#include "libop/elf/entries.h"
 #include "libop/elf/file.h"
 #include "libprobe/find/spec.h"
 
@@ -102,13 +103,12 @@ static void read_needs(const char *path, struct needs *needs, struct op_u64_vec 
 	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, path);
 	OP_AUTO_ELF elf = { 0 };
 	OP_AUTO(op_error) *error = op_elf_init(&elf, fd);
-	OP_AUTO_BUF table = { 0 };
+	OP_AUTO_FREE struct op_elf_entries table = op_elf_dynamic(&elf);
 	const struct op_elf_section *dynamic = !error && op_elf_load_sections(&elf) ?
 						       op_elf_section_of_type(&elf, SHT_DYNAMIC) :
 						       NULL;
 
 	if (!dynamic || dynamic->link >= elf.sections.count ||
-	    !op_elf_read_section(&elf, dynamic, MAX_TABLE_SIZE, &table) ||
 	    !op_elf_read_section(&elf, &elf.sections.items[dynamic->link], MAX_TABLE_SIZE,
 				 &needs->strings))
 		return;
@@ -116,8 +116,8 @@ static void read_needs(const char *path, struct needs *needs, struct op_u64_vec 
 
 	const char *strings = op_buf_text(&needs->strings);
 
-	for (struct op_cursor at = op_cursor_over(table.items, table.count); op_cursor_left(&at);) {
-		uint64_t tag = op_elf_word(&elf, &at), value = op_elf_word(&elf, &at);
+	for (GElf_Dyn entry; op_elf_next_dynamic(&table, &entry);) {
+		uint64_t tag = (uint64_t)entry.d_tag, value = entry.d_un.d_val;
 
 		if (value >= needs->strings.count)
 			continue;

@@ -2,9 +2,9 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <gelf.h>
 
 #include "libop/base/text.h"
+#include "libop/elf/entries.h"
 
 enum { MAX_NOTES_SIZE = 16 << 20, NOTE_TYPE = 3 };
 
@@ -29,22 +29,23 @@ static void read_note(struct pr_image *image, struct op_cursor note, struct pr_u
 
 void pr_usdt_list(struct pr_image *image, struct pr_usdt_vec *ret)
 {
-	const struct op_elf *elf = &image->elf;
-	OP_AUTO_BUF bytes = { 0 };
+	const struct op_elf_section *section = op_elf_section_named(&image->elf, ".note.stapsdt");
 
-	if (!op_elf_read_section(elf, op_elf_section_named(elf, ".note.stapsdt"), MAX_NOTES_SIZE,
-				 &bytes))
+	if (!section || section->size > MAX_NOTES_SIZE)
 		return;
-	for (struct op_cursor notes = op_cursor_over(bytes.items, bytes.count);
-	     op_cursor_left(&notes);) {
-		uint64_t name_size = op_elf_u32(elf, &notes), size = op_elf_u32(elf, &notes);
-		uint32_t type = op_elf_u32(elf, &notes);
-		struct op_cursor name = op_cursor_slice(&notes, (name_size + 3) & ~UINT64_C(3));
-		struct op_cursor note = op_cursor_slice(&notes, size);
 
-		op_cursor_bytes(&notes, -size & 3);
-		if (type == NOTE_TYPE && !strcmp(op_cursor_string(&name), "stapsdt"))
-			read_note(image, note, ret);
+	OP_AUTO_LIBELF *handle = op_elf_begin(&image->elf);
+	Elf_Data *notes = elf_getdata_rawchunk(handle, (int64_t)section->file_offset, section->size,
+					       ELF_T_NHDR);
+	GElf_Nhdr note;
+
+	for (size_t at = 0, name, contents;
+	     (at = gelf_getnote(notes, at, &note, &name, &contents));) {
+		const char *bytes = notes->d_buf;
+
+		if (note.n_type == NOTE_TYPE && note.n_namesz == sizeof("stapsdt") &&
+		    !memcmp(bytes + name, "stapsdt", note.n_namesz))
+			read_note(image, op_cursor_over(bytes + contents, note.n_descsz), ret);
 	}
 }
 
@@ -61,23 +62,15 @@ void pr_usdt_split(const char *arguments, struct op_string_vec *ret)
 
 static bool find_symbol(struct pr_image *image, const char *name, uint64_t *ret)
 {
-	Elf *elf = pr_image_functions(image) && image->binary ? pp_binary_elf(image->binary) : NULL;
+	OP_AUTO_SYMBOLS symbols = op_elf_all_symbols(&image->elf);
 	unsigned matches = 0;
 
-	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		GElf_Sym symbol;
-
-		if (!gelf_getshdr(section, &header) ||
-		    (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
-			continue;
-		for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++)
-			if (symbol.st_shndx != SHN_UNDEF && (!matches || symbol.st_value != *ret) &&
-			    !strcmp(elf_strptr(elf, header.sh_link, symbol.st_name) ?: "", name)) {
-				*ret = symbol.st_value;
-				matches++;
-			}
-	}
+	for (GElf_Sym symbol; op_elf_next_symbol(&symbols, &symbol);)
+		if (symbol.st_shndx != SHN_UNDEF && (!matches || symbol.st_value != *ret) &&
+		    !strcmp(op_elf_symbol_name(&symbols, &symbol), name)) {
+			*ret = symbol.st_value;
+			matches++;
+		}
 	return matches == 1;
 }
 

@@ -210,3 +210,60 @@ fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP)
 	DEBUGINFOD_URLS=http://127.0.0.1:8003 DEBUGINFOD_CACHE_PATH=$PWD/empty chain_at "$hot" app 2>said
 	grep 'DEBUGINFOD_URLS gave no answer about .*app: Connection refused' said
 }
+
+@test "a dwz file is kept with the binaries, and names inlined functions once it is gone" {
+	need dwz
+	for version in "" -5; do
+		rm -rf s && cp full a && cp other b
+		dwz $version -m common.debug a b
+		split a
+		symbolize keep --session=s --mode=binaries "$PWD/app"
+		rm common.debug app.dbg
+		assert_hot_line "$hot" --session=s --path=gone/app app
+	done
+}
+
+# The two have one build-id and the same code, and differ in the name of one function.
+twins() {
+	workload named one -Wl,--build-id=0x0123456789abcdef "$@"
+	workload named two -Wl,--build-id=0x0123456789abcdef -DHOT=toh "$@"
+	hot=$(address_of one hot)
+	[ "$hot" = "$(address_of two toh)" ]
+}
+
+assert_refused() {
+	run symbolize name --lines app <<<"$hot"
+	[[ $output != *toh* && $output == *"is the debug file of another build"* ]] || return
+	symbolize keep --session=s "$PWD/app"
+	[[ $(chain_at "$hot" --session=s --path=gone/app app) != *toh* ]]
+}
+
+@test "a debug file with the same build-id and layout is refused by the link's checksum" {
+	twins
+	split one
+	[ "$(chain_at "$hot" app)" = hot ]
+	objcopy --only-keep-debug two app.dbg
+	assert_refused
+}
+
+@test "or with no link, by the names that the program exports" {
+	twins -rdynamic -Dstatic= -fgnu89-inline
+	strip -o app one
+	objcopy --only-keep-debug one app.debug
+	assert_hot_line "$(inlined_address one hot)" app
+	objcopy --only-keep-debug two app.debug
+	assert_refused
+}
+
+@test "a debug file that was compressed after its link was made is still taken" {
+	split full
+	objcopy --compress-debug-sections app.dbg
+	assert_hot_line "$hot" app
+}
+
+@test "the checksum of a debug file counts its holes" {
+	objcopy --only-keep-debug no-id app.dbg
+	truncate -s 3M app.dbg && echo end >>app.dbg && truncate -s 5M app.dbg
+	objcopy --strip-all --add-gnu-debuglink=app.dbg no-id app
+	assert_hot_line "$(inlined_address no-id hot)" app
+}

@@ -95,3 +95,14 @@ links_none() {
 	readelf -d "$BUILD"/bin/o* | grep NEEDED >needed
 	run -1 grep -E 'lib(curl|debuginfod|pfm)' needed
 }
+
+@test "no files that read ELF or find symbols call each other in a circle" {
+	need nm
+	for folder in libop/elf libpp/symbol; do
+		(cd "$BUILD" && nm -A -g "$folder"/*.o) | awk -F '[: ]+' '
+			$(NF - 1) == "U" { uses[$1, $NF] } $(NF - 1) == "T" { home[$NF] = $1 }
+			END { for (use in uses) { split(use, part, SUBSEP); if (part[2] in home) print part[1], home[part[2]] } }' >arrows
+		[ -s arrows ]
+		tsort arrows
+	done
+}

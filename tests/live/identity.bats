@@ -237,3 +237,18 @@ zip_member() {
 	report
 	assert_that "$(named 'housed!/0x100000' appended) > 80"
 }
+
+@test "stripped programs that differ only in their debug files have their own names" {
+	two_programs
+	for name in one two; do
+		objcopy --only-keep-debug $name $name.dbg
+		objcopy --strip-all --add-gnu-debuglink=$name.dbg $name
+	done
+	record sh -c './one plain 200; ./two plain 200'
+	report
+	assert_that "$(named one in_one) > 35 && $(named two in_two) > 35"
+	record --keep=none ./one plain 100
+	rm one
+	mv two.dbg one.debug
+	run -1 grep in_two <(report)
+}

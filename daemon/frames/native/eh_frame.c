@@ -43,7 +43,7 @@ void opd_eh_frame_init_debug(struct opd_eh_frame *frames, const struct op_elf *e
 					 .base_vaddr = text->elf_vaddr,
 					 .bytes_vaddr = text->elf_vaddr,
 					 .debug_section = section,
-					 .debug_size = op_elf_debug_frames_size(elf, section) };
+					 .debug_size = op_elf_unpacked_size(elf, section) };
 }
 
 void opd_eh_frame_deinit(struct opd_eh_frame *frames)

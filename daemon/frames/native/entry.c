@@ -72,14 +72,13 @@ static bool is_sound_program(struct op_cursor program)
 /* The bytes are a common entry, and then the function's. */
 static bool is_sound(const struct op_elf *elf, struct op_cursor bytes)
 {
-	struct op_cursor common = op_cursor_slice(&bytes, op_cursor_u32(&bytes));
-	bool is_common = op_cursor_u32(&common) == 0;
+	struct op_cursor common = bytes;
 	struct op_elf_cie cie = op_elf_read_cie(elf, &common);
 	uint64_t size;
 
-	op_cursor_bytes(&bytes, 8);
+	op_cursor_bytes(&bytes, (size_t)op_cursor_u32(&bytes) + 8);
 	op_elf_read_fde(elf, &bytes, cie, 0, &size);
-	return is_common && is_sound_program(common) && is_sound_program(bytes);
+	return is_sound_program(common) && is_sound_program(bytes);
 }
 
 static void put_section(struct op_buf *headers, size_t word, uint32_t name, uint32_t type,

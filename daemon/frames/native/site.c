@@ -11,17 +11,6 @@ enum {
 	MAX_FUNCTION_DISTANCE = (1 << 26) - 1,
 };
 
-static uint64_t read_entry(const struct op_elf *elf)
-{
-	OP_AUTO_BUF bytes = { 0 };
-
-	op_elf_read(elf, offsetof(Elf64_Ehdr, e_entry), 8, 8, &bytes);
-
-	struct op_cursor cursor = op_cursor_over(bytes.items, bytes.count);
-
-	return op_elf_word(elf, &cursor);
-}
-
 bool opd_code_file_init(struct opd_code_file *file, int fd)
 {
 	OP_AUTO(op_error) *not_elf = op_elf_init(&file->elf, fd);
@@ -30,7 +19,6 @@ bool opd_code_file_init(struct opd_code_file *file, int fd)
 	if (not_elf || file->elf.big_endian || !op_elf_load_sections(&file->elf))
 		return false;
 	file->is_go = op_elf_read_go_table(&file->elf, &file->go);
-	file->entry_vaddr = read_entry(&file->elf);
 	return true;
 }
 
@@ -93,11 +81,12 @@ static bool is_in_entry(const struct opd_site_draft *draft, struct opd_text *tex
 {
 	const struct opd_code_file *file = draft->file;
 
-	if (!file->entry_vaddr || draft->elf_vaddr - file->entry_vaddr >= ENTRY_SIZE)
+	if (!file->elf.entry_vaddr || draft->elf_vaddr - file->elf.entry_vaddr >= ENTRY_SIZE)
 		return false;
 	if (draft->arch->machine == EM_386)
 		return !op_elf_header_of_type(&file->elf, PT_INTERP);
-	return opd_flow_runs_into(text, offset_of(draft, file->entry_vaddr), draft->file_offset);
+	return opd_flow_runs_into(text, offset_of(draft, file->elf.entry_vaddr),
+				  draft->file_offset);
 }
 
 static bool decode_go(struct opd_site_draft *draft)

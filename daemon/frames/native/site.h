@@ -12,7 +12,6 @@ struct opd_code_file {
 	uint32_t segment_count;
 	bool is_go;
 	struct op_go_table go;
-	uint64_t entry_vaddr;
 };
 
 /* False if it is no ELF file that can have tables. Its code can be read all the same. */

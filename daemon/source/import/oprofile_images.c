@@ -1,13 +1,13 @@
 #include "daemon/source/import/oprofile_images.h"
 
 #include <errno.h>
-#include <gelf.h>
 #include <sys/stat.h>
 
 #include "daemon/source/import/search.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"
+#include "libop/elf/entries.h"
 #include "libop/elf/inspect.h"
 #include "libopagent/java_names.h"
 
@@ -215,47 +215,38 @@ static int compare_symbols(const void *a, const void *b)
 }
 
 /* The file's symbols have no sizes: each runs to the next, or to the end of its section. */
-static void add_jit_table(struct op_pack *pack, int32_t tgid, Elf *elf, Elf_Scn *table,
-			  size_t names)
+void opd_oprofile_add_jit_names(struct opd_oprofile_images *images, int32_t tgid, int fd)
 {
 	OP_AUTO_VEC(GElf_Sym) symbols = { 0 };
-	Elf_Data *data = elf_getdata(table, NULL);
-	GElf_Sym found;
-	GElf_Shdr section;
+	OP_AUTO_ELF elf = { 0 };
+	OP_AUTO(op_error) *error = op_elf_init(&elf, fd);
+	OP_AUTO_SYMBOLS table =
+		op_elf_symbols(!error && op_elf_load_sections(&elf) ? &elf : NULL, SHT_SYMTAB);
 
-	for (int i = 0; data && gelf_getsym(data, i, &found); i++) {
-		if (GELF_ST_TYPE(found.st_info) != STT_FUNC ||
-		    !gelf_getshdr(elf_getscn(elf, found.st_shndx), &section))
+	for (GElf_Sym found; op_elf_next_symbol(&table, &found);) {
+		if (GELF_ST_TYPE(found.st_info) != STT_FUNC || found.st_shndx >= elf.sections.count)
 			continue;
-		if (found.st_value < section.sh_addr)
-			found.st_value += section.sh_addr;
-		if (found.st_value - section.sh_addr >= section.sh_size)
+
+		const struct op_elf_section *section = &elf.sections.items[found.st_shndx];
+
+		if (found.st_value < section->elf_vaddr)
+			found.st_value += section->elf_vaddr;
+		if (found.st_value - section->elf_vaddr >= section->size)
 			continue;
 		if (!found.st_size)
-			found.st_size = section.sh_addr + section.sh_size - found.st_value;
+			found.st_size = section->elf_vaddr + section->size - found.st_value;
 		op_vec_push(&symbols, found);
 	}
 	op_vec_sort(&symbols, compare_symbols);
 	op_for_each (symbol, &symbols) {
-		const char *name = elf_strptr(elf, names, symbol->st_name);
+		const char *name = op_elf_symbol_name(&table, symbol);
 
 		if (symbol + 1 < symbols.items + symbols.count)
 			symbol->st_size =
 				OP_MIN(symbol->st_size, symbol[1].st_value - symbol->st_value);
-		if (name && *name && symbol->st_size && symbol->st_size <= UINT32_MAX)
-			add_jit_name(pack, tgid, symbol, name);
+		if (*name && symbol->st_size && symbol->st_size <= UINT32_MAX)
+			add_jit_name(images->pack, tgid, symbol, name);
 	}
-}
-
-void opd_oprofile_add_jit_names(struct opd_oprofile_images *images, int32_t tgid, int fd)
-{
-	Elf *elf = elf_version(EV_CURRENT) == EV_NONE ? NULL : elf_begin(fd, ELF_C_READ, NULL);
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB)
-			add_jit_table(images->pack, tgid, elf, section, header.sh_link);
-	elf_end(elf);
 }
 
 static struct op_error *keep_image(const struct opd_oprofile_images *images,
