@@ -144,6 +144,8 @@ static enum op_counter walk_user_stack(struct opd_placer *placer, const struct o
 		.machine = placer->host->machine,
 		.max_frames = placer->options->stack_depth,
 		.space = { find_mapping, open_mapping, read_memory, placer },
+		.step = placer->scripts.host ? opd_scripts_step : NULL,
+		.step_context = &placer->scripts,
 	};
 
 	return opd_unwind(&placer->rules, &request, &placer->user_stack);
@@ -243,7 +245,8 @@ static void add_script_frames(struct opd_placer *placer, struct opd_placed *plac
 		.native_count = (uint32_t)(placer->frames.count - placer->first_user_frame),
 		.native_end = placed->stack_end,
 		.stack = { sample->user_stack, placer->user_stack.items->sp,
-			   sample->user_stack_size },
+			   sample->user_stack_size, sample->stack_pieces,
+			   sample->stack_piece_count },
 		.space = &space,
 	};
 

@@ -298,12 +298,37 @@ static enum op_counter step_in_doubt(struct opd_walk *walk, const struct caller 
 	return is_confirmed || !first->place.mapping ? take(walk, first) : OP_STACK_BAD_FRAME;
 }
 
+/* A runtime that knows its own frames has the last word on them. */
+static bool step_by_runtime(struct opd_walk *walk, enum op_counter *ret)
+{
+	const struct opd_walk_request *request = walk->request;
+	const struct opd_sample *sample = request->sample;
+	const struct opd_arch *arch = walk->arch;
+	struct caller caller = { OPD_STEPPED, walk->regs };
+
+	if (!request->step || !opd_is_anonymous(walk->at.mapping))
+		return false;
+	if (opd_regs_has(&walk->regs, arch->fp))
+		walk->frames->items[walk->frames->count - 1].fp = walk->regs.values[arch->fp];
+	*ret = request->step(request->step_context, arch, &walk->stack, walk->at.in_call,
+			     &caller.regs);
+	if (*ret == OP_STACK_COPY_END && sample->user_stack_size < sample->user_stack_limit)
+		*ret = sample->user_stack_size ? OP_STACK_ABSENT_PAGE : OP_STACK_NO_USER_STATE;
+	if (*ret != OPD_VM_STEPPED)
+		return *ret != OPD_VM_NOT_MINE;
+	caller.place = opd_walk_locate(walk, caller.regs.values[arch->pc], true);
+	*ret = take(walk, &caller);
+	return true;
+}
+
 static enum op_counter step(struct opd_walk *walk)
 {
 	const struct opd_rule *rule = walk->at.site.rule;
 	struct caller caller;
 	enum op_counter state;
 
+	if (step_by_runtime(walk, &state))
+		return state;
 	if (rule->kind == OPD_RULE_TRAMPOLINE && is_outermost(walk))
 		return OP_STACK_WHOLE;
 	if (opd_rule_is_switch(rule) && opd_walk_enter_goroutine(walk, &state))

@@ -3,6 +3,17 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/builds.h \
 	daemon/frames/runtime/exports.c \
 	daemon/frames/runtime/exports.h \
+	daemon/frames/runtime/hotspot/blobs.c \
+	daemon/frames/runtime/hotspot/collections.c \
+	daemon/frames/runtime/hotspot/edges.c \
+	daemon/frames/runtime/hotspot/hotspot.c \
+	daemon/frames/runtime/hotspot/jvm.h \
+	daemon/frames/runtime/hotspot/layout.c \
+	daemon/frames/runtime/hotspot/layout.h \
+	daemon/frames/runtime/hotspot/methods.c \
+	daemon/frames/runtime/hotspot/nmethod.c \
+	daemon/frames/runtime/hotspot/step.c \
+	daemon/frames/runtime/hotspot/stubs.c \
 	daemon/frames/runtime/languages.c \
 	daemon/frames/runtime/late.c \
 	daemon/frames/runtime/late.h \

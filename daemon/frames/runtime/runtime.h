@@ -78,10 +78,6 @@ struct opd_vm_sample {
 	const struct opd_space *space;
 };
 
-/* For `step`: the code is not this VM's, so the unwinder is on its own. */
-#define OPD_VM_NOT_MINE OP_STORED
-#define OPD_VM_STEPPED OP_RECEIVED
-
 struct opd_language {
 	const char *name; /* such as "Python" */
 	/* The runtime is the process's program, or a library whose name begins so. */
@@ -105,7 +101,7 @@ struct opd_language {
 	void (*detach)(struct opd_vm *vm);
 	/*
 	 * May be NULL. Makes `regs`, which are in anonymous code, the caller's. Returns one of the
-	 * two values above, or the OP_STACK_ counter with which the stack ends. The unwinder may
+	 * OPD_VM_ values, or the OP_STACK_ counter with which the stack ends. The unwinder may
 	 * try several ways, so a frame that was stepped need not be in the final stack.
 	 */
 	enum op_counter (*step)(struct opd_vm *vm, const struct opd_arch *arch,
