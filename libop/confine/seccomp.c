@@ -103,6 +103,8 @@ static void add_rules(struct filter *filter, const struct op_confinement *confin
 	allow_if(filter, "tgkill", 0, UINT32_MAX, (uint32_t)getpid());
 	allow_if(filter, "prlimit64", 0, UINT32_MAX, 0);
 	allow_if(filter, "setpriority", 1, UINT32_MAX, 0);
+	allow_if(filter, "sched_setaffinity", 0, UINT32_MAX, 0);
+	allow_if(filter, "sched_setattr", 0, UINT32_MAX, 0);
 	allow_if(filter, "prctl", 0, UINT32_MAX, PR_SET_NAME);
 	for (size_t i = 0; i < OP_ARRAY_SIZE(requests); i++)
 		allow_if(filter, "ioctl", 1, UINT32_MAX, (uint32_t)requests[i]);

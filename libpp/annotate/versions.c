@@ -139,6 +139,7 @@ char *pp_annotator_doubt(struct pp_annotator *annotator, const struct pp_source_
 			 struct pp_source_use use)
 {
 	const char *binary = annotator->profile->images.items[use.image].label.full;
+	bool is_script = annotator->profile->pack->images.items[use.image].kind == OP_IMAGE_SCRIPT;
 
 	if (file->problem)
 		return op_strdup(file->problem);
@@ -155,7 +156,7 @@ char *pp_annotator_doubt(struct pp_annotator *annotator, const struct pp_source_
 		annotator->built_wall_ns[use.image] = find_build_time(annotator, use.image);
 	if (pp_source_is_newer(file, annotator->built_wall_ns[use.image]))
 		return op_asprintf("the source %s is newer than %s" WRONG_LINES, file->path,
-				   binary);
+				   is_script ? "the process that ran it" : binary);
 	if (use.last_line > file->lines.count)
 		return op_asprintf("the source %s ends before its sampled line %" PRIu32
 				   ", so it is not the one that was built",

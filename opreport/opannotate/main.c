@@ -21,6 +21,8 @@ static struct op_error *run(int argc, char **argv)
 	reading->options.symbols_only_hide = request.annotator.inclusive;
 	reading->options.max_columns = MAX_COLUMNS;
 	reading->options.names.lines = !request.view.assembly;
+	if (request.view.assembly && reading->options.frames == PP_FRAMES_MIXED)
+		reading->options.frames = PP_FRAMES_NATIVE;
 	OP_TRY(request.view.output_dir ?
 		       op_output_create_folder(request.view.output_dir, 0777, &output) :
 		       op_output_create(NULL, &output));

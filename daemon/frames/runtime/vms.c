@@ -249,6 +249,8 @@ enum op_counter opd_vms_find_capture(struct opd_vms *vms, struct opd_kept_vm *ke
 	}
 	if (record->time_ns < kept->planned_ns)
 		return OP_SCRIPT_STARTING;
+	if (kept->is_prompt && !opd_vm_read(&kept->vm, kept->text.start, &(char){ 0 }, 1))
+		return OP_SCRIPT_UNREADABLE;
 	if (!kept->is_prompt && kept->planned_round != vms->round + 1)
 		plan(vms, kept);
 	if (!kept->planned_ns)
