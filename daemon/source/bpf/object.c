@@ -12,8 +12,9 @@ enum { KERNEL_MINOR_BITS = 20, LOG_SIZE = 4 << 20, LOG_END_SIZE = 1000 };
 
 /* Each has a source of that name, which local.mk lists. The number is the runtime's, if any. */
 #ifdef HAVE_BPF_PROGRAMS
-#define OBJECTS(X)                  \
-	X(filter, OPD_CAPTURE_NONE) \
+#define OBJECTS(X)                    \
+	X(filter, OPD_CAPTURE_NONE)   \
+	X(python, OPD_CAPTURE_PYTHON) \
 	X(sample, OPD_CAPTURE_NONE)
 #else
 #define OBJECTS(X)

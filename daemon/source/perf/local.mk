@@ -19,6 +19,8 @@ libopd_a_SOURCES += \
 	daemon/source/perf/percpu.h \
 	daemon/source/perf/plan.c \
 	daemon/source/perf/plan.h \
+	daemon/source/perf/readers.c \
+	daemon/source/perf/readers.h \
 	daemon/source/perf/ring.c \
 	daemon/source/perf/ring.h \
 	daemon/source/perf/sampler.c \

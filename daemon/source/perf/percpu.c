@@ -107,7 +107,8 @@ struct op_error *opd_percpu_open_notes(struct opd_percpu *percpu, const struct o
 void opd_percpu_switch(struct opd_percpu *percpu, enum opd_ring_kind ring, bool on)
 {
 	op_for_each (counter, &percpu->counters)
-		if (counter->spec->ring == ring)
+		if (counter->spec->ring == ring &&
+		    (ring != OPD_RING_STACKS || counter->spec->is_prompt == percpu->is_prompt))
 			ioctl(counter->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 

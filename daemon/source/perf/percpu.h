@@ -39,6 +39,7 @@ struct opd_percpu {
 	uint64_t taken[OP_MAX_EVENTS]; /* samples read since the last account */
 	uint64_t taken_idle[OP_MAX_EVENTS]; /* those of them that have the pid 0 */
 	size_t most_used[OPD_RING_KINDS]; /* of each ring of samples, since then */
+	bool is_prompt; /* its stacks are taken by the twins that wake a reader */
 	bool throttled_idle; /* see opd_percpu_unthrottle() */
 	uint64_t idle_ns; /* as the account has it */
 	uint64_t alive_written, alive_running_ns; /* what last showed it to be alive */

@@ -132,6 +132,9 @@ static void add_target(struct opd_plan *plan, const struct opd_sampler_options *
 	whole.is_twin = false;
 	add_stacks(&whole, options, machine);
 	op_vec_push(&plan->specs, whole);
+	whole.is_prompt = true;
+	if (plan->has_prompt_twins)
+		op_vec_push(&plan->specs, whole);
 }
 
 static uint64_t choose_round_ns(const struct opd_plan *plan)
@@ -203,6 +206,10 @@ static void set_watermarks(struct opd_plan *plan)
 		size_t part =
 			plan->ring_sizes[spec->ring] / (plan->round_ns == LONGEST_ROUND_NS ? 2 : 4);
 
+		if (spec->is_prompt) {
+			spec->attr.wakeup_events = 1;
+			continue;
+		}
 		spec->attr.watermark = 1;
 		spec->attr.wakeup_watermark =
 			spec->ring == OPD_RING_TRACKING ? OPD_TRACKING_WATERMARK : (uint32_t)part;
@@ -216,6 +223,8 @@ void opd_plan_init(struct opd_plan *plan, const struct opd_sampler_options *opti
 
 	*plan = (struct opd_plan){ .watches_cpus = !opd_target_is_tasks(&options->target) ||
 						   machine->may_watch_cpus };
+	plan->has_prompt_twins =
+		options->stack_depth && machine->may_have_readers && !plan->watches_cpus;
 	op_vec_push(&plan->specs, { .attr = opd_tracking_attr(&machine->features),
 				    .ring = OPD_RING_TRACKING,
 				    .event = OP_NONE });
@@ -226,7 +235,7 @@ void opd_plan_init(struct opd_plan *plan, const struct opd_sampler_options *opti
 		spec->attr.inherit = !plan->watches_cpus;
 		spec->attr.enable_on_exec = spec->attr.inherit &&
 					    options->target.kind == OPD_TARGET_COMMAND &&
-					    !spec->is_twin;
+					    !spec->is_twin && !spec->is_prompt;
 	}
 	plan->round_ns = choose_round_ns(plan);
 	for (enum opd_ring_kind kind = 0; kind < OPD_RING_KINDS; kind++)

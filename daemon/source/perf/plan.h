@@ -23,6 +23,8 @@ struct opd_spec {
 	uint32_t event; /* in the list; OP_NONE for tracking */
 	const struct op_u32_vec *cpus; /* where it can be opened; NULL for anywhere */
 	bool is_twin;
+	bool is_prompt; /* a twin with stacks, which wakes a reader for each sample: see readers.h
+			 */
 	bool has_notes; /* the BPF source runs at its samples, and copies their stacks */
 	uint32_t stream; /* these two once it has been declared */
 	uint32_t pipeline_event;
@@ -38,11 +40,13 @@ struct opd_machine {
 	uint64_t extended_regs_mask; /* more, which the kernel refuses to its software events */
 	bool knows_idle_routines; /* so the pipeline can tell idling from an idle CPU's work */
 	bool has_bpf;
+	bool may_have_readers; /* where its events follow tasks */
 	bool may_watch_cpus; /* for a command or a process too */
 };
 
 struct opd_plan {
 	bool watches_cpus; /* or else its events follow tasks */
+	bool has_prompt_twins;
 	OP_VEC(struct opd_spec) specs; /* tracking comes first */
 	size_t ring_sizes[OPD_RING_KINDS]; /* for each CPU; 0 for a ring that is not used */
 	size_t least_sizes[OPD_RING_KINDS];

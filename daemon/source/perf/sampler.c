@@ -7,6 +7,7 @@
 #include "daemon/frames/native/regs.h"
 #include "daemon/source/perf/follower.h"
 #include "daemon/source/perf/grant.h"
+#include "daemon/source/perf/readers.h"
 #include "libop/base/clock.h"
 #include "libop/event/cpu.h"
 #include "libop/event/open.h"
@@ -26,6 +27,8 @@ struct opd_sampler {
 	struct opd_features features;
 	struct opd_losses losses;
 	struct opd_follower *follower; /* for a command or a process; else NULL */
+	struct opd_prompt *prompt; /* NULL unless the plan provides for readers */
+	struct opd_readers *readers; /* NULL until a process needs them */
 	int timer_fd;
 	bool running, has_run;
 	uint64_t round_time_ns; /* of the last round */
@@ -127,12 +130,15 @@ static struct op_error *open_events(struct opd_sampler *sampler)
 		.regs_mask = opd_unwind_regs_mask(),
 		.extended_regs_mask = sampler->options.grant->extended_regs_mask,
 		.has_bpf = sampler->options.grant->bpf,
+		.may_have_readers = !sampler->options.grant->bpf,
 		.knows_idle_routines = sampler->options.grant->has_idle_task &&
 				       opd_pipeline_find_idle_routines(sampler->pipeline),
 	};
 
 	OP_TRY(is_family ? attach_to_family(sampler, machine) : attach(sampler, &machine));
 	sampler->features = machine.features;
+	if (sampler->open.plan.has_prompt_twins)
+		sampler->prompt = opd_pipeline_prompt(sampler->pipeline);
 	if (machine.has_bpf) {
 		sampler->streams.lost_notes =
 			opd_bpf_source_lost_notes(sampler->options.grant->bpf);
@@ -186,6 +192,7 @@ void opd_sampler_destroy(struct opd_sampler *sampler)
 {
 	if (!sampler)
 		return;
+	opd_readers_destroy(sampler->readers);
 	opd_follower_destroy(sampler->follower);
 	opd_detach_all(&sampler->open);
 	opd_plan_deinit(&sampler->open.plan);
@@ -249,6 +256,13 @@ static void drain_rings(struct opd_sampler *sampler)
 	}
 }
 
+static void start_readers_if_needed(struct opd_sampler *sampler)
+{
+	if (sampler->prompt && !sampler->readers && sampler->running &&
+	    opd_prompt_is_needed(sampler->prompt))
+		sampler->readers = opd_readers_create(&sampler->open, sampler->prompt);
+}
+
 /* Samples that wait for a reading of /proc are in no pack until a round later than that. */
 static void do_round(struct opd_sampler *sampler, bool flushes)
 {
@@ -263,6 +277,7 @@ static void do_round(struct opd_sampler *sampler, bool flushes)
 		drain_rings(sampler);
 	if (sampler->follower)
 		opd_follower_end_round(sampler->follower);
+	start_readers_if_needed(sampler);
 	if (sampler->change_time_ns != change_time_ns)
 		opd_wakeup_mute(&sampler->open.wakeup, sampler->round_time_ns);
 	opd_door_beat(sampler->open.door, OPD_PULSE_RINGS);
@@ -415,8 +430,10 @@ struct op_error *opd_sampler_start(struct opd_sampler *sampler)
 	opd_losses_resume(&sampler->losses, &sampler->open.percpus);
 	opd_pipeline_set_sampling(sampler->pipeline, true, sampler->round_time_ns);
 	opd_features_note(&sampler->features, sampler->pipeline);
-	if (enables)
+	if (enables) {
 		switch_all(sampler, main_ring(sampler), true);
+		start_readers_if_needed(sampler);
+	}
 	set_timer(sampler);
 	return NULL;
 }

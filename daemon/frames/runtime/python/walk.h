@@ -126,9 +126,9 @@ OPD_INLINE bool append_names(struct opd_state *state, const struct walk *walk)
 	const struct opd_python_layout *layout = opd_layout(state);
 	const struct code *code = &walk->code;
 	uint16_t used = state->capture.size;
-	struct opd_python_names *names = opd_append(state, sizeof(*names));
+	struct opd_python_names *head = opd_append(state, sizeof(*head));
 
-	if (!names || !opd_append_memory(state, code->name.address, code->name.size) ||
+	if (!head || !opd_append_memory(state, code->name.address, code->name.size) ||
 	    !opd_append_memory(state, code->file.address, code->file.size)) {
 		state->capture.size = used;
 		return false;
@@ -136,13 +136,13 @@ OPD_INLINE bool append_names(struct opd_state *state, const struct walk *walk)
 
 	uint64_t size = opd_peek(code->lines_object + layout->bytes_size);
 
-	names->first_line = code->first_line;
-	names->name_size = (uint16_t)code->name.size;
-	names->file_size = (uint16_t)code->file.size;
-	names->lines_size = (uint16_t)size;
-	names->name_width = (uint8_t)code->name.width;
-	names->file_width = (uint8_t)code->file.width;
-	names->has_lines =
+	head->first_line = code->first_line;
+	head->name_size = (uint16_t)code->name.size;
+	head->file_size = (uint16_t)code->file.size;
+	head->lines_size = (uint16_t)size;
+	head->name_width = (uint8_t)code->name.width;
+	head->file_width = (uint8_t)code->file.width;
+	head->has_lines =
 		size && opd_append_memory(state, code->lines_object + layout->bytes_data, size);
 	return true;
 }
