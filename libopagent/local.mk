@@ -9,6 +9,7 @@ opagent_core = \
 	libopagent/announce.h \
 	libopagent/dump.c \
 	libopagent/dump.h \
+	libopagent/header.h \
 	libopagent/records.c \
 	libopagent/records.h \
 	libopagent/sweep.c \

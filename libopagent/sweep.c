@@ -4,13 +4,14 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "libopagent/dump.h"
+#include "libopagent/header.h"
 
 enum { KEPT_SECONDS = 24 * 60 * 60, MAX_ENTRIES = 50000 };
 

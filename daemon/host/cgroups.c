@@ -1,7 +1,7 @@
 /* From a cgroup's id, which is the inode of its folder, to its path. */
 #include <sys/stat.h>
 
-#include "daemon/host/linux.h"
+#include "daemon/host/opener.h"
 #include "libop/base/file.h"
 #include "libop/base/proc.h"
 #include "libop/base/text.h"
@@ -61,13 +61,4 @@ char *opd_find_cgroup(uint64_t id)
 	if (!path || !op_starts_with(path, mount))
 		return NULL;
 	return op_strdup(path[strlen(mount)] ? path + strlen(mount) : "/");
-}
-
-char *opd_linux_cgroup_path(void *context, uint64_t id)
-{
-	struct opd_request request = { OPD_FIND_CGROUP, .number = id };
-	struct opd_reply reply;
-
-	opd_door_ask(context, &request, -1, 0, &reply);
-	return reply.error ? NULL : op_strdup(reply.text);
 }

@@ -14,11 +14,6 @@
 
 enum { MAX_VDSO_SIZE = 1 << 20, MAX_SEARCHED_DESCRIPTORS = 1024, OWN_PROCESS = INT32_MIN };
 
-int opd_linux_open_root(void *context, int32_t pid)
-{
-	return opd_door_open_proc(context, "/proc/%d/root", pid);
-}
-
 static int open_path(struct opd_door *door, int root_fd, const char *path,
 		     const struct opd_mmap *mapping)
 {

@@ -13,17 +13,6 @@ static uint64_t now_ns(void *context OP_UNUSED)
 	return op_clock_ns(CLOCK_MONOTONIC);
 }
 
-int64_t opd_linux_wall_offset_ns(void *context)
-{
-	for (;;) {
-		uint64_t before_ns = now_ns(context), wall_ns = op_clock_ns(CLOCK_REALTIME);
-
-		/* Or the thread was put aside between the two clocks. */
-		if (now_ns(context) - before_ns < 20 * OP_MILLISECOND)
-			return (int64_t)(wall_ns - before_ns);
-	}
-}
-
 static int open_file(void *context, const struct opd_file_request *file)
 {
 	return opd_door_open_file(context, file);
@@ -60,6 +49,15 @@ static void list_family(void *context OP_UNUSED, int32_t pid, struct op_u32_vec 
 static char *process_name(void *context OP_UNUSED, int32_t pid)
 {
 	return op_proc_read(pid, "comm");
+}
+
+static char *cgroup_path(void *context, uint64_t id)
+{
+	struct opd_request request = { OPD_FIND_CGROUP, .number = id };
+	struct opd_reply reply;
+
+	opd_door_ask(context, &request, -1, 0, &reply);
+	return reply.error ? NULL : op_strdup(reply.text);
 }
 
 static int open_kallsyms(void *context, const char *path)
@@ -120,7 +118,7 @@ const struct opd_host opd_linux_host = {
 	.read_memory = opd_linux_read_memory,
 	.open_memory = open_memory,
 	.plan_capture = plan_capture,
-	.cgroup_path = opd_linux_cgroup_path,
+	.cgroup_path = cgroup_path,
 	.list_family = list_family,
 	.process_name = process_name,
 	.cpu_time = opd_linux_cpu_time,

@@ -26,18 +26,12 @@ int opd_linux_open_root(void *context, int32_t pid);
 bool opd_linux_read_memory(void *context, int32_t pid, uint64_t runtime_addr, void *ret,
 			   size_t size);
 
-char *opd_linux_cgroup_path(void *context, uint64_t id);
-
 void opd_linux_describe_kernel(void *context, struct opd_kernel_info *ret);
 void opd_linux_list_modules(void *context, struct opd_kernel_region_vec *ret);
 uint64_t opd_linux_module_stamp(void *context);
 void opd_linux_list_generated_code(void *context, struct opd_kernel_region_vec *ret);
 void opd_linux_list_kernel_functions(void *context, struct op_u64_vec *ret);
 void opd_linux_list_idle_routines(void *context, struct opd_kernel_region_vec *ret);
-
-/* These two take privilege, and are the opener's. The caller frees the path, which may be NULL. */
-char *opd_find_cgroup(uint64_t id);
-void opd_list_bpf_functions(struct opd_kernel_region_vec *ret);
 
 enum { OPD_PROC_LINK_SIZE = 96 };
 

@@ -19,6 +19,7 @@ libopd_a_SOURCES += \
 	daemon/host/opener.c \
 	daemon/host/opener.h \
 	daemon/host/processes.c \
+	daemon/host/programs.c \
 	daemon/host/queue.c \
 	daemon/host/queue.h \
 	daemon/host/request.c \

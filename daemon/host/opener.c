@@ -13,7 +13,6 @@
 #include <sys/vfs.h>
 
 #include "daemon/host/attach.h"
-#include "daemon/host/linux.h"
 #include "libop/base/file.h"
 #include "libop/event/open.h"
 

@@ -8,6 +8,7 @@
 
 #include <stdatomic.h>
 
+#include "daemon/host/host.h"
 #include "daemon/host/request.h"
 #include "libop/event/event.h"
 
@@ -59,5 +60,9 @@ bool opd_opener_is_busy(const struct opd_opener *opener);
 /* Answers one request. `given_fd` is borrowed, and may be -1. Returns a descriptor, or -1. */
 int opd_opener_answer(struct opd_opener *opener, struct opd_request *request, int given_fd,
 		      struct opd_reply *reply);
+
+/* These two take privilege. The caller frees the path, which may be NULL. */
+char *opd_find_cgroup(uint64_t id);
+void opd_list_bpf_functions(struct opd_kernel_region_vec *ret);
 
 #endif

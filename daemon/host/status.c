@@ -1,4 +1,4 @@
-/* What /proc and the clocks tell of a process's user and age, and of where CPU time has gone. */
+/* The clocks, and what /proc tells of a process's user, root, age and CPU time. */
 #include <ctype.h>
 
 #include "daemon/host/linux.h"
@@ -14,6 +14,23 @@ enum { CHILDREN_USER_PLACE = 14, CHILDREN_SYSTEM_PLACE = 15, START_TIME_PLACE = 
 
 /* A CPU's line has user, nice, system, idle, iowait, irq, softirq and steal. */
 enum { COLUMN_IDLE = 3, COLUMN_STEAL = 7 };
+
+int64_t opd_linux_wall_offset_ns(void *context OP_UNUSED)
+{
+	for (;;) {
+		uint64_t before_ns = op_clock_ns(CLOCK_MONOTONIC),
+			 wall_ns = op_clock_ns(CLOCK_REALTIME);
+
+		/* Or the thread was put aside between the two clocks. */
+		if (op_clock_ns(CLOCK_MONOTONIC) - before_ns < 20 * OP_MILLISECOND)
+			return (int64_t)(wall_ns - before_ns);
+	}
+}
+
+int opd_linux_open_root(void *context, int32_t pid)
+{
+	return opd_door_open_proc(context, "/proc/%d/root", pid);
+}
 
 /* 0 if it cannot be read. */
 static uint64_t start_wall_ns(int32_t pid, int64_t wall_offset_ns)

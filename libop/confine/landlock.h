@@ -2,7 +2,7 @@
 #ifndef OP_CONFINE_LANDLOCK_H
 #define OP_CONFINE_LANDLOCK_H
 
-#include "libop/confine/confine.h"
+#include "libop/confine/confinement.h"
 
 /* False if the kernel has no Landlock. The process has set no_new_privs. */
 bool op_landlock_restrict(const struct op_confinement *confinement);

@@ -1,6 +1,7 @@
 libop_a_SOURCES += \
 	libop/confine/confine.c \
 	libop/confine/confine.h \
+	libop/confine/confinement.h \
 	libop/confine/landlock.c \
 	libop/confine/landlock.h \
 	libop/confine/seccomp.c \

@@ -3,9 +3,11 @@
 #define PP_QUERY_INTERNAL_H
 
 #include "libpp/query/match.h"
-#include "libpp/query/table.h"
+#include "libpp/query/profile.h"
 
-#define PP_TOO_STRICT "no sample files found: profile specification too strict ?"
+struct pp_identity;
+struct pp_row;
+struct pp_table;
 
 /* Each of these two drops counts and arcs from the pack. The second needs the names. */
 void pp_filter_images(struct pp_profile *profile, const struct pp_spec *spec,

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "libop/base/text.h"
-#include "libpp/query/internal.h"
+#include "libpp/query/match.h"
 #include "libpp/query/summary.h"
 
 bool pp_spec_wants_session(const struct pp_spec *spec, const char *name)

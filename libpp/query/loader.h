@@ -9,6 +9,8 @@
 #include "libpp/query/spec.h"
 #include "libpp/symbol/names.h"
 
+#define PP_TOO_STRICT "no sample files found: profile specification too strict ?"
+
 /* One session among several. It has the pack's windows from the run before it up to `end_window`.
  */
 struct pp_run {

@@ -3,6 +3,7 @@
 
 #include "libop/base/sort.h"
 #include "libpp/query/internal.h"
+#include "libpp/query/table.h"
 
 enum { FEW_ENTRIES = 64, LOOKAHEAD = 16 };
 

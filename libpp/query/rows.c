@@ -1,6 +1,7 @@
 /* Reads a table's rows: what each shows, and which are shown. */
 #include "libpp/query/internal.h"
 #include "libpp/query/stack.h"
+#include "libpp/query/table.h"
 
 struct pp_cell pp_table_cell(const struct pp_table *table, uint32_t row, uint32_t column)
 {

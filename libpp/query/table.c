@@ -1,4 +1,5 @@
 /* Sums counts into a table's rows. */
+#include "libpp/query/table.h"
 #include "libpp/query/internal.h"
 #include "libpp/query/stack.h"
 

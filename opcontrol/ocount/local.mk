@@ -5,6 +5,7 @@ bin_ocount_SOURCES = \
 	opcontrol/ocount/main.c \
 	opcontrol/ocount/options.c \
 	opcontrol/ocount/options.h \
+	opcontrol/ocount/plan.h \
 	opcontrol/ocount/print.c \
 	opcontrol/ocount/print.h \
 	opcontrol/ocount/tasks.c \

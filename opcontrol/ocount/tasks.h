@@ -2,7 +2,7 @@
 #ifndef OCOUNT_TASKS_H
 #define OCOUNT_TASKS_H
 
-#include "opcontrol/ocount/counters.h"
+#include "opcontrol/ocount/plan.h"
 
 /* Sorts, and drops repeats. */
 void ocount_sort_ids(struct op_u32_vec *ids);

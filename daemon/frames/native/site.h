@@ -3,7 +3,7 @@
 #define OPD_FRAMES_NATIVE_SITE_H
 
 #include "daemon/frames/native/golang.h"
-#include "daemon/frames/native/rules.h"
+#include "daemon/frames/native/query.h"
 #include "libop/elf/inspect.h"
 
 struct opd_code_file {

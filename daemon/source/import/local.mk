@@ -17,6 +17,7 @@ libopd_a_SOURCES += \
 	daemon/source/import/oprofile_path.h \
 	daemon/source/import/oprofile_tree.c \
 	daemon/source/import/oprofile_tree.h \
+	daemon/source/import/options.h \
 	daemon/source/import/perf.c \
 	daemon/source/import/perf.h \
 	daemon/source/import/perf_clock.c \

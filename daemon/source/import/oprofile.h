@@ -5,7 +5,7 @@
 #ifndef OPD_SOURCE_IMPORT_OPROFILE_H
 #define OPD_SOURCE_IMPORT_OPROFILE_H
 
-#include "daemon/source/import/import.h"
+#include "daemon/source/import/options.h"
 
 struct opd_oprofile;
 

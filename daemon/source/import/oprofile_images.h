@@ -6,8 +6,8 @@
 #ifndef OPD_SOURCE_IMPORT_OPROFILE_IMAGES_H
 #define OPD_SOURCE_IMPORT_OPROFILE_IMAGES_H
 
-#include "daemon/source/import/import.h"
 #include "daemon/source/import/oprofile_path.h"
+#include "daemon/source/import/options.h"
 
 /* A place as one sample file describes it. */
 struct opd_oprofile_source {

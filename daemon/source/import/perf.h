@@ -6,7 +6,7 @@
 #ifndef OPD_SOURCE_IMPORT_PERF_H
 #define OPD_SOURCE_IMPORT_PERF_H
 
-#include "daemon/source/import/import.h"
+#include "daemon/source/import/options.h"
 
 struct opd_perf;
 

@@ -8,7 +8,7 @@
 #define OPD_SOURCE_IMPORT_PERF_HOST_H
 
 #include "daemon/host/host.h"
-#include "daemon/source/import/import.h"
+#include "daemon/source/import/options.h"
 #include "daemon/source/import/perf_clock.h"
 
 /* A path that is mapped with no build-id in the record. */

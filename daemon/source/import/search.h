@@ -2,7 +2,7 @@
 #ifndef OPD_SOURCE_IMPORT_SEARCH_H
 #define OPD_SOURCE_IMPORT_SEARCH_H
 
-#include "daemon/source/import/import.h"
+#include "daemon/source/import/options.h"
 
 /* Appends the places where the file that was at `path` may be now, the likeliest first. */
 void opd_search_paths(const struct opd_import_options *options, const char *path,
