@@ -1,4 +1,6 @@
 libprobe_a_SOURCES += \
+	libprobe/arm/armer.c \
+	libprobe/arm/armer.h \
 	libprobe/arm/bpf.c \
 	libprobe/arm/bpf.h \
 	libprobe/arm/breakpoints.c \
@@ -7,10 +9,14 @@ libprobe_a_SOURCES += \
 	libprobe/arm/closer.h \
 	libprobe/arm/follower.c \
 	libprobe/arm/follower.h \
+	libprobe/arm/members.c \
+	libprobe/arm/members.h \
 	libprobe/arm/programs.c \
 	libprobe/arm/programs.h \
 	libprobe/arm/ptracer.c \
 	libprobe/arm/ptracer.h \
+	libprobe/arm/request.c \
+	libprobe/arm/request.h \
 	libprobe/arm/restart.c \
 	libprobe/arm/restart.h \
 	libprobe/arm/rings.c \
@@ -67,4 +73,4 @@ libprobe_a_SOURCES += \
 	libprobe/survivors.h \
 	libprobe/tracer.c \
 	libprobe/tracer.h
-unit_tests += tests/unit/probe_test
+unit_tests += tests/unit/armer_test tests/unit/probe_test

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <sys/epoll.h>
 
 #include "daemon/collect/recorder.h"
@@ -32,7 +31,6 @@ struct pr_tracer {
 	struct pr_traps *traps;
 	struct pr_breakpoints breakpoints;
 	struct pr_follower *follower;
-	struct pr_ptracer ptracer; /* with no child, it is not used */
 	struct pr_survivors survivors;
 	struct pr_hit_reader reader;
 	struct opd_recorder *recorder;
@@ -43,7 +41,7 @@ struct pr_tracer {
 	struct op_interner warnings;
 	struct op_error *failure;
 	uint64_t flush_time_ns;
-	bool command_has_run;
+	bool awaits_command; /* which is held, and has yet to stop at its exec */
 };
 
 static uint32_t add_stream(struct pr_tracer *tracer, struct pr_route route,
@@ -75,7 +73,7 @@ static uint32_t streams_of(struct pr_tracer *tracer, struct pr_site *site)
 		return *first;
 	*first = (uint32_t)tracer->reader.routes.count;
 
-	struct perf_event_attr attr = pr_rings_attr(&tracer->rings, site);
+	struct perf_event_attr attr = pr_terms_attr(tracer->options.terms, pr_site_flags(site));
 
 	for (uint32_t channel = 0; channel < tracer->options.plan->channels->count; channel++)
 		op_for_each (binding, &site->bindings)
@@ -152,7 +150,7 @@ static void queue_hits(struct pr_tracer *tracer, struct opd_ring_run run)
 static void hear(struct pr_tracer *tracer, const struct opd_record *record)
 {
 	pr_follower_take_record(tracer->follower, record);
-	if (!opd_target_is_tasks(&tracer->options.target))
+	if (!opd_target_is_tasks(&tracer->options.terms->target))
 		return;
 	pr_survivors_take_record(&tracer->survivors, record);
 	if (tracer->traps && record->type == PERF_RECORD_EXIT && record->pid == record->tid)
@@ -186,7 +184,7 @@ static void follow(struct pr_tracer *tracer)
 {
 	struct op_error *error = pr_follower_act(tracer->follower);
 
-	if (tracer->ptracer.child && !tracer->command_has_run && !tracer->failure)
+	if (tracer->awaits_command && !tracer->failure)
 		tracer->failure = error;
 	else
 		warn_once(tracer, error);
@@ -223,44 +221,26 @@ static void do_round(struct pr_tracer *tracer, bool is_last)
 	}
 }
 
-/* What made the thread stop is in the tracking rings by now. */
-static bool on_stop(void *context)
-{
-	struct pr_tracer *tracer = context;
-
-	if (tracer->follower)
-		do_round(tracer, false);
-	tracer->command_has_run = true;
-	return !tracer->failure;
-}
-
-static void on_detach(void *context, pid_t pid)
-{
-	struct pr_tracer *tracer = context;
-
-	if (tracer->follower)
-		pr_follower_let_go(tracer->follower, pid);
-}
-
 static void scan(struct pr_tracer *tracer)
 {
 	OP_AUTO_FREE struct op_u32_vec pids = { 0 };
 
-	if (!opd_target_is_tasks(&tracer->options.target)) {
+	if (!opd_target_is_tasks(&tracer->options.terms->target)) {
 		opd_pipeline_scan(tracer->pipeline, -1);
 		return;
 	}
-	opd_target_processes(&tracer->options.target, &pids);
+	opd_target_processes(&tracer->options.terms->target, &pids);
 	op_for_each (pid, &pids) {
 		opd_pipeline_scan(tracer->pipeline, (int32_t)*pid);
-		pr_survivors_add(&tracer->survivors, (int32_t)*pid);
+		if (*pid != (uint32_t)tracer->options.supervisor_pid)
+			pr_survivors_add(&tracer->survivors, (int32_t)*pid);
 	}
 }
 
 static struct op_error *open_tracking(struct pr_tracer *tracer)
 {
 	struct opd_attachment *tracking = &tracer->tracking;
-	struct opd_spec spec = { .attr = opd_tracking_attr(&tracer->rings.features),
+	struct opd_spec spec = { .attr = opd_tracking_attr(&tracer->options.terms->features),
 				 .ring = OPD_RING_TRACKING,
 				 .event = OP_NONE };
 
@@ -272,7 +252,6 @@ static struct op_error *open_tracking(struct pr_tracer *tracer)
 	tracer->tracking_events.events.items = &tracer->tracking_event;
 	tracer->tracking_events.events.count = 1;
 	tracking->events = &tracer->tracking_events;
-	op_perf_allow_descriptors();
 	tracking->plan.ring_sizes[OPD_RING_TRACKING] = TRACKING_RING_SIZE;
 	tracking->plan.least_sizes[OPD_RING_TRACKING] = LEAST_TRACKING_RING_SIZE;
 	op_vec_push(&tracking->plan.specs, spec);
@@ -294,79 +273,67 @@ static struct op_error *open_recorder(struct pr_tracer *tracer)
 		.sink = options->sink,
 		.stack_depth = options->stack_depth,
 		.wall_offset_ns = opd_linux_host.wall_offset_ns(NULL),
-		.waiting_pid = options->child ? options->child->pid : 0,
+		.waiting_pid = options->terms->target.kind == OPD_TARGET_COMMAND ?
+				       options->terms->target.pid :
+				       0,
 	};
 	OP_TRY(opd_recorder_create(
 		&(struct opd_recorder_options){
 			.collect = { .keep_idle = true, .stack_depth = options->stack_depth },
 			.observer = pr_hit_reader_observer(&tracer->reader),
+			.door = tracer->rings.door,
 			.writer = options->writer,
 			.notifier = tracer->notifier },
 		&tracer->recorder));
 	tracer->pipeline = opd_recorder_pipeline(tracer->recorder);
 	opd_streams_init(&tracer->streams, tracer->pipeline);
 	tracer->flush_time_ns = now_ns + FLUSH_INTERVAL_NS;
-	if (options->child) {
-		opd_pipeline_set_fact(tracer->pipeline, OP_FACT_COMMAND, options->child->path);
+	if (options->command_path) {
+		opd_pipeline_set_fact(tracer->pipeline, OP_FACT_COMMAND, options->command_path);
 		opd_pipeline_set_fact(tracer->pipeline, OP_FACT_COMMAND_LINE, "");
 	}
 	opd_pipeline_set_sampling(tracer->pipeline, true, now_ns);
 	return NULL;
 }
 
-static void hold_command(struct pr_tracer *tracer)
-{
-	const struct pr_plan *plan = tracer->options.plan;
-	struct pr_ptracer ptracer = { .child = tracer->options.child,
-				      .stops_calls = !plan->is_privileged && plan->has_libraries,
-				      .on_stop = on_stop,
-				      .on_detach = on_detach,
-				      .context = tracer };
-
-	if (!ptracer.child || !tracer->options.holds_command || !plan->has_files ||
-	    (geteuid() != 0 && op_program_privilege(ptracer.child->path)))
-		return;
-
-	struct op_error *error = pr_ptracer_seize(&ptracer);
-
-	if (!error)
-		tracer->ptracer = ptracer;
-	op_notify_error(tracer->notifier,
-			op_error_advise(error, "the first hits of each process and library may be "
-					       "missed"));
-}
-
 static struct op_error *arm(struct pr_tracer *tracer)
 {
 	const struct pr_tracer_options *options = &tracer->options;
+	struct pr_plan *plan = options->plan;
+	struct pr_request hold = { PR_HOLD, !plan->is_privileged && plan->has_libraries ?
+						    PR_STOPS_CALLS :
+						    0 };
+	struct pr_reply held = { 0 };
 
 	tracer->breakpoints.rings = &tracer->rings;
-	if (options->plan->is_privileged)
-		OP_TRY(pr_traps_create(
-			&(struct pr_traps_options){ options->plan, &tracer->rings, options->target,
-						    options->cgroup_fd,
-						    !options->sink.take && !options->writer },
-			&tracer->traps));
-	hold_command(tracer);
+	if (plan->is_privileged)
+		tracer->traps = pr_traps_create(
+			&(struct pr_traps_options){ plan, options->terms, options->socket_fd,
+						    !options->sink.take && !options->writer });
+	if (plan->has_files)
+		pr_ask(options->socket_fd, &hold, -1, &held);
+	tracer->awaits_command = held.numbers[0] && tracer->reader.waiting_pid;
 	tracer->follower = pr_follower_create(&(struct pr_follower_options){
-		options->plan, tracer->traps, &tracer->breakpoints, options->target,
-		options->cgroup_fd, tracer->ptracer.child });
-	return pr_follower_start(tracer->follower);
+		plan, tracer->traps, &tracer->breakpoints, options->terms->target,
+		options->cgroup_fd, options->supervisor_pid, held.numbers[0] });
+	OP_TRY(pr_follower_start(tracer->follower));
+	pr_ask(options->socket_fd, &(struct pr_request){ PR_ARMED }, -1, NULL);
+	return errno ? op_error_errno("cannot start tracing") : NULL;
 }
 
 struct op_error *pr_tracer_create(const struct pr_tracer_options *options, struct pr_tracer **ret)
 {
 	OP_AUTO(pr_tracer) *tracer = op_new(struct pr_tracer);
+	struct opd_door *door = options->plan->catalog->search->door;
 	int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 
 	tracer->options = *options;
 	tracer->notifier = options->plan->resolver->notifier;
-	tracer->tracking = (struct opd_attachment){ options->target, .epoll_fd = epoll_fd,
-						    .wakeup.fd = epoll_fd };
+	tracer->tracking = (struct opd_attachment){ options->terms->target, .door = door,
+						    .epoll_fd = epoll_fd, .wakeup.fd = epoll_fd };
 	if (epoll_fd < 0)
 		return op_error_errno("cannot watch the rings");
-	tracer->rings = (struct pr_rings){ options->plan, opd_features_probe(), options->stack_size,
-					   .epoll_fd = epoll_fd };
+	tracer->rings = (struct pr_rings){ options->terms, door, options->socket_fd, epoll_fd };
 	OP_TRY(open_recorder(tracer));
 	OP_TRY(open_tracking(tracer));
 	OP_TRY(pr_rings_init(&tracer->rings));
@@ -385,7 +352,6 @@ void pr_tracer_destroy(struct pr_tracer *tracer)
 	opd_recorder_destroy(tracer->recorder);
 	opd_streams_deinit(&tracer->streams);
 	pr_hit_reader_deinit(&tracer->reader);
-	pr_ptracer_deinit(&tracer->ptracer);
 	pr_survivors_deinit(&tracer->survivors);
 	pr_rings_deinit(&tracer->rings);
 	opd_detach_all(&tracer->tracking);
@@ -402,29 +368,27 @@ int pr_tracer_fd(const struct pr_tracer *tracer)
 	return tracer->tracking.epoll_fd;
 }
 
-bool pr_tracer_reap(struct pr_tracer *tracer)
+void pr_tracer_work(struct pr_tracer *tracer)
 {
-	struct op_child *child = tracer->options.child;
-
-	if (!tracer->ptracer.child)
-		return op_child_poll(child);
-	if (!child->ended)
-		pr_ptracer_work(&tracer->ptracer);
-	return child->ended;
-}
-
-struct op_error *pr_tracer_work(struct pr_tracer *tracer)
-{
-	struct op_child *child = tracer->options.child;
 	struct epoll_event ready[MAX_READY];
 
 	while (epoll_wait(tracer->tracking.epoll_fd, ready, MAX_READY, 0) == MAX_READY)
 		continue;
-	if (child)
-		pr_tracer_reap(tracer);
 	do_round(tracer, false);
-	if (tracer->failure && child && !child->ended)
-		kill(child->pid, SIGKILL);
+}
+
+/* What made the thread stop is in the tracking rings by now. */
+struct op_error *pr_tracer_take_stop(struct pr_tracer *tracer, pid_t execed_pid)
+{
+	struct pr_request resume = { PR_RESUME, .number = PR_GO_ON };
+
+	if (execed_pid && pr_follower_lets_go(tracer->follower, execed_pid))
+		resume.number = PR_LET_GO;
+	pr_tracer_work(tracer);
+	tracer->awaits_command = false;
+	if (tracer->failure)
+		resume.number = PR_KEEP_STOPPED;
+	pr_ask(tracer->options.socket_fd, &resume, -1, NULL);
 	return op_steal(tracer->failure);
 }
 
@@ -450,7 +414,7 @@ static void report_losses(struct pr_tracer *tracer)
 
 static void report_survivors(const struct pr_tracer *tracer)
 {
-	const struct opd_target *target = &tracer->options.target;
+	const struct opd_target *target = &tracer->options.terms->target;
 
 	if (!opd_target_is_tasks(target) || opd_process_runs(target->pid))
 		return;
@@ -461,7 +425,7 @@ static void report_survivors(const struct pr_tracer *tracer)
 		op_notify(tracer->notifier, OP_WARNING,
 			  "%s outlived the %s, and tracing has ended; to follow a program that "
 			  "detaches, give its --pid or --cgroup",
-			  names, tracer->options.child ? "command" : "process");
+			  names, tracer->options.command_path ? "command" : "process");
 }
 
 struct op_error *pr_tracer_finish(struct pr_tracer *tracer)

@@ -1,10 +1,8 @@
 #include "libprobe/arm/breakpoints.h"
 
 #include <errno.h>
-#include <linux/hw_breakpoint.h>
 #include <sys/ioctl.h>
 
-#include "daemon/host/host.h"
 #include "libop/event/open.h"
 
 void pr_breakpoints_deinit(struct pr_breakpoints *breakpoints)
@@ -34,19 +32,17 @@ void pr_breakpoints_clear(struct pr_breakpoint_vec *set)
 static struct op_error *set_on_cpu(struct pr_breakpoints *breakpoints,
 				   struct pr_breakpoint *breakpoint, const struct pr_ring *ring)
 {
-	struct perf_event_attr attr = pr_rings_attr(breakpoints->rings, breakpoint->site);
+	struct pr_request request = { PR_OPEN_BREAKPOINT, pr_site_flags(breakpoint->site),
+				      breakpoint->tid, ring->cpu,
+				      .number = breakpoint->runtime_addr };
+	struct perf_event_attr attr = pr_terms_attr(breakpoints->rings->terms, request.flags);
 	struct op_perf_scope scope = { breakpoint->tid, (int)ring->cpu, false };
+	int fd = pr_ask(breakpoints->rings->socket_fd, &request, -1, NULL);
 	uint64_t id;
 
 	attr.type = PERF_TYPE_BREAKPOINT;
-	attr.config = 0;
-	attr.disabled = 1;
-	attr.bp_type = HW_BREAKPOINT_X;
-	attr.bp_addr = breakpoint->runtime_addr;
-	attr.bp_len = OPD_NATIVE_MACHINE == EM_AARCH64 ? 4 : sizeof(long);
-
-	int fd = op_perf_open(&attr, scope);
-
+	if (fd < 0 && errno == ECHILD)
+		return pr_stranger_error(breakpoint->tid);
 	if (fd < 0 && (errno == ENOSPC || errno == ESRCH))
 		return op_error_errno("cannot set a breakpoint");
 	if (fd < 0)

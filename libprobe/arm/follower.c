@@ -1,8 +1,9 @@
 #include "libprobe/arm/follower.h"
 
-#include "daemon/host/host.h"
+#include "daemon/host/door.h"
 #include "libop/base/hash.h"
 #include "libop/base/proc.h"
+#include "libop/base/text.h"
 #include "libprobe/plan/planner.h"
 
 struct process {
@@ -18,6 +19,7 @@ struct process {
 
 struct pr_follower {
 	struct pr_follower_options options;
+	struct opd_door *door;
 	struct process everywhere;
 	struct process *processes;
 	struct op_u32_vec changed;
@@ -32,6 +34,9 @@ struct pr_follower *pr_follower_create(const struct pr_follower_options *options
 	struct pr_follower *follower = op_new(struct pr_follower);
 
 	follower->options = *options;
+	follower->door = options->plan->catalog->search->door;
+	/* A command that runs already has had another worker, which may have let some go. */
+	follower->has_let_go = options->is_held && options->target.kind != OPD_TARGET_COMMAND;
 	return follower;
 }
 
@@ -138,6 +143,27 @@ static void want_breakpoints(const struct pr_follower *follower, const struct op
 	}
 }
 
+/* By the names that its program imports or exports. */
+static bool uses_ptrace(struct opd_door *door, int32_t pid)
+{
+	enum { MAX_NAMES_SIZE = 64 << 20 };
+	static const char *const signs[] = { "ptrace", "__asan_init", "__lsan_init" };
+	OP_AUTO_FREE char *path = op_asprintf("/proc/%d/exe", pid);
+	OP_AUTO_CLOSE int fd = opd_door_open_file(door, &(struct opd_file_request){ path, -1 });
+	OP_CLEANUP(op_elf_deinit) struct op_elf elf = { 0 };
+	OP_AUTO(op_error) *error = op_elf_init(&elf, fd);
+	OP_AUTO_BUF names = { 0 };
+
+	if (error)
+		return false;
+	op_elf_load_sections(&elf);
+	op_elf_read_section(&elf, op_elf_section_named(&elf, ".dynstr"), MAX_NAMES_SIZE, &names);
+	for (size_t i = 0; names.count && i < OP_ARRAY_SIZE(signs); i++)
+		if (memmem(names.items, names.count, signs[i], strlen(signs[i]) + 1))
+			return true;
+	return false;
+}
+
 /* Just after an exec, the one image that names no interpreter is the loader, or needs none. */
 static void hook_loader(struct pr_follower *follower, struct process *process,
 			struct pr_image *image, bool is_fresh)
@@ -147,7 +173,8 @@ static void hook_loader(struct pr_follower *follower, struct process *process,
 	if (!process->is_held || process->was_let_go || !follower->options.plan->has_libraries ||
 	    op_elf_header_of_type(&image->elf, PT_INTERP) ||
 	    pr_image_refs_has(&process->hooked, image) ||
-	    (!is_fresh && (!name || strncmp(name, "/ld-", strlen("/ld-")) != 0)))
+	    (!is_fresh && (!name || strncmp(name, "/ld-", strlen("/ld-")) != 0)) ||
+	    uses_ptrace(follower->door, process->pid))
 		return;
 	op_vec_push(&process->hooked, image);
 	pr_traps_arm_loader(follower->options.traps, image, process->pid, &process->links);
@@ -163,7 +190,7 @@ static bool is_held(const struct pr_follower *follower, int32_t pid)
 	uint64_t tracer_pid;
 
 	return status && op_proc_number(status, "TracerPid", 0, 10, &tracer_pid) &&
-	       tracer_pid == (uint64_t)getpid();
+	       tracer_pid == (uint64_t)follower->options.supervisor_pid;
 }
 
 static void look_at(struct pr_follower *follower, struct process *process)
@@ -172,7 +199,7 @@ static void look_at(struct pr_follower *follower, struct process *process)
 	OP_CLEANUP(opd_snapshot_deinit) struct opd_snapshot now = { 0 };
 	OP_AUTO_FREE struct pr_breakpoint_vec wanted = { 0 };
 
-	if (!opd_linux_host.snapshot(NULL, process->pid, &now) || !now.mappings.count) {
+	if (!opd_linux_host.snapshot(follower->door, process->pid, &now) || !now.mappings.count) {
 		follower->late_count += follower->has_started &&
 					(!options->is_held || follower->has_let_go) &&
 					!process->armed.count && options->traps;
@@ -208,7 +235,7 @@ static bool is_in_target(const struct pr_follower *follower, int32_t pid)
 	OP_AUTO_FREE struct op_u32_vec members = { 0 };
 
 	if (follower->options.cgroup_fd < 0)
-		return pid != getpid();
+		return pid != getpid() && pid != follower->options.supervisor_pid;
 	pr_cgroup_processes(follower->options.cgroup_fd, &members);
 	op_for_each (member, &members)
 		if (*member == (uint32_t)pid)
@@ -243,7 +270,7 @@ static void scan_everywhere(struct pr_follower *follower)
 	op_for_each (pid, &pids) {
 		OP_CLEANUP(opd_snapshot_deinit) struct opd_snapshot now = { 0 };
 
-		if (opd_linux_host.snapshot(NULL, (int32_t)*pid, &now))
+		if (opd_linux_host.snapshot(follower->door, (int32_t)*pid, &now))
 			op_for_each (mapping, &now.mappings)
 				meet_anywhere(follower, (int32_t)*pid, mapping);
 	}
@@ -303,9 +330,15 @@ void pr_follower_take_record(struct pr_follower *follower, const struct opd_reco
 	}
 }
 
-void pr_follower_let_go(struct pr_follower *follower, int32_t pid)
+bool pr_follower_lets_go(struct pr_follower *follower, int32_t pid)
 {
-	follower->has_let_go = mark_changed(follower, pid)->was_let_go = true;
+	struct process *process = mark_changed(follower, pid);
+
+	/* It may have been looked at in the middle of its exec. */
+	process->has_execed = true;
+	process->was_let_go = uses_ptrace(follower->door, pid);
+	follower->has_let_go |= process->was_let_go;
+	return process->was_let_go;
 }
 
 void pr_follower_note_loss(struct pr_follower *follower)

@@ -18,7 +18,8 @@ struct pr_follower_options {
 	struct pr_breakpoints *breakpoints;
 	struct opd_target target;
 	int cgroup_fd; /* borrowed; or -1 */
-	/* ptrace stops the processes when they change, so probes can wait for their images. */
+	pid_t supervisor_pid;
+	/* Its ptrace stops the processes when they change, so probes can wait for their images. */
 	bool is_held;
 };
 
@@ -33,8 +34,11 @@ OP_DEFINE_AUTO(pr_follower)
 OP_MUST_CHECK struct op_error *pr_follower_start(struct pr_follower *follower);
 
 void pr_follower_take_record(struct pr_follower *follower, const struct opd_record *record);
-/* Says that a process which is held now will not be again, so all of its probes are due. */
-void pr_follower_let_go(struct pr_follower *follower, int32_t pid);
+/*
+ * For a process that is held at its exec: whether ptrace would harm its new program, so that it
+ * must be let go. All of its probes are then due.
+ */
+bool pr_follower_lets_go(struct pr_follower *follower, int32_t pid);
 /* Says that records were lost. */
 void pr_follower_note_loss(struct pr_follower *follower);
 /* Acts on all that it has heard. It goes on after an error, and returns the first. */

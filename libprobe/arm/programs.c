@@ -22,7 +22,7 @@ enum { KNOWN_OFFSET = 8, VALUES_OFFSET = 16 };
 struct writer {
 	struct pr_bpf_code *code;
 	const struct pr_bpf_env *env;
-	const struct pr_site *site;
+	const struct pr_capture *capture;
 	enum pr_program_role role;
 	struct op_u32_vec failures; /* jumps past the value in hand */
 };
@@ -85,11 +85,12 @@ static void check_target(const struct writer *writer, struct op_u32_vec *strange
 	struct pr_bpf_code *code = writer->code;
 
 	if (env->target.pid) {
-		if (writer->site->image->is_kernel)
+		if (writer->capture->in_kernel)
 			check_family(code, env, strangers);
 		return;
 	}
 	op_vec_push(strangers, jump_if_process(code, env->self));
+	op_vec_push(strangers, jump_if_process(code, env->worker));
 	if (env->cgroup_map < 0)
 		return;
 	pr_bpf_set_map(code, R1, env->cgroup_map);
@@ -103,7 +104,7 @@ static void call_reader(const struct writer *writer, enum bpf_func_id user, enum
 {
 	struct pr_bpf_code *code = writer->code;
 
-	if (!writer->site->image->is_kernel) {
+	if (!writer->capture->in_kernel) {
 		pr_bpf_call(code,
 			    writer->role == PR_PROGRAM_PREFAULTS ? BPF_FUNC_copy_from_user : user);
 		return;
@@ -208,7 +209,7 @@ static void prefault_string(const struct writer *writer, const struct pr_fetch *
 
 static void write_value(struct writer *writer, int index)
 {
-	const struct pr_fetch *fetch = &writer->site->fetches.items[index];
+	const struct pr_fetch *fetch = &writer->capture->values[index];
 	struct pr_bpf_code *code = writer->code;
 	int depth = 0;
 
@@ -272,8 +273,8 @@ static void take_scratch(const struct writer *writer, struct op_u32_vec *losses)
 
 static void write_record(struct writer *writer, int ring_map, struct op_u32_vec *done)
 {
-	int fixed_size = VALUES_OFFSET + 8 * (int)writer->site->fetches.count;
-	bool has_strings = pr_site_has_strings(writer->site);
+	int fixed_size = VALUES_OFFSET + 8 * (int)writer->capture->value_count;
+	bool has_strings = pr_capture_strings(writer->capture);
 	OP_AUTO_FREE struct op_u32_vec losses = { 0 };
 	struct pr_bpf_code *code = writer->code;
 
@@ -285,7 +286,7 @@ static void write_record(struct writer *writer, int ring_map, struct op_u32_vec 
 	for (int offset = KNOWN_OFFSET; offset < fixed_size; offset += 8)
 		pr_bpf_clear(code, IN_RECORD(offset));
 	move_constant(code, LENGTH, fixed_size);
-	for (size_t i = 0; i < writer->site->fetches.count; i++)
+	for (size_t i = 0; i < writer->capture->value_count; i++)
 		write_value(writer, (int)i);
 	pr_bpf_alu(code, BPF_MOV, R1, CONTEXT);
 	pr_bpf_set_map(code, R2, ring_map);
@@ -303,10 +304,16 @@ static void write_record(struct writer *writer, int ring_map, struct op_u32_vec 
 	count(writer, offsetof(struct pr_site_counters, lost));
 }
 
-void pr_program_for_site(const struct pr_bpf_env *env, const struct pr_site *site,
+static void stop_thread(struct pr_bpf_code *code)
+{
+	move_constant(code, R1, SIGCONT);
+	pr_bpf_call(code, BPF_FUNC_send_signal_thread);
+}
+
+void pr_program_for_site(const struct pr_bpf_env *env, const struct pr_capture *capture,
 			 enum pr_program_role role, int ring_map, struct pr_bpf_code *ret)
 {
-	struct writer writer = { ret, env, site, role, { 0 } };
+	struct writer writer = { ret, env, capture, role, { 0 } };
 	OP_AUTO_FREE struct op_u32_vec done = { 0 };
 
 	pr_bpf_alu(ret, BPF_MOV, CONTEXT, R1);
@@ -317,12 +324,14 @@ void pr_program_for_site(const struct pr_bpf_env *env, const struct pr_site *sit
 		write_record(&writer, ring_map, &done);
 	else if (role == PR_PROGRAM_COUNTS)
 		count(&writer, offsetof(struct pr_site_counters, counted));
-	for (size_t i = 0; role == PR_PROGRAM_PREFAULTS && i < site->fetches.count; i++)
-		if (site->fetches.items[i].leaves_frame)
+	else if (role == PR_PROGRAM_STOPS_LOADER)
+		stop_thread(ret);
+	for (size_t i = 0; role == PR_PROGRAM_PREFAULTS && i < capture->value_count; i++)
+		if (capture->values[i].leaves_frame)
 			write_value(&writer, (int)i);
 	pr_bpf_land_all(ret, &done);
 	/* A tracepoint is shared, and 0 would hide the event from everyone else who records it. */
-	pr_bpf_return(ret, site->kind == PR_SITE_TRACEPOINT);
+	pr_bpf_return(ret, capture->kind == PR_SITE_TRACEPOINT);
 	op_vec_deinit(&writer.failures);
 }
 
@@ -348,19 +357,13 @@ void pr_program_for_free(const struct pr_bpf_env *env, struct pr_bpf_code *ret)
 	pr_bpf_return(ret, 0);
 }
 
-void pr_program_for_loader(struct pr_bpf_code *ret)
+size_t pr_capture_strings(const struct pr_capture *capture)
 {
-	move_constant(ret, R1, SIGCONT);
-	pr_bpf_call(ret, BPF_FUNC_send_signal_thread);
-	pr_bpf_return(ret, 0);
-}
+	size_t count = 0;
 
-bool pr_site_has_strings(const struct pr_site *site)
-{
-	op_for_each (fetch, &site->fetches)
-		if (pr_type_is_string(fetch->type))
-			return true;
-	return false;
+	for (size_t i = 0; i < capture->value_count; i++)
+		count += pr_type_is_string(capture->values[i].type);
+	return count;
 }
 
 void pr_record_read(const struct pr_site *site, struct op_cursor record, struct pr_value *slots)

@@ -26,7 +26,7 @@ struct pr_site_counters {
 
 /* What the programs refer to. A map that is not there is -1. */
 struct pr_bpf_env {
-	struct pr_process_name self, target;
+	struct pr_process_name self, worker, target;
 	int cgroup_map; /* of one cgroup */
 	int family_map; /* the tasks that descend from the target, and began while it was traced */
 	/* The target and its older descendants, by pr_ancestor_key(), and their pid namespaces. */
@@ -48,18 +48,27 @@ enum pr_program_role {
 	PR_PROGRAM_COUNTS, /* only in `counted` */
 	/* A program that records cannot wait for a page, so one that can reads the same first. */
 	PR_PROGRAM_PREFAULTS,
+	PR_PROGRAM_STOPS_LOADER, /* see ptracer.h */
 };
 
+/* All that a program needs to know of its site. Its values are sound. */
+struct pr_capture {
+	enum pr_site_kind kind;
+	bool in_kernel;
+	const struct pr_fetch *values;
+	size_t value_count;
+};
+
+/* How many of its values are strings. */
+size_t pr_capture_strings(const struct pr_capture *capture);
+
 /* `ring_map` holds the rings of the site's first channel. */
-void pr_program_for_site(const struct pr_bpf_env *env, const struct pr_site *site,
+void pr_program_for_site(const struct pr_bpf_env *env, const struct pr_capture *capture,
 			 enum pr_program_role role, int ring_map, struct pr_bpf_code *ret);
 /* For the tracepoints sched_process_fork and sched_process_free, raw. */
 void pr_program_for_fork(const struct pr_bpf_env *env, struct pr_bpf_code *ret);
 void pr_program_for_free(const struct pr_bpf_env *env, struct pr_bpf_code *ret);
-/* For the dynamic loader: see ptracer.h. */
-void pr_program_for_loader(struct pr_bpf_code *ret);
 
-bool pr_site_has_strings(const struct pr_site *site);
 /* Fills a slot for each of the site's values. A string that is not known has its address. */
 void pr_record_read(const struct pr_site *site, struct op_cursor record, struct pr_value *slots);
 

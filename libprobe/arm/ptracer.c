@@ -8,12 +8,11 @@
 #include "libop/base/clock.h"
 #include "libop/base/hash.h"
 #include "libop/base/proc.h"
-#include "libop/elf/file.h"
 #include "libprobe/arm/restart.h"
 
 #define LOOK_INTERVAL_NS (20 * OP_MILLISECOND)
 
-enum { CALL_STOP = SIGTRAP | 0x80, MAX_NAMES_SIZE = 64 << 20 };
+enum { CALL_STOP = SIGTRAP | 0x80 };
 /* An exec comes soon after a fork or another exec, and to stop at every call for good is slow. */
 enum { CALLS_BEFORE_EXEC = 500 };
 
@@ -94,26 +93,6 @@ void pr_ptracer_deinit(struct pr_ptracer *ptracer)
 	}
 }
 
-/* By the names that its program imports or exports. */
-static bool uses_ptrace(pid_t pid)
-{
-	static const char *const signs[] = { "ptrace", "__asan_init", "__lsan_init" };
-	OP_AUTO_FREE char *path = op_asprintf("/proc/%d/exe", pid);
-	OP_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	OP_CLEANUP(op_elf_deinit) struct op_elf elf = { 0 };
-	OP_AUTO(op_error) *error = op_elf_init(&elf, fd);
-	OP_AUTO_BUF names = { 0 };
-
-	if (error)
-		return false;
-	op_elf_load_sections(&elf);
-	op_elf_read_section(&elf, op_elf_section_named(&elf, ".dynstr"), MAX_NAMES_SIZE, &names);
-	for (size_t i = 0; names.count && i < OP_ARRAY_SIZE(signs); i++)
-		if (memmem(names.items, names.count, signs[i], strlen(signs[i]) + 1))
-			return true;
-	return false;
-}
-
 /* A traced process is denied the privileges of a set-user-ID program, unless root traces it. */
 static bool execs_privileged(pid_t tid, const struct __ptrace_syscall_info *call)
 {
@@ -141,6 +120,11 @@ static void go_on(const struct pr_ptracer *ptracer, const struct pr_tracee *trac
 	request(stops_calls ? PTRACE_SYSCALL : PTRACE_CONT, tracee->restart.tid, signal);
 }
 
+static bool may_go_on(const struct pr_ptracer *ptracer)
+{
+	return ptracer->on_stop(ptracer->context, 0) != PR_KEEP_STOPPED;
+}
+
 static void take_call(struct pr_ptracer *ptracer, struct pr_tracee *tracee)
 {
 	pid_t tid = tracee->restart.tid;
@@ -154,7 +138,7 @@ static void take_call(struct pr_ptracer *ptracer, struct pr_tracee *tracee)
 	}
 	pr_restart_on_call(&tracee->restart, &call);
 	tracee->calls_to_watch -= tracee->calls_to_watch && call.op == PTRACE_SYSCALL_INFO_EXIT;
-	if (!ptracer->stops_calls || ptracer->on_stop(ptracer->context))
+	if (!ptracer->stops_calls || may_go_on(ptracer))
 		go_on(ptracer, tracee, 0);
 }
 
@@ -169,27 +153,23 @@ static void take_signal(struct pr_ptracer *ptracer, struct pr_tracee *tracee, in
 	if (is_from_loader)
 		signal = 0;
 	pr_restart_on_signal(&tracee->restart, signal);
-	if (!is_from_loader || ptracer->on_stop(ptracer->context))
+	if (!is_from_loader || may_go_on(ptracer))
 		go_on(ptracer, tracee, signal);
 }
 
 static void take_exec(struct pr_ptracer *ptracer, struct pr_tracee *tracee, pid_t former_tid)
 {
 	pid_t pid = tracee->restart.tid;
-	bool detaches = uses_ptrace(pid);
+	enum pr_verdict verdict = ptracer->on_stop(ptracer->context, pid);
 
 	if (former_tid != pid)
 		forget(ptracer, former_tid);
 	tracee->restart = (struct pr_restart){ .tid = pid };
 	tracee->calls_to_watch = calls_to_watch();
-	if (detaches)
-		ptracer->on_detach(ptracer->context, pid);
-	if (!ptracer->on_stop(ptracer->context))
-		return;
-	if (detaches) {
+	if (verdict == PR_LET_GO) {
 		request(PTRACE_DETACH, pid, 0);
 		forget(ptracer, pid);
-	} else {
+	} else if (verdict == PR_GO_ON) {
 		go_on(ptracer, tracee, 0);
 	}
 }
@@ -219,7 +199,7 @@ static void take_stop(struct pr_ptracer *ptracer, pid_t tid, int status)
 			tracee_of(ptracer, (pid_t)other_tid)->parent = tid;
 			tracee->child_count++;
 		}
-		if (ptracer->on_stop(ptracer->context))
+		if (may_go_on(ptracer))
 			go_on(ptracer, tracee, 0);
 	}
 }
@@ -238,7 +218,7 @@ static void look_at_parents(struct pr_ptracer *ptracer)
 		now_ns + OP_MAX(LOOK_INTERVAL_NS, 10 * (op_clock_ns(CLOCK_MONOTONIC) - now_ns));
 }
 
-void pr_ptracer_work(struct pr_ptracer *ptracer)
+void pr_ptracer_work(struct pr_ptracer *ptracer, pid_t spared_pid)
 {
 	struct op_child *child = ptracer->child;
 
@@ -246,7 +226,8 @@ void pr_ptracer_work(struct pr_ptracer *ptracer)
 		siginfo_t next = { 0 };
 		int status;
 
-		if (waitid(P_ALL, 0, &next, WEXITED | WNOHANG | WNOWAIT | __WALL) || !next.si_pid)
+		if (waitid(P_ALL, 0, &next, WEXITED | WNOHANG | WNOWAIT | __WALL) || !next.si_pid ||
+		    next.si_pid == spared_pid)
 			break;
 		if (next.si_code != CLD_TRAPPED)
 			forget(ptracer, next.si_pid);

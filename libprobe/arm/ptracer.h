@@ -15,14 +15,18 @@
 
 #include "libop/event/child.h"
 
-/* Starts zeroed, but for the first five. */
+enum pr_verdict {
+	PR_GO_ON,
+	PR_LET_GO, /* at an exec: it is held no more */
+	PR_KEEP_STOPPED,
+};
+
+/* Starts zeroed, but for the first four. */
 struct pr_ptracer {
 	struct op_child *child;
 	bool stops_calls;
-	/* Called while a thread is held. If it returns false, the thread is not let go. */
-	bool (*on_stop)(void *context);
-	/* Called before that, at the last stop of a process that will be held no more. */
-	void (*on_detach)(void *context, pid_t pid);
+	/* Called while a thread is held. `execed_pid` is its process at an exec, and else 0. */
+	enum pr_verdict (*on_stop)(void *context, pid_t execed_pid);
 	void *context;
 
 	struct pr_tracee *tracees;
@@ -32,7 +36,10 @@ struct pr_ptracer {
 /* Before the child is released, and from the main thread, which also calls the rest. */
 OP_MUST_CHECK struct op_error *pr_ptracer_seize(struct pr_ptracer *ptracer);
 void pr_ptracer_deinit(struct pr_ptracer *ptracer);
-/* On SIGCHLD, and every PR_ROUND_MS. Sets the child's `ended` and `status` when it has ended. */
-void pr_ptracer_work(struct pr_ptracer *ptracer);
+/*
+ * On SIGCHLD, and every PR_ROUND_MS. Sets the child's `ended` and `status` when it has ended. If
+ * our other child, `spared_pid`, has ended, this does no more until the caller has reaped that.
+ */
+void pr_ptracer_work(struct pr_ptracer *ptracer, pid_t spared_pid);
 
 #endif

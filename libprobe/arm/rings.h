@@ -5,8 +5,7 @@
 #ifndef PR_RINGS_H
 #define PR_RINGS_H
 
-#include "daemon/source/perf/tracking.h"
-#include "libprobe/plan/plan.h"
+#include "libprobe/arm/request.h"
 
 struct pr_ring {
 	struct opd_ring ring;
@@ -16,20 +15,19 @@ struct pr_ring {
 
 /* Starts zeroed, but for the first four. */
 struct pr_rings {
-	const struct pr_plan *plan;
-	struct opd_features features;
-	uint32_t stack_size; /* 0 without stacks */
+	const struct pr_terms *terms;
+	struct opd_door *door; /* or NULL */
+	int socket_fd; /* for pr_ask() */
 	int epoll_fd;
 
 	OP_VEC(struct pr_ring) all;
-	OP_VEC(int) maps; /* by channel: its rings by CPU, for BPF */
 };
 
 OP_MUST_CHECK struct op_error *pr_rings_init(struct pr_rings *rings);
 void pr_rings_deinit(struct pr_rings *rings);
 
-/* What the samples of a site are made of. Without privilege, `site` matters and is not NULL. */
-struct perf_event_attr pr_rings_attr(const struct pr_rings *rings, const struct pr_site *site);
+/* What a site's values need of a breakpoint's sample, for pr_terms_attr(). */
+uint32_t pr_site_flags(const struct pr_site *site);
 /* What BPF wrote in a sample, or without privilege what begins with its event's id. */
 struct op_cursor pr_rings_payload(const struct pr_rings *rings,
 				  const struct perf_event_header *sample);

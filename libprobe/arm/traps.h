@@ -1,26 +1,24 @@
 /*
  * Sites as the kernel's own probes: uprobes, kprobes and tracepoints, each running a BPF program.
- * They exist only as descriptors, never as entries in tracefs.
+ * They exist only as descriptors, never as entries in tracefs. This is the worker's half, which
+ * asks the armer for them.
  */
 #ifndef PR_TRAPS_H
 #define PR_TRAPS_H
 
-#include "daemon/source/perf/target.h"
 #include "libprobe/arm/closer.h"
 #include "libprobe/arm/rings.h"
 
 struct pr_traps_options {
 	struct pr_plan *plan;
-	const struct pr_rings *rings;
-	struct opd_target target;
-	int cgroup_fd; /* borrowed; or -1 */
+	const struct pr_terms *terms;
+	int socket_fd; /* for pr_ask() */
 	bool only_counts; /* nothing but the number of hits is wanted */
 };
 
 struct pr_traps;
 
-OP_MUST_CHECK struct op_error *pr_traps_create(const struct pr_traps_options *options,
-					       struct pr_traps **ret);
+struct pr_traps *pr_traps_create(const struct pr_traps_options *options);
 void pr_traps_destroy(struct pr_traps *traps);
 OP_DEFINE_AUTO(pr_traps)
 

@@ -58,7 +58,7 @@ static struct op_error *adopt(struct pr_catalog *catalog, int fd, const char *pa
 static struct op_error *open_path(struct pr_catalog *catalog, const char *path,
 				  struct pr_image_refs *ret)
 {
-	OP_AUTO_FREE char *real = realpath(path, NULL);
+	OP_AUTO_FREE char *real = op_file_real_path(path);
 	int fd = op_file_open_regular(AT_FDCWD, path);
 	struct pr_image *image;
 
@@ -84,7 +84,7 @@ struct op_error *pr_catalog_add_process(struct pr_catalog *catalog, int32_t pid)
 	OP_CLEANUP(opd_snapshot_deinit) struct opd_snapshot now = { 0 };
 	OP_AUTO_FREE char *folder = op_asprintf("/proc/%d", pid);
 
-	if (!opd_linux_host.snapshot(NULL, pid, &now))
+	if (!opd_linux_host.snapshot(catalog->search->door, pid, &now))
 		return access(folder, F_OK) ?
 			       op_error_new(ESRCH, "there is no process %d", pid) :
 			       op_error_new(EPERM, "probing process %d needs root: it is not yours",
@@ -122,7 +122,7 @@ struct pr_image *pr_catalog_mapped(struct pr_catalog *catalog, int32_t pid,
 
 	struct pr_image **image = &catalog->by_mapping.items[id];
 	int fd = *image ? -1 :
-			  opd_linux_host.open_image(NULL, pid, mapping,
+			  opd_linux_host.open_image(catalog->search->door, pid, mapping,
 						    op_clock_ns(CLOCK_MONOTONIC));
 
 	if (fd >= 0)
@@ -130,7 +130,7 @@ struct pr_image *pr_catalog_mapped(struct pr_catalog *catalog, int32_t pid,
 	return *image;
 }
 
-static bool names_kernel(const struct pr_spec *spec)
+bool pr_spec_names_kernel(const struct pr_spec *spec)
 {
 	return spec->kind == PR_SPEC_TRACEPOINT ||
 	       (spec->image &&
@@ -139,13 +139,16 @@ static bool names_kernel(const struct pr_spec *spec)
 
 static bool names_path(const struct pr_spec *spec)
 {
+	struct stat status;
+
 	return spec->image && strchr(spec->image, '/') &&
-	       (!pr_is_glob(spec->image) || !access(spec->image, F_OK));
+	       (!pr_is_glob(spec->image) || !op_file_stat(spec->image, &status));
 }
 
 bool pr_spec_is_open_ended(const struct pr_spec *spec)
 {
-	return spec->image ? !names_kernel(spec) && !names_path(spec) : spec->kind == PR_SPEC_USDT;
+	return spec->image ? !pr_spec_names_kernel(spec) && !names_path(spec) :
+			     spec->kind == PR_SPEC_USDT;
 }
 
 bool pr_spec_wants_file(const struct pr_spec *spec, const char *path)
@@ -199,7 +202,7 @@ static void list_libraries(struct pr_catalog *catalog)
 struct op_error *pr_catalog_choose(struct pr_catalog *catalog, const struct pr_spec *spec,
 				   struct pr_image_refs *ret)
 {
-	if (names_kernel(spec)) {
+	if (pr_spec_names_kernel(spec)) {
 		add_ref(ret, pr_catalog_kernel(catalog));
 		return NULL;
 	}

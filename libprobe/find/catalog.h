@@ -36,6 +36,7 @@ struct pr_image *pr_catalog_mapped(struct pr_catalog *catalog, int32_t pid,
 OP_MUST_CHECK struct op_error *pr_catalog_choose(struct pr_catalog *catalog,
 						 const struct pr_spec *spec,
 						 struct pr_image_refs *ret);
+bool pr_spec_names_kernel(const struct pr_spec *spec);
 /* Whether a probe is also meant for files that are loaded later; and for the one at this path. */
 bool pr_spec_is_open_ended(const struct pr_spec *spec);
 bool pr_spec_wants_file(const struct pr_spec *spec, const char *path);

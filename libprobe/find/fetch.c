@@ -2,8 +2,6 @@
 
 #include "libop/base/cursor.h"
 
-enum { MAX_OPS = 128 };
-
 void pr_fetch_apply(struct pr_fetch *fetch, enum pr_opcode code, uint64_t constant)
 {
 	if (code == PR_OP_ADD && !constant)
@@ -22,7 +20,8 @@ bool pr_fetch_is_sound(const struct pr_fetch *fetch)
 	int depth = 0;
 
 	op_for_each (op, &fetch->ops) {
-		if ((op->code == PR_OP_PICK && op->operand >= (uint64_t)depth) ||
+		if ((uint32_t)op->code > PR_OP_SHIFT_SIGNED ||
+		    (op->code == PR_OP_PICK && op->operand >= (uint64_t)depth) ||
 		    (op->code == PR_OP_LOAD && op->operand - 1 >= 8) ||
 		    (op->code == PR_OP_REGISTER && op->operand >= 64))
 			return false;
@@ -30,7 +29,7 @@ bool pr_fetch_is_sound(const struct pr_fetch *fetch)
 		if (depth < 1 || depth > PR_MAX_DEPTH)
 			return false;
 	}
-	return depth > 0 && fetch->ops.count <= MAX_OPS;
+	return depth > 0 && fetch->ops.count <= PR_MAX_OPS;
 }
 
 bool pr_fetch_equal(const struct pr_fetch *a, const struct pr_fetch *b)

@@ -15,6 +15,7 @@
 /* With its NUL. */
 #define PR_STRING_SIZE 1024
 #define PR_MAX_DEPTH 8
+#define PR_MAX_OPS 128
 
 enum pr_format {
 	PR_SIGNED,

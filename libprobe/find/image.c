@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "daemon/host/host.h"
+#include "daemon/host/door.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libop/elf/entries.h"
@@ -67,7 +67,7 @@ static struct pp_binary *kernel_binary(struct pr_image *image)
 	struct opd_kernel_info info;
 	uint64_t elf_vaddr;
 
-	opd_linux_host.describe_kernel(NULL, &info);
+	opd_linux_host.describe_kernel(image->search->door, &info);
 	image->pack = op_pack_create();
 
 	uint32_t id =
@@ -96,7 +96,7 @@ static struct pp_binary *binary_of(struct pr_image *image)
 		return image->binary;
 
 	/* Its own path is better, since debug files are sought beside it. */
-	bool is_there = !stat(image->path, &status) && status.st_dev == image->device &&
+	bool is_there = !op_file_stat(image->path, &status) && status.st_dev == image->device &&
 			status.st_ino == image->inode;
 	OP_AUTO_FREE char *held = op_asprintf("/proc/self/fd/%d", image->elf.fd);
 
@@ -166,7 +166,7 @@ static void read_kallsyms(struct pr_image *image)
 	struct pr_function_vec *all = &image->functions;
 	OP_AUTO_BUF text = { 0 };
 
-	op_error_destroy(op_file_read(AT_FDCWD, "/proc/kallsyms", MAX_KALLSYMS_SIZE, &text));
+	opd_door_read_proc(image->search->door, "/proc/kallsyms", MAX_KALLSYMS_SIZE, &text);
 	for (char *rest = op_buf_text(&text), *line; (line = op_next_line(&rest));) {
 		uint64_t address = strtoull(line, &line, 16);
 

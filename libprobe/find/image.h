@@ -34,6 +34,7 @@ struct pr_function_vec OP_VEC_BODY(struct pr_function);
 struct pr_search {
 	struct pp_search files;
 	struct op_string_vec source_dirs;
+	struct opd_door *door; /* for a confined worker; or NULL */
 };
 
 struct pr_image {

@@ -144,7 +144,7 @@ static void add_needed(const char *path, struct op_interner *seen, struct op_str
 {
 	OP_AUTO_FREE struct needs needs = { 0 };
 	OP_AUTO_FREE struct op_u64_vec names = { 0 };
-	OP_AUTO_FREE char *origin = realpath(path, NULL);
+	OP_AUTO_FREE char *origin = op_file_real_path(path);
 
 	if (!origin)
 		return;

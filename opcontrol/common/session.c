@@ -50,6 +50,15 @@ struct op_error *op_early_session_use(struct op_early_session *session)
 	return session->writer ? op_writer_recover(session->writer) : NULL;
 }
 
+bool op_early_session_is_lost(const struct op_early_session *session,
+			      const struct opd_worker *worker)
+{
+	struct stat folder;
+
+	return session->writer && worker->is_process &&
+	       !fstat(op_writer_dir_fd(session->writer), &folder) && !folder.st_nlink;
+}
+
 struct opd_opener op_tool_opener(bool (*is_input)(const void *context, const char *real_path),
 				 const void *context)
 {

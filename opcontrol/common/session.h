@@ -31,6 +31,10 @@ void op_early_session_deinit(struct op_early_session *session);
 /* Comes before any use of the writer. */
 OP_MUST_CHECK struct op_error *op_early_session_use(struct op_early_session *session);
 
+/* A confined worker is bound to the very folder that it opened. Whether that has been removed. */
+bool op_early_session_is_lost(const struct op_early_session *session,
+			      const struct opd_worker *worker);
+
 /* An opener that is a proxy for files, and grants no event that takes samples. */
 struct opd_opener op_tool_opener(bool (*is_input)(const void *context, const char *real_path),
 				 const void *context);

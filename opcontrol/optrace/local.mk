@@ -6,7 +6,11 @@ bin_optrace_SOURCES = \
 	opcontrol/optrace/options.c \
 	opcontrol/optrace/options.h \
 	opcontrol/optrace/print.c \
-	opcontrol/optrace/print.h
-bin_optrace_LDADD = $(PROBE_LIBS)
+	opcontrol/optrace/print.h \
+	opcontrol/optrace/supervise.c \
+	opcontrol/optrace/supervise.h \
+	opcontrol/optrace/work.c \
+	opcontrol/optrace/work.h
+bin_optrace_LDADD = librun.a $(PROBE_LIBS)
 dist_man_MANS += doc/man/optrace.1
 dist_doc_DATA += doc/tracing.md

@@ -172,3 +172,14 @@ arrived() {
 	background "${follow[@]}"
 	wait_until prints 7 arrived
 }
+
+@test "root's sender keeps only the capabilities to read, under a filter" {
+	need_root
+	standin
+	flush $((NOW - 600)) 1
+	background opexport --session-dir="$SESSION" --pyroscope="$STANDIN" --follow --interval=100ms
+	wait_until prints 1 arrived
+	# CAP_SYSLOG and CAP_DAC_READ_SEARCH.
+	[ $((0x$(awk '/^CapPrm/ { print $2 }' "/proc/$BACKGROUND_PID/status") & ~(1 << 34 | 1 << 2))) = 0 ]
+	grep -q '^Seccomp:.2' "/proc/$BACKGROUND_PID/status"
+}
