@@ -41,8 +41,13 @@ struct pp_code *pp_code_create(const struct pp_annotator *annotator, uint32_t im
 	code->image = image;
 	code->binary = pp_binary_create(pack, image, &annotator->naming.search);
 	code->architecture = find_architecture(code);
-	code->unsupported = pp_disassembler_create(
-		code->architecture, annotator->options.disassembler_options, &code->disassembler);
+	if (pack->images.items[image].kind == OP_IMAGE_SCRIPT)
+		code->unsupported = op_error_new(
+			ENOEXEC, "a script has no machine code; --frames=native shows what ran it");
+	else
+		code->unsupported = pp_disassembler_create(code->architecture,
+							   annotator->options.disassembler_options,
+							   &code->disassembler);
 	bool wants_kcore =
 		annotator->options.kcore && pack->images.items[image].kind == OP_IMAGE_KERNEL;
 

@@ -16,8 +16,10 @@ static const char *why_nameless(const struct op_image *image)
 			       "than a period, and what the user may not sample; record as root";
 		return "these samples lay in no known mapping";
 	case OP_IMAGE_ANON:
-		return "no runtime announced this code; have it write a perf map or a jitdump "
-		       "(node --perf-basic-prof), or use libopagent";
+		return "no runtime named this code; record with --callgraph, follow any note here "
+		       "on its runtime, or have it write a perf map or a jitdump";
+	case OP_IMAGE_SCRIPT:
+		return "these frames could not be named; the script. counters say why";
 	case OP_IMAGE_BPF:
 		return "the kernel did not name this code; record as root";
 	case OP_IMAGE_FILE:

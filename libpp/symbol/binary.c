@@ -317,6 +317,8 @@ bool pp_binary_vma(struct pp_binary *binary, uint64_t offset, uint64_t *ret_vma)
 		*ret_vma = image->start + (offset & OP_ANON_OFFSET_MASK);
 	else if (image->kind == OP_IMAGE_MODULE)
 		*ret_vma = image->start + offset;
+	else if (image->kind == OP_IMAGE_SCRIPT)
+		*ret_vma = offset & OP_SCRIPT_LINE_MASK;
 	return !is_linked(image) ||
 	       op_segments_to_vaddr(image->segments, image->segment_count, offset, ret_vma);
 }

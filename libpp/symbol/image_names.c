@@ -422,6 +422,15 @@ static struct pp_outcome outcome_of(const struct naming *naming)
 	return outcome;
 }
 
+static struct op_owners owners_of(const struct naming *naming)
+{
+	const struct op_image *image = &naming->pack->images.items[naming->job->image];
+
+	return image->kind == OP_IMAGE_ANON || image->kind == OP_IMAGE_SCRIPT ?
+		       pp_process_owners(&naming->options->search, naming->pack, image) :
+		       pp_binary_owners(naming->binary);
+}
+
 /* Their offsets, with their places in the job's list. */
 static struct op_keyed *sort_locations(const struct pp_image_job *job, const struct op_pack *pack)
 {
@@ -489,10 +498,7 @@ void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,
 	if (options->lines) {
 		read_source(&naming);
 		add_frames(&naming);
-		job->owners =
-			naming.binary->image.kind == OP_IMAGE_ANON ?
-				pp_region_owners(&options->search, pack, &naming.binary->image.id) :
-				pp_binary_owners(naming.binary);
+		job->owners = owners_of(&naming);
 	} else {
 		add_plain_frames(&naming);
 	}

@@ -118,12 +118,13 @@ struct op_owners pp_file_owners(const struct pp_search *search, const struct op_
 	return owners;
 }
 
-struct op_owners pp_region_owners(const struct pp_search *search, const struct op_pack *pack,
-				  const struct op_id *id)
+struct op_owners pp_process_owners(const struct pp_search *search, const struct op_pack *pack,
+				   const struct op_image *image)
 {
 	char hex[OP_ID_HEX_SIZE];
-	OP_AUTO_FREE char *key = op_asprintf(OP_FACT_OWNERS "%s", op_id_format(id, hex));
-	struct op_owners owners = op_owners_parse(op_pack_fact(pack, key));
+	OP_AUTO_FREE char *key = op_asprintf(OP_FACT_OWNERS "%s", op_id_format(&image->id, hex));
+	struct op_owners owners = op_owners_parse(op_extra_label(image->extra, OP_LABEL_OWNERS) ?:
+							  op_pack_fact(pack, key));
 	struct stat status;
 
 	op_for_each (folder, &search->session_dirs)

@@ -21,8 +21,8 @@ int pp_open_named(const struct pp_search *search, const struct op_string_vec *fo
 /* Of a file of the image with this id. For a copy, they include the owners of its original. */
 struct op_owners pp_file_owners(const struct pp_search *search, const struct op_id *id,
 				const char *path, int fd);
-/* Of the process that announced the code in an anonymous region. */
-struct op_owners pp_region_owners(const struct pp_search *search, const struct op_pack *pack,
-				  const struct op_id *id);
+/* Of the process that ran a script, or announced the code in an anonymous region. */
+struct op_owners pp_process_owners(const struct pp_search *search, const struct op_pack *pack,
+				   const struct op_image *image);
 
 #endif
