@@ -24,6 +24,7 @@ libopd_a_SOURCES += \
 	daemon/frames/native/patterns.h \
 	daemon/frames/native/query.h \
 	daemon/frames/native/regs.h \
+	daemon/frames/native/request.h \
 	daemon/frames/native/rule.c \
 	daemon/frames/native/rule.h \
 	daemon/frames/native/rules.c \

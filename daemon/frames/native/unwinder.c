@@ -3,6 +3,8 @@
  * rule gives one that does not, the code is asked for a second opinion; and a stack ends at an
  * address that is no code only if both agree that this is the return address.
  */
+#include "daemon/frames/native/unwinder.h"
+
 #include "daemon/frames/native/walk.h"
 
 #define BIT(number) (UINT64_C(1) << (number))

@@ -6,8 +6,8 @@
 #ifndef OPD_FRAMES_NATIVE_WALK_H
 #define OPD_FRAMES_NATIVE_WALK_H
 
+#include "daemon/frames/native/request.h"
 #include "daemon/frames/native/step.h"
-#include "daemon/frames/native/unwinder.h"
 
 /* Not a counter: the walk goes on. */
 #define OPD_GO_ON OP_RECEIVED

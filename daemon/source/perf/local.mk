@@ -15,6 +15,7 @@ libopd_a_SOURCES += \
 	daemon/source/perf/leak.h \
 	daemon/source/perf/losses.c \
 	daemon/source/perf/losses.h \
+	daemon/source/perf/options.h \
 	daemon/source/perf/percpu.c \
 	daemon/source/perf/percpu.h \
 	daemon/source/perf/plan.c \

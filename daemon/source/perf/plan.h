@@ -8,7 +8,7 @@
 #ifndef OPD_SOURCE_PERF_PLAN_H
 #define OPD_SOURCE_PERF_PLAN_H
 
-#include "daemon/source/perf/sampler.h"
+#include "daemon/source/perf/options.h"
 #include "daemon/source/perf/tracking.h"
 
 enum opd_ring_kind { OPD_RING_TRACKING, OPD_RING_FLAT, OPD_RING_STACKS, OPD_RING_KINDS };
