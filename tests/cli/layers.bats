@@ -1,12 +1,66 @@
 # The arrows of doc/architecture.md: what each folder includes, and what each command links.
 load ../lib
 
-# includes_only FOLDER [OTHER...]: of the tree's headers, FOLDER's files take only its own and those
-# of the others.
-includes_only() {
-	local IFS='|'
-	(cd "$SOURCE" && grep -rn --include='*.[ch]' '^#include ' "$1") >includes || return
-	! grep -E ':#include ".*/' includes | grep -vE ":#include \"($*)/"
+# Each folder, and what it may include besides its own headers and libop/base. A row also covers the
+# folders inside that have none, and FOLDER/* stands for each of them alone.
+layers() {
+	local reading='libop libpp/symbol libpp/query'
+	local tracking='libop/store libop/elf daemon/record daemon/host daemon/track'
+	cat <<-EOF
+		libop/base
+		libop/cli
+		libop/confine
+		libop/store
+		libop/elf libop/store
+		libop/event libop/store events
+		libop/control libop/store libop/elf libop/event
+		libopagent
+		daemon/record libop/store
+		daemon/host libop/store libop/elf libop/event daemon/record
+		daemon/track $tracking
+		daemon/frames/native $tracking
+		daemon/frames/jit $tracking
+		daemon/frames/runtime $tracking daemon/frames/native libopagent
+		daemon/frames $tracking
+		daemon/collect $tracking libop/event daemon/frames
+		daemon/source/bpf $tracking libop/event daemon/frames daemon/collect
+		daemon/source/perf $tracking libop/event daemon/frames daemon/collect daemon/source/bpf
+		daemon/source/import $tracking libop/event daemon/collect daemon/source/perf libopagent
+		daemon/service libop daemon
+		libpp/symbol libop
+		libpp/query libop libpp/symbol
+		libpp/format $reading
+		libpp/annotate $reading libpp/format
+		libpp/page $reading libpp/format libpp/annotate
+		libpp/export $reading libpp/format
+		libpp/fleet $reading libpp/export
+		libprobe/find libop daemon libpp
+		libprobe/plan libop libprobe/find
+		libprobe/arm libop daemon libprobe/plan
+		libprobe libop daemon libpp
+		opcontrol/* libop daemon libpp libprobe libopagent opcontrol/common
+		opreport/* libop libpp opreport/common
+	EOF
+}
+
+# Prints "FILE HEADER" for each include of one of the tree's headers, in all but the tests.
+includes() {
+	(cd "$SOURCE" && grep -ro --include='*.[ch]' '^#include "[^"]*/[^"]*' daemon lib*/ op*/) |
+		sed 's/:#include "/ /'
+}
+
+# Prints those of the includes on standard input that the layers do not allow.
+strays() {
+	awk 'function parent(path) { return sub("/[^/]*$", "", path) ? path : "" }
+		NR == FNR { row[$1] = $0; next }
+		{
+			for (own = parent($1); own != ""; own = parent(own))
+				if (own in row || parent(own) "/*" in row) break
+			key = own in row ? own : parent(own) "/*"
+			allowed = own == "" ? "" : row[key] " " own (own == "libopagent" ? "" : " libop/base")
+			for (i = split(allowed, folders); i && index($2, folders[i] "/") != 1; i--) continue
+			if (!i) print
+		}' <(layers) -
 }
 
 # links_none PATTERN COMMAND...: no command has or imports a symbol that begins so.
@@ -18,57 +72,28 @@ links_none() {
 	done
 }
 
-@test "each part of libop includes only the parts below it" {
-	includes_only libop/base
-	includes_only libop/cli libop/base
-	includes_only libop/confine libop/base
-	includes_only libop/store libop/base
-	includes_only libop/elf libop/base libop/store
-	includes_only libop/event libop/base libop/store events
-	includes_only libop/control libop/{base,store,elf,event}
+@test "each folder includes only what lies below it" {
+	includes >arrows
+	grep -q '^daemon/track/tracker.c ' arrows
+	strays <arrows | diff - /dev/null
 }
 
-@test "no files of the store include each other in a circle" {
-	(cd "$SOURCE" && grep -o '^#include "libop/store/[a-z_]*' libop/store/*.[ch]) |
-		sed 's/\.[ch]:#include "/ /' >arrows
-	[ -s arrows ]
-	tsort arrows
+@test "an include that goes up or sideways, or comes from a folder with no layer, is caught" {
+	printf '%s\n' 'daemon/frames/jit/a.c daemon/collect/b.h' 'daemon/track/a.h daemon/frames/b.h' \
+		'libpp/query/a.c daemon/host/b.h' 'opreport/opgprof/a.c opreport/opreport/b.h' \
+		'libopagent/a.c libop/base/b.h' 'libpp/new/a.c libop/base/b.h' >arrows
+	strays <arrows | diff - arrows
 }
 
-@test "no files of the page include each other in a circle" {
-	(cd "$SOURCE" && grep -o '^#include "libpp/page/[a-z_]*' libpp/page/*.[ch]) |
-		sed 's/\.[ch]:#include "/ /' >arrows
-	[ -s arrows ]
-	tsort arrows
+@test "no headers include each other in a circle" {
+	includes | tsort >/dev/null
 }
 
-@test "no library includes one above or beside it" {
-	includes_only libopagent
-	includes_only daemon libop libopagent
-	includes_only libpp libop
-	includes_only libpp/symbol libop
-	includes_only libpp/query libop libpp/symbol
-	includes_only libprobe libop daemon libpp
-	includes_only libprobe/find libop daemon libpp
-	includes_only libprobe/plan libop libprobe/find
-	includes_only libprobe/arm libop daemon libprobe/plan
-	includes_only opreport libop libpp
-	includes_only opcontrol libop daemon libpp libprobe libopagent
-	run -1 includes_only libpp/query libop
-}
-
-@test "each stage of the pipeline includes only those that it hands to or asks" {
-	stage_includes_only() {
-		(cd "$SOURCE" && grep -rhoE '^#include "daemon/[a-z]+/' "daemon/$1") | cut -d/ -f2 | sort -u >found
-		printf '%s\n' "$@" | sort | comm -23 found - | diff - /dev/null
-	}
-	stage_includes_only host
-	stage_includes_only track
-	stage_includes_only unwind track
-	stage_includes_only collect source track
-	stage_includes_only jit collect track
-	stage_includes_only place collect jit source track unwind
-	run -1 stage_includes_only place collect
+@test "nor do any files, if each is taken together with its own header" {
+	# libopagent's public header is one file by contract. The files of libpp/symbol, and event.c,
+	# share their folder's types, and are held to their calls below.
+	includes | grep -v -e ' libopagent/opagent\.h$' -e '^libpp/symbol/.*\.c ' -e '^libop/event/event\.c ' |
+		sed -E 's/\.[ch]( |$)/\1/g' | tsort >/dev/null
 }
 
 @test "of the libraries, only libop/cli prints or exits" {
@@ -96,13 +121,14 @@ links_none() {
 	run -1 grep -E 'lib(curl|debuginfod|pfm)' needed
 }
 
-@test "no files that read ELF or find symbols call each other in a circle" {
+@test "no files of the libraries call each other in a circle" {
 	need nm
-	for folder in libop/elf libpp/symbol; do
-		(cd "$BUILD" && nm -A -g "$folder"/*.o) | awk -F '[: ]+' '
-			$(NF - 1) == "U" { uses[$1, $NF] } $(NF - 1) == "T" { home[$NF] = $1 }
-			END { for (use in uses) { split(use, part, SUBSEP); if (part[2] in home) print part[1], home[part[2]] } }' >arrows
-		[ -s arrows ]
-		tsort arrows
-	done
+	(cd "$SOURCE" && find daemon libop libpp libprobe -name '*.c') | while read -r file; do
+		if [ -e "$BUILD/${file%.c}.o" ]; then echo "${file%.c}.o"; fi
+	done >objects
+	(cd "$BUILD" && xargs nm -A -g) <objects | awk -F '[: ]+' '
+		$(NF - 1) == "U" { uses[$1, $NF] } $(NF - 1) == "T" { home[$NF] = $1 }
+		END { for (use in uses) { split(use, part, SUBSEP); if (part[2] in home) print part[1], home[part[2]] } }' >arrows
+	[ -s arrows ]
+	tsort arrows >/dev/null
 }
