@@ -48,8 +48,8 @@ make_private() {
 	grep -q perf_event "/proc/$WORKER/maps"
 	run -1 grep -E 'perf_event|/traced$' "/proc/$BACKGROUND_PID/maps"
 	[ -z "$(find "/proc/$BACKGROUND_PID/fd" -lname '*/traced')" ]
-	grep ^Seccomp: "/proc/$(pgrep -P "$BACKGROUND_PID" -x traced)/status" >command
-	grep ^Seccomp: /proc/self/status | diff - command
+	grep ^Seccomp: "/proc/$(pgrep -P "$BACKGROUND_PID" -x traced)/status" >filter
+	grep ^Seccomp: /proc/self/status | diff - filter
 	touch stop
 	wait "$BACKGROUND_PID"
 }
