@@ -1,3 +1,5 @@
+dist_doc_DATA += doc/runtimes.md
+
 libopd_a_SOURCES += \
 	daemon/frames/runtime/builds.c \
 	daemon/frames/runtime/builds.h \
