@@ -126,6 +126,14 @@ static bool cluster_needs_value(const struct option_vec *all, const char *letter
 	return false;
 }
 
+static bool has_letter(const struct option_vec *all, char letter)
+{
+	op_for_each (option, all)
+		if ((*option)->shortName == letter)
+			return true;
+	return false;
+}
+
 /* Appends the word, spelt out, and returns whether the next word is its value. */
 static bool expand_option(const struct option_vec *all, const char *word, struct op_buf *ret)
 {
@@ -133,6 +141,8 @@ static bool expand_option(const struct option_vec *all, const char *word, struct
 	size_t length = is_long ? strcspn(word + 2, "=") : 0;
 	const struct poptOption *option = length ? find_long(all, word + 2, length) : NULL;
 
+	if (!strcmp(word, "-h") && !has_letter(all, 'h'))
+		word = "--help";
 	if (!option) {
 		op_buf_string(ret, word);
 		return !is_long && cluster_needs_value(all, word + 1);

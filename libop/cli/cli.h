@@ -26,8 +26,9 @@ struct op_error *op_cli_option_error(poptContext context, const struct poptOptio
 
 /*
  * Replaces each unambiguous prefix of a long option with the whole name, as getopt_long() would
- * take it. Stops at "--" and, if `stop_at_word`, at the first word that is no option or value.
- * The result is one allocation, ends in NULL, and is the caller's.
+ * take it, and -h with --help unless it is an option already. Stops at "--" and, if `stop_at_word`,
+ * at the first word that is no option or value. The result is one allocation, ends in NULL, and is
+ * the caller's.
  */
 const char **op_cli_expand_prefixes(int argc, char **argv, const struct poptOption *options,
 				    bool stop_at_word);

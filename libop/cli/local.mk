@@ -4,4 +4,6 @@ libop_a_SOURCES += \
 	libop/cli/output.c \
 	libop/cli/output.h \
 	libop/cli/progress.c \
-	libop/cli/progress.h
+	libop/cli/progress.h \
+	libop/cli/terminal.c \
+	libop/cli/terminal.h

@@ -15,6 +15,8 @@ libop_a_SOURCES += \
 	libop/event/open.h \
 	libop/event/pmu.c \
 	libop/event/pmu.h \
+	libop/event/ratio.c \
+	libop/event/ratio.h \
 	libop/event/resolve.c \
 	libop/event/resolve.h \
 	libop/event/spec.c \

@@ -13,6 +13,18 @@ libpp_a_SOURCES += \
 	libpp/format/script.c \
 	libpp/format/sessions.c \
 	libpp/format/sessions.h \
+	libpp/format/terminal/figures.c \
+	libpp/format/terminal/figures.h \
+	libpp/format/terminal/grid.c \
+	libpp/format/terminal/grid.h \
+	libpp/format/terminal/headline.c \
+	libpp/format/terminal/headline.h \
+	libpp/format/terminal/layout.c \
+	libpp/format/terminal/layout.h \
+	libpp/format/terminal/screen.c \
+	libpp/format/terminal/screen.h \
+	libpp/format/terminal/shorten.c \
+	libpp/format/terminal/shorten.h \
 	libpp/format/text.c \
 	libpp/format/text_images.c \
 	libpp/format/text_images.h \

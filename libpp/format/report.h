@@ -2,6 +2,7 @@
 #ifndef PP_FORMAT_REPORT_H
 #define PP_FORMAT_REPORT_H
 
+#include "libpp/format/terminal/screen.h"
 #include "libpp/query/table.h"
 
 enum pp_report_kind {
@@ -14,6 +15,8 @@ struct pp_view {
 	enum pp_report_kind kind;
 	struct pp_table_options table;
 	bool differential;
+	bool is_for_people; /* the table layout, and not OProfile's columns */
+	struct pp_screen screen;
 	bool no_header, long_filenames, show_address, debug_info, accumulated;
 	bool threshold_is_default; /* nobody asked for it, so say that it hides rows */
 	bool top_is_default; /* nobody asked for a number of rows */

@@ -1,6 +1,7 @@
 /* The text format: it chooses the layout, and hands over. */
 #include "libpp/format/escape.h"
 #include "libpp/format/preamble.h"
+#include "libpp/format/terminal/layout.h"
 #include "libpp/format/text_images.h"
 #include "libpp/format/text_stats.h"
 #include "libpp/format/text_symbols.h"
@@ -13,6 +14,8 @@ static struct op_error *prepare_text(struct pp_view *view, struct pp_options *op
 	options->max_columns = MAX_COLUMN_GROUPS;
 	options->without_addresses =
 		view->kind == PP_REPORT_TABLE && view->table.shape == PP_SHAPE_SYMBOLS;
+	if (view->is_for_people)
+		pp_layout_prepare(view, options);
 	if (view->table.shape >= PP_SHAPE_TREE && view->threshold_is_default)
 		view->table.threshold = 0.5;
 	return NULL;
@@ -24,6 +27,10 @@ static void write_table(const struct pp_report *report, FILE *out)
 	OP_AUTO(pp_table) *table = pp_table_create(report->profile, report->pairing, &view->table);
 	OP_AUTO_BUF head = { 0 };
 
+	if (view->is_for_people) {
+		pp_layout_write(report, table, out);
+		return;
+	}
 	if (!view->no_header) {
 		pp_buf_preamble(&head, report->profile, report->pairing);
 		if (report->pairing)

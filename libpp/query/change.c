@@ -13,6 +13,22 @@ static const struct op_event_info *event_of(const struct pp_profile *profile, ui
 	return &profile->pack->events.items[profile->columns.items[column].event];
 }
 
+enum pp_unit pp_column_unit(const struct pp_profile *profile, uint32_t column)
+{
+	return event_of(profile, column)->flags & (OP_EVENT_CLOCK | OP_EVENT_WAIT) ?
+		       PP_UNIT_SECONDS :
+		       PP_UNIT_EVENTS;
+}
+
+/* A multiplexed event was sampled only while it had a counter. */
+double pp_column_scale(const struct pp_profile *profile, uint32_t column)
+{
+	double running = pp_running_percent(profile->pack, profile->columns.items[column].event);
+
+	return (pp_column_unit(profile, column) == PP_UNIT_SECONDS ? 1e-9 : 1) *
+	       (running > 0 ? 100 / running : 1);
+}
+
 /* A run counts even if the filters left it no sample, so the account is asked too. */
 static bool *find_counting_runs(const struct pp_profile *profile, uint32_t column)
 {
@@ -33,13 +49,8 @@ static void scale_side(struct pp_side_scale *side, const struct pp_profile *prof
 		       uint32_t column, bool is_rate)
 {
 	OP_AUTO_FREE bool *counted = find_counting_runs(profile, column);
-	double running = pp_running_percent(profile->pack, profile->columns.items[column].event);
-	double unit = event_of(profile, column)->flags & OP_EVENT_CLOCK ? 1e-9 : 1;
-	double length = 0;
+	double unit = pp_column_scale(profile, column), length = 0;
 
-	/* A multiplexed event was sampled only while it had a counter. */
-	if (running > 0)
-		unit *= 100 / running;
 	for (uint32_t run = 0; run < profile->runs.count; run++) {
 		double own = is_rate ? (double)OP_MAX(profile->runs.items[run].on_ns, 1) / 1e9 : 1;
 
@@ -63,13 +74,14 @@ void pp_scale_init(struct pp_scale *scale, const struct pp_profile *old, uint32_
 {
 	const struct op_event_info *was = event_of(old, old_column),
 				   *is = event_of(new, new_column);
-	bool is_clock = is->flags & OP_EVENT_CLOCK;
+	bool is_clock = pp_column_unit(new, new_column) == PP_UNIT_SECONDS;
 
 	*scale = (struct pp_scale){
 		.unit = is_rate ? (is_clock ? PP_UNIT_CPUS : PP_UNIT_EVENTS_PER_SECOND) :
 				  (is_clock ? PP_UNIT_SECONDS : PP_UNIT_EVENTS),
 		.is_of_shares = strcasecmp(was->name, is->name) != 0 &&
-				!(is_clock && (was->flags & OP_EVENT_CLOCK)),
+				(!(is->flags & was->flags & OP_EVENT_CLOCK) ||
+				 ((is->flags | was->flags) & OP_EVENT_WAIT)),
 	};
 	scale_side(&scale->old, old, old_column, is_rate);
 	scale_side(&scale->now, new, new_column, is_rate);

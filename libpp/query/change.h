@@ -10,6 +10,10 @@
 
 enum pp_unit { PP_UNIT_EVENTS, PP_UNIT_SECONDS, PP_UNIT_EVENTS_PER_SECOND, PP_UNIT_CPUS };
 
+/* The unit of one of a profile's columns, and what a summed period is multiplied by to be in it. */
+enum pp_unit pp_column_unit(const struct pp_profile *profile, uint32_t column);
+double pp_column_scale(const struct pp_profile *profile, uint32_t column);
+
 struct pp_run_scale {
 	uint32_t run;
 	double scale; /* from a summed period of this run alone to a value */

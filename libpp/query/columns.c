@@ -53,7 +53,7 @@ static unsigned list_columns(struct pp_profile *profile, const struct pp_options
 			     const struct pp_amount *sums, size_t cell_count)
 {
 	static const unsigned ways[] = { 0, PP_MERGE_TID, PP_MERGE_TGID, PP_MERGE_TASKS };
-	unsigned merge = options->merge;
+	unsigned merge = options->merge | (options->tasks_as_rows ? PP_MERGE_TASKS : 0);
 	uint32_t wanted = 0;
 
 	for (size_t way = 0; way < OP_ARRAY_SIZE(ways); way++) {

@@ -1,4 +1,6 @@
 /* What a profile's images are called, which of them are one, and what each is listed under. */
+#include <inttypes.h>
+
 #include "libop/base/file.h"
 #include "libpp/query/internal.h"
 
@@ -24,8 +26,49 @@ static const char *keep(struct pp_profile *profile, char *text)
 	return kept;
 }
 
+/* By image: an application that ran it, or NULL. */
+static const char **find_runners(const struct pp_profile *profile)
+{
+	const struct op_pack *pack = profile->pack;
+	const char **runners = op_calloc(pack->images.count, sizeof(*runners));
+	OP_AUTO_FREE bool *seen = op_calloc(pack->stacks.count, sizeof(bool));
+
+	op_for_each (count, &pack->counts) {
+		const char *application = pack->contexts.items[count->context].application;
+
+		runners[pp_profile_image(profile, count->location)] = application;
+		for (uint32_t node = count->callers; op_stack_is_node(node) && !seen[node];
+		     node = pack->stacks.items[node].parent) {
+			seen[node] = true;
+			runners[pp_profile_image(profile, pack->stacks.items[node].location)] =
+				application;
+		}
+	}
+	return runners;
+}
+
+/* By image: what people call it, or NULL where its own name will do. */
+static const char **find_plain_names(struct pp_profile *profile, const struct pp_options *options)
+{
+	OP_AUTO_FREE const char **runners = options->plain_labels ? find_runners(profile) : NULL;
+	const char **names = op_calloc(profile->pack->images.count, sizeof(*names));
+
+	for (uint32_t id = 0; runners && id < profile->pack->images.count; id++) {
+		const struct op_image *image = &profile->pack->images.items[id];
+
+		if (image->kind == OP_IMAGE_KERNEL)
+			names[id] = "[kernel]";
+		else if (image->kind == OP_IMAGE_ANON && runners[id])
+			names[id] = keep(profile,
+					 op_asprintf("%s %s",
+						     *image->name == '[' ? image->name : "[JIT]",
+						     op_basename(runners[id])));
+	}
+	return names;
+}
+
 /* Each boot has its own kernel images, but for a reader the same build is the same image. */
-static void join_images(struct pp_profile *profile)
+static void join_images(struct pp_profile *profile, const char *const *plain_names)
 {
 	AUTO_FIRSTS firsts = { 0 };
 
@@ -37,6 +80,10 @@ static void join_images(struct pp_profile *profile)
 		bool by_name = op_image_is_kernel(image) || image->kind == OP_IMAGE_UNKNOWN ||
 			       image->kind == OP_IMAGE_SCRIPT;
 
+		if (image->kind == OP_IMAGE_ANON && plain_names[id]) {
+			key.name = plain_names[id];
+			by_name = true;
+		}
 		op_vec_push(&profile->identity.images,
 			    by_name ? op_table_row(&firsts, id, key)->id : id);
 	}
@@ -93,7 +140,10 @@ static void join_functions(struct pp_profile *profile, const struct pp_options *
 			profile->pack->images.items[function->image].kind == OP_IMAGE_ANON;
 
 		if (!options->by_address && (is_generated || joined[key.kind])) {
-			key.name = op_intern(&profile->pack->strings, function->name);
+			bool is_rest = is_generated && function->kind == PP_FUNCTION_UNNAMED;
+
+			key.name =
+				op_intern(&profile->pack->strings, is_rest ? "" : function->name);
 			key.size = is_generated ? 0 : function->size;
 		}
 		op_vec_push(&profile->identity.functions,
@@ -129,7 +179,8 @@ static const char *with_build(struct pp_profile *profile, const char *label,
 					 SHORT_ID_DIGITS, op_id_format(id, hex)));
 }
 
-static void label_images(struct pp_profile *profile, const struct pp_listing *listing)
+static void label_images(struct pp_profile *profile, const struct pp_listing *listing,
+			 const char *const *plain_names)
 {
 	OP_AUTO_FREE bool *shown = find_shown_images(profile);
 	AUTO_FIRSTS uses = { 0 };
@@ -142,8 +193,12 @@ static void label_images(struct pp_profile *profile, const struct pp_listing *li
 		struct pp_image_label row = { .plain = { name, *name == '/' ? op_basename(name) :
 									      name } };
 
+		const char *plain_name = plain_names[profile->images.count];
+
+		if (plain_name)
+			row.plain = (struct pp_label){ plain_name, plain_name };
 		row.label = row.plain;
-		if (image->kind == OP_IMAGE_ANON)
+		if (image->kind == OP_IMAGE_ANON && !plain_name)
 			row.label.full = row.label.brief =
 				keep(profile, op_image_label(image, true));
 		op_table_row(&uses, id, { .name = row.label.full })->count +=
@@ -172,11 +227,60 @@ static uint32_t named_group(struct pp_profile *profile, const char *name, bool i
 		  .label = { full, is_path && *full == '/' ? op_basename(full) : full } });
 }
 
-static enum pp_grouping choose_grouping(const struct pp_options *options,
+/* The thread, or else the process, that a context was recorded apart for and is to be shown for. */
+static int32_t task_of(const struct op_context *who, unsigned merge)
+{
+	if (merge & PP_MERGE_TGID)
+		return OP_NOT_SEPARATED;
+	return merge & PP_MERGE_TID || who->tid == OP_NOT_SEPARATED ? who->tgid : who->tid;
+}
+
+static bool has_several_threads(const struct op_pack *pack, unsigned merge)
+{
+	int32_t first = OP_NOT_SEPARATED;
+
+	op_for_each (count, &pack->counts) {
+		const struct op_context *who = &pack->contexts.items[count->context];
+
+		if (who->tid == OP_NOT_SEPARATED || (merge & (PP_MERGE_TID | PP_MERGE_TGID)))
+			continue;
+		if (first != OP_NOT_SEPARATED && first != who->tid)
+			return true;
+		first = who->tid;
+	}
+	return false;
+}
+
+static uint32_t owner_of(struct pp_profile *profile, const struct pp_options *options,
+			 const struct op_context *who)
+{
+	enum pp_grouping grouping = profile->grouping;
+	bool is_path = grouping != PP_BY_CGROUP && grouping != PP_BY_THREAD;
+	const char *name = is_path		    ? who->application :
+			   grouping == PP_BY_CGROUP ? who->cgroup :
+						      who->comm;
+	OP_AUTO_BUF more = { 0 };
+
+	if (options->tasks_as_rows && grouping == PP_BY_THREAD &&
+	    task_of(who, options->merge) != OP_NOT_SEPARATED)
+		op_buf_printf(&more, " (%" PRId32 ")", task_of(who, options->merge));
+	if (options->tasks_as_rows && !(options->merge & PP_MERGE_CPU) &&
+	    who->cpu != OP_NOT_SEPARATED)
+		op_buf_printf(&more, " on CPU %" PRId32, who->cpu);
+	if (more.count)
+		name = keep(profile, op_asprintf("%s%s", name, op_buf_text(&more)));
+	return named_group(profile, name, is_path);
+}
+
+static enum pp_grouping choose_grouping(const struct op_pack *pack,
+					const struct pp_options *options,
 					const struct pp_listing *listing)
 {
 	if (options->grouping != PP_BY_RECORDING)
 		return options->grouping;
+	if (options->tasks_as_rows && !(options->merge & PP_MERGE_LIB) &&
+	    has_several_threads(pack, options->merge))
+		return PP_BY_THREAD;
 	if ((options->merge & PP_MERGE_LIB) || listing->all_apart)
 		return PP_BY_IMAGE;
 	return listing->kernel_apart ? PP_BY_RECORDING : PP_BY_APPLICATION;
@@ -185,14 +289,16 @@ static enum pp_grouping choose_grouping(const struct pp_options *options,
 void pp_make_groups(struct pp_profile *profile, const struct pp_options *options,
 		    const struct pp_listing *listing)
 {
-	enum pp_grouping grouping = profile->grouping = choose_grouping(options, listing);
+	enum pp_grouping grouping = profile->grouping =
+		choose_grouping(profile->pack, options, listing);
+	OP_AUTO_FREE const char **plain_names = find_plain_names(profile, options);
 
-	join_images(profile);
+	join_images(profile, plain_names);
 	if (profile->names) {
 		find_same_code(profile);
 		join_functions(profile, options);
 	}
-	label_images(profile, listing);
+	label_images(profile, listing, plain_names);
 	for (uint32_t id = 0; id < profile->images.count; id++) {
 		struct pp_image_label *image = &profile->images.items[id];
 		bool apart = grouping == PP_BY_IMAGE ||
@@ -207,11 +313,7 @@ void pp_make_groups(struct pp_profile *profile, const struct pp_options *options
 	op_for_each (who, &profile->pack->contexts) {
 		uint32_t application = named_group(profile, who->application, true);
 
-		op_vec_push(&profile->contexts,
-			    { application,
-			      grouping == PP_BY_CGROUP ? named_group(profile, who->cgroup, false) :
-			      grouping == PP_BY_THREAD ? named_group(profile, who->comm, false) :
-							 application });
+		op_vec_push(&profile->contexts, { application, owner_of(profile, options, who) });
 	}
 	for (uint32_t id = 0; id < profile->groups.count; id++)
 		op_vec_push(&profile->identity.groups, id);

@@ -225,6 +225,10 @@ static const char *explain_miss(enum pp_tag tag, const char *value, const struct
 		return "matches no cgroup; opreport --by=cgroup lists them";
 	case PP_TAG_COMM:
 		return "matches no thread's name; opreport --by=thread lists them";
+	case PP_TAG_PATH:
+		return strchr(value, '/') ?
+			       "matches no sampled image" :
+			       "matches no sampled image; a function is chosen with -i NAME";
 	default:
 		return "matches no sampled image";
 	}

@@ -46,6 +46,8 @@ struct pp_options {
 
 	unsigned merge; /* enum pp_merge */
 	enum pp_grouping grouping;
+	bool tasks_as_rows; /* threads and CPUs that are not merged are groups, and not columns */
+	bool plain_labels; /* [kernel], and one [JIT] for all the regions of an application */
 	uint32_t max_columns; /* beyond this, threads are merged, with a warning; 0 is no limit */
 
 	bool exclude_dependent; /* keep only what was sampled in the application's own file */

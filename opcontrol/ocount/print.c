@@ -4,6 +4,7 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
+#include "libop/event/ratio.h"
 
 #define COLUMN_WIDTH 25
 #define ID_WIDTH 12
@@ -89,6 +90,32 @@ static void print_table(const struct ocount_printer *printer, const struct ocoun
 	}
 }
 
+static void print_ratio(const struct ocount_printer *printer, const struct op_ratio *ratio,
+			const struct ocount_row *part, const struct ocount_row *whole)
+{
+	double value = (double)part->count / (double)whole->count;
+
+	fputs(ratio->title, printer->out);
+	fputs(ratio->is_percent ? " rate" : "", printer->out);
+	if (printer->plan->rows != OCOUNT_TOTAL)
+		fprintf(printer->out, " of %s %u",
+			printer->plan->rows == OCOUNT_BY_CPU ? "CPU" : "task", part->id);
+	fprintf(printer->out, ": %.2f%s\n", ratio->is_percent ? 100 * value : value,
+		ratio->is_percent ? "%" : "");
+}
+
+/* They follow the table unindented, so that nothing takes them for its rows. */
+static void print_ratios(const struct ocount_printer *printer, const struct ocount_reading *reading)
+{
+	struct op_ratio ratio;
+
+	op_for_each (part, &reading->rows)
+		op_for_each (whole, &reading->rows)
+			if (part->id == whole->id && part->running_ns && whole->count &&
+			    op_ratio_find(&part->event->info, &whole->event->info, &ratio))
+				print_ratio(printer, &ratio, part, whole);
+}
+
 static void print_field(const char *text, FILE *out)
 {
 	bool quote = strpbrk(text, ",\"");
@@ -128,8 +155,10 @@ void ocount_print(const struct ocount_printer *printer, const struct ocount_read
 		fprintf(printer->out, "%s%" PRIu64 ".%" PRIu64 "\n",
 			printer->brief ? brief_title : "Current time (seconds since epoch): ",
 			wall_ns / OP_SECOND, wall_ns % OP_SECOND / (OP_SECOND / 10));
-	if (printer->brief)
+	if (printer->brief) {
 		print_csv(printer, reading);
-	else
-		print_table(printer, reading);
+		return;
+	}
+	print_table(printer, reading);
+	print_ratios(printer, reading);
 }

@@ -3,6 +3,8 @@ bin_operf_SOURCES = \
 	opcontrol/operf/main.c \
 	opcontrol/operf/options.c \
 	opcontrol/operf/options.h \
+	opcontrol/operf/preview.c \
+	opcontrol/operf/preview.h \
 	opcontrol/operf/summary.c \
 	opcontrol/operf/summary.h
 bin_operf_LDADD = librun.a $(OPD_LIBS)

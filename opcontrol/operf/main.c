@@ -4,6 +4,7 @@
 #include "libop/store/reader.h"
 #include "opcontrol/common/recording.h"
 #include "opcontrol/operf/options.h"
+#include "opcontrol/operf/preview.h"
 #include "opcontrol/operf/summary.h"
 
 #define FLUSH_INTERVAL_NS (OPD_SHORT_FLUSH_INTERVAL_S * OP_SECOND)
@@ -79,5 +80,8 @@ int main(int argc, char **argv)
 	int own_status = op_cli_finish(opd_supervisor_finish(operf.run.supervisor));
 	int command_status = operf.run.child ? op_run_finish_command(&operf.run) : EXIT_SUCCESS;
 
+	/* A run that stored nothing has left the one before it in place. */
+	if (!own_status && opd_supervisor_memory(operf.run.supervisor)->has_begun_run)
+		operf_preview(operf.options.request.settings.session_dir ?: OP_LOCAL_SESSION_DIR);
 	return command_status ? command_status : own_status;
 }

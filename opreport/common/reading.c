@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "libop/base/clock.h"
+#include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libop/control/choice.h"
 #include "libop/control/options.h"
@@ -263,6 +264,22 @@ static void notify(void *context, enum op_level level, const char *message)
 	funlockfile(stderr);
 }
 
+static struct op_error *refuse_recordings(const struct pp_spec *spec)
+{
+	op_for_each (path, &spec->values[PP_TAG_PATH]) {
+		OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, *path);
+		char magic[8];
+
+		if (fd >= 0 && op_read_at(fd, magic, sizeof(magic), 0) &&
+		    (!memcmp(magic, "PERFILE2", 8) || !memcmp(magic, "2ELIFREP", 8)))
+			return op_error_new(
+				EINVAL,
+				"%s is a recording of perf; run opimport on it, and then this command without it",
+				*path);
+	}
+	return NULL;
+}
+
 static struct op_error *parse(struct op_reading *reading, int argc, char **argv)
 {
 	const struct op_reading_command *command = &reading->command;
@@ -298,7 +315,8 @@ static struct op_error *parse(struct op_reading *reading, int argc, char **argv)
 	if (reading->query.differential && !command->allows_difference)
 		return op_error_new(EINVAL,
 				    "only opreport shows differences; leave out the braces");
-	return NULL;
+	OP_TRY(refuse_recordings(&reading->query.old));
+	return refuse_recordings(&reading->query.spec);
 }
 
 /* The default action is the quiet end, but a parent may have left the signal ignored or blocked. */

@@ -1,6 +1,7 @@
 #include "opreport/opannotate/request.h"
 
 #include "libop/base/text.h"
+#include "libop/cli/terminal.h"
 
 #define MAX_CONTEXT 1000000
 
@@ -205,14 +206,11 @@ static struct op_error *check(const struct opannotate_request *request)
 
 static bool wants_colour(const struct opannotate_request *request)
 {
-	const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
-
 	if (request->view.output_dir)
 		return false;
 	if (request->colour != OPANNOTATE_AUTO)
 		return request->colour == OPANNOTATE_ALWAYS;
-	return isatty(STDOUT_FILENO) && !(refusal && *refusal) &&
-	       !(terminal && !strcmp(terminal, "dumb"));
+	return op_terminal_has_colour(STDOUT_FILENO);
 }
 
 struct op_error *opannotate_request_parse(int argc, char **argv, struct opannotate_request *request,

@@ -5,6 +5,7 @@
 
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
+#include "libop/cli/terminal.h"
 
 /* A format NAME is a struct pp_format called pp_NAME_format. The first is the default. */
 #define FORMATS(X) X(text) X(csv) X(json) X(xml) X(html) X(svg)
@@ -40,6 +41,7 @@ enum option {
 	SORT,
 	BY,
 	INTERVAL,
+	LAYOUT,
 	FORMAT,
 	XML,
 	SEARCH_DIRS,
@@ -83,31 +85,33 @@ static const struct poptOption options[] = {
 	  NULL },
 	{ "global-percent", '%', POPT_ARG_NONE, NULL, GLOBAL_PERCENT,
 	  "nested rows as shares of everything", NULL },
+	{ "layout", 0, POPT_ARG_STRING, NULL, LAYOUT,
+	  "text for people, as on a terminal, or in OProfile's columns", "auto|classic|table" },
 	{ "format", 0, POPT_ARG_STRING, NULL, FORMAT, "one of:" FORMATS(NAME_FORMAT), "FORMAT" },
 	{ "xml", 'X', POPT_ARG_NONE, NULL, XML, "as --format=xml", NULL },
 	{ "search-dirs", 0, POPT_ARG_STRING, NULL, SEARCH_DIRS,
 	  "folders to search for the sources in a page", "DIR,..." },
 	{ "base-dirs", 0, POPT_ARG_STRING, NULL, BASE_DIRS,
 	  "prefixes to strip from their paths first", "DIR,..." },
-	{ "output-file", 'o', POPT_ARG_STRING, NULL, OUTPUT_FILE, "write the report to this file",
-	  "FILE" },
+	{ "output-file", 'o', POPT_ARG_STRING, NULL, OUTPUT_FILE,
+	  "write to this file; .html, .svg, .csv and .json choose the format", "FILE" },
 	POPT_TABLEEND
 };
 
-static struct op_error *set_layout(struct opreport_request *request, const char *option,
+static struct op_error *set_report(struct opreport_request *request, const char *option,
 				   enum pp_report_kind kind, enum pp_shape shape)
 {
-	if (request->layout_option && strcmp(request->layout_option, option) != 0)
+	if (request->report_option && strcmp(request->report_option, option) != 0)
 		return op_error_new(EINVAL,
 				    "%s and %s are different reports; ask for one at a time",
-				    request->layout_option, option);
-	request->layout_option = option;
+				    request->report_option, option);
+	request->report_option = option;
 	request->view.kind = kind;
 	request->view.table.shape = shape;
 	return NULL;
 }
 
-static struct op_error *take_layout(struct opreport_request *request, int option, const char *value)
+static struct op_error *take_report(struct opreport_request *request, int option, const char *value)
 {
 	static const char *const directions[] = { "callees", "callers", NULL };
 	size_t direction;
@@ -115,21 +119,21 @@ static struct op_error *take_layout(struct opreport_request *request, int option
 	switch (option) {
 	case DETAILS:
 		request->view.show_address = true;
-		return set_layout(request, "--details", PP_REPORT_TABLE, PP_SHAPE_ADDRESSES);
+		return set_report(request, "--details", PP_REPORT_TABLE, PP_SHAPE_ADDRESSES);
 	case CALL_GRAPH:
-		return set_layout(request, "--callgraph", PP_REPORT_TABLE, PP_SHAPE_CALL_GRAPH);
+		return set_report(request, "--callgraph", PP_REPORT_TABLE, PP_SHAPE_CALL_GRAPH);
 	case TREE:
 		OP_TRY(op_reading_parse_choice("--tree", value && *value ? value : "callees",
 					       directions, &direction));
-		return set_layout(request, "--tree", PP_REPORT_TABLE,
+		return set_report(request, "--tree", PP_REPORT_TABLE,
 				  direction ? PP_SHAPE_CALLERS_TREE : PP_SHAPE_TREE);
 	case SESSIONS:
 		request->lists_sessions = true;
-		return set_layout(request, "--sessions", PP_REPORT_STATS, PP_SHAPE_GROUPS);
+		return set_report(request, "--sessions", PP_REPORT_STATS, PP_SHAPE_GROUPS);
 	case STATS:
-		return set_layout(request, "--stats", PP_REPORT_STATS, PP_SHAPE_GROUPS);
+		return set_report(request, "--stats", PP_REPORT_STATS, PP_SHAPE_GROUPS);
 	default:
-		return set_layout(request, "--timeline", PP_REPORT_TIMELINE, PP_SHAPE_GROUPS);
+		return set_report(request, "--timeline", PP_REPORT_TIMELINE, PP_SHAPE_GROUPS);
 	}
 }
 
@@ -195,6 +199,7 @@ static struct op_error *take_gate(struct opreport_request *request, const char *
 static struct op_error *take_value(struct opreport_request *request, int option, const char *value)
 {
 	static const char *const bases[] = { "run", "second", NULL };
+	static const char *const layouts[] = { "auto", "classic", "table", NULL };
 	static const char *const groupings[] = { "application", "image", "cgroup", "thread", NULL };
 	size_t index;
 
@@ -222,7 +227,11 @@ static struct op_error *take_value(struct opreport_request *request, int option,
 			return op_error_new(
 				EINVAL, "--interval takes from 1s to 366d, as in 5m, not \"%s\"",
 				value);
-		return take_layout(request, TIMELINE, NULL);
+		return take_report(request, TIMELINE, NULL);
+	case LAYOUT:
+		OP_TRY(op_reading_parse_choice("--layout", value, layouts, &index));
+		request->layout = (enum opreport_layout)index;
+		return NULL;
 	case FORMAT:
 	case XML:
 		return take_format(request, option == XML ? "xml" : value);
@@ -257,7 +266,7 @@ static struct op_error *take(void *context, int option, const char *value)
 	if (option >= THRESHOLD)
 		return take_value(request, option, value);
 	if (!flags[option])
-		return take_layout(request, option, value);
+		return take_report(request, option, value);
 	*flags[option] = true;
 	return NULL;
 }
@@ -273,7 +282,7 @@ static struct op_error *refuse_conflicts(const struct opreport_request *request,
 		return op_error_new(
 			EINVAL,
 			"%s shows no differences; use -l, --inclusive or --tree, or leave out the braces",
-			request->layout_option);
+			request->report_option);
 	if (!view->differential && (request->has_gate || request->per))
 		return op_error_new(EINVAL,
 				    "%s needs a difference, such as { session:previous } { }",
@@ -283,7 +292,11 @@ static struct op_error *refuse_conflicts(const struct opreport_request *request,
 	     request->format == &pp_svg_format))
 		return op_error_new(
 			EINVAL, "--top chooses the rows of a table, and %s has none to choose",
-			view->kind != PP_REPORT_TABLE ? request->layout_option : "a flame graph");
+			view->kind != PP_REPORT_TABLE ? request->report_option : "a flame graph");
+	if (request->layout && request->format != &pp_text_format)
+		return op_error_new(EINVAL,
+				    "--layout is for text, and the format is %s; leave it out",
+				    request->format->name);
 	if (view->base_dirs && !view->search_dirs)
 		return op_error_new(EINVAL, "--base-dirs needs --search-dirs");
 	if (view->search_dirs && request->format != &pp_html_format)
@@ -304,11 +317,37 @@ static void choose_shape(struct opreport_request *request, const struct pp_optio
 {
 	struct pp_view *view = &request->view;
 
-	if (!request->layout_option &&
+	if (!request->report_option &&
 	    (request->wants_symbols || view->debug_info || view->show_address ||
 	     view->accumulated || view->table.inclusive || load->inlined ||
 	     load->include_symbols.count || load->exclude_symbols.count))
 		view->table.shape = PP_SHAPE_SYMBOLS;
+}
+
+static const struct pp_format *format_by_ending(const char *path)
+{
+	const char *dot = strrchr(path ?: "", '.');
+
+	/* OProfile wrote text to a file of any name, and XML only on request. */
+	for (size_t i = 0; dot && i < OP_ARRAY_SIZE(formats); i++)
+		if (formats[i] != &pp_xml_format && !strcasecmp(dot + 1, formats[i]->name))
+			return formats[i];
+	return formats[0];
+}
+
+static void choose_output(struct opreport_request *request)
+{
+	struct pp_view *view = &request->view;
+	int fd = !request->output_path || !strcmp(request->output_path, "-") ? STDOUT_FILENO : -1;
+
+	if (!request->format)
+		request->format = format_by_ending(request->output_path);
+	view->is_for_people = request->format == &pp_text_format && view->kind == PP_REPORT_TABLE &&
+			      (request->layout ? request->layout == OPREPORT_TABLE : isatty(fd));
+	if (view->is_for_people)
+		view->screen =
+			(struct pp_screen){ op_terminal_width(fd), op_terminal_has_colour(fd),
+					    op_terminal_is_utf8() };
 }
 
 static void choose_load(const struct opreport_request *request, struct pp_options *load)
@@ -332,7 +371,8 @@ static void choose_load(const struct opreport_request *request, struct pp_option
 	load->grouping = request->grouping;
 	if (view->kind != PP_REPORT_TABLE)
 		load->merge |= PP_MERGE_TASKS;
-	if (request->grouping == PP_BY_THREAD || request->grouping == PP_BY_CGROUP)
+	if (!view->is_for_people &&
+	    (request->grouping == PP_BY_THREAD || request->grouping == PP_BY_CGROUP))
 		load->merge |= PP_MERGE_TGID;
 	/* These two are about applications, however the session groups its flat reports. */
 	if ((view->kind == PP_REPORT_TIMELINE || shape >= PP_SHAPE_TREE) && !load->grouping &&
@@ -373,13 +413,13 @@ struct op_error *opreport_request_parse(int argc, char **argv, struct opreport_r
 	OP_AUTO_FREE char **words = spell_out(argc, argv, &made);
 	OP_AUTO(op_reading) *reading = NULL;
 
-	request->format = formats[0];
 	request->view.threshold_is_default = request->view.top_is_default = true;
 	OP_TRY(op_reading_create(argc, words, &command, &reading));
 	request->view.title = reading->command_line;
 	request->view.interval_is_default = !request->interval_ns;
 	request->view.differential = reading->query.differential;
 	choose_shape(request, &reading->options);
+	choose_output(request);
 	OP_TRY(refuse_conflicts(request, &reading->options));
 	choose_load(request, &reading->options);
 	if (request->format->prepare && !request->lists_sessions)

@@ -5,13 +5,16 @@
 #include "libpp/format/report.h"
 #include "opreport/common/reading.h"
 
+enum opreport_layout { OPREPORT_AUTO, OPREPORT_CLASSIC, OPREPORT_TABLE };
+
 struct opreport_request {
 	struct pp_view view;
 	const struct pp_format *format;
+	enum opreport_layout layout;
 	const char *output_path; /* or NULL */
 	enum pp_grouping grouping;
 	uint64_t interval_ns; /* 0 is chosen to suit */
-	const char *layout_option; /* the one that chose the kind or the shape; or NULL */
+	const char *report_option; /* the one that chose the kind or the shape; or NULL */
 	enum pp_per per;
 	bool has_gate;
 	double fail_above; /* percent */
