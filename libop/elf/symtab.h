@@ -83,7 +83,7 @@ void op_symtab_writer_deinit(struct op_symtab_writer *writer);
 void op_symtab_put_segments(struct op_symtab_writer *writer, const struct op_segment *segments,
 			    size_t count);
 void op_symtab_put_needed(struct op_symtab_writer *writer, const union op_needed *needed);
-/* An xz stream that holds more symbols. It is stored as it is: the daemon unpacks nothing. */
+/* An xz stream that holds more symbols. It is stored as it is, and reports unpack it. */
 void op_symtab_copy_packed(struct op_symtab_writer *writer, const struct op_elf *elf,
 			   const struct op_elf_section *section);
 /* Copies a string table, for op_symtab_put() to refer to until the next op_symtab_put_named(). */

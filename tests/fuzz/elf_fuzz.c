@@ -1,10 +1,27 @@
 /* All that the daemon reads of a profiled program's file to identify it and keep its symbols. */
 #include "libop/elf/debuglink.h"
+#include "libop/elf/entries.h"
 #include "libop/elf/extract.h"
 #include "libop/elf/identity.h"
 #include "libop/elf/inspect.h"
 #include "libop/elf/member.h"
 #include "tests/fuzz/symtab_fuzz.h"
+
+static void read_tables(struct op_elf *elf)
+{
+	OP_AUTO_SYMBOLS symbols = op_elf_all_symbols(elf);
+	OP_AUTO_BUF bytes = { 0 };
+	struct op_id id;
+
+	for (GElf_Sym symbol; op_elf_next_symbol(&symbols, &symbol);)
+		if (strlen(op_elf_symbol_name(&symbols, &symbol)) > elf->file_size)
+			abort();
+	op_for_each (section, &elf->sections)
+		if (section->flags & SHF_COMPRESSED)
+			op_elf_read_unpacked(elf, section, 1 << 20, &bytes);
+	free(op_dwz_link_read(elf, &id));
+	op_dwz_matches(&id, elf);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -29,6 +46,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	image.id = op_elf_code_id(&elf, &info.build_id);
 	if (image.id.size && !op_elf_is_build_of(&elf, &image))
 		abort();
+	op_elf_is_debug_file_of(&elf, &elf, &image);
+	read_tables(&elf);
 	if (op_member_next(fd, &member) || op_member_holding(fd, size, size + 1, 0, &member))
 		free(op_member_name(fd, &member));
 	free(op_member_name(fd, &(struct op_member){ size }));

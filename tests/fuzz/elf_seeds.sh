@@ -20,3 +20,5 @@ build narrow cc -shared -m32 2>/dev/null || true
 build arm64 aarch64-linux-gnu-gcc -shared 2>/dev/null || true
 objcopy --strip-all --add-gnu-debuglink=shared --add-section .gnu_debugdata=object shared stripped
 llvm-objcopy --strip-sections shared bare 2>/dev/null || true
+build dwarf cc -shared -g
+objcopy --only-keep-debug --compress-debug-sections dwarf packed

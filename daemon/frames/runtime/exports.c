@@ -3,47 +3,28 @@
 #include "libop/base/file.h"
 
 /* Of each table. Node.js, the largest runtime, exports 3 MB of names. */
-#define MAX_TABLE_SIZE ((size_t)16 << 20)
+#define MAX_NAMES_SIZE ((size_t)16 << 20)
 
 void opd_exports_deinit(struct opd_exports *file)
 {
 	op_elf_deinit(&file->elf);
-	op_vec_deinit(&file->dynamic.entries);
-	op_vec_deinit(&file->dynamic.names);
-	op_vec_deinit(&file->full.entries);
-	op_vec_deinit(&file->full.names);
+	op_elf_symbols_deinit(&file->dynamic);
+	op_elf_symbols_deinit(&file->full);
 }
 
-static void load(struct op_elf *elf, uint32_t type, struct opd_symbol_table *table)
-{
-	table->is_loaded = true;
-	if (elf->address_size != 8 || elf->big_endian || !op_elf_load_sections(elf))
-		return;
-
-	const struct op_elf_section *section = op_elf_section_of_type(elf, type);
-
-	if (!section || section->link >= elf->sections.count ||
-	    !op_elf_read_section(elf, &elf->sections.items[section->link], MAX_TABLE_SIZE,
-				 &table->names) ||
-	    !op_elf_read_section(elf, section, MAX_TABLE_SIZE, &table->entries))
-		table->entries.count = 0;
-	op_buf_text(&table->names);
-}
-
-static struct opd_export find(struct op_elf *elf, uint32_t type, struct opd_symbol_table *table,
+static struct opd_export find(struct op_elf *elf, uint32_t type, struct op_elf_symbols *table,
 			      const char *name)
 {
-	if (!table->is_loaded)
-		load(elf, type, table);
-	for (size_t at = 0; at + sizeof(Elf64_Sym) <= table->entries.count;
-	     at += sizeof(Elf64_Sym)) {
-		Elf64_Sym symbol;
+	GElf_Sym symbol;
 
-		memcpy(&symbol, table->entries.items + at, sizeof(symbol));
-		if (symbol.st_shndx != SHN_UNDEF && symbol.st_name < table->names.count &&
-		    !strcmp((const char *)table->names.items + symbol.st_name, name))
+	if (!table->entries.elf && elf->address_size == 8 && !elf->big_endian &&
+	    op_elf_load_sections(elf))
+		*table = op_elf_symbols(elf, type);
+	table->entries.next = 0;
+	while (table->names_size <= MAX_NAMES_SIZE && op_elf_next_symbol(table, &symbol))
+		if (symbol.st_shndx != SHN_UNDEF &&
+		    !strcmp(op_elf_symbol_name(table, &symbol), name))
 			return (struct opd_export){ symbol.st_value, symbol.st_size };
-	}
 	return (struct opd_export){ 0 };
 }
 

@@ -3,18 +3,13 @@
 #ifndef OPD_FRAMES_RUNTIME_EXPORTS_H
 #define OPD_FRAMES_RUNTIME_EXPORTS_H
 
-#include "libop/elf/file.h"
-
-struct opd_symbol_table {
-	struct op_buf entries, names;
-	bool is_loaded;
-};
+#include "libop/elf/entries.h"
 
 /* It starts zeroed, but for `elf`, which op_elf_init() fills in, and `path`. */
 struct opd_exports {
 	struct op_elf elf;
 	const char *path;
-	struct opd_symbol_table dynamic, full;
+	struct op_elf_symbols dynamic, full; /* once they have been searched */
 };
 
 struct opd_export {
