@@ -6,6 +6,7 @@
 
 #include "daemon/collect/recorder.h"
 #include "daemon/source/perf/attach.h"
+#include "daemon/source/perf/drain.h"
 #include "libop/base/clock.h"
 #include "libop/event/open.h"
 #include "libop/store/command.h"
@@ -157,12 +158,14 @@ static void hear(struct pr_tracer *tracer, const struct opd_record *record)
 		pr_traps_forget(tracer->traps, record->pid);
 }
 
-static void tell_follower(struct pr_tracer *tracer, struct opd_ring_run run)
+static void tell_follower(void *context, struct opd_ring_run run)
 {
+	struct pr_tracer *tracer = context;
 	const struct perf_event_attr *attr = &tracer->tracking.plan.specs.items[0].attr;
 	struct opd_record record;
 
-	for (const struct perf_event_header *header; (header = opd_ring_run_next(&run));)
+	for (const struct perf_event_header *header;
+	     tracer->follower && (header = opd_ring_run_next(&run));)
 		if (header->type == PERF_RECORD_LOST)
 			pr_follower_note_loss(tracer->follower);
 		else if (opd_perf_decode(attr, header, header->size, &record))
@@ -190,30 +193,39 @@ static void follow(struct pr_tracer *tracer)
 		warn_once(tracer, error);
 }
 
-static void do_round(struct pr_tracer *tracer, bool is_last)
+static void take_hits(void *context)
 {
-	uint64_t time_ns = op_clock_ns(CLOCK_MONOTONIC) - (is_last ? 0 : SETTLING_NS);
+	struct pr_tracer *tracer = context;
 
-	op_for_each (percpu, &tracer->tracking.percpus) {
-		struct opd_ring *ring = &percpu->rings[OPD_RING_TRACKING];
-
-		opd_tracking_take(ring, &tracer->streams, 0, time_ns);
-		for (size_t i = 0; tracer->follower && i < OPD_RING_RUNS; i++)
-			tell_follower(tracer, ring->runs[i]);
-	}
 	if (tracer->follower)
 		follow(tracer);
 	op_for_each (ring, &tracer->rings.all)
 		if (opd_ring_take(&ring->ring))
 			for (size_t i = 0; i < OPD_RING_RUNS; i++)
 				queue_hits(tracer, ring->ring.runs[i]);
-	opd_pipeline_release(tracer->pipeline, is_last ? UINT64_MAX : time_ns);
+}
+
+static void give_back_hits(void *context)
+{
+	struct pr_tracer *tracer = context;
+
 	op_string_vec_deinit(&tracer->copies);
 	op_for_each (ring, &tracer->rings.all)
 		opd_ring_give_back(&ring->ring);
-	op_for_each (percpu, &tracer->tracking.percpus)
-		opd_tracking_give_back(&percpu->rings[OPD_RING_TRACKING], tracer->pipeline,
-				       time_ns);
+}
+
+static void do_round(struct pr_tracer *tracer, bool is_last)
+{
+	uint64_t time_ns = op_clock_ns(CLOCK_MONOTONIC) - (is_last ? 0 : SETTLING_NS);
+	struct opd_drain drain = { &tracer->tracking.percpus,
+				   &tracer->streams,
+				   0,
+				   tell_follower,
+				   take_hits,
+				   give_back_hits,
+				   tracer };
+
+	opd_drain_round(&drain, time_ns, is_last);
 	if (!is_last &&
 	    (time_ns >= tracer->flush_time_ns || opd_pipeline_is_full(tracer->pipeline))) {
 		opd_recorder_flush(tracer->recorder, time_ns);

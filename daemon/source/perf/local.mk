@@ -3,6 +3,8 @@ libopd_a_SOURCES += \
 	daemon/source/perf/attach.h \
 	daemon/source/perf/decode.c \
 	daemon/source/perf/decode.h \
+	daemon/source/perf/drain.c \
+	daemon/source/perf/drain.h \
 	daemon/source/perf/family.c \
 	daemon/source/perf/family.h \
 	daemon/source/perf/filter.c \

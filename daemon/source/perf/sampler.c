@@ -5,6 +5,7 @@
 #include <sys/timerfd.h>
 
 #include "daemon/frames/native/regs.h"
+#include "daemon/source/perf/drain.h"
 #include "daemon/source/perf/follower.h"
 #include "daemon/source/perf/grant.h"
 #include "daemon/source/perf/readers.h"
@@ -203,11 +204,13 @@ void opd_sampler_destroy(struct opd_sampler *sampler)
 	free(sampler);
 }
 
-static void count_tasks(struct opd_sampler *sampler, struct opd_ring_run run)
+static void see_tracking(void *context, struct opd_ring_run run)
 {
+	struct opd_sampler *sampler = context;
 	const struct perf_event_header *header;
 
-	while ((header = opd_ring_run_next(&run))) {
+	sampler->change_time_ns = sampler->round_time_ns;
+	while (!sampler->open.plan.watches_cpus && (header = opd_ring_run_next(&run))) {
 		sampler->losses.exits += header->type == PERF_RECORD_EXIT;
 		if (header->type != PERF_RECORD_FORK)
 			continue;
@@ -219,35 +222,22 @@ static void count_tasks(struct opd_sampler *sampler, struct opd_ring_run run)
 	}
 }
 
-/*
- * The clock is read before the rings are. Whatever a record up to that time depends on was written
- * earlier still, and so is seen in this round, on whichever CPU it happened.
- */
-static void drain_rings(struct opd_sampler *sampler)
+static void take_samples(void *context)
 {
-	uint64_t time_ns = sampler->round_time_ns = now_ns();
+	struct opd_sampler *sampler = context;
 
-	op_for_each (percpu, &sampler->open.percpus) {
-		struct opd_ring *ring = &percpu->rings[OPD_RING_TRACKING];
-
-		if (!opd_tracking_take(ring, &sampler->streams, tracking_stream(sampler), time_ns))
-			continue;
-		sampler->change_time_ns = time_ns;
-		if (!sampler->open.plan.watches_cpus)
-			for (size_t i = 0; i < OPD_RING_RUNS; i++)
-				count_tasks(sampler, ring->runs[i]);
-	}
 	op_for_each (percpu, &sampler->open.percpus)
 		opd_percpu_take_samples(percpu, &sampler->streams);
-	opd_pipeline_release(sampler->pipeline, time_ns);
+}
 
+static void give_back_samples(void *context)
+{
+	struct opd_sampler *sampler = context;
 	uint64_t end_ns = now_ns();
 
 	op_for_each (percpu, &sampler->open.percpus) {
 		size_t used = opd_percpu_give_back_samples(percpu);
 
-		opd_tracking_give_back(&percpu->rings[OPD_RING_TRACKING], sampler->pipeline,
-				       time_ns);
 		if (!sampler->running)
 			continue;
 		opd_percpu_regulate(percpu, used, end_ns);
@@ -261,6 +251,20 @@ static void start_readers_if_needed(struct opd_sampler *sampler)
 	if (sampler->prompt && !sampler->readers && sampler->running &&
 	    opd_prompt_is_needed(sampler->prompt))
 		sampler->readers = opd_readers_create(&sampler->open, sampler->prompt);
+}
+
+static void drain_rings(struct opd_sampler *sampler)
+{
+	struct opd_drain drain = { &sampler->open.percpus,
+				   &sampler->streams,
+				   tracking_stream(sampler),
+				   see_tracking,
+				   take_samples,
+				   give_back_samples,
+				   sampler };
+
+	sampler->round_time_ns = now_ns();
+	opd_drain_round(&drain, sampler->round_time_ns, false);
 }
 
 /* Samples that wait for a reading of /proc are in no pack until a round later than that. */

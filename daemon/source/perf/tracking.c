@@ -1,15 +1,11 @@
 #include "daemon/source/perf/tracking.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <time.h>
 
 #include "daemon/source/perf/leak.h"
 #include "libop/base/file.h"
 #include "libop/event/open.h"
-
-/* A mapping with the longest path, after the LOST record that the kernel may put first. */
-#define LARGEST_RECORD (PATH_MAX + 256)
 
 void opd_attr_prepare(struct perf_event_attr *attr, const struct opd_features *features)
 {
@@ -97,54 +93,4 @@ bool opd_totals_read(int fd, struct opd_totals *ret)
 {
 	*ret = (struct opd_totals){ 0 };
 	return read(fd, ret, sizeof(*ret)) >= (ssize_t)offsetof(struct opd_totals, lost);
-}
-
-static bool is_full(const struct opd_ring *ring, size_t used)
-{
-	return used && used + LARGEST_RECORD > ring->size;
-}
-
-/*
- * The time of the last record before which every other found room: a long one may have been
- * refused where short ones still fitted. Each ends in its time, as no later field is asked for.
- */
-static uint64_t last_sure_time(const struct opd_ring *ring)
-{
-	uint64_t time_ns = 0;
-	size_t used = 0;
-
-	for (size_t i = 0; i < OPD_RING_RUNS; i++) {
-		struct opd_ring_run run = ring->runs[i];
-
-		while (!is_full(ring, used)) {
-			const struct perf_event_header *header = opd_ring_run_next(&run);
-
-			if (!header)
-				break;
-			memcpy(&time_ns, run.bytes - sizeof(time_ns), sizeof(time_ns));
-			used += header->size;
-		}
-	}
-	return time_ns;
-}
-
-size_t opd_tracking_take(struct opd_ring *ring, struct opd_streams *streams, uint32_t stream,
-			 uint64_t round_time_ns)
-{
-	size_t size = opd_ring_take(ring);
-
-	for (size_t i = 0; i < OPD_RING_RUNS; i++)
-		if (ring->runs[i].size)
-			opd_streams_queue(streams, stream, ring->runs[i].bytes, ring->runs[i].size);
-	if (is_full(ring, size))
-		opd_pipeline_distrust(streams->pipeline,
-				      OP_MIN(last_sure_time(ring), round_time_ns));
-	return size;
-}
-
-void opd_tracking_give_back(struct opd_ring *ring, struct opd_pipeline *pipeline,
-			    uint64_t round_time_ns)
-{
-	if (is_full(ring, opd_ring_give_back(ring)))
-		opd_pipeline_distrust(pipeline, round_time_ns);
 }

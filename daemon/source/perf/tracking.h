@@ -37,14 +37,4 @@ struct opd_totals {
 
 bool opd_totals_read(int fd, struct opd_totals *ret);
 
-/*
- * The two halves of a round, for a tracking ring; `round_time_ns` was read before any ring was.
- * The first queues its records and returns their size, and the second follows the release. Both
- * tell the pipeline if the ring may have overflowed, which the kernel itself says only later.
- */
-size_t opd_tracking_take(struct opd_ring *ring, struct opd_streams *streams, uint32_t stream,
-			 uint64_t round_time_ns);
-void opd_tracking_give_back(struct opd_ring *ring, struct opd_pipeline *pipeline,
-			    uint64_t round_time_ns);
-
 #endif
