@@ -6,7 +6,7 @@ AC_ARG_VAR([CLANG], [the compiler for BPF programs])
 OP_FEATURE([bpf], [BPF_PROGRAMS], [the BPF programs, which need clang], [
 	AC_CHECK_PROGS([CLANG], [clang])
 	AS_CASE([$host_cpu], [x86_64], [op_arch=x86], [aarch64], [op_arch=arm64], [op_arch=])
-	BPF_PROGRAM_FLAGS="-target bpfel -std=gnu11 -ffreestanding -D__TARGET_ARCH_$op_arch $BPF_CFLAGS"
+	BPF_PROGRAM_FLAGS="--target=bpfel -std=gnu11 -ffreestanding -D__TARGET_ARCH_$op_arch $BPF_CFLAGS"
 	for op_folder in $(LC_ALL=C $CC $CPPFLAGS -E -v -x c /dev/null 2>&1 |
 			   sed -n '/search starts here/,/End of search/s/^ //p')
 	do

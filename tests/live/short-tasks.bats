@@ -2,6 +2,7 @@
 # All of a job's time is in its profile, however short its tasks, and nobody else's is.
 
 load ../lib
+load ../bpf
 
 setup_file() {
 	cd "$BATS_FILE_TMPDIR" || return
@@ -17,18 +18,6 @@ plain_user_setup() {
 	[ "$(cat /proc/sys/kernel/perf_event_paranoid)" = 2 ] || skip "kernel.perf_event_paranoid is not 2"
 	user_setup operf ocount
 	cp "$BATS_FILE_TMPDIR"/{mixed_job,three_to_one} bin/
-}
-
-# has_capability NUMBER
-has_capability() {
-	(("0x$(awk '/^CapEff/ { print $2 }' /proc/self/status)" >> $1 & 1))
-}
-
-need_bpf() {
-	need_root
-	has_capability 21 || skip "needs CAP_SYS_ADMIN"
-	[ -e /proc/sys/kernel/unprivileged_bpf_disabled ] || skip "the kernel has no BPF"
-	grep -q '^Seccomp:.0' /proc/self/status || skip "a seccomp filter may forbid BPF"
 }
 
 # set_group_id PROGRAM COPY
@@ -82,7 +71,6 @@ start_server() {
 
 @test "without BPF, whole CPUs are watched only for samples that have no stacks" {
 	need_bpf
-	without_bpf() { setpriv --bounding-set=-sys_admin,-bpf "$@"; }
 	[ "$(cat /proc/sys/kernel/perf_event_paranoid)" -le 2 ] || skip "CAP_PERFMON is not enough here"
 	background three_to_one 100000
 	run -0 without_bpf operf -V -g -e cpu-clock true

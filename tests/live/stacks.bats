@@ -1,6 +1,7 @@
 # Call stacks of our own programs.
 
 load ../lib
+load ../bpf
 load ../stacks
 
 @test "stacks reach main through callbacks, signals, the vDSO and recursion, with no frame pointers" {
@@ -28,9 +29,10 @@ load ../stacks
 }
 
 @test "a stack larger than the copy is marked as cut, and counted" {
+	need_sampling_without_bpf
 	workload stacks stacks -fomit-frame-pointer
 	for mode in deep wide; do
-		operf -g ./stacks $mode 300
+		without_bpf operf -g ./stacks $mode 300
 		assert_stacks "^stacks;\\[truncated\\];${mode}[; ]" '> 90'
 		assert_that "$(account stack.copy_end) > 200"
 	done
@@ -38,7 +40,7 @@ load ../stacks
 
 @test "past the copy, frame pointers lead on to main" {
 	workload stacks stacks -fno-omit-frame-pointer
-	operf -g ./stacks wide 300
+	operf -g --stack-size=32K ./stacks wide 300
 	assert_stacks ';main;wide[; ]' '> 90'
 }
 

@@ -1,6 +1,7 @@
 # Stacks through code whose unwind rules are wrong or missing, and stacks that programs make.
 
 load ../lib
+load ../bpf
 load ../stacks
 
 @test "a zero under a wrong rule is not taken for the root" {
@@ -49,10 +50,11 @@ load ../stacks
 	done
 }
 
-@test "a copy that stops at an untouched page has a reason of its own" {
+@test "without BPF, a copy that stops at an untouched page has a reason of its own" {
+	need_sampling_without_bpf
 	[ "$(getconf PAGESIZE)" = 4096 ] || skip "its frame is too small to hold an untouched page"
 	workload odd_stacks odd -fomit-frame-pointer -fno-stack-clash-protection
-	operf -g ./odd untouched 200
+	without_bpf operf -g ./odd untouched 200
 	assert_that "$(account stack.absent_page) > 100 && $(account stack.bad_frame) == 0"
 }
 
@@ -92,16 +94,29 @@ build_switches() {
 		"${OPLENS_GO:-go}" build -ldflags=-s -o switches "$@" "$SOURCE/tests/workloads/switches.go"
 }
 
-@test "a stripped Go program's stacks lead back from C and the system stack" {
+@test "a stripped Go program's stacks lead back from C, the system stack and morestack" {
+	need_bpf_source
 	build_switches
 	operf -g ./switches broken
+	assert_stacks '^switches;runtime.goexit;runtime.main;main.main;main.breaksChain;[^;]*;runtime.cgocall;runtime.asmcgocall;' '> 80'
+	operf -g ./switches system
+	assert_stacks ';main.main;main.usesSystemStack;runtime.callers;runtime.systemstack;' '> 70'
+	operf -g ./switches grow
+	assert_stacks '^switches;runtime.goexit;.*;main.descends;runtime.morestack;runtime.newstack;' '> 40'
+	assert_stacks truncated '< 5'
+}
+
+@test "without BPF, they do where frame pointers lead back" {
+	need_sampling_without_bpf
+	build_switches
+	without_bpf operf -g ./switches broken
 	assert_stacks '^switches;\[truncated\];runtime.asmcgocall;' '> 80'
 	assert_that "$(account stack.switched) > 100"
 	# On arm64 the kernel's chain does not lead back.
 	[ "$(uname -m)" = x86_64 ] || return 0
-	operf -g ./switches c
+	without_bpf operf -g ./switches c
 	assert_stacks '^switches;runtime.goexit;runtime.main;main.main;main.callsC;[^;]*;runtime.cgocall;runtime.asmcgocall;' '> 80'
-	operf -g ./switches system
+	without_bpf operf -g ./switches system
 	assert_stacks ';main.main;main.usesSystemStack;runtime.callers;runtime.systemstack;' '> 70'
 	assert_stacks 'usesSystemStack;runtime.systemstack;' '== 0'
 }

@@ -125,6 +125,26 @@ TEST(no_event_is_opened_that_was_not_chosen_or_that_copies_strangers_stacks)
 	assert_int_equal(outcome(opd_door_open_event(pair.door, &stacks, everyone)), EPERM);
 }
 
+static bool never_connects(void *context OP_UNUSED, uint32_t cpu OP_UNUSED, int event_fd OP_UNUSED)
+{
+	fail();
+	return false;
+}
+
+TEST(the_output_of_bpf_programs_needs_the_programs_and_takes_no_stack_itself)
+{
+	struct opd_opener opener = { .cgroup_fd = -1, .filter_fd = -1 };
+	OP_AUTO(opd_door) *door = opd_door_create_in_place(&opener);
+	struct perf_event_attr output = { .type = PERF_TYPE_SOFTWARE,
+					  .config = PERF_COUNT_SW_BPF_OUTPUT };
+	struct op_perf_scope everyone = { -1, 0 };
+
+	assert_int_equal(outcome(opd_door_open_event(door, &output, everyone)), EPERM);
+	opener.bpf = (struct opd_opener_bpf){ &opener, -1, never_connects };
+	output.sample_type = PERF_SAMPLE_STACK_USER;
+	assert_int_equal(outcome(opd_door_open_event(door, &output, everyone)), EPERM);
+}
+
 TEST(a_request_of_another_size_or_kind_gets_nothing)
 {
 	PAIR(pair);
@@ -145,6 +165,8 @@ int main(void)
 		cmocka_unit_test(only_the_listed_entries_of_proc_are_opened),
 		cmocka_unit_test(
 			no_event_is_opened_that_was_not_chosen_or_that_copies_strangers_stacks),
+		cmocka_unit_test(
+			the_output_of_bpf_programs_needs_the_programs_and_takes_no_stack_itself),
 		cmocka_unit_test(a_request_of_another_size_or_kind_gets_nothing),
 	};
 

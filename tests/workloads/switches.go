@@ -42,8 +42,27 @@ func yields() {
 	}
 }
 
+//go:noinline
+func descends(levels int) int {
+	if levels == 0 {
+		return 0
+	}
+	return descends(levels-1) + 1
+}
+
+// Each new goroutine begins with a small stack, which has to be moved several times.
+//
+//go:noinline
+func growsStacks() {
+	done := make(chan int)
+	for i := 0; i < 100; i++ {
+		go func() { done <- descends(400) }()
+		<-done
+	}
+}
+
 func main() {
-	work := map[string]func(){"c": callsC, "broken": breaksChain, "system": usesSystemStack, "yield": yields}[os.Args[1]]
+	work := map[string]func(){"c": callsC, "broken": breaksChain, "system": usesSystemStack, "yield": yields, "grow": growsStacks}[os.Args[1]]
 	for usage := (syscall.Rusage{}); usage.Utime.Nano() < 400e6; syscall.Getrusage(syscall.RUSAGE_SELF, &usage) {
 		work()
 	}

@@ -166,11 +166,16 @@ bool opd_go_decode(const struct op_elf *elf, const struct op_go_table *table,
 		opd_draft_save(ret, arch->fp, -2 * arch->word_size);
 	}
 	ret->rule.has_frame_record = size && arch->word_size == 8;
-	if (function->flags & FLAG_TOP_FRAME)
+	if (function->flags & FLAG_TOP_FRAME) {
 		ret->rule.kind = OPD_RULE_ROOT;
-	/* Before it makes its frame, and after it leaves it, it is on its caller's stack. */
-	else if (function->flags & FLAG_WRITES_SP && (size || !makes_frame))
-		ret->rule.kind = kind_of_switch(name_of(elf, table, function, &buffer), arch,
-						ret->rule.has_frame_record);
+	} else if (function->flags & FLAG_WRITES_SP) {
+		enum opd_rule_kind kind = kind_of_switch(name_of(elf, table, function, &buffer),
+							 arch, ret->rule.has_frame_record);
+
+		/* Before it makes its frame, and after it leaves it, it is on its caller's stack.
+		 */
+		if (kind == OPD_RULE_ROOT || size || !makes_frame)
+			ret->rule.kind = kind;
+	}
 	return true;
 }

@@ -77,8 +77,9 @@ OPD_INLINE uint64_t go_find_m(const struct opd_state *state, struct go_search *s
 		go_search(state, search);
 	if (!search->is_go)
 		return 0;
-	return go_m_of(search->slot ? opd_peek(state->thread_pointer + search->slot) :
-				      state->regs[GO_G_REGISTER]);
+	return go_m_of(search->slot && state->thread_pointer ?
+			       opd_peek(state->thread_pointer + search->slot) :
+			       state->regs[GO_G_REGISTER]);
 }
 
 /* The goroutine that an m is running, or working for. False if it has none. */

@@ -21,6 +21,8 @@ EXTRA_DIST += $(bpf_programs) \
 	daemon/source/bpf/members.bpf.h \
 	daemon/source/bpf/stack.bpf.h
 
+unit_tests += tests/unit/notes_test
+
 bpf_objects = $(bpf_programs:.c=.elf)
 CLEANFILES += $(bpf_objects) $(bpf_programs:.c=.d)
 

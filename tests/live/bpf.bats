@@ -1,0 +1,80 @@
+# Stacks as the BPF source copies them, for each kind of target.
+
+load ../lib
+load ../bpf
+load ../stacks
+
+setup_file() {
+	cd "$BATS_FILE_TMPDIR" || return
+	workload large_stacks large -fomit-frame-pointer -fno-stack-clash-protection
+	export PATH=$BATS_FILE_TMPDIR:$PATH
+}
+
+setup() {
+	scratch_setup
+	need_bpf_source
+}
+
+# repeated NAME COUNT: as a folded stack has it.
+repeated() {
+	local i
+	for ((i = 0; i < $2; i++)); do printf '%s;' "$1"; done
+}
+
+@test "stacks are whole past untouched pages" {
+	operf -g large hole 200
+	assert_stacks ';_start;.*;main;hole;hot[; ]' '> 90'
+	operf -g large holes 200
+	assert_stacks ";_start;.*;main;$(repeated holes 10)hot[; ]" '> 90'
+}
+
+@test "stacks are whole past 64 KB, in the first thread and in others" {
+	operf -g --frequency=199 large tall 400
+	assert_stacks ";_start;.*;main;$(repeated tall 10)hot[; ]" '> 90'
+	operf -g --frequency=199 large thread 400
+	assert_stacks "^large;[^[]*;second;$(repeated tall 10)hot[; ]" '> 90'
+}
+
+@test "a stack past the limit is cut, and so is one past --stack-size" {
+	operf -g large huge 200
+	assert_stacks '^large;\[truncated\];tall;tall;hot[; ]' '> 90'
+	assert_that "$(account stack.copy_end) > 150"
+	operf -g --stack-size=8K large tall 200
+	assert_stacks '^large;\[truncated\];tall;hot[; ]' '> 90'
+}
+
+@test "so they are for a process that runs already" {
+	background large hole 100000
+	timeout --preserve-status -s INT 1 operf -g --pid=$!
+	assert_stacks ';main;hole;hot[; ]' '> 90'
+}
+
+@test "so they are for a cgroup, and a stranger leaves no trace" {
+	background large holes 100000
+	daemon_start --callgraph=64 --frequency=499
+	in_cgroup large hole 300
+	daemon_stop
+	STACKS_SESSION=$SESSION assert_stacks ';main;hole;hot[; ]' '> 80'
+	STACKS_SESSION=$SESSION assert_stacks holes '== 0'
+}
+
+@test "so they are for events that follow tasks" {
+	run -0 operf -V -g -e cpu-clock -e page-faults:1000 sh -c 'large hole 200; true'
+	[[ $output == *"events follow tasks"* ]]
+	STACKS_OF=event:cpu-clock assert_stacks ';main;hole;hot[; ]' '> 85'
+}
+
+@test "so they are in a PID namespace" {
+	unshare --pid --fork --mount-proc true || skip "cannot make a PID namespace"
+	unshare --pid --fork --mount-proc operf -g large hole 200
+	assert_stacks ';main;hole;hot[; ]' '> 90'
+}
+
+@test "a full ring costs stacks or samples, which are counted, and gives no wrong stack" {
+	operf -g -e cpu-clock --frequency=2000 --ring-size=256K large tall 300
+	assert_that "$(account stack.shed) > 0"
+	# About 600 are due, and a lost note is no sample.
+	taken="$(account received) + $(account kernel.lost)"
+	assert_that "$taken > 400 && $taken < 900"
+	assert_stacks ';tall;hot[; ]' "== $(stack_share ";main;$(repeated tall 10)hot[; ]")"
+}
