@@ -115,7 +115,13 @@ static struct frame leave_by_record(struct walk *walk, struct frame frame)
 {
 	if (frame.fp < frame.sp || frame.fp % 8)
 		return (struct frame){ 0 };
-	return caller_at(walk, frame.fp + RECORD_SIZE);
+
+	struct frame caller = caller_at(walk, frame.fp + RECORD_SIZE);
+
+	/* On x86 the barrier at an nmethod's entry pushes -1 before it makes its frame. */
+	if (caller.pc == UINT64_MAX)
+		return (struct frame){ word_at(walk, caller.sp), caller.sp + 8, caller.fp };
+	return caller;
 }
 
 /* The interpreter extends its caller's frame to hold its locals, and notes where that ended. */
