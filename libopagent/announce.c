@@ -18,7 +18,6 @@ static struct {
 	pthread_mutex_t lock;
 	int cancel_state; /* of the thread that has the lock */
 	pid_t pid; /* whose the rest is; 0 if there is no dump */
-	uint64_t tag;
 	struct opa_dump dump;
 	void *by_addr; /* pieces that do not overlap; it owns them */
 	void *by_bytes; /* the latest piece that was announced from each buffer */
@@ -131,17 +130,16 @@ static int have_dump(void)
 	tdestroy(process.by_addr, free);
 	process.by_bytes = process.by_addr = NULL;
 
-	int code = opa_dump_create(process.tag, &process.dump);
+	int code = opa_dump_create(&process.dump);
 
 	process.pid = code ? 0 : getpid();
 	return code;
 }
 
-int opa_begin(uint64_t tag)
+int opa_begin(void)
 {
 	pthread_once(&process.once, watch_forks);
 	lock();
-	process.tag = tag;
 
 	int code = have_dump();
 

@@ -12,8 +12,8 @@
 
 #include "libopagent/records.h"
 
-/* Makes the dump, with this tag, if there is none. */
-int opa_begin(uint64_t tag);
+/* Makes the dump if there is none. */
+int opa_begin(void);
 int opa_load(const struct opa_code *code, const struct debug_line_info *lines, size_t line_count);
 /* These two do nothing for code that was never announced, or that other code has overlapped. */
 int opa_add_lines(const void *bytes, const struct debug_line_info *lines, size_t line_count);

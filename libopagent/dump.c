@@ -81,7 +81,7 @@ static int move_past_streams(int fd)
 	return moved;
 }
 
-static int start(int fd, uint64_t tag, struct opa_dump *ret)
+static int start(int fd, struct opa_dump *ret)
 {
 	struct opa_file_header header = { .magic = MAGIC,
 					  .version = FORMAT_VERSION,
@@ -91,8 +91,7 @@ static int start(int fd, uint64_t tag, struct opa_dump *ret)
 					  .time_ns = opa_now_ns(),
 					  .record_type = OPA_CODE_UNWINDING_INFO,
 					  .record_size = sizeof(header) - HEADER_SIZE,
-					  .mark = OPA_MARK,
-					  .tag = tag };
+					  .mark = OPA_MARK };
 	struct stat status;
 
 	if (fstat(fd, &status) < 0)
@@ -113,7 +112,7 @@ static bool advertise(int fd)
 	return mapping != MAP_FAILED;
 }
 
-static int create_in(const char *folder, uint64_t tag, struct opa_dump *ret)
+static int create_in(const char *folder, struct opa_dump *ret)
 {
 	char path[PATH_MAX];
 
@@ -126,7 +125,7 @@ static int create_in(const char *folder, uint64_t tag, struct opa_dump *ret)
 	if (fd < 0)
 		return errno;
 
-	int failure = start(fd, tag, ret);
+	int failure = start(fd, ret);
 
 	/* On a file system mounted noexec it can be found only under its usual name. */
 	if (!failure && !advertise(fd) && strcmp(folder, OPA_TMP) != 0)
@@ -138,7 +137,7 @@ static int create_in(const char *folder, uint64_t tag, struct opa_dump *ret)
 	return failure;
 }
 
-static int create_below(const char *parent, uint64_t tag, struct opa_dump *ret)
+static int create_below(const char *parent, struct opa_dump *ret)
 {
 	char folder[PATH_MAX];
 
@@ -148,25 +147,25 @@ static int create_below(const char *parent, uint64_t tag, struct opa_dump *ret)
 	if (!mkdtemp(folder))
 		return errno;
 
-	int failure = create_in(folder, tag, ret);
+	int failure = create_in(folder, ret);
 
 	if (failure)
 		rmdir(folder);
 	return failure;
 }
 
-int opa_dump_create(uint64_t tag, struct opa_dump *ret)
+int opa_dump_create(struct opa_dump *ret)
 {
 	const char *chosen = secure_getenv("JITDUMPDIR");
 
 	if (chosen && *chosen) {
-		opa_sweep(chosen, 0);
-		if (!create_below(chosen, tag, ret))
+		opa_sweep(chosen);
+		if (!create_below(chosen, ret))
 			return 0;
 	}
-	opa_sweep(OPA_TMP, 0);
+	opa_sweep(OPA_TMP);
 
-	int failure = create_in(OPA_TMP, tag, ret);
+	int failure = create_in(OPA_TMP, ret);
 
-	return failure == EEXIST ? create_below(OPA_TMP, tag, ret) : failure;
+	return failure == EEXIST ? create_below(OPA_TMP, ret) : failure;
 }

@@ -3,7 +3,7 @@
  *
  * The file of a jitdump. It is always new, readable by its owner alone, and mapped executable,
  * which is how profilers find it. It outlives its process, because they may read it late. The
- * process holds a lock on it, and its header has a mark and a tag, by which it is swept up later.
+ * process holds a lock on it, and its header has a mark, by which it is swept up later.
  * Functions return 0 or an errno value.
  */
 #ifndef OPAGENT_DUMP_H
@@ -25,7 +25,7 @@ struct opa_dump {
 
 uint64_t opa_now_ns(void);
 
-int opa_dump_create(uint64_t tag, struct opa_dump *ret);
+int opa_dump_create(struct opa_dump *ret);
 void opa_dump_close(struct opa_dump *dump);
 /* False if the program has closed the descriptor, which may now be another file's. */
 bool opa_dump_is_open(const struct opa_dump *dump);

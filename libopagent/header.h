@@ -21,7 +21,6 @@ struct opa_file_header {
 	uint32_t record_type, record_size;
 	uint64_t record_time_ns, rule_sizes[3];
 	char mark[sizeof(OPA_MARK)];
-	uint64_t tag;
 };
 
 #endif

@@ -13,8 +13,6 @@
 #include "libopagent/announce.h"
 #include "libopagent/java_names.h"
 
-#define TAG_OPTION "tag="
-
 struct compiled {
 	jmethodID method;
 	jclass holder;
@@ -156,15 +154,14 @@ static bool subscribe(jvmtiEnv *jvmti)
 }
 
 /* Returns NULL, or why it could not. `ret` stays NULL if the agent was already at work. */
-static const char *start(JavaVM *vm, const char *options, jvmtiEnv **ret)
+static const char *start(JavaVM *vm, jvmtiEnv **ret)
 {
 	static atomic_bool is_started;
-	const char *tag = options ? strstr(options, TAG_OPTION) : NULL;
 
 	if (is_started)
 		return NULL;
 
-	int failure = opa_begin(tag ? strtoull(tag + strlen(TAG_OPTION), NULL, 16) : 0);
+	int failure = opa_begin();
 
 	if (failure)
 		return strerror(failure);
@@ -177,12 +174,13 @@ static const char *start(JavaVM *vm, const char *options, jvmtiEnv **ret)
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 {
 	jvmtiEnv *jvmti = NULL;
-	const char *failure = start(vm, options, &jvmti);
+	const char *failure = start(vm, &jvmti);
 
+	(void)options;
 	(void)reserved;
 	if (failure)
 		fprintf(stderr,
-			"jvmti_oprofile: cannot write a jitdump, so Java methods will have no names: %s\n",
+			"jvmti_oprofile: cannot write a jitdump, so it announces no code: %s\n",
 			failure);
 	return JNI_OK;
 }
@@ -191,8 +189,9 @@ JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, void *reserved)
 {
 	jvmtiEnv *jvmti = NULL;
 
+	(void)options;
 	(void)reserved;
-	if (start(vm, options, &jvmti))
+	if (start(vm, &jvmti))
 		return JNI_ERR;
 	if (jvmti) {
 		(*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);

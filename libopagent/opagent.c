@@ -28,7 +28,7 @@ static bool is_handle(const struct handle *handle)
 
 op_agent_t op_open_agent(void)
 {
-	if (result_of(opa_begin(0)))
+	if (result_of(opa_begin()))
 		return NULL;
 
 	struct handle *handle = malloc(sizeof(*handle));

@@ -15,19 +15,19 @@
 
 enum { KEPT_SECONDS = 24 * 60 * 60, MAX_ENTRIES = 50000 };
 
-static bool may_be_litter(const struct stat *status, uint64_t tag)
+static bool may_be_litter(const struct stat *status)
 {
-	return S_ISREG(status->st_mode) && (tag || (status->st_uid == geteuid() &&
-						    status->st_mtime < time(NULL) - KEPT_SECONDS));
+	return S_ISREG(status->st_mode) && status->st_uid == geteuid() &&
+	       status->st_mtime < time(NULL) - KEPT_SECONDS;
 }
 
-static bool remove_if_litter(int dir_fd, const char *name, uint64_t tag)
+static bool remove_if_litter(int dir_fd, const char *name)
 {
 	struct opa_file_header header;
 	struct stat status;
 
 	if (fnmatch("jit-*.dump", name, 0) != 0 ||
-	    fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !may_be_litter(&status, tag))
+	    fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !may_be_litter(&status))
 		return false;
 
 	int fd = openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -37,14 +37,13 @@ static bool remove_if_litter(int dir_fd, const char *name, uint64_t tag)
 
 	bool is_removed = pread(fd, &header, sizeof(header), 0) == sizeof(header) &&
 			  !memcmp(header.mark, OPA_MARK, sizeof(header.mark)) &&
-			  (!tag || header.tag == tag) && flock(fd, LOCK_EX | LOCK_NB) == 0 &&
-			  unlinkat(dir_fd, name, 0) == 0;
+			  flock(fd, LOCK_EX | LOCK_NB) == 0 && unlinkat(dir_fd, name, 0) == 0;
 
 	close(fd);
 	return is_removed;
 }
 
-static void sweep_private_folder(int parent_fd, const char *name, uint64_t tag)
+static void sweep_private_folder(int parent_fd, const char *name)
 {
 	int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
@@ -60,12 +59,12 @@ static void sweep_private_folder(int parent_fd, const char *name, uint64_t tag)
 	}
 	/* It holds ".", ".." and one dump. */
 	for (int i = 0; i < 3 && (entry = readdir(dir)); i++)
-		if (remove_if_litter(fd, entry->d_name, tag))
+		if (remove_if_litter(fd, entry->d_name))
 			unlinkat(parent_fd, name, AT_REMOVEDIR);
 	closedir(dir);
 }
 
-void opa_sweep(const char *folder, uint64_t tag)
+void opa_sweep(const char *folder)
 {
 	DIR *dir = opendir(folder);
 	const struct dirent *entry;
@@ -77,9 +76,9 @@ void opa_sweep(const char *folder, uint64_t tag)
 
 	for (int i = 0; dir_fd >= 0 && i < MAX_ENTRIES && (entry = readdir(dir)); i++) {
 		if (!fnmatch(OPA_FOLDER_PREFIX "??????", entry->d_name, 0))
-			sweep_private_folder(dir_fd, entry->d_name, tag);
+			sweep_private_folder(dir_fd, entry->d_name);
 		else
-			remove_if_litter(dir_fd, entry->d_name, tag);
+			remove_if_litter(dir_fd, entry->d_name);
 	}
 	closedir(dir);
 }

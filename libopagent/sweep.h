@@ -9,7 +9,7 @@
 
 #include <stdint.h>
 
-/* Those with this tag; or, for 0, the user's own that were last written over a day ago. */
-void opa_sweep(const char *folder, uint64_t tag);
+/* The user's own that were last written over a day ago. */
+void opa_sweep(const char *folder);
 
 #endif

@@ -162,8 +162,6 @@ struct opd_host {
 	bool (*stat_file)(void *context, int fd, struct stat *ret, uint64_t *ret_birth_wall_ns);
 	/* Whether a file that was opened some time ago can be read now without hanging. */
 	bool (*may_read)(void *context, int fd);
-	/* As opd_attach_jvm(). */
-	int (*attach_jvm)(void *context, int32_t pid);
 	/* All of the bytes, or false. */
 	bool (*read_memory)(void *context, int32_t pid, uint64_t runtime_addr, void *ret,
 			    size_t size);

@@ -75,14 +75,6 @@ static int open_memory(void *context, int32_t pid)
 	return opd_door_open_proc(context, "/proc/%d/mem", pid);
 }
 
-static int attach_jvm(void *context, int32_t pid)
-{
-	struct opd_request request = { OPD_ATTACH_JVM, pid };
-	struct opd_reply reply;
-
-	return opd_door_ask(context, &request, -1, 0, &reply);
-}
-
 static bool plan_capture(void *context, int32_t pid, const struct opd_capture_plan *plan,
 			 const struct opd_mmap *text, uint64_t load_bias)
 {
@@ -114,7 +106,6 @@ const struct opd_host opd_linux_host = {
 	.open_file = open_file,
 	.stat_file = stat_file,
 	.may_read = may_read,
-	.attach_jvm = attach_jvm,
 	.read_memory = opd_linux_read_memory,
 	.open_memory = open_memory,
 	.plan_capture = plan_capture,

@@ -1,17 +1,9 @@
 libopd_a_SOURCES += \
-	daemon/host/agent.c \
-	daemon/host/agent.h \
-	daemon/host/attach.c \
-	daemon/host/attach.h \
 	daemon/host/cgroups.c \
 	daemon/host/door.c \
 	daemon/host/door.h \
 	daemon/host/host.h \
-	daemon/host/hotspot.c \
-	daemon/host/hotspot.h \
 	daemon/host/images.c \
-	daemon/host/jvm.c \
-	daemon/host/jvm.h \
 	daemon/host/kernel.c \
 	daemon/host/linux.c \
 	daemon/host/linux.h \

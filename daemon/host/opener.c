@@ -12,7 +12,6 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
-#include "daemon/host/attach.h"
 #include "libop/base/file.h"
 #include "libop/event/open.h"
 
@@ -276,8 +275,6 @@ int opd_opener_answer(struct opd_opener *opener, struct opd_request *request, in
 		fd = open_file(opener, request, given_fd, reply);
 	else if (request->kind == OPD_LIST_BPF)
 		fd = list_bpf();
-	else if (request->kind == OPD_ATTACH_JVM && opener->attaches_jvms)
-		fd = opd_attach_jvm(request->pid);
 	else
 		errno = tell(opener, request, given_fd, reply);
 	reply->error = fd < 0 ? errno : 0;

@@ -36,7 +36,6 @@ struct opd_opener {
 	int cgroup_fd; /* or -1 */
 	int filter_fd; /* a BPF program that passes only the target's samples, or -1 */
 	struct opd_opener_bpf bpf;
-	bool attaches_jvms;
 	bool hides_processes; /* nothing in /proc/PID is granted */
 	/* If set, it is a proxy: for code, and for the files and folders that this says are input.
 	 */

@@ -42,8 +42,6 @@ enum opd_request_kind {
 	OPD_LIST_BPF,
 	/* The path of the cgroup with the id `number`, as the reply's text. */
 	OPD_FIND_CGROUP,
-	/* As opd_attach_jvm(), for `pid`. */
-	OPD_ATTACH_JVM,
 	/* As plan_capture() of struct opd_host, for `pid` and `capture`. */
 	OPD_PLAN_CAPTURE,
 	/* Makes clients of the socket that comes with the request take the opener for their peer.

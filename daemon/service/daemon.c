@@ -105,7 +105,6 @@ struct op_error *opd_daemon_create(const struct opd_service_options *options, bo
 		&(struct opd_supervisor_options){
 			{ daemon->options.target, daemon->events, settings->callgraph, notifier,
 			  settings->unwind_fp, (uint32_t)settings->stack_size },
-			.attaches_jvms = settings->attach_jvm,
 			.more_capabilities = capabilities_for(&session),
 			.work = work,
 			.context = daemon },

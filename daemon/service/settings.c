@@ -23,7 +23,6 @@ struct op_error *opd_recorder_from_settings(const struct op_settings *settings,
 		.stack_depth = (uint32_t)settings->callgraph,
 		.unwind = unwind_mode(settings),
 		.keep_code = settings->keep_code,
-		.attach_jvm = settings->attach_jvm,
 		.image_filter = *image_filter,
 	};
 	options.keep =

@@ -283,14 +283,9 @@ struct op_error *opd_supervisor_create(const struct opd_supervisor_options *opti
 		OP_TRY(opd_grant_create(&options->grant, &supervisor->grant));
 		supervisor->worker.grant = supervisor->grant;
 		supervisor->options.opener = &supervisor->grant->opener;
-		supervisor->grant->opener.attaches_jvms = options->attaches_jvms;
 	}
 	if (is_process)
-		OP_TRY(op_keep_capabilities(
-			OPENER_CAPABILITIES | options->more_capabilities |
-			(options->attaches_jvms ?
-				 OP_CAPABILITY(CAP_SETUID) | OP_CAPABILITY(CAP_SETGID) :
-				 0)));
+		OP_TRY(op_keep_capabilities(OPENER_CAPABILITIES | options->more_capabilities));
 	*ret = op_steal(supervisor);
 	return NULL;
 }

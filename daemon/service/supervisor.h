@@ -19,7 +19,6 @@ struct opd_supervisor_options {
 	/* If set, makes a descriptor for each worker, which finds it as `given_fd`; or fails with
 	 * -1. */
 	int (*give)(void *context);
-	bool attaches_jvms;
 	uint64_t more_capabilities; /* to keep, beyond the opener's */
 	/*
 	 * A worker's whole life. It opens the session, confines itself, says that it is ready, and

@@ -41,13 +41,20 @@ void op_setting_options_init(struct op_setting_options *options)
 				.descrip = "there is no such image; kallsyms names the kernel"
 			};
 	}
-	for (size_t i = 0; i < OP_IGNORED_SETTING_COUNT; i++)
-		options->ignored[i] = (struct poptOption){ op_ignored_settings[i].option,
-							   op_ignored_settings[i].letter,
-							   POPT_ARG_STRING,
-							   .val = IGNORED_OPTION,
-							   .descrip = "has no effect",
-							   .argDescrip = "VALUE" };
+	for (size_t i = 0; i < OP_IGNORED_SETTING_COUNT; i++) {
+		const struct op_ignored_setting *ignored = &op_ignored_settings[i];
+
+		options->ignored[i] = (struct poptOption){
+			ignored->option,
+			ignored->letter,
+			POPT_ARG_STRING | (ignored->is_retired ?
+						   POPT_ARGFLAG_OPTIONAL | POPT_ARGFLAG_DOC_HIDDEN :
+						   0),
+			.val = IGNORED_OPTION,
+			.descrip = "has no effect",
+			.argDescrip = "VALUE",
+		};
+	}
 }
 
 void op_setting_options_deinit(struct op_setting_options *options)

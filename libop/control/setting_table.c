@@ -60,9 +60,6 @@ const struct op_setting op_setting_table[] = {
 	  FIELD(SIZE, keep_quota), .min = 1, .max = INT64_MAX },
 	{ "keep-code", "KEEP_CODE", "Keep code", "yes|no", "save the hot pages of anonymous code",
 	  "no", FIELD(SWITCH, keep_code) },
-	{ "attach-jvm", "ATTACH_JVM", "Attach to JVMs", "yes|no",
-	  "load the agent into running JVMs, to name their methods", "no",
-	  FIELD(SWITCH, attach_jvm) },
 	{ "max-age", "MAX_AGE", "Maximum age", "TIME", "drop samples older than this, such as 30d",
 	  "none", FIELD(DURATION, max_age_ns), .min = OP_SECOND, .max = 36500 * OP_DAY },
 	{ "max-size", "MAX_SIZE", "Maximum size", "SIZE",
@@ -82,6 +79,7 @@ const struct op_ignored_setting op_ignored_settings[] = {
 	{ "xen-range", "XEN_RANGE" },
 	{ "active-domains", "ACTIVE_DOMAINS" },
 	{ "s390hwsampbufsize", "S390_HW_SAMPLER_BUFSIZE" },
+	{ "attach-jvm", "ATTACH_JVM", .is_retired = true },
 };
 
 _Static_assert(OP_SETTING_COUNT <= 32, "a mask has a bit for each setting");

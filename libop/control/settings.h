@@ -38,7 +38,6 @@ struct op_settings {
 	uint64_t keep; /* enum op_keep_mode */
 	uint64_t keep_quota;
 	uint64_t keep_code;
-	uint64_t attach_jvm;
 	uint64_t max_age_ns;
 	uint64_t max_size;
 	char *group;
@@ -73,16 +72,17 @@ struct op_setting {
 	bool always_stored; /* OProfile's settings file has it even at its default */
 };
 
-#define OP_SETTING_COUNT 19
+#define OP_SETTING_COUNT 18
 extern const struct op_setting op_setting_table[OP_SETTING_COUNT];
 
 /* OProfile's settings that mean nothing here. As options and as keys they are passed over. */
 struct op_ignored_setting {
 	const char *option, *key;
 	char letter;
+	bool is_retired; /* it was a switch of ours, so it needs no value, and --help omits it */
 };
 
-#define OP_IGNORED_SETTING_COUNT 9
+#define OP_IGNORED_SETTING_COUNT 10
 extern const struct op_ignored_setting op_ignored_settings[OP_IGNORED_SETTING_COUNT];
 
 /* Declares `setting`, a pointer to each row of the table in turn. */

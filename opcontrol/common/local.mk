@@ -1,8 +1,5 @@
 noinst_LIBRARIES += librun.a
 librun_a_SOURCES = \
-	libopagent/sweep.c \
-	opcontrol/common/java.c \
-	opcontrol/common/java.h \
 	opcontrol/common/recording.c \
 	opcontrol/common/recording.h \
 	opcontrol/common/request.c \

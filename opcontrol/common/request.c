@@ -14,7 +14,7 @@ enum option {
 	STACKS,
 	DEPTH,
 	VMLINUX,
-	NO_JAVA_AGENT,
+	IGNORED,
 	VERSION,
 	HELP,
 	USAGE,
@@ -39,10 +39,9 @@ static const struct poptOption shared_options[] = {
 	  "how much of the stack --unwind=dwarf looks at", "SIZE" },
 	{ "keep-code", 0, POPT_ARG_NONE, NULL, SETTING + 3, "save the hot pages of anonymous code",
 	  NULL },
-	{ "attach-jvm", 0, POPT_ARG_NONE, NULL, SETTING + 4, "load the agent into running JVMs",
-	  NULL },
-	{ "no-java-agent", 0, POPT_ARG_NONE, NULL, NO_JAVA_AGENT,
-	  "leave JAVA_TOOL_OPTIONS alone, and Java methods unnamed", NULL },
+	/* Java's methods have names either way, and no JVM is changed. */
+	{ "attach-jvm", 0, POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, NULL, IGNORED, NULL, NULL },
+	{ "no-java-agent", 0, POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, NULL, IGNORED, NULL, NULL },
 	{ "ring-size", 0, POPT_ARG_STRING, NULL, SETTING + 5, "the kernel's buffer on each CPU",
 	  "SIZE" },
 	{ "vmlinux", 'k', POPT_ARG_STRING, NULL, VMLINUX,
@@ -116,8 +115,7 @@ static struct op_error *take_shared(struct op_request *request, int option, cons
 		return NULL;
 	case DEPTH:
 		return set(request, "callgraph", value ? value : "");
-	case NO_JAVA_AGENT:
-		request->no_java_agent = true;
+	case IGNORED:
 		return NULL;
 	case VMLINUX:
 		return op_request_set_path(&settings->vmlinux, "--vmlinux", value);

@@ -15,7 +15,6 @@ struct op_request {
 	/* With a command and another target, that target is sampled while the command runs. */
 	struct opd_target target;
 	const char *const *command; /* within argv; NULL if there is none */
-	bool no_java_agent;
 	bool with_arguments; /* store the command's, and not only its name */
 	bool has_depth; /* -g or --callgraph was given, if only as 0 */
 	bool answered; /* help or the version was printed, and there is no more to do */

@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 
 #include "libop/base/clock.h"
-#include "opcontrol/common/java.h"
 
 #define DRAINING_NICENESS (-10)
 
@@ -22,7 +21,6 @@ void op_run_deinit(struct op_run *run)
 	op_event_list_destroy(run->events);
 	op_watch_destroy(run->watch);
 	op_child_destroy(run->child);
-	op_java_clean_up(run->java_tag);
 }
 
 static struct op_error *resolve_vmlinux(struct op_settings *settings)
@@ -50,10 +48,6 @@ struct op_error *op_run_hold(struct op_run *run)
 	OP_TRY(resolve_vmlinux(&run->request->settings));
 	if (!run->request->command)
 		return NULL;
-	if (!run->request->no_java_agent)
-		run->java_tag = op_java_prepare(&(struct op_java_options){
-			run->request->command, run->request->settings.callgraph != 0,
-			run->notifier });
 
 	struct op_error *error = op_child_create(run->request->command, &run->child);
 
@@ -104,7 +98,6 @@ struct op_error *op_run_start(struct op_run *run,
 	struct opd_supervisor_options options = {
 		{ run->request->target, run->events, settings->callgraph, run->notifier,
 		  settings->unwind_fp, (uint32_t)settings->stack_size },
-		.attaches_jvms = settings->attach_jvm,
 		/* For the command's signals, and for a session that lies in another user's folder.
 		 */
 		.more_capabilities = OP_CAPABILITY(CAP_KILL) | OP_CAPABILITY(CAP_DAC_OVERRIDE) |

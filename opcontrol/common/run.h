@@ -18,7 +18,6 @@ struct op_run {
 	int failure_code;
 
 	struct op_child *child; /* or NULL */
-	uint64_t java_tag;
 	struct op_watch *watch;
 	struct op_event_list *events;
 	uint64_t more_capabilities; /* that a worker needs before it is confined */

@@ -37,7 +37,7 @@ refused() {
 	pristine=$(opcontrol --status)
 	set -- --separate=all --image=/bin/sh --callgraph=16 --flush-interval=2 --unwind=FP \
 		--stack-size=64K --ring-size=1M --keep=binaries --keep-quota=10M --keep-code \
-		--attach-jvm=yes --max-age=1w --max-size=2GiB --group="$(id -gn)" --vmlinux=/bin/sh
+		--max-age=1w --max-size=2GiB --group="$(id -gn)" --vmlinux=/bin/sh
 	opcontrol --setup "$@"
 	for line in SEPARATE_LIB=1 SEPARATE_CPU=1 CALLGRAPH=16 NR_CHOSEN=0 UNWIND=fp \
 		MAX_AGE=7d MAX_SIZE=2G KEEP_CODE=yes "IMAGE_FILTER=$(realpath /bin/sh)"; do

@@ -31,7 +31,6 @@ void opd_jit_deinit(struct opd_jit *jit)
 	op_string_vec_deinit(&jit->notes);
 	while (jit->processes)
 		drop_process(jit, jit->processes);
-	opd_attacher_destroy(jit->attacher);
 	op_vec_deinit(&jit->by_image);
 	opd_code_pages_clear(&jit->pages);
 	op_interner_deinit(&jit->region_names);
@@ -71,8 +70,6 @@ static struct opd_jit_process *jitted_of(struct opd_jit *jit, const struct opd_p
 			opd_jit_process_inherit(jitted, known, ancestor->forked_ns);
 	}
 	HASH_ADD(hh, jit->processes, exec_id, sizeof(jitted->exec_id), jitted);
-	if (jit->options->attach_jvm)
-		opd_attacher_offer(&jit->attacher, jit->host, process);
 	return jitted;
 }
 
@@ -187,7 +184,6 @@ void opd_jit_name_pack(struct opd_jit *jit, struct op_pack *pack, uint64_t time_
 	struct opd_jit_process *jitted, *next;
 
 	jit->budget = PACK_BUDGET;
-	opd_attacher_report(jit->attacher, &jit->notes);
 	ask(jit, pack);
 	HASH_ITER (hh, jit->processes, jitted, next) {
 		const struct opd_process *process = process_of(jit, jitted);

@@ -22,7 +22,6 @@
 #ifndef OPD_FRAMES_JIT_JIT_H
 #define OPD_FRAMES_JIT_JIT_H
 
-#include "daemon/frames/jit/attach.h"
 #include "daemon/frames/jit/pages.h"
 #include "daemon/frames/jit/process.h"
 #include "daemon/record/options.h"
@@ -40,7 +39,6 @@ struct opd_jit {
 	OP_VEC(struct opd_jit_process *) by_image; /* of the current pack; NULL for other images */
 	union opd_code_pages pages;
 	struct op_interner region_names;
-	struct opd_attacher *attacher;
 };
 
 void opd_jit_init(struct opd_jit *jit, const struct opd_host *host,

@@ -1,6 +1,4 @@
 libopd_a_SOURCES += \
-	daemon/frames/jit/attach.c \
-	daemon/frames/jit/attach.h \
 	daemon/frames/jit/file.c \
 	daemon/frames/jit/file.h \
 	daemon/frames/jit/jit.c \

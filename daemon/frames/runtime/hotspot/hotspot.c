@@ -200,7 +200,8 @@ const struct opd_language opd_hotspot = {
 	.library = "libjvm.so",
 	.symbol = "gHotSpotVMStructs",
 	.advice =
-		"HotSpot 11, 17, 21 and 25 are known; start any other JVM with -agentpath:LIBDIR/oprofile/libjvmti_oprofile.so -XX:+PreserveFramePointer",
+		"HotSpot 11, 17, 21 and 25 are known; start any other JVM with -agentpath:" OP_LIBDIR
+		"/oprofile/libjvmti_oprofile.so -XX:+PreserveFramePointer",
 	.layout_size = sizeof(struct opd_jvm_symbols),
 	.state_size = sizeof(struct opd_jvm),
 	.names_leaves = true,
