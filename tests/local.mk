@@ -15,11 +15,13 @@ dist-folders:
 	done
 
 # Beside the commands, where tests and benchmarks find them. Plain `make` leaves them out.
-test_tools = bin/mksession bin/mkstacks bin/symbolize bin/tendsession
+test_tools = bin/mksession bin/mkstacks bin/pylines bin/symbolize bin/tendsession
 bin_mksession_SOURCES = tests/tools/mksession.c
 bin_mksession_LDADD = $(PP_LIBS)
 bin_mkstacks_SOURCES = tests/tools/mkstacks.c
 bin_mkstacks_LDADD = $(OP_LIBS)
+bin_pylines_SOURCES = tests/tools/pylines.c
+bin_pylines_LDADD = $(OPD_LIBS)
 bin_symbolize_SOURCES = tests/tools/symbolize.c
 bin_symbolize_LDADD = $(PP_LIBS)
 bin_tendsession_SOURCES = tests/tools/tendsession.c

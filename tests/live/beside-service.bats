@@ -88,7 +88,7 @@ assert_service_is_as_it_was() {
 	ln -s "$BUILD/bin" checkout/build
 	for step in install-deps build-tree; do ln -s /bin/true checkout/build-aux/$step; done
 	run -0 inside checkout/quickstart 1
-	[[ $output == *"Profiling the whole machine"*"By symbol"* && $output != *"Profiling one command"* ]]
+	[[ $output == *"Profiling the whole machine"*"By image: opreport session:machine"*"By symbol"* ]]
 	assert_service_is_as_it_was
 }
 

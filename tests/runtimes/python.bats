@@ -81,6 +81,12 @@ check_running_program() {
 	assert_mixed_scenes
 }
 
+@test "each instruction has the line that Python itself gives it" {
+	use_python
+	read -r right wrong < <("$RUNTIME" "$scripts/lines.py" | pylines)
+	assert_that "$right > 1000 && $wrong == 0"
+}
+
 @test "functions that alternate every 0.1 ms are not mixed up" {
 	need_capture
 	use_python
