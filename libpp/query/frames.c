@@ -14,6 +14,8 @@ struct rewriter {
 	OP_TABLE(struct op_stack_node) nodes;
 };
 
+const char *const pp_frames_names[] = { "mixed", "script", "native", NULL };
+
 bool pp_has_scripts(const struct op_pack *pack)
 {
 	op_for_each (image, &pack->images)

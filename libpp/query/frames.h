@@ -15,6 +15,9 @@ enum pp_frames {
 	PP_FRAMES_STORED, /* all, for a copy of the session */
 };
 
+/* As --frames takes them. It ends with NULL, in the place of the last. */
+extern const char *const pp_frames_names[];
+
 /* Whether a sample may then count for another function, which only its stack can tell. */
 static inline bool pp_frames_move_samples(enum pp_frames frames)
 {

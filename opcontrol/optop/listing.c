@@ -337,6 +337,8 @@ static void list(struct lister *lister, const struct op_pack *pack)
 	lister->options.detail = is_groups	     ? OP_DETAIL_IMAGES :
 				 kind >= OPTOP_LINES ? OP_DETAIL_OFFSETS :
 						       OP_DETAIL_STACKS;
+	if (pp_frames_move_samples(lister->options.frames))
+		lister->options.detail = OP_DETAIL_STACKS;
 	lister->options.grouping = kind == OPTOP_APPLICATIONS ? PP_BY_APPLICATION :
 				   kind == OPTOP_CGROUPS      ? PP_BY_CGROUP :
 								PP_BY_IMAGE;

@@ -14,7 +14,18 @@
 #define MIN_INTERVAL_NS (100 * OP_MILLISECOND)
 #define KEEP_QUOTA (UINT64_C(256) << 20)
 
-enum option { INTERVAL = 1, WINDOW, VIEW, FILTER, PLAIN, REFRESHES, ROWS, IMAGE_PATH, SEARCH_DIRS };
+enum option {
+	INTERVAL = 1,
+	WINDOW,
+	VIEW,
+	FILTER,
+	FRAMES,
+	PLAIN,
+	REFRESHES,
+	ROWS,
+	IMAGE_PATH,
+	SEARCH_DIRS
+};
 
 static const struct poptOption table[] = {
 	{ "interval", 'i', POPT_ARG_STRING, NULL, INTERVAL, "between refreshes (1s)", "TIME" },
@@ -24,6 +35,8 @@ static const struct poptOption table[] = {
 	  "symbols|images|applications|cgroups" },
 	{ "filter", 'f', POPT_ARG_STRING, NULL, FILTER, "list only the rows that hold this",
 	  "TEXT" },
+	{ "frames", 0, POPT_ARG_STRING, NULL, FRAMES, "of programs in Python and its like",
+	  "mixed|script|native" },
 	{ "plain", 'b', POPT_ARG_NONE, NULL, PLAIN, "print plain text, as when piped", NULL },
 	{ "refreshes", 'n', POPT_ARG_STRING, NULL, REFRESHES, "print this many tables, and end",
 	  "N" },
@@ -53,6 +66,14 @@ static struct op_error *parse_view(const char *text, struct optop_view *view)
 		EINVAL, "--view takes symbols, images, applications or cgroups, not \"%s\"", text);
 }
 
+static struct op_error *parse_frames(const char *text, enum pp_frames *ret)
+{
+	for (*ret = 0; pp_frames_names[*ret]; ++*ret)
+		if (!strcasecmp(text, pp_frames_names[*ret]))
+			return NULL;
+	return op_error_new(EINVAL, "--frames takes mixed, script or native, not \"%s\"", text);
+}
+
 static struct op_error *parse_folders(const char *option, const char *text,
 				      struct op_string_vec *folders)
 {
@@ -74,6 +95,8 @@ static struct op_error *take(void *context, int option, const char *value)
 		return parse_time("--window", value, &options->window_ns);
 	case VIEW:
 		return parse_view(value, &options->view);
+	case FRAMES:
+		return parse_frames(value, &options->frames);
 	case FILTER:
 		if (strlen(value) >= OPTOP_FILTER_SIZE)
 			return op_error_new(EINVAL, "--filter takes at most %d bytes",

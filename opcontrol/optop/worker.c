@@ -45,6 +45,7 @@ static struct op_error *view_create(const struct optop *top, const struct opd_wo
 	view->display = (struct optop_display){ .options = options, .worker = worker };
 	view->display.search = (struct optop_search){
 		.loading = { .session_dir = top->session_dir,
+			     .frames = options->frames,
 			     .names.search = { .image_paths = options->image_paths,
 					       .vmlinux = options->request.settings.vmlinux } },
 		.sources = { .search_dirs = options->search_dirs,

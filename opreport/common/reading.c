@@ -206,7 +206,6 @@ static struct op_error *take_folder(struct op_reading *reading, int option, cons
 static struct op_error *take_shared(struct op_reading *reading, int option, const char *value)
 {
 	static const char *const styles[] = { "normal", "none", "smart", NULL };
-	static const char *const frames[] = { "mixed", "script", "native", NULL };
 	static const char *const topics[] = { "all",   "debug", "bfd", "level1",
 					      "sfile", "stats", "xml", NULL };
 	struct pp_options *options = &reading->options;
@@ -236,7 +235,7 @@ static struct op_error *take_shared(struct op_reading *reading, int option, cons
 		options->inlined = true;
 		return NULL;
 	case FRAMES:
-		OP_TRY(op_reading_parse_choice("--frames", value, frames, &index));
+		OP_TRY(op_reading_parse_choice("--frames", value, pp_frames_names, &index));
 		options->frames = (enum pp_frames)index;
 		return NULL;
 	case FOCUS:

@@ -87,6 +87,9 @@ static struct op_error *write_file(const struct request *request, struct op_read
 	reading->options.detail = format->detail;
 	reading->options.names.lines = format->needs_lines;
 	reading->options.names.namesakes = format->write == pp_export_folded;
+	/* A compiler needs every sample of its program, those of a dispatch loop above all. */
+	if (format->write == pp_export_llvm)
+		reading->options.frames = PP_FRAMES_NATIVE;
 	OP_TRY(op_reading_load(reading, &profile));
 	if (!request->has_weight && format->write != pp_export_pprof)
 		pp_export_weigh_samples(profile, reading->notifier);

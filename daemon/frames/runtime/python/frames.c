@@ -217,7 +217,7 @@ static bool read_items(struct reading *reading, struct op_cursor capture)
 			return false;
 		if (item.kind != OPD_PYTHON_ENTRY)
 			add_frame(reading, &item, item.kind == OPD_PYTHON_FRAME ? NULL : &names);
-		else if (item.address)
+		else
 			place_run(reading, item.address);
 	}
 	return true;

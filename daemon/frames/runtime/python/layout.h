@@ -31,7 +31,7 @@ enum opd_python_item_kind {
 
 /* A capture is a run of these, the innermost first. */
 struct opd_python_item {
-	/* Of a frame, its code object; of an entry, an object on the C stack, or 0. */
+	/* Of a frame, its code object; of an entry, an object on the C stack. */
 	uint64_t address;
 	/*
 	 * The high half is a hash of the code object's fields, and the low half one of its name and

@@ -210,10 +210,10 @@ OPD_INLINE bool leave_cframe(struct opd_state *state, struct walk *walk)
 {
 	const struct opd_python_layout *layout = opd_layout(state);
 
-	if (!append_item(state, OPD_PYTHON_ENTRY, walk->cframe))
-		return false;
 	if (!walk->cframe)
 		return true;
+	if (!append_item(state, OPD_PYTHON_ENTRY, walk->cframe))
+		return false;
 	walk->cframe = opd_peek(walk->cframe + layout->cframe_previous);
 	/* A CFrame is in use for a few instructions before it is filled in. */
 	return layout->minor == 10 || opd_peek(walk->cframe + layout->cframe_frame) == walk->frame;
