@@ -57,25 +57,25 @@ check_running_program() {
 }
 
 @test "a program that was started before the daemon has whole stacks, with the shares of its own clock" {
-	need_capture
+	need_bpf_source
 	use_python
 	check_running_program
 }
 
 @test "so it does in the oldest version" {
-	need_capture
+	need_bpf_source
 	use_python 3.8
 	check_running_program
 }
 
 @test "so it does in the newest version" {
-	need_capture
+	need_bpf_source
 	use_python 3.15
 	check_running_program
 }
 
 @test "generators, tasks, callbacks through C, threads and forks have their frames in order" {
-	need_capture
+	need_bpf_source
 	use_python
 	scene mixed 1.2
 	assert_mixed_scenes
@@ -88,21 +88,21 @@ check_running_program() {
 }
 
 @test "functions that alternate every 0.1 ms are not mixed up" {
-	need_capture
+	need_bpf_source
 	use_python
 	scene alternate 1
 	assert_that "$(wrong_share left right) < 0.5"
 }
 
 @test "a function that takes over another's addresses gets its own name" {
-	need_capture
+	need_bpf_source
 	use_python
 	scene reuse 0.7
 	assert_that "$(wrong_share made_one made_two) == 0"
 }
 
 @test "a process that lives 20 ms is named" {
-	need_capture
+	need_bpf_source
 	use_python
 	printf 'def brief():\n    for _ in range(500_000): pass\nbrief()\n' >brief.py
 	operf -g bash -c '"$0" -S -c "import time; time.sleep(0.5)"; for _ in {1..20}; do "$0" -S brief.py; done' "$RUNTIME"
@@ -111,7 +111,7 @@ check_running_program() {
 }
 
 @test "frames beyond those that are captured cut the stack, and are counted" {
-	need_capture
+	need_bpf_source
 	use_python
 	scene deep 0.3
 	assert_script_stacks '^[^;]*;\[truncated\];(deep;)+spin ' '> 50'
@@ -119,7 +119,7 @@ check_running_program() {
 }
 
 @test "the trampolines of -X perf hide no caller" {
-	need_capture
+	need_bpf_source
 	use_python
 	python_is_from 12 || use_python 3.15
 	"$RUNTIME" -X perf -c 'import os, sys; os.remove(f"/tmp/perf-{os.getpid()}.map")' ||
@@ -131,7 +131,7 @@ check_running_program() {
 }
 
 @test "an embedded libpython has its frames" {
-	need_capture
+	need_bpf_source
 	use_python
 	need /usr/bin/python3-config
 	[ "$RUNTIME_IS" = debian ] || skip "only the system's libpython is linked here"
@@ -142,7 +142,7 @@ check_running_program() {
 }
 
 @test "a program in a container has its frames" {
-	need_capture
+	need_bpf_source
 	use_python
 	unshare --pid --fork --mount true || skip "namespaces cannot be made"
 	mkdir inner
@@ -153,7 +153,7 @@ check_running_program() {
 }
 
 @test "Flask under gunicorn has whole stacks, through a C extension" {
-	need_capture
+	need_bpf_source
 	need_cgroup
 	use_python
 	need curl
@@ -183,8 +183,17 @@ check_running_program() {
 	[[ $output == *"script frames are approximate"* ]]
 }
 
+@test "so does root without BPF, whose readers are confined" {
+	need_root
+	need_sampling_without_bpf
+	use_python
+	without_bpf operf -g "$RUNTIME" "$scripts/scenes.py" alternate 0.6
+	assert_that "$(account script.approximate) > 0.8 * $(sampled)"
+	assert_stacks ';alternate;(.*;)?(left|right);.*native_(left|right) ' '> 50'
+}
+
 @test "reports show a script as an image with lines, and --frames chooses the view" {
-	need_capture
+	need_bpf_source
 	use_python
 	cp "$scripts/shares.py" .
 	sed -i 's/10\*\*9/120/' shares.py
@@ -204,7 +213,7 @@ check_running_program() {
 }
 
 @test "a script is annotated only if the user who ran it could read it" {
-	need_capture
+	need_bpf_source
 	use_python
 	user_setup opreport
 	as_user "$RUNTIME" -c '' || skip "a plain user cannot run $RUNTIME"

@@ -3,6 +3,8 @@
 
 # shellcheck source=conda.bash
 . "$SOURCE/tests/runtimes/conda.bash"
+# shellcheck source=../bpf.bash
+. "$SOURCE/tests/bpf.bash"
 
 # use_runtime PACKAGE COMMAND [VERSION]: sets RUNTIME to the command's path, and RUNTIME_IS to its
 # version, which is "debian" for the system's own; or skips the test. With no VERSION it is the one
@@ -16,14 +18,6 @@ use_runtime() {
 	[ "$RUNTIME_IS" = debian ] || prefix=$(conda_prefix "$1-$RUNTIME_IS" "$package") || skip "$prefix"
 	RUNTIME=$prefix/bin/$2
 	[ -x "$RUNTIME" ] || skip "$RUNTIME is not installed"
-}
-
-# For what is read at the moment of a sample.
-need_capture() {
-	need_root
-	grep -qF 'S["HAVE_BPF_PROGRAMS_TRUE"]=""' "$BUILD/config.status" || skip "built without BPF"
-	[ -r /sys/kernel/btf/vmlinux ] || skip "the kernel has no BTF"
-	(($(sed -n 's/^CapEff:\t/0x/p' /proc/self/status) >> 39 & 1)) || skip "needs CAP_BPF"
 }
 
 # cgroup_has_used MICROSECONDS: of CPU time, since the cgroup was made.

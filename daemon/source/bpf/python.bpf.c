@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* CPython's frames, at the moment of a sample. */
+#include "daemon/frames/runtime/python/layout.h"
 #include "daemon/source/bpf/capture.bpf.h"
 
 /* A pthread_t is the thread pointer on x86-64. On arm64 it lies one struct pthread below that. */
@@ -11,9 +12,17 @@ struct thread_key {
 
 OPD_MAP(python_threads, BPF_MAP_TYPE_LRU_HASH, struct thread_key, uint64_t, 4096);
 
-OPD_INLINE bool is_sampled_thread(const struct opd_state *state, uint64_t pthread)
+OPD_INLINE bool is_sampled_thread(const struct opd_state *state, uint64_t thread)
 {
-	return pthread && state->thread_pointer - pthread < MAX_PTHREAD_SIZE;
+	const struct opd_python_layout *layout = opd_layout(state);
+
+	/*
+	 * arm64's kernel learns the pointer of a process's first thread only when that first leaves
+	 * its CPU. Its state is the oldest, which is the last in the list.
+	 */
+	if (!state->thread_pointer)
+		return !opd_peek(thread + layout->thread_next);
+	return state->thread_pointer - opd_peek(thread + layout->thread_id) < MAX_PTHREAD_SIZE;
 }
 
 OPD_INLINE uint64_t recall_thread(const struct opd_state *state)

@@ -5,7 +5,12 @@
 
 #define MAX_TURNS 16
 
-#define is_sampled_thread opd_late_is_thread
+static bool is_sampled_thread(struct opd_late_state *state, uint64_t thread)
+{
+	return opd_late_is_thread(state,
+				  opd_peek(thread + opd_python_layout(state->vm)->thread_id));
+}
+
 #define recall_thread(state) ((state)->thread_hint)
 #define remember_thread(state, thread) ((state)->thread_hint = (thread))
 #include "daemon/frames/runtime/python/walk.h"

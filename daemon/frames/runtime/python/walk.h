@@ -242,7 +242,7 @@ OPD_INLINE bool try_thread(struct opd_state *state, struct walk *walk, uint64_t 
 {
 	const struct opd_python_layout *layout = opd_layout(state);
 
-	if (!is_sampled_thread(state, opd_peek(thread + layout->thread_id)))
+	if (!is_sampled_thread(state, thread))
 		return false;
 
 	uint64_t cframe = layout->thread_cframe ? opd_peek(thread + layout->thread_cframe) : 0;
