@@ -1,43 +1,62 @@
 #include "daemon/frames/runtime/exports.h"
 
 #include "libop/base/file.h"
+#include "libop/elf/entries.h"
 
-/* Of each table. Node.js, the largest runtime, exports 3 MB of names. */
+/* Of each table. Node.js, the largest runtime, exports 5 MB of names. */
 #define MAX_NAMES_SIZE ((size_t)16 << 20)
+/* A name is also found at the end of each longer one that ends with it. */
+#define MAX_PLACES 64
 
 void opd_exports_deinit(struct opd_exports *file)
 {
 	op_elf_deinit(&file->elf);
-	op_elf_symbols_deinit(&file->dynamic);
-	op_elf_symbols_deinit(&file->full);
 }
 
-static struct opd_export find(struct op_elf *elf, uint32_t type, struct op_elf_symbols *table,
-			      const char *name)
+/* Where a name lies among a table's names. Every sampled file is searched, so they are not loaded.
+ */
+static void find_name(const struct op_elf_symbols *table, const char *name, struct op_u64_vec *ret)
 {
-	GElf_Sym symbol;
+	size_t size = strlen(name) + 1;
+	OP_AUTO_BUF part = { 0 };
 
-	if (!table->entries.elf && elf->address_size == 8 && !elf->big_endian &&
-	    op_elf_load_sections(elf))
-		*table = op_elf_symbols(elf, type);
-	table->entries.next = 0;
-	while (table->names_size <= MAX_NAMES_SIZE && op_elf_next_symbol(table, &symbol))
-		if (symbol.st_shndx != SHN_UNDEF &&
-		    !strcmp(op_elf_symbol_name(table, &symbol), name))
-			return (struct opd_export){ symbol.st_value, symbol.st_size };
+	for (uint64_t start = 0; start < table->names_size; start += OP_ELF_WINDOW_SIZE) {
+		if (!op_elf_read(table->entries.elf, table->names_offset + start,
+				 OP_MIN(table->names_size - start, OP_ELF_WINDOW_SIZE + size - 1),
+				 SIZE_MAX, &part))
+			return;
+		for (const uint8_t *at = part.items, *end = at + part.count;
+		     ret->count < MAX_PLACES && (at = memmem(at, (size_t)(end - at), name, size));
+		     at += size)
+			op_vec_push(ret, start + (uint64_t)(at - part.items));
+	}
+}
+
+static struct opd_export find(struct op_elf *elf, uint32_t type, const char *name)
+{
+	bool is_usable = elf->address_size == 8 && !elf->big_endian && op_elf_load_sections(elf);
+	OP_AUTO_SYMBOLS table = op_elf_symbols(is_usable ? elf : NULL, type);
+	OP_AUTO_FREE struct op_u64_vec places = { 0 };
+
+	if (table.entries.count && table.names_size <= MAX_NAMES_SIZE)
+		find_name(&table, name, &places);
+	for (GElf_Sym symbol; places.count && op_elf_next_symbol(&table, &symbol);)
+		op_for_each (place, &places)
+			if (symbol.st_name == *place && symbol.st_shndx != SHN_UNDEF)
+				return (struct opd_export){ symbol.st_value, symbol.st_size };
 	return (struct opd_export){ 0 };
 }
 
 struct opd_export opd_exports_find(struct opd_exports *file, const char *name)
 {
-	return find(&file->elf, SHT_DYNSYM, &file->dynamic, name);
+	return find(&file->elf, SHT_DYNSYM, name);
 }
 
 struct opd_export opd_exports_find_any(struct opd_exports *file, const char *name)
 {
 	struct opd_export found = opd_exports_find(file, name);
 
-	return found.elf_vaddr ? found : find(&file->elf, SHT_SYMTAB, &file->full, name);
+	return found.elf_vaddr ? found : find(&file->elf, SHT_SYMTAB, name);
 }
 
 static bool is_in_bss(const struct op_elf *elf, uint64_t elf_vaddr, size_t size)

@@ -3,13 +3,12 @@
 #ifndef OPD_FRAMES_RUNTIME_EXPORTS_H
 #define OPD_FRAMES_RUNTIME_EXPORTS_H
 
-#include "libop/elf/entries.h"
+#include "libop/elf/file.h"
 
 /* It starts zeroed, but for `elf`, which op_elf_init() fills in, and `path`. */
 struct opd_exports {
 	struct op_elf elf;
 	const char *path;
-	struct op_elf_symbols dynamic, full; /* once they have been searched */
 };
 
 struct opd_export {
