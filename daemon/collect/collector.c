@@ -380,7 +380,7 @@ bool opd_collector_count(struct opd_collector *collector, const struct opd_place
 		.period = record->sample.weight,
 	};
 
-	if (sample->stack_end) {
+	if (sample->stack_end || sample->frame_count > 1) {
 		find_locations(collector, sample);
 		count.location = collector->locations.items[0];
 		count.callers = callers_of(collector, sample);

@@ -131,9 +131,10 @@ static void mark_generated_code(struct opd_pipeline *pipeline, const struct opd_
 	struct opd_collector *collector = &pipeline->collector;
 	const struct opd_process *process = placed->thread->process;
 
-	for (uint32_t i = 0; i < placed->frame_count; i++) {
+	for (uint32_t i = 0, native_count = 0; i < placed->frame_count; i++) {
 		struct opd_frame *frame = &placed->frames[i];
 
+		native_count += frame->image->known.kind != OP_IMAGE_SCRIPT;
 		if (frame->image->known.kind != OP_IMAGE_ANON)
 			continue;
 
@@ -141,8 +142,8 @@ static void mark_generated_code(struct opd_pipeline *pipeline, const struct opd_
 
 		/* Or it is the row for regions beyond the pack's limit. */
 		if (collector->batch->pack->images.items[image].kind == OP_IMAGE_ANON)
-			opd_jit_mark(&pipeline->jit, process, placed->record->time_ns, image, !i,
-				     frame);
+			opd_jit_mark(&pipeline->jit, process, placed->record->time_ns, image,
+				     native_count == 1, frame);
 	}
 }
 

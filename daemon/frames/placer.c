@@ -291,6 +291,7 @@ void opd_placer_init(struct opd_placer *placer, const struct opd_collect_options
 	placer->rules.tables_budget = OPD_UNWIND_TABLES_BUDGET;
 	placer->scripts.vms.tracker = tracker;
 	placer->scripts.vms.captures = options->stack_depth;
+	placer->scripts.keeps_code = options->keep_code;
 }
 
 void opd_placer_deinit(struct opd_placer *placer)

@@ -126,7 +126,9 @@ enum op_counter opd_scripts_merge(struct opd_scripts *scripts, const struct opd_
 
 		outcome = OP_MAX(outcome, own);
 	}
-	if (additions.count && sample->native_end)
+	/* A flat profile keeps the address too if the code there may be kept. */
+	if (additions.count &&
+	    (sample->native_end || scripts->keeps_code || scripts->host->has_jitdump))
 		interleave(scripts, &additions, sample->native_count, outcome == OP_SCRIPT_DEPTH,
 			   frames);
 	else if (additions.count)

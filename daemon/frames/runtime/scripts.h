@@ -8,6 +8,7 @@
 /* It starts zeroed, but for what `vms` needs. */
 struct opd_scripts {
 	struct opd_vms vms;
+	bool keeps_code; /* the sampled pages of anonymous code are saved */
 
 	/* Of the sample that is being placed. */
 	struct opd_vm_host *host; /* NULL if its process has no VM */
@@ -26,7 +27,7 @@ enum op_counter opd_scripts_step(void *scripts, const struct opd_arch *arch,
 				 struct opd_regs *regs);
 /*
  * `frames` ends with the sample's native frames. Puts each script frame before the one that runs
- * it; in a flat profile, in its place. Returns an OP_SCRIPT_ counter, or 0.
+ * it; in a flat profile, as a rule, in its place. Returns an OP_SCRIPT_ counter, or 0.
  */
 enum op_counter opd_scripts_merge(struct opd_scripts *scripts, const struct opd_vm_sample *sample,
 				  struct opd_frame_vec *frames);

@@ -1,6 +1,7 @@
 #include "daemon/frames/runtime/vms.h"
 
 #include "libop/base/clock.h"
+#include "libop/base/text.h"
 #include "libop/store/extra.h"
 
 /* Of the names of all VMs' functions. */
@@ -130,6 +131,7 @@ static void search(struct opd_vms *vms, struct opd_vm_host *host, const struct o
 		uint64_t bias;
 
 		mapping = mapping->origin ?: mapping;
+		host->has_jitdump |= op_ends_with(mapping->image->known.name, ".dump");
 
 		const struct opd_vm_build *build = look_at(vms, process, mapping, &bias);
 

@@ -30,6 +30,7 @@ struct opd_vm_host {
 	int32_t pid;
 	uint64_t whole_since_ns; /* of its map, when that was last searched */
 	size_t searched_count; /* its mappings then */
+	bool has_jitdump; /* among them */
 	uint64_t used_round, ended_round;
 	struct opd_kept_vm *vms[OPD_MAX_VMS_IN_PROCESS];
 	uint32_t count;
