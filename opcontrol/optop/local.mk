@@ -22,7 +22,7 @@ else
 bin_optop_SOURCES += opcontrol/optop/browse_absent.c
 endif
 bin_optop_CPPFLAGS = $(AM_CPPFLAGS) $(NCURSES_CFLAGS)
-bin_optop_LDADD = librun.a libopd.a $(PP_LIBS) $(NCURSES_LIBS)
+bin_optop_LDADD = librun.a libopd.a $(BPF_LIBS) $(PP_LIBS) $(NCURSES_LIBS)
 
 dist_man_MANS += doc/man/optop.1
 dist_doc_DATA += doc/live-view.md
