@@ -204,8 +204,12 @@ TEST(silent_and_garbled_clients_hold_nobody_up)
 	op_request_encode(&(struct op_request){ .command = OP_COMMAND_STATUS }, &request);
 	assert_int_equal(exchange(server, dir_fd, &request), 0);
 
+	/* The service then starts a new worker, whose server makes the socket again. */
+	assert_true(opd_server_maintain(server));
 	assert_int_equal(unlinkat(dir_fd, OP_CONTROL_SOCKET, 0), 0);
-	opd_server_maintain(server);
+	assert_false(opd_server_maintain(server));
+	opd_server_destroy(op_steal(server));
+	assert_ok(opd_server_create(&options, &server));
 	assert_int_equal(exchange(server, dir_fd, &request), 0);
 	for (size_t i = 0; i < OP_ARRAY_SIZE(silent); i++)
 		close(silent[i]);
