@@ -6,8 +6,8 @@ libop_a_SOURCES += \
 	libop/event/code.h \
 	libop/event/cpu.c \
 	libop/event/cpu.h \
-	libop/event/event.c \
 	libop/event/event.h \
+	libop/event/list.c \
 	libop/event/model.h \
 	libop/event/names.c \
 	libop/event/names.h \

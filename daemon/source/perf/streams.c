@@ -113,23 +113,27 @@ size_t opd_streams_queue(struct opd_streams *streams, uint32_t stream, const voi
 	size_t taken = 0;
 
 	for (; size - taken >= sizeof(header); taken += header.size) {
-		struct opd_raw_record raw = { .bytes = (const char *)records + taken,
-					      .source = streams->source };
+		const char *bytes = (const char *)records + taken;
 
-		memcpy(&header, raw.bytes, sizeof(header));
+		memcpy(&header, bytes, sizeof(header));
 		if (header.size < sizeof(header) || header.size > size - taken)
 			break;
-		raw.size = header.size;
-		raw.stream = stream == OPD_STREAM_BY_ID ?
-				     find_stream(streams, raw.bytes, raw.size) :
-				     stream;
-		if (raw.stream == OP_NONE || (header.type == PERF_RECORD_SAMPLE && taken % 8)) {
+
+		uint32_t own = stream == OPD_STREAM_BY_ID ?
+				       find_stream(streams, bytes, header.size) :
+				       stream;
+
+		if (own == OP_NONE || (header.type == PERF_RECORD_SAMPLE && taken % 8)) {
 			opd_pipeline_count_malformed(streams->pipeline, header.type, OP_NONE);
 			continue;
 		}
-		raw.time_ns = opd_perf_record_time(&streams->all.items[raw.stream].attr, raw.bytes,
-						   raw.size);
-		opd_pipeline_add(streams->pipeline, raw);
+
+		uint64_t time_ns =
+			opd_perf_record_time(&streams->all.items[own].attr, bytes, header.size);
+
+		opd_pipeline_add(streams->pipeline,
+				 (struct opd_raw_record){ bytes, time_ns, header.size,
+							  streams->source, own });
 	}
 	return taken;
 }

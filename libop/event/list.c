@@ -1,3 +1,4 @@
+/* Makes a list of events: each is resolved, given its rate and tried, or replaced by a fallback. */
 #include "libop/event/event.h"
 
 #include <errno.h>
