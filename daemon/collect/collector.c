@@ -371,8 +371,15 @@ bool opd_collector_count(struct opd_collector *collector, const struct opd_place
 
 	struct op_pack *pack = collector->batch->pack;
 	uint32_t image = opd_collector_image(collector, thread->process, sample->frames);
-	struct op_count count = {
-		.window = window_at(collector, record->time_ns),
+	uint32_t window = window_at(collector, record->time_ns);
+	struct op_count with_stack;
+	/* It is written where it will stay, since copying what was just written stalls the CPU. */
+	struct op_count *count = sample->stack_end ? &with_stack :
+						     op_intake_add(&collector->intake, pack, image,
+								   sample->frames->offset);
+
+	*count = (struct op_count){
+		.window = window,
 		.event = record->event,
 		.context = context->id,
 		.callers = OP_STACK_UNRECORDED,
@@ -382,13 +389,11 @@ bool opd_collector_count(struct opd_collector *collector, const struct opd_place
 
 	if (sample->stack_end || sample->frame_count > 1) {
 		find_locations(collector, sample);
-		count.location = collector->locations.items[0];
-		count.callers = callers_of(collector, sample);
-		op_pack_count(pack, &count);
-	} else {
-		*op_intake_add(&collector->intake, pack, image, sample->frames->offset) = count;
+		count->location = collector->locations.items[0];
+		count->callers = callers_of(collector, sample);
+		op_pack_count(pack, count);
 	}
-	account_for(collector, sample, &count, image);
+	account_for(collector, sample, count, image);
 	return true;
 }
 
