@@ -35,6 +35,7 @@ OP_FEATURE_PKG([debuginfod], [DEBUGINFOD], [debuginfod], [libdebuginfod])
 OP_FEATURE_PKG([tracefs], [TRACEFS], [tracepoints], [libtraceevent])
 OP_FEATURE_PKG([curl], [CURL], [ClickHouse and Pyroscope], [libcurl])
 OP_FEATURE_PKG([ncurses], [NCURSES], [the full-screen view of optop], [ncursesw])
+OP_FEATURE_PKG([libarchive], [LIBARCHIVE], [archives in one file], [libarchive >= 3.3.3], [make-only])
 OP_FEATURE_PKG([cmocka], [CMOCKA], [the unit tests], [cmocka], [make-only])
 OP_JVMTI
 OP_BPF_PROGRAMS

@@ -7,6 +7,7 @@
 #include "libop/base/text.h"
 #include "libop/elf/debuglink.h"
 #include "libop/elf/keep.h"
+#include "libop/store/folder.h"
 #include "libop/store/layout.h"
 #include "libpp/annotate/annotate.h"
 #include "libpp/annotate/tree.h"
@@ -15,6 +16,8 @@
 
 #define PRIVATE_FILE 0600
 #define COPY_SIZE (1 << 30)
+#define SAMPLES_PLACE OP_DEFAULT_SESSION_DIR "/" OP_SAMPLES_DIR
+#define STAGING_NAME ".oplens-new"
 
 enum use { UNUSED, ON_STACK, SAMPLED };
 
@@ -381,17 +384,72 @@ static struct op_error *fill(const struct pp_profile *profile,
 	return options->with_sources ? take_sources(&archive) : NULL;
 }
 
+/* A system's root may have the same folders, but only an archive is private. */
+static bool is_earlier_archive(const char *folder)
+{
+	OP_AUTO_FREE char *samples = op_asprintf("%s" SAMPLES_PLACE, folder);
+	OP_AUTO_FREE char *staging = op_asprintf("%s/" STAGING_NAME, folder);
+	struct stat status;
+
+	return !stat(folder, &status) && status.st_uid == geteuid() &&
+	       (status.st_mode & ACCESSPERMS) == S_IRWXU &&
+	       (!access(samples, F_OK) || !access(staging, F_OK));
+}
+
 struct op_error *pp_archive_check_folder(const char *folder)
 {
 	OP_AUTO_STRINGS entries = { 0 };
 
-	if (access(folder, F_OK) != 0)
+	if (access(folder, F_OK) != 0 || is_earlier_archive(folder))
 		return NULL;
 	OP_TRY(op_list_dir(AT_FDCWD, folder, &entries));
 	return entries.count ?
-		       op_error_new(EEXIST, "%s is not empty; an archive needs a folder of its own",
-				    folder) :
+		       op_error_new(
+			       EEXIST,
+			       "%s is not empty, and is no archive of yours; name a folder of its own",
+			       folder) :
 		       NULL;
+}
+
+/* Folders are merged, but for those of sessions. No link is followed. */
+static struct op_error *move_in(int from_fd, int to_fd, const char *place)
+{
+	OP_AUTO_STRINGS names = { 0 };
+
+	OP_TRY(op_list_dir(from_fd, ".", &names));
+	op_for_each (name, &names) {
+		OP_AUTO_FREE char *inner = op_asprintf("%s/%s", place, *name);
+
+		if (!strcmp(place, SAMPLES_PLACE))
+			OP_TRY(op_remove_tree(to_fd, *name));
+
+		OP_AUTO_CLOSE int from = op_folder_open_dir(from_fd, *name);
+		OP_AUTO_CLOSE int to = op_folder_open_dir(to_fd, *name);
+
+		if (from >= 0 && to >= 0)
+			OP_TRY(move_in(from, to, inner));
+		else if (renameat(from_fd, *name, to_fd, *name))
+			return op_error_errno("cannot replace %s in the archive", inner + 1);
+	}
+	return NULL;
+}
+
+/* The earlier archive stays as it is until the new one is whole. */
+static struct op_error *write_again(const struct pp_profile *profile,
+				    struct pp_archive_options options, int fd)
+{
+	OP_AUTO_FREE char *staging = op_asprintf("%s/" STAGING_NAME, options.folder);
+
+	options.folder = staging;
+	OP_TRY(op_remove_tree(fd, STAGING_NAME));
+
+	struct op_error *error = fill(profile, &options);
+	OP_AUTO_CLOSE int staging_fd = op_folder_open_dir(fd, STAGING_NAME);
+
+	if (!error)
+		error = move_in(staging_fd, fd, "");
+	op_error_destroy(op_remove_tree(fd, STAGING_NAME));
+	return error;
 }
 
 struct op_error *pp_archive_write(const struct pp_profile *profile,
@@ -402,12 +460,15 @@ struct op_error *pp_archive_write(const struct pp_profile *profile,
 	if (!options->folder)
 		return fill(profile, options);
 	OP_TRY(pp_archive_check_folder(options->folder));
+
+	OP_AUTO_CLOSE int fd = open(options->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (is_earlier_archive(options->folder))
+		return write_again(profile, *options, fd);
 	struct op_error *error = fill(profile, options);
 
 	if (!error)
 		return NULL;
-	OP_AUTO_CLOSE int fd = open(options->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
 	op_error_destroy(op_list_dir(fd, ".", &made));
 	op_for_each (name, &made)
 		op_error_destroy(op_remove_tree(fd, *name));

@@ -24,6 +24,7 @@ libpp_a_SOURCES += \
 	libpp/annotate/printer.h \
 	libpp/annotate/sources.c \
 	libpp/annotate/sources.h \
+	libpp/annotate/tar.h \
 	libpp/annotate/targets.c \
 	libpp/annotate/targets.h \
 	libpp/annotate/text_assembly.c \
@@ -35,6 +36,11 @@ libpp_a_SOURCES += \
 	libpp/annotate/versions.c \
 	libpp/annotate/versions.h \
 	libpp/annotate/view.h
+if HAVE_LIBARCHIVE
+libpp_a_SOURCES += libpp/annotate/tar.c
+else
+libpp_a_SOURCES += libpp/annotate/tar_absent.c
+endif
 
 unit_tests += tests/unit/annotate_test
 dist_doc_DATA += doc/annotating.md

@@ -129,6 +129,6 @@ struct op_owners pp_process_owners(const struct pp_search *search, const struct 
 
 	op_for_each (folder, &search->session_dirs)
 		if (!stat(*folder, &status))
-			op_owners_add(&owners, status.st_uid);
+			op_owners_add_writers(&owners, &status);
 	return owners;
 }

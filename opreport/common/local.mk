@@ -4,6 +4,10 @@ libreading_a_SOURCES = \
 	opreport/common/confine.h \
 	opreport/common/reading.c \
 	opreport/common/reading.h \
+	opreport/common/scratch.c \
+	opreport/common/scratch.h \
 	opreport/common/server.c \
-	opreport/common/server.h
+	opreport/common/server.h \
+	opreport/common/unpack.c \
+	opreport/common/unpack.h
 READING_LIBS = libreading.a $(PP_LIBS)

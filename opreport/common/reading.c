@@ -12,6 +12,7 @@
 #include "libop/control/options.h"
 #include "libop/control/service.h"
 #include "libpp/query/pattern.h"
+#include "opreport/common/unpack.h"
 
 enum shared_option {
 	SESSION_DIR = 1000,
@@ -163,13 +164,8 @@ static struct op_error *check_session_dir(const char *path)
 
 	if (!*path)
 		return op_error_new(EINVAL, "--session-dir needs a folder");
-	if (!real || stat(real, &status) || !access(samples, F_OK))
+	if (!real || stat(real, &status) || !S_ISDIR(status.st_mode) || !access(samples, F_OK))
 		return NULL;
-	if (!S_ISDIR(status.st_mode))
-		return op_error_new(
-			ENOTDIR,
-			"%s is a file, and --session-dir takes a folder; opimport makes one from a perf.data",
-			path);
 	for (int depth = 0; depth < 2 && strrchr(real, '/'); depth++) {
 		char *slash = strrchr(real, '/');
 		bool is_samples = !strcmp(slash, "/samples");
@@ -318,6 +314,65 @@ static struct op_error *parse(struct op_reading *reading, int argc, char **argv)
 	return refuse_recordings(&reading->query.spec);
 }
 
+/* Leaves `*ret_folder` alone unless the path is that of a file. */
+static struct op_error *unpack_if_file(struct op_reading *reading, const char *path,
+				       char **ret_folder)
+{
+	struct stat status;
+
+	if (stat(path, &status) || S_ISDIR(status.st_mode))
+		return NULL;
+	if (!reading->scratch)
+		OP_TRY(op_scratch_create(&reading->scratch));
+	return op_unpack(path, reading->scratch, ret_folder);
+}
+
+/* Two sides that name one file get one folder, and so are known to share a history. */
+static struct op_error *open_tagged_archives(struct op_reading *reading)
+{
+	struct op_string_vec *sides[] = { &reading->query.spec.values[PP_TAG_ARCHIVE],
+					  &reading->query.old.values[PP_TAG_ARCHIVE] };
+
+	for (size_t i = 0; i < OP_ARRAY_SIZE(sides); i++) {
+		OP_AUTO_FREE char *path = sides[i]->count ? op_strdup(sides[i]->items[0]) : NULL;
+		OP_AUTO_FREE char *folder = NULL;
+
+		if (path)
+			OP_TRY(unpack_if_file(reading, path, &folder));
+		for (size_t j = i; folder && j < OP_ARRAY_SIZE(sides); j++)
+			if (sides[j]->count && !strcmp(sides[j]->items[0], path)) {
+				free(sides[j]->items[0]);
+				sides[j]->items[0] = op_strdup(folder);
+			}
+	}
+	return NULL;
+}
+
+/* --session-dir may name an archive too, whose binaries are then sought under it. */
+static struct op_error *open_session_archive(struct op_reading *reading)
+{
+	struct pp_options *options = &reading->options;
+	char *folder = NULL;
+
+	if (!options->session_dir)
+		return NULL;
+	OP_TRY(unpack_if_file(reading, options->session_dir, &folder));
+	if (folder) {
+		op_vec_push(&reading->values, folder);
+		options->session_dir = folder;
+	}
+	OP_AUTO_FREE char *samples = op_asprintf("%s/" OP_SAMPLES_DIR, options->session_dir);
+	OP_AUTO_FREE char *inside = op_asprintf("%s" OP_DEFAULT_SESSION_DIR, options->session_dir);
+
+	if (!access(samples, F_OK) || access(inside, F_OK) ||
+	    op_same_path(options->session_dir, "/"))
+		return NULL;
+	op_vec_push(&options->names.search.roots, op_strdup(options->session_dir));
+	options->session_dir = inside;
+	op_vec_push(&reading->values, op_steal(inside));
+	return NULL;
+}
+
 /* The default action is the quiet end, but a parent may have left the signal ignored or blocked. */
 static void end_on_closed_pipe(void)
 {
@@ -349,6 +404,8 @@ struct op_error *op_reading_create(int argc, char **argv, const struct op_readin
 	reading->options.names.progress = reading->progress;
 	reading->server = op_server_defaults(reading->notifier);
 	OP_TRY(parse(reading, argc, argv));
+	OP_TRY(open_tagged_archives(reading));
+	OP_TRY(open_session_archive(reading));
 	if (reading->query.differential)
 		reading->options.merge |= PP_MERGE_TASKS;
 	*ret = op_steal(reading);
@@ -371,6 +428,7 @@ void op_reading_destroy(struct op_reading *reading)
 	op_string_vec_deinit(&options->names.search.roots);
 	op_string_vec_deinit(&reading->values);
 	pp_query_deinit(&reading->query);
+	op_scratch_destroy(reading->scratch);
 	free(reading->command_line);
 	free(reading);
 }

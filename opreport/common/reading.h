@@ -13,6 +13,7 @@
 #include "libop/cli/cli.h"
 #include "libop/cli/progress.h"
 #include "libpp/query/profile.h"
+#include "opreport/common/scratch.h"
 #include "opreport/common/server.h"
 
 struct op_reading_command {
@@ -38,6 +39,7 @@ struct op_reading {
 
 	struct op_reading_command command;
 	struct op_string_vec values; /* of the options */
+	struct op_scratch *scratch; /* where archives that are files were unpacked; or NULL */
 	struct op_cli_progress progress_state;
 	enum op_level least_level;
 	bool reads_history; /* --system was given */

@@ -118,7 +118,7 @@ links_none() {
 @test "no command waits for a heavy library to start" {
 	need readelf
 	readelf -d "$BUILD"/bin/o* | grep NEEDED >needed
-	run -1 grep -E 'lib(curl|debuginfod|pfm)' needed
+	run -1 grep -E 'lib(archive|curl|debuginfod|pfm)' needed
 }
 
 @test "no files of the libraries call each other in a circle" {

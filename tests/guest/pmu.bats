@@ -51,6 +51,15 @@ assert_account_holds() {
 	assert_within 33 "$(samples event=instructions 'symbol=*_part*' <symbols.csv)" 667
 }
 
+@test "reports and ocount show the instructions a cycle, of which the guest runs an eighth" {
+	scene two-events
+	cat table.txt
+	grep -qw IPC table.txt
+	assert_within 0.02 "$(awk '/three_parts/ { print $7 }' table.txt)" 0.125
+	scene ocount
+	assert_within 0.01 "$(sed -n 's/^IPC: //p' ratio.txt)" 0.125
+}
+
 @test "raw codes, sysfs terms and libpfm4's names count the same, each in its modes" {
 	scene spellings
 	assert_three_to_one symbols.csv 600 2 event=r11
