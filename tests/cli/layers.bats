@@ -90,9 +90,9 @@ links_none() {
 }
 
 @test "nor do any files, if each is taken together with its own header" {
-	# libopagent's public header is one file by contract. The files of libpp/symbol, and event.c,
-	# share their folder's types, and are held to their calls below.
-	includes | grep -v -e ' libopagent/opagent\.h$' -e '^libpp/symbol/.*\.c ' -e '^libop/event/event\.c ' |
+	# libopagent's public header is one file by contract. The files of libpp/symbol share their
+	# folder's types, and are held to their calls below.
+	includes | grep -v -e ' libopagent/opagent\.h$' -e '^libpp/symbol/.*\.c ' |
 		sed -E 's/\.[ch]( |$)/\1/g' | tsort >/dev/null
 }
 
