@@ -82,7 +82,8 @@ links_none() {
 	printf '%s\n' 'daemon/frames/jit/a.c daemon/collect/b.h' 'daemon/track/a.h daemon/frames/b.h' \
 		'libpp/query/a.c daemon/host/b.h' 'opreport/opgprof/a.c opreport/opreport/b.h' \
 		'libopagent/a.c libop/base/b.h' 'libpp/new/a.c libop/base/b.h' >arrows
-	strays <arrows | diff - arrows
+	strays <arrows >caught
+	diff caught arrows
 }
 
 @test "no headers include each other in a circle" {
