@@ -4,4 +4,4 @@
 start --event=CPU_CYCLES:2000000:0:1:1 --event=instructions:600000
 three_to_one 50
 report
-opreport -l --layout=table >table.txt
+opreport --session-dir="$SESSION" -l --layout=table >table.txt
