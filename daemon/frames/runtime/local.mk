@@ -19,6 +19,9 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/languages.c \
 	daemon/frames/runtime/late.c \
 	daemon/frames/runtime/late.h \
+	daemon/frames/runtime/perl/layout.h \
+	daemon/frames/runtime/perl/perl.c \
+	daemon/frames/runtime/perl/perl.h \
 	daemon/frames/runtime/prompt.c \
 	daemon/frames/runtime/prompt.h \
 	daemon/frames/runtime/python/capture.c \

@@ -10,6 +10,7 @@ libopd_a_SOURCES += \
 # object.c embeds each of these.
 bpf_programs = \
 	daemon/source/bpf/filter.bpf.c \
+	daemon/source/bpf/perl.bpf.c \
 	daemon/source/bpf/python.bpf.c \
 	daemon/source/bpf/sample.bpf.c
 
