@@ -70,6 +70,14 @@ repeated() {
 	assert_stacks ';main;hole;hot[; ]' '> 90'
 }
 
+@test "without the kernel's BTF, the kernel copies the stacks of the target alone" {
+	unshare --mount true || skip "cannot make a mount namespace"
+	run -0 unshare --mount sh -c 'mount --bind /dev/null /sys/kernel/btf/vmlinux &&
+		exec operf -V -g large tall 200'
+	[[ $output == *"stacks are taken without BPF"* && $output == *"events watch whole CPUs"* ]]
+	assert_stacks '^large;\[truncated\];tall;tall;hot[; ]' '> 90'
+}
+
 @test "a full ring costs stacks or samples, which are counted, and gives no wrong stack" {
 	operf -g -e cpu-clock --frequency=2000 --ring-size=256K large tall 300
 	assert_that "$(account stack.shed) > 0"

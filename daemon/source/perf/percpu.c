@@ -162,9 +162,12 @@ static bool take_sample(struct opd_percpu *percpu, const struct sample_start *sa
 	}
 
 	struct opd_noted_sample joined = opd_notes_join(&percpu->notes, &sample->header);
+	bool is_in_user =
+		(sample->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
 
-	percpu->lacks_notes |=
-		joined.size == sample->header.size && counter->spec->attr.sample_regs_user;
+	if (joined.size == sample->header.size && !joined.has_lost_notes && is_in_user &&
+	    counter->spec->attr.sample_regs_user)
+		percpu->lacks_notes = true;
 	if (is_accepted)
 		opd_streams_queue_noted(streams, counter->spec->stream, joined);
 	return false;
