@@ -86,3 +86,35 @@ repeated() {
 	assert_that "$taken > 400 && $taken < 900"
 	assert_stacks ';tall;hot[; ]' "== $(stack_share ";main;$(repeated tall 10)hot[; ]")"
 }
+
+# assert_captured_unaided PYTHON: once one run has been seen, the worker is stopped, and so can
+# plan for none of the short runs that follow, nor for their forks.
+assert_captured_unaided() {
+	cat >short.py <<-'END'
+		import os, time
+		def work():
+		    while time.process_time() < 0.04: sum(range(1000))
+		if os.fork(): os.wait()
+		else: work()
+	END
+	operf -g sh -c '"$0" -S -c "while __import__(\"time\").process_time() < 0.3: pass"
+		worker=$(pgrep -P $PPID -x oplens-worker)
+		kill -STOP $worker
+		for run in 1 2 3 4 5; do "$0" -S short.py; done
+		kill -CONT $worker' "$1"
+	assert_stacks ';work[; ]' '> 15'
+}
+
+@test "later runs of a program, and their forks, are captured with no word from the worker" {
+	[ -x /usr/bin/python3 ] || skip "needs Debian's python3"
+	assert_captured_unaided /usr/bin/python3
+}
+
+@test "so they are when the runtime is a library" {
+	printf '%s\n' 5.17 "$(uname -r)" | sort -CV || skip "the kernel is older than 5.17"
+	library=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_config_var("INSTSONAME"))') ||
+		skip "needs Debian's python3"
+	cc -x c -o embeds - "-l:$library" <<<'int Py_BytesMain(int, char **);
+		int main(int argc, char **argv) { return Py_BytesMain(argc, argv); }' || skip "needs libpython"
+	assert_captured_unaided ./embeds
+}

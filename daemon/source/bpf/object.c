@@ -6,7 +6,6 @@
 #include <sys/sysmacros.h>
 
 #include "daemon/host/host.h"
-#include "libop/base/text.h"
 
 enum { KERNEL_MINOR_BITS = 20, LOG_SIZE = 4 << 20, LOG_END_SIZE = 1000 };
 
@@ -49,11 +48,11 @@ static int prepare_map(struct bpf_map *map, const struct opd_bpf_object_options 
 {
 	const char *name = bpf_map__name(map);
 
+	if (!strcmp(name, ".rodata.settings"))
+		return bpf_map__set_initial_value(map, options->settings,
+						  sizeof(*options->settings));
 	if (bpf_map__is_internal(map))
-		return options->settings && op_ends_with(name, ".rodata") ?
-			       bpf_map__set_initial_value(map, options->settings,
-							  sizeof(*options->settings)) :
-			       0;
+		return 0;
 
 	const struct bpf_map *lent =
 		options->lender ? bpf_object__find_map_by_name(options->lender, name) : NULL;
@@ -65,6 +64,19 @@ static int prepare_map(struct bpf_map *map, const struct opd_bpf_object_options 
 	if (!strcmp(name, "members") && !options->settings->has_filter)
 		return bpf_map__set_max_entries(map, 1);
 	return 0;
+}
+
+static int prepare(struct bpf_object *object, const struct opd_bpf_object_options *options)
+{
+	struct bpf_program *finder = bpf_object__find_program_by_name(object, OPD_BPF_FINDER);
+	struct bpf_map *map;
+	int failure = 0;
+
+	if (finder &&
+	    libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_find_vma, NULL) <= 0)
+		failure = bpf_program__set_autoload(finder, false);
+	bpf_object__for_each_map(map, object) failure = failure ?: prepare_map(map, options);
+	return failure;
 }
 
 struct op_error *opd_bpf_object_load(const struct opd_bpf_object_options *options,
@@ -83,7 +95,6 @@ struct op_error *opd_bpf_object_load(const struct opd_bpf_object_options *option
 						     .object_name = "oplens",
 						     .kernel_log_buf = log,
 						     .kernel_log_size = LOG_SIZE };
-	struct bpf_map *map;
 
 	*log = '\0';
 	libbpf_set_print(NULL);
@@ -93,9 +104,7 @@ struct op_error *opd_bpf_object_load(const struct opd_bpf_object_options *option
 		&open_options);
 	int failure = (int)libbpf_get_error(object);
 
-	if (!failure)
-		bpf_object__for_each_map(map, object) failure =
-			failure ?: prepare_map(map, options);
+	failure = failure ?: prepare(object, options);
 	failure = failure ?: bpf_object__load(object);
 	if (!failure) {
 		*ret = object;

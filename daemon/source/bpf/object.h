@@ -6,6 +6,9 @@
 #include "libop/base/cleanup.h"
 #include "libop/base/error.h"
 
+/* The program of sample.bpf.c that finds libraries. It is loaded only if the kernel can run it. */
+#define OPD_BPF_FINDER "oplens_library"
+
 struct bpf_object;
 
 /* An object's name is that of its source, less .bpf.c. NULL if that runtime has none. */
@@ -21,7 +24,7 @@ struct opd_bpf_object_options {
 /* It takes CAP_BPF and CAP_PERFMON, or CAP_SYS_ADMIN. bpf_object__close() unloads it. */
 OP_MUST_CHECK struct op_error *opd_bpf_object_load(const struct opd_bpf_object_options *options,
 						   struct bpf_object **ret);
-/* The descriptor of its program for perf events, which it keeps. */
+/* The descriptor of its first program for perf events, which it keeps. */
 int opd_bpf_object_program(const struct bpf_object *object);
 
 /* With the fields that describe this machine and this process filled in. */

@@ -6,7 +6,11 @@
  */
 #include "daemon/source/bpf/stack.bpf.h"
 
-enum { MAX_NAMESPACE_LEVELS = 8 };
+enum {
+	MAX_NAMESPACE_LEVELS = 8,
+	/* By this many samples the worker has seen the library, if there is one. */
+	MAX_LIBRARY_LOOKS = 128,
+};
 
 /* Made by an exec, and shared by the forks that follow it. */
 struct lineage_key {
@@ -16,6 +20,8 @@ struct lineage_key {
 struct lineage {
 	uint64_t load_bias;
 	uint32_t plan; /* OPD_BPF_PLANS for none */
+	uint16_t likely_plan; /* for a library that it has yet to load */
+	uint16_t looks_left; /* for that library */
 	struct go_search go;
 };
 
@@ -67,32 +73,41 @@ OPD_INLINE uint32_t find_pid(const struct task_struct *task)
 	return 0;
 }
 
+OPD_INLINE struct lineage_key key_of(const struct mm_struct *mm)
+{
+	return (struct lineage_key){ mm->start_stack, (uint64_t)mm->exe_file,
+				     mm->exe_file->f_inode->i_ino };
+}
+
+OPD_INLINE bool is_plan_for(const struct opd_bpf_plan *plan, uint64_t inode, uint64_t size)
+{
+	return !((plan->plan.file_size ^ size) | (plan->inode ^ (uint32_t)inode));
+}
+
 /* A program that was planned for before needs no word from the worker. */
 OPD_INLINE struct lineage *find_lineage(const struct mm_struct *mm,
 					const struct opd_bpf_table *shared)
 {
-	const struct inode *inode = mm->exe_file->f_inode;
-	struct lineage_key key = { mm->start_stack, (uint64_t)mm->exe_file, inode->i_ino };
+	struct lineage_key key = key_of(mm);
 	struct lineage *known = bpf_map_lookup_elem(&lineages, &key);
-	struct lineage fresh;
+	uint64_t size = mm->exe_file->f_inode->i_size;
+	struct lineage fresh = { .plan = OPD_BPF_PLANS };
 
-	if (known)
-		return known;
-	__builtin_memset(&fresh, 0, sizeof(fresh));
-	fresh.plan = OPD_BPF_PLANS;
 	/* The kernel sets start_code last, so until then the exec is under way. */
-	if (!mm->start_code)
-		return NULL;
-
-	uint64_t size = inode->i_size;
-
+	if (known || !mm->start_code)
+		return known;
 	for (uint32_t i = 0; i < OPD_BPF_PLANS; i++) {
 		const struct opd_bpf_plan *plan = &shared->plans[i];
 
-		if (!((plan->plan.file_size ^ size) | (plan->inode ^ (uint32_t)key.inode))) {
+		if (is_plan_for(plan, key.inode, size)) {
 			fresh.plan = i;
 			fresh.load_bias = mm->start_code - mm->start_code % settings.page_size +
 					  plan->bias_from_text;
+			break;
+		}
+		if (shared->users[i] == (uint32_t)key.inode) {
+			fresh.likely_plan = (uint16_t)i;
+			fresh.looks_left = MAX_LIBRARY_LOOKS;
 			break;
 		}
 	}
@@ -133,6 +148,7 @@ OPD_INLINE void start_capture(void *context, const struct task_struct *task,
 		process->space = state->space;
 		lineage->plan = process->plan;
 		lineage->load_bias = process->load_bias;
+		shared->users[lineage->plan % OPD_BPF_PLANS] = task->mm->exe_file->f_inode->i_ino;
 	}
 	/* One fork may have loaded a runtime that another has not, or has elsewhere. */
 	state->turn = process ? process->plan : lineage->plan;
@@ -141,8 +157,13 @@ OPD_INLINE void start_capture(void *context, const struct task_struct *task,
 	uint64_t index = *(volatile uint32_t *)&state->turn;
 
 	barrier_var(index);
-	if (index >= OPD_BPF_PLANS)
+	if (index >= OPD_BPF_PLANS) {
+		if (lineage->looks_left) {
+			lineage->looks_left--;
+			bpf_tail_call(context, &programs, OPD_CAPTURE_NONE);
+		}
 		return;
+	}
 
 	const struct opd_capture_plan *plan = &shared->plans[index].plan;
 
@@ -177,5 +198,39 @@ SEC("perf_event") int oplens_sample(void *context)
 		settings.part_size ? send_stacks(context, task, state, &lineage->go) : 0;
 	if (shared->plan_count)
 		start_capture(context, task, state, shared, lineage);
+	return 1;
+}
+
+static long check_mapping(struct task_struct *task, struct vm_area_struct *mapping, void *unused)
+{
+	struct lineage_key key = key_of(task->mm);
+	struct lineage *lineage = bpf_map_lookup_elem(&lineages, &key);
+	const struct opd_bpf_table *shared = opd_only_value(&table);
+	const struct file *file = mapping->vm_file;
+
+	if (!lineage || !shared || !file)
+		return 0;
+
+	uint32_t index = lineage->likely_plan % OPD_BPF_PLANS;
+	const struct opd_bpf_plan *plan = &shared->plans[index];
+
+	if (is_plan_for(plan, file->f_inode->i_ino, file->f_inode->i_size)) {
+		lineage->load_bias = mapping->vm_start + plan->bias_from_text;
+		lineage->plan = index;
+	}
+	return 0;
+}
+
+/*
+ * A library lies somewhere else in each run of a program, so it is found when a sample first lands
+ * in it. This is a program of its own because it needs Linux 5.17.
+ */
+SEC("perf_event") int oplens_library(void *context)
+{
+	const struct opd_state *state = opd_only_value(&states);
+
+	if (state)
+		bpf_find_vma(bpf_get_current_task_btf(), state->regs[OPD_PC], check_mapping, NULL,
+			     0);
 	return 1;
 }

@@ -45,6 +45,8 @@ struct opd_bpf_table {
 	uint32_t name_epoch; /* when it changes, every name is sent again */
 	uint32_t plan_count;
 	struct opd_bpf_plan plans[OPD_BPF_PLANS];
+	/* By plan: the inode of a program that was seen to have that file as a library. */
+	uint32_t users[OPD_BPF_PLANS];
 	struct opd_bpf_process processes[OPD_BPF_PROCESSES];
 };
 

@@ -43,6 +43,13 @@ struct op_error *opd_bpf_source_create(const struct opd_bpf_source_options *opti
 	if (table == MAP_FAILED)
 		return op_error_errno("cannot map the table of the BPF programs");
 	source->table = table;
+
+	int finder_fd =
+		bpf_program__fd(bpf_object__find_program_by_name(source->sample, OPD_BPF_FINDER));
+
+	if (finder_fd >= 0)
+		bpf_map_update_elem(map_fd(source, "programs"), &(uint32_t){ OPD_CAPTURE_NONE },
+				    &finder_fd, BPF_ANY);
 	*ret = op_steal(source);
 	return NULL;
 }
@@ -115,8 +122,9 @@ static uint32_t enter_plan(struct opd_bpf_table *table, const struct opd_capture
 			return i;
 		/* The file has changed, or an earlier worker had another tag for it. */
 		if (known->inode == plan.inode && known->plan.file_size == plan.plan.file_size)
-			known->inode = 0;
+			known->inode = table->users[i] = 0;
 	}
+	table->users[index] = 0;
 	table->plans[index] = plan;
 	table->plan_count = count + 1;
 	return index;
