@@ -13,6 +13,7 @@ enum { KERNEL_MINOR_BITS = 20, LOG_SIZE = 4 << 20, LOG_END_SIZE = 1000 };
 #ifdef HAVE_BPF_PROGRAMS
 #define OBJECTS(X)                    \
 	X(filter, OPD_CAPTURE_NONE)   \
+	X(perl, OPD_CAPTURE_PERL)     \
 	X(python, OPD_CAPTURE_PYTHON) \
 	X(sample, OPD_CAPTURE_NONE)
 #else
