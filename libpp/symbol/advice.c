@@ -16,8 +16,8 @@ static const char *why_nameless(const struct op_image *image)
 			       "than a period, and what the user may not sample; record as root";
 		return "these samples lay in no known mapping";
 	case OP_IMAGE_ANON:
-		return "no runtime named this code; record with --callgraph, follow any note here "
-		       "on its runtime, or have it write a perf map or a jitdump";
+		return "no runtime announced this code; record with --callgraph, follow any note "
+		       "here on its runtime, or have it write a perf map or a jitdump";
 	case OP_IMAGE_SCRIPT:
 		return "these frames could not be named; the script. counters say why";
 	case OP_IMAGE_BPF:
