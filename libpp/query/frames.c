@@ -92,6 +92,15 @@ static void keep_used_nodes(const struct rewriter *rewriter, struct op_pack *pac
 	}
 }
 
+/* A flat profile may keep a method and its address as a stack of two, which was never cut. */
+static bool is_flat(const struct op_pack *pack)
+{
+	for (enum op_counter end = OP_STACK_WHOLE; end <= OP_STACK_SKID; end++)
+		if (op_pack_total(pack, OP_NONE, end))
+			return false;
+	return op_pack_total(pack, OP_NONE, OP_SCRIPT_WHOLE);
+}
+
 void pp_choose_frames(struct op_pack *pack, enum pp_frames frames)
 {
 	if (frames == PP_FRAMES_STORED || !pack->stacks.count || !pp_has_scripts(pack))
@@ -103,8 +112,14 @@ void pp_choose_frames(struct op_pack *pack, enum pp_frames frames)
 	for (uint32_t i = 0; i < pack->stacks.count; i++)
 		fates[i] = fate_under(&rewriter, pack->stacks.items[i].parent,
 				      pack->stacks.items[i].location);
-	op_for_each (count, &pack->counts)
+
+	bool keeps_callers = !is_flat(pack);
+
+	op_for_each (count, &pack->counts) {
 		move_count(&rewriter, count);
+		if (!keeps_callers)
+			count->callers = OP_STACK_UNRECORDED;
+	}
 	keep_used_nodes(&rewriter, pack);
 	op_table_deinit(&rewriter.nodes);
 }

@@ -21,7 +21,7 @@ enum {
 	OPD_JVM_MAX_HEAPS = 8,
 	OPD_JVM_MAX_INLINE_DEPTH = 128,
 	OPD_JVM_MAX_COPY_SIZE = 512,
-	OPD_JVM_NAME_SIZE = 64,
+	OPD_JVM_NAME_SIZE = 96,
 };
 
 /* The start of one of the JVM's objects. */
