@@ -76,7 +76,7 @@ assert_hot_is_one_row() {
 		report -g --details
 		grep -E "Hot.java[:,]$line" report.csv
 		opannotate --session-dir="$SESSION" --assembly -i 'Hot.hot(long, int[], String)' >code
-		opexport --session-dir="$SESSION" --format=folded | grep -E '^[^[]*;Hot\.hot\('
+		opexport --session-dir="$SESSION" --format=folded | grep -v truncated | grep -F ';Hot.hot('
 		grep -E '^ *[1-9][0-9]* .*(mul|madd|add|shr|lsr)' code || { head -n 40 code; false; }
 	done
 }
