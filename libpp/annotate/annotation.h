@@ -16,6 +16,9 @@ struct pp_instruction {
 	uint32_t line;
 	const char *file; /* of the innermost inlined function; NULL if unknown or not asked for */
 	uint32_t source; /* its index in the annotation's `lines`, or OP_NONE */
+	/* If inclusive and it has amounts: `source`, and the lines that call what was inlined. */
+	uint32_t *passed_lines;
+	uint32_t passed_count;
 	uint32_t target; /* the index of the instruction here that it jumps to, or OP_NONE */
 	bool after_gap; /* it does not directly follow the one before it */
 	const struct pp_amount *amounts;

@@ -93,6 +93,27 @@ static void add_passes(struct pp_annotator *annotator)
 	}
 }
 
+/* Far quicker than add_passes(), since it walks no stack. */
+static void mark_calls(struct pp_annotator *annotator)
+{
+	const struct pp_profile *profile = annotator->profile;
+	const struct pp_names *names = profile->names;
+	OP_AUTO_FREE bool *is_marked = op_calloc(profile->pack->locations.count, sizeof(bool));
+
+	op_for_each (node, &profile->pack->stacks)
+		is_marked[node->location] = true;
+	for (uint32_t id = 0; id < profile->pack->locations.count; id++) {
+		const struct pp_place *place = &names->places.items[id];
+
+		if (is_marked[id])
+			find_sample(annotator, id, place->function, profile->columns.count);
+		for (uint32_t i = 0; profile->inlined && i < place->frame_count; i++)
+			find_sample(annotator, id,
+				    names->frames.items[place->first_frame + i].function,
+				    profile->columns.count);
+	}
+}
+
 static int compare_samples(const void *left, const void *right)
 {
 	const struct pp_sample *a = left, *b = right;
@@ -118,7 +139,9 @@ static void index_samples(struct pp_annotator *annotator)
 
 	op_for_each (count, &profile->pack->counts)
 		add_own(annotator, count);
-	if (annotator->options.inclusive)
+	if (annotator->options.inclusive && annotator->options.only_marks_calls)
+		mark_calls(annotator);
+	else if (annotator->options.inclusive)
 		add_passes(annotator);
 	op_vec_sort(&annotator->samples, compare_samples);
 	op_vec_sort(&annotator->passes, compare_passes);

@@ -13,6 +13,7 @@ struct pp_annotator_options {
 	const char *kcore; /* /proc/kcore, for the code of the kernel that is running; or NULL */
 	int kcore_fd; /* that file, if it was opened beforehand; else 0 or less */
 	bool inclusive; /* count the samples that pass through code as well; needs stacks */
+	bool only_marks_calls; /* with that: what they pass through gets amounts, but of zero */
 };
 
 /* What one address of a function took in one place of the amounts. */

@@ -153,9 +153,13 @@ static void list_lines(struct builder *builder)
 		add_line(builder, key);
 		last = key;
 	}
-	op_for_each (instruction, &annotation->instructions)
+	op_for_each (instruction, &annotation->instructions) {
 		if (instruction->source != OP_NONE)
 			instruction->source = builder->keys.items[instruction->source].index;
+		for (uint32_t i = 0; i < instruction->passed_count; i++)
+			instruction->passed_lines[i] =
+				builder->keys.items[instruction->passed_lines[i]].index;
+	}
 }
 
 static uint32_t key_of(struct builder *builder, const char *name, uint32_t line)
@@ -179,29 +183,39 @@ static void add_to_line(struct builder *builder, uint32_t id, uint32_t place,
 }
 
 /* A pass goes through an instruction's own line, and those that call what was inlined there. */
-static void add_pass(struct builder *builder, const struct pp_names *names, uint32_t location,
-		     size_t id)
+static void find_passed_lines(struct builder *builder, const struct pp_names *names,
+			      uint32_t location, struct pp_instruction *instruction)
 {
-	const struct pp_profile *profile = builder->annotator->profile;
 	const struct pp_function *own =
-		&profile->names->functions.items[builder->annotation->function];
-	const struct pp_pass *pass = &builder->annotator->passes.items[id];
+		&builder->annotator->profile->names->functions.items[builder->annotation->function];
 	const struct pp_place *place = &names->places.items[location];
 
+	instruction->passed_lines = op_calloc(place->frame_count, sizeof(uint32_t));
+	op_vec_push(&builder->all->blocks, instruction->passed_lines);
 	for (uint32_t i = 0; i < place->frame_count; i++) {
 		const struct pp_frame *frame = &names->frames.items[place->first_frame + i];
-		uint32_t key = frame->file && frame->line ?
-				       key_of(builder, frame->file, frame->line) :
-				       OP_NONE;
 
-		if (key != OP_NONE && builder->keys.items[key].stamp != id + 1) {
-			builder->keys.items[key].stamp = id + 1;
-			add_to_line(builder, key, profile->columns.count + pass->column,
-				    pass->amount);
-		}
+		if (frame->file && frame->line)
+			instruction->passed_lines[instruction->passed_count++] =
+				key_of(builder, frame->file, frame->line);
 		if (own->kind == PP_FUNCTION_INLINED &&
 		    !strcmp(names->functions.items[frame->function].name, own->name))
 			break;
+	}
+}
+
+static void add_pass(struct builder *builder, const struct pp_instruction *instruction, size_t id)
+{
+	const struct pp_pass *pass = &builder->annotator->passes.items[id];
+
+	for (uint32_t i = 0; i < instruction->passed_count; i++) {
+		uint32_t key = instruction->passed_lines[i];
+
+		if (builder->keys.items[key].stamp == id + 1)
+			continue;
+		builder->keys.items[key].stamp = id + 1;
+		add_to_line(builder, key, builder->annotator->profile->columns.count + pass->column,
+			    pass->amount);
 	}
 }
 
@@ -212,27 +226,32 @@ static void add_passes(struct builder *builder, const struct pp_names *names,
 	struct holder {
 		uint64_t offset;
 
-		uint32_t location;
+		const struct pp_instruction *instruction;
 	};
 	const struct pp_annotator *annotator = builder->annotator;
 	const struct pp_annotation *annotation = builder->annotation;
 	const size_t *first = &annotator->first_passes[annotation->function];
 	OP_AUTO_TABLE(struct holder) holders = { 0 };
 
-	op_for_each (instruction, &annotation->instructions)
-		for (uint32_t i = 0; instruction->amounts && i < OP_MAX(instruction->size, 1); i++)
-			op_table_id(&holders, location,
-				    { instruction->offset + i,
-				      locations[instruction - annotation->instructions.items] });
+	op_for_each (instruction, &annotation->instructions) {
+		uint32_t location = *locations++;
+
+		if (!instruction->amounts)
+			continue;
+		find_passed_lines(builder, names, location, instruction);
+		for (uint32_t i = 0; i < OP_MAX(instruction->size, 1); i++)
+			op_table_id(&holders, instruction,
+				    { instruction->offset + i, instruction });
+	}
 	for (size_t id = first[0]; id < first[1]; id++)
 		for (uint32_t list = annotator->passes.items[id].offsets; list != OP_NONE;
 		     list = annotator->offset_lists.items[list].rest) {
 			uint32_t holder =
-				op_table_find(&holders, location,
+				op_table_find(&holders, instruction,
 					      { annotator->offset_lists.items[list].offset, 0 });
 
 			if (holder != OP_NONE)
-				add_pass(builder, names, holders.items[holder].location, id);
+				add_pass(builder, holders.items[holder].instruction, id);
 		}
 }
 
