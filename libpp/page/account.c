@@ -1,5 +1,6 @@
 #include "libpp/page/account.h"
 
+#include <math.h>
 #include <time.h>
 
 #include "libop/base/clock.h"
@@ -41,6 +42,54 @@ static void add_series(struct op_buf *buf, const struct pp_profile *profile,
 	op_json_end_object(buf);
 }
 
+static void add_factor(struct op_buf *buf, const char *key, double factor)
+{
+	op_json_number(buf, key, "%.17g", isfinite(factor) ? factor : 0);
+}
+
+static void add_side_scale(struct op_buf *buf, const char *key, const struct pp_side_scale *side)
+{
+	op_json_begin_object(buf, key);
+	add_factor(buf, "scale", side->scale);
+	op_json_begin_array(buf, "runs");
+	op_for_each (run, &side->runs) {
+		op_json_begin_object(buf, NULL);
+		op_json_uint(buf, "run", run->run);
+		add_factor(buf, "scale", run->scale);
+		op_json_end_object(buf);
+	}
+	op_json_end_array(buf);
+	op_json_end_object(buf);
+}
+
+static void add_scale(struct op_buf *buf, const char *key, const struct pp_scale *scale)
+{
+	op_json_begin_object(buf, key);
+	pp_page_text(buf, "unit", pp_unit_name(scale->unit));
+	op_json_bool(buf, "isOfShares", scale->is_of_shares);
+	add_side_scale(buf, "old", &scale->old);
+	add_side_scale(buf, "now", &scale->now);
+	op_json_end_object(buf);
+}
+
+/* For each event, the scale of the difference, and one in rates for when a span is chosen. */
+static void add_scales(struct op_buf *buf, const struct pp_pairing *pairing)
+{
+	op_json_begin_array(buf, "scales");
+	for (uint32_t column = 0; pairing && column < pairing->new->columns.count; column++) {
+		OP_CLEANUP(pp_scale_deinit) struct pp_scale rate = { 0 };
+
+		for (uint32_t old = 0; old < pairing->old->columns.count; old++)
+			if (pairing->old_identity.columns.items[old] == column)
+				pp_scale_init(&rate, pairing->old, old, pairing->new, column, true);
+		op_json_begin_object(buf, NULL);
+		add_scale(buf, "whole", &pairing->scales[column]);
+		add_scale(buf, "rate", &rate);
+		op_json_end_object(buf);
+	}
+	op_json_end_array(buf);
+}
+
 static void add_stat(struct op_buf *buf, const struct pp_profile *profile,
 		     const struct pp_stat *stat)
 {
@@ -53,6 +102,7 @@ static void add_stat(struct op_buf *buf, const struct pp_profile *profile,
 	pp_page_text(buf, "name",
 		     stat->kind == PP_STAT_IMAGE ? profile->images.items[stat->image].label.full :
 						   stat->name);
+	op_json_bool(buf, "isImage", stat->kind == PP_STAT_IMAGE);
 	pp_page_text(buf, "description", stat->description);
 	op_json_uint(buf, "value", stat->value);
 	op_json_uint(buf, "whole", stat->whole);
@@ -104,6 +154,7 @@ void pp_page_account(struct op_buf *buf, const struct pp_page *page)
 	pp_page_text(buf, "grouping",
 		     grouping == PP_BY_CGROUP ? "Cgroup" :
 		     grouping == PP_BY_THREAD ? "Thread" :
+		     grouping == PP_BY_IMAGE  ? "Image" :
 						"Application");
 	op_json_bool(buf, "hasStacks",
 		     report->profile->has_stacks ||
@@ -119,6 +170,7 @@ void pp_page_account(struct op_buf *buf, const struct pp_page *page)
 		add_series(buf, report->pairing && i % 2 ? report->pairing->old : report->profile,
 			   &flame->series.items[i]);
 	op_json_end_array(buf);
+	add_scales(buf, report->pairing);
 	op_json_begin_array(buf, "sides");
 	add_side(buf, report->profile);
 	if (report->pairing)

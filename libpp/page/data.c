@@ -70,11 +70,11 @@ static void add_totals(struct op_buf *buf, const struct pp_flame *flame)
 static void add_samples(struct op_buf *buf, const struct pp_page *page)
 {
 	const struct pp_flame *flame = page->flame;
-	size_t slot_count = page->slots->spans.count, row_count = 0;
+	size_t cell_count = pp_page_cells_per_series(page), row_count = 0;
 	OP_AUTO_FREE uint32_t *first = op_calloc(flame->nodes.count, sizeof(*first));
 	OP_AUTO_FREE uint32_t *next = op_calloc(flame->leaves.count + 1, sizeof(*next));
 	OP_AUTO_FREE struct pp_amount *sums =
-		op_calloc(flame->series.count * slot_count, sizeof(*sums));
+		op_calloc(flame->series.count * cell_count, sizeof(*sums));
 	OP_AUTO_FREE struct op_u32_vec cells = { 0 };
 	OP_AUTO_BUF digits = { 0 };
 
@@ -96,13 +96,14 @@ static void add_samples(struct op_buf *buf, const struct pp_page *page)
 		row_count += cells.count;
 		op_for_each (cell, &cells) {
 			pp_page_digits(&digits, *cell);
-			pp_page_amount(&digits, &flame->series.items[*cell / slot_count],
+			pp_page_amount(&digits, &flame->series.items[*cell / cell_count],
 				       sums[*cell]);
 			sums[*cell] = (struct pp_amount){ 0 };
 		}
 	}
 	op_json_string(buf, "rows", op_buf_text(&digits));
 	op_json_uint(buf, "rowCount", row_count);
+	op_json_uint(buf, "runCount", flame->runs);
 }
 
 static void add_slots(struct op_buf *buf, const struct pp_page *page)

@@ -28,11 +28,18 @@ static inline uint64_t pp_page_usual_period(const struct pp_flame_series *series
 	return series->amount.samples ? series->amount.period / series->amount.samples : 0;
 }
 
-/* A series and a slot as one number. The old side of a difference is all in its first slot. */
+static inline uint32_t pp_page_cells_per_series(const struct pp_page *page)
+{
+	return (uint32_t)page->slots->spans.count * page->flame->runs;
+}
+
+/* A series, a slot and a run as one number. A difference's old side is all in its first slot. */
 static inline uint32_t pp_page_cell(const struct pp_page *page, const struct pp_flame_leaf *leaf)
 {
-	return leaf->series * (uint32_t)page->slots->spans.count +
-	       (leaf->series % page->flame->sides ? 0 : page->slots->by_window[leaf->window]);
+	uint32_t slot =
+		leaf->series % page->flame->sides ? 0 : page->slots->by_window[leaf->window];
+
+	return leaf->series * pp_page_cells_per_series(page) + slot * page->flame->runs + leaf->run;
 }
 
 #endif

@@ -4,9 +4,11 @@
 
 #include "libop/base/text.h"
 #include "libpp/annotate/annotate.h"
+#include "libpp/page/hits.h"
 
-#define MAX_FUNCTIONS 150
-#define MAX_BYTES 1500000
+#define MAX_FUNCTIONS 240
+#define MAX_CODE_BYTES 2000000
+#define MAX_CALL_BYTES 1000000
 /* A longer listing shows only what is within CONTEXT of a sample. */
 #define MAX_WHOLE 200
 #define CONTEXT 6
@@ -17,15 +19,6 @@ struct candidate {
 	uint32_t function;
 };
 
-/* Samples of one instruction, at one time, in one group. */
-struct hit {
-	uint32_t instruction, cell, group, zero;
-
-	struct pp_amount amount;
-};
-
-union hits OP_TABLE_BODY(struct hit);
-
 static int compare_candidates(const void *left, const void *right)
 {
 	const struct candidate *a = left, *b = right;
@@ -33,92 +26,80 @@ static int compare_candidates(const void *left, const void *right)
 	return OP_COMPARE(b->share, a->share) ?: OP_COMPARE(a->function, b->function);
 }
 
-static uint32_t function_of_count(const struct pp_profile *profile, size_t count)
+struct chooser {
+	const struct pp_flame *flame;
+	size_t count; /* of the profile's functions */
+	bool *is_taken; /* by frame */
+	struct op_u32_vec *chosen;
+};
+
+/* Takes the best candidates until so many functions are chosen, and one for each frame at most. */
+static void take(const struct chooser *chooser, const struct candidate *candidates, size_t until)
 {
-	return pp_profile_function(profile, profile->pack->counts.items[count].location);
+	for (size_t i = 0;
+	     i < chooser->count && candidates[i].share > 0 && chooser->chosen->count < until; i++) {
+		uint32_t frame = chooser->flame->function_frames.items[candidates[i].function];
+
+		if (!chooser->is_taken[frame] && !chooser->flame->frames.items[frame].is_dropped)
+			op_vec_push(chooser->chosen, candidates[i].function);
+		chooser->is_taken[frame] = true;
+	}
 }
 
-/* One function for each of the hottest frames: of several builds, the one sampled most. */
-static void choose_functions(const struct pp_page *page, struct op_u32_vec *ret)
+/* By their own samples; so of several builds, the one sampled most comes first. */
+static struct candidate *rank_by_self(const struct pp_page *page, size_t count)
 {
 	const struct pp_profile *profile = page->report->profile;
 	const struct pp_flame *flame = page->flame;
-	size_t count = profile->names->functions.count;
-	OP_AUTO_FREE struct candidate *candidates = op_calloc(count, sizeof(*candidates));
-	OP_AUTO_FREE bool *is_taken = op_calloc(flame->frames.count, sizeof(*is_taken));
+	struct candidate *candidates = op_calloc(count, sizeof(*candidates));
 
-	for (size_t i = 0; i < profile->pack->counts.count; i++) {
+	for (size_t i = 0; i < flame->new_leaf_count; i++) {
 		const struct pp_flame_leaf *leaf = &flame->leaves.items[i];
-		uint32_t function = function_of_count(profile, i);
+		uint32_t function = pp_profile_function(
+			profile, profile->pack->counts.items[leaf->count].location);
 
 		candidates[function].function = function;
 		candidates[function].share +=
 			pp_percent(leaf->amount, flame->series.items[leaf->series].amount);
 	}
 	qsort(candidates, count, sizeof(*candidates), compare_candidates);
-	for (size_t i = 0; i < count && candidates[i].share > 0 && ret->count < MAX_FUNCTIONS;
-	     i++) {
-		uint32_t frame = flame->function_frames.items[candidates[i].function];
+	return candidates;
+}
 
-		if (!is_taken[frame] && !flame->frames.items[frame].is_dropped)
-			op_vec_push(ret, candidates[i].function);
-		is_taken[frame] = true;
+/* By their widths in the flame graph. */
+static struct candidate *rank_by_total(const struct pp_flame *flame, size_t count)
+{
+	struct candidate *candidates = op_calloc(count, sizeof(*candidates));
+
+	for (uint32_t series = 0; series < flame->series.count; series += flame->sides) {
+		OP_AUTO_FREE struct pp_amount *totals = pp_flame_totals(flame, series);
+
+		for (uint32_t id = 1; id < flame->nodes.count; id++) {
+			uint32_t function =
+				flame->frames.items[flame->nodes.items[id].frame].function;
+
+			if (function == OP_NONE)
+				continue;
+			candidates[function].function = function;
+			candidates[function].share += pp_percent(totals[id], totals[0]);
+		}
 	}
+	qsort(candidates, count, sizeof(*candidates), compare_candidates);
+	return candidates;
 }
 
-static int compare_vma(const void *key, const void *item)
+/* In the order in which they get room: the hottest, the widest callers, and then the less hot. */
+static void choose_functions(const struct pp_page *page, struct op_u32_vec *ret)
 {
-	return OP_COMPARE(*(const uint64_t *)key, ((const struct pp_instruction *)item)->vma);
-}
+	size_t count = page->report->profile->names->functions.count;
+	OP_AUTO_FREE bool *is_taken = op_calloc(page->flame->frames.count, sizeof(*is_taken));
+	OP_AUTO_FREE struct candidate *by_self = rank_by_self(page, count);
+	OP_AUTO_FREE struct candidate *by_total = rank_by_total(page->flame, count);
+	struct chooser chooser = { page->flame, count, is_taken, ret };
 
-/* OP_NONE for a location in another build, or another compilation, of the function. */
-static uint32_t find_instruction(const struct pp_profile *profile,
-				 const struct pp_annotation *annotation, uint32_t location)
-{
-	const struct op_image *images = profile->pack->images.items;
-	uint32_t own = profile->names->functions.items[annotation->function].image;
-	uint32_t image = pp_profile_image(profile, location);
-
-	if (!annotation->instructions.count ||
-	    (image != own &&
-	     (!images[own].id.size || !op_id_equal(&images[own].id, &images[image].id))))
-		return OP_NONE;
-
-	const struct pp_instruction *found =
-		bsearch(&profile->names->places.items[location].vma, annotation->instructions.items,
-			annotation->instructions.count, sizeof(*found), compare_vma);
-
-	if (!found || !found->amounts ||
-	    (images[own].kind == OP_IMAGE_ANON &&
-	     found->offset != profile->pack->locations.items[location].offset))
-		return OP_NONE;
-	return (uint32_t)(found - annotation->instructions.items);
-}
-
-/* `ret` has a table for each annotation. */
-static void gather_hits(const struct pp_page *page, const struct pp_annotations *all,
-			union hits *ret)
-{
-	const struct pp_profile *profile = page->report->profile;
-	const uint32_t *frames = page->flame->function_frames.items;
-	OP_AUTO_FREE uint32_t *by_frame = op_calloc(page->flame->frames.count, sizeof(*by_frame));
-
-	for (uint32_t i = 0; i < all->list.count; i++)
-		by_frame[frames[all->list.items[i].function]] = i + 1;
-	for (size_t i = 0; i < profile->pack->counts.count; i++) {
-		const struct pp_flame_leaf *leaf = &page->flame->leaves.items[i];
-		uint32_t listing = by_frame[frames[function_of_count(profile, i)]];
-
-		if (!listing--)
-			continue;
-		struct hit key = { find_instruction(profile, &all->list.items[listing],
-						    profile->pack->counts.items[i].location),
-				   pp_page_cell(page, leaf), page->frame_numbers[leaf->group] };
-
-		if (key.instruction != OP_NONE)
-			pp_amount_add(&op_table_row(&ret[listing], amount, key)->amount,
-				      leaf->amount);
-	}
+	take(&chooser, by_self, MAX_FUNCTIONS / 4);
+	take(&chooser, by_total, MAX_FUNCTIONS * 2 / 3);
+	take(&chooser, by_self, MAX_FUNCTIONS);
 }
 
 /* Marks what is to be shown around item `index` of `count`. */
@@ -167,7 +148,10 @@ static void add_lines(struct op_buf *buf, const struct pp_annotation *annotation
 	op_json_end_array(buf);
 }
 
-/* Each is [its index, its address, its text, its line's index or -1, 1 if it is after a gap]. */
+/*
+ * Each is [its index, its address, its text, its line's index or -1, 1 if it is after a gap, and
+ * then the lines that a sample on it passes through].
+ */
 static void add_instructions(struct op_buf *buf, const struct pp_annotation *annotation)
 {
 	const struct pp_instruction *code = annotation->instructions.items;
@@ -191,32 +175,72 @@ static void add_instructions(struct op_buf *buf, const struct pp_annotation *ann
 		add_code_text(buf, code[i].text);
 		op_json_int(buf, NULL, (int32_t)code[i].source);
 		op_json_uint(buf, NULL, code[i].after_gap);
+		for (uint32_t line = 0; line < code[i].passed_count; line++)
+			op_json_uint(buf, NULL, code[i].passed_lines[line]);
 		op_json_end_array(buf);
 	}
 	op_json_end_array(buf);
 }
 
-static void add_listing(struct op_buf *buf, const struct pp_page *page,
-			const struct pp_annotation *annotation, const union hits *hits)
+static void add_hits(struct op_buf *buf, const char *key, const struct pp_page *page,
+		     const union pp_hit_table *hits)
 {
-	const struct pp_flame *flame = page->flame;
+	const struct pp_flame_series *series = page->flame->series.items;
 	OP_AUTO_BUF digits = { 0 };
+
+	op_for_each (hit, hits) {
+		if (!hit->amount.samples)
+			continue;
+		pp_page_digits(&digits, hit->index);
+		pp_page_digits(&digits, hit->group);
+		pp_page_digits(&digits, hit->cell);
+		pp_page_amount(&digits, &series[hit->cell / pp_page_cells_per_series(page)],
+			       hit->amount);
+	}
+	op_json_string(buf, key, op_buf_text(&digits));
+}
+
+/* The bytes that are left. Calls have their own, so that they crowd out no function's code. */
+struct room {
+	size_t code, calls;
+};
+
+/* Takes back what was added since `start` if it does not fit. */
+static bool fit(struct op_buf *buf, size_t start, size_t *room)
+{
+	if (buf->count - start > *room) {
+		buf->count = start;
+		return false;
+	}
+	*room -= buf->count - start;
+	return true;
+}
+
+static void add_listing(struct op_buf *buf, const struct pp_page *page,
+			const struct pp_annotation *annotation, const struct pp_hits *hits,
+			struct room *room)
+{
+	size_t start = buf->count;
 
 	op_json_begin_object(buf, NULL);
 	op_json_uint(buf, "frame",
-		     page->frame_numbers[flame->function_frames.items[annotation->function]]);
+		     page->frame_numbers[page->flame->function_frames.items[annotation->function]]);
 	pp_page_text(buf, "codeProblem", annotation->code_problem);
 	pp_page_text(buf, "sourceProblem", annotation->source_problem);
 	add_lines(buf, annotation);
 	add_instructions(buf, annotation);
-	op_for_each (hit, hits) {
-		pp_page_digits(&digits, hit->instruction);
-		pp_page_digits(&digits, hit->group);
-		pp_page_digits(&digits, hit->cell);
-		pp_page_amount(&digits, &flame->series.items[hit->cell / page->slots->spans.count],
-			       hit->amount);
+	add_hits(buf, "hits", page, &hits->own);
+	if (!fit(buf, start, &room->code))
+		return;
+	op_for_each (line, &annotation->lines)
+		if (line->is_private && page->report->is_private)
+			*page->report->is_private = true;
+	if (page->report->profile->has_stacks) {
+		start = buf->count;
+		add_hits(buf, "calls", page, &hits->calls);
+		add_hits(buf, "repeats", page, &hits->repeats);
+		fit(buf, start, &room->calls);
 	}
-	op_json_string(buf, "hits", op_buf_text(&digits));
 	op_json_end_object(buf);
 }
 
@@ -232,7 +256,9 @@ void pp_page_listings(struct op_buf *buf, const struct pp_page *page)
 {
 	OP_AUTO_STRINGS search_dirs = split_folders(page->report->view.search_dirs);
 	OP_AUTO_STRINGS base_dirs = split_folders(page->report->view.base_dirs);
-	struct pp_annotator_options sources = { search_dirs, base_dirs };
+	struct pp_annotator_options sources = { search_dirs, base_dirs,
+						.inclusive = page->report->profile->has_stacks,
+						.only_marks_calls = true };
 	OP_AUTO(pp_annotator) *annotator =
 		pp_annotator_create(page->report->profile, page->report->options, &sources);
 	OP_AUTO_FREE struct op_u32_vec functions = { 0 };
@@ -243,18 +269,14 @@ void pp_page_listings(struct op_buf *buf, const struct pp_page *page)
 
 	OP_AUTO(pp_annotations) *all =
 		pp_annotations_create(annotator, &functions, PP_ANNOTATE_ALL);
-	OP_AUTO_FREE union hits *hits = op_calloc(all->list.count, sizeof(*hits));
-	size_t limit = buf->count + MAX_BYTES;
+	OP_AUTO_FREE struct pp_hits *hits = op_calloc(all->list.count, sizeof(*hits));
+	struct room room = { MAX_CODE_BYTES, MAX_CALL_BYTES };
 
-	gather_hits(page, all, hits);
+	pp_hits_gather(page, all, hits);
 	op_json_begin_array(buf, "listings");
 	for (size_t i = 0; i < all->list.count; i++) {
-		size_t start = buf->count;
-
-		add_listing(buf, page, &all->list.items[i], &hits[i]);
-		if (buf->count > limit)
-			buf->count = start;
-		op_table_deinit(&hits[i]);
+		add_listing(buf, page, &all->list.items[i], &hits[i], &room);
+		pp_hits_deinit(&hits[i]);
 	}
 	op_json_end_array(buf);
 }

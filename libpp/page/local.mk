@@ -7,6 +7,8 @@ libpp_a_SOURCES += \
 	libpp/page/encode.h \
 	libpp/page/fold.c \
 	libpp/page/fold.h \
+	libpp/page/hits.c \
+	libpp/page/hits.h \
 	libpp/page/html.c \
 	libpp/page/listings.c \
 	libpp/page/listings.h \
@@ -23,12 +25,16 @@ page_scripts = \
 	$(srcdir)/libpp/page/web/data.js \
 	$(srcdir)/libpp/page/web/view.js \
 	$(srcdir)/libpp/page/web/sums.js \
+	$(srcdir)/libpp/page/web/change.js \
 	$(srcdir)/libpp/page/web/branches.js \
 	$(srcdir)/libpp/page/web/colours.js \
+	$(srcdir)/libpp/page/web/quality.js \
 	$(srcdir)/libpp/page/web/header.js \
 	$(srcdir)/libpp/page/web/toolbar.js \
 	$(srcdir)/libpp/page/web/timeline.js \
+	$(srcdir)/libpp/page/web/matches.js \
 	$(srcdir)/libpp/page/web/flame.js \
+	$(srcdir)/libpp/page/web/columns.js \
 	$(srcdir)/libpp/page/web/table.js \
 	$(srcdir)/libpp/page/web/listing.js \
 	$(srcdir)/libpp/page/web/detail.js \

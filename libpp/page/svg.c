@@ -5,6 +5,7 @@
 
 #include "libop/base/text.h"
 #include "libpp/format/escape.h"
+#include "libpp/format/quantity.h"
 #include "libpp/page/fold.h"
 #include "libpp/query/summary.h"
 
@@ -14,11 +15,19 @@
 #define ROW 17
 #define CHARACTER_WIDTH 6.7
 #define NARROWEST 0.5
+/* For the frames of all the graphs together. */
+#define MAX_BYTES 2000000
+/* Allowed for with each frame: its children that are not drawn. */
+#define STRIPE_BYTES 150
 
 struct painter {
 	struct op_buf *buf;
 	const struct pp_flame *flame;
-	const struct pp_amount *now, *old; /* by node; `old` is NULL unless it is a difference */
+	const struct pp_flame_links *links;
+	const struct pp_scale *scale; /* NULL unless it is a difference */
+	const struct pp_amount *now, *old; /* by node */
+	const uint64_t *now_runs, *old_runs; /* periods, by node and run */
+	bool *is_drawn; /* by node */
 	unsigned top, bottom;
 };
 
@@ -67,18 +76,38 @@ static struct colour change_colour(double change)
 			     (struct colour){ change > 0 ? 4 : 214, 85, 90 - 26 * fabs(change) };
 }
 
+static struct pp_change change_of(const struct painter *painter, uint32_t node)
+{
+	size_t first = (size_t)node * painter->flame->runs;
+
+	return pp_change_of(painter->scale,
+			    (struct pp_observed){ painter->old[node], painter->old_runs + first },
+			    (struct pp_observed){ painter->now[node], painter->now_runs + first });
+}
+
+static void add_change(struct op_buf *buf, const struct painter *painter, uint32_t node)
+{
+	struct pp_change change = change_of(painter, node);
+
+	pp_buf_quantity(buf, painter->scale->unit, change.old);
+	op_buf_puts(buf, " to ");
+	pp_buf_quantity(buf, painter->scale->unit, change.now);
+	op_buf_puts(buf, ", ");
+	pp_buf_growth(buf, change);
+	op_buf_puts(buf, "; ");
+}
+
 static struct colour colour_of(const struct painter *painter, uint32_t node)
 {
 	const struct pp_flame *flame = painter->flame;
 	const struct pp_flame_frame *frame = &flame->frames.items[flame->nodes.items[node].frame];
 
-	if (painter->old) {
-		struct pp_share old = { painter->old[node], painter->old[0] };
-		struct pp_share now = { painter->now[node], painter->now[0] };
-		double was = pp_percent(old.part, old.whole), is = pp_percent(now.part, now.whole);
+	if (painter->scale) {
+		struct pp_change change = change_of(painter, node);
 
-		return change_colour(is != was && pp_change_is_significant(old, now) ?
-					     (is - was) / fmax(is, was) :
+		return change_colour(change.sigmas > PP_ROW_SIGMAS ?
+					     (change.now - change.old) /
+						     fmax(change.now, change.old) :
 					     0);
 	}
 	if (frame->image == OP_NONE)
@@ -140,23 +169,24 @@ static void add_box(struct painter *painter, struct box box)
 	const struct pp_flame_frame *frame =
 		&flame->frames.items[flame->nodes.items[box.node].frame];
 	struct op_buf *buf = painter->buf;
+	OP_AUTO_FREE char *name = op_strndup(frame->name, PP_PAGE_MAX_NAME);
 
 	op_buf_puts(buf, "<g><title>");
-	pp_buf_xml(buf, frame->name);
+	pp_buf_xml(buf, name);
+	op_buf_puts(buf, frame->name[strlen(name)] ? "\u2026" : "");
 	if (frame->role >= PP_FLAME_OTHERS) {
 		op_buf_puts(buf, " in ");
 		pp_buf_xml(buf, flame->images.items[frame->image].label.brief);
 	}
 	op_buf_puts(buf, ": ");
-	if (painter->old)
-		op_buf_printf(buf, "was %.2f%%; ",
-			      pp_percent(painter->old[box.node], painter->old[0]));
+	if (painter->scale)
+		add_change(buf, painter, box.node);
 
 	unsigned y = add_rectangle(painter, box, painter->now[box.node]);
 
 	add_fill(buf, colour_of(painter, box.node));
 	op_buf_puts(buf, "/>");
-	add_label(buf, frame->name, box.x, y, width_of(painter, painter->now[box.node]));
+	add_label(buf, name, box.x, y, width_of(painter, painter->now[box.node]));
 	op_buf_puts(buf, "</g>\n");
 }
 
@@ -168,16 +198,16 @@ static int compare_boxes(const void *left, const void *right, void *context)
 	return OP_COMPARE(amounts[b].period, amounts[a].period) ?: OP_COMPARE(a, b);
 }
 
-/* Queues the children that are wide enough, and draws the rest as one. */
-static void add_children(struct painter *painter, const struct pp_flame_links *links,
-			 struct box parent, struct boxes *queue)
+/* Queues the children that were chosen, and draws the rest as one. */
+static void add_children(struct painter *painter, struct box parent, struct boxes *queue)
 {
+	const struct pp_flame_links *links = painter->links;
 	struct box next = { 0, parent.depth + 1, parent.x };
 	struct pp_amount narrow = { 0 };
 	size_t first = queue->count, narrow_count = 0;
 
 	for (uint32_t id = links[parent.node].first_child; id; id = links[id].next) {
-		if (width_of(painter, painter->now[id]) >= NARROWEST) {
+		if (painter->is_drawn[id]) {
 			op_vec_push(queue, { id, next.depth });
 		} else if (painter->now[id].samples) {
 			pp_amount_add(&narrow, painter->now[id]);
@@ -197,9 +227,46 @@ static void add_children(struct painter *painter, const struct pp_flame_links *l
 	op_buf_puts(painter->buf, " fill=\"url(#narrow)\"/></g>\n");
 }
 
+/* The widest first and, of equals, the shallowest: so a frame comes after its caller. */
+static int compare_claims(const void *left, const void *right, void *context)
+{
+	const struct pp_amount *amounts = context;
+	const struct box *a = left, *b = right;
+
+	if (amounts[a->node].period == amounts[b->node].period && a->depth != b->depth)
+		return OP_COMPARE(a->depth, b->depth);
+	return compare_boxes(left, right, context);
+}
+
+/* Chooses as many of the frames that can be seen as fit in `bytes`. Returns whether all did. */
+static bool choose_frames(const struct painter *painter, size_t bytes)
+{
+	OP_AUTO_FREE struct boxes boxes = { 0 };
+	OP_AUTO_BUF trial = { 0 };
+	struct painter measurer = *painter;
+
+	op_vec_push(&boxes, { 0, 0, MARGIN });
+	for (size_t i = 0; i < boxes.count; i++) {
+		struct box parent = boxes.items[i];
+
+		for (uint32_t id = painter->links[parent.node].first_child; id;
+		     id = painter->links[id].next)
+			if (width_of(painter, painter->now[id]) >= NARROWEST)
+				op_vec_push(&boxes, { id, parent.depth + 1, GRAPH_WIDTH });
+	}
+	qsort_r(boxes.items, boxes.count, sizeof(struct box), compare_claims, (void *)painter->now);
+	measurer.buf = &trial;
+	for (size_t i = 0; i < boxes.count; i++) {
+		add_box(&measurer, boxes.items[i]);
+		if (trial.count + (i + 1) * STRIPE_BYTES > bytes)
+			return false;
+		painter->is_drawn[boxes.items[i].node] = true;
+	}
+	return true;
+}
+
 static void add_graph(struct painter *painter)
 {
-	OP_AUTO_FREE struct pp_flame_links *links = pp_flame_link(painter->flame);
 	OP_AUTO_FREE struct boxes queue = { 0 };
 
 	op_vec_push(&queue, { 0, 0, MARGIN });
@@ -207,7 +274,7 @@ static void add_graph(struct painter *painter)
 		struct box box = queue.items[--queue.count];
 
 		add_box(painter, box);
-		add_children(painter, links, box, &queue);
+		add_children(painter, box, &queue);
 	}
 }
 
@@ -233,26 +300,59 @@ static void add_legend(struct op_buf *buf, const struct pp_report *report)
 		add_key(buf, PP_CODE_OTHER - kind, kinds[kind].name, kinds[kind].colour);
 }
 
-static void add_event(struct painter *painter, const struct op_pack *pack, uint32_t id)
+/* As pp_flame_totals(), but just the periods, by node and run. */
+static uint64_t *sum_runs(const struct pp_flame *flame, uint32_t series)
 {
-	const struct pp_flame *flame = painter->flame;
+	size_t runs = flame->runs;
+	uint64_t *periods = op_calloc(flame->nodes.count * runs, sizeof(*periods));
+
+	op_for_each (leaf, &flame->leaves)
+		if (leaf->series == series)
+			periods[leaf->node * runs + leaf->run] += leaf->amount.period;
+	for (uint32_t id = flame->nodes.count - 1; id; id--)
+		for (size_t run = 0; run < runs; run++)
+			periods[flame->nodes.items[id].parent * runs + run] +=
+				periods[id * runs + run];
+	return periods;
+}
+
+/* Draws a series below `painter.bottom`, and returns the new bottom. */
+static unsigned add_event(struct painter painter, const struct pp_report *report, uint32_t id)
+{
+	const struct pp_flame *flame = painter.flame;
+	const struct op_pack *pack = report->profile->pack;
+	const struct pp_pairing *pairing = report->pairing;
 	const struct pp_flame_series *series = &flame->series.items[id];
 	OP_AUTO_FREE struct pp_amount *now = pp_flame_totals(flame, id);
-	OP_AUTO_FREE struct pp_amount *old =
-		flame->sides > 1 ? pp_flame_totals(flame, id + 1) : NULL;
+	OP_AUTO_FREE struct pp_amount *old = pairing ? pp_flame_totals(flame, id + 1) : NULL;
+	OP_AUTO_FREE uint64_t *now_runs = pairing ? sum_runs(flame, id) : NULL;
+	OP_AUTO_FREE uint64_t *old_runs = pairing ? sum_runs(flame, id + 1) : NULL;
+	OP_AUTO_FREE bool *is_drawn = op_calloc(flame->nodes.count, sizeof(*is_drawn));
 
-	op_buf_printf(painter->buf, "<text x=\"%d\" y=\"%u\" font-weight=\"bold\">", MARGIN,
-		      painter->bottom + 20);
-	pp_buf_xml(painter->buf, pack->events.items[series->event].name);
-	op_buf_printf(painter->buf,
-		      ": %" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64 " unnamed</text>\n",
-		      series->amount.samples, pp_losses_of(pack, series->event).lost,
-		      series->unnamed);
-	painter->top = painter->bottom + 28;
-	painter->now = now;
-	painter->old = old;
-	add_graph(painter);
-	painter->now = painter->old = NULL;
+	painter.scale = pairing ? &pairing->scales[id / flame->sides] : NULL;
+	painter.now = now;
+	painter.old = old;
+	painter.now_runs = now_runs;
+	painter.old_runs = old_runs;
+	painter.is_drawn = is_drawn;
+	painter.top = painter.bottom + 28;
+
+	bool is_whole = choose_frames(&painter, MAX_BYTES / report->profile->columns.count);
+
+	op_buf_printf(painter.buf, "<text x=\"%d\" y=\"%u\" font-weight=\"bold\">", MARGIN,
+		      painter.bottom + 20);
+	pp_buf_xml(painter.buf, pack->events.items[series->event].name);
+	op_buf_puts(painter.buf, ": ");
+	if (painter.scale)
+		add_change(painter.buf, &painter, 0);
+	op_buf_printf(
+		painter.buf,
+		"%" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64 " unnamed%s</text>\n",
+		series->amount.samples, pp_losses_of(pack, series->event).lost, series->unnamed,
+		is_whole ? "" :
+			   "; the narrowest frames are striped to fit, and --format=html has them");
+	add_graph(&painter);
+	return painter.bottom;
 }
 
 /* Puts the sampled functions under the root, and their callers under them. */
@@ -278,15 +378,19 @@ static struct op_error *write_svg(const struct pp_report *report, FILE *out)
 {
 	OP_AUTO(pp_flame) *flame = pp_flame_create(report);
 	OP_AUTO_BUF buf = { 0 };
-	struct painter painter = { &buf, flame, .bottom = 22 };
+	unsigned bottom = 22;
 
 	if (report->view.table.shape == PP_SHAPE_CALLERS_TREE)
 		invert(flame);
 	if (!report->view.threshold_is_default)
 		pp_flame_fold(flame, report->view.table.threshold);
+
+	OP_AUTO_FREE struct pp_flame_links *links = pp_flame_link(flame);
+
 	add_legend(&buf, report);
 	for (uint32_t id = 0; id < flame->series.count; id += flame->sides)
-		add_event(&painter, report->profile->pack, id);
+		bottom = add_event((struct painter){ &buf, flame, links, .bottom = bottom }, report,
+				   id);
 	fprintf(out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
@@ -294,7 +398,7 @@ static struct op_error *write_svg(const struct pp_report *report, FILE *out)
 		"<pattern id=\"narrow\" width=\"2\" height=\"1\" patternUnits=\"userSpaceOnUse\">"
 		"<rect width=\"1\" height=\"1\" fill=\"#c4c9d2\"/></pattern>\n"
 		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
-		WIDTH, painter.bottom + MARGIN, WIDTH, painter.bottom + MARGIN);
+		WIDTH, bottom + MARGIN, WIDTH, bottom + MARGIN);
 	op_buf_puts(&buf, "</svg>\n");
 	pp_buf_flush(&buf, out);
 	return NULL;

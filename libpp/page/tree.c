@@ -29,6 +29,7 @@ struct op_error *pp_flame_prepare(struct pp_view *view, struct pp_options *optio
 	options->detail = OP_DETAIL_STACKS;
 	options->merge |= PP_MERGE_TASKS;
 	options->symbols_only_hide = false;
+	options->plain_labels = true;
 	if (!options->grouping && !(options->merge & PP_MERGE_LIB))
 		options->grouping = PP_BY_APPLICATION;
 	return NULL;
@@ -106,6 +107,16 @@ static uint32_t image_of(struct builder *builder, uint32_t id)
 	return op_table_id(&builder->flame->images, kind, image);
 }
 
+static const char *name_of(struct pp_flame *flame, const struct pp_function *function)
+{
+	if (!function->has_namesakes)
+		return function->name;
+
+	OP_AUTO_FREE char *name = op_asprintf("%s [%s]", function->name, function->origin);
+
+	return op_intern(&flame->strings, name);
+}
+
 static uint32_t frame_of(struct builder *builder, uint32_t id)
 {
 	if (builder->function_frames[id] != OP_NONE)
@@ -116,7 +127,7 @@ static uint32_t frame_of(struct builder *builder, uint32_t id)
 		.role = function->kind == PP_FUNCTION_INLINED ? PP_FLAME_INLINED :
 								PP_FLAME_FUNCTION,
 		.identity = builder->identity->functions.items[id],
-		.name = function->name,
+		.name = name_of(builder->flame, function),
 		.image = image_of(builder, function->image),
 		.function = builder->side ? OP_NONE : id,
 	};
@@ -155,7 +166,7 @@ static uint32_t place_callers(struct builder *builder, uint32_t root, const stru
 		node = pp_flame_child(
 			&flame->nodes, root,
 			pp_flame_frame(flame, PP_FLAME_TRUNCATED, 0, PP_TRUNCATED_NAME));
-	} else if (at == OP_STACK_UNRECORDED) {
+	} else if (at == OP_STACK_UNRECORDED && builder->profile->grouping != PP_BY_IMAGE) {
 		uint32_t image =
 			image_of(builder, pp_profile_image(builder->profile, count->location));
 		const char *name = flame->images.items[image].label.brief;
@@ -171,6 +182,21 @@ static uint32_t place_callers(struct builder *builder, uint32_t root, const stru
 	return node;
 }
 
+static uint32_t group_of(struct builder *builder, const struct op_count *count)
+{
+	const struct pp_profile *profile = builder->profile;
+	uint32_t id = pp_profile_group(profile, count->context,
+				       pp_profile_image(profile, count->location));
+	const struct pp_group *group = &profile->groups.items[id];
+	/* A difference joins builds, and the regions of all processes: none may name the rest. */
+	struct pp_label label = builder->report->pairing && group->image != OP_NONE ?
+					profile->images.items[group->image].plain :
+					group->label;
+
+	return pp_flame_frame(builder->flame, PP_FLAME_GROUP, builder->identity->groups.items[id],
+			      builder->report->view.long_filenames ? label.full : label.brief);
+}
+
 static void add_count(struct builder *builder, const struct op_count *count)
 {
 	const struct pp_profile *profile = builder->profile;
@@ -181,15 +207,12 @@ static void add_count(struct builder *builder, const struct op_count *count)
 	if (column == OP_NONE)
 		return;
 
-	uint32_t group = pp_profile_group(profile, count->context,
-					  pp_profile_image(profile, count->location));
-	struct pp_label label = profile->groups.items[group].label;
 	struct pp_flame_leaf leaf = {
 		.series = column * flame->sides + builder->side,
+		.count = (uint32_t)(count - profile->pack->counts.items),
 		.window = count->window,
-		.group = pp_flame_frame(
-			flame, PP_FLAME_GROUP, builder->identity->groups.items[group],
-			builder->report->view.long_filenames ? label.full : label.brief),
+		.run = pp_profile_run(profile, count->window),
+		.group = group_of(builder, count),
 		.amount = pp_amount_of(count),
 	};
 	uint32_t root = pp_flame_child(&flame->nodes, 0, leaf.group);
@@ -245,6 +268,7 @@ struct pp_flame *pp_flame_create(const struct pp_report *report)
 	OP_AUTO_FREE struct op_u32_vec old_frames = { 0 };
 
 	flame->sides = pairing ? 2 : 1;
+	flame->runs = (uint32_t)OP_MAX(profile->runs.count, pairing ? pairing->old->runs.count : 1);
 	while (flame->series.count < (size_t)profile->columns.count * flame->sides)
 		op_vec_push(&flame->series, { .event = OP_NONE });
 	for (uint32_t column = 0; column < profile->columns.count; column++)
@@ -255,6 +279,7 @@ struct pp_flame *pp_flame_create(const struct pp_report *report)
 	add_side((struct builder){ flame, profile,
 				   pairing ? &pairing->new_identity : &profile->identity, report },
 		 &flame->function_frames);
+	flame->new_leaf_count = flame->leaves.count;
 	if (pairing)
 		add_side((struct builder){ flame, pairing->old, &pairing->old_identity, report, 1 },
 			 &old_frames);
@@ -276,6 +301,7 @@ void pp_flame_destroy(struct pp_flame *flame)
 	op_vec_deinit(&flame->leaves);
 	op_vec_deinit(&flame->series);
 	op_vec_deinit(&flame->function_frames);
+	op_interner_deinit(&flame->strings);
 	free(flame);
 }
 

@@ -2,7 +2,7 @@
  * What a flame graph is drawn from: one tree of frames for every event and both sides of a
  * difference, and the samples that end at each node. Node 0 is everything; its children are the
  * groups; under those come stacks from their roots or, for samples with none, images and functions.
- * A parent's id is less than its children's. Names are raw bytes, borrowed from the profiles.
+ * A parent's id is less than its children's. Names are raw bytes, mostly the profiles' own.
  */
 #ifndef PP_PAGE_TREE_H
 #define PP_PAGE_TREE_H
@@ -68,7 +68,7 @@ uint32_t pp_flame_child(struct pp_flame_nodes *nodes, uint32_t parent, uint32_t 
 
 struct pp_flame_leaf {
 	uint32_t node, series;
-	uint32_t window; /* of its own profile */
+	uint32_t count, window, run; /* of its own profile */
 	uint32_t group; /* its frame */
 	uint32_t frame; /* of the sampled function */
 	struct pp_amount amount;
@@ -87,10 +87,12 @@ struct pp_flame {
 	OP_TABLE(struct pp_flame_image) images;
 	OP_TABLE(struct pp_flame_frame) frames;
 	struct pp_flame_nodes nodes;
-	/* The first are the new profile's counts, one for one. Several may share a node. */
-	OP_VEC(struct pp_flame_leaf) leaves;
+	OP_VEC(struct pp_flame_leaf) leaves; /* several may share a node */
+	size_t new_leaf_count; /* the first so many are the new profile's */
 	OP_VEC(struct pp_flame_series) series;
 	uint32_t sides;
+	uint32_t runs; /* the sessions of the side of a difference that has more; else 1 */
+	struct op_interner strings; /* the names that no profile has */
 	struct op_u32_vec function_frames; /* by function of the new profile; or OP_NONE */
 	double folded_below; /* percent; 0 if no stack was folded */
 	uint32_t dropped_names;

@@ -4,8 +4,8 @@
 . "$(dirname "$0")/lib.sh"
 
 need node "${OPLENS_CHROMIUM:-chromium}"
-[ -d "$SOURCE/build-aux/js/node_modules/playwright-core" ] ||
-	skip "playwright-core is not installed; run build-aux/install-deps npm"
+[ -d "$SOURCE/build-aux/js/node_modules/puppeteer-core" ] ||
+	skip "puppeteer-core is not installed; run build-aux/install-deps npm"
 
 # time_page SERIES TITLE
 time_page() {

@@ -1,11 +1,11 @@
 // draw-time.mjs PAGE: the seconds from opening a page until it is drawn, and until it is inverted.
 import { pathToFileURL } from 'node:url';
-import { launch } from './browser.mjs';
+import { launch, openPage } from './browser.mjs';
 
 const browser = await launch();
 
 try {
-	const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+	const page = await openPage(browser, 1440, 900);
 
 	await page.goto(pathToFileURL(process.argv[2]).href);
 

@@ -1,12 +1,21 @@
-# The report page in Chromium. One browser runs all of page.test.mjs.
+# The report page in each browser, which is started once for all of all.mjs.
 load ../lib
 load ../report
 
-@test "the page works by mouse and by keyboard" {
-	need node "${OPLENS_CHROMIUM:-chromium}"
-	[ -d "$SOURCE/build-aux/js/node_modules/playwright-core" ] ||
-		skip "playwright-core is not installed; run build-aux/install-deps npm"
+# test_page BROWSER PROGRAM
+test_page() {
+	need node cc "$2"
+	[ -d "$SOURCE/build-aux/js/node_modules/puppeteer-core" ] ||
+		skip "puppeteer-core is not installed; run build-aux/install-deps npm"
 	demo_rows >demo.rows
 	workload three_to_one three_to_one
-	node --test-reporter=spec "$BATS_TEST_DIRNAME/page.test.mjs"
+	HOME=$PWD OPLENS_BROWSER=$1 node --test-reporter=spec "$BATS_TEST_DIRNAME/all.mjs"
+}
+
+@test "the page works by mouse and by keyboard in Chromium" {
+	test_page chromium "${OPLENS_CHROMIUM:-chromium}"
+}
+
+@test "the page works by mouse and by keyboard in Firefox" {
+	test_page firefox "${OPLENS_FIREFOX:-firefox-esr}"
 }

@@ -32,11 +32,55 @@ titles() {
 	run -1 grep deep folded
 }
 
-@test "the SVG has a graph for each event, and the old shares of a difference" {
+@test "the SVG has a graph for each event, and the times of a difference" {
 	make_session old <<<$'app /bin/app\n100 main a\n300 main b'
 	make_session <<<$'app /bin/app\n300 main a\n100 main b\nevent page-faults count=10\n7 main c'
 	[ "$(titles | grep -c '^all: ')" = 2 ]
-	titles '{' session:old '}' '{' '}' | grep -qx 'a in app: was 25.00%; 300 samples, 75.00%'
+	titles '{' session:old '}' '{' '}' | grep -qx 'a in app: 100 ms to 300 ms, +200.0%; 300 samples, 75.00%'
+}
+
+@test "the SVG of a difference colours what took longer, although no share changed" {
+	make_session old <<<$'app /bin/app\n1000 main a'
+	make_session <<<$'app /bin/app\n2000 main a'
+	report --format=svg '{' session:old '}' '{' '}' >change.svg
+	grep -F 'cpu-clock: 1.000 s to 2.000 s, +100.0%' change.svg
+	grep -E '<title>a in app.*fill="#f[0-9a-f]9[0-9a-f]9[0-9a-f]"' change.svg
+}
+
+@test "the SVG of deep stacks stays under 2 MB, keeps the widest frames, and says so" {
+	awk 'BEGIN {
+		print "app /bin/app\n100 main wide"
+		for (i = 0; i < 2000; i++) {
+			printf "1 main"
+			for (depth = 0; depth < 60; depth++) printf " f%d", depth ? (i + depth) % 97 : i
+			print ""
+		}
+	}' | make_session
+	report --format=svg -o deep.svg
+	[ "$(stat -c %s deep.svg)" -lt 2010000 ]
+	grep -q '<title>wide in app: 100 samples' deep.svg
+	grep -q 'striped to fit' deep.svg
+}
+
+@test "a page that holds a source which not everybody may read is its writer's alone" {
+	need cc
+	umask 022
+	OPEN=$(mktemp -d /tmp/oplens-page.XXXXXX)
+	chmod 755 "$OPEN"
+	echo 'int main(void) { return 0; /* SECRET */ }' >"$OPEN/app.c"
+	cc -g -o app "$OPEN/app.c"
+	printf '%s\n' "app $PWD/app" "5 main" | make_session
+	report --format=html -o open.html
+	cp open.html replaced.html
+	chmod 700 "$OPEN"
+	report --format=html -o folder.html
+	chmod 755 "$OPEN"
+	chmod 600 "$OPEN/app.c"
+	report --format=html -o replaced.html
+	report --format=svg -o graph.svg
+	rm -r "$OPEN"
+	[ "$(grep -l SECRET ./*.html | wc -l)" = 3 ]
+	[ "$(stat -c %a open.html folder.html replaced.html graph.svg | xargs)" = "644 600 600 644" ]
 }
 
 @test "what a picture cannot show or use is refused" {

@@ -1,7 +1,5 @@
 /* The tree as a flame graph shows it, upright or inverted. Only what is looked at is ever made. */
 
-const NO_PART = { samples: 0, share: 0 };
-
 class Branch {
 	/**
 	 * @param {Scene} scene
@@ -25,7 +23,7 @@ class Branch {
 	}
 
 	get width() {
-		return (this.scene.view.oldWidths ? this.old : this.now).share;
+		return (this.scene.oldWidths ? this.old : this.now).share;
 	}
 
 	/** The widest first. */
@@ -114,13 +112,11 @@ class Branch {
 
 	/** @param {Sums} sums */
 	sumWalks(sums) {
-		let samples = 0, period = 0;
+		const sum = new Amounts(1);
 
-		for (let i = 0; i < this.walks.length; i += 2) {
-			samples += sums.self.samples[this.walks[i]];
-			period += sums.self.period[this.walks[i]];
-		}
-		return { samples, share: period / sums.total.period[0] || 0 };
+		for (let i = 0; i < this.walks.length; i += 2)
+			sum.add(0, sums.self, this.walks[i]);
+		return sums.part(sum, 0);
 	}
 }
 

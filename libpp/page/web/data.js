@@ -1,7 +1,8 @@
 /*
  * The profile, as libpp/page/data.c writes it. Nothing here changes once it is read. A frame is a
  * function, or stands for one in the tree; a node is a frame with all its callers; a series is one
- * event on one side of a difference; a cell is a series and a slot of time, as one number.
+ * event on one side of a difference; a run is one session of such a side; a cell is a series and a
+ * slot of time, as one number.
  * A folded sample is there twice: at the folded node where its stack was cut short, and aside, at
  * the function in which it fell.
  */
@@ -26,11 +27,23 @@
  * @property {string} codeProblem
  * @property {string} sourceProblem
  * @property {[index: number, line: number, text: string, file?: string][]} lines
- * @property {[index: number, address: string, text: string, line: number, gap: number][]} instructions
+ * @property {[index: number, address: string, text: string, line: number, gap: number,
+ *   ...passedLines: number[]][]} instructions
  * @property {number} instructionCount with those that were left out
  * @property {string} hits digits: an instruction, a group, a cell and an amount, many times
+ * @property {string} [calls] likewise, as hits.h explains; absent without stacks, or without room
+ * @property {string} [repeats] likewise, but by line
  *
- * @typedef {{heading: string, name: string, description: string, value: number, whole: number}} Stat
+ * @typedef {object} Stat
+ * @property {string} heading
+ * @property {string} name of a counter or an image
+ * @property {boolean} isImage
+ * @property {string} description
+ * @property {number} value
+ * @property {number} whole
+ *
+ * @typedef {{scale: number, runs: {run: number, scale: number}[]}} SideScale
+ * @typedef {{unit: string, isOfShares: boolean, old: SideScale, now: SideScale}} Scale as pp_scale
  *
  * @typedef {object} PageData
  * @property {string} title
@@ -45,12 +58,14 @@
  * @property {number} zoneOffset seconds
  * @property {Series[]} series for each event the new side, and then any old one
  * @property {{command: string, preamble: string[], stats: Stat[]}[]} sides
+ * @property {{whole: Scale, rate: Scale}[]} scales by event; none unless it is a difference
  * @property {{start: number, end: number, on: number}[]} slots milliseconds
  * @property {{kind: number, name: string, path: string}[]} images
  * @property {string[]} names by frame
  * @property {string} frames digits
  * @property {number} nodeCount
  * @property {string} nodes digits
+ * @property {number} runCount
  * @property {number} rowCount
  * @property {string} rows digits
  * @property {string[]} totals digits, by series; none unless stacks were folded
@@ -73,6 +88,8 @@ class DigitReader {
 	constructor(text) {
 		this.text = text;
 		this.at = 0;
+		this.cell = 0;
+		this.run = 0;
 		this.samples = 0;
 		this.period = 0;
 	}
@@ -96,6 +113,15 @@ class DigitReader {
 
 		this.samples = Math.floor(doubled / 2);
 		this.period = doubled % 2 ? this.next() : this.samples * DATA.series[series].usualPeriod;
+	}
+
+	/** Reads `cell` and `run`, and then their amount. */
+	nextCell() {
+		const both = this.next();
+
+		this.run = both % DATA.runCount;
+		this.cell = (both - this.run) / DATA.runCount;
+		this.nextAmount(Math.floor(this.cell / DATA.slots.length));
 	}
 }
 
@@ -143,20 +169,22 @@ function readNodes() {
 }
 
 function readRows() {
-	const count = DATA.rowCount, reader = new DigitReader(DATA.rows), slots = DATA.slots.length;
+	const count = DATA.rowCount, reader = new DigitReader(DATA.rows);
 	const rows = {
 		count,
 		node: new Int32Array(count),
 		cell: new Int32Array(count),
+		run: new Int32Array(count),
 		samples: new Float64Array(count),
 		period: new Float64Array(count),
 	};
 
 	for (let node = 0, row = 0; node < DATA.nodeCount; node++) {
 		for (let left = reader.next(); left; left--, row++) {
+			reader.nextCell();
 			rows.node[row] = node;
-			rows.cell[row] = reader.next();
-			reader.nextAmount(Math.floor(rows.cell[row] / slots));
+			rows.cell[row] = reader.cell;
+			rows.run[row] = reader.run;
 			rows.samples[row] = reader.samples;
 			rows.period[row] = reader.period;
 		}
@@ -171,6 +199,13 @@ const EVENT_COUNT = DATA.series.length / DATA.sides.length;
 const FRAMES = readFrames();
 const NODES = readNodes();
 const ROWS = readRows();
+const HAS_SEVERAL_GROUPS = NODES.next[NODES.firstChild[0]] > 0;
+/** The tabs of the table. Groups that are images need none of their own. */
+const TABS = [
+	{ by: 'symbol', noun: 'Symbol' },
+	{ by: 'image', noun: 'Image' },
+	...(DATA.grouping === 'Image' ? [] : [{ by: 'group', noun: DATA.grouping }]),
+];
 
 /** @param {number} frame */
 function isFunction(frame) {

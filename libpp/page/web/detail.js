@@ -1,4 +1,4 @@
-/* One function: its callers, its callees and its code. Until one is chosen, it is the hottest. */
+/* One function: its callers, its callees and its code. Until one is chosen, it is the leading one. */
 
 const MAX_NEIGHBOURS = 200;
 
@@ -28,39 +28,50 @@ function sumNeighbours(sums, frame, side) {
  * @param {ChangeView} change
  */
 function makeNeighbours(scene, frame, side, change) {
-	const { now, old, palette } = scene, amounts = sumNeighbours(now, frame, side);
+	const { view, now, old, comparison } = scene, amounts = sumNeighbours(now, frame, side);
 	const oldAmounts = old && sumNeighbours(old, frame, side);
 	const neighbours = [...amounts.samples.keys()]
 		.filter(id => amounts.samples[id] || oldAmounts?.samples[id])
-		.sort((a, b) => amounts.period[b] - amounts.period[a]);
-	const rows = neighbours.slice(0, MAX_NEIGHBOURS).map(id => {
-		const part = now.part(amounts, id), cells = [makeShareCell(part)];
-
-		if (old && oldAmounts)
-			cells.push(makeChangeCell(scene, old.part(oldAmounts, id), part));
-		cells.push(makeNameCell(isFunction(id) ? '' : '.quiet', DATA.names[id],
-			old ? undefined : palette.mark(FRAMES.kind[id])));
-		return makeRow(`${side}-${id}`, cells, () => change(isFunction(id) ? { symbol: id } : {}));
-	});
+		.map(id => ({ id, is: now.part(amounts, id), was: old && oldAmounts ? old.part(oldAmounts, id) : NO_PART }))
+		.map(each => ({ ...each, weight: comparison?.weight(each.was, each.is) ?? each.is.period }))
+		.sort((a, b) => b.weight - a.weight);
+	const rows = neighbours.slice(0, MAX_NEIGHBOURS).map(({ id, is, was }) => makeRow(`${side}-${id}`, [
+		comparison ? makeChangeCell(comparison, was, is) : makeMeterCell(is, formatShare(is.share)),
+		makeNameCell(isFunction(id) ? '' : '.quiet', DATA.names[id], makeNameLead(scene, FRAMES.kind[id], was, is)),
+	], () => change(isFunction(id) ? { symbol: id } :
+		FRAMES.role[id] === ROLE.group && HAS_SEVERAL_GROUPS ? narrowTo(view, { group: id }) : {})));
 	const title = neighbours.length > rows.length ?
 		`${side}: ${rows.length} of ${formatCount(neighbours.length)}` : side + (rows.length ? '' : ': none');
-	const box = make('div', makeTable(
-		[make('th.number', 'Total'), ...(old ? [make('th.number', 'Change')] : []), make('th', title)], rows));
+	const box = make('div', makeTable([make('th.number', old ? 'Change' : 'Total'), make('th', title)], rows));
 
 	box.id = side.toLowerCase();
+	box.tabIndex = -1;
 	box.style.setProperty('--full', String(now.part(now.frames.total, frame).share || 1));
 	return box;
 }
 
 /**
- * Of those that the table lists; -1 if none has samples of its own.
+ * Of the functions that the table lists, the hottest or, in a difference, the one that changed
+ * most. Where self does not tell, as among pure callers, the total does. -1 if there is none.
  * @param {Scene} scene
  */
-function hottestFunction(scene) {
-	const periods = scene.now.frames.self.period;
+function leadingFunction(scene) {
+	const { now, old, comparison } = scene;
+	const weigh = (/** @type {'self'|'total'} */ key, /** @type {number} */ frame) => comparison && old ?
+		comparison.weight(old.part(old.frames[key], frame), now.part(now.frames[key], frame)) :
+		now.frames[key].period[frame];
+	let best = { frame: -1, self: -1, total: -1 };
 
-	return periods.reduce((best, period, frame) =>
-		period > (periods[best] ?? 0) && isListed(scene, frame) ? frame : best, -1);
+	for (let frame = 0; frame < FRAMES.count; frame++) {
+		if (!isListed(scene, frame) || !(now.frames.total.samples[frame] || old?.frames.total.samples[frame]))
+			continue;
+
+		const self = weigh('self', frame), total = weigh('total', frame);
+
+		if (self > best.self || (self === best.self && total > best.total))
+			best = { frame, self, total };
+	}
+	return best.frame;
 }
 
 /**
@@ -69,8 +80,9 @@ function hottestFunction(scene) {
  */
 function makeDetailHead(scene, frame) {
 	const entry = makeEntry(scene, 'frames', frame), name = make('h2', entry.name);
-	const amount = (/** @type {Part} */ now, /** @type {Part} */ old) => `${formatShare(now.share)} ` +
-		`(${IS_DIFFERENCE ? `was ${formatShare(old.share)}` : formatMany(now.samples, 'sample')})`;
+	const { view, comparison } = scene;
+	const amount = (/** @type {Part} */ now, /** @type {Part} */ old) => comparison?.describe(comparison.of(old, now)) ??
+		`${formatShare(now.share)}${formatBase(view)} (${formatMany(now.samples, 'sample')})`;
 	const facts = [describeFrame(frame), `self ${amount(entry.self, entry.oldSelf)}`];
 
 	name.title = entry.name;
@@ -86,8 +98,8 @@ function makeDetailHead(scene, frame) {
  * @param {ChangeView} change
  */
 function drawDetail(scene, change) {
-	const frame = scene.view.symbol < 0 ? hottestFunction(scene) : scene.view.symbol;
-	const listing = DATA.listings.find(each => each.frame === frame), detail = byId('detail');
+	const frame = scene.symbol, isGone = !scene.now.frames.total.samples[frame], detail = byId('detail');
+	const listing = isGone ? undefined : DATA.listings.find(each => each.frame === frame);
 
 	detail.replaceChildren();
 	byId('detail-head').replaceChildren(...(frame < 0 ? ['No function is chosen'] : makeDetailHead(scene, frame)));
@@ -103,11 +115,11 @@ function drawDetail(scene, change) {
 	}
 	if (listing)
 		drawListing(detail, scene, listing, change);
+	else if (isGone)
+		detail.append(make('div.bar.quiet', 'The new side has no sample of it, and the code is the new side’s.'));
 	else if (DATA.isFleet)
 		detail.append(make('div.bar.quiet', 'A fleet keeps no addresses or lines; use opannotate on a host.'));
 	else
-		detail.append(make('div.bar.quiet', scene.now.frames.self.samples[frame] ?
-			`The page holds the code of ${formatMany(DATA.listings.length, 'hot function')}; ` +
-				'opannotate shows any other.' :
-			'No sample fell in its own code.'));
+		detail.append(make('div.bar.quiet',
+			`The page holds the code of ${formatMany(DATA.listings.length, 'hot function')}; opannotate shows any other.`));
 }

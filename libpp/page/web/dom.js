@@ -67,9 +67,17 @@ function makeRow(key, cells, choose) {
 	row.dataset.key = key;
 	row.tabIndex = -1;
 	row.addEventListener('click', choose);
+	row.addEventListener('focus', () => {
+		row.parentElement?.querySelector('[tabindex="0"]')?.setAttribute('tabindex', '-1');
+		row.tabIndex = 0;
+	});
 	row.addEventListener('keydown', event => {
-		const next = event.key === 'ArrowDown' ? row.nextElementSibling :
-			event.key === 'ArrowUp' ? row.previousElementSibling : null;
+		const next = {
+			ArrowDown: row.nextElementSibling,
+			ArrowUp: row.previousElementSibling,
+			Home: row.parentElement?.firstElementChild,
+			End: row.parentElement?.lastElementChild,
+		}[event.key];
 
 		if (event.key === 'Enter' || event.key === ' ')
 			choose();
@@ -83,14 +91,19 @@ function makeRow(key, cells, choose) {
 }
 
 /**
- * Tab stops once among the rows.
+ * Tab stops once among the rows: at the current one, until another has had the focus.
  * @param {HTMLElement[]} headings
  * @param {HTMLElement[]} rows
  */
 function makeTable(headings, rows) {
 	if (rows.length)
-		rows[0].tabIndex = 0;
+		(rows.find(row => row.ariaCurrent === 'true') ?? rows[0]).tabIndex = 0;
 	return make('table', make('thead', make('tr', ...headings)), make('tbody', ...rows));
+}
+
+/** @param {string} id */
+function openDialog(id) {
+	/** @type {HTMLDialogElement} */ (byId(id)).showModal();
 }
 
 /**

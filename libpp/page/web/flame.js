@@ -1,6 +1,6 @@
 /* The flame graph, with its root at the top. Only the rows in sight are painted. */
 
-const FLAME = { row: 17, narrowest: 1, narrowestLabel: 26, callersInSight: 3 };
+const FLAME = { row: 17, narrowest: 1, narrowestLabel: 26, callersInSight: 3, marker: 4 };
 
 /**
  * One that has `narrow` stands for that many children of its branch.
@@ -48,18 +48,61 @@ function layOutFlame(zoomed, width) {
  * @param {Box} box
  */
 function describeBox(scene, { branch, narrow }) {
-	const { now, old } = branch;
-	const lines = [DATA.names[branch.frame], describeFrame(branch.frame),
-		`${formatShare(now.share)}, ${formatMany(now.samples, 'sample')}`];
+	const { now, old, frame } = branch, { view, comparison } = scene;
+	const lines = [DATA.names[frame], describeFrame(frame)];
+	const hasSelf = !view.inverted && isFunction(frame);
 
 	if (narrow)
 		return [`${formatMany(narrow, 'frame')} too narrow to draw`, 'zoom in, or see the table'];
-	if (!scene.view.inverted && isFunction(branch.frame))
-		lines[2] += `; self ${formatShare(scene.now.part(scene.now.self, branch.node).share)}`;
-	if (IS_DIFFERENCE)
-		lines.push(`was ${formatShare(old.share)}, ${formatMany(old.samples, 'sample')}` +
-			(isSignificant(scene, old, now) ? '' : '; the change is within noise'));
-	return lines;
+	if (comparison)
+		return [...lines, comparison.describe(comparison.of(old, now)),
+			`${formatCount(old.samples)} → ${formatMany(now.samples, 'sample')}`];
+	return [...lines, `${formatShare(now.share)}${formatBase(view)}, ${formatMany(now.samples, 'sample')}` +
+		(hasSelf ? `; self ${formatShare(scene.now.part(scene.now.self, branch.node).share)}` : '')];
+}
+
+/**
+ * What is said under the graph while nothing in it is pointed at.
+ * @param {Scene} scene
+ */
+function hintAtFlame({ view, now, old }) {
+	const name = view.group < 0 ? 'Everything' : DATA.names[view.group];
+
+	if (!now.samples && !old?.samples)
+		return 'No samples are chosen.';
+	if (old && !now.samples)
+		return `${name} is gone: it had ${formatMany(old.samples, 'sample')}. The widths are the old side’s.`;
+	if (old && !old.samples)
+		return `${name} is new: the old side has no sample of it.`;
+	if (!DATA.hasStacks)
+		return 'These samples have no stacks, so functions lie under their images. ' +
+			(DATA.hasArcs ? 'opreport -c shows their calls.' : 'Record with operf -g to see callers.');
+	return `Click a frame to zoom. ${view.inverted ? 'Callers' : 'Callees'} lie below it.`;
+}
+
+/**
+ * What a click on a branch does. An application or an image takes the whole page with it.
+ * @param {View} view
+ * @param {Branch} branch
+ * @returns {Partial<View>}
+ */
+function stepToBranch(view, { frame, address, parent }) {
+	const inGroup = (/** @type {number} */ group) => ({ group: HAS_SEVERAL_GROUPS ? group : -1 });
+
+	switch (FRAMES.role[frame]) {
+	case ROLE.all:
+		return { zoom: '', group: -1, image: -1 };
+	case ROLE.group:
+		return { ...narrowTo(view, { group: frame }), ...inGroup(frame) };
+	case ROLE.image:
+		return {
+			...narrowTo(view, { image: FRAMES.image[frame] }),
+			...(parent && !view.inverted ? inGroup(parent.frame) : {}),
+			zoom: address,
+		};
+	default:
+		return { zoom: address, symbol: isFunction(frame) ? frame : view.symbol };
+	}
 }
 
 class FlamePanel {
@@ -77,6 +120,10 @@ class FlamePanel {
 		this.rows = [];
 		/** Where the keyboard is. @type {Branch|null} */
 		this.cursor = null;
+		/** @type {Partial<View>|null} */
+		this.wayToMatch = null;
+		/** The row of the nearest match that is out of sight; -1 if none is drawn. */
+		this.matchDepth = -1;
 
 		this.canvas.addEventListener('click', event => this.choose(this.boxAt(event)?.branch));
 		this.canvas.addEventListener('pointermove', event => {
@@ -89,17 +136,18 @@ class FlamePanel {
 		this.scroller.addEventListener('scroll', () => this.paint());
 		this.scroller.addEventListener('keydown', event => this.step(event));
 		this.scroller.addEventListener('blur', () => this.point(null));
+		byId('to-match').addEventListener('click', () => this.goToMatch());
 		new ResizeObserver(() => this.layOut()).observe(this.scroller);
 	}
 
 	/** @param {Scene} scene */
 	show(scene) {
-		const { view, now } = this.trunk.scene, hadZoom = this.zoomed.address;
+		const { view, now, oldWidths } = this.trunk.scene, hadZoom = this.zoomed.address;
 
 		this.scene = scene;
-		if (now !== scene.now || view.inverted !== scene.view.inverted ||
-			view.oldWidths !== scene.view.oldWidths)
+		if (now !== scene.now || view.inverted !== scene.view.inverted || oldWidths !== scene.oldWidths)
 			this.trunk = makeTrunk(scene);
+		this.wayToMatch = findWayToMatch(scene);
 		this.zoomed = this.trunk.follow(scene.view.zoom);
 		this.layOut();
 		if (this.zoomed.address !== hadZoom)
@@ -123,16 +171,48 @@ class FlamePanel {
 			for (const box of row)
 				this.paintBox(pen, box, (first + index) * FLAME.row - Math.round(scrollTop));
 		});
+		this.pointToMatches(pen, first, Math.floor((scrollTop + clientHeight + 1) / FLAME.row));
+	}
+
+	/**
+	 * Marks the edge above each match that lies too deep to be seen, and offers the way there.
+	 * @param {CanvasRenderingContext2D} pen
+	 * @param {number} first row in sight
+	 * @param {number} end of the rows in sight
+	 */
+	pointToMatches(pen, first, end) {
+		const { found, palette } = this.scene, button = byId('to-match');
+		const matches = !found ? [] : this.rows.flat().filter(box => !box.narrow && found[box.branch.frame]);
+		const below = matches.filter(box => box.branch.depth >= end);
+		const above = matches.filter(box => box.branch.depth < first);
+
+		pen.globalAlpha = 1;
+		pen.fillStyle = palette.text;
+		for (const { x, width } of below)
+			pen.fillRect(x, this.scroller.clientHeight - FLAME.marker, Math.max(width - 1, 2), FLAME.marker);
+		this.matchDepth = (below[0] ?? above.at(-1))?.branch.depth ?? -1;
+		button.hidden = this.matchDepth < 0 && (matches.length > 0 || !this.wayToMatch);
+		button.textContent = below.length ? `↓ ${formatCount(below.length)} below` :
+			above.length ? `↑ ${formatCount(above.length)} above` : 'Zoom to a match';
+	}
+
+	goToMatch() {
+		if (this.matchDepth >= 0)
+			this.scroller.scrollTop = (this.matchDepth - FLAME.callersInSight) * FLAME.row;
+		else
+			this.change(this.wayToMatch ?? {});
+		this.paint();
+		if (byId('to-match').hidden)
+			this.scroller.focus();
 	}
 
 	/** @param {Branch} branch */
 	colourOf({ frame, now, old }) {
-		const { palette } = this.scene;
+		const { palette, comparison } = this.scene, change = comparison?.of(old, now);
 
-		if (!IS_DIFFERENCE)
+		if (!change)
 			return palette.frame(frame);
-		return palette.change(isSignificant(this.scene, old, now) ?
-			(now.share - old.share) / Math.max(now.share, old.share) : 0);
+		return palette.change(change.isSure ? change.size / Math.max(change.now, change.old) : 0);
 	}
 
 	/**
@@ -176,22 +256,15 @@ class FlamePanel {
 	choose(branch) {
 		byId('tip').hidden = true;
 		if (branch)
-			this.change({
-				zoom: branch.address,
-				symbol: isFunction(branch.frame) ? branch.frame : this.scene.view.symbol,
-			});
+			this.change(stepToBranch(this.scene.view, branch));
 	}
 
 	/** @param {Branch|null} branch */
 	point(branch) {
-		const hint = !this.trunk.width ? 'No samples are chosen.' :
-			!DATA.hasStacks ? 'These samples have no stacks, so functions lie under their images. ' +
-				(DATA.hasArcs ? 'opreport -c shows their calls.' : 'Record with operf -g to see callers.') :
-				`Click a frame to zoom. ${this.scene.view.inverted ? 'Callers' : 'Callees'} lie below it.`;
-
 		this.cursor = branch;
 		byId('flame-status').textContent = branch || this.zoomed.parent ?
-			describeBox(this.scene, { branch: branch ?? this.zoomed, x: 0, width: 0 }).join(' · ') : hint;
+			describeBox(this.scene, { branch: branch ?? this.zoomed, x: 0, width: 0 }).join(' · ') :
+			hintAtFlame(this.scene);
 		this.paint();
 	}
 

@@ -1,4 +1,4 @@
-/* What was counted; what was lost, unnamed or folded; and the account in full. */
+/* What was counted, and what was lost, unnamed or folded. */
 
 const NOTABLE_LOSS = 0.001;
 const NOTABLE_GAP = 0.05;
@@ -6,14 +6,20 @@ const NOTABLE_GAP = 0.05;
 /**
  * @param {number} count
  * @param {number} whole
- * @param {string} what
+ * @param {string} what the key of a shortfall
  * @param {number} notable the share above which it is a warning
  */
 function makeShortfall(count, whole, what, notable) {
-	const fact = make(count > whole * notable ? 'span.warning' : 'span',
-		make('b', count ? formatShare(count / whole) : 'none'), ` ${what}`);
+	const share = make('b', count ? formatShare(count / whole) : 'none');
 
-	fact.title = formatMany(count, 'sample');
+	if (!count)
+		return make('span', share, ` ${what}`);
+
+	const fact = makeButton('', `shortfall-${what}`, () => showAdvice(what));
+
+	fact.append(share, ` ${what}`);
+	fact.classList.toggle('warning', count > whole * notable);
+	fact.title = `${formatMany(count, 'sample')}: why, and what helps`;
 	return fact;
 }
 
@@ -45,6 +51,25 @@ function makeFacts(series, side) {
 	return facts;
 }
 
+/**
+ * Both totals of a difference, whatever is chosen.
+ * @param {number} event
+ * @param {Series[]} sides
+ */
+function makeTotals(event, sides) {
+	const comparison = new Comparison({ event, from: -1, to: -1 }, false), { scale } = comparison;
+	const [now, old] = sides.map((_, side) => sumSeries(event * sides.length + side));
+	const change = comparison.of(old, now, TOTAL_SIGMAS);
+	const counts = [scale.old, scale.now].map(side => side.runs.length);
+
+	if (scale.isOfShares)
+		return make('div.facts', make('span.warning',
+			'The sides counted different events, so the old side is scaled to the total of the new.'));
+	return make('div.facts', make('b', 'Total'),
+		make(`b${styleOfChange(change)}`, comparison.describe(change)),
+		Math.max(...counts) > 1 ? make('span', `means of ${counts[0]} old and ${counts[1]} new sessions`) : '');
+}
+
 /** @param {Series[]} sides */
 function listNotices(sides) {
 	const folded = Math.max(...sides.map(series => series.folded / series.samples || 0));
@@ -58,32 +83,13 @@ function listNotices(sides) {
 	return cuts.length ? [`Folded to fit: ${cuts.join('; ')}.`] : [];
 }
 
-/** @param {Scene} scene */
-function drawHeader({ now }) {
-	const sides = DATA.series.slice(now.series, now.series + DATA.sides.length);
+/** @param {number} event */
+function drawHeader(event) {
+	const sides = DATA.series.slice(event * DATA.sides.length, (event + 1) * DATA.sides.length);
 
-	byId('facts').replaceChildren(...sides.map(makeFacts).reverse());
+	byId('facts').replaceChildren(...sides.map(makeFacts).reverse(),
+		IS_DIFFERENCE && sides[0].samples ? makeTotals(event, sides) : '');
 	byId('notices').replaceChildren(...listNotices(sides).map(text => make('p', text)));
-}
-
-/** @param {Stat[]} stats */
-function makeStats(stats) {
-	const parts = [];
-	let heading = '', table = make('table');
-
-	for (const stat of stats) {
-		if (stat.heading !== heading)
-			parts.push(make('h3', heading = stat.heading), table = make('table'));
-		table.append(make('tr', make('td', stat.name), make('td.number', formatCount(stat.value)),
-			make('td.number', stat.whole ? formatShare(stat.value / stat.whole) : ''),
-			make('td.quiet', stat.description)));
-	}
-	return parts;
-}
-
-/** @param {string} id */
-function openDialog(id) {
-	/** @type {HTMLDialogElement} */ (byId(id)).showModal();
 }
 
 function startHeader() {
@@ -91,12 +97,8 @@ function startHeader() {
 
 	document.title = `${title} · oplens`;
 	byId('title').textContent = byId('title').title = title;
-	byId('account-text').append(make('p.quiet', DATA.title), ...DATA.sides.flatMap((side, index) => [
-		IS_DIFFERENCE ? make('h3', index ? 'The old side' : 'The new side') : '',
-		...side.preamble.map(line => make('p', line)),
-		...makeStats(side.stats),
-	]));
-	for (const id of ['account', 'keys']) {
+	fillQuality();
+	for (const id of ['quality', 'keys']) {
 		byId(`show-${id}`).addEventListener('click', () => openDialog(id));
 		byId(id).querySelector('.close')?.addEventListener('click',
 			() => /** @type {HTMLDialogElement} */ (byId(id)).close());

@@ -3,26 +3,47 @@
 const DARK_PREFERENCE = matchMedia('(prefers-color-scheme: dark)');
 
 /**
+ * By frame. While the table lists images, it is their names that are searched.
+ * @param {View} view
+ */
+function findFrames({ search, by }) {
+	const { test } = compileSearch(search);
+	const images = DATA.images.map(image => test(image.name));
+
+	return !search.trim() ? null : Uint8Array.from(DATA.names, (name, frame) =>
+		Number(frame > 0 && (by === 'image' ? images[FRAMES.image[frame]] ?? false : test(name))));
+}
+
+/**
  * @param {View} view
  * @param {Scene} [last] whose sums and search serve again if they are the same
  * @returns {Scene}
  */
 function makeScene(view, last) {
 	const isSame = (/** @type {(keyof View)[]} */ ...keys) => keys.every(key => view[key] === last?.view[key]);
-	const series = view.event * DATA.sides.length, search = compileSearch(view.search);
+	const series = view.event * DATA.sides.length;
 	const theme = view.theme === 'dark' || (view.theme !== 'light' && DARK_PREFERENCE.matches) ?
 		'dark' : 'light';
+	const now = last && isSame('event', 'from', 'to', 'group') ? last.now : new Sums(series, view);
+	const old = !IS_DIFFERENCE ? null : last && isSame('event', 'group') ? last.old :
+		new Sums(series + 1, { from: -1, to: -1, group: view.group });
 
 	document.documentElement.dataset.theme = theme;
-	return {
+
+	const scene = {
 		view,
-		now: last && isSame('event', 'from', 'to', 'group') ? last.now : new Sums(series, view),
-		old: !IS_DIFFERENCE ? null : last && isSame('event', 'group') ? last.old :
-			new Sums(series + 1, { from: -1, to: -1, group: view.group }),
-		found: !view.search ? null : last && isSame('search') ? last.found :
-			Uint8Array.from(DATA.names, (name, frame) => Number(frame > 0 && search.test(name))),
+		now,
+		old,
+		comparison: old && new Comparison(view, !old.samples || !now.samples),
+		oldWidths: Boolean(old?.samples) && (view.oldWidths || !now.samples),
+		symbol: view.symbol,
+		found: last && isSame('search', 'by') ? last.found : findFrames(view),
 		palette: new Palette(theme),
 	};
+
+	if (!now.frames.total.samples[view.symbol] && !old?.frames.total.samples[view.symbol])
+		scene.symbol = leadingFunction(scene);
+	return scene;
 }
 
 /**
@@ -54,12 +75,13 @@ function startPage() {
 		show(view);
 	};
 	const timeline = new TimelinePanel(scene, change), flame = new FlamePanel(scene, change);
-	const table = new TablePanel(change);
+	const table = new TablePanel(scene, change);
 	const show = (/** @type {View} */ view) => keepingFocus(() => {
+		if (view.event !== scene.view.event)
+			drawHeader(view.event);
 		scene = makeScene(view, scene);
 		byId('panels').classList.toggle('enlarged', view.enlarged);
 		byId('enlarge').textContent = view.enlarged ? 'Shrink' : 'Enlarge';
-		drawHeader(scene);
 		drawToolbar(scene, change);
 		timeline.show(scene);
 		flame.show(scene);
@@ -69,7 +91,9 @@ function startPage() {
 
 	byId('enlarge').addEventListener('click', () => change({ enlarged: !scene.view.enlarged }));
 	byId('panels').classList.toggle('shallow', !DATA.hasStacks);
+	byId('panels').classList.toggle('difference', IS_DIFFERENCE);
 	startHeader();
+	drawHeader(scene.view.event);
 	startToolbar(() => scene, change);
 	addEventListener('hashchange', () => {
 		const view = parseView(location.hash);

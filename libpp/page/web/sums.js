@@ -6,16 +6,31 @@ class Amounts {
 	constructor(count) {
 		this.samples = new Float64Array(count);
 		this.period = new Float64Array(count);
+		/** The periods again, by id and run; empty unless a side has several. */
+		this.runs = new Float64Array(DATA.runCount > 1 ? count * DATA.runCount : 0);
 	}
 
 	/**
 	 * @param {number} id
-	 * @param {{samples: Float64Array, period: Float64Array}} other
+	 * @param {Amounts} other
 	 * @param {number} otherId
 	 */
 	add(id, other, otherId) {
 		this.samples[id] += other.samples[otherId];
 		this.period[id] += other.period[otherId];
+		for (let run = 0; this.runs.length && run < DATA.runCount; run++)
+			this.runs[id * DATA.runCount + run] += other.runs[otherId * DATA.runCount + run];
+	}
+
+	/**
+	 * @param {number} id
+	 * @param {number} row of ROWS
+	 */
+	addRow(id, row) {
+		this.samples[id] += ROWS.samples[row];
+		this.period[id] += ROWS.period[row];
+		if (this.runs.length)
+			this.runs[id * DATA.runCount + ROWS.run[row]] += ROWS.period[row];
 	}
 
 	/**
@@ -29,7 +44,13 @@ class Amounts {
 	}
 }
 
-/** @typedef {{samples: number, share: number}} Part */
+/**
+ * What one side has of something. Its share is of all that is chosen, and `runs` are periods.
+ * @typedef {{samples: number, period: number, share: number, runs?: Float64Array}} Part
+ */
+
+/** @type {Part} */
+const NO_PART = { samples: 0, period: 0, share: 0 };
 
 /**
  * Calls `visit` for each node with samples whose key no caller of it has, so that a recursive
@@ -82,12 +103,11 @@ class Sums {
 
 		for (let row = 0; row < ROWS.count; row++)
 			if (this.holds(ROWS.cell[row], NODES.group[ROWS.node[row]]))
-				this.self.add(ROWS.node[row], ROWS, row);
+				this.self.addRow(ROWS.node[row], row);
 		this.sumNodes();
+		this.sumTotals();
 		if (this.totalsAreShort && from < 0 && group < 0)
 			this.readTotals();
-		else
-			this.sumTotals();
 	}
 
 	/**
@@ -135,14 +155,15 @@ class Sums {
 		}
 	}
 
-	/** The totals as they were before folding. */
+	/** The totals as they were before folding. Those by run stay short. */
 	readTotals() {
 		const reader = new DigitReader(DATA.totals[this.series]);
 
 		for (const { total } of [this.frames, this.images]) {
 			for (let id = 0; id < total.samples.length; id++) {
 				reader.nextAmount(this.series);
-				total.take(id, reader);
+				total.samples[id] = reader.samples;
+				total.period[id] = reader.period;
 			}
 		}
 		this.totalsAreShort = false;
@@ -158,39 +179,40 @@ class Sums {
 	 * @returns {Part}
 	 */
 	part(amounts, id) {
-		return { samples: amounts.samples[id], share: amounts.period[id] / this.total.period[0] || 0 };
+		const period = amounts.period[id], first = id * DATA.runCount;
+
+		return {
+			samples: amounts.samples[id],
+			period,
+			share: period / this.total.period[0] || 0,
+			runs: amounts.runs.length ? amounts.runs.subarray(first, first + DATA.runCount) : undefined,
+		};
 	}
 }
 
 /**
- * Whether two shares lie more than three standard errors apart, as pp_change_is_significant() says.
- * @param {Scene} scene of a difference
- * @param {Part} old
- * @param {Part} now
+ * All that a series has.
+ * @param {number} series
+ * @returns {Part}
  */
-function isSignificant(scene, old, now) {
-	const oldSize = scene.old?.samples ?? 0, nowSize = scene.now.samples;
+function sumSeries(series) {
+	const sum = new Amounts(1);
 
-	if (!oldSize || !nowSize)
-		return false;
-
-	const expected = old.share * oldSize + now.share * nowSize;
-	const pooled = expected / (oldSize + nowSize), spread = 1 / oldSize + 1 / nowSize;
-	const weight = Math.max(1, expected / (old.samples + now.samples) || 1);
-
-	return Math.abs(now.share - old.share) - spread / 2 >
-		3 * Math.sqrt(pooled * (1 - pooled) * spread * weight);
+	for (let row = 0; row < ROWS.count; row++)
+		if (Math.floor(ROWS.cell[row] / DATA.slots.length) === series && !NODES.isAside[ROWS.node[row]])
+			sum.addRow(0, row);
+	return { samples: sum.samples[0], period: sum.period[0], share: 1, runs: sum.runs };
 }
 
 /**
- * The nodes that a search found, or one of whose callers it did, and their period. Of the two places
+ * The nodes that a search found, or one of whose callers it did, and their sum. Of the two places
  * of the folded samples, it takes the one in which more was found.
  * @param {Uint8Array} found by frame
  * @param {Sums} sums
  */
-function findNodes(found, { self }) {
-	const under = new Uint8Array(NODES.count);
-	let plain = 0, folded = 0, aside = 0;
+function findNodes(found, sums) {
+	const under = new Uint8Array(NODES.count), sum = new Amounts(1), { self } = sums;
+	let folded = 0, aside = 0;
 
 	for (let node = 1; node < NODES.count; node++) {
 		under[node] = found[NODES.frame[node]] | under[NODES.parent[node]];
@@ -201,14 +223,15 @@ function findNodes(found, { self }) {
 			aside += period;
 		else if (NODES.isFolded[node])
 			folded += period;
-		else
-			plain += period;
 	}
 
 	const leftOut = aside > folded ? NODES.isFolded : NODES.isAside;
 
-	return {
-		under: under.map((is, node) => leftOut[node] ? 0 : is),
-		period: plain + Math.max(folded, aside),
-	};
+	for (let node = 1; node < NODES.count; node++) {
+		if (leftOut[node])
+			under[node] = 0;
+		else if (under[node])
+			sum.add(0, self, node);
+	}
+	return { under, part: sums.part(sum, 0) };
 }

@@ -1,6 +1,8 @@
 /* Self and total by symbol, image or group. */
 
 const TABLE_STEP = 100;
+/** The table grows this far to show a function that was chosen elsewhere. */
+const MAX_REVEALED = 1000;
 
 /**
  * @typedef {object} Entry
@@ -14,13 +16,6 @@ const TABLE_STEP = 100;
  * @property {Part} total
  * @property {Part} oldSelf
  * @property {Part} oldTotal
- *
- * @typedef {object} Column
- * @property {string} key
- * @property {string} title
- * @property {string} style its classes, each after a dot
- * @property {(entry: Entry) => number|string} value what it sorts by
- * @property {(entry: Entry) => HTMLElement} cell
  */
 
 /**
@@ -50,7 +45,7 @@ function makeEntry({ now, old }, table, id) {
 
 /**
  * Whether a frame is a function that the search and the choice of an image leave.
- * @param {Scene} scene
+ * @param {Pick<Scene, 'view'|'found'>} scene
  * @param {number} frame
  */
 function isListed({ view, found }, frame) {
@@ -58,156 +53,182 @@ function isListed({ view, found }, frame) {
 		(view.image < 0 || FRAMES.image[frame] === view.image);
 }
 
-/** @param {Scene} scene */
-function listEntries(scene) {
-	const { view, now, old, found } = scene, table = view.by === 'image' ? 'images' : 'frames';
-	const search = compileSearch(view.search), entries = [];
+/**
+ * The frames or images that a tab has rows for.
+ * @param {Scene} scene
+ * @param {string} by
+ */
+function listIds(scene, by) {
+	const { view, now, old } = scene, table = by === 'image' ? 'images' : 'frames';
+	const { test } = compileSearch(view.search), ids = [];
 
 	for (let id = 0; id < now[table].total.samples.length; id++) {
-		const isWanted = view.by === 'image' ? search.test(DATA.images[id].name) :
-			view.by === 'group' ? FRAMES.role[id] === ROLE.group && found?.[id] !== 0 :
-				isListed(scene, id);
-
-		if (isWanted && (now[table].total.samples[id] || old?.[table].total.samples[id]))
-			entries.push(makeEntry(scene, table, id));
+		if (!now[table].total.samples[id] && !old?.[table].total.samples[id])
+			continue;
+		if (by === 'image' ? test(DATA.images[id].name) :
+			by === 'group' ? FRAMES.role[id] === ROLE.group && test(DATA.names[id]) :
+				isListed({ view, found: null }, id) && test(DATA.names[id]))
+			ids.push(id);
 	}
-	return entries;
+	return ids;
 }
 
 /**
- * @param {Part} part
- * @param {string} [lead]
- */
-function makeShareCell(part, lead = '') {
-	const cell = make('td.number.meter', part.samples ? lead + formatShare(part.share) : '');
-
-	cell.style.setProperty('--share', String(part.share));
-	cell.title = formatMany(part.samples, 'sample');
-	return cell;
-}
-
-/**
- * In points of the share, with a star if it is beyond noise.
  * @param {Scene} scene
- * @param {Part} old
- * @param {Part} now
+ * @param {number} rowCount
  */
-function makeChangeCell(scene, old, now) {
-	const points = 100 * (now.share - old.share), isSure = isSignificant(scene, old, now);
-	const text = `${points < 0 ? '−' : '+'}${Math.abs(points).toFixed(2)}${isSure ? '*' : '\u2007'}`;
-	const cell = make(`td.number.${!isSure ? 'quiet' : points > 0 ? 'grew' : 'shrank'}`, points ? text : '');
+function describeTable({ view, now, comparison }, rowCount) {
+	const base = formatBase(view), all = formatShare(now.total.period[0] / DATA.series[now.series].period || 0);
 
-	cell.title = `was ${formatShare(old.share)}${isSure ? '' : '; the change is within noise'}`;
-	return cell;
-}
-
-/**
- * @param {string} style
- * @param {string} text
- * @param {string} [colour]
- */
-function makeNameCell(style, text, colour) {
-	const cell = make(`td${style}`, colour ? makeSwatch(colour) : '', text);
-
-	cell.title = text;
-	return cell;
-}
-
-/** @param {Scene} scene */
-function listColumns(scene) {
-	const { by } = scene.view, hasTotals = DATA.hasStacks || by === 'group';
-	const colour = (/** @type {Entry} */ entry) =>
-		by === 'group' || IS_DIFFERENCE ? undefined : scene.palette.mark(entry.kind);
-	/** @type {(Column|false)[]} */
-	const columns = [
-		{ key: 'self', title: 'Self', style: '.number',
-			value: entry => entry.self.share, cell: entry => makeShareCell(entry.self) },
-		IS_DIFFERENCE && { key: 'selfChange', title: 'Change', style: '.number.wide',
-			value: entry => Math.abs(entry.self.share - entry.oldSelf.share),
-			cell: entry => makeChangeCell(scene, entry.oldSelf, entry.self) },
-		hasTotals && { key: 'total', title: 'Total', style: '.number',
-			value: entry => entry.total.share,
-			cell: entry => makeShareCell(entry.total, entry.isShort ? '≥' : '') },
-		hasTotals && IS_DIFFERENCE && { key: 'totalChange', title: 'Change', style: '.number.wide',
-			value: entry => Math.abs(entry.total.share - entry.oldTotal.share),
-			cell: entry => makeChangeCell(scene, entry.oldTotal, entry.total) },
-		!hasTotals && { key: 'samples', title: 'Samples', style: '.number.wide',
-			value: entry => entry.self.samples,
-			cell: entry => make('td.number.quiet', formatCount(entry.self.samples)) },
-		{ key: 'name', title: by === 'group' ? DATA.grouping : by === 'image' ? 'Image' : 'Symbol',
-			style: '', value: entry => entry.name,
-			cell: entry => makeNameCell('', entry.name, colour(entry)) },
-		by !== 'group' && { key: 'image', title: by === 'image' ? 'Path' : 'Image',
-			style: by === 'image' ? '.minor' : '.place.minor', value: entry => entry.image,
-			cell: entry => makeNameCell('.quiet.minor', entry.image) },
-		by !== 'group' && NODES.next[NODES.firstChild[0]] > 0 && { key: 'group', title: DATA.grouping,
-			style: '.place.minor', value: entry => entry.group,
-			cell: entry => makeNameCell('.quiet.minor', entry.group) },
-	];
-
-	return columns.filter(column => column !== false);
+	return [
+		formatMany(rowCount, 'row'),
+		comparison ? '* is beyond noise' : base && `shares are${base}, which is ${all} of all`,
+		view.by === 'group' && 'self is what ran in the program’s own file',
+	].filter(Boolean).join('; ');
 }
 
 class TablePanel {
-	/** @param {ChangeView} change */
-	constructor(change) {
+	/**
+	 * @param {Scene} scene
+	 * @param {ChangeView} change
+	 */
+	constructor(scene, change) {
+		this.scene = scene;
 		this.change = change;
+		this.scroller = byId('table');
 		this.limit = TABLE_STEP;
+		this.width = 0;
+		/** What the rows were listed by, and the function that was chosen, when last drawn. */
 		this.order = '';
+		this.symbol = -1;
+		new ResizeObserver(() => {
+			if (this.scroller.clientWidth !== this.width)
+				keepingFocus(() => this.show(this.scene));
+		}).observe(this.scroller);
 	}
 
 	/** @param {Scene} scene */
 	show(scene) {
-		const { view } = scene, kinds = ['symbol', 'image', 'group'], columns = listColumns(scene);
-		const sorted = columns.find(column => column.key === view.sort) ?? columns[0];
-		const isAscending = sorted.style.includes('number') === view.reversed;
-		const entries = listEntries(scene).sort((a, b) => {
+		const { view } = scene, all = listColumns(scene), table = view.by === 'image' ? 'images' : 'frames';
+		const sorted = all.find(column => column.key === view.sort) ?? all[IS_DIFFERENCE ? 1 : 0];
+		const isAscending = sorted.isNumber === view.reversed;
+		const tieBreak = (/** @type {Entry} */ { oldTotal, total }) =>
+			scene.comparison?.weight(oldTotal, total) ?? total.period;
+		const entries = listIds(scene, view.by).map(id => makeEntry(scene, table, id)).sort((a, b) => {
 			const left = sorted.value(a), right = sorted.value(b);
 
 			return (Number(left > right) - Number(left < right)) * (isAscending ? 1 : -1) ||
-				b.total.share - a.total.share;
+				tieBreak(b) - tieBreak(a);
 		});
-		const order = JSON.stringify([view.by, view.sort, view.reversed, view.search, view.image]);
+		const order = JSON.stringify([view.by, view.sort, view.reversed, view.search, view.image, view.group]);
+		const chosen = view.by === 'symbol' && view.symbol !== this.symbol ?
+			entries.findIndex(entry => entry.id === view.symbol) : -1;
+
+		if (order !== this.order)
+			[this.order, this.limit, this.scroller.scrollTop] = [order, TABLE_STEP, 0];
+		if (chosen < MAX_REVEALED)
+			this.limit = Math.max(this.limit, chosen + 1);
+		[this.scene, this.symbol, this.width] = [scene, view.symbol, this.scroller.clientWidth];
+		fillChoice(byId('by'), TABS.map(tab => `${tab.noun}s`), TABS.findIndex(tab => tab.by === view.by),
+			index => this.openTab(TABS[index].by));
+		byId('table-status').textContent = describeTable(scene, entries.length);
+		this.scroller.style.setProperty('--largest',
+			String(entries.reduce((most, entry) => Math.max(most, entry.self.share), 0) || 1));
+		this.scroller.dataset.by = view.by;
+		this.fill(entries, fitColumns(all, sorted, this.width), sorted, isAscending);
+		if (!entries.length)
+			this.scroller.append(this.makeOtherTabs());
+		if (chosen >= 0)
+			this.reveal(this.scroller.querySelector('[aria-current="true"]'));
+	}
+
+	/** @param {string} by */
+	openTab(by) {
+		this.change({ by, sort: '', reversed: false });
+	}
+
+	/**
+	 * @param {Entry[]} entries
+	 * @param {Column[]} columns
+	 * @param {Column} sorted
+	 * @param {boolean} isAscending
+	 */
+	fill(entries, columns, sorted, isAscending) {
+		const { view } = this.scene;
+		const rows = entries.slice(0, this.limit).map(entry => this.makeEntryRow(columns, entry));
 		const headings = columns.map(column => {
-			const heading = make(`th${column.style}`, makeButton(column.title, `sort-${column.key}`,
+			const heading = make(column.isNumber ? 'th.number' : 'th', makeButton(column.title, `sort-${column.key}`,
 				() => this.change({ sort: column.key, reversed: column === sorted && !view.reversed })));
 
+			heading.style.width = column.width ? `${column.width}px` : '';
 			if (column === sorted)
 				heading.setAttribute('aria-sort', isAscending ? 'ascending' : 'descending');
 			return heading;
 		});
 
-		if (order !== this.order)
-			[this.order, this.limit, byId('table').scrollTop] = [order, TABLE_STEP, 0];
-		fillChoice(byId('by'), ['Symbols', 'Images', `${DATA.grouping}s`],
-			Math.max(0, kinds.indexOf(view.by)), index => this.change({ by: kinds[index] }));
-		byId('table-status').textContent = formatMany(entries.length, 'row') +
-			(view.by === 'group' ? '; self is what ran in the program’s own file' : '') +
-			(IS_DIFFERENCE ? '; change is in points, * beyond noise' : '');
-		byId('table').style.setProperty('--largest-self',
-			String(entries.reduce((most, entry) => Math.max(most, entry.self.share), 0) || 1));
-		byId('table').replaceChildren(makeTable(headings,
-			entries.slice(0, this.limit).map(entry => this.makeEntryRow(view, columns, entry))));
-		if (entries.length > this.limit)
-			byId('table').append(make('p', makeButton('Show more', 'more', () => {
-				this.limit *= 3;
-				this.change({});
-			})));
+		if (entries.length > rows.length)
+			rows.push(this.makeMoreRow(entries[rows.length], entries.length - rows.length, columns.length));
+		this.scroller.replaceChildren(makeTable(headings, rows));
 	}
 
 	/**
-	 * @param {View} view
 	 * @param {Column[]} columns
 	 * @param {Entry} entry
 	 */
-	makeEntryRow(view, columns, entry) {
-		const { id } = entry;
-		const choice = view.by === 'image' ? { image: id, by: 'symbol' } :
-			view.by === 'group' ? { group: id, by: 'symbol', zoom: '' } : { symbol: id };
-		const row = makeRow(`${view.by}-${id}`, columns.map(column => column.cell(entry)),
-			() => this.change(choice));
+	makeEntryRow(columns, entry) {
+		const { view, symbol } = this.scene, { id } = entry;
+		const row = makeRow(`${view.by}-${id}`, columns.map(column => column.cell(entry)), () => {
+			this.change(view.by === 'symbol' ? { symbol: id } :
+				narrowTo(view, view.by === 'image' ? { image: id } : { group: id }));
+			/* Where the panels are stacked, the function is below the table. */
+			if (view.by === 'symbol')
+				byId('detail-panel').scrollIntoView({ block: 'nearest' });
+		});
 
-		row.setAttribute('aria-current', String(choice.symbol === view.symbol));
+		/* Where there is no room for its column, the image follows the name. */
+		if (view.by === 'symbol' && !columns.some(column => column.key === 'image'))
+			row.querySelector('.name')?.setAttribute('data-image', entry.image);
+		row.ariaCurrent = String(view.by === 'symbol' && id === symbol);
 		return row;
+	}
+
+	/**
+	 * It is a row, so that the arrow keys reach it and Tab does not. It has the key of the first
+	 * row that it hides, which so inherits the focus.
+	 * @param {Entry} next
+	 * @param {number} hiddenCount
+	 * @param {number} columnCount
+	 */
+	makeMoreRow(next, hiddenCount, columnCount) {
+		const cell = make('td.more', `Show more: ${formatMany(hiddenCount, 'row')} left`);
+
+		cell.setAttribute('colspan', String(columnCount));
+		return makeRow(`${this.scene.view.by}-${next.id}`, [cell], () => {
+			this.limit *= 3;
+			this.change({});
+		});
+	}
+
+	/** For a search that leaves this tab empty: the others in which it finds something. */
+	makeOtherTabs() {
+		const tabs = !this.scene.found ? [] : TABS.map(tab => ({ ...tab, count: listIds(this.scene, tab.by).length }));
+
+		return make('p.quiet', 'Nothing here is left by what is chosen. ', ...tabs.filter(tab => tab.count).map(
+			({ by, noun, count }) => makeButton(`Show ${formatMany(count, `matching ${noun.toLowerCase()}`)}`,
+				`tab-${by}`, () => this.openTab(by))));
+	}
+
+	/**
+	 * Scrolls the table, and not the page, until a row is in sight.
+	 * @param {Element|null} row
+	 */
+	reveal(row) {
+		if (!row)
+			return;
+
+		const { top, bottom, height } = row.getBoundingClientRect(), box = this.scroller.getBoundingClientRect();
+
+		if (top < box.top + height || bottom > box.bottom + 1)
+			this.scroller.scrollTop += top - (box.top + box.bottom) / 2;
 	}
 }

@@ -63,9 +63,9 @@ class TimelinePanel {
 			const id = slot * KINDS.length + FRAMES.kind[NODES.frame[node]];
 
 			if (!NODES.isFolded[node])
-				this.all.add(id, ROWS, row);
+				this.all.addRow(id, row);
 			if (under?.[node])
-				this.found.add(id, ROWS, row);
+				this.found.addRow(id, row);
 		}
 		this.paint();
 	}
@@ -135,7 +135,8 @@ class TimelinePanel {
 		}
 		byId('timeline-status').textContent = (IS_DIFFERENCE ? 'the new side; ' : '') +
 			(this.first < 0 ? `peak ${this.formatRate(peak)}; drag to choose a span` :
-				this.describe(this.first, this.last).join(': '));
+				this.describe(this.first, this.last).join(': ')) +
+			(IS_DIFFERENCE && this.first >= 0 ? '; its rate is compared with that of all the old side' : '');
 	}
 
 	/**

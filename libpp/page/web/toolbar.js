@@ -20,18 +20,6 @@ function listFilters(view) {
 }
 
 /** @param {Scene} scene */
-function describeMatches({ view, found, now }) {
-	if (!found)
-		return '';
-
-	const { period } = findNodes(found, now), whole = now.total.period[0];
-	const bound = DATA.series[now.series].folded ? 'at least ' : '';
-
-	return compileSearch(view.search).problem ||
-		(period ? `${bound}${formatShare(period / whole)} matched` : 'nothing matched');
-}
-
-/** @param {Scene} scene */
 function makeLegend({ palette }) {
 	const keys = IS_DIFFERENCE ?
 		[['grew', palette.change(0.8)], ['shrank', palette.change(-0.8)],
@@ -63,7 +51,7 @@ function drawToolbar(scene, change) {
 	if (EVENT_COUNT > 1)
 		fillChoice(byId('events'), listEvents(), view.event, event => change({ event }));
 	if (IS_DIFFERENCE)
-		fillChoice(byId('widths'), ['New widths', 'Old widths'], Number(view.oldWidths),
+		fillChoice(byId('widths'), ['New widths', 'Old widths'], Number(scene.oldWidths),
 			index => change({ oldWidths: index === 1 }));
 	byId('filters').replaceChildren(...listFilters(view).map(({ key, label, undo }) => {
 		const button = makeButton(`× ${label}`, `filter-${key}`, () => change(undo));
@@ -86,7 +74,7 @@ function startToolbar(currentScene, change) {
 	const actions = {
 		'/': () => search.select(),
 		'?': () => openDialog('keys'),
-		a: () => openDialog('account'),
+		a: () => openDialog('quality'),
 		e: ({ view }) => change({ event: (view.event + 1) % EVENT_COUNT }),
 		i: ({ view }) => change({ inverted: !view.inverted, zoom: '' }),
 		t: ({ palette }) => change({ theme: palette.theme === 'dark' ? 'light' : 'dark' }),

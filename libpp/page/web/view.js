@@ -13,7 +13,7 @@ const DEFAULT_VIEW = {
 	inverted: DATA.inverted,
 	oldWidths: false,
 	by: 'symbol',
-	sort: IS_DIFFERENCE ? 'selfChange' : 'self',
+	sort: '',
 	reversed: false,
 	assembly: false,
 	enlarged: false,
@@ -55,6 +55,8 @@ function parseView(hash) {
 		view.group = -1;
 	if (!isFunction(view.symbol))
 		view.symbol = -1;
+	if (!TABS.some(tab => tab.by === view.by))
+		view.by = DEFAULT_VIEW.by;
 	view.oldWidths &&= IS_DIFFERENCE;
 	return view;
 }
@@ -69,10 +71,11 @@ function formatView(view) {
 
 /**
  * What a search finds: frames whose names hold the text in any case, or match /a pattern/.
- * @param {string} search
+ * @param {string} typed with any spaces around it, which do not count
  * @returns {{test: (name: string) => boolean, problem: string}}
  */
-function compileSearch(search) {
+function compileSearch(typed) {
+	const search = typed.trim();
 	const pattern = /^\/(.+)\/(i?)$/.exec(search), lower = search.toLowerCase();
 
 	if (!pattern)
@@ -87,11 +90,32 @@ function compileSearch(search) {
 }
 
 /**
+ * The step that narrows the page to an application or an image. A search that led to it has done
+ * its work, and would now hide its functions.
+ * @param {View} view
+ * @param {{group: number}|{image: number}} choice
+ * @returns {Partial<View>}
+ */
+function narrowTo(view, choice) {
+	const name = 'group' in choice ? DATA.names[choice.group] : DATA.images[choice.image].name;
+
+	return {
+		...('group' in choice ? { image: -1, zoom: '' } : { symbol: -1 }),
+		...(view.by === 'symbol' ? {} : { by: 'symbol', sort: '', reversed: false }),
+		search: view.by === 'image' || compileSearch(view.search).test(name) ? '' : view.search,
+		...choice,
+	};
+}
+
+/**
  * What each part of the page draws from, and changes the view through.
  * @typedef {object} Scene
  * @property {View} view
  * @property {Sums} now
  * @property {Sums|null} old
+ * @property {Comparison|null} comparison
+ * @property {boolean} oldWidths as the view asks, unless that side has nothing to draw
+ * @property {number} symbol the function that is shown, or -1
  * @property {Uint8Array|null} found by frame; null if there is no search
  * @property {Palette} palette
  *

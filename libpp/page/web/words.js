@@ -1,6 +1,7 @@
 /* Numbers, times and names as they are shown. */
 
 const NUMBER_FORMAT = new Intl.NumberFormat('en-US');
+const COMPACT_FORMAT = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
 
 /** @param {number} count */
 function formatCount(count) {
@@ -26,7 +27,31 @@ function formatDuration(ms) {
 	const units = [[86400e3, 'd'], [3600e3, 'h'], [60e3, 'min'], [1e3, 's']];
 	const [size, unit] = units.find(([each]) => ms >= (each > 1e3 ? 2 * each : each)) ?? [1, 'ms'];
 
-	return `${Number((ms / size).toPrecision(3))} ${unit}`;
+	return `${Number((ms / size).toPrecision(ms < 100 ? 2 : 3))} ${unit}`;
+}
+
+/**
+ * @param {string} unit as pp_unit_name() has it
+ * @param {number} value
+ */
+function formatQuantity(unit, value) {
+	if (!value)
+		return '0';
+	if (unit === 'seconds')
+		return formatDuration(1000 * value);
+	if (unit === 'cpus')
+		return `${value < 0.00005 ? '<0.0001' : value.toFixed(value < 0.1 ? 4 : 2)} CPUs`;
+	return COMPACT_FORMAT.format(value) + (unit === 'events' ? '' : '/s');
+}
+
+/**
+ * What shares are of, once that is not the whole profile: " of tool in the span", or "".
+ * @param {View} view
+ */
+function formatBase({ group, from }) {
+	const parts = [group >= 0 && DATA.names[group], from >= 0 && 'the span'].filter(Boolean);
+
+	return parts.length ? ` of ${parts.join(' in ')}` : '';
 }
 
 /**
