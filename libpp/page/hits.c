@@ -254,6 +254,7 @@ void pp_hits_gather(const struct pp_page *page, const struct pp_annotations *all
 
 	for (uint32_t i = 0; i < all->list.count; i++)
 		listings[page->flame->function_frames.items[all->list.items[i].function]] = i + 1;
+	op_vec_reserve(&gatherer.sites, all->list.count);
 	place_samples(&gatherer);
 	for (size_t depth = gatherer.levels.count; depth--;) {
 		op_for_each (hit, &gatherer.levels.items[depth])
