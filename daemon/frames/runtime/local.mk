@@ -37,3 +37,6 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/scripts.h \
 	daemon/frames/runtime/vms.c \
 	daemon/frames/runtime/vms.h
+
+libtest_a_SOURCES += tests/unit/jvm_model.c tests/unit/jvm_model.h
+unit_tests += tests/unit/hotspot_test
