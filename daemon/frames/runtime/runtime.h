@@ -125,6 +125,7 @@ struct opd_vm {
 	uint64_t bias; /* what is added to a link address */
 	int32_t pid;
 	uint64_t round; /* rises whenever the rings have been read, about every 100 ms */
+	struct opd_maps *maps; /* the process's, good during a sample; may be NULL */
 
 	/* The rest is for runtime.c. A test sets only the host. */
 	const struct opd_host *host;

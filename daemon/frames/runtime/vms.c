@@ -221,6 +221,7 @@ enum op_counter opd_vms_ready(struct opd_vms *vms, struct opd_kept_vm *kept,
 
 	kept->vm.round = vms->round + 1;
 	kept->vm.tid = opd_process_live_tid(&vms->tracker->tasks, process);
+	kept->vm.maps = process->maps;
 	opd_vm_begin_sample(&kept->vm);
 	if (kept->status == OP_SCRIPT_STARTING && kept->attached_round != kept->vm.round) {
 		kept->attached_round = kept->vm.round;
