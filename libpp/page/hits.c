@@ -129,7 +129,7 @@ static uint32_t extend_chain(struct gatherer *gatherer, uint32_t chain, uint32_t
 {
 	struct site_range range = sites_of(gatherer, location);
 
-	for (uint32_t i = 0; i < range.count; i++)
+	for (uint32_t i = 0; gatherer->sites.items && i < range.count; i++)
 		chain = add_link(gatherer, chain, gatherer->sites.items[range.first + i]);
 	return chain;
 }
@@ -254,7 +254,6 @@ void pp_hits_gather(const struct pp_page *page, const struct pp_annotations *all
 
 	for (uint32_t i = 0; i < all->list.count; i++)
 		listings[page->flame->function_frames.items[all->list.items[i].function]] = i + 1;
-	op_vec_reserve(&gatherer.sites, all->list.count);
 	place_samples(&gatherer);
 	for (size_t depth = gatherer.levels.count; depth--;) {
 		op_for_each (hit, &gatherer.levels.items[depth])
