@@ -50,7 +50,7 @@ static const struct {
 	[PP_CODE_PROGRAM] = { "program", { 34, 92, 70 } },
 	[PP_CODE_LIBRARY] = { "library", { 158, 44, 68 } },
 	[PP_CODE_KERNEL] = { "kernel", { 212, 74, 75 } },
-	[PP_CODE_JIT] = { "JIT", { 284, 56, 79 } },
+	[PP_CODE_JIT] = { "script/JIT", { 284, 56, 79 } },
 	[PP_CODE_OTHER] = { "other", { 220, 12, 84 } },
 };
 

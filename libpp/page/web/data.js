@@ -72,7 +72,7 @@
  * @property {Listing[]} listings
  */
 
-const KINDS = ['program', 'library', 'kernel', 'JIT', 'other'];
+const KINDS = ['program', 'library', 'kernel', 'script/JIT', 'other'];
 const KIND_OTHER = 4;
 const ROLE = {
 	all: 0, group: 1, image: 2, truncated: 3, folded: 4, aside: 5, others: 6, function: 7, inlined: 8,
