@@ -218,14 +218,18 @@ static enum op_counter add_callers(struct opd_placer *placer, const struct opd_t
 	return OP_STACK_SKID;
 }
 
-/* A flat profile asks a runtime only about generated code. */
+static bool has_stack(const struct opd_placer *placer, const struct opd_record *record)
+{
+	return placer->options->stack_depth && !record->sample.setup.is_shed;
+}
+
+/* With no stack, a runtime is asked only about generated code. */
 static bool may_have_script(const struct opd_placer *placer, const struct opd_record *record)
 {
 	if (!placer->finds_scripts || opd_tracker_doubts(placer->tracker, placer->process))
 		return false;
-	return placer->options->stack_depth ?
-		       !record->sample.setup.is_shed :
-		       placer->frames.items->image->known.kind == OP_IMAGE_ANON;
+	return has_stack(placer, record) ||
+	       placer->frames.items->image->known.kind == OP_IMAGE_ANON;
 }
 
 static void add_script_frames(struct opd_placer *placer, struct opd_placed *placed)
@@ -233,7 +237,7 @@ static void add_script_frames(struct opd_placer *placer, struct opd_placed *plac
 	const struct opd_sample *sample = &placed->record->sample;
 	const struct opd_space space = { find_mapping, open_mapping, read_memory, placer };
 
-	if (!placed->stack_end)
+	if (!has_stack(placer, placed->record))
 		op_vec_push(&placer->user_stack, { sample->ip });
 	if (!placer->user_stack.count)
 		return;
@@ -243,7 +247,7 @@ static void add_script_frames(struct opd_placer *placer, struct opd_placed *plac
 		.arch = opd_arch_find(placer->host->machine, PERF_SAMPLE_REGS_ABI_64),
 		.native = placer->user_stack.items,
 		.native_count = (uint32_t)(placer->frames.count - placer->first_user_frame),
-		.native_end = placed->stack_end,
+		.native_end = has_stack(placer, placed->record) ? placed->stack_end : 0,
 		.stack = { sample->user_stack, placer->user_stack.items->sp,
 			   sample->user_stack_size, sample->stack_pieces,
 			   sample->stack_piece_count },
@@ -266,7 +270,8 @@ void opd_placer_place(struct opd_placer *placer, const struct opd_thread *thread
 	placer->process = thread->process;
 	ret->unknown = add_leaf(placer, record, returned_from ? returned_from : record->sample.ip);
 	opd_scripts_begin(&placer->scripts,
-			  may_have_script(placer, record) ? thread->process : NULL);
+			  may_have_script(placer, record) ? thread->process : NULL,
+			  has_stack(placer, record));
 	if (depth) {
 		if (returned_from)
 			add_leaf(placer, record, record->sample.ip - 1);

@@ -147,6 +147,16 @@ check_running_jvm() {
 		{ cat compared; false; }
 }
 
+@test "a virtual thread's stack goes on into its carrier's, or ends where the rest is on the heap" {
+	use_java 25
+	"${RUNTIME}c" -J-XX:TieredStopAtLevel=1 -d . "$PROGRAMS/Virtual.java"
+	profile -g "$RUNTIME" -cp . Virtual
+	assert_stacks ';java\.lang\.VirtualThread\.runContinuation\(\);.*;Virtual\.stays\(\);.*Virtual\.spin\(long\) ' '> 5'
+	assert_stacks ';Virtual\.deep\(int\);.*Virtual\.spin\(long\) ' '> 5'
+	assert_that "$(account stack.switched) > 20"
+	assert_that "$(account stack.bad_frame) < 0.02 * $(account stored)"
+}
+
 @test "a JVM that is not known gets native frames, a counted reason and advice" {
 	use_java 8
 	run -0 profile -g "$RUNTIME" -version

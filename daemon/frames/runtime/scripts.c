@@ -7,15 +7,15 @@ void opd_scripts_deinit(struct opd_scripts *scripts)
 	op_vec_deinit(&scripts->merged);
 }
 
-void opd_scripts_begin(struct opd_scripts *scripts, const struct opd_process *process)
+void opd_scripts_begin(struct opd_scripts *scripts, const struct opd_process *process,
+		       bool has_stack)
 {
 	struct opd_vm_host *host = process ? opd_vms_of(&scripts->vms, process) : NULL;
 
 	scripts->host = host && host->count ? host : NULL;
 	scripts->stack.count = 0;
 	for (uint32_t i = 0; host && i < host->count; i++) {
-		bool is_wanted =
-			scripts->vms.captures || host->vms[i]->vm.build->language->names_leaves;
+		bool is_wanted = has_stack || host->vms[i]->vm.build->language->names_leaves;
 
 		scripts->unready[i] =
 			is_wanted ? opd_vms_ready(&scripts->vms, host->vms[i], process) : OP_STORED;

@@ -20,7 +20,8 @@ struct opd_scripts {
 void opd_scripts_deinit(struct opd_scripts *scripts);
 
 /* Comes first for each sample, with NULL if that is to have no script frames. */
-void opd_scripts_begin(struct opd_scripts *scripts, const struct opd_process *process);
+void opd_scripts_begin(struct opd_scripts *scripts, const struct opd_process *process,
+		       bool has_stack);
 /* For the unwinder, whose context is the opd_scripts. */
 enum op_counter opd_scripts_step(void *context, const struct opd_arch *arch,
 				 const struct opd_stack_copy *stack, bool in_call,

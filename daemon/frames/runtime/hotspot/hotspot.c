@@ -164,7 +164,9 @@ static bool add_frames(const struct naming *naming)
 	if (runtime_addr + 1 == naming->jvm->call_stub_return)
 		return add_stub(naming, "call_stub");
 
-	const struct opd_jvm_part *part = opd_jvm_part_at(blob, runtime_addr);
+	/* A return barrier is returned to at its very start. */
+	const struct opd_jvm_part *part =
+		opd_jvm_part_at(blob, runtime_addr + !naming->is_interrupted);
 
 	return add_stub(naming, part ? part->name : blob->name);
 }

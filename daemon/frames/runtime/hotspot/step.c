@@ -158,10 +158,21 @@ static bool is_entry(const struct walk *walk, const struct opd_jvm_blob *blob, u
 	return pc == walk->jvm->call_stub_return || op_starts_with(blob->name, "upcall_stub");
 }
 
+/* A virtual thread's older frames may be on the Java heap, behind a barrier that fetches them. */
+static bool is_return_barrier(struct walk *walk, uint64_t pc)
+{
+	const struct opd_jvm_blob *blob = opd_jvm_blob_at(walk->jvm, pc);
+
+	return blob && blob->kind == OPD_JVM_STUBS && strcasestr(blob->name, "continuation") &&
+	       !opd_jvm_may_follow_call(walk->jvm, walk->arch, pc);
+}
+
 static bool is_sound(struct walk *walk, struct frame frame)
 {
 	for (unsigned i = 0; i < FRAMES_CHECKED; i++) {
 		walk->has_left_copy = false;
+		if (is_return_barrier(walk, frame.pc))
+			return true;
 
 		const struct opd_jvm_blob *blob = blob_of_caller(walk, frame);
 
@@ -333,15 +344,6 @@ static struct frame leave_interrupted(struct walk *walk, const struct opd_jvm_bl
 		return caller;
 	caller = choose(walk, callers, count);
 	return caller.pc || !strstr(blob->name, "adapters") ? caller : leave_entering(walk, frame);
-}
-
-/* A virtual thread's older frames may be on the Java heap, behind a barrier that fetches them. */
-static bool is_return_barrier(struct walk *walk, uint64_t pc)
-{
-	const struct opd_jvm_blob *blob = opd_jvm_blob_at(walk->jvm, pc);
-
-	return blob && blob->kind == OPD_JVM_STUBS && strcasestr(blob->name, "continuation") &&
-	       !opd_jvm_may_follow_call(walk->jvm, walk->arch, pc);
 }
 
 enum op_counter opd_jvm_step(struct opd_jvm *jvm, const struct opd_arch *arch,
