@@ -1,11 +1,13 @@
 #include "daemon/frames/runtime/hotspot/jvm.h"
 #include "daemon/frames/runtime/perl/perl.h"
 #include "daemon/frames/runtime/python/python.h"
+#include "daemon/frames/runtime/ruby/ruby.h"
 #include "daemon/frames/runtime/runtime.h"
 
 const struct opd_language *const opd_languages[] = {
 	&opd_hotspot,
 	&opd_perl,
 	&opd_python,
+	&opd_ruby,
 	NULL,
 };

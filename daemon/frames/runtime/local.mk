@@ -31,6 +31,11 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/python/python.h \
 	daemon/frames/runtime/python/versions.c \
 	daemon/frames/runtime/python/walk.h \
+	daemon/frames/runtime/ruby/frames.c \
+	daemon/frames/runtime/ruby/layout.h \
+	daemon/frames/runtime/ruby/names.c \
+	daemon/frames/runtime/ruby/ruby.h \
+	daemon/frames/runtime/ruby/versions.c \
 	daemon/frames/runtime/runtime.c \
 	daemon/frames/runtime/runtime.h \
 	daemon/frames/runtime/scripts.c \

@@ -12,6 +12,7 @@ bpf_programs = \
 	daemon/source/bpf/filter.bpf.c \
 	daemon/source/bpf/perl.bpf.c \
 	daemon/source/bpf/python.bpf.c \
+	daemon/source/bpf/ruby.bpf.c \
 	daemon/source/bpf/sample.bpf.c
 
 EXTRA_DIST += $(bpf_programs) \
