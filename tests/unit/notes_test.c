@@ -49,8 +49,8 @@ TEST(notes_reach_their_sample_across_runs_and_rounds)
 	struct opd_sample sample;
 
 	/* Each bit says whether the ring is given back after that note. */
-	for (uint8_t breaks = 0; breaks < 1 << (RECORDS - 1); breaks++) {
-		write_records(records, breaks);
+	for (unsigned breaks = 0; breaks < 1 << (RECORDS - 1); breaks++) {
+		write_records(records, (uint8_t)breaks);
 		for (size_t i = 0; i < RECORDS - 1; i++) {
 			opd_notes_add(&notes, &records[i].header);
 			if (!(breaks >> i & 1))
