@@ -5,7 +5,9 @@
 
 #include "daemon/source/bpf/base.bpf.h"
 
-const volatile struct opd_bpf_settings settings SEC(".rodata.settings") = { 0 };
+/* The loader replaces these. If it did not, no stranger would be let through. */
+const volatile struct opd_bpf_settings settings SEC(".rodata.settings") = { .has_filter = true,
+									    .page_size = 4096 };
 
 /* A key is a thread's id or the address of its task_struct. Only keys matter. */
 OPD_MAP(members, BPF_MAP_TYPE_HASH, uint64_t, uint64_t, OPD_BPF_MEMBERS);
