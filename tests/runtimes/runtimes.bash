@@ -32,10 +32,14 @@ cgroup_cpu_us() {
 # profile_running SECONDS [OPCONTROL_OPTION...]: the daemon records stacks at 1 kHz, of what already
 # runs in the private cgroup, until that has used so much more CPU time. Sets STACKS_SESSION.
 profile_running() {
-	local until_us
+	local from_us until_us step_us
 	daemon_start --callgraph=512 --event=cpu-clock:1000000 "${@:2}" || return
-	until_us=$(awk "BEGIN { printf \"%d\", $(cgroup_cpu_us) + $1 * 1e6 }")
-	wait_until cgroup_has_used "$until_us" || return
+	from_us=$(cgroup_cpu_us)
+	until_us=$(awk "BEGIN { printf \"%d\", $from_us + $1 * 1e6 }")
+	# In steps, so that a busy machine is no failure for as long as the program gets on.
+	for ((step_us = from_us + 100000; step_us <= until_us; step_us += 100000)); do
+		wait_until cgroup_has_used $step_us || return
+	done
 	daemon_stop
 	export STACKS_SESSION=$SESSION
 }
