@@ -1,13 +1,10 @@
 #include "daemon/frames/runtime/hotspot/jvm.h"
 #include "daemon/frames/runtime/perl/perl.h"
+#include "daemon/frames/runtime/php/php.h"
 #include "daemon/frames/runtime/python/python.h"
 #include "daemon/frames/runtime/ruby/ruby.h"
 #include "daemon/frames/runtime/runtime.h"
 
 const struct opd_language *const opd_languages[] = {
-	&opd_hotspot,
-	&opd_perl,
-	&opd_python,
-	&opd_ruby,
-	NULL,
+	&opd_hotspot, &opd_perl, &opd_php, &opd_python, &opd_ruby, NULL,
 };

@@ -22,6 +22,13 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/perl/layout.h \
 	daemon/frames/runtime/perl/perl.c \
 	daemon/frames/runtime/perl/perl.h \
+	daemon/frames/runtime/php/capture.c \
+	daemon/frames/runtime/php/frames.c \
+	daemon/frames/runtime/php/layout.h \
+	daemon/frames/runtime/php/loops.c \
+	daemon/frames/runtime/php/php.h \
+	daemon/frames/runtime/php/versions.c \
+	daemon/frames/runtime/php/walk.h \
 	daemon/frames/runtime/prompt.c \
 	daemon/frames/runtime/prompt.h \
 	daemon/frames/runtime/python/capture.c \

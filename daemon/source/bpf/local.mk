@@ -11,6 +11,7 @@ libopd_a_SOURCES += \
 bpf_programs = \
 	daemon/source/bpf/filter.bpf.c \
 	daemon/source/bpf/perl.bpf.c \
+	daemon/source/bpf/php.bpf.c \
 	daemon/source/bpf/python.bpf.c \
 	daemon/source/bpf/ruby.bpf.c \
 	daemon/source/bpf/sample.bpf.c

@@ -14,6 +14,7 @@ enum { KERNEL_MINOR_BITS = 20, LOG_SIZE = 4 << 20, LOG_END_SIZE = 1000 };
 #define OBJECTS(X)                    \
 	X(filter, OPD_CAPTURE_NONE)   \
 	X(perl, OPD_CAPTURE_PERL)     \
+	X(php, OPD_CAPTURE_PHP)       \
 	X(python, OPD_CAPTURE_PYTHON) \
 	X(ruby, OPD_CAPTURE_RUBY)     \
 	X(sample, OPD_CAPTURE_NONE)
