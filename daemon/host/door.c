@@ -4,13 +4,16 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/base/hash.h"
 #include "libop/base/proc.h"
+#include "libop/base/procmap.h"
 #include "libop/base/table.h"
 #include "libop/base/text.h"
 
@@ -19,6 +22,14 @@ enum {
 	LOOK_INTERVAL_MS = 40,
 	/* The opener has hung if it is found asleep this many times in a row. */
 	LOOKS_ASLEEP = 3,
+	MAX_OPEN_MAPS = 256,
+};
+
+/* The file `maps` of a process, which stays open while that is asked about every second. */
+struct open_maps {
+	int32_t pid;
+	int fd;
+	uint64_t used_ns;
 };
 
 /* A socket, and the opener's thread behind it. It carries one request at a time. */
@@ -39,6 +50,9 @@ struct opd_door {
 	struct channel channels[MAX_CHANNELS];
 	size_t channel_count;
 	OP_TABLE(uint64_t) remote_devices;
+	OP_VEC(struct open_maps) maps;
+	bool cannot_query;
+	uint64_t next_look_ns; /* at whether the opener is stopped */
 };
 
 static bool channel_init(struct channel *channel, int socket_fd)
@@ -76,6 +90,9 @@ void opd_door_destroy(struct opd_door *door)
 	for (size_t i = 0; i < door->channel_count; i++)
 		close(door->channels[i].fd);
 	op_cleanup_close(&door->first.fd);
+	op_for_each (maps, &door->maps)
+		op_cleanup_close(&maps->fd);
+	op_vec_deinit(&door->maps);
 	op_table_deinit(&door->remote_devices);
 	pthread_mutex_destroy(&door->lock);
 	free(door);
@@ -163,8 +180,13 @@ static char state_of(const struct opd_door *door, pid_t thread_id)
 	return name_end[2];
 }
 
-void opd_door_await_opener(const struct opd_door *door)
+void opd_door_await_opener(struct opd_door *door)
 {
+	uint64_t now_ns = op_clock_ns(CLOCK_MONOTONIC);
+
+	if (now_ns < door->next_look_ns)
+		return;
+	door->next_look_ns = now_ns + 2 * LOOK_INTERVAL_MS * OP_MILLISECOND;
 	while (door->opener_pid != getpid() && state_of(door, door->opener_pid) == 'T')
 		poll(NULL, 0, LOOK_INTERVAL_MS);
 }
@@ -280,6 +302,50 @@ bool opd_door_read_link(struct opd_door *door, const char *path, char ret[PATH_M
 	snprintf(ret, PATH_MAX, "%s", reply.error ? "" : reply.text);
 	errno = reply.error;
 	return !reply.error;
+}
+
+/* Closes those that are idle or failed on the way. NULL if there is no room for another. */
+static struct open_maps *maps_of(struct opd_door *door, int32_t pid)
+{
+	uint64_t now_ns = op_clock_ns(CLOCK_MONOTONIC);
+
+	for (size_t i = door->maps.count; i--;) {
+		struct open_maps *maps = &door->maps.items[i];
+
+		if (maps->fd < 0 || now_ns > maps->used_ns + OP_SECOND) {
+			op_cleanup_close(&maps->fd);
+			*maps = door->maps.items[--door->maps.count];
+		} else if (maps->pid == pid) {
+			maps->used_ns = now_ns;
+			return maps;
+		}
+	}
+	if (door->maps.count == MAX_OPEN_MAPS)
+		return NULL;
+	op_vec_push(&door->maps,
+		    { pid, opd_door_open_proc(door, "/proc/%d/task/%d/maps", pid, pid), now_ns });
+	return &door->maps.items[door->maps.count - 1];
+}
+
+bool opd_door_query_mapping(struct opd_door *door, int32_t pid, uint64_t start, uint64_t end,
+			    char ret[PATH_MAX])
+{
+	struct open_maps *maps =
+		door && !door->in_place && !door->cannot_query ? maps_of(door, pid) : NULL;
+	struct op_procmap_query query = { .size = sizeof(query),
+					  .query_addr = start,
+					  .name_size = PATH_MAX,
+					  .name_addr = (uintptr_t)ret };
+
+	ret[0] = '\0';
+	if (!maps || maps->fd < 0)
+		return false;
+	if (!ioctl(maps->fd, OP_PROCMAP_QUERY, &query))
+		return query.start == start && query.end == end;
+	/* The file stays with the address space that it was opened for, which an exec ends. */
+	door->cannot_query = errno == ENOTTY;
+	op_cleanup_close(&maps->fd);
+	return false;
 }
 
 int opd_door_open_file(struct opd_door *door, const struct opd_file_request *file)

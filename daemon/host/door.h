@@ -40,7 +40,7 @@ OP_DEFINE_AUTO(opd_door)
 void opd_door_become_proxy(struct opd_door *door);
 
 /* Returns once the opener is not stopped, so that SIGSTOP to a recorder stops both its halves. */
-void opd_door_await_opener(const struct opd_door *door);
+void opd_door_await_opener(struct opd_door *door);
 /* Goes before and after work that reads files. */
 void opd_door_beat(struct opd_door *door, enum opd_pulse_thread thread);
 
@@ -61,6 +61,13 @@ void opd_door_read_proc(struct opd_door *door, const char *path, size_t max_size
 			struct op_buf *ret);
 /* False with errno set. */
 bool opd_door_read_link(struct opd_door *door, const char *path, char ret[PATH_MAX]);
+
+/*
+ * What that link of /proc/PID/map_files would say, without asking the opener each time. False says
+ * nothing: the link is then to be read. It needs Linux 6.11, and is for one thread alone.
+ */
+bool opd_door_query_mapping(struct opd_door *door, int32_t pid, uint64_t start, uint64_t end,
+			    char ret[PATH_MAX]);
 
 /* Anything but a regular file fails with EINVAL, and one that cannot be code with EPERM. */
 int opd_door_open_file(struct opd_door *door, const struct opd_file_request *file);

@@ -20,13 +20,16 @@ void opd_linux_mapping_link(int32_t pid, const struct opd_mmap *mapping,
 		 mapping->start, mapping->end);
 }
 
+static char *without_mark(char *path)
+{
+	if (op_ends_with(path, DELETED))
+		path[strlen(path) - strlen(DELETED)] = '\0';
+	return path;
+}
+
 static bool read_link(struct opd_door *door, const char *link, char ret[PATH_MAX])
 {
-	if (!opd_door_read_link(door, link, ret))
-		return false;
-	if (op_ends_with(ret, DELETED))
-		ret[strlen(ret) - strlen(DELETED)] = '\0';
-	return true;
+	return opd_door_read_link(door, link, ret) && without_mark(ret);
 }
 
 /* A record has the path from the process's root, and a link has it from ours. */
@@ -43,6 +46,9 @@ enum opd_mapping_state opd_linux_check_mapping(void *context, int32_t pid,
 {
 	char link[OPD_PROC_LINK_SIZE], target[PATH_MAX];
 
+	if (opd_door_query_mapping(context, pid, mapping->start, mapping->end, target) &&
+	    op_ends_with(without_mark(target), mapping->path))
+		return OPD_MAPPING_THERE;
 	opd_linux_mapping_link(pid, mapping, link);
 	if (opd_linux_link_leads_to(context, link, mapping->path))
 		return OPD_MAPPING_THERE;

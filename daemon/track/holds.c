@@ -143,19 +143,28 @@ static bool is_unlinked(const struct opd_hold *hold)
 	return !hold->copy_size && !fstat(hold->fd, &status) && !status.st_nlink;
 }
 
-/* A deleted file is held for as long as it is mapped, which keeps its space anyway. */
-static bool is_needed(const struct opd_holds *holds, const struct opd_hold *hold, uint64_t time_ns)
+/*
+ * A deleted file is held for as long as it is mapped, which keeps its space anyway. The host is
+ * asked only about holds that take up space, since that is dear.
+ */
+static bool is_needed(const struct opd_holds *holds, const struct opd_tasks *tasks,
+		      const struct opd_hold *hold, uint64_t time_ns)
 {
 	const struct opd_host *host = holds->host;
+	const struct opd_thread *thread = opd_tasks_thread(tasks, hold->tid);
 	struct opd_mmap mapping = hold->image->file;
+	bool is_deleted = is_unlinked(hold);
 
+	if (!thread || thread->exited ||
+	    (time_ns >= hold->renewed_ns + LONGEST_HOLD_NS && !is_deleted))
+		return false;
 	mapping.start = hold->start;
 	mapping.end = hold->end;
-	return (time_ns < hold->renewed_ns + LONGEST_HOLD_NS || is_unlinked(hold)) &&
+	return (!is_deleted && !hold->copy_size) ||
 	       host->check_mapping(host->context, hold->tid, &mapping) == OPD_MAPPING_THERE;
 }
 
-void opd_holds_sweep(struct opd_holds *holds, uint64_t time_ns)
+void opd_holds_sweep(struct opd_holds *holds, const struct opd_tasks *tasks, uint64_t time_ns)
 {
 	struct opd_hold *hold, *next;
 
@@ -167,7 +176,7 @@ void opd_holds_sweep(struct opd_holds *holds, uint64_t time_ns)
 			opd_holds_drop(holds, hold);
 			continue;
 		}
-		hold->is_over = !is_needed(holds, hold, time_ns);
+		hold->is_over = !is_needed(holds, tasks, hold, time_ns);
 		hold->next_check_ns =
 			now_ns(holds) + (hold->is_over ? LAST_SAMPLES_NS : CHECK_INTERVAL_NS);
 	}

@@ -1,12 +1,13 @@
 /*
  * Files that are held open from their mapping on, since by the time that a sample is read the
  * process may have ended and the file been deleted. Where a descriptor would keep a mount busy, a
- * copy in memory is held instead. A hold ends soon after its mapping does.
+ * copy in memory is held instead. A hold ends soon after its process does, or its mapping if it
+ * takes up space.
  */
 #ifndef OPD_TRACK_HOLDS_H
 #define OPD_TRACK_HOLDS_H
 
-#include "daemon/track/maps.h"
+#include "daemon/track/tasks.h"
 
 struct opd_hold {
 	struct opd_image *image;
@@ -39,7 +40,7 @@ void opd_holds_add_member(struct opd_holds *holds, int32_t tid, const struct opd
 void opd_holds_renew(struct opd_holds *holds, int32_t tid, const struct opd_mapping *mapping);
 void opd_holds_drop(struct opd_holds *holds, struct opd_hold *hold);
 /* Drops those that are no longer needed. Records have been followed up to `time_ns`. */
-void opd_holds_sweep(struct opd_holds *holds, uint64_t time_ns);
+void opd_holds_sweep(struct opd_holds *holds, const struct opd_tasks *tasks, uint64_t time_ns);
 void opd_holds_clear(struct opd_holds *holds);
 
 #endif

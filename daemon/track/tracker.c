@@ -312,7 +312,7 @@ static void hold_new_files(struct opd_tracker *tracker)
 static void end_round(struct opd_tracker *tracker, uint64_t time_ns)
 {
 	hold_new_files(tracker);
-	opd_holds_sweep(&tracker->files.holds, time_ns);
+	opd_holds_sweep(&tracker->files.holds, &tracker->tasks, time_ns);
 	if (tracker->checked.count)
 		op_table_clear(&tracker->checked);
 	tracker->round++;

@@ -20,6 +20,7 @@ libop_a_SOURCES += \
 	libop/base/owners.h \
 	libop/base/proc.c \
 	libop/base/proc.h \
+	libop/base/procmap.h \
 	libop/base/progress.h \
 	libop/base/sort.c \
 	libop/base/sort.h \

@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 
+#include "libop/base/procmap.h"
 #include "libop/base/text.h"
 
 /* A name that this architecture lacks is passed over. */
@@ -42,6 +43,7 @@ static const char on_network[] = "socket socketpair connect bind getsockname get
 
 /* Not TIOCSTI, which would type into the terminal's shell. */
 static const unsigned long requests[] = {
+	OP_PROCMAP_QUERY,
 	TCGETS,
 	TCSETS,
 	TCSETSW,
