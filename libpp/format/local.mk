@@ -38,3 +38,4 @@ libpp_a_SOURCES += \
 
 dist_man_MANS += doc/man/opreport.1
 dist_doc_DATA += doc/reports.md doc/specifications.md doc/opreport.xsd
+unit_tests += tests/unit/format_test

@@ -288,9 +288,8 @@ static void add_tree(struct layout *layout)
 						 { "├ ", "└ ", "│ ", "  " } };
 	const char *const *line = lines[layout->view->screen.is_utf8];
 	const struct pp_table *table = layout->table;
-	OP_AUTO_VEC(size_t) ends = {
-		0
-	}; /* by depth: how much of the lead a row's children share */
+	/* By depth: how much of the lead its rows share. No tree is deeper than it has rows. */
+	OP_AUTO_FREE size_t *ends = op_calloc(table->order.count + 1, sizeof(*ends));
 	OP_AUTO_BUF lead = { 0 };
 	bool is_deep = false;
 
@@ -301,15 +300,14 @@ static void add_tree(struct layout *layout)
 		uint32_t siblings = row->depth ? row_at(layout, row->parent)->child_count : 0;
 		bool indents = siblings > is_deep;
 		bool is_last = indents && children_of(layout, row->parent)[siblings - 1] == *id;
-		size_t shared = row->depth ? ends.items[row->depth - 1] : 0;
+		size_t shared = ends[row->depth];
 
 		lead.count = shared;
 		op_buf_puts(&lead, indents ? line[is_last] : "");
 		add_row(layout, *id, op_buf_text(&lead), row->depth ? PP_INK_PLAIN : PP_INK_BOLD);
 		lead.count = shared;
 		op_buf_puts(&lead, indents ? line[2 + is_last] : "");
-		ends.count = row->depth;
-		op_vec_push(&ends, lead.count);
+		ends[row->depth + 1] = lead.count;
 	}
 }
 
