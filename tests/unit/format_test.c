@@ -17,6 +17,7 @@ TEST(a_function_keeps_its_own_name_longest)
 		{ "void outer::inner::sort<int>(int)", 12, "…inner::sort" },
 		{ "(anonymous namespace)::f(int, long)", 28, "(anonymous namespace)::f(…)" },
 		{ "a::operator<(a const&) const", 22, "a::operator<(…) const" },
+		{ "expand_symbol.constprop.0", 20, "expand_symbol" },
 		{ "free@@GLIBC_2.2.5", 10, "free" },
 		{ "net/http.(*conn).serve", 22, "net/http.(*conn).serve" },
 	};

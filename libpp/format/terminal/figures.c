@@ -6,7 +6,7 @@
 #define LEAST_RATIO_SAMPLES 10
 
 /* The order in which columns are spared, the last first. */
-enum { KEPT, FIRST_AMOUNT, BAR, OTHER_AMOUNT };
+enum { KEPT, FIRST_AMOUNT, OTHER_AMOUNT, BAR };
 
 static const struct op_event_info *event_of(const struct pp_table *table, uint32_t column)
 {
@@ -168,7 +168,9 @@ static void add_ratio(struct op_buf *text, const struct pp_figures *figures,
 	struct pp_amount part = amount_of(figures->table, rows, figure->column, figure->sum);
 	struct pp_amount whole = amount_of(figures->table, rows, figure->divisor, figure->sum);
 
-	if (whole.samples < LEAST_RATIO_SAMPLES) {
+	/* Code may well have no misses, but it cannot have run no instructions. */
+	if (whole.samples < LEAST_RATIO_SAMPLES ||
+	    (!figure->is_percent && part.samples < LEAST_RATIO_SAMPLES)) {
 		op_buf_puts(text, "-");
 		return;
 	}

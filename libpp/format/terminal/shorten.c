@@ -1,5 +1,7 @@
 #include "libpp/format/terminal/shorten.h"
 
+#include <ctype.h>
+
 #include "libop/base/text.h"
 
 #define MAX_KEPT_DEPTH 3
@@ -49,11 +51,17 @@ static void erase(char *start, const char *end)
 /* What compilers and linkers add, such as " [clone .isra.0]", "[abi:cxx11]" and "@GLIBC_2.2.5". */
 static char *without_tags(const char *name)
 {
+	static const char *const suffixes[] = { ".constprop.", ".isra.", ".part.", ".lto_priv.",
+						".llvm." };
 	char *text = op_strdup(name), *at;
 
 	while (((at = strstr(text, " [clone .")) || (at = strstr(text, "[abi:"))) &&
 	       strchr(at, ']'))
 		erase(at, strchr(at, ']') + 1);
+	for (size_t i = 0; i < OP_ARRAY_SIZE(suffixes); i++)
+		if ((at = strstr(text, suffixes[i])) &&
+		    isdigit((unsigned char)at[strlen(suffixes[i])]))
+			*at = '\0';
 	at = strchr(text, '@');
 	if (at && at > text && strchr(at, '_') && !strpbrk(at, " /"))
 		*at = '\0';
