@@ -55,7 +55,7 @@ static struct op_error *unpack_confined(int fd, const char *folder)
 	if (error && error->code == EILSEQ)
 		return op_error_new(
 			EILSEQ,
-			"it is neither a folder nor a file that oparchive made; opimport makes a session from a perf.data");
+			"it is a file, but none that oparchive made; opimport makes a session from a perf.data");
 	if (error && error->code == EFBIG)
 		return op_error_new(
 			EFBIG,
