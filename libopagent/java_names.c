@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "libopagent/java_names.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,6 +42,12 @@ static const char *class_name(const char *class_signature)
 	return class_signature + (*class_signature == 'L');
 }
 
+/* A lambda's class ends in a number that differs each run: after a dot, or in JDK 11 a slash. */
+static bool ends_class_name(const char *at)
+{
+	return !*at || *at == ';' || *at == '.' || (*at == '/' && at[1] >= '0' && at[1] <= '9');
+}
+
 char *opa_java_method_name(const char *class_signature, const char *name, const char *signature)
 {
 	const char *first = signature + (*signature == '(');
@@ -50,9 +57,7 @@ char *opa_java_method_name(const char *class_signature, const char *name, const 
 
 	if (!out)
 		return NULL;
-	/* A hidden class, such as a lambda's, ends in a dot and an address that differs each run.
-	 */
-	for (const char *at = class_name(class_signature); *at && *at != ';' && *at != '.'; at++)
+	for (const char *at = class_name(class_signature); !ends_class_name(at); at++)
 		fputc(*at == '/' ? '.' : *at, out);
 	fprintf(out, ".%s(", name);
 	for (const char *at = first; *at && *at != ')'; at = put_parameter(out, at))

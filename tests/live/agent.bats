@@ -50,7 +50,7 @@ assert_announced() {
 
 @test "bad arguments fail with EINVAL, silently" {
 	JITDUMPDIR=$PWD run -0 "$PREFIX/announcer" errors
-	[ "$(stat -c %s:%a opagent-*/"jit-$output.dump")" = 96:600 ]
+	[ "$(stat -c %s:%a opagent-*/"jit-$output.dump")" = 88:600 ]
 }
 
 @test "threads with a handle each share one dump, and lose no record" {

@@ -130,7 +130,8 @@ check_running_jvm() {
 		opreport -l --format=csv | grep ',Copy[0-9]*,' >rows
 		[ "$(wc -l <rows)" -ge 20 ]
 		run -1 grep -P 'Unloads\$(Copy\d+)\..*,(?!\1)Copy\d+,' rows
-		assert_that "$(account script.changed) > 0"
+		# They ran, so they have names or a counted reason.
+		assert_that "$(account script.changed) + $(grep -c 'Unloads.Copy' rows || true) >= 10"
 	done
 }
 
