@@ -39,13 +39,13 @@ enum { INTERNAL_TYPE = 0xf01f, INTERNAL_METHOD = 0x601a, INTERNAL_ISEQ = 0x701a 
 enum { FRAME_IS_ENTRY = 0x20, FRAME_IS_C = 0x80, FRAME_MAGIC = 0x7fff0001 };
 enum { MAGIC_TOP = 0x44440001, MAGIC_C_METHOD = 0x55550001, MAGIC_DUMMY = 0x79990001 };
 
-/* The dynamic thread vector, as glibc has it. The words cover the first few modules. */
+/* The dynamic thread vector, as glibc has it. Ruby is among the first modules in it. */
 #ifdef __TARGET_ARCH_x86
 enum { THREAD_VECTOR = 8 };
 #else
 enum { THREAD_VECTOR = 0 };
 #endif
-enum { MODULES = 12, MODULE_SIZE = 16 };
+enum { MODULE_SIZE = 16, MAX_MODULES = 12, MAX_TRIES = 64 };
 
 enum { STEPS_IN_A_TURN = 32 };
 
@@ -82,11 +82,15 @@ OPD_INLINE bool begin_walk(struct opd_state *state, struct walk *walk)
 	const struct opd_ruby_layout *layout = opd_layout(state);
 	uint64_t vector = opd_peek(state->thread_pointer + THREAD_VECTOR);
 
-	for (uint64_t module = 1; module <= MODULES; module++) {
-		uint64_t variables = opd_peek(vector + module * MODULE_SIZE);
+	for (uint32_t try = 0; try < MAX_TRIES; try++) {
+		uint32_t words = *(const volatile uint32_t *)&layout->context_words;
+		uint64_t module = 1 + try / words, word = try % words;
+		uint64_t variables =
+			module <= MAX_MODULES ? opd_peek(vector + module * MODULE_SIZE) : 0;
 
 		if (variables &&
-		    enter_context(state, walk, opd_peek(variables + layout->context_offset)))
+		    enter_context(state, walk,
+				  opd_peek(variables + layout->context_offset + 8 * word)))
 			return true;
 	}
 	return false;

@@ -97,27 +97,49 @@ static enum op_counter name_c_methods(struct reading *reading)
 	return outcome;
 }
 
-static void find_entries(struct reading *reading)
+static uint64_t learn_entry(const struct reading *reading)
 {
 	const struct opd_ruby_build *ruby = reading->vm->layout;
-	uint64_t start = reading->vm->bias + ruby->entry.elf_vaddr;
+	uint32_t holder = opd_native_frame_holding(reading->sample, 0, reading->tag_addr);
+	uint64_t function =
+		holder == OPD_BEYOND_NATIVE ? 0 : reading->sample->native[holder].function;
 
-	for (uint32_t i = 0; i < reading->sample->native_count; i++)
-		if (reading->sample->native[i].runtime_addr - start < ruby->entry.size)
-			op_vec_push(&reading->entries, i);
+	for (size_t i = 0; i < ruby->entry_count; i++)
+		if (ruby->entry_count == 1 || function == reading->vm->bias + ruby->entry_vaddrs[i])
+			return reading->vm->bias + ruby->entry_vaddrs[i];
+	return 0;
 }
 
-/* MJIT, up to 3.2, compiles methods into libraries, and they call each other. */
+/* False if it is not yet known which function is rb_vm_exec(). */
+static bool find_entries(struct reading *reading)
+{
+	struct opd_ruby_state *state = reading->vm->state;
+
+	state->entry_addr = state->entry_addr ?: learn_entry(reading);
+	for (uint32_t i = 0; state->entry_addr && i < reading->sample->native_count; i++)
+		if (reading->sample->native[i].function == state->entry_addr)
+			op_vec_push(&reading->entries, i);
+	return state->entry_addr;
+}
+
+static const struct opd_mapping *mapping_of(const struct opd_vm_sample *sample, uint32_t native)
+{
+	return sample->space->find(sample->space->context, sample->native[native].runtime_addr);
+}
+
+/* Other anonymous code, such as a closure of libffi, lies deep inside a C method. */
 static bool is_compiled(const struct opd_vm_sample *sample, uint32_t native, uint32_t entry)
 {
-	const struct opd_mapping *mapping =
-		sample->space->find(sample->space->context, sample->native[native].runtime_addr);
+	const struct opd_mapping *mapping = mapping_of(sample, native);
 
-	if (!mapping)
-		return false;
-	if (opd_is_anonymous(mapping))
-		return entry - native <= MAX_CALLS_TO_JIT;
-	return op_starts_with(op_basename(mapping->image->known.name), "_ruby_mjit_p");
+	/* MJIT, up to 3.2, compiles methods into libraries. */
+	if (mapping && !opd_is_anonymous(mapping))
+		return op_starts_with(op_basename(mapping->image->known.name), "_ruby_mjit_p");
+	/* ZJIT's methods call each other. */
+	for (; mapping && opd_is_anonymous(mapping); mapping = mapping_of(sample, ++native))
+		if (entry - native <= MAX_CALLS_TO_JIT)
+			return true;
+	return false;
 }
 
 /*
@@ -185,11 +207,12 @@ enum op_counter opd_ruby_frames(struct opd_vm *vm, const struct opd_vm_sample *s
 	OP_CLEANUP(reading_deinit) struct reading reading = { vm, sample };
 	size_t first = ret->count;
 
-	find_entries(&reading);
-	if (!capture->size)
-		return reading.entries.count ? OP_SCRIPT_NO_THREAD : 0;
 	if (!read_items(&reading, op_cursor_over(capture + 1, capture->size)))
 		return OP_SCRIPT_CHANGED;
+	if (!find_entries(&reading))
+		return reading.runs ? OP_SCRIPT_STARTING : 0;
+	if (!capture->size)
+		return reading.entries.count ? OP_SCRIPT_NO_THREAD : 0;
 	/* The last frame of a full capture may lack its name. */
 	if (capture->is_cut && reading.steps.count)
 		reading.steps.count--;

@@ -7,7 +7,9 @@
 
 /* What differs from build to build. */
 struct opd_ruby_layout {
-	uint64_t context_offset; /* of ruby_current_ec, among the file's thread-local variables */
+	/* Where ruby_current_ec is among the file's thread-local variables: in one of these words.
+	 */
+	uint32_t context_offset, context_words;
 	uint32_t frame_size; /* of a control frame */
 	uint32_t body_lines; /* the offset of `insns_info`, in the body of an iseq */
 	uint32_t is_before_3_2; /* 1 if a short string has its length in its flags, else 0 */

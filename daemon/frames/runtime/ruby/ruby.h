@@ -5,13 +5,21 @@
 #include "daemon/frames/runtime/ruby/layout.h"
 #include "daemon/frames/runtime/runtime.h"
 
+enum { OPD_RUBY_MAX_CANDIDATES = 16 };
+
 struct opd_ruby_build {
-	struct opd_export entry; /* rb_vm_exec, through which C calls Ruby */
+	/*
+	 * rb_vm_exec(), through which C calls Ruby. In a stripped file it is one of the functions
+	 * that rb_iseq_eval() calls: the one that is seen to have a tag among its locals.
+	 */
+	uint64_t entry_vaddrs[OPD_RUBY_MAX_CANDIDATES];
+	uint64_t entry_count;
 	/* ruby_global_symbols; or, in a stripped file, the data that it is somewhere among. */
 	struct opd_export symbols;
 };
 
 struct opd_ruby_state {
+	uint64_t entry_addr; /* 0 until it is known */
 	uint64_t symbols_addr; /* 0 until they are found */
 	uint64_t searched_round;
 };
