@@ -4,7 +4,13 @@
 #include "daemon/frames/runtime/python/python.h"
 #include "daemon/frames/runtime/ruby/ruby.h"
 #include "daemon/frames/runtime/runtime.h"
+#include "daemon/frames/runtime/v8/v8.h"
 
 const struct opd_language *const opd_languages[] = {
 	&opd_hotspot, &opd_perl, &opd_php, &opd_python, &opd_ruby, NULL,
+	&opd_hotspot,
+	&opd_perl,
+	&opd_python,
+	&opd_v8,
+	NULL,
 };

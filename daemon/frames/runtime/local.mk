@@ -47,6 +47,14 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/runtime.h \
 	daemon/frames/runtime/scripts.c \
 	daemon/frames/runtime/scripts.h \
+	daemon/frames/runtime/v8/capture.h \
+	daemon/frames/runtime/v8/code.c \
+	daemon/frames/runtime/v8/frames.c \
+	daemon/frames/runtime/v8/functions.c \
+	daemon/frames/runtime/v8/heap.c \
+	daemon/frames/runtime/v8/layout.c \
+	daemon/frames/runtime/v8/positions.c \
+	daemon/frames/runtime/v8/v8.h \
 	daemon/frames/runtime/vms.c \
 	daemon/frames/runtime/vms.h
 

@@ -15,6 +15,8 @@ bpf_programs = \
 	daemon/source/bpf/python.bpf.c \
 	daemon/source/bpf/ruby.bpf.c \
 	daemon/source/bpf/sample.bpf.c
+	daemon/source/bpf/sample.bpf.c \
+	daemon/source/bpf/v8.bpf.c
 
 EXTRA_DIST += $(bpf_programs) \
 	daemon/source/bpf/base.bpf.h \

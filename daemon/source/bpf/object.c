@@ -17,7 +17,8 @@ enum { KERNEL_MINOR_BITS = 20, LOG_SIZE = 4 << 20, LOG_END_SIZE = 1000 };
 	X(php, OPD_CAPTURE_PHP)       \
 	X(python, OPD_CAPTURE_PYTHON) \
 	X(ruby, OPD_CAPTURE_RUBY)     \
-	X(sample, OPD_CAPTURE_NONE)
+	X(sample, OPD_CAPTURE_NONE)   \
+	X(v8, OPD_CAPTURE_V8)
 #else
 #define OBJECTS(X)
 #endif
