@@ -126,7 +126,7 @@ check_running_jvm() {
 	use_java
 	for options in -XX:+UsePerfData -XX:-UsePerfData; do
 		profile -g --separate-thread "$RUNTIME" -Xbatch -Xmx32m -XX:+UseSerialGC \
-			-XX:-TieredCompilation -XX:CompileThreshold=100 "$options" Unloads 25
+			-XX:-TieredCompilation -XX:CompileThreshold=100 "$options" Unloads 50
 		opreport -l --format=csv | grep ',Copy[0-9]*,' >rows
 		[ "$(wc -l <rows)" -ge 20 ]
 		run -1 grep -P 'Unloads\$(Copy\d+)\..*,(?!\1)Copy\d+,' rows
