@@ -7,10 +7,5 @@
 #include "daemon/frames/runtime/v8/v8.h"
 
 const struct opd_language *const opd_languages[] = {
-	&opd_hotspot, &opd_perl, &opd_php, &opd_python, &opd_ruby, NULL,
-	&opd_hotspot,
-	&opd_perl,
-	&opd_python,
-	&opd_v8,
-	NULL,
+	&opd_hotspot, &opd_perl, &opd_php, &opd_python, &opd_ruby, &opd_v8, NULL,
 };

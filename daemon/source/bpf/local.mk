@@ -14,7 +14,6 @@ bpf_programs = \
 	daemon/source/bpf/php.bpf.c \
 	daemon/source/bpf/python.bpf.c \
 	daemon/source/bpf/ruby.bpf.c \
-	daemon/source/bpf/sample.bpf.c
 	daemon/source/bpf/sample.bpf.c \
 	daemon/source/bpf/v8.bpf.c
 
