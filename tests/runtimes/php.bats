@@ -54,6 +54,7 @@ check_scenes() {
 	assert_script_stacks "$top;.*spin[; ]" '> 85'
 	assert_stacks "through_c;array_map$native;zend_call_function;Shop.called_back;Shop.spin[; ]" '> 3'
 	assert_stacks "generators$native;zend_generator_resume;Shop.outer;Shop.middle;Shop.inner;Shop.spin[; ]" '> 3'
+	assert_stacks ";array_map$native;zend_objects_destroy_object$native;Shop.Cart::__destruct;Shop.spin[; ]" '> 3'
 	assert_stacks ";Shop.warning$native;zend_call_function;Shop.on_warning;Shop.spin[; ]" '> 3'
 	assert_that "$(account stack.whole) >= 0.95 * $(account stored)"
 	assert_that "$(account script.changed) < 0.01 * $(account stored)"

@@ -34,6 +34,8 @@ class Cart
 {
     use Priced;
 
+    public $count;
+
     public static function total(): int { return spin() + 1; }
     public function __call($name, $arguments) { return spin() + 1; }
     public function __get($name) { return spin() + 1; }
@@ -42,6 +44,7 @@ class Cart
 
 function called_back(int $item): int { return spin() + $item; }
 function through_c(): void { array_map('Shop\called_back', [1]); }
+function dropping(): void { $cart = new Cart(); $cart->count = 1; }
 function inner() { yield spin(); }
 function middle() { yield from inner(); }
 function outer() { yield from middle(); }
@@ -71,6 +74,7 @@ function fibers(): void
 }
 
 through_c();
+array_map('Shop\dropping', [1]);
 generators();
 objects();
 recursing(70);

@@ -7,6 +7,7 @@ struct call {
 	struct opd_script_frame frame;
 	uint64_t handler; /* the C function of a built-in; or 0 */
 	uint32_t run; /* counted from the inside; a built-in has its caller's */
+	bool is_destructor; /* and C called it */
 };
 
 struct reading {
@@ -109,6 +110,8 @@ static void add_call(struct reading *reading, struct opd_php_item *item, struct 
 
 	if (item->flags & OPD_PHP_BUILT_IN)
 		call.handler = item->code;
+	else if (item->flags & OPD_PHP_ENTRY && call.frame.function)
+		call.is_destructor = op_ends_with(call.frame.function->name, "::__destruct");
 	if (!(item->flags & OPD_PHP_DELEGATES))
 		reading->delegates_at = at + 1;
 	else if (at)
@@ -160,6 +163,9 @@ static uint32_t place_built_in(const struct reading *reading, const struct call 
 /*
  * Runs are matched with loops from the outside, where both stacks are whole. The innermost run may
  * have no loop yet, and is then left out. Returns how many calls that leaves out.
+ *
+ * A function leaves the chain before it frees its variables, so a loop may have no run. That is the
+ * innermost, unless those variables have a destructor running.
  */
 static size_t place_calls(struct reading *reading, size_t spare_runs, size_t spare_loops)
 {
@@ -167,6 +173,9 @@ static size_t place_calls(struct reading *reading, size_t spare_runs, size_t spa
 
 	for (size_t i = reading->calls.count; i > 0; i--) {
 		struct call *call = &reading->calls.items[i - 1];
+
+		spare_loops -= spare_loops && call->is_destructor && i <= reading->own_calls;
+
 		size_t loop = call->run + spare_loops - spare_runs;
 
 		if (i > reading->own_calls)
