@@ -7,6 +7,12 @@ _oplens_options() {
 	"$1" --help 2>&1 | sed -nE 's/^ {1,6}(-., +)?(--[[:alnum:]][^ ]*).*/\2/p'
 }
 
+# _oplens_choices COMMAND OPTION: prints the list that ends its description, as in "...: a, b or c".
+_oplens_choices() {
+	"$1" --help 2>&1 | sed -zE 's/\n {7,}/ /g' |
+		sed -nE "/^ +(-., +)?$2=/ { s/.*(: | by |=[A-Z]+ )//; s/,| or / /g; p; }"
+}
+
 _oplens_offer() {
 	mapfile -t COMPREPLY < <(compgen "${@:2}" -- "$1")
 }
@@ -17,6 +23,9 @@ _oplens_value() {
 	value=$(_oplens_options "$1" | sed -nE "s/^$2\[?=([^]]*).*/\1/p")
 	case $2=$value in
 	*=*\|*) _oplens_offer "$3" -W "${value//[^[:alnum:]_-]/ }" ;;
+	--format=FORMAT | --frames=* | --by=* | --demangle=* | --color=*)
+		_oplens_offer "$3" -W "$(_oplens_choices "$1" "$2")"
+		;;
 	--group=*) _oplens_offer "$3" -g ;;
 	*=DIR*) compopt -o filenames 2>/dev/null; _oplens_offer "$3" -d ;;
 	esac

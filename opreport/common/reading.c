@@ -44,7 +44,7 @@ static const struct poptOption shared_options[] = {
 	{ "vmlinux", 0, POPT_ARG_STRING, NULL, VMLINUX, "the kernel's file, for its lines and code",
 	  "FILE" },
 	{ "demangle", 'D', POPT_ARG_STRING, NULL, DEMANGLE,
-	  "C++ and Rust names: none, normal or smart", "STYLE" },
+	  "C++, Rust, D and OCaml names: none, normal or smart", "STYLE" },
 	{ "merge", 'm', POPT_ARG_STRING, NULL, MERGE,
 	  "sum over cpu, lib, tid, tgid, unitmask or all", "KEY,..." },
 	{ "include-symbols", 'i', POPT_ARG_STRING, NULL, INCLUDE_SYMBOLS, "take only these symbols",

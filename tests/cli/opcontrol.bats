@@ -184,6 +184,12 @@ completions() {
 	[ "$(completions opcontrol --keep)" = "--keep= --keep-quota= --keep-code" ]
 	[ "$(completions opcontrol --unwind = d)" = dwarf ]
 	[ "$(completions opcontrol --keep =)" = "symbols binaries none" ]
+	[ "$(completions opreport --format =)" = "text csv json xml html svg" ]
+	[ "$(completions opreport --frames =)" = "mixed script native" ]
+	[ "$(completions opreport --by =)" = "application image cgroup thread" ]
+	[ "$(completions opreport --demangle =)" = "none normal smart" ]
+	[ "$(completions opannotate --color = a)" = "auto always" ]
+	[ "$(completions opexport --format =)" = "folded pprof callgrind llvm" ]
 	for command in "$BUILD"/bin/o*; do
 		[[ " $(completions "$command" --) " == *" --version "* ]] || { echo "$command"; false; }
 	done
