@@ -62,7 +62,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 	struct op_cursor input = op_cursor_over(bytes, size);
 	struct opd_host host = { .context = &input, .read_memory = read_memory };
-	struct opd_ruby_build ruby = { { ENTRY, 3 }, 1 + (bytes[0] >> 6 & 1), { 0x10000, 256 } };
+	struct opd_ruby_build ruby = {
+		{ ENTRY, 3 }, 1 + (bytes[0] >> 6 & 1), { 0x10000, 256 }, { 0, 0x20000 }
+	};
 	struct opd_ruby_state state = { .symbols_addr = bytes[0] & 16 ? 0x10000 : 0 };
 	struct opd_vm_build build = { &opd_ruby, .layout = &ruby };
 	struct opd_vm vm = { &build, &ruby, &state, .round = 1, .host = &host };

@@ -61,7 +61,7 @@ recorded_calls() {
 @test "blocks under C methods, threads, fibers, forks, evals and rescues have their frames in order" {
 	local native='(;[^;]+)*' top='^[^;]*;<main>;mixed'
 	use_ruby
-	operf -g "$RUNTIME" "$scripts/scenes.rb" mixed 1.6
+	operf -g "$RUNTIME" "$scripts/scenes.rb" mixed 1.2
 	assert_stacks ";through_c;sort_by \[C\]$native;rb_ary_each$native;block in through_c;spin[; ]" '> 5'
 	assert_stacks ";block in mixed;unlocked;deflate \[C\]$native;deflate[; ]" '> 5'
 	assert_script_stacks '^[^;]*;block in mixed;in_thread;spin ' '> 5'
@@ -88,7 +88,7 @@ recorded_calls() {
 
 @test "a method that takes over another's addresses gets its own name, while objects move" {
 	use_ruby
-	operf -g "$RUNTIME" "$scripts/scenes.rb" reuse 1
+	operf -g "$RUNTIME" "$scripts/scenes.rb" reuse 0.8
 	assert_script_stacks ';made_one;.*block in made_one;sum \[C\] ' '> 3'
 	assert_script_stacks ';made_two;.*block in made_two;swapcase \[C\] ' '> 3'
 	assert_script_stacks 'made_one;.*(made_two|swapcase)|made_two;.*(made_one|;sum)' '== 0'

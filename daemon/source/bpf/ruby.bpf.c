@@ -156,12 +156,17 @@ OPD_INLINE void identify(struct opd_state *state, struct opd_ruby_item *item)
 {
 	uint64_t used = *(volatile uint16_t *)&state->capture.size;
 	uint64_t label_size = *(volatile uint8_t *)&item->label_size;
-	uint64_t path_size = *(volatile uint32_t *)&item->path_size & OPD_RUBY_MAX_PATH;
+	uint64_t path_size = *(volatile uint16_t *)&item->path_size & OPD_RUBY_MAX_PATH;
 	uint8_t *text = state->bytes + (used & (OPD_CAPTURE_MAX_SIZE - 1));
 
-	if (used >= OPD_CAPTURE_MAX_SIZE || !opd_read(text, label_size, item->label_addr) ||
-	    !opd_read(text + label_size, path_size, item->path_addr))
+	if (used >= OPD_CAPTURE_MAX_SIZE)
 		return;
+	/* An error is negative. A branch here would double the verifier's work on the hash. */
+	item->lacks_label =
+		(uint64_t)bpf_probe_read_user(text, label_size, (void *)item->label_addr) >> 63;
+	item->lacks_path = (uint64_t)bpf_probe_read_user(text + label_size, path_size,
+							 (void *)item->path_addr) >>
+			   63;
 	__builtin_memset((uint64_t *)(text + label_size + path_size), 0, OPD_RUBY_HASH_STEP);
 	item->key = opd_ruby_key(item, (const uint64_t *)text);
 	if (!opd_is_new(state, item->key, 0))
@@ -195,7 +200,7 @@ OPD_INLINE void describe_code(struct opd_state *state, const struct control_fram
 	if (text.size > OPD_RUBY_MAX_PATH || !text.addr)
 		return;
 	item->path_addr = text.addr;
-	item->path_size = (uint32_t)text.size;
+	item->path_size = (uint16_t)text.size;
 	identify(state, item);
 }
 

@@ -1,6 +1,6 @@
 # Spends its time in one C method, by many ways, and prints each way as Ruby itself sees it: the
 # label and the line of every frame, the outermost first.
-TEXT = "a" * 12_000_000
+TEXT = "a" * 10_000_000
 
 def describe(place) = "#{place.label.sub(/[\w:]+[#.]/, '')}:#{place.lineno}"
 

@@ -61,7 +61,10 @@ struct opd_ruby_item {
 	uint8_t is_entry; /* rb_vm_exec() was called for this frame, and returns with it */
 	uint8_t has_text; /* its label and path follow, together padded to eight bytes */
 	uint8_t label_size;
-	uint32_t path_size;
+	uint16_t path_size;
+	/* Its page was not mapped, as after a fork. Zeros stand for it, and the key has its
+	 * address. */
+	uint8_t lacks_label, lacks_path;
 	uint32_t line, first_line;
 	uint64_t key;
 	uint64_t label_addr, path_addr;
@@ -77,6 +80,7 @@ static inline __attribute__((always_inline)) uint64_t opd_ruby_key(const struct 
 	uint64_t hash = (uint64_t)item->first_line << 8 | item->label_size;
 	uint32_t size = item->label_size + item->path_size;
 
+	hash ^= (item->label_addr * item->lacks_label << 17) + item->path_addr * item->lacks_path;
 	for (uint32_t at = 0; at <= OPD_RUBY_MAX_LABEL + OPD_RUBY_MAX_PATH && at < size;
 	     at += OPD_RUBY_HASH_STEP)
 		for (int i = 0; i < OPD_RUBY_HASH_STEP / 8; i++) {

@@ -21,6 +21,15 @@ static const char *image_name(const char *path)
 	return strcmp(path, "-e") ? path : "[Ruby -e]";
 }
 
+/* No hash vouches for a text that the capture lacks, so it must be one that cannot have changed. */
+static bool read_constant(struct opd_vm *vm, uint64_t addr, char *ret, size_t size)
+{
+	const struct opd_ruby_build *ruby = vm->layout;
+
+	return addr - vm->bias - ruby->constants.elf_vaddr < ruby->constants.size &&
+	       opd_vm_read(vm, addr, ret, size);
+}
+
 struct opd_function *opd_ruby_name_code(struct opd_vm *vm, const struct opd_ruby_item *item,
 					struct op_cursor *capture)
 {
@@ -38,10 +47,13 @@ struct opd_function *opd_ruby_name_code(struct opd_vm *vm, const struct opd_ruby
 
 	if (sent)
 		memcpy(text, sent, size);
-	else if (!opd_vm_read(vm, item->label_addr, text, item->label_size) ||
-		 !opd_vm_read(vm, item->path_addr, path, item->path_size))
+	else if ((!item->lacks_label &&
+		  !opd_vm_read(vm, item->label_addr, text, item->label_size)) ||
+		 (!item->lacks_path && !opd_vm_read(vm, item->path_addr, path, item->path_size)))
 		return NULL;
-	if (opd_ruby_key(item, words) != item->key)
+	if (opd_ruby_key(item, words) != item->key ||
+	    (item->lacks_label && !read_constant(vm, item->label_addr, text, item->label_size)) ||
+	    (item->lacks_path && !read_constant(vm, item->path_addr, path, item->path_size)))
 		return NULL;
 
 	OP_AUTO_FREE char *label = op_asprintf("%.*s", item->label_size, text);

@@ -16,6 +16,7 @@ struct opd_ruby_build {
 	uint64_t entry_count;
 	/* ruby_global_symbols; or, in a stripped file, the data that it is somewhere among. */
 	struct opd_export symbols;
+	struct opd_export constants; /* the segments that are never written */
 };
 
 struct opd_ruby_state {

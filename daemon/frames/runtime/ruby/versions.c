@@ -25,6 +25,22 @@ static struct opd_export find_symbols(struct opd_exports *file)
 	return symbols.size || !data ? symbols : (struct opd_export){ data->elf_vaddr, data->size };
 }
 
+static struct opd_export find_constants(const struct op_elf *elf)
+{
+	struct opd_export all = { 0 };
+
+	op_for_each (header, &elf->headers) {
+		if (header->type != PT_LOAD)
+			continue;
+		if (header->flags & PF_W)
+			break;
+		if (!all.size)
+			all.elf_vaddr = header->elf_vaddr;
+		all.size = header->elf_vaddr + header->file_size - all.elf_vaddr;
+	}
+	return all;
+}
+
 /* Where a direct call or jump at these bytes leads, from their address; 0 if they are none. */
 static int64_t branch_distance(uint16_t machine, const uint8_t *code, size_t at)
 {
@@ -84,6 +100,7 @@ static bool inspect(struct opd_exports *file, struct opd_vm_build *build)
 	find_context(file, layout);
 	find_entry(file, ruby);
 	ruby->symbols = find_symbols(file);
+	ruby->constants = find_constants(&file->elf);
 	if (!layout->frame_size || !ruby->entry_count)
 		return false;
 	build->plan.program = OPD_CAPTURE_RUBY;
