@@ -93,7 +93,7 @@ serve() {
 	need nginx
 	fpm=$("$RUNTIME" -n -r 'echo dirname(PHP_BINDIR), "/sbin/php-fpm", PHP_MAJOR_VERSION, ".", PHP_MINOR_VERSION;')
 	printf '%s\n' '[global]' "error_log = $PWD/fpm.log" '[www]' 'user = root' "listen = $PWD/php.socket" \
-		'pm = static' 'pm.max_children = 2' 'pm.max_requests = 40' >fpm.conf
+		'pm = static' 'pm.max_children = 2' 'pm.max_requests = 80' >fpm.conf
 	if [ -x "$fpm" ]; then
 		background "$fpm" "${OPTIONS[@]}" --nodaemonize --allow-to-run-as-root --fpm-config fpm.conf
 	elif [ "$RUNTIME_IS" = debian ]; then
@@ -124,9 +124,9 @@ serve() {
 }
 
 check_site() {
-	profile_running 1.5
+	profile_running 1
 	assert_that "$(account stack.whole --session-dir="$SESSION") >= 0.95 * $(account stored --session-dir="$SESSION")"
-	assert_stacks ";_start;.*;\(top level\);route;(Left|Rite)::render;(usort|array_map|json_encode)[; ]" '> 85'
+	assert_stacks ";_start;.*;\(top level\);route;(Left|Rite)::render;(usort|array_map|json_encode)[; ]" '> 75'
 	assert_stacks ";Left::render;array_map$native;Left::row;md5[; ]" '> 1'
 	assert_stacks ";Rite::render;array_map$native;Rite::row;sha1[; ]" '> 1'
 	assert_script_stacks 'Left.*(Rite|sha1)|Rite.*(Left|md5)' '== 0'

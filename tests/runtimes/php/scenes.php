@@ -11,7 +11,7 @@ function spin(): int
     );
     echo implode(';', $names), "\n";
     $sum = 0;
-    $until = cpu_us() + 70000;
+    $until = cpu_us() + 55000;
     while (cpu_us() < $until) {
         for ($i = 0; $i < 400000; $i++) { $sum += $i % 7; } // the hot line
     }
