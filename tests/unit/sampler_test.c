@@ -1,5 +1,6 @@
 /* The parts of the live sampler that need no kernel: rings, plans, counters and losses. */
 #include "daemon/host/host.h"
+#include "daemon/source/bpf/source.h"
 #include "daemon/source/perf/losses.h"
 #include "libop/base/clock.h"
 #include "tests/unit/test.h"
@@ -282,6 +283,31 @@ TEST(samples_are_called_missed_only_beyond_doubt)
 			 0);
 }
 
+TEST(no_bpf_runs_on_a_kernel_that_it_can_freeze)
+{
+	static const struct utsname freezing[] = {
+		{ .release = "5.19.0-50-generic", .version = "#50-Ubuntu SMP" },
+		{ .release = "6.0.18-300.fc37.x86_64" },
+		{ .release = "6.1.35-1.amzn2023.x86_64" },
+		{ .release = "6.1.0-9-amd64", .version = "#1 SMP Debian 6.1.27-1 (2023-05-08)" },
+		{ .release = "6.2.0-39-generic", .version = "#40~22.04.1-Ubuntu SMP" },
+		{ .release = "6.3.9" },
+	};
+	static const struct utsname sound[] = {
+		{ .release = "5.15.0-91-generic", .version = "#101-Ubuntu SMP" },
+		{ .release = "6.1.36" },
+		{ .release = "6.1.0-18-arm64", .version = "#1 SMP Debian 6.1.76-1 (2024-02-01)" },
+		{ .release = "6.3.10" },
+		{ .release = "6.4.0" },
+		{ .release = "6.12.1" },
+	};
+
+	for (size_t i = 0; i < OP_ARRAY_SIZE(freezing); i++)
+		assert_true(opd_bpf_may_deadlock(&freezing[i]));
+	for (size_t i = 0; i < OP_ARRAY_SIZE(sound); i++)
+		assert_false(opd_bpf_may_deadlock(&sound[i]));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -293,6 +319,7 @@ int main(void)
 		cmocka_unit_test(a_thread_with_two_counters_is_counted_by_one),
 		cmocka_unit_test(stacks_are_shed_for_longer_while_overload_lasts),
 		cmocka_unit_test(samples_are_called_missed_only_beyond_doubt),
+		cmocka_unit_test(no_bpf_runs_on_a_kernel_that_it_can_freeze),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

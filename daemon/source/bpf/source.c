@@ -3,10 +3,12 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
 #include "libop/base/clock.h"
+#include "libop/base/text.h"
 
 struct opd_bpf_source {
 	struct op_notifier notifier;
@@ -22,14 +24,45 @@ static int map_fd(const struct opd_bpf_source *source, const char *name)
 	return bpf_object__find_map_fd_by_name(source->sample, name);
 }
 
+/* Debian's release is always such as "6.1.0-18-amd64", and its version has "Debian 6.1.76-1". */
+static unsigned long patch_level(const struct utsname *kernel, const char *series)
+{
+	const char *own = strstr(kernel->version, series);
+
+	return strtoul((own ?: kernel->release) + strlen(series), NULL, 10);
+}
+
+bool opd_bpf_may_deadlock(const struct utsname *kernel)
+{
+	static const struct {
+		const char *series;
+		unsigned long first_mended;
+	} affected[] = { { "5.19.", ULONG_MAX },
+			 { "6.0.", ULONG_MAX },
+			 { "6.1.", 36 },
+			 { "6.2.", ULONG_MAX },
+			 { "6.3.", 10 } };
+
+	for (size_t i = 0; i < OP_ARRAY_SIZE(affected); i++)
+		if (op_starts_with(kernel->release, affected[i].series))
+			return patch_level(kernel, affected[i].series) < affected[i].first_mended;
+	return false;
+}
+
 struct op_error *opd_bpf_source_create(const struct opd_bpf_source_options *options,
 				       struct opd_bpf_source **ret)
 {
 	OP_AUTO(opd_bpf_source) *source = op_new(struct opd_bpf_source);
 	struct opd_bpf_settings settings = opd_bpf_settings_here();
+	struct utsname kernel;
 
 	source->notifier = options->notifier;
 	pthread_mutex_init(&source->lock, NULL);
+	if (!uname(&kernel) && opd_bpf_may_deadlock(&kernel))
+		return op_error_new(ENOTSUP,
+				    "Linux %s can freeze when BPF reads a program's memory; "
+				    "6.1.36, 6.3.10 and 6.4 mend that",
+				    kernel.release);
 	settings.whole_size = options->whole_size;
 	settings.part_size = options->part_size;
 	settings.has_filter = options->filter != NULL;

@@ -6,6 +6,8 @@
 #ifndef OPD_SOURCE_BPF_SOURCE_H
 #define OPD_SOURCE_BPF_SOURCE_H
 
+#include <sys/utsname.h>
+
 #include "daemon/host/opener.h"
 #include "daemon/source/bpf/object.h"
 
@@ -20,6 +22,14 @@ struct opd_bpf_source_options {
 	struct op_notifier notifier;
 };
 
+/*
+ * Whether this kernel can deadlock when a program reads a user's memory at a sample. From Linux
+ * 5.19, hardened usercopy took vmap_area_lock there, which the interrupted code may hold. That was
+ * mended in 6.4, 6.3.10 and 6.1.36 ("mm: Fix copy_from_user_nofault()").
+ */
+bool opd_bpf_may_deadlock(const struct utsname *kernel);
+
+/* It refuses such a kernel. */
 OP_MUST_CHECK struct op_error *opd_bpf_source_create(const struct opd_bpf_source_options *options,
 						     struct opd_bpf_source **ret);
 void opd_bpf_source_destroy(struct opd_bpf_source *source);
