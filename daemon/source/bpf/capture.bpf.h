@@ -167,7 +167,8 @@ OPD_INLINE bool opd_send(void *context, struct opd_bpf_note *note, uint64_t size
 	struct opd_bpf_table *shared = opd_only_value(&table);
 
 	if (shared) {
-		__sync_fetch_and_add(&shared->lost_notes, 1);
+		/* From clang 20 any stronger order fetches too, which arm64 can only from 5.18. */
+		__atomic_fetch_add(&shared->lost_notes, 1, __ATOMIC_RELAXED);
 		shared->name_epoch++;
 	}
 	return false;
