@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "daemon/source/import/input.h"
+#include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libop/cli/cli.h"
 #include "libop/cli/progress.h"
@@ -131,12 +132,14 @@ static int give_input(void *context)
 	return op_steal_fd(&((struct run *)context)->input_fd);
 }
 
-static void add_input(struct run *run, const char *path)
+/* Returns a path for the worker, to which one such as /dev/fd/3 would mean nothing. */
+static const char *add_input(struct run *run, const char *path)
 {
 	char *real = path ? realpath(path, NULL) : NULL;
 
 	if (real)
 		op_vec_push(&run->inputs, real);
+	return real ?: path;
 }
 
 /* OProfile's file `abi` may lie outside the folder that was named. A link there is not followed. */
@@ -161,7 +164,8 @@ static bool is_input(const void *context, const char *path)
 /* A worker that dies is not replaced: the next would only meet the same bytes. */
 static struct op_error *supervise(struct run *run)
 {
-	const struct opimport_options *options = run->options;
+	struct opimport_options *options = run->options;
+	OP_AUTO_BUF abi = { 0 };
 	struct opd_opener opener = op_tool_opener(is_input, run);
 	struct opd_supervisor_options wanted = { .opener = &opener,
 						 .give = give_input,
@@ -175,8 +179,11 @@ static struct op_error *supervise(struct run *run)
 	add_input(run, options->input);
 	add_abi(run, "..");
 	add_abi(run, "../..");
-	add_input(run, options->import.abi_path);
-	add_input(run, options->import.kallsyms);
+	/* It may be a pipe that only this process has. */
+	if (options->import.abi_path)
+		OP_TRY(op_file_read(AT_FDCWD, options->import.abi_path, OPD_MAX_ABI_SIZE, &abi));
+	options->import.abi_text = op_buf_text(&abi);
+	options->import.kallsyms = add_input(run, options->import.kallsyms);
 	add_input(run, options->import.build_id_cache);
 	OP_TRY(opd_import_find(options->input, &run->input_fd));
 	OP_TRY(opd_supervisor_create(&wanted, &supervisor));

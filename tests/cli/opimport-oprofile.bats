@@ -138,6 +138,8 @@ operf_run() {
 	mv old/abi elsewhere
 	opimport -o "$SESSION" -a elsewhere old
 	[ "$(csv | samples)" = 10 ]
+	opimport -o "$SESSION" --abi=<(cat elsewhere) old
+	[ "$(csv | samples)" = 10 ]
 }
 
 @test "an archive brings its own binaries" {

@@ -12,7 +12,6 @@
 #include "libop/base/text.h"
 #include "libop/event/names.h"
 
-#define MAX_ABI_SIZE 65536
 #define MAX_LOG_SIZE ((size_t)64 << 20)
 #define MAX_FILE_SIZE ((size_t)1 << 30)
 #define HIGHEST_MHZ 1e6
@@ -340,12 +339,16 @@ static struct op_error *read_abi(struct opd_oprofile *session)
 {
 	const char *path = session->options.abi_path ?: session->tree.abi_path;
 	OP_AUTO_BUF text = { 0 };
-	OP_AUTO(op_error) *error = op_file_read(AT_FDCWD, path, MAX_ABI_SIZE, &text);
+	OP_AUTO(op_error) *error = NULL;
 
+	if (session->options.abi_path)
+		op_buf_puts(&text, session->options.abi_text);
+	else
+		error = op_file_read(AT_FDCWD, path, OPD_MAX_ABI_SIZE, &text);
 	session->abi = opd_oprofile_abi_default();
 	if (!error)
 		return opd_oprofile_abi_parse(op_buf_text(&text), path, &session->abi);
-	return error->code == ENOENT && !session->options.abi_path ? NULL : op_steal(error);
+	return error->code == ENOENT ? NULL : op_steal(error);
 }
 
 static struct op_error *widen_search(struct opd_oprofile *session,

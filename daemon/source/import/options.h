@@ -5,6 +5,8 @@
 #include "libop/base/progress.h"
 #include "libop/elf/keep.h"
 
+#define OPD_MAX_ABI_SIZE 65536
+
 struct opd_door;
 
 /* Its strings are borrowed for as long as the import lives; those marked so may be NULL. */
@@ -25,6 +27,7 @@ struct opd_import_options {
 	/* For OProfile. */
 	const char *session; /* or NULL, for the current one */
 	const char *abi_path; /* or NULL, for the session's own */
+	const char *abi_text; /* what that file holds */
 
 	/* For a confined process; otherwise they may be zero. */
 	struct opd_door *door;
