@@ -1,4 +1,6 @@
 /* HotSpot's frames at each kind of instruction, on both architectures, and as memory is reused. */
+#include <fcntl.h>
+
 #include "tests/unit/jvm_model.h"
 #include "tests/unit/test.h"
 
@@ -218,6 +220,43 @@ TEST(a_jvm_that_cannot_be_read_says_why)
 	model_destroy(model);
 }
 
+static int open_after_refusals(void *refusals, int32_t pid OP_UNUSED)
+{
+	return (*(int *)refusals)-- > 0 ? -1 : open("/dev/zero", O_RDONLY | O_CLOEXEC);
+}
+
+static bool reads_in_new_sample(struct opd_vm *vm)
+{
+	opd_vm_begin_sample(vm);
+	return opd_vm_read(vm, 0x10000, &(char){ 0 }, 1);
+}
+
+TEST(memory_that_could_not_be_opened_is_tried_again)
+{
+	struct opd_host host = { .context = &(int){ 1 }, .open_memory = open_after_refusals };
+	struct opd_vm vm = { .host = &host };
+
+	assert_false(reads_in_new_sample(&vm));
+	assert_true(reads_in_new_sample(&vm));
+	opd_vm_close_memory(&vm);
+}
+
+TEST(a_vm_with_endless_names_reads_no_more_until_they_are_forgotten)
+{
+	struct opd_host host = { .context = &(int){ 0 }, .open_memory = open_after_refusals };
+	struct opd_vm vm = { .host = &host };
+	OP_AUTO_FREE void *lines = op_calloc(1, 1 << 20);
+	struct opd_function_info info = { "A.java", "f", 1, lines, 1 << 20 };
+	uint64_t count = 0;
+
+	while (count < 100 && reads_in_new_sample(&vm))
+		opd_vm_remember(&vm, ++count, 0, &info);
+	assert_in_range(count, 32, 64);
+	opd_vm_forget_functions(&vm);
+	assert_true(reads_in_new_sample(&vm));
+	opd_vm_close_memory(&vm);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -228,6 +267,8 @@ int main(void)
 		cmocka_unit_test(code_that_took_an_address_after_a_sample_does_not_name_it),
 		cmocka_unit_test(code_that_the_sweeper_replaced_does_not_name_earlier_samples),
 		cmocka_unit_test(a_jvm_that_cannot_be_read_says_why),
+		cmocka_unit_test(memory_that_could_not_be_opened_is_tried_again),
+		cmocka_unit_test(a_vm_with_endless_names_reads_no_more_until_they_are_forgotten),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

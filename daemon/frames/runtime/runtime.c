@@ -5,10 +5,17 @@
 
 enum { PAGE = 4096 };
 
+/* Names are forgotten only between rounds, so a VM that has this many may read no more till then.
+ */
+#define MAX_FUNCTIONS_SIZE ((size_t)64 << 20)
+
 void opd_vm_begin_sample(struct opd_vm *vm)
 {
 	vm->reads = 0;
 	vm->read_size = 0;
+	/* The thread may have exited, or the opener been slow, so it is tried again. */
+	if (vm->memory_fd < 0)
+		vm->has_memory_fd = false;
 }
 
 void opd_vm_close_memory(struct opd_vm *vm)
@@ -23,7 +30,8 @@ bool opd_vm_read(struct opd_vm *vm, uint64_t runtime_addr, void *ret, size_t siz
 	const struct opd_host *host = vm->host;
 
 	if (vm->reads >= OPD_VM_MAX_READS || size > OPD_VM_MAX_READ_SIZE - vm->read_size ||
-	    runtime_addr < PAGE || runtime_addr > INT64_MAX - size)
+	    runtime_addr < PAGE || runtime_addr > INT64_MAX - size ||
+	    vm->functions_size > MAX_FUNCTIONS_SIZE)
 		return false;
 	vm->reads++;
 	vm->read_size += size;
