@@ -96,6 +96,7 @@ struct opd_process_info {
 	bool is_alive; /* a zombie has only its user */
 	int32_t inner_pid; /* in its own PID namespace; 0 if that is not known */
 	bool shares_our_tmp;
+	bool has_other_root; /* as in a container; false if that is not known */
 	uint64_t began_wall_ns; /* 0 if it is not known */
 };
 

@@ -47,13 +47,13 @@ static uint64_t start_wall_ns(int32_t pid, int64_t wall_offset_ns)
 	       (uint64_t)wall_offset_ns;
 }
 
-static bool has_our_tmp(void *context, int32_t tid)
+/* Whether an absolute path leads to the same file from that root as from ours. */
+static bool is_shared(int root_fd, const char *path)
 {
-	OP_AUTO_CLOSE int root_fd = opd_linux_open_root(context, tid);
 	struct stat ours, theirs;
 
-	return lstat("/tmp", &ours) == 0 &&
-	       !fstatat(root_fd, "tmp", &theirs, AT_SYMLINK_NOFOLLOW) &&
+	return lstat(path, &ours) == 0 &&
+	       !fstatat(root_fd, path + 1, &theirs, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) &&
 	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 
@@ -71,7 +71,11 @@ bool opd_linux_describe_process(void *context, int32_t pid, int32_t tid,
 		return true;
 	op_proc_number(status, "NStgid", OP_PROC_LAST, 10, &inner_pid);
 	ret->inner_pid = (int32_t)inner_pid;
-	ret->shares_our_tmp = has_our_tmp(context, tid);
+
+	OP_AUTO_CLOSE int root_fd = opd_linux_open_root(context, tid);
+
+	ret->shares_our_tmp = is_shared(root_fd, "/tmp");
+	ret->has_other_root = root_fd >= 0 && !is_shared(root_fd, "/");
 	ret->began_wall_ns = start_wall_ns(pid, opd_linux_wall_offset_ns(context));
 	return true;
 }

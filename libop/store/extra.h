@@ -49,4 +49,7 @@ void op_extras_encode(struct op_buf *columns, struct op_extra_field field);
 void op_extras_decode(struct op_cursor *columns, size_t first, size_t end,
 		      struct op_interner *interner, struct op_extra_field field);
 
+/* A label of an image: "other", if its path starts at another root folder than the recorder's. */
+#define OP_LABEL_ROOT "root"
+
 #endif

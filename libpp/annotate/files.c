@@ -31,8 +31,11 @@ static void note_image(struct pp_file_total *file, uint32_t image)
 static const struct pp_source_file *source_of(const struct adder *adder, const char *name,
 					      uint32_t image)
 {
-	return pp_sources_get(&adder->annotator->sources, name,
-			      &adder->annotator->profile->names->images.items[image].owners);
+	const struct pp_profile *profile = adder->annotator->profile;
+
+	return pp_sources_get(
+		&adder->annotator->sources, name, &profile->names->images.items[image].owners,
+		op_extra_label(profile->pack->images.items[image].extra, OP_LABEL_ROOT));
 }
 
 static void add_to_line(const struct adder *adder, uint32_t image, const struct pp_frame *frame)

@@ -59,10 +59,17 @@ static const char *read_contents(struct pp_source_file *file, int fd)
 	return NULL;
 }
 
+/* It is interned, so it has no padding. */
+struct asker {
+	struct op_owners owners;
+	uint32_t has_other_root;
+};
+
 struct request {
 	const struct pp_sources *sources;
 	const struct op_owners *owners;
 	struct pp_source_file *file;
+	bool is_elsewhere; /* its path starts at another root than ours */
 };
 
 static bool is_private(const char *path)
@@ -129,8 +136,10 @@ static void find(const struct request *request, const char *given)
 		try_search_dirs(request, file->name);
 	op_for_each (root, &sources->search.roots)
 		try_path(request, *root, place);
-	try_path(request, NULL, given);
-	try_path(request, NULL, file->name);
+	if (!request->is_elsewhere) {
+		try_path(request, NULL, given);
+		try_path(request, NULL, file->name);
+	}
 	for (const char *tail = place; tail; tail = strchr(tail + 1, '/')) {
 		try_search_dirs(request, tail);
 		if (!*tail)
@@ -143,8 +152,8 @@ static void find(const struct request *request, const char *given)
 	} else if (!file->problem) {
 		file->is_missing = true;
 		file->problem = op_asprintf(
-			"the source %s was not found; give its folder with --search-dirs",
-			file->name);
+			"the source %s %s; give its folder with --search-dirs", file->name,
+			request->is_elsewhere ? "is in a container or a chroot" : "was not found");
 	}
 }
 
@@ -166,26 +175,30 @@ static struct pp_source_entry share(struct pp_sources *sources, struct pp_source
 }
 
 const struct pp_source_file *pp_sources_get(struct pp_sources *sources, const char *name,
-					    const struct op_owners *owners)
+					    const struct op_owners *owners, bool has_other_root)
 {
+	const struct asker *asker = op_intern_bytes(
+		&sources->names, &(struct asker){ *owners, has_other_root }, sizeof(*asker));
+
 	name = op_intern(&sources->names, name);
-	owners = op_intern_bytes(&sources->names, owners, sizeof(*owners));
-	uint32_t id = op_table_find(&sources->entries, file, { name, owners });
+	uint32_t id = op_table_find(&sources->entries, file, { name, asker });
 
 	if (id != OP_NONE)
 		return sources->entries.items[id].file;
 	OP_AUTO_FREE char *tidy = pp_path_tidy(name);
-	struct pp_source_entry entry = { op_intern(&sources->names, tidy), owners };
+	struct pp_source_entry entry = { op_intern(&sources->names, tidy), asker };
 
 	if (op_table_find(&sources->entries, file, entry) == OP_NONE) {
 		entry.file = op_new(struct pp_source_file);
 		entry.file->name = entry.name;
-		find(&(struct request){ sources, owners, entry.file }, name);
+		find(&(struct request){ sources, owners, entry.file,
+					has_other_root && *name == '/' },
+		     name);
 		entry = share(sources, entry);
 	}
 	struct pp_source_file *found = op_table_row(&sources->entries, file, entry)->file;
 
-	return op_table_row(&sources->entries, file, { name, owners, found })->file;
+	return op_table_row(&sources->entries, file, { name, asker, found })->file;
 }
 
 bool pp_source_is_newer(const struct pp_source_file *file, uint64_t built_wall_ns)

@@ -29,8 +29,7 @@ struct pp_source_file {
 
 struct pp_source_entry {
 	const char *name;
-	const void *key; /* interned: the owners that asked for it, or the path or problem that they
-			    got */
+	const void *key; /* interned: who asked for it, or the path or problem that they got */
 
 	struct pp_source_file *file;
 	bool owns;
@@ -46,9 +45,12 @@ struct pp_sources {
 
 void pp_sources_deinit(struct pp_sources *sources);
 
-/* Names that differ only in "." and ".." give the same file, which lives as long as `sources`. */
+/*
+ * Names that differ only in "." and ".." give the same file, which lives as long as `sources`. With
+ * `has_other_root`, as in a container, our own file of that absolute path is not the one meant.
+ */
 const struct pp_source_file *pp_sources_get(struct pp_sources *sources, const char *name,
-					    const struct op_owners *owners);
+					    const struct op_owners *owners, bool has_other_root);
 
 /* Whether it was changed after a binary of that time was made. A time of 0 is not known. */
 bool pp_source_is_newer(const struct pp_source_file *file, uint64_t built_wall_ns);

@@ -152,6 +152,23 @@ check_running_program() {
 	assert_script_stacks ';<module>;generators;in_generator;spin ' '> 50'
 }
 
+@test "a script in a container is not annotated from this machine's file of that path" {
+	need_bpf_source
+	use_python
+	[ "$RUNTIME_IS" = debian ] || skip "only the system's Python lies in /usr"
+	unshare --mount true || skip "namespaces cannot be made"
+	mkdir -p root/etc root/usr
+	ln -s usr/lib usr/lib64 root
+	printf 'for turn in range(10_000_000): pass\n' >root/etc/passwd
+	chmod -R a+rX root
+	operf -g unshare --mount sh -c \
+		'mount --rbind /usr root/usr && exec chroot root "$0" /etc/passwd' "$RUNTIME"
+	run opannotate --source --frames=script
+	[[ $output != *root:* && $output == *"/etc/passwd is in a container"* ]]
+	run -0 opannotate --source --frames=script --search-dirs=root
+	[[ $output == *"for turn in range"* ]]
+}
+
 @test "Flask under gunicorn has whole stacks, through a C extension" {
 	need_bpf_source
 	need_cgroup

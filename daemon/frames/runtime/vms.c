@@ -214,6 +214,13 @@ static void note(struct opd_vms *vms, struct opd_kept_vm *kept, const char *what
 	kept->has_been_noted = true;
 }
 
+/* Memory that could not be opened, as when the opener was slow, says nothing of the VM. */
+static bool may_yet_attach(const struct opd_kept_vm *kept)
+{
+	return kept->status == OP_SCRIPT_STARTING ||
+	       (kept->status == OP_SCRIPT_UNREADABLE && kept->vm.memory_fd < 0);
+}
+
 enum op_counter opd_vms_ready(struct opd_vms *vms, struct opd_kept_vm *kept,
 			      const struct opd_process *process)
 {
@@ -223,7 +230,7 @@ enum op_counter opd_vms_ready(struct opd_vms *vms, struct opd_kept_vm *kept,
 	kept->vm.tid = opd_process_live_tid(&vms->tracker->tasks, process);
 	kept->vm.maps = process->maps;
 	opd_vm_begin_sample(&kept->vm);
-	if (kept->status == OP_SCRIPT_STARTING && kept->attached_round != kept->vm.round) {
+	if (may_yet_attach(kept) && kept->attached_round != kept->vm.round) {
 		kept->attached_round = kept->vm.round;
 		kept->status = language->attach ? language->attach(&kept->vm) : 0;
 	}
@@ -258,7 +265,7 @@ enum op_counter opd_vms_find_capture(struct opd_vms *vms, struct opd_kept_vm *ke
 		plan(vms, kept);
 	if (!kept->planned_ns)
 		note(vms, kept, "shows only native frames, as its own are captured with BPF: ",
-		     "record as root, on Linux 5.15 or later");
+		     "record as root, on Linux 5.15 or later; operf --verbose says what is lacking");
 	return OP_SCRIPT_NO_CAPTURE;
 }
 
@@ -285,7 +292,10 @@ void opd_vms_label(struct opd_vms *vms, struct opd_vm_host *host, int32_t tid,
 	script->is_identified = true;
 	if (host->info.began_wall_ns)
 		script->known.mtime_wall_ns = host->info.began_wall_ns + TICK_NS;
-	if (!host->info.shares_our_tmp)
+	if (host->info.has_other_root)
+		script->known.extra = op_extra_from_labels(
+			&vms->labels, &(struct op_label){ OP_LABEL_ROOT, "other" }, 1);
+	if (host->info.has_other_root || !host->info.shares_our_tmp)
 		return;
 	op_owners_add(&owners, host->info.uid);
 
