@@ -36,7 +36,7 @@ counter() {
 	sample_file "$DEP/{anon:anon}/77.0x40000000.0x4043dfff/$LEAF" 0 0 0 0x30 9
 	sample_file "$DEP/{anon:[vdso]}/77.0x7000.0x8fff/$LEAF" 0 0 0 0x40 2
 	printf '%s\n' 'ffffffff92000000 T _text' 'ffffffff92000100 T busy' 'ffffffff92001000 T _etext' >kallsyms
-	run -0 opimport --session-dir="$SESSION" --root=root --kallsyms=kallsyms old
+	run -0 opimport --session-dir="$SESSION" --root=root --kallsyms=/dev/fd/8 old 8<kallsyms
 	[[ $output != *warning* ]]
 	rm -r root kallsyms
 	csv -l >report.csv
