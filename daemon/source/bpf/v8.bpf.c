@@ -4,7 +4,7 @@
 #include "daemon/source/bpf/capture.bpf.h"
 
 enum { FRAMES_IN_TURN = 48, MAX_FRAME_SIZE = 8 << 20 };
-enum { SAVED_FP, SAVED_FLOOR };
+enum { SAVED_FP, SAVED_FLOOR, SAVED_PC };
 
 #ifdef __TARGET_ARCH_x86
 enum { BYTECODE_REGISTER = OPD_R12, OFFSET_REGISTER = OPD_R9 };
@@ -46,6 +46,7 @@ OPD_INLINE void capture_frame(struct opd_state *state, uint64_t fp,
 		script = field(script, OPD_V8_DEBUG_INFO_SCRIPT);
 	frame->fp = fp;
 	frame->return_addr = slots->return_addr;
+	frame->runtime_addr = state->saved[SAVED_PC];
 	frame->shared = shared;
 	frame->stamp = opd_v8_stamp(field(script, OPD_V8_SCRIPT_ID),
 				    opd_peek32(shared - 1 + plan->shared_literal_id));
@@ -73,6 +74,7 @@ OPD_INLINE bool step(struct opd_state *state)
 	/* A frame that is still being built has no closure above the stack pointer. */
 	if (fp - floor >= 16 && slots.context & slots.closure & 1)
 		capture_frame(state, fp, &slots);
+	saved[SAVED_PC] = slots.return_addr - 1;
 	return !*(volatile uint8_t *)&state->capture.is_cut;
 }
 
@@ -83,7 +85,7 @@ OPD_CAPTURE_PROGRAM(state)
 
 		if (!head)
 			return OPD_CAPTURE_DONE;
-		head->pc = state->regs[OPD_PC];
+		head->pc = state->saved[SAVED_PC] = state->regs[OPD_PC];
 		head->instruction = opd_peek(head->pc);
 		head->first_fp = state->saved[SAVED_FP] = state->regs[OPD_FP];
 		head->last_fp = 0;

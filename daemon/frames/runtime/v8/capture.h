@@ -39,6 +39,7 @@ struct opd_v8_head {
 
 struct opd_v8_frame {
 	uint64_t fp, return_addr;
+	uint64_t runtime_addr; /* within its call, or where the thread was */
 	uint64_t shared; /* 0 if it could not be read */
 	uint64_t stamp;
 	/* These count from the tagged address of the bytecode, and are 0 where there is none. */

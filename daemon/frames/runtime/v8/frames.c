@@ -17,6 +17,7 @@ struct reading {
 	struct op_cursor rest; /* of the capture, after `next` */
 	struct opd_v8_frame next; /* its `fp` is 0 at the end */
 	uint32_t native;
+	uint64_t runtime_addr; /* within the instruction that the frame was at */
 	bool has_unnamed;
 };
 
@@ -47,10 +48,8 @@ static void add_at_source(struct reading *reading, struct opd_v8_function_key ke
 static struct opd_v8_position position_in(const struct reading *reading,
 					  const struct opd_v8_code *code)
 {
-	uint64_t runtime_addr = reading->sample->native[reading->native].runtime_addr;
-
 	return opd_v8_position_at(code->positions.items, code->positions.count,
-				  (int64_t)(runtime_addr - code->start));
+				  (int64_t)(reading->runtime_addr - code->start));
 }
 
 static void add_optimized(struct reading *reading, const struct opd_v8_code *code)
@@ -92,16 +91,16 @@ static bool is_generated(const struct reading *reading)
 {
 	const struct opd_space *space = reading->sample->space;
 	const struct opd_mapping *mapping =
-		space->find(space->context, reading->sample->native[reading->native].runtime_addr);
+		space->find(space->context, reading->runtime_addr);
 
 	return mapping && opd_is_anonymous(mapping);
 }
 
 static const struct opd_v8_code *code_here(const struct reading *reading)
 {
-	if (reading->native == OPD_BEYOND_NATIVE || !is_generated(reading))
+	if (!is_generated(reading))
 		return NULL;
-	return opd_v8_code_at(reading->vm, reading->sample->native[reading->native].runtime_addr);
+	return opd_v8_code_at(reading->vm, reading->runtime_addr);
 }
 
 static void add_frame(struct reading *reading, const struct opd_v8_frame *frame,
@@ -140,7 +139,7 @@ static bool read_late(const struct reading *reading, uint64_t fp, uint64_t bytec
 	struct opd_v8_function_key key = opd_v8_key_of(
 		reading->vm, opd_v8_field(reading->vm, closure, layout->plan.closure_shared));
 
-	*ret = (struct opd_v8_frame){ fp, 0, key.shared, key.stamp,
+	*ret = (struct opd_v8_frame){ fp, 0, 0, key.shared, key.stamp,
 				      (uint32_t)offset ? 0 : (uint32_t)(offset >> 32) };
 	return bytecode && opd_v8_bytecode_of(reading->vm, key.shared) == bytecode;
 }
@@ -205,8 +204,11 @@ static void read_native_frame(struct reading *reading)
 	/* Code with tables for unwinding is C++, which may save a closure just where a frame would.
 	 */
 	bool is_v8 = !native->function;
-	const struct opd_v8_code *code = is_v8 ? code_here(reading) : NULL;
 	bool is_captured = false;
+
+	reading->runtime_addr = native->runtime_addr;
+
+	const struct opd_v8_code *code = is_v8 ? code_here(reading) : NULL;
 
 	while (reading->next.fp && is_next_here(reading) && (native[1].sp || !is_captured)) {
 		if (is_v8)
@@ -220,6 +222,15 @@ static void read_native_frame(struct reading *reading)
 		add(reading, NULL, 0);
 	else
 		add_uncaptured(reading, code, native[1].sp - RECORD_SIZE);
+}
+
+/* Where the native stack was cut, the frame pointers lead on. */
+static void read_rest(struct reading *reading)
+{
+	for (reading->native = OPD_BEYOND_NATIVE; reading->next.fp; advance(reading)) {
+		reading->runtime_addr = reading->next.runtime_addr & ADDRESS_MASK;
+		add_frame(reading, &reading->next, code_here(reading));
+	}
 }
 
 static enum op_counter find_frames(struct opd_vm *vm, const struct opd_vm_sample *sample,
@@ -240,10 +251,10 @@ static enum op_counter find_frames(struct opd_vm *vm, const struct opd_vm_sample
 	advance(&reading);
 	for (; reading.native + 1 < sample->native_count; reading.native++)
 		read_native_frame(&reading);
-	/* Without their native frames, nothing would tell what these have inlined. */
+	if (sample->native_end != OP_STACK_WHOLE && sample->native_end != OP_STACK_DEPTH)
+		read_rest(&reading);
 	if (ret->count == first)
-		return reading.next.fp && sample->native_end != OP_STACK_WHOLE ? OP_SCRIPT_DEPTH :
-										 0;
+		return 0;
 	if (sample->capture->is_cut)
 		return OP_SCRIPT_DEPTH;
 	if (!reading.has_unnamed)
