@@ -45,6 +45,11 @@ enum op_image_kind {
 #define OP_ANON_OFFSET_MASK ((UINT64_C(1) << OP_ANON_OFFSET_BITS) - 1)
 #define OP_SCRIPT_LINE_BITS 24
 #define OP_SCRIPT_LINE_MASK ((UINT32_C(1) << OP_SCRIPT_LINE_BITS) - 1)
+/*
+ * The native frame just outside a script frame gives way to it. A frame in the script of this name
+ * is there only for that, where an interpreter takes two native frames. No report shows it.
+ */
+#define OP_DISPATCH_NAME "[dispatch]"
 /* Of a script: its process's user, as op_owners_format() writes it. */
 #define OP_LABEL_OWNERS "owners"
 

@@ -29,6 +29,12 @@ static bool is_script(const struct op_pack *pack, uint32_t location)
 	return pack->images.items[pack->locations.items[location].image].kind == OP_IMAGE_SCRIPT;
 }
 
+static bool is_dispatch(const struct op_pack *pack, uint32_t location)
+{
+	return !strcmp(pack->images.items[pack->locations.items[location].image].name,
+		       OP_DISPATCH_NAME);
+}
+
 static struct fate fate_under(struct rewriter *rewriter, uint32_t parent, uint32_t location)
 {
 	struct fate above = op_stack_is_node(parent) ? rewriter->fates[parent] :
@@ -39,6 +45,8 @@ static struct fate fate_under(struct rewriter *rewriter, uint32_t parent, uint32
 				      above.node, above.scripts };
 	if (rewriter->frames == PP_FRAMES_NATIVE)
 		return above;
+	if (is_dispatch(rewriter->pack, location))
+		return (struct fate){ above.without, above.without, above.scripts };
 
 	uint32_t caller = rewriter->frames == PP_FRAMES_SCRIPT ? above.scripts : above.without;
 	uint32_t node = op_set_id(&rewriter->nodes, { caller, location });

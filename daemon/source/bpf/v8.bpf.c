@@ -50,10 +50,12 @@ OPD_INLINE void capture_frame(struct opd_state *state, uint64_t fp,
 	frame->shared = shared;
 	frame->stamp = opd_v8_stamp(field(script, OPD_V8_SCRIPT_ID),
 				    opd_peek32(shared - 1 + plan->shared_literal_id));
-	frame->saved_offset = (uint32_t)slots->bytecode_offset ? 0 : slots->bytecode_offset >> 32;
-	frame->live_offset = state->regs[BYTECODE_REGISTER] == slots->bytecode ?
-				     (uint32_t)state->regs[OFFSET_REGISTER] :
-				     0;
+	frame->saved_offset = frame->live_offset = 0;
+	if ((uint32_t)slots->bytecode_offset || type_of(slots->bytecode) != plan->bytecode_type)
+		return;
+	frame->saved_offset = slots->bytecode_offset >> 32;
+	if (state->regs[BYTECODE_REGISTER] == slots->bytecode)
+		frame->live_offset = (uint32_t)state->regs[OFFSET_REGISTER];
 }
 
 /* False at the end of the chain. */

@@ -18,7 +18,7 @@ enum {
 };
 
 struct opd_v8_plan {
-	uint16_t first_closure_type, closure_type_count, debug_info_type;
+	uint16_t first_closure_type, closure_type_count, debug_info_type, bytecode_type;
 	uint16_t closure_shared, shared_script, shared_literal_id;
 };
 

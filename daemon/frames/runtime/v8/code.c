@@ -130,7 +130,7 @@ static void read_baseline(struct opd_vm *vm, const struct header *header, struct
 	OP_AUTO_BUF table = { 0 }, bytecode = { 0 };
 
 	code->bytecode = header->data;
-	if (opd_v8_type(vm, header->data) != layout->bytecode_type ||
+	if (opd_v8_type(vm, header->data) != layout->plan.bytecode_type ||
 	    !opd_v8_read_bytes(vm, header->positions, BYTES_START, &table) ||
 	    !opd_v8_read_bytes(vm, header->data, layout->bytecode_start, &bytecode) ||
 	    !opd_v8_decode_baseline(layout, op_cursor_over(table.items, table.count),

@@ -7,18 +7,19 @@
 /* Without the signature that arm64 may put in a return address. */
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 
-enum { RECORD_SIZE = 16 };
+enum { RECORD_SIZE = 16, MAX_BYTECODE_SIZE = 1 << 20 };
 
 struct reading {
 	struct opd_vm *vm;
 	const struct opd_vm_sample *sample;
 	struct opd_script_stack *frames;
+	size_t first; /* of its own among those */
 	struct opd_v8_head head;
 	struct op_cursor rest; /* of the capture, after `next` */
 	struct opd_v8_frame next; /* its `fp` is 0 at the end */
 	uint32_t native;
 	uint64_t runtime_addr; /* within the instruction that the frame was at */
-	bool has_unnamed;
+	bool has_unnamed, lacks_inlined;
 };
 
 static void advance(struct reading *reading)
@@ -56,6 +57,12 @@ static void add_optimized(struct reading *reading, const struct opd_v8_code *cod
 {
 	struct opd_v8_position position = position_in(reading, code);
 
+	/* Maglev, the quicker of the two optimizers, keeps no positions. */
+	if (!code->positions.count) {
+		reading->lacks_inlined |= code->inlinings.count > 0;
+		add(reading, opd_v8_function(reading->vm, code->function), 0);
+		return;
+	}
 	for (unsigned depth = 0; position.inlining; depth++) {
 		if (position.inlining > code->inlinings.count || depth == OPD_V8_MAX_INLINE_DEPTH) {
 			add(reading, NULL, 0);
@@ -72,26 +79,10 @@ static void add_optimized(struct reading *reading, const struct opd_v8_code *cod
 	add_at_source(reading, code->function, position.source);
 }
 
-static uint32_t interpreted_line(const struct reading *reading, const struct opd_v8_frame *frame,
-				 const struct opd_function *function)
-{
-	const struct opd_v8_layout *layout = reading->vm->layout;
-	/* Only a bytecode's own handler, which the frame calls, is sure to have the register. */
-	uint32_t offset =
-		reading->native <= 1 && frame->live_offset >= layout->bytecode_start - 1U ?
-			frame->live_offset :
-			frame->saved_offset;
-
-	return offset ? opd_v8_line_of_bytecode(function,
-						(int64_t)offset + 1 - layout->bytecode_start) :
-			0;
-}
-
 static bool is_generated(const struct reading *reading)
 {
 	const struct opd_space *space = reading->sample->space;
-	const struct opd_mapping *mapping =
-		space->find(space->context, reading->runtime_addr);
+	const struct opd_mapping *mapping = space->find(space->context, reading->runtime_addr);
 
 	return mapping && opd_is_anonymous(mapping);
 }
@@ -101,6 +92,49 @@ static const struct opd_v8_code *code_here(const struct reading *reading)
 	if (!is_generated(reading))
 		return NULL;
 	return opd_v8_code_at(reading->vm, reading->runtime_addr);
+}
+
+static void add_own(struct reading *reading, const char *path, const char *name)
+{
+	struct opd_function *function =
+		opd_vm_remember(reading->vm, 0, op_hash64(name, strlen(name)),
+				&(struct opd_function_info){ path, name });
+
+	op_vec_push(reading->frames, { function, 0, reading->native });
+}
+
+/* Of the frame at `fp`, as it was at the sample; 0 if that was not copied. */
+#define SLOT(reading, fp, name)                                             \
+	stack_word(reading, (fp)-offsetof(struct opd_v8_slots, caller_fp) + \
+				    offsetof(struct opd_v8_slots, name))
+
+static uint64_t stack_word(const struct reading *reading, uint64_t stack_addr)
+{
+	uint64_t word;
+
+	return opd_stack_read(&reading->sample->stack, reading->sample->arch, stack_addr, &word) ?
+		       word :
+		       0;
+}
+
+/* The interpreter calls a handler for each bytecode, and both give way to the function. */
+static void add_interpreted(struct reading *reading, const struct opd_v8_frame *frame,
+			    struct opd_function *function)
+{
+	const struct opd_v8_layout *layout = reading->vm->layout;
+	uint32_t first = layout->bytecode_start - 1U;
+	bool is_in_handler = reading->native == 1 && frame->live_offset &&
+			     reading->frames->count == reading->first &&
+			     !reading->sample->native[0].function;
+	uint32_t offset = is_in_handler && frame->live_offset - first < MAX_BYTECODE_SIZE ?
+				  frame->live_offset :
+				  frame->saved_offset;
+
+	add(reading, function, opd_v8_line_of_bytecode(function, (int64_t)offset - first));
+	if (is_in_handler && reading->frames->count > reading->first) {
+		reading->frames->items[reading->first].native = 0;
+		add_own(reading, OP_DISPATCH_NAME, "dispatch");
+	}
 }
 
 static void add_frame(struct reading *reading, const struct opd_v8_frame *frame,
@@ -113,67 +147,52 @@ static void add_frame(struct reading *reading, const struct opd_v8_frame *frame,
 
 	struct opd_function *function = opd_v8_function(
 		reading->vm, (struct opd_v8_function_key){ frame->shared, frame->stamp });
-	uint32_t line = 0;
 
-	if (function && code && code->kind == OPD_V8_BASELINE && code->positions.count)
-		line = opd_v8_line_of_bytecode(function,
-					       (int64_t)position_in(reading, code).source - 1);
-	else if (function && (!code || code->kind == OPD_V8_STUB))
-		line = interpreted_line(reading, frame, function);
-	/* Its code has gone, and with it the word on what was inlined there. */
-	reading->has_unnamed |= code && code->kind == OPD_V8_OPTIMIZED;
-	add(reading, function, line);
-}
+	if (!function || opd_v8_is_builtin(function)) {
+		add(reading, function, 0);
+	} else if (code && code->kind == OPD_V8_BASELINE) {
+		bool has_line = code->positions.count &&
+				code->bytecode == SLOT(reading, frame->fp, bytecode);
+		int64_t offset = (int64_t)position_in(reading, code).source - 1;
 
-/* The function of an interpreted or baseline frame, if its closure still has that bytecode. */
-static bool read_late(const struct reading *reading, uint64_t fp, uint64_t bytecode,
-		      struct opd_v8_frame *ret)
-{
-	const struct opd_vm_sample *sample = reading->sample;
-	const struct opd_v8_layout *layout = reading->vm->layout;
-	uint64_t closure = 0, offset = 0;
-
-	opd_stack_read(&sample->stack, sample->arch, fp - 16, &closure);
-	opd_stack_read(&sample->stack, sample->arch, fp - 40, &offset);
-
-	struct opd_v8_function_key key = opd_v8_key_of(
-		reading->vm, opd_v8_field(reading->vm, closure, layout->plan.closure_shared));
-
-	*ret = (struct opd_v8_frame){ fp, 0, 0, key.shared, key.stamp,
-				      (uint32_t)offset ? 0 : (uint32_t)(offset >> 32) };
-	return bytecode && opd_v8_bytecode_of(reading->vm, key.shared) == bytecode;
+		add(reading, function, has_line ? opd_v8_line_of_bytecode(function, offset) : 0);
+	} else if (frame->saved_offset &&
+		   (code ? code->kind == OPD_V8_STUB : !is_generated(reading))) {
+		add_interpreted(reading, frame, function);
+	} else {
+		/* If its code has gone, so has the word on what was inlined there. */
+		reading->has_unnamed |= code ? code->kind == OPD_V8_OPTIMIZED :
+					       !frame->saved_offset && is_generated(reading);
+		add(reading, function, 0);
+	}
 }
 
 /*
- * The capture lacks a frame that is being built or taken down. It lacks all of them if C code was
- * using the frame pointer's register for something else.
+ * The capture has no frames if C code was using the frame pointer's register for something else.
+ * The closure is then read late, and believed only if it has the frame's code or bytecode.
  */
-static void add_uncaptured(struct reading *reading, const struct opd_v8_code *code, uint64_t fp)
+static void add_late(struct reading *reading, const struct opd_v8_code *code, uint64_t fp)
 {
-	const struct opd_vm_sample *sample = reading->sample;
-	const struct opd_v8_layout *layout = reading->vm->layout;
-	bool was_passed = fp >= reading->head.first_fp && fp <= reading->head.last_fp;
-	uint64_t context = 0, bytecode = 0;
-	struct opd_v8_frame frame;
+	struct opd_vm *vm = reading->vm;
+	const struct opd_v8_layout *layout = vm->layout;
+	uint64_t bytecode = SLOT(reading, fp, bytecode),
+		 offset = SLOT(reading, fp, bytecode_offset);
+	bool is_optimized = code && code->kind == OPD_V8_OPTIMIZED;
 
-	if (code && code->kind == OPD_V8_REGEXP) {
-		struct opd_function_info info = { "[V8]", "(regular expression)" };
+	if (!is_optimized && (!opd_v8_is_object(SLOT(reading, fp, context)) ||
+			      opd_v8_type(vm, bytecode) != layout->plan.bytecode_type))
+		return;
 
-		op_vec_push(reading->frames,
-			    { opd_vm_remember(reading->vm, 0, 0, &info), 0, reading->native });
-		return;
-	}
-	if (code && code->kind == OPD_V8_OPTIMIZED) {
-		add_optimized(reading, code);
-		return;
-	}
-	if (!reading->native || was_passed ||
-	    !opd_stack_read(&sample->stack, sample->arch, fp - 8, &context) ||
-	    !opd_stack_read(&sample->stack, sample->arch, fp - 32, &bytecode) ||
-	    !opd_v8_is_object(context) ||
-	    opd_v8_type(reading->vm, bytecode) != layout->bytecode_type)
-		return;
-	if (read_late(reading, fp, bytecode, &frame))
+	struct opd_v8_function_key key = opd_v8_key_of(
+		vm, opd_v8_field(vm, SLOT(reading, fp, closure), layout->plan.closure_shared));
+	struct opd_v8_frame frame = { .fp = fp,
+				      .shared = key.shared,
+				      .stamp = key.stamp,
+				      .saved_offset =
+					      (uint32_t)offset ? 0 : (uint32_t)(offset >> 32) };
+
+	if (is_optimized ? key.stamp == code->function.stamp :
+			   opd_v8_bytecode_of(vm, key.shared) == bytecode)
 		add_frame(reading, &frame, code);
 	else
 		add(reading, NULL, 0);
@@ -185,6 +204,20 @@ static bool has_code_changed(const struct reading *reading)
 
 	return opd_vm_read(reading->vm, reading->head.pc, &now, sizeof(now)) &&
 	       now != reading->head.instruction;
+}
+
+static void add_uncaptured(struct reading *reading, const struct opd_v8_code *code, uint64_t fp)
+{
+	bool was_passed = fp >= reading->head.first_fp && fp <= reading->head.last_fp;
+
+	if (code && !reading->native && has_code_changed(reading))
+		add(reading, NULL, 0);
+	else if (code && code->kind == OPD_V8_REGEXP)
+		add_own(reading, "[V8]", "(regular expression)");
+	else if (code && code->kind == OPD_V8_OPTIMIZED && !reading->native)
+		add_optimized(reading, code); /* Its frame is being built or taken down. */
+	else if (reading->native && (!was_passed || (code && code->kind == OPD_V8_OPTIMIZED)))
+		add_late(reading, code, fp);
 }
 
 /* A frame belongs to the native one whose caller it returns to. */
@@ -218,10 +251,7 @@ static void read_native_frame(struct reading *reading)
 	}
 	if (is_captured || !is_v8 || (!reading->next.fp && reading->sample->capture->is_cut))
 		return;
-	if (code && !reading->native && has_code_changed(reading))
-		add(reading, NULL, 0);
-	else
-		add_uncaptured(reading, code, native[1].sp - RECORD_SIZE);
+	add_uncaptured(reading, code, native[1].sp - RECORD_SIZE);
 }
 
 /* Where the native stack was cut, the frame pointers lead on. */
@@ -237,11 +267,10 @@ static enum op_counter find_frames(struct opd_vm *vm, const struct opd_vm_sample
 				   struct opd_script_stack *ret)
 {
 	const struct opd_v8 *v8 = vm->state;
-	struct reading reading = {
-		vm, sample, ret, .rest = op_cursor_over(sample->capture + 1, sample->capture->size)
-	};
+	struct reading reading = { vm, sample, ret, ret->count,
+				   .rest = op_cursor_over(sample->capture + 1,
+							  sample->capture->size) };
 	const void *head = op_cursor_bytes(&reading.rest, sizeof(reading.head));
-	size_t first = ret->count;
 
 	if (!head)
 		return OP_SCRIPT_NO_CAPTURE;
@@ -253,12 +282,12 @@ static enum op_counter find_frames(struct opd_vm *vm, const struct opd_vm_sample
 		read_native_frame(&reading);
 	if (sample->native_end != OP_STACK_WHOLE && sample->native_end != OP_STACK_DEPTH)
 		read_rest(&reading);
-	if (ret->count == first)
+	if (ret->count == reading.first)
 		return 0;
 	if (sample->capture->is_cut)
 		return OP_SCRIPT_DEPTH;
 	if (!reading.has_unnamed)
-		return OP_SCRIPT_WHOLE;
+		return reading.lacks_inlined ? OP_SCRIPT_INLINED : OP_SCRIPT_WHOLE;
 	return opd_vm_read(vm, reading.head.pc, &(char){ 0 }, 1) ? OP_SCRIPT_CHANGED :
 								   OP_SCRIPT_UNREADABLE;
 }

@@ -53,9 +53,9 @@ uint64_t opd_v8_bytecode_of(struct opd_vm *vm, uint64_t shared)
 	if (opd_v8_type(vm, data) == layout->code_type)
 		data = opd_v8_field(vm, data, layout->code_data);
 	/* --interpreted-frames-native-stack puts an InterpreterData between. */
-	if (opd_v8_type(vm, data) != layout->bytecode_type)
+	if (opd_v8_type(vm, data) != layout->plan.bytecode_type)
 		data = opd_v8_field(vm, data, 8);
-	return opd_v8_type(vm, data) == layout->bytecode_type ? data : 0;
+	return opd_v8_type(vm, data) == layout->plan.bytecode_type ? data : 0;
 }
 
 static struct opd_v8_script *find_script(struct opd_v8 *v8, uint64_t address, uint64_t id)

@@ -35,7 +35,7 @@ static const struct constant {
 	DBG("type_SharedFunctionInfo__", shared_type),
 	DBG("type_Script__", script_type),
 	DBG("type_ScopeInfo__", scope_type),
-	DBG("type_BytecodeArray__", bytecode_type),
+	DBG("type_BytecodeArray__", plan.bytecode_type),
 	DBG("type_Code__", code_type),
 	DBG("type_InstructionStream__", stream_type, true),
 	DBG("class_JSFunction__shared__", plan.closure_shared),

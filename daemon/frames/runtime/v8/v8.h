@@ -18,7 +18,7 @@ enum { OPD_V8_MAX_BYTECODES = 256, OPD_V8_MAX_INLINE_DEPTH = 64 };
 /* Types of objects, and offsets of their fields. */
 struct opd_v8_layout {
 	struct opd_v8_plan plan;
-	uint16_t shared_type, script_type, scope_type, bytecode_type, code_type;
+	uint16_t shared_type, script_type, scope_type, code_type;
 	uint16_t stream_type; /* of what holds machine code; at first that was the Code itself */
 	uint16_t shared_name;
 	uint16_t scope_first_local; /* an index */
