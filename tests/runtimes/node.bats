@@ -33,9 +33,9 @@ check_running_program() {
 # line_share FUNCTION: the percentage of its own samples that are on the line marked as its.
 line_share() {
 	local line
-	line=$(printf '%016x' "$(grep -n "// line of $1" "$scripts/scenes.js" | cut -d : -f 1)")
+	line=$(printf '%x' "$(grep -n "// line of $1" "$scripts/scenes.js" | cut -d : -f 1)")
 	opreport -l --details --frames=script --include-symbols="$1" |
-		awk -v line="$line" '/^ / && $1 == line { print $3; found = 1 } END { exit !found }'
+		awk -v line="$line" '/^ / && $1 ~ "^0*" line "$" { print $3; found = 1 } END { exit !found }'
 }
 
 check_tier() {
