@@ -56,7 +56,8 @@ assert_true_paths() {
 	assert_stacks "${WORK}copies\(int\[\]\);[^;]*arraycopy " '> 0.5'
 	assert_stacks ';Shares\.callsC\(\);Shares..Lambda[^;]*;Shares\.lambda[^;]*;Shares\.throughC\(int\);Java_Shares_throughC;works_in_c ' '> 0.5'
 	assert_stacks ';Java_Shares_throughC;.*;call_stub;Shares\.calledBack\(long\);Shares\.compiled\(' '> 0.5'
-	assert_stacks ';anon ' '== 0'
+	# A JVM runs its first stubs before it can be read, and those count as script.starting.
+	assert_stacks ';anon ' "== $(stack_share ';JNI_CreateJavaVM.*;anon ')"
 }
 
 check_running_jvm() {
