@@ -493,12 +493,31 @@ static bool offer_is_due(const struct opd_files *files, struct opd_image *image)
 	return image->offer_round != files->offer_round;
 }
 
+/* A mapping whose file could not be opened, as on a mount that hung, is tried once in each flush.
+ */
+static void tie_if_readable(struct opd_files *files, int32_t tid, struct opd_mapping *mapping)
+{
+	if (!files->host->is_live || mapping->image->known.kind != OP_IMAGE_FILE ||
+	    mapping->image->key)
+		return;
+
+	OP_AUTO_CLOSE int fd = open_from_host(files->host, tid, mapping, mapping->time_ns);
+	struct opd_mmap file = opd_mapping_describe(mapping);
+
+	if (fd < 0)
+		return;
+	set_image(mapping, opd_files_image(files, tid, &file));
+	mapping->verified = mapping->examined = false;
+}
+
 void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping *mapping)
 {
 	const struct opd_host *host = files->host;
 	OP_AUTO_CLOSE int fd = -1;
 
 	mapping->prepared_flush = files->flush;
+	if (mapping->examined)
+		tie_if_readable(files, tid, mapping);
 	if (!mapping->examined)
 		examine(files, tid, mapping, &fd);
 

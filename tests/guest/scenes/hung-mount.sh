@@ -14,12 +14,14 @@ until grep -q /tmp/slow /proc/mounts; do sleep 0.1; done
 stuck=$!
 sleep 0.3
 kill -STOP $server $stuck
-start --callgraph=16
+start --callgraph=16 --frequency=199
 kill -CONT $stuck
 three_to_one 8
 timeout 60 opcontrol --dump
 opreport --session-dir="$SESSION" --format=csv >hung.csv
 kill -CONT $server
+sleep 0.5
+opcontrol --dump
 sleep 1
 kill -KILL $stuck
 report
