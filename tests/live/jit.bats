@@ -130,9 +130,9 @@ refused() {
 	for flag in --perf-basic-prof --perf-prof; do
 		record -g node $flag spin.js
 		rm -f "/tmp/perf-$(cat pid).map"
-		assert_that "$(named '*spin *') > 80"
+		assert_that "$(opreport -l --frames=native --format=csv | share 'symbol=*spin *') > 80"
 	done
-	opexport --format=folded | grep -q 'node::Start.*spin '
+	opexport --format=folded --frames=native | grep -q 'node::Start.*spin '
 }
 
 @test "text moved onto anonymous pages keeps its names only if it is the same" {

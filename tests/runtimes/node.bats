@@ -130,7 +130,9 @@ check_tier() {
 	local tsc=$SOURCE/build-aux/js/node_modules/typescript/lib/tsc.js
 	[ -e "$tsc" ] || skip "the linters' TypeScript is not installed"
 	echo 'export const names: string[] = [1, 2].map(String);' >a.ts
-	operf -g "$RUNTIME" --cpu-prof --cpu-prof-name=truth.json "$tsc" --noEmit --lib es2020,dom a.ts
+	# Its stacks are deep, and at 1 kHz they fill the ring when the machine is very busy.
+	operf -g --events=cpu-clock:4000000 "$RUNTIME" --cpu-prof --cpu-prof-name=truth.json \
+		"$tsc" --noEmit --lib es2020,dom a.ts
 	assert_that "$(account stack.whole) >= 0.95 * $(account stored)"
 	assert_that "$(account script.changed) + $(account script.unreadable) < 0.05 * $(account stored)"
 	assert_script_stacks ';executeCommandLine;.*;checkSourceFile;' '> 5'

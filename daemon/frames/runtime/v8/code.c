@@ -6,11 +6,11 @@
 #include "daemon/frames/runtime/v8/v8.h"
 
 enum { PAGE = 4096, MAX_CHUNK_SIZE = 8 * PAGE, MAX_CODE_SIZE = 1 << 20, CODE_ALIGNMENT = 16 };
-enum { STREAM_CODE = 8, WRAPPER_SHARED = 8, BYTES_START = 16 };
+enum { STREAM_CODE = 8, WRAPPER_SHARED = 8, BYTES_START = 16, CODE_FIELDS_SIZE = 64 };
 enum { KIND_MASK = 15, REGEXP_KIND = 3, MAX_INLININGS = 1024 };
 
 struct header {
-	uint64_t code, data, positions;
+	uint64_t code, map, data, positions;
 	uint32_t kind, size;
 };
 
@@ -43,24 +43,45 @@ void opd_v8_forget(struct opd_vm *vm)
 	v8->size = 0;
 }
 
-/* Of the code whose first instruction is at `start`. */
+static uint64_t field_in(const uint8_t *fields, size_t offset, size_t size)
+{
+	struct op_cursor cursor = op_cursor_over(fields, CODE_FIELDS_SIZE);
+
+	op_cursor_seek(&cursor, offset);
+	return op_cursor_uint(&cursor, size);
+}
+
+static uint64_t stream_at(const struct opd_v8_layout *layout, uint64_t start)
+{
+	return start - layout->stream_start + 1;
+}
+
+/* Of the code that would begin at `start`. Every round repeats this, so it makes few reads. */
+static bool read_fields(struct opd_vm *vm, uint64_t start, struct header *ret)
+{
+	const struct opd_v8_layout *layout = vm->layout;
+	uint64_t code = stream_at(layout, start);
+	uint8_t fields[CODE_FIELDS_SIZE];
+
+	if (layout->stream_type != layout->code_type)
+		code = opd_v8_field(vm, code, STREAM_CODE);
+	if (!opd_v8_is_object(code) || !opd_vm_read(vm, code - 1, fields, sizeof(fields)))
+		return false;
+	*ret = (struct header){ code,
+				field_in(fields, 0, 8),
+				field_in(fields, layout->code_data, 8),
+				field_in(fields, layout->code_positions, 8),
+				field_in(fields, layout->code_flags, 4) & KIND_MASK,
+				(uint32_t)field_in(fields, layout->code_size, 4) };
+	return ret->size;
+}
+
 static bool read_header(struct opd_vm *vm, uint64_t start, struct header *ret)
 {
 	const struct opd_v8_layout *layout = vm->layout;
-	uint64_t stream = start - layout->stream_start + 1, code = stream;
 
-	if (opd_v8_type(vm, stream) != layout->stream_type)
-		return false;
-	if (layout->stream_type != layout->code_type) {
-		code = opd_v8_field(vm, stream, STREAM_CODE);
-		if (opd_v8_type(vm, code) != layout->code_type)
-			return false;
-	}
-	*ret = (struct header){ code, opd_v8_field(vm, code, layout->code_data),
-				opd_v8_field(vm, code, layout->code_positions),
-				opd_v8_field32(vm, code, layout->code_flags) & KIND_MASK,
-				opd_v8_field32(vm, code, layout->code_size) };
-	return ret->size;
+	return opd_v8_type(vm, stream_at(layout, start)) == layout->stream_type &&
+	       read_fields(vm, start, ret) && opd_v8_type(vm, ret->code) == layout->code_type;
 }
 
 /* Sets `ret_start` to that of the nearest code, or else to where the search ended. */
@@ -143,7 +164,7 @@ static uint64_t fingerprint_at(struct opd_vm *vm, uint64_t start)
 {
 	struct header header;
 
-	return read_header(vm, start, &header) ? op_hash64(&header, sizeof(header)) : 0;
+	return read_fields(vm, start, &header) ? op_hash64(&header, sizeof(header)) : 0;
 }
 
 static struct opd_v8_code read_code(struct opd_vm *vm, uint64_t runtime_addr)

@@ -15,7 +15,9 @@ enum { SCOPE_FLAGS = 8, SCOPE_LOCAL_COUNT = 24, SCOPE_EARLY_RANGE = 32 };
 enum { SCOPE_HAS_CLASS_VARIABLE = 1 << 10, SCOPE_HAS_NAME = 3 << 12, SCOPE_HAS_INFERRED = 1 << 14 };
 /* From so many on, the names of a scope's locals are in one table. */
 enum { SCOPE_MANY_LOCALS = 75 };
-enum { CHUNK_LENGTH = 1 << 16, MAX_LINES = 1 << 21, MAX_SCRIPTS = 4096 };
+enum { CHUNK_LENGTH = 1 << 16, MAX_LINES = 1 << 21 };
+/* What a script counts for against the budget, which so keeps their list short. */
+enum { SCRIPT_COST = 2048 };
 
 /* A function's data: this, the starts of its further lines, and the positions of its bytecode. */
 struct extent {
@@ -64,7 +66,7 @@ static struct opd_v8_script *find_script(struct opd_v8 *v8, uint64_t address, ui
 		if (script->address == address && script->id == id)
 			return script;
 	op_vec_push(&v8->scripts, { address, id });
-	v8->size += (8 << 20) / MAX_SCRIPTS;
+	v8->size += SCRIPT_COST;
 	return &v8->scripts.items[v8->scripts.count - 1];
 }
 
