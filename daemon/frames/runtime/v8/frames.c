@@ -7,7 +7,7 @@
 /* Without the signature that arm64 may put in a return address. */
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 
-enum { RECORD_SIZE = 16, MAX_BYTECODE_SIZE = 1 << 20 };
+enum { RECORD_SIZE = 16, MAX_PROLOGUE_SIZE = 32, MAX_BYTECODE_SIZE = 1 << 20 };
 
 struct reading {
 	struct opd_vm *vm;
@@ -263,10 +263,17 @@ static void read_rest(struct reading *reading)
 	}
 }
 
+static void trim(struct opd_vm *vm)
+{
+	const struct opd_v8 *v8 = vm->state;
+
+	if (v8->size > MAX_STATE_SIZE)
+		opd_v8_forget(vm);
+}
+
 static enum op_counter find_frames(struct opd_vm *vm, const struct opd_vm_sample *sample,
 				   struct opd_script_stack *ret)
 {
-	const struct opd_v8 *v8 = vm->state;
 	struct reading reading = { vm, sample, ret, ret->count,
 				   .rest = op_cursor_over(sample->capture + 1,
 							  sample->capture->size) };
@@ -274,8 +281,7 @@ static enum op_counter find_frames(struct opd_vm *vm, const struct opd_vm_sample
 
 	if (!head)
 		return OP_SCRIPT_NO_CAPTURE;
-	if (v8->size > MAX_STATE_SIZE)
-		opd_v8_forget(vm);
+	trim(vm);
 	memcpy(&reading.head, head, sizeof(reading.head));
 	advance(&reading);
 	for (; reading.native + 1 < sample->native_count; reading.native++)
@@ -292,6 +298,25 @@ static enum op_counter find_frames(struct opd_vm *vm, const struct opd_vm_sample
 								   OP_SCRIPT_UNREADABLE;
 }
 
+/* A function has its frame at every call but the one in its prologue, and the record tops it. */
+static enum op_counter step(struct opd_vm *vm, const struct opd_arch *arch,
+			    const struct opd_stack_copy *stack, bool in_call, struct opd_regs *regs)
+{
+	uint64_t runtime_addr = regs->values[arch->pc] - 1, fp = regs->values[arch->fp];
+
+	trim(vm);
+
+	const struct opd_v8_code *code = in_call ? opd_v8_code_at(vm, runtime_addr) : NULL;
+
+	if (!code || code->kind < OPD_V8_BASELINE ||
+	    runtime_addr - code->start < MAX_PROLOGUE_SIZE ||
+	    opd_step_by_frame_pointer(arch, stack, regs) != OPD_STEPPED)
+		return OPD_VM_NOT_MINE;
+	regs->values[arch->sp] = fp + RECORD_SIZE;
+	regs->known |= UINT64_C(1) << arch->sp;
+	return OPD_VM_STEPPED;
+}
+
 const struct opd_language opd_v8 = {
 	.name = "V8",
 	.library = "libnode",
@@ -303,5 +328,6 @@ const struct opd_language opd_v8 = {
 	.state_size = sizeof(struct opd_v8),
 	.inspect = opd_v8_inspect,
 	.detach = opd_v8_forget,
+	.step = step,
 	.frames = find_frames,
 };
