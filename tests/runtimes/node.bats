@@ -63,8 +63,8 @@ check_tier() {
 	use_node
 	check_tier --no-opt --no-sparkplug "${exact[@]}"
 	assert_that "$(stack_share ';middle;inner ') > 0.4 * $(script_share ';middle;inner ')"
-	assert_stacks 'dispatch;|dispatch ' '== 0'
-	STACKS_OF=--frames=native assert_stacks 'dispatch[; ]|;inner[; ]' '== 0'
+	assert_stacks ';dispatch[; ]' '== 0'
+	STACKS_OF=--frames=native assert_stacks ';dispatch[; ]|;inner[; ]' '== 0'
 }
 
 @test "so do functions in baseline code" {
