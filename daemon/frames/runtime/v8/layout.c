@@ -95,14 +95,15 @@ static void fill_gaps(struct constants *constants, unsigned version)
 			(uint16_t)(constants->last_closure_type - plan->first_closure_type + 1) :
 			15;
 	plan->shared_literal_id = constants->shared_flags + sizeof(uint32_t);
-	if (version >= VERSION(12, 4))
+	if (version >= VERSION(11, 8))
 		plan->debug_info_type = 0;
 	layout->stream_type = layout->stream_type ?: layout->code_type;
 	layout->bytecode_positions = version < VERSION(12, 4) ? 32 : 24;
-	layout->code_data = version < VERSION(12, 4) ? 16 : 8;
+	layout->code_data = version < VERSION(11, 8) ? 16 : 8;
 	layout->code_positions = layout->code_data + sizeof(uint64_t);
-	layout->code_flags = layout->code_flags ?: 48;
-	layout->code_size = layout->code_size ?: 56;
+	/* Only V8 11 has no constants for these two. */
+	layout->code_flags = layout->code_flags ?: version < VERSION(11, 8) ? 48 : 40;
+	layout->code_size = layout->code_size ?: version < VERSION(11, 8) ? 56 : 44;
 	layout->literals_index = layout->literals_index ?: 2;
 	layout->inlinings_index = layout->inlinings_index ?: 7;
 	layout->shared_index = layout->inlinings_index - 1;
@@ -120,9 +121,17 @@ static void read_bytecode_sizes(struct opd_exports *file, struct opd_v8_layout *
 
 bool opd_v8_inspect(struct opd_exports *file, struct opd_vm_build *build)
 {
-	/* Those of Node.js 18, 20, 22 and 24. */
-	static const uint16_t known[] = { VERSION(10, 2), VERSION(11, 3), VERSION(12, 4),
-					  VERSION(13, 6) };
+	static const uint16_t known[] = {
+		VERSION(10, 1), /* Node.js 18.0 to 18.2 */
+		VERSION(10, 2), /* 18 */
+		VERSION(10, 7), /* 19.0 and 19.1 */
+		VERSION(10, 8), /* 19 */
+		VERSION(11, 3), /* 20 */
+		VERSION(11, 8), /* 21 */
+		VERSION(12, 4), /* 22 */
+		VERSION(12, 9), /* 23 */
+		VERSION(13, 6), /* 24 */
+	};
 	struct constants constants = { 0 };
 	bool is_complete = read_constants(file, &constants), is_known = false;
 	unsigned version = VERSION((unsigned)constants.major, constants.minor);
