@@ -12,7 +12,7 @@ use_node() {
 	use_runtime nodejs node "$@"
 	# Maglev keeps no record of what it has inlined, so tests of exact stacks do without it.
 	exact=()
-	[[ $("$RUNTIME" --version) == v18.* ]] || exact=(--no-maglev)
+	[[ $("$RUNTIME" --version) == v1[89].* ]] || exact=(--no-maglev)
 }
 
 # scene NAME SECONDS [NODE_OPTION...]

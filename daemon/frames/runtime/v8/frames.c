@@ -321,9 +321,8 @@ const struct opd_language opd_v8 = {
 	.name = "V8",
 	.library = "libnode",
 	.symbol = "v8dbg_SmiTag",
-	.advice =
-		"those of Node.js 18, 20, 22 and 24 are; start any other with node --perf-basic-prof "
-		"--interpreted-frames-native-stack",
+	.advice = "those of Node.js 18 to 24 are; start any other with node --perf-basic-prof "
+		  "--interpreted-frames-native-stack",
 	.layout_size = sizeof(struct opd_v8_layout),
 	.state_size = sizeof(struct opd_v8),
 	.inspect = opd_v8_inspect,
