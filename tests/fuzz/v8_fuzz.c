@@ -61,6 +61,24 @@ static void find_frames(struct opd_vm *vm, struct op_cursor input)
 	}
 }
 
+/* The input's head is the code, its safepoints follow, and its tail is the relocations. */
+static void find_maglev_positions(struct opd_vm *vm, struct op_cursor input)
+{
+	struct opd_v8_code code = { .start = input.size << 16, .end = (input.size << 16) + 64 };
+	size_t size = input.bytes[0] % input.size;
+
+	for (unsigned i = 0; i < input.bytes[1] % 8U; i++)
+		op_vec_push(&code.inlinings, { .call.inlining = input.bytes[2 + i] });
+	opd_vm_begin_sample(vm);
+	opd_v8_find_maglev_positions(vm, op_cursor_over(input.bytes + input.size - size, size),
+				     &code);
+	op_for_each (position, &code.positions)
+		if (position->inlining > code.inlinings.count)
+			abort();
+	op_vec_deinit(&code.positions);
+	op_vec_deinit(&code.inlinings);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	if (size < CAPTURE_SIZE)
@@ -91,6 +109,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		.literals_index = 0,
 		.shared_index = 1,
 		.inlinings_index = 2,
+		.first_data_mode = 15,
 		.bytecode_count = 32,
 	};
 	struct opd_v8 state = { 0 };
@@ -100,6 +119,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	memcpy(layout.bytecode_sizes, bytes, 3 * (size_t)layout.bytecode_count);
 	opd_v8_decode_positions(input, &positions);
 	opd_v8_decode_baseline(&layout, input, input, &positions);
+	find_maglev_positions(&vm, input);
 	for (vm.round = 1; vm.round <= 2; vm.round++)
 		find_frames(&vm, input);
 	opd_v8_forget(&vm);

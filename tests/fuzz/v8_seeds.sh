@@ -26,4 +26,11 @@ for name, kind, mode in ("interpreted", 0, 3), ("baseline", 11, 1), ("optimized"
     put(0xD0, bytecode)
     with open(name, "wb") as seed:
         seed.write(heap)
+
+# Maglev's code with a check and a call, its safepoint, and two exits in an inlined function.
+code = bytes(10) + b"\x0f\x85" + struct.pack("<i", 32)
+exits = b"".join(struct.pack("<BBIBBI", 17 << 2 | 3, step, 5, 18 << 2 | 3, 0, 0) for step in (48, 4))
+safepoints = struct.pack("<4I4B", 0, 1, 1 | 1 << 4 | 1 << 7, 0, 30, 2, 53, 0)
+with open("maglev", "wb") as seed:
+    seed.write((bytes([len(exits), 1]) + code[2:]).ljust(64, b"\0") + safepoints.ljust(128, b"\0") + exits[::-1])
 END

@@ -10,9 +10,9 @@ scripts=$SOURCE/tests/runtimes/node
 use_node() {
 	need_bpf_source
 	use_runtime nodejs node "$@"
-	# Maglev keeps no record of what it has inlined, so tests of exact stacks do without it.
-	exact=()
-	[[ $("$RUNTIME" --version) == v1[89].* ]] || exact=(--no-maglev)
+	# These keep a program in the lower tiers; --no-opt alone turns off only TurboFan.
+	unoptimized=(--no-opt)
+	[[ $("$RUNTIME" --version) == v1[89].* ]] || unoptimized+=(--no-maglev)
 }
 
 # scene NAME SECONDS [NODE_OPTION...]
@@ -22,7 +22,7 @@ scene() {
 
 check_running_program() {
 	need_cgroup
-	background "$RUNTIME" "${exact[@]}" "$scripts/shares.js" heavy.log
+	background "$RUNTIME" "$scripts/shares.js" heavy.log
 	wait_until test -s heavy.log
 	profile_running 2
 	assert_stacks ';_start;.*;node::Start.*;main;(heavy|light);spin[; ]' '>= 95'
@@ -61,7 +61,7 @@ check_tier() {
 
 @test "interpreted functions have their lines, and the interpreter gives way to them" {
 	use_node
-	check_tier --no-opt --no-sparkplug "${exact[@]}"
+	check_tier "${unoptimized[@]}" --no-sparkplug
 	assert_that "$(stack_share ';middle;inner ') > 0.4 * $(script_share ';middle;inner ')"
 	assert_stacks ';dispatch[; ]' '== 0'
 	STACKS_OF=--frames=native assert_stacks ';dispatch[; ]|;inner[; ]' '== 0'
@@ -69,24 +69,29 @@ check_tier() {
 
 @test "so do functions in baseline code" {
 	use_node
-	check_tier --no-opt --always-sparkplug "${exact[@]}"
+	check_tier "${unoptimized[@]}" --always-sparkplug
 }
 
 @test "so do optimized functions, and those inlined in them" {
 	use_node
-	check_tier "${exact[@]}"
+	check_tier
 }
 
-@test "where Maglev has inlined functions, the samples are counted as lacking them" {
+@test "so do Maglev's functions, and a sample that may lack an inlined one is counted" {
 	use_node 24
 	scene nested 0.4 --no-turbofan
-	assert_that "$(account script.inlined) >= 0.009 * $(script_share ';repeat;(outer|middle|inner) ') * $(account stored)"
-	assert_script_stacks ';nested;repeat;(outer|middle|inner)[; ]' '> 30'
+	local all whole
+	all=$(script_share ';nested;repeat;outer[; ]')
+	whole=$(script_share ';nested;repeat;outer;middle;inner ')
+	assert_that "$all > 30 && $whole > 0.75 * $all"
+	assert_that "$whole + 100 * $(account script.inlined) / $(account stored) > 0.95 * $all"
+	assert_script_stacks ';repeat;(middle|inner)|;outer;inner|;inner;' '== 0'
+	assert_that "$(line_share inner) > 40"
 }
 
 @test "generators, tasks, callbacks, regular expressions and workers have their frames" {
 	use_node
-	scene mixed 1.2 "${exact[@]}"
+	scene mixed 1.2
 	assert_script_stacks ';mixed;repeat;größe_函数;outer[; ]' '> 5'
 	assert_script_stacks ';mixed;repeat;[^;]*;generator;outer[; ]' '> 5'
 	assert_script_stacks ';mixed;repeat;sorts;compare;outer[; ]' '> 5'
@@ -120,7 +125,7 @@ check_tier() {
 @test "an ES module is a file, whose lines may end in any way" {
 	use_node
 	printf '// \xe2\x82\xac\r\n\r\nfunction hot() {\r\n\tlet n = 0;\r\n\tfor (let i = 0; i < 3e8; i++) n = n * 3 + i | 0;\r\n\treturn n;\r\n}\r\nhot();\r\nsetTimeout(() => {}, 300);\r\n' >'my app.mjs'
-	operf -g "$RUNTIME" "${exact[@]}" 'my app.mjs'
+	operf -g "$RUNTIME" 'my app.mjs'
 	assert_script_stacks ';\(top level\);hot ' '> 30'
 	opannotate --source --frames=script | grep -E '^ *[0-9]{2,} +[0-9.]+ +:.*for \(let i'
 }

@@ -53,6 +53,7 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/v8/functions.c \
 	daemon/frames/runtime/v8/heap.c \
 	daemon/frames/runtime/v8/layout.c \
+	daemon/frames/runtime/v8/maglev.c \
 	daemon/frames/runtime/v8/positions.c \
 	daemon/frames/runtime/v8/v8.h \
 	daemon/frames/runtime/vms.c \

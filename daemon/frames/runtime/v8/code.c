@@ -6,7 +6,8 @@
 #include "daemon/frames/runtime/v8/v8.h"
 
 enum { PAGE = 4096, MAX_CHUNK_SIZE = 8 * PAGE, MAX_CODE_SIZE = 1 << 20, CODE_ALIGNMENT = 16 };
-enum { STREAM_CODE = 8, WRAPPER_SHARED = 8, BYTES_START = 16, CODE_FIELDS_SIZE = 64 };
+enum { STREAM_CODE = 8, STREAM_RELOCATIONS = 16 };
+enum { WRAPPER_SHARED = 8, BYTES_START = 16, CODE_FIELDS_SIZE = 64 };
 enum { KIND_MASK = 15, REGEXP_KIND = 3, MAX_INLININGS = 1024 };
 
 struct header {
@@ -118,6 +119,18 @@ static struct opd_v8_function_key key_within(struct opd_vm *vm, uint64_t object)
 	return key.shared ? key : opd_v8_key_of(vm, opd_v8_field(vm, object, WRAPPER_SHARED));
 }
 
+static void read_maglev(struct opd_vm *vm, struct opd_v8_code *code)
+{
+	const struct opd_v8_layout *layout = vm->layout;
+	OP_AUTO_BUF bytes = { 0 };
+
+	if (code->end - code->start <= MAX_CODE_SIZE &&
+	    opd_v8_read_bytes(vm,
+			      opd_v8_field(vm, stream_at(layout, code->start), STREAM_RELOCATIONS),
+			      BYTES_START, &bytes))
+		opd_v8_find_maglev_positions(vm, op_cursor_over(bytes.items, bytes.count), code);
+}
+
 /* Each inlining is the position of its call, and the index of its function among the literals. */
 static bool read_optimized(struct opd_vm *vm, const struct header *header, struct opd_v8_code *code)
 {
@@ -140,6 +153,11 @@ static bool read_optimized(struct opd_vm *vm, const struct header *header, struc
 				      code->function :
 				      key_within(vm, opd_v8_element(vm, literals, index)),
 			      call });
+	}
+	code->is_maglev = layout->first_data_mode && header->kind == layout->baseline_kind + 1U;
+	if (code->is_maglev) {
+		read_maglev(vm, code);
+		return true;
 	}
 	return opd_v8_read_bytes(vm, header->positions, BYTES_START, &bytes) &&
 	       opd_v8_decode_positions(op_cursor_over(bytes.items, bytes.count), &code->positions);

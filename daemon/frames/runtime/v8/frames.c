@@ -38,12 +38,14 @@ static void add(struct reading *reading, struct opd_function *function, uint32_t
 		op_vec_push(reading->frames, { function, line, reading->native });
 }
 
-static void add_at_source(struct reading *reading, struct opd_v8_function_key key, uint32_t source)
+static void add_at_source(struct reading *reading, const struct opd_v8_code *code,
+			  struct opd_v8_function_key key, uint32_t source)
 {
 	struct opd_function *function = opd_v8_function(reading->vm, key);
+	uint32_t line = function ? opd_v8_line_of_source(function, source) : 0;
 
-	add(reading, function,
-	    function ? opd_v8_line_of_source(function, source) ?: function->first_line : 0);
+	reading->lacks_inlined |= source == OPD_V8_MAYBE_INLINED;
+	add(reading, function, function && !line && !code->is_maglev ? function->first_line : line);
 }
 
 static struct opd_v8_position position_in(const struct reading *reading,
@@ -57,7 +59,6 @@ static void add_optimized(struct reading *reading, const struct opd_v8_code *cod
 {
 	struct opd_v8_position position = position_in(reading, code);
 
-	/* Maglev, the quicker of the two optimizers, keeps no positions. */
 	if (!code->positions.count) {
 		reading->lacks_inlined |= code->inlinings.count > 0;
 		add(reading, opd_v8_function(reading->vm, code->function), 0);
@@ -73,10 +74,10 @@ static void add_optimized(struct reading *reading, const struct opd_v8_code *cod
 		const struct opd_v8_inlining *inlining =
 			&code->inlinings.items[position.inlining - 1];
 
-		add_at_source(reading, inlining->function, position.source);
+		add_at_source(reading, code, inlining->function, position.source);
 		position = inlining->call;
 	}
-	add_at_source(reading, code->function, position.source);
+	add_at_source(reading, code, code->function, position.source);
 }
 
 static bool is_generated(const struct reading *reading)

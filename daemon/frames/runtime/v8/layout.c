@@ -106,6 +106,7 @@ static void fill_gaps(struct constants *constants, unsigned version)
 	layout->code_size = layout->code_size ?: version < VERSION(11, 8) ? 56 : 44;
 	layout->literals_index = layout->literals_index ?: 2;
 	layout->inlinings_index = layout->inlinings_index ?: 7;
+	layout->first_data_mode = version == VERSION(13, 6) ? 15 : 0;
 	layout->shared_index = layout->inlinings_index - 1;
 }
 

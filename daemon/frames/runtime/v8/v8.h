@@ -27,6 +27,7 @@ struct opd_v8_layout {
 	uint16_t code_data, code_positions, code_flags, code_size;
 	uint16_t baseline_kind;
 	uint16_t literals_index, shared_index, inlinings_index; /* in deoptimization data */
+	uint16_t first_data_mode; /* of relocations; 0 if Maglev's are not known */
 	uint16_t bytecode_count; /* 0 if their sizes are not known */
 	uint8_t bytecode_sizes[3 * OPD_V8_MAX_BYTECODES]; /* all, for each width of operands */
 };
@@ -41,6 +42,9 @@ struct opd_v8_position {
 	uint32_t source; /* one more than the index of a character; 0 if not known */
 	uint32_t inlining; /* one more than its index; 0 in the outer function */
 };
+
+/* As a `source`: the code may also be that of something which the function inlined. */
+#define OPD_V8_MAYBE_INLINED UINT32_MAX
 
 struct opd_v8_positions OP_VEC_BODY(struct opd_v8_position);
 
@@ -64,6 +68,7 @@ struct opd_v8_code {
 	/* Of optimized code. Baseline code names only its bytecode. */
 	struct opd_v8_function_key function;
 	uint64_t bytecode;
+	bool is_maglev;
 	/* In baseline code, `source` is one more than an offset in the bytecode. */
 	struct opd_v8_positions positions;
 	OP_VEC(struct opd_v8_inlining) inlinings;
@@ -112,6 +117,10 @@ struct opd_v8_position opd_v8_unpack_position(uint64_t packed);
 /* All zeros if none is at or before the offset. */
 struct opd_v8_position opd_v8_position_at(const struct opd_v8_position *positions, size_t count,
 					  int64_t code_offset);
+
+/* maglev.c. For code that has its inlinings. It gets no positions if its tables cannot be read. */
+void opd_v8_find_maglev_positions(struct opd_vm *vm, struct op_cursor relocations,
+				  struct opd_v8_code *code);
 
 /* functions.c */
 /* The key that a SharedFunctionInfo has now; zeros if it is none. */
