@@ -10,14 +10,14 @@ half() {
 	local end=$((SECONDS + BENCH_SECONDS))
 	while [ $SECONDS -lt $end ]; do in_cgroup ./pressure "$mode" "$count"; done
 	opcontrol --dump
-	keep "$mode.$1.memory" "$(awk '$1 == "VmHWM:" { print $2 * 1024 / 1e6 }' "/proc/$daemon/status")"
+	keep "$mode.$1.memory" "$(daemon_memory)"
 	# Without the first of each file, since mapped files are held for a while, up to a limit.
-	keep "$mode.$1.descriptors" "$(find -L "/proc/$daemon/fd" -mindepth 1 -maxdepth 1 -printf '%y %D:%i\n' |
+	keep "$mode.$1.descriptors" "$(find -L "${DAEMON[@]/%//fd}" -mindepth 1 -maxdepth 1 -printf '%y %D:%i\n' |
 		awk '$1 != "f" || seen[$2]++' | wc -l)"
 }
 
 both_halves() {
-	daemon=$(opcontrol --status | sed -n 's/^Daemon running: pid //p')
+	find_daemon
 	half first
 	half second
 }

@@ -73,6 +73,18 @@ workload() {
 	cc -D_GNU_SOURCE -O2 -g -pthread -o "$2" "$SOURCE/tests/workloads/$1.c" "${@:3}"
 }
 
+# find_daemon [OPCONTROL_OPTION...]: sets DAEMON to the folders in /proc of its opener and its worker.
+find_daemon() {
+	local opener
+	opener=$(opcontrol "$@" --status | sed -n 's/^Daemon running: pid //p')
+	DAEMON=("/proc/$opener" "/proc/$(pgrep -P "$opener" -x oplens-worker)")
+}
+
+# Their peak resident sizes, summed, in MB.
+daemon_memory() {
+	awk '$1 == "VmHWM:" { sum += $2 } END { print sum * 1024 / 1e6 }' "${DAEMON[@]/%//status}"
+}
+
 # calc EXPRESSION: floating-point arithmetic.
 calc() {
 	awk "BEGIN { printf \"%.10g\n\", ($1) }"

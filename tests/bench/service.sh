@@ -7,7 +7,7 @@ need_cgroup
 cp "$SOURCE/daemon/service/daemonrc" config
 opcontrol --config=config --session-dir="$WORK/session" --cgroup="$CGROUP" --start >/dev/null
 at_exit "opcontrol --config=config --deinit >/dev/null"
-daemon=$(opcontrol --config=config --status | sed -n 's/^Daemon running: pid //p')
+find_daemon --config=config
 
 # busy_cpus SECONDS
 busy_cpus() {
@@ -21,7 +21,8 @@ busy_cpus() {
 }
 
 daemon_seconds() {
-	awk '{ sum += $1 } END { printf "%.6f\n", sum / 1e9 }' "/proc/$daemon"/task/*/schedstat
+	awk '{ sum += $1 } END { printf "%.6f\n", sum / 1e9 }' "${DAEMON[0]}"/task/*/schedstat \
+		"${DAEMON[1]}"/task/*/schedstat
 }
 
 load_seconds() {
@@ -38,6 +39,6 @@ load=$(calc "$(load_seconds) - $load_before")
 # Against the CPU time that the load got, which is the machine's when nothing else runs on it.
 row "service: share of the busy machine" "$(calc "100 * $spent / ($load + $spent)")" - % "<=0.2"
 row "service: CPU to start and first meet these programs" "$daemon_before" - s
-row "service: peak memory" "$(awk '/^VmHWM/ { print $2 / 1024 }' "/proc/$daemon/status")" - MB
+row "service: peak memory" "$(daemon_memory)" - MB
 row "service: journal for each busy CPU-hour" \
 	"$(calc "($(bytes session/samples) - $bytes_before) / $load * 3600 / 1048576")" - MB
