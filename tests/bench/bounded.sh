@@ -17,6 +17,7 @@ half() {
 }
 
 both_halves() {
+	# shellcheck disable=SC2119
 	find_daemon
 	half first
 	half second
