@@ -8,7 +8,10 @@ stacks that differ.
 import re
 import sys
 
-METHOD = re.compile(r"[\w$]+(\.[\w$<>]+)+\(.*\)")
+# The agent mixes up the intrinsics of method handles: it has linkToStatic under callers that can
+# only call invokeBasic. So it is no witness for those.
+INTRINSIC = r"java\.lang\.invoke\.MethodHandle\.(invokeBasic|linkTo)"
+METHOD = re.compile(rf"(?!{INTRINSIC})[\w$]+(\.[\w$<>]+)+\(.*\)")
 
 
 def read_methods(path):
