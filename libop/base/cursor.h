@@ -59,6 +59,15 @@ static inline struct op_cursor op_cursor_slice(struct op_cursor *cursor, uint64_
 	return slice;
 }
 
+/* The same, for a field that is padded to a multiple of eight bytes. */
+static inline struct op_cursor op_cursor_padded(struct op_cursor *cursor, uint64_t size)
+{
+	struct op_cursor slice = op_cursor_slice(cursor, size);
+
+	op_cursor_bytes(cursor, -size % 8);
+	return slice;
+}
+
 static inline void op_cursor_seek(struct op_cursor *cursor, uint64_t position)
 {
 	if (position > cursor->size)

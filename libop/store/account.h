@@ -69,8 +69,8 @@ enum op_counter_class {
 	X(OP_SCRIPT_UNREADABLE, 705, "script.unreadable", "the process had gone, or is private")   \
 	X(OP_SCRIPT_CHANGED, 706, "script.changed", "the runtime's memory was changing")           \
 	X(OP_SCRIPT_DEPTH, 707, "script.depth", "more script frames than are captured")            \
-	X(OP_SCRIPT_NO_THREAD, 708, "script.no_thread", "more threads than are searched")          \
-	X(OP_SCRIPT_INLINED, 709, "script.inlined", "a JIT kept no record of what it inlined")
+	X(OP_SCRIPT_NO_THREAD, 708, "script.no_thread", "the runtime's thread was not found")      \
+	X(OP_SCRIPT_INLINED, 709, "script.inlined", "what a JIT inlined is approximate")
 
 /* The image under which OP_UNKNOWN_UNSAMPLED is stored. */
 #define OP_UNSAMPLED_NAME "[unsampled]"

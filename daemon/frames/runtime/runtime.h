@@ -139,6 +139,13 @@ struct opd_vm {
 	struct opd_image *images; /* of its scripts, by path */
 };
 
+/* Whether an address lies in one of the runtime's native functions. */
+static inline bool opd_vm_is_in(const struct opd_vm *vm, uint64_t runtime_addr,
+				struct opd_export function)
+{
+	return runtime_addr - vm->bias - function.elf_vaddr < function.size;
+}
+
 /* For one sample. */
 enum { OPD_VM_MAX_READS = 16384, OPD_VM_MAX_READ_SIZE = 16 << 20 };
 

@@ -61,14 +61,6 @@ static bool inspect(struct opd_exports *file, struct opd_vm_build *build)
 	return true;
 }
 
-static struct op_cursor take_padded(struct op_cursor *capture, size_t size)
-{
-	struct op_cursor part = op_cursor_slice(capture, size);
-
-	op_cursor_bytes(capture, -size % 8);
-	return part;
-}
-
 /* A key is in Latin-1 unless its flags say otherwise. */
 static void append_key(struct op_buf *name, struct op_cursor key)
 {
@@ -89,9 +81,9 @@ static void append_key(struct op_buf *name, struct op_cursor key)
 static struct opd_function *take_function(struct opd_vm *vm, const struct opd_perl_item *item,
 					  struct op_cursor *capture)
 {
-	struct op_cursor package = take_padded(capture, item->package_size);
-	struct op_cursor key = take_padded(capture, item->name_size);
-	struct op_cursor file = take_padded(capture, item->file_size);
+	struct op_cursor package = op_cursor_padded(capture, item->package_size);
+	struct op_cursor key = op_cursor_padded(capture, item->name_size);
+	struct op_cursor file = op_cursor_padded(capture, item->file_size);
 	const char *path = (const char *)file.bytes;
 	OP_AUTO_BUF name = { 0 };
 
@@ -150,20 +142,20 @@ static bool read_items(struct reading *reading, struct op_cursor capture)
 	return !capture.failed;
 }
 
-static bool is_in(const struct reading *reading, uint32_t native, struct opd_export function)
+static bool frame_is_in(const struct reading *reading, uint32_t native, struct opd_export function)
 {
 	const struct opd_vm_sample *sample = reading->sample;
 
 	return native < sample->native_count &&
-	       sample->native[native].runtime_addr - reading->vm->bias - function.elf_vaddr <
-		       function.size;
+	       opd_vm_is_in(reading->vm, sample->native[native].runtime_addr, function);
 }
 
 static bool is_loop(const struct reading *reading, uint32_t native)
 {
 	const struct opd_perl_code *code = reading->vm->layout;
 
-	return is_in(reading, native, code->loop) || is_in(reading, native, code->debug_loop);
+	return frame_is_in(reading, native, code->loop) ||
+	       frame_is_in(reading, native, code->debug_loop);
 }
 
 /*
@@ -180,8 +172,8 @@ static bool find_loops(const struct reading *reading, struct op_u64_vec *ret)
 			continue;
 		if (native < 2 || !is_loop(reading, native - 2))
 			op_vec_push(ret, native);
-		runs_program = is_in(reading, native + 1, code->run) ||
-			       is_in(reading, native + 2, code->run);
+		runs_program = frame_is_in(reading, native + 1, code->run) ||
+			       frame_is_in(reading, native + 2, code->run);
 	}
 	return runs_program;
 }

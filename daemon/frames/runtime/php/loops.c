@@ -56,11 +56,6 @@ bool opd_php_is_jit(const struct opd_vm *vm, uint64_t runtime_addr)
 	       !strstr(mapping->image->known.name, "memfd:");
 }
 
-static bool is_in(const struct opd_vm *vm, uint64_t runtime_addr, struct opd_export function)
-{
-	return runtime_addr - vm->bias - function.elf_vaddr < function.size;
-}
-
 static bool is_call_site(const struct opd_vm *vm, uint64_t runtime_addr)
 {
 	const struct opd_php_state *state = vm->state;
@@ -84,7 +79,7 @@ void opd_php_find_loops(struct opd_vm *vm, const struct opd_vm_sample *sample,
 
 		if (is_call_site(vm, caller)) {
 			op_vec_push(ret, i);
-		} else if (is_in(vm, frame->runtime_addr, code->loop) ||
+		} else if (opd_vm_is_in(vm, frame->runtime_addr, code->loop) ||
 			   (!frame->function && opd_php_is_jit(vm, frame->runtime_addr))) {
 			op_vec_push(ret, i);
 			if (caller && frame->function && sample->native_end == OP_STACK_WHOLE &&
@@ -100,7 +95,7 @@ static bool calls_loops(const struct opd_vm *vm, uint64_t return_addr)
 	uint64_t runtime_addr = (return_addr & ADDRESS_MASK) - 1;
 
 	for (size_t i = 0; i < OPD_PHP_CALLERS; i++)
-		if (is_in(vm, runtime_addr, code->callers[i]))
+		if (opd_vm_is_in(vm, runtime_addr, code->callers[i]))
 			return true;
 	return is_call_site(vm, runtime_addr);
 }

@@ -17,14 +17,6 @@ struct reading {
 	enum op_counter outcome;
 };
 
-static struct op_cursor take_padded(struct op_cursor *capture, size_t size)
-{
-	struct op_cursor part = op_cursor_slice(capture, size);
-
-	op_cursor_bytes(capture, -size % 8);
-	return part;
-}
-
 static bool take(struct op_cursor *capture, void *ret, size_t size)
 {
 	const void *bytes = op_cursor_bytes(capture, size);
@@ -41,9 +33,9 @@ static bool take_names(struct op_cursor *capture, struct names *ret)
 {
 	if (!take(capture, &ret->head, sizeof(ret->head)))
 		return false;
-	ret->name = take_padded(capture, ret->head.name_size);
-	ret->file = take_padded(capture, ret->head.file_size);
-	ret->lines = take_padded(capture, ret->head.has_lines ? ret->head.lines_size : 0);
+	ret->name = op_cursor_padded(capture, ret->head.name_size);
+	ret->file = op_cursor_padded(capture, ret->head.file_size);
+	ret->lines = op_cursor_padded(capture, ret->head.has_lines ? ret->head.lines_size : 0);
 	return !capture->failed && is_width(ret->head.name_width) && is_width(ret->head.file_width);
 }
 
