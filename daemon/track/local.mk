@@ -1,6 +1,8 @@
 libopd_a_SOURCES += \
 	daemon/track/cgroups.c \
 	daemon/track/cgroups.h \
+	daemon/track/confirm.c \
+	daemon/track/confirm.h \
 	daemon/track/contents.c \
 	daemon/track/contents.h \
 	daemon/track/files.c \

@@ -18,8 +18,6 @@ enum {
 };
 
 #define SWEEP_INTERVAL_NS OP_MINUTE
-/* Most processes end sooner, and one that has made no anonymous code has hardly moved any. */
-#define UNCHECKED_YOUTH_NS (10 * OP_MILLISECOND)
 /* A process that needs a reading gets it up to this long before it is due. */
 #define READING_ADVANCE_NS (100 * OP_MILLISECOND)
 
@@ -117,7 +115,8 @@ static void end_address_space(void *context, struct opd_process *process)
 void opd_tracker_init(struct opd_tracker *tracker, const struct opd_host *host,
 		      struct opd_image_sink sink)
 {
-	*tracker = (struct opd_tracker){ .host = host, .round = 1 };
+	*tracker = (struct opd_tracker){ .host = host };
+	tracker->confirmer = (struct opd_confirmer){ &tracker->files, &tracker->tasks, .round = 1 };
 	opd_files_init(&tracker->files, host, sink);
 	tracker->tasks.process_ends = end_address_space;
 	tracker->tasks.context = tracker;
@@ -129,7 +128,7 @@ void opd_tracker_deinit(struct opd_tracker *tracker)
 	opd_tracker_forget_released(tracker);
 	opd_files_deinit(&tracker->files);
 	op_vec_deinit(&tracker->new_mappings);
-	op_table_deinit(&tracker->checked);
+	opd_confirmer_deinit(&tracker->confirmer);
 }
 
 static void add_mapping(struct opd_tracker *tracker, struct opd_maps **maps,
@@ -313,9 +312,7 @@ static void end_round(struct opd_tracker *tracker, uint64_t time_ns)
 {
 	hold_new_files(tracker);
 	opd_holds_sweep(&tracker->files.holds, &tracker->tasks, time_ns);
-	if (tracker->checked.count)
-		op_table_clear(&tracker->checked);
-	tracker->round++;
+	opd_confirmer_end_round(&tracker->confirmer);
 }
 
 void opd_tracker_sweep(struct opd_tracker *tracker, uint64_t time_ns)
@@ -521,53 +518,19 @@ static bool wants_reading(const struct opd_tracker *tracker, const struct opd_th
 	       (process->may_have_moved_code && time_ns >= process->next_check_ns);
 }
 
-static bool needs_check(struct opd_tracker *tracker, const struct opd_process *process,
-			struct opd_mapping *mapping, uint64_t time_ns)
-{
-	if ((mapping->checked_round == tracker->round &&
-	     mapping->checked_exec_id == process->exec_id) ||
-	    !tracker->host->check_mapping || mapping->image->known.kind != OP_IMAGE_FILE ||
-	    process->reading || process->unreadable_round == tracker->round ||
-	    (time_ns < process->began_ns + UNCHECKED_YOUTH_NS && !process->may_have_moved_code))
-		return false;
-
-	/* Forked processes share the mapping, and take turns at its own note. */
-	uint32_t count = tracker->checked.count;
-
-	mapping->checked_round = tracker->round;
-	mapping->checked_exec_id = process->exec_id;
-	return op_set_id(&tracker->checked, { process->exec_id, mapping->start, process->pid }) ==
-	       count;
-}
-
-static enum opd_mapping_state check(const struct opd_tracker *tracker,
-				    const struct opd_process *process,
-				    const struct opd_mapping *mapping)
-{
-	struct opd_mmap file = opd_mapping_describe(mapping);
-
-	return tracker->host->check_mapping(tracker->host->context,
-					    opd_process_live_tid(&tracker->tasks, process), &file);
-}
-
-/* Has the process read if the mapping is no longer there. Returns NULL if it had to be given up. */
-static struct opd_mapping *confirm(struct opd_tracker *tracker, struct opd_process *process,
-				   struct opd_mapping *mapping)
+/* Has the process read, since the mapping has changed. Returns NULL if it had to be given up. */
+static struct opd_mapping *follow_change(struct opd_tracker *tracker, struct opd_process *process,
+					 struct opd_mapping *mapping)
 {
 	const struct opd_host *host = tracker->host;
-	enum opd_mapping_state state = check(tracker, process, mapping);
 
-	if (state == OPD_MAPPING_THERE)
-		return mapping;
-	if (state == OPD_MAPPING_CHANGED) {
-		if (process->next_reading_ns > host->now_ns(host->context) + READING_ADVANCE_NS) {
-			opd_maps_remove(&process->maps, mapping->start, mapping->end);
-			return NULL;
-		}
-		begin_reading(tracker, process);
+	if (process->next_reading_ns > host->now_ns(host->context) + READING_ADVANCE_NS) {
+		opd_maps_remove(&process->maps, mapping->start, mapping->end);
+		return NULL;
 	}
+	begin_reading(tracker, process);
 	if (!process->reading)
-		process->unreadable_round = tracker->round;
+		process->unreadable_round = tracker->confirmer.round;
 	return mapping;
 }
 
@@ -576,9 +539,8 @@ bool opd_tracker_confirm_caller(struct opd_tracker *tracker, struct opd_process 
 				struct opd_mapping *mapping, uint64_t runtime_addr,
 				uint64_t time_ns)
 {
-	if (needs_check(tracker, process, mapping, time_ns))
-		process->has_stale_caller |=
-			check(tracker, process, mapping) == OPD_MAPPING_CHANGED;
+	if (opd_confirmer_finds_change(&tracker->confirmer, process, mapping, time_ns))
+		process->has_stale_caller = true;
 	if (!process->reading || mapping->image->known.kind != OP_IMAGE_FILE)
 		return true;
 
@@ -614,8 +576,9 @@ struct opd_thread *opd_tracker_sample(struct opd_tracker *tracker, const struct 
 		mapping = user_addr ? opd_maps_find(process->maps, user_addr) : NULL;
 		if (wants_reading(tracker, thread, user_addr && !mapping, record->time_ns))
 			begin_reading(tracker, process);
-		if (mapping && needs_check(tracker, process, mapping, record->time_ns))
-			mapping = confirm(tracker, process, mapping);
+		if (mapping && opd_confirmer_finds_change(&tracker->confirmer, process, mapping,
+							  record->time_ns))
+			mapping = follow_change(tracker, process, mapping);
 	}
 	if (thread->exited)
 		opd_tasks_set_exited(&tracker->tasks, thread, true);

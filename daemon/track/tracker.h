@@ -23,14 +23,7 @@
 #ifndef OPD_TRACK_TRACKER_H
 #define OPD_TRACK_TRACKER_H
 
-#include "daemon/track/files.h"
-#include "daemon/track/tasks.h"
-
-/* A mapping, in one address space of a process. */
-struct opd_mapping_key {
-	uint64_t exec_id, start;
-	int64_t pid;
-};
+#include "daemon/track/confirm.h"
 
 /* A sample that has waited, with a copy of its thread, process and map as they were for it. */
 struct opd_released {
@@ -47,10 +40,8 @@ struct opd_tracker {
 	size_t waiting_size; /* bytes of waiting samples */
 	uint64_t lost_time_ns; /* maps from before this are not trusted */
 	uint64_t next_sweep_ns;
-	uint64_t round;
-	/* Of this round: the mappings of files that were made, and those that were confirmed. */
-	OP_VEC(struct opd_mapping_key) new_mappings;
-	OP_TABLE(struct opd_mapping_key) checked;
+	struct opd_confirmer confirmer;
+	OP_VEC(struct opd_mapping_key) new_mappings; /* of files, in this round */
 	/* Samples whose wait has ended. The caller empties this after each call to the tracker. */
 	OP_VEC(struct opd_released *) released;
 };
