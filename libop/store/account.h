@@ -35,6 +35,7 @@ enum op_counter_class {
 	X(OP_DROPPED_BY_OPROFILE, 220, "dropped.oprofile", "lost by OProfile, as its log says")    \
 	X(OP_KERNEL_LOST, 300, "kernel.lost", "samples lost to a full ring")                       \
 	X(OP_KERNEL_MISSED, 301, "kernel.missed", "samples due by the counter, but never taken")   \
+	X(OP_KERNEL_SKIPPED, 302, "kernel.skipped", "due while other BPF work was under way")      \
 	X(OP_UNKNOWN_NO_MAPPING, 400, "unknown.no_mapping", "in no known mapping")                 \
 	X(OP_UNKNOWN_MAPS_LOST, 401, "unknown.maps_lost", "the process's records were lost")       \
 	X(OP_UNKNOWN_KERNEL, 402, "unknown.kernel", "in kernel code of no known module")           \
@@ -42,6 +43,7 @@ enum op_counter_class {
 	X(OP_OVERFLOW_CONTEXT, 404, "overflow.context", "beyond the limit on contexts")            \
 	X(OP_OVERFLOW_ANON, 405, "overflow.anon", "beyond the limit on anonymous regions")         \
 	X(OP_UNKNOWN_OUTSIDE, 406, "unknown.outside", "outside the recorder's PID namespace")      \
+	X(OP_UNKNOWN_UNCONFIRMED, 407, "unknown.unconfirmed", "other code may have been there")    \
 	X(OP_UNKNOWN_UNSAMPLED, 420, "unsampled", "periods that were measured, but had no sample") \
 	X(OP_STACK_WHOLE, 500, "stack.whole", "reached its root")                                  \
 	X(OP_STACK_DEPTH, 501, "stack.depth", "deeper than the call-graph depth")                  \

@@ -21,6 +21,7 @@ const SHORTFALLS = [
 const REMEDIES = {
 	'kernel.lost': `raise --ring-size, or ${LOWER_RATE}; with stacks, a smaller --stack-size helps too`,
 	'kernel.missed': `${LOWER_RATE}, or raise kernel.perf_event_max_sample_rate`,
+	'kernel.skipped': 'record a --cgroup or the whole machine, without stacks',
 	'dropped.unwritten': 'make room on the disk, or choose another with --session-dir',
 	'dropped.backlog': `put --session-dir on a faster disk, or ${LOWER_RATE}`,
 	'dropped.oprofile': 'record again with operf',
