@@ -205,6 +205,11 @@ static inline uint32_t op_pack_stack(struct op_pack *pack, uint32_t parent, uint
 	return op_set_id(&pack->stacks, { .parent = parent, .location = location });
 }
 
+static inline struct op_stack_node op_pack_node(const struct op_pack *pack, uint32_t stack)
+{
+	return pack->stacks.items[stack];
+}
+
 /* Adds to the row with the same key. The account is the caller's to keep. */
 static inline void op_pack_count(struct op_pack *pack, const struct op_count *count)
 {
