@@ -9,6 +9,11 @@ AM_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections \
 	$(WERROR_CFLAGS)
 # Every program is offered every library of its layers, and keeps only what it uses.
 AM_LDFLAGS = -Wl,--as-needed -Wl,--gc-sections
+if !HAVE_GLIBC
+AM_CPPFLAGS += -include $(srcdir)/libop/base/musl.h
+# musl takes the size of a thread's stack from here, and otherwise gives it only 128 KiB.
+AM_LDFLAGS += -Wl,-z,stack-size=8388608
+endif
 
 OP_LIBS = libop.a $(POPT_LIBS) $(ELFUTILS_LIBS) $(ZSTD_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) \
 	$(SECCOMP_LIBS) -lm
@@ -67,3 +72,4 @@ include tests/fuzz/local.mk
 include tests/bench/local.mk
 include doc/local.mk
 include debian/local.mk
+include packaging/local.mk

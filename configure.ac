@@ -18,6 +18,9 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnin
 AS_IF([test "x$enable_werror" = xyes], [WERROR_CFLAGS=-Werror])
 AC_SUBST([WERROR_CFLAGS])
 
+AC_CHECK_DECL([__GLIBC__], [have_glibc=yes], [], [[#include <limits.h>]])
+AM_CONDITIONAL([HAVE_GLIBC], [test "x$have_glibc" = xyes])
+
 PKG_CHECK_MODULES([POPT], [popt], [], [OP_NEED([libpopt])])
 PKG_CHECK_MODULES([ELFUTILS], [libdw libelf], [], [OP_NEED([elfutils (libdw and libelf)])])
 PKG_CHECK_MODULES([ZSTD], [libzstd], [], [OP_NEED([libzstd])])

@@ -27,7 +27,7 @@ bin_symbolize_LDADD = $(PP_LIBS)
 bin_tendsession_SOURCES = tests/tools/tendsession.c
 bin_tendsession_LDADD = $(OP_LIBS)
 
-# What run-tests and build-aux/lint ask of the build.
+# What run-tests and the scripts of build-aux ask of the build.
 test-programs: $(check_PROGRAMS)
 built-sources: $(BUILT_SOURCES)
 print-unit-tests:
@@ -36,7 +36,13 @@ print-lint-flags: $(BUILT_SOURCES)
 	@printf '%s\n' -std=gnu11 $(DEFS) -I$(abs_srcdir) -I$(abs_builddir) $(AM_CPPFLAGS) \
 		$(CPPFLAGS) $(JVMTI_CFLAGS) $(TRACEFS_CFLAGS) $(NCURSES_CFLAGS) $(CURL_CFLAGS)
 
-.PHONY: dist-folders test-programs built-sources print-unit-tests print-lint-flags
+print-warning-flags:
+	@printf '%s\n' $(filter -W%,$(AM_CFLAGS))
+print-sources:
+	@printf '%s\n' $(sort $(filter %.c,$(SOURCES) $(bpf_programs)))
+
+.PHONY: dist-folders test-programs built-sources print-unit-tests print-lint-flags \
+	print-warning-flags print-sources
 
 dist_doc_DATA += doc/development.md
 AM_TESTS_ENVIRONMENT = export SOURCE=$(abs_srcdir) SHARED=$${OPLENS_SHARED:-$(abs_srcdir)/../shared};

@@ -9,7 +9,7 @@
 /* Far above the budgets of its tables: it bounds what a library makes of a hostile file. */
 #define MAX_MEMORY (UINT64_C(2) << 30)
 
-static void lower_limit(int resource, rlim_t most)
+static void lower_limit(uint8_t resource, rlim_t most)
 {
 	struct rlimit limit;
 

@@ -16,6 +16,7 @@ libop_a_SOURCES += \
 	libop/base/intern.h \
 	libop/base/json.c \
 	libop/base/json.h \
+	libop/base/musl.h \
 	libop/base/owners.c \
 	libop/base/owners.h \
 	libop/base/proc.c \

@@ -28,7 +28,7 @@ uint64_t op_event_cycles_per_second(const struct op_event_options *options)
 	enum { USUAL_MHZ = 2500 };
 	double mhz = options->cpu_mhz > 0 ? options->cpu_mhz : op_cpu_mhz();
 
-	return (uint64_t)((mhz >= 1 ? mhz : USUAL_MHZ) * 1e6);
+	return (uint64_t)((mhz >= 1 ? mhz : (double)USUAL_MHZ) * 1e6);
 }
 
 /* The kernel lowers its limit by itself when interrupts are slow, even below our default. */

@@ -1,7 +1,6 @@
 #include "libpp/symbol/finder.h"
 
 #include <errno.h>
-#include <fts.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
@@ -260,24 +259,49 @@ static bool names_image(const struct op_image *image, const char *name)
 	return !strcmp(name, ".ko") || !strcmp(name, ".ko.debug");
 }
 
-static int compare_entries(const FTSENT **a, const FTSENT **b)
+static int is_below(const struct dirent *entry)
 {
-	return strcmp((*a)->fts_name, (*b)->fts_name);
+	return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
-static void walk_folder(struct pp_finder *finder, char *folder)
+static int compare_entries(const struct dirent **a, const struct dirent **b)
 {
-	char *const folders[] = { folder, NULL };
-	FTS *walk = fts_open(folders, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT,
-			     compare_entries);
+	return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+/* Depth first, in the order of the names. Links to folders are not followed below `path`. */
+static void walk_within(struct pp_finder *finder, const char *path, unsigned *budget)
+{
+	OP_AUTO_FREE struct dirent **entries = NULL;
+	int count = scandir(path, &entries, is_below, compare_entries);
+
+	for (int i = 0; i < count; i++) {
+		OP_AUTO_FREE struct dirent *entry = entries[i];
+		struct stat status;
+
+		if (!*budget || has_all(finder))
+			continue;
+		--*budget;
+
+		OP_AUTO_FREE char *inner = op_asprintf(
+			"%s%s%s", path, op_ends_with(path, "/") ? "" : "/", entry->d_name);
+
+		if (entry->d_type == DT_DIR || (entry->d_type == DT_UNKNOWN &&
+						!lstat(inner, &status) && S_ISDIR(status.st_mode)))
+			walk_within(finder, inner, budget);
+		else if (names_image(finder->image, entry->d_name))
+			consider(finder, op_steal(inner), ROLE_GUESS);
+	}
+}
+
+static void walk_folder(struct pp_finder *finder, const char *folder)
+{
 	unsigned budget = MAX_WALKED_ENTRIES;
 
-	if (!walk)
-		return;
-	for (FTSENT *entry; budget-- && !has_all(finder) && (entry = fts_read(walk));)
-		if (names_image(finder->image, entry->fts_name))
-			consider(finder, op_strdup(entry->fts_path), ROLE_GUESS);
-	fts_close(walk);
+	if (!has_all(finder) && names_image(finder->image, op_basename(folder)))
+		consider(finder, op_strdup(folder), ROLE_GUESS);
+	if (!has_all(finder))
+		walk_within(finder, folder, &budget);
 }
 
 const char *pp_finder_vmlinux(const struct pp_finder *finder)

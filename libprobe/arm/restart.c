@@ -26,7 +26,7 @@ static bool move_registers(pid_t tid, struct user_regs_struct *registers, bool w
 static void set_argument(pid_t tid, unsigned index, uint64_t value)
 {
 	struct user_regs_struct all;
-	unsigned long long *arguments[] = { &all.rdi, &all.rsi, &all.rdx, &all.r10, &all.r8 };
+	typeof(all.rdi) *arguments[] = { &all.rdi, &all.rsi, &all.rdx, &all.r10, &all.r8 };
 
 	if (!move_registers(tid, &all, false))
 		return;

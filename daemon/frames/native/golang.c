@@ -175,7 +175,7 @@ bool opd_go_decode(const struct op_elf *elf, const struct op_go_table *table,
 		/* Before it makes its frame, and after it leaves it, it is on its caller's stack.
 		 */
 		if (kind == OPD_RULE_ROOT || size || !makes_frame)
-			ret->rule.kind = kind;
+			ret->rule.kind = (uint16_t)kind;
 	}
 	return true;
 }

@@ -39,7 +39,7 @@ void opd_code_file_text(const struct opd_code_file *file, const struct opd_arch 
 static void set_kind(struct opd_site_draft *draft, enum opd_rule_kind kind)
 {
 	opd_draft_init(&draft->rule, 0, 0);
-	draft->rule.rule.kind = kind;
+	draft->rule.rule.kind = (uint16_t)kind;
 }
 
 static bool is_in_stubs(const struct op_elf *elf, uint64_t elf_vaddr)
