@@ -110,7 +110,9 @@ uint64_t opd_pipeline_newest_time(const struct opd_pipeline *pipeline)
 	return pipeline->newest_time_ns;
 }
 
-static bool observer_wants(const struct opd_observer *observer, const struct opd_placed *placed)
+/* Leaves `placed` with a copy of its record, in `room`, that has the observer's weight. */
+static bool observer_wants(const struct opd_observer *observer, struct opd_placed *placed,
+			   struct opd_record *room)
 {
 	char buffer[OPD_COMM_SIZE + 2];
 	struct opd_observed observed = {
@@ -121,8 +123,11 @@ static bool observer_wants(const struct opd_observer *observer, const struct opd
 		.frames = placed->frames,
 		.frame_count = placed->frame_count,
 		.stack_cut = placed->stack_end && placed->stack_end != OP_STACK_WHOLE,
+		.weight = &room->sample.weight,
 	};
 
+	*room = *placed->record;
+	placed->record = room;
 	return observer->sample(observer->context, &observed);
 }
 
@@ -171,10 +176,11 @@ static void count_sample(struct opd_pipeline *pipeline, struct opd_thread *threa
 		observer->returned_from ?
 			observer->returned_from(observer->context, record, thread->process->maps) :
 			0;
+	struct opd_record weighed;
 	struct opd_placed placed;
 
 	opd_placer_place(&pipeline->placer, thread, record, returned_from, &placed);
-	if (observer->sample && !observer_wants(observer, &placed)) {
+	if (observer->sample && !observer_wants(observer, &placed, &weighed)) {
 		opd_collector_drop(&pipeline->collector, record->event, record->time_ns,
 				   OP_DROPPED_FILTERED, record->sample.count);
 		return;

@@ -26,6 +26,7 @@ struct opd_observed {
 	const struct opd_frame *frames; /* the leaf first; at least that */
 	uint32_t frame_count;
 	bool stack_cut;
+	uint64_t *weight; /* with which it will be counted; the observer may change it */
 };
 
 /* Sees records in time order. Each function may be NULL. */

@@ -139,9 +139,11 @@ bool op_parse_duration(const char *text, uint64_t *ret_ns)
 		const char *name;
 		uint64_t ns;
 	} units[] = {
-		{ "ms", OP_MILLISECOND }, { "min", OP_MINUTE }, { "s", OP_SECOND },
-		{ "m", OP_MINUTE },	  { "h", OP_HOUR },	{ "d", OP_DAY },
-		{ "w", 7 * OP_DAY },
+		{ "ms", OP_MILLISECOND }, { "min", OP_MINUTE },
+		{ "s", OP_SECOND },	  { "m", OP_MINUTE },
+		{ "h", OP_HOUR },	  { "d", OP_DAY },
+		{ "w", 7 * OP_DAY },	  { "us", 1000 },
+		{ "µs", 1000 },		  { "ns", 1 },
 	};
 	long double total = 0, value;
 
