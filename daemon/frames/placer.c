@@ -91,6 +91,14 @@ static bool confirm_caller(struct opd_placer *placer, uint64_t runtime_addr, uin
 						     runtime_addr, time_ns);
 }
 
+static bool is_in_doubt(struct opd_placer *placer, uint64_t runtime_addr, uint64_t time_ns)
+{
+	struct opd_mapping *mapping = opd_maps_find(placer->process->maps, runtime_addr);
+
+	return mapping && !opd_tracker_confirm(placer->tracker, placer->process, mapping,
+					       runtime_addr, time_ns);
+}
+
 static bool add_user_frame(struct opd_placer *placer, uint64_t runtime_addr)
 {
 	const struct opd_mapping *mapping = find_mapping(placer, runtime_addr);
@@ -115,6 +123,10 @@ static enum op_counter add_leaf(struct opd_placer *placer, const struct opd_reco
 {
 	enum opd_mode mode = opd_sample_mode(placer->host, record);
 
+	if (mode == OPD_MODE_USER && is_in_doubt(placer, ip, record->time_ns)) {
+		add_unknown_frame(placer, ip);
+		return OP_UNKNOWN_UNCONFIRMED;
+	}
 	if (mode == OPD_MODE_USER ?
 		    add_user_frame(placer, ip) :
 		    mode == OPD_MODE_KERNEL && add_kernel_frame(placer, ip, record->time_ns))
@@ -275,7 +287,10 @@ void opd_placer_place(struct opd_placer *placer, const struct opd_thread *thread
 	if (depth) {
 		if (returned_from)
 			add_leaf(placer, record, record->sample.ip - 1);
-		ret->stack_end = add_callers(placer, thread, record);
+		/* Its callers would be found by the rules of a file that may have gone. */
+		ret->stack_end = ret->unknown == OP_UNKNOWN_UNCONFIRMED ?
+					 OP_STACK_NO_MAPPING :
+					 add_callers(placer, thread, record);
 	}
 	if (placer->scripts.host)
 		add_script_frames(placer, ret);

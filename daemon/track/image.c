@@ -31,6 +31,7 @@ void opd_image_unref(struct opd_image *image)
 	free((void *)image->known.anchor);
 	free((void *)image->identified.segments);
 	opd_image_unref(image->container);
+	free(image->linkage);
 	free(image->key);
 	free(image);
 }

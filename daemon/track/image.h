@@ -36,6 +36,8 @@ struct opd_image {
 	uint64_t stamp, changed_wall_ns;
 	uint64_t stamp_since_ns, stamp_until_ns; /* mappings made in this span have that file */
 	struct opd_hold *hold; /* or NULL */
+	struct opd_linkage *linkage; /* NULL until it has been read */
+	uint32_t linkage_flush; /* the last in which that was tried */
 	bool has_own_code; /* it is an ELF file, with code at the offset below */
 	uint64_t own_code_offset;
 	uint64_t searched_offset; /* up to which it was searched for members in vain */

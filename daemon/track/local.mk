@@ -13,6 +13,8 @@ libopd_a_SOURCES += \
 	daemon/track/image.h \
 	daemon/track/kernel.c \
 	daemon/track/kernel.h \
+	daemon/track/linkage.c \
+	daemon/track/linkage.h \
 	daemon/track/maps.c \
 	daemon/track/maps.h \
 	daemon/track/tasks.c \

@@ -25,8 +25,9 @@ struct opd_mapping {
 	bool is_shared; /* MAP_SHARED */
 	bool verified; /* `image` is known to be its file */
 	bool examined; /* and what that holds here has been looked at */
-	uint64_t checked_round,
-		checked_exec_id; /* the latest for which the host has confirmed it */
+	/* What confirm.h found, and the latest round and address space that it looked for. */
+	bool is_in_doubt;
+	uint64_t checked_round, checked_exec_id;
 };
 
 struct opd_maps {

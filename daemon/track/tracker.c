@@ -535,12 +535,24 @@ static struct opd_mapping *follow_change(struct opd_tracker *tracker, struct opd
 }
 
 /* The process may be ending as its samples are placed, so the reading is left to its next one. */
+bool opd_tracker_confirm(struct opd_tracker *tracker, struct opd_process *process,
+			 struct opd_mapping *mapping, uint64_t runtime_addr, uint64_t time_ns)
+{
+	if (opd_confirmer_finds_change(&tracker->confirmer, process, mapping) && !process->reading)
+		process->has_stale_caller = true;
+	/* A reading that is later than the sample confirms it too. */
+	return !mapping->is_in_doubt || time_ns <= process->whole_since_ns ||
+	       (process->reading &&
+		opd_mappings_agree(mapping, opd_maps_find(process->reading->maps, runtime_addr),
+				   runtime_addr));
+}
+
 bool opd_tracker_confirm_caller(struct opd_tracker *tracker, struct opd_process *process,
 				struct opd_mapping *mapping, uint64_t runtime_addr,
 				uint64_t time_ns)
 {
-	if (opd_confirmer_finds_change(&tracker->confirmer, process, mapping, time_ns))
-		process->has_stale_caller = true;
+	if (!opd_tracker_confirm(tracker, process, mapping, runtime_addr, time_ns))
+		return false;
 	if (!process->reading || mapping->image->known.kind != OP_IMAGE_FILE)
 		return true;
 
@@ -576,8 +588,8 @@ struct opd_thread *opd_tracker_sample(struct opd_tracker *tracker, const struct 
 		mapping = user_addr ? opd_maps_find(process->maps, user_addr) : NULL;
 		if (wants_reading(tracker, thread, user_addr && !mapping, record->time_ns))
 			begin_reading(tracker, process);
-		if (mapping && opd_confirmer_finds_change(&tracker->confirmer, process, mapping,
-							  record->time_ns))
+		if (mapping && opd_confirmer_finds_change(&tracker->confirmer, process, mapping) &&
+		    !process->reading)
 			mapping = follow_change(tracker, process, mapping);
 	}
 	if (thread->exited)

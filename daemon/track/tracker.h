@@ -13,8 +13,8 @@
  *			the program.
  *
  * For example, the map has libold.so at 0x7000. At time 10 a sample lands there. The round that
- * brings it runs at time 100, and asks the host whether that mapping is still there, as it does
- * once a round for each sampled mapping of a file. It is not, so the process is read, and the
+ * brings it runs at time 100, and asks the host whether that mapping is still there
+ * (confirm.h). It is not, so the process is read, and the
  * reading has anonymous code at 0x7000. The sample waits. If an MMAP record for 0x7000 now comes
  * with time 50, the change was later than the sample, which is released with libold.so. If the
  * records reach time 100 without one, the code was moved there unseen, and the sample is released
@@ -24,6 +24,12 @@
 #define OPD_TRACK_TRACKER_H
 
 #include "daemon/track/confirm.h"
+
+/* A mapping, in one address space of a process. */
+struct opd_mapping_key {
+	uint64_t exec_id, start;
+	int64_t pid;
+};
 
 /* A sample that has waited, with a copy of its thread, process and map as they were for it. */
 struct opd_released {
@@ -69,10 +75,10 @@ void opd_tracker_mmap(struct opd_tracker *tracker, const struct opd_record *reco
 struct opd_thread *opd_tracker_sample(struct opd_tracker *tracker, const struct opd_record *record,
 				      uint64_t user_addr);
 
-/*
- * For the mapping of a caller, in a sample that is being placed and can no longer wait: false if
- * generated code is known to have taken its place by now.
- */
+/* For a sample that is being placed and can no longer wait: false if the mapping is in doubt. */
+bool opd_tracker_confirm(struct opd_tracker *tracker, struct opd_process *process,
+			 struct opd_mapping *mapping, uint64_t runtime_addr, uint64_t time_ns);
+/* For a caller's: false too if generated code is known to have taken its place by now. */
 bool opd_tracker_confirm_caller(struct opd_tracker *tracker, struct opd_process *process,
 				struct opd_mapping *mapping, uint64_t runtime_addr,
 				uint64_t time_ns);

@@ -1,4 +1,5 @@
 /* All that the daemon reads of a profiled program's file to identify it and keep its symbols. */
+#include "daemon/track/linkage.h"
 #include "libop/elf/debuglink.h"
 #include "libop/elf/entries.h"
 #include "libop/elf/extract.h"
@@ -47,6 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (image.id.size && !op_elf_is_build_of(&elf, &image))
 		abort();
 	op_elf_is_debug_file_of(&elf, &elf, &image);
+	free(opd_linkage_read(fd));
 	read_tables(&elf);
 	if (op_member_next(fd, &member) || op_member_holding(fd, size, size + 1, 0, &member))
 		free(op_member_name(fd, &member));

@@ -134,6 +134,31 @@ two_programs() {
 		END { exit !(moved > 500 && old <= 0.02 * moved) }'
 }
 
+@test "nor in a process that ends before it can be asked, where the samples are counted as unconfirmed" {
+	workload housed housed
+	library old.so
+	for file in '' code; do
+		record sh -c "for i in \$(seq 20); do ./housed remapped-unused 4 ./old.so $file; done"
+		report
+		assert_that "$(samples 'image=*old.so' symbol=outer <report.csv) == 0"
+		assert_that "$(samples 'image=*(tgid:*' <report.csv) + $(account unknown.unconfirmed) > 200"
+	done
+}
+
+@test "short processes that have moved nothing keep the names in their libraries" {
+	workload housed housed
+	library old.so
+	record sh -c 'for i in $(seq 20); do ./housed library 8 ./old.so; done'
+	report
+	assert_that "$(samples 'image=*old.so' symbol=inner <report.csv) > 200"
+	assert_that "$(account unknown.unconfirmed) == 0"
+	# Here there is code to move, but the loader would not unload what it began with.
+	record sh -c 'for i in $(seq 20); do LD_PRELOAD=./old.so ./housed library-and-code 8 ./old.so; done'
+	report
+	assert_that "$(samples 'image=*old.so' symbol=inner <report.csv) > 200"
+	assert_that "$(account unknown.unconfirmed) == 0"
+}
+
 # short_runs FOLDER: a script that runs twelve programs there, and deletes each after 60 ms.
 short_runs() {
 	echo "for i in 1 2 3 4 5 6 7 8 9 10 11 12; do cp housed $1/p\$i; $1/p\$i plain 60; rm $1/p\$i; done"

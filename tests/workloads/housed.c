@@ -5,11 +5,14 @@
  *	memfd-program			the same, from a copy of this program in a memfd
  *	memfd-library LIBRARY		its outer(), from a copy in a memfd
  *	unlinked LIBRARY		the same, from the file, which is deleted once it is open
- *	late LIBRARY			the same, deleted a while after it is loaded and run still
- *later member CONTAINER OFFSET		a library whose entry is outer(), from within another file
+ *	late LIBRARY			the same, deleted a while after it is loaded, and run later
+ *	library LIBRARY			the same, from the file
+ *	library-and-code LIBRARY	the same, with a page of anonymous code that is never run
+ *	member CONTAINER OFFSET		a library whose entry is outer(), from within another file
  *	remapped LIBRARY [FILE]		its outer() for a while; then, twice as long, a loop that
- *mremap puts in its place, from anonymous memory or from a new file
+ *					is moved there, from anonymous memory or from a new file
  *	remapped-caller LIBRARY		the same, but what is put there calls this program's outer()
+ *	remapped-unused LIBRARY [FILE]	only the loop, at once
  *
  * With -DLIBRARY this is that library.
  */
@@ -126,7 +129,7 @@ static void call_through(char *place, int64_t span_ns)
 		((void (*)(uint64_t, loop_fn))place)(2000000, outer);
 }
 
-static void remap(int64_t span_ns, const char *library_path, const char *file, int calls)
+static void remap(int64_t span_ns, const char *library_path, const char *file, const char *mode)
 {
 	size_t size = (size_t)getpagesize();
 	int fd = file ? open_or_die(file, O_RDWR | O_CREAT) : -1;
@@ -139,12 +142,14 @@ static void remap(int64_t span_ns, const char *library_path, const char *file, i
 	char *code = (char *)outer_of(library);
 	size_t skew = (uintptr_t)code % size;
 
-	burn((loop_fn)code, span_ns);
-	usleep(300000);
+	if (strcmp(mode, "remapped-unused") != 0) {
+		burn((loop_fn)code, span_ns);
+		usleep(300000);
+	}
 	dlclose(library);
 	if (mremap(page, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, code - skew) == MAP_FAILED)
 		err(1, "mremap");
-	if (calls)
+	if (!strcmp(mode, "remapped-caller"))
 		call_through(code, 2 * span_ns);
 	else
 		burn(write_loop(code), 2 * span_ns);
@@ -154,6 +159,10 @@ static loop_fn find(const char *mode, char **arguments)
 {
 	if (!strcmp(mode, "memfd-library"))
 		return load_descriptor(copy_to_memfd(arguments[0]));
+	if (!strcmp(mode, "library-and-code"))
+		map(NULL, 1, READ_WRITE_RUN, MAP_PRIVATE, -1);
+	if (!strcmp(mode, "library") || !strcmp(mode, "library-and-code"))
+		return outer_of(load(arguments[0]));
 	if (!strcmp(mode, "member"))
 		return load_member(open_or_die(arguments[0], O_RDONLY), atol(arguments[1]));
 	if (!strcmp(mode, "unlinked")) {
@@ -185,7 +194,7 @@ int main(int argc, char **argv)
 		return fexecve(copy_to_memfd("/proc/self/exe"), argv, environ);
 	}
 	if (strstr(argv[1], "remapped"))
-		remap(span_ns, argv[3], argv[4], !strcmp(argv[1], "remapped-caller"));
+		remap(span_ns, argv[3], argv[4], argv[1]);
 	else
 		burn(find(argv[1], argv + 3), span_ns);
 	return 0;
