@@ -79,6 +79,25 @@ static void announce_with_lines(jvmtiEnv *jvmti, const struct compiled *compiled
 	release(jvmti, file);
 }
 
+/*
+ * HotSpot makes an intrinsic for each shape of call through a method handle, and gives all of them
+ * one jmethodID, which a constructor of MethodHandle may have too. That id has the name of
+ * whichever came first. Only a constructor has bytecode, and so a map.
+ */
+static char *name_method(const struct compiled *compiled, const char *name, const char *signature)
+{
+	bool is_intrinsic =
+		!strcmp(name, "invokeBasic") || !strncmp(name, "linkTo", strlen("linkTo"));
+
+	if (!strcmp(compiled->class_signature, "Ljava/lang/invoke/MethodHandle;")) {
+		if (!compiled->map_length && (is_intrinsic || *name == '<'))
+			return strdup("java.lang.invoke.MethodHandle.<intrinsic>(...)");
+		if (is_intrinsic)
+			return NULL;
+	}
+	return opa_java_method_name(compiled->class_signature, name, signature);
+}
+
 static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID method, jint size, const void *code,
 				   jint map_length, const jvmtiAddrLocationMap *map,
 				   const void *compile_info)
@@ -93,7 +112,7 @@ static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID method, jint size,
 	if (!(*jvmti)->GetMethodDeclaringClass(jvmti, method, &compiled.holder) &&
 	    !(*jvmti)->GetClassSignature(jvmti, compiled.holder, &compiled.class_signature, NULL) &&
 	    !(*jvmti)->GetMethodName(jvmti, method, &name, &signature, NULL))
-		full_name = opa_java_method_name(compiled.class_signature, name, signature);
+		full_name = name_method(&compiled, name, signature);
 	if (full_name) {
 		compiled.code.name = full_name;
 		announce_with_lines(jvmti, &compiled);

@@ -8,10 +8,9 @@ stacks that differ.
 import re
 import sys
 
-# The agent mixes up the intrinsics of method handles: it has linkToStatic under callers that can
-# only call invokeBasic. So it is no witness for those.
-INTRINSIC = r"java\.lang\.invoke\.MethodHandle\.(invokeBasic|linkTo)"
-METHOD = re.compile(rf"(?!{INTRINSIC})[\w$]+(\.[\w$<>]+)+\(.*\)")
+METHOD = re.compile(r"[\w$]+(\.[\w$<>]+)+\(.*\)")
+# HotSpot does not tell an agent which of these some code is, so the agent has one name for all.
+INTRINSIC = re.compile(r"(?<=^java\.lang\.invoke\.MethodHandle\.)(invokeBasic|linkTo\w+)\(.*")
 
 
 def read_methods(path):
@@ -27,7 +26,10 @@ def has_in_order(ours, methods):
 
 
 def main():
-    ours = [methods for methods, _ in read_methods(sys.argv[1])]
+    ours = [
+        [INTRINSIC.sub("<intrinsic>(...)", method) for method in methods]
+        for methods, _ in read_methods(sys.argv[1])
+    ]
     agreeing, differing = 0, []
     for methods, samples in read_methods(sys.argv[2]):
         if not any(has_in_order(stack, methods) for stack in ours):
