@@ -38,10 +38,12 @@ struct opd_capture_plan {
 /* `size` bytes follow it, in a form that is the runtime's own. */
 struct opd_capture {
 	uint64_t load_bias; /* added to an address in the file, it gives that in the process */
-	uint32_t tag;
+	uint16_t tag;
 	uint16_t size;
 	uint8_t program;
 	uint8_t is_cut; /* there was more than fitted */
+	uint8_t has_our_root; /* the task's root folder was seen to be the recorder's */
+	uint8_t unused;
 };
 
 /* Where a goroutine will go on, while its thread runs on the thread's own stack. */

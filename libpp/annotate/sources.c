@@ -153,7 +153,8 @@ static void find(const struct request *request, const char *given)
 		file->is_missing = true;
 		file->problem = op_asprintf(
 			"the source %s %s; give its folder with --search-dirs", file->name,
-			request->is_elsewhere ? "is in a container or a chroot" : "was not found");
+			request->is_elsewhere ? "may be in a container or a chroot" :
+						"was not found");
 	}
 }
 

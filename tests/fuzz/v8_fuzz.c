@@ -66,12 +66,16 @@ static void find_maglev_positions(struct opd_vm *vm, struct op_cursor input)
 {
 	struct opd_v8_code code = { .start = input.size << 16, .end = (input.size << 16) + 64 };
 	size_t size = input.bytes[0] % input.size;
+	OP_AUTO_FREE struct opd_v8_calls calls = { 0 };
 
 	for (unsigned i = 0; i < input.bytes[1] % 8U; i++)
 		op_vec_push(&code.inlinings, { .call.inlining = input.bytes[2 + i] });
 	opd_vm_begin_sample(vm);
+	code.is_maglev = input.bytes[1] >> 7;
+	opd_v8_read_calls(vm, &code, &calls);
 	opd_v8_find_maglev_positions(vm, op_cursor_over(input.bytes + input.size - size, size),
-				     &code);
+				     &calls, &code);
+	opd_v8_position_exits(&calls, &code.positions);
 	op_for_each (position, &code.positions)
 		if (position->inlining > code.inlinings.count)
 			abort();

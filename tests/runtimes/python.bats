@@ -152,21 +152,50 @@ check_running_program() {
 	assert_script_stacks ';<module>;generators;in_generator;spin ' '> 50'
 }
 
+# A folder to run the system's Python in, once /usr is mounted there. Its /etc/passwd is a script.
+make_root() {
+	mkdir -p root/etc root/usr
+	ln -s usr/lib usr/lib64 root
+	printf 'for turn in range(3_000_000): pass\n' >root/etc/passwd
+	chmod -R a+rX root
+}
+
 @test "a script in a container is not annotated from this machine's file of that path" {
 	need_bpf_source
 	use_python
 	[ "$RUNTIME_IS" = debian ] || skip "only the system's Python lies in /usr"
 	unshare --mount true || skip "namespaces cannot be made"
-	mkdir -p root/etc root/usr
-	ln -s usr/lib usr/lib64 root
-	printf 'for turn in range(10_000_000): pass\n' >root/etc/passwd
-	chmod -R a+rX root
+	make_root
 	operf -g unshare --mount sh -c \
 		'mount --rbind /usr root/usr && exec chroot root "$0" /etc/passwd' "$RUNTIME"
 	run opannotate --source --frames=script
-	[[ $output != *root:* && $output == *"/etc/passwd is in a container"* ]]
+	[[ $output != *root:* && $output == *"/etc/passwd may be in a container"* ]]
 	run -0 opannotate --source --frames=script --search-dirs=root
 	[[ $output == *"for turn in range"* ]]
+}
+
+@test "nor is it if its process has gone before it is looked at, though this machine's script is" {
+	need_bpf_source
+	use_python
+	[ "$RUNTIME_IS" = debian ] || skip "only the system's Python lies in /usr"
+	unshare --mount true || skip "namespaces cannot be made"
+	user_setup opannotate
+	make_root
+	chmod a+rx .
+	# The first run has the runtime found. The others come and go while the recorder is stopped.
+	cat >runs.sh <<-'EOF'
+		"$1" -S -c 'import time; time.sleep(0.5)'
+		mount --rbind /usr root/usr
+		worker=$(pgrep -P $PPID -x oplens-worker)
+		printf 'for turn in range(2_000_000): pass  # brief\n' >brief.py
+		kill -STOP "$worker"
+		chroot root "$1" -S /etc/passwd
+		"$1" -S "$PWD/brief.py"
+		kill -CONT "$worker"
+	EOF
+	operf -g unshare --mount sh runs.sh "$RUNTIME"
+	run opannotate --source --frames=script
+	[[ $output != *root:* && $output == *"/etc/passwd may be in a container"* && $output == *"# brief"* ]]
 }
 
 @test "Flask under gunicorn has whole stacks, through a C extension" {

@@ -225,6 +225,26 @@ static int open_after_refusals(void *refusals, int32_t pid OP_UNUSED)
 	return (*(int *)refusals)-- > 0 ? -1 : open("/dev/zero", O_RDONLY | O_CLOEXEC);
 }
 
+static bool describe(void *context OP_UNUSED, int32_t pid OP_UNUSED, int32_t tid OP_UNUSED,
+		     struct opd_process_info *ret)
+{
+	*ret = (struct opd_process_info){ .is_alive = true, .began_wall_ns = 1005 * SECOND };
+	return true;
+}
+
+static int64_t wall_offset_ns(void *context OP_UNUSED)
+{
+	return 1000 * SECOND;
+}
+
+/* Its one process began at 5 s. */
+static struct opd_host host_with(int *refusals)
+{
+	return (struct opd_host){ refusals, .wall_offset_ns = wall_offset_ns,
+				  .describe_process = describe,
+				  .open_memory = open_after_refusals };
+}
+
 static bool reads_in_new_sample(struct opd_vm *vm)
 {
 	opd_vm_begin_sample(vm);
@@ -233,18 +253,27 @@ static bool reads_in_new_sample(struct opd_vm *vm)
 
 TEST(memory_that_could_not_be_opened_is_tried_again)
 {
-	struct opd_host host = { .context = &(int){ 1 }, .open_memory = open_after_refusals };
-	struct opd_vm vm = { .host = &host };
+	struct opd_host host = host_with(&(int){ 1 });
+	struct opd_vm vm = { .host = &host, .seen_ns = 5 * SECOND };
 
 	assert_false(reads_in_new_sample(&vm));
 	assert_true(reads_in_new_sample(&vm));
 	opd_vm_close_memory(&vm);
 }
 
+TEST(a_later_process_with_the_same_pid_is_not_read)
+{
+	struct opd_host host = host_with(&(int){ 0 });
+	struct opd_vm vm = { .host = &host, .seen_ns = 5 * SECOND - SECOND / 20 };
+
+	assert_false(reads_in_new_sample(&vm));
+	assert_false(opd_vm_describe(&vm, &(struct opd_process_info){ 0 }));
+}
+
 TEST(a_vm_with_endless_names_reads_no_more_until_they_are_forgotten)
 {
-	struct opd_host host = { .context = &(int){ 0 }, .open_memory = open_after_refusals };
-	struct opd_vm vm = { .host = &host };
+	struct opd_host host = host_with(&(int){ 0 });
+	struct opd_vm vm = { .host = &host, .seen_ns = 5 * SECOND };
 	OP_AUTO_FREE void *lines = op_calloc(1, 1 << 20);
 	struct opd_function_info info = { "A.java", "f", 1, lines, 1 << 20 };
 	uint64_t count = 0;
@@ -268,6 +297,7 @@ int main(void)
 		cmocka_unit_test(code_that_the_sweeper_replaced_does_not_name_earlier_samples),
 		cmocka_unit_test(a_jvm_that_cannot_be_read_says_why),
 		cmocka_unit_test(memory_that_could_not_be_opened_is_tried_again),
+		cmocka_unit_test(a_later_process_with_the_same_pid_is_not_read),
 		cmocka_unit_test(a_vm_with_endless_names_reads_no_more_until_they_are_forgotten),
 	};
 

@@ -49,6 +49,7 @@ static const struct opd_jvm_layout offsets = {
 	.const_code_size = 16,
 	.const_name = 18,
 	.const_signature = 20,
+	.const_locals = 22,
 	.sizeof_const_method = 24,
 	.pool_holder = 8,
 	.pool_length = 16,

@@ -10,7 +10,7 @@ void opd_late_begin(struct opd_late_state *state, struct opd_vm *vm, int32_t tid
 	state->sent = sent;
 	state->has_read = false;
 	state->capture = (struct opd_capture){ .load_bias = vm->bias,
-					       .tag = vm->build->plan.tag,
+					       .tag = (uint16_t)vm->build->plan.tag,
 					       .program = (uint8_t)vm->build->plan.program };
 	memset(state->block_addrs, 0, sizeof(state->block_addrs));
 	if (sent && sent->count > MAX_SENT_NAMES)

@@ -9,6 +9,7 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/hotspot/collections.c \
 	daemon/frames/runtime/hotspot/edges.c \
 	daemon/frames/runtime/hotspot/hotspot.c \
+	daemon/frames/runtime/hotspot/inlining.c \
 	daemon/frames/runtime/hotspot/jvm.h \
 	daemon/frames/runtime/hotspot/layout.c \
 	daemon/frames/runtime/hotspot/layout.h \
@@ -55,6 +56,7 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/v8/layout.c \
 	daemon/frames/runtime/v8/maglev.c \
 	daemon/frames/runtime/v8/positions.c \
+	daemon/frames/runtime/v8/safepoints.c \
 	daemon/frames/runtime/v8/v8.h \
 	daemon/frames/runtime/vms.c \
 	daemon/frames/runtime/vms.h

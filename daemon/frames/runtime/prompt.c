@@ -80,9 +80,11 @@ void opd_prompt_watch(struct opd_prompt *prompt, const struct opd_vm *vm)
 
 	watched->pid = vm->pid;
 	watched->references = 1;
-	watched->vm = (struct opd_vm){
-		.build = vm->build, .layout = vm->layout, .bias = vm->bias, .host = vm->host
-	};
+	watched->vm = (struct opd_vm){ .build = vm->build,
+				       .layout = vm->layout,
+				       .bias = vm->bias,
+				       .pid = vm->pid,
+				       .host = vm->host };
 	pthread_mutex_init(&watched->lock, NULL);
 	opd_prompt_unwatch(prompt, vm->pid);
 	pthread_mutex_lock(&prompt->lock);
@@ -100,10 +102,12 @@ bool opd_prompt_is_needed(struct opd_prompt *prompt)
 	return is_needed;
 }
 
-static void capture(struct watched *watched, int32_t tid, struct opd_late_state *state)
+static void capture(struct watched *watched, int32_t tid, uint64_t time_ns,
+		    struct opd_late_state *state)
 {
 	pthread_mutex_lock(&watched->lock);
 	watched->vm.tid = tid;
+	watched->vm.seen_ns = time_ns;
 	opd_vm_begin_sample(&watched->vm);
 	opd_late_begin(state, &watched->vm, tid, &watched->sent);
 	state->thread_hint = watched->thread_hint;
@@ -127,7 +131,7 @@ void opd_prompt_capture(struct opd_prompt *prompt, int32_t pid, int32_t tid, uin
 	pthread_mutex_unlock(&prompt->lock);
 	if (!watched)
 		return;
-	capture(watched, tid, scratch);
+	capture(watched, tid, time_ns, scratch);
 
 	size_t size = sizeof(struct waiting) + scratch->capture.size;
 	struct waiting *waiting = op_malloc(size);

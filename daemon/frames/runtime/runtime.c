@@ -1,9 +1,13 @@
 /* What a VM may ask for: its process's memory, and a place to keep the names of its functions. */
 #include "daemon/frames/runtime/runtime.h"
 
+#include "libop/base/clock.h"
 #include "libop/base/file.h"
 
 enum { PAGE = 4096 };
+
+/* A process's start comes by way of several clocks, which are not read at one instant. */
+#define START_ERROR_NS (20 * OP_MILLISECOND)
 
 /* Names are forgotten only between rounds, so a VM that has this many may read no more till then.
  */
@@ -25,6 +29,25 @@ void opd_vm_close_memory(struct opd_vm *vm)
 	vm->has_memory_fd = false;
 }
 
+bool opd_vm_describe(const struct opd_vm *vm, struct opd_process_info *ret)
+{
+	const struct opd_host *host = vm->host;
+
+	return host->describe_process &&
+	       host->describe_process(host->context, vm->pid, vm->tid, ret) && ret->is_alive &&
+	       ret->began_wall_ns <=
+		       vm->seen_ns + START_ERROR_NS + (uint64_t)host->wall_offset_ns(host->context);
+}
+
+/* The descriptor stays with the process that had the pid, so it is checked once it is open. */
+static int open_memory(const struct opd_vm *vm)
+{
+	OP_AUTO_CLOSE int fd = vm->host->open_memory(vm->host->context, vm->tid);
+
+	return fd >= 0 && opd_vm_describe(vm, &(struct opd_process_info){ 0 }) ? op_steal_fd(&fd) :
+										 -1;
+}
+
 bool opd_vm_read(struct opd_vm *vm, uint64_t runtime_addr, void *ret, size_t size)
 {
 	const struct opd_host *host = vm->host;
@@ -39,7 +62,7 @@ bool opd_vm_read(struct opd_vm *vm, uint64_t runtime_addr, void *ret, size_t siz
 		return host->read_memory &&
 		       host->read_memory(host->context, vm->tid, runtime_addr, ret, size);
 	if (!vm->has_memory_fd)
-		vm->memory_fd = host->open_memory(host->context, vm->tid);
+		vm->memory_fd = open_memory(vm);
 	vm->has_memory_fd = true;
 	return vm->memory_fd >= 0 && op_read_at(vm->memory_fd, ret, size, runtime_addr);
 }
@@ -119,6 +142,12 @@ struct opd_function *opd_vm_remember(struct opd_vm *vm, uint64_t address, uint64
 	HASH_ADD(hh, vm->functions, key, sizeof(function->key), function);
 	vm->functions_size += size;
 	return function;
+}
+
+struct opd_function *opd_vm_own_function(struct opd_vm *vm, const char *path, const char *name)
+{
+	return opd_vm_remember(vm, 0, op_hash64(name, strlen(name)),
+			       &(struct opd_function_info){ path, name });
 }
 
 void opd_vm_forget_functions(struct opd_vm *vm)

@@ -130,6 +130,7 @@ struct opd_vm {
 	/* The rest is for runtime.c. A test sets only the host. */
 	const struct opd_host *host;
 	int32_t tid; /* through which the process can be reached */
+	uint64_t seen_ns; /* a time at which it had its pid */
 	int memory_fd;
 	bool has_memory_fd;
 	uint32_t reads; /* for this sample */
@@ -165,6 +166,15 @@ struct opd_function *opd_vm_recall(struct opd_vm *vm, uint64_t address, uint64_t
 struct opd_function *opd_vm_remember(struct opd_vm *vm, uint64_t address, uint64_t stamp,
 				     const struct opd_function_info *info);
 
+/* One that is not the script's, such as a stub of the runtime's. It is known by its name. */
+struct opd_function *opd_vm_own_function(struct opd_vm *vm, const char *path, const char *name);
+
+/* Its frame only hides a native one, where an interpreter takes two. */
+static inline struct opd_function *opd_vm_dispatch(struct opd_vm *vm)
+{
+	return opd_vm_own_function(vm, OP_DISPATCH_NAME, "dispatch");
+}
+
 /*
  * The index of the native frame, `from` or beyond, whose locals hold a stack address; or
  * OPD_BEYOND_NATIVE. An interpreter that leaves an object on the C stack is found so.
@@ -174,6 +184,8 @@ uint32_t opd_native_frame_holding(const struct opd_vm_sample *sample, uint32_t f
 
 /* For those who keep VMs, and for tests. */
 void opd_vm_begin_sample(struct opd_vm *vm);
+/* False if the process has gone, even if another has its pid now. */
+bool opd_vm_describe(const struct opd_vm *vm, struct opd_process_info *ret);
 void opd_vm_forget_functions(struct opd_vm *vm);
 void opd_vm_close_memory(struct opd_vm *vm);
 

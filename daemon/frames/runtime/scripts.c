@@ -46,7 +46,7 @@ static struct opd_frame frame_of(struct opd_scripts *scripts, struct opd_kept_vm
 	if (!function)
 		return (struct opd_frame){ kept->unnamed };
 	if (!function->image->is_identified)
-		opd_vms_label(&scripts->vms, scripts->host, kept->vm.tid, function->image);
+		opd_vms_label(&scripts->vms, kept, function->image);
 	return (struct opd_frame){ function->image,
 				   function->offset +
 					   (frame->line > OP_SCRIPT_LINE_MASK ? 0 : frame->line) };

@@ -46,6 +46,32 @@ void opd_vms_deinit(struct opd_vms *vms)
 	op_string_vec_deinit(&vms->notes);
 }
 
+static void reach(struct opd_vms *vms, struct opd_vm *vm, const struct opd_process *process)
+{
+	vm->tid = opd_process_live_tid(&vms->tracker->tasks, process);
+	if (process->threads)
+		vm->seen_ns = OP_MAX(vm->seen_ns, process->threads->seen_time_ns);
+}
+
+/* A process that was root may since have become another user, so then it stands for anybody. */
+static void describe(struct opd_vms *vms, struct opd_kept_vm *kept)
+{
+	struct opd_process_info info;
+
+	if (kept->described_round == vms->round + 1)
+		return;
+	kept->described_round = vms->round + 1;
+	if (!opd_vm_describe(&kept->vm, &info)) {
+		kept->info.shares_our_tmp &= kept->info.uid != 0;
+		return;
+	}
+	kept->info = info;
+	kept->has_own_tmp = !info.shares_our_tmp;
+	/* With neither, it has a /tmp of its own, or its root could not be opened. */
+	if (info.has_other_root || info.shares_our_tmp)
+		kept->has_our_root = !info.has_other_root;
+}
+
 static void plan(struct opd_vms *vms, struct opd_kept_vm *kept)
 {
 	const struct opd_host *host = vms->tracker->host;
@@ -64,6 +90,10 @@ static void plan(struct opd_vms *vms, struct opd_kept_vm *kept)
 			return;
 		opd_prompt_watch(vms->prompt, vm);
 		kept->is_prompt = true;
+		/* These captures do not tell its root, and it may have gone by the next round. */
+		reach(vms, &kept->vm, process);
+		describe(vms, kept);
+		kept->described_round = 0;
 	}
 	kept->planned_ns = kept->planned_ns ?: host->now_ns(host->context);
 }
@@ -227,7 +257,7 @@ enum op_counter opd_vms_ready(struct opd_vms *vms, struct opd_kept_vm *kept,
 	const struct opd_language *language = kept->vm.build->language;
 
 	kept->vm.round = vms->round + 1;
-	kept->vm.tid = opd_process_live_tid(&vms->tracker->tasks, process);
+	reach(vms, &kept->vm, process);
 	kept->vm.maps = process->maps;
 	opd_vm_begin_sample(&kept->vm);
 	if (may_yet_attach(kept) && kept->attached_round != kept->vm.round) {
@@ -255,6 +285,8 @@ enum op_counter opd_vms_find_capture(struct opd_vms *vms, struct opd_kept_vm *ke
 	    capture->load_bias == kept->vm.bias) {
 		sample->capture = capture;
 		sample->is_late = kept->is_prompt;
+		if (capture->has_our_root != kept->capture_had_our_root)
+			kept->has_our_root = kept->capture_had_our_root = capture->has_our_root;
 		return 0;
 	}
 	if (record->time_ns < kept->planned_ns)
@@ -270,34 +302,27 @@ enum op_counter opd_vms_find_capture(struct opd_vms *vms, struct opd_kept_vm *ke
 }
 
 /*
- * A report reads a script only if the process's user could. A process that was root may since have
- * become another user, and anybody can be root in a container; both stand for anybody.
+ * A report takes this machine's file for a script only if the path is known to lead there, and the
+ * process's user could read it. Anybody can be root in a container, which so has no owner.
  */
-void opd_vms_label(struct opd_vms *vms, struct opd_vm_host *host, int32_t tid,
-		   struct opd_image *script)
+void opd_vms_label(struct opd_vms *vms, struct opd_kept_vm *kept, struct opd_image *script)
 {
-	const struct opd_host *system = vms->tracker->host;
-	struct opd_process_info info;
+	const struct opd_process_info *info = &kept->info;
 	struct op_owners owners = OP_TRUSTED;
 
-	if (host->described_round != vms->round + 1) {
-		if (system->describe_process &&
-		    system->describe_process(system->context, host->pid, tid, &info) &&
-		    info.is_alive)
-			host->info = info;
-		else if (!host->info.uid)
-			host->info.shares_our_tmp = false;
-	}
-	host->described_round = vms->round + 1;
+	describe(vms, kept);
 	script->is_identified = true;
-	if (host->info.began_wall_ns)
-		script->known.mtime_wall_ns = host->info.began_wall_ns + TICK_NS;
-	if (host->info.has_other_root)
+	if (info->began_wall_ns)
+		script->known.mtime_wall_ns = info->began_wall_ns + TICK_NS;
+	if (!kept->has_our_root ||
+	    (kept->has_own_tmp && op_starts_with(script->known.name, "/tmp/"))) {
 		script->known.extra = op_extra_from_labels(
 			&vms->labels, &(struct op_label){ OP_LABEL_ROOT, "other" }, 1);
-	if (host->info.has_other_root || !host->info.shares_our_tmp)
 		return;
-	op_owners_add(&owners, host->info.uid);
+	}
+	if (!info->shares_our_tmp)
+		return;
+	op_owners_add(&owners, info->uid);
 
 	OP_AUTO_FREE char *text = op_owners_format(&owners);
 

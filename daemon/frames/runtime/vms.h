@@ -19,6 +19,11 @@ struct opd_kept_vm {
 	uint64_t planned_ns; /* when capturing began; 0 if it has not */
 	bool is_prompt; /* it is captured without BPF */
 	bool has_been_noted;
+	/* Who may have named its scripts, and where their paths start, as of `described_round`. */
+	struct opd_process_info info;
+	uint64_t described_round;
+	bool has_our_root; /* false if that is not known */
+	bool capture_had_our_root, has_own_tmp;
 	struct opd_image *unnamed; /* stands for the frames that could not be named */
 };
 
@@ -34,9 +39,6 @@ struct opd_vm_host {
 	uint64_t used_round, ended_round;
 	struct opd_kept_vm *vms[OPD_MAX_VMS_IN_PROCESS];
 	uint32_t count;
-	/* Who may have named its scripts, as of `described_round`. */
-	struct opd_process_info info;
-	uint64_t described_round;
 	UT_hash_handle hh;
 };
 
@@ -68,8 +70,7 @@ enum op_counter opd_vms_ready(struct opd_vms *vms, struct opd_kept_vm *kept,
 /* Finds a sample's capture, if its language needs one. Returns 0, or why there is none. */
 enum op_counter opd_vms_find_capture(struct opd_vms *vms, struct opd_kept_vm *kept,
 				     struct opd_vm_sample *sample);
-/* Records whose a script is, and since when it has been running. */
-void opd_vms_label(struct opd_vms *vms, struct opd_vm_host *host, int32_t tid,
-		   struct opd_image *script);
+/* Records whose a script is, where its path starts, and since when it has been running. */
+void opd_vms_label(struct opd_vms *vms, struct opd_kept_vm *kept, struct opd_image *script);
 
 #endif

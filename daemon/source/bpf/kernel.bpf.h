@@ -9,9 +9,26 @@ enum { PF_IO_WORKER = 0x10, PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct super_block {
+	uint32_t s_dev;
+};
+
 struct inode {
+	struct super_block *i_sb;
 	unsigned long i_ino;
 	long long i_size;
+};
+
+struct dentry {
+	struct inode *d_inode;
+};
+
+struct path {
+	struct dentry *dentry;
+};
+
+struct fs_struct {
+	struct path root;
 };
 
 struct file {
@@ -59,6 +76,7 @@ struct thread_struct {
 struct task_struct {
 	unsigned int flags;
 	struct mm_struct *mm;
+	struct fs_struct *fs;
 	int pid, tgid;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

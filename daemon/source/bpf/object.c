@@ -135,15 +135,23 @@ int opd_bpf_object_program(const struct bpf_object *object)
 	return -1;
 }
 
+static uint64_t kernel_device(dev_t device)
+{
+	return major(device) << KERNEL_MINOR_BITS | minor(device);
+}
+
 struct opd_bpf_settings opd_bpf_settings_here(void)
 {
 	struct opd_bpf_settings settings = { .page_size = (uint32_t)sysconf(_SC_PAGESIZE) };
 	struct stat status;
 
 	if (opd_linux_host_from_here(NULL).hides_processes && !stat("/proc/self/ns/pid", &status)) {
-		settings.namespace_device =
-			major(status.st_dev) << KERNEL_MINOR_BITS | minor(status.st_dev);
+		settings.namespace_device = kernel_device(status.st_dev);
 		settings.namespace_inode = status.st_ino;
+	}
+	if (!stat("/", &status)) {
+		settings.root_device = kernel_device(status.st_dev);
+		settings.root_inode = status.st_ino;
 	}
 	return settings;
 }

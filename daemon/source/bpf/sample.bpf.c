@@ -135,6 +135,14 @@ OPD_INLINE struct opd_bpf_process *find_process(const struct task_struct *task,
 	return NULL;
 }
 
+/* A process may have gone before the worker can ask whether its paths are this machine's. */
+OPD_INLINE bool has_our_root(const struct task_struct *task)
+{
+	const struct inode *root = task->fs->root.dentry->d_inode;
+
+	return !((root->i_ino ^ settings.root_inode) | (root->i_sb->s_dev ^ settings.root_device));
+}
+
 OPD_INLINE void start_capture(void *context, const struct task_struct *task,
 			      struct opd_state *state, struct opd_bpf_table *shared,
 			      struct lineage *lineage)
@@ -168,7 +176,8 @@ OPD_INLINE void start_capture(void *context, const struct task_struct *task,
 	const struct opd_capture_plan *plan = &shared->plans[index].plan;
 
 	bpf_probe_read_kernel(state->layout, sizeof(state->layout), plan->layout);
-	state->capture.tag = plan->tag;
+	state->capture.tag = (uint16_t)plan->tag;
+	state->capture.has_our_root = has_our_root(task);
 	state->capture.program = (uint8_t)plan->program;
 	state->capture.size = state->capture.is_cut = state->turn = 0;
 	state->note.kind = OPD_BPF_NOTE_CAPTURE;

@@ -11,6 +11,7 @@ struct naming {
 	const struct opd_native_frame *native;
 	bool is_interrupted; /* its address is not within a call */
 	struct opd_script_stack *frames;
+	bool *is_approximate; /* is set if what was inlined there is not certain */
 };
 
 static bool inspect(struct opd_exports *file, struct opd_vm_build *build)
@@ -71,10 +72,8 @@ static bool add(const struct naming *naming, struct opd_script_frame frame)
 
 static bool add_stub(const struct naming *naming, const char *name)
 {
-	struct opd_function_info info = { STUBS_PATH, name };
-
-	return add(naming, (struct opd_script_frame){ opd_vm_remember(
-				   naming->jvm->vm, 0, op_hash64(name, strlen(name)), &info) });
+	return add(naming, (struct opd_script_frame){
+				   opd_vm_own_function(naming->jvm->vm, STUBS_PATH, name) });
 }
 
 static bool add_method(const struct naming *naming, uint64_t method, int32_t bytecode_index)
@@ -132,8 +131,12 @@ static bool add_compiled(const struct naming *naming, struct opd_jvm_blob *blob)
 
 	if (!opd_jvm_prove_blob(jvm, blob, time_ns) && !is_vouched_for)
 		return add(naming, (struct opd_script_frame){ 0 });
-	if (scope == OP_NONE)
-		scope = opd_jvm_scope_near(jvm, sample->arch, blob, pc);
+	if (scope == OP_NONE) {
+		struct opd_jvm_running running = opd_jvm_running_at(jvm, sample->arch, blob, pc);
+
+		scope = running.scope;
+		*naming->is_approximate |= !running.is_certain;
+	}
 	if (scope == OP_NONE) {
 		struct opd_script_frame frame = opd_jvm_name_method(jvm, blob->method, 0, time_ns);
 
@@ -175,7 +178,7 @@ static enum op_counter frames(struct opd_vm *vm, const struct opd_vm_sample *sam
 			      struct opd_script_stack *ret)
 {
 	struct opd_jvm *jvm = make_current(vm);
-	bool has_java = false, is_whole = true;
+	bool has_java = false, is_whole = true, is_approximate = false;
 
 	for (uint32_t i = 0; i < sample->native_count; i++) {
 		const struct opd_native_frame *native = &sample->native[i];
@@ -186,14 +189,14 @@ static enum op_counter frames(struct opd_vm *vm, const struct opd_vm_sample *sam
 		if (!opd_jvm_owns(jvm, native->runtime_addr))
 			continue;
 		has_java = true;
-		is_whole &=
-			add_frames(&(struct naming){ jvm, sample, i, native, is_interrupted, ret });
+		is_whole &= add_frames(&(struct naming){ jvm, sample, i, native, is_interrupted,
+							 ret, &is_approximate });
 	}
 	jvm->interrupted = (struct opd_jvm_interrupted){ 0 };
 	if (!has_java)
 		return 0;
 	if (is_whole)
-		return OP_SCRIPT_WHOLE;
+		return is_approximate ? OP_SCRIPT_INLINED : OP_SCRIPT_WHOLE;
 	return jvm->is_gone ? OP_SCRIPT_UNREADABLE : OP_SCRIPT_CHANGED;
 }
 

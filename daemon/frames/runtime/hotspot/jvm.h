@@ -36,16 +36,21 @@ struct opd_jvm_scope {
 	int32_t bytecode_index;
 };
 
-enum opd_jvm_place_kind {
-	OPD_JVM_PLACE_UNEXAMINED,
-	OPD_JVM_PLACE_CALL, /* it describes only the call that returns to it */
-	OPD_JVM_PLACE_RUN, /* it describes the instructions that lead to it */
-};
-
 struct opd_jvm_place {
 	uint32_t code_offset;
 	uint32_t scope;
-	enum opd_jvm_place_kind kind;
+	bool has_values; /* it says where locals are */
+	bool is_examined; /* the rest has been found out */
+	bool is_poll; /* it is at that instruction, and not after a call */
+	bool ends_certain_code; /* all since the place before is its innermost method's own */
+};
+
+/* What an nmethod's places tell of the methods that were inlined into it. */
+enum opd_jvm_inlining {
+	OPD_JVM_INLINING_UNEXAMINED,
+	OPD_JVM_INLINING_NONE, /* its method calls no other */
+	OPD_JVM_INLINING_AT_SAFEPOINTS,
+	OPD_JVM_INLINING_RECORDED, /* for every instruction */
 };
 
 enum opd_jvm_part_kind { OPD_JVM_PART_STUB, OPD_JVM_PART_METHOD_ENTRY, OPD_JVM_PART_METHOD_EXIT };
@@ -72,6 +77,7 @@ struct opd_jvm_blob {
 	uint64_t method;
 	uint64_t deopt_handlers[2];
 	uint32_t original_pc_offset;
+	enum opd_jvm_inlining inlining;
 	OP_VEC(struct opd_jvm_place) places; /* in order */
 	OP_VEC(struct opd_jvm_scope) scopes;
 
@@ -88,7 +94,7 @@ struct opd_jvm_method {
 	uint64_t proved_ns; /* as a blob's */
 	uint64_t read_round;
 	uint32_t read_epoch;
-	uint16_t bytecode_size;
+	uint16_t bytecode_size, local_count;
 	bool is_reading_proved;
 };
 
@@ -174,11 +180,19 @@ const struct opd_jvm_part *opd_jvm_part_at(const struct opd_jvm_blob *blob, uint
 uint32_t opd_jvm_decode_uint(const struct opd_jvm *jvm, struct op_cursor *cursor);
 bool opd_jvm_read_nmethod(struct opd_jvm *jvm, const struct opd_jvm_copy *header,
 			  struct opd_jvm_blob *blob);
+
+/* inlining.c */
+struct opd_jvm_running {
+	uint32_t scope; /* the innermost; OP_NONE for the nmethod's own method, with no line */
+	bool is_certain;
+};
+
 /* The scope of the call that returns to `pc`, or OP_NONE. */
 uint32_t opd_jvm_scope_of_call(const struct opd_jvm_blob *blob, uint64_t pc);
-/* The innermost scope that the instruction at `pc` is known to be in, or OP_NONE. */
-uint32_t opd_jvm_scope_near(struct opd_jvm *jvm, const struct opd_arch *arch,
-			    struct opd_jvm_blob *blob, uint64_t pc);
+struct opd_jvm_running opd_jvm_running_at(struct opd_jvm *jvm, const struct opd_arch *arch,
+					  struct opd_jvm_blob *blob, uint64_t pc);
+/* Whether a method has a call between two indexes, or is garbled. */
+bool opd_jvm_may_call(struct op_cursor bytecode, int32_t after, int32_t before);
 
 /* methods.c */
 /* The method that is at an address now, or NULL. It is good until the next is asked for. */

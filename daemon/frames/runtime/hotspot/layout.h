@@ -63,6 +63,7 @@
 	X(const_flags, "ConstMethod", "_flags", 11, 17)                            \
 	X(const_flag_bits, "ConstMethod", "_flags._flags", 21, 25)                 \
 	X(const_code_size, "ConstMethod", "_code_size", 11, 25)                    \
+	X(const_locals, "ConstMethod", "_max_locals", 11, 25)                      \
 	X(const_name, "ConstMethod", "_name_index", 11, 25)                        \
 	X(const_signature, "ConstMethod", "_signature_index", 11, 25)              \
 	X(sizeof_pool, "ConstantPool", "", 11, 25)                                 \

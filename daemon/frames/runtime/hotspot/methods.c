@@ -142,6 +142,7 @@ static bool read_method(struct opd_jvm *jvm, struct opd_jvm_method *ret)
 		return false;
 	ret->bytecode = address + layout->sizeof_const_method;
 	ret->bytecode_size = (uint16_t)opd_jvm_field(&method, layout->const_code_size, 2);
+	ret->local_count = (uint16_t)opd_jvm_field(&method, layout->const_locals, 2);
 	if (opd_jvm_field(&method, flags_offset, 1) & HAS_LINE_TABLE &&
 	    !read_lines(jvm, ret->bytecode + ret->bytecode_size,
 			address + 8 * opd_jvm_field(&method, layout->const_words, 4), &lines))

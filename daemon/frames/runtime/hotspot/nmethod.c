@@ -168,9 +168,7 @@ static bool decode_places(struct decoder *decoder)
 		    (blob->places.count &&
 		     code_offset < blob->places.items[blob->places.count - 1].code_offset))
 			return false;
-		op_vec_push(&blob->places,
-			    { code_offset, decoded.scope,
-			      decoded.has_values ? OPD_JVM_PLACE_UNEXAMINED : OPD_JVM_PLACE_RUN });
+		op_vec_push(&blob->places, { code_offset, decoded.scope, decoded.has_values });
 	}
 	return true;
 }
@@ -185,85 +183,4 @@ bool opd_jvm_read_nmethod(struct opd_jvm *jvm, const struct opd_jvm_copy *header
 	return (jvm->layout.release >= 25 ? read_outer_tables(&decoder, header) :
 					    read_inner_tables(&decoder, header)) &&
 	       decode_places(&decoder);
-}
-
-/* The first place at or after `pc`. */
-static size_t place_from(const struct opd_jvm_blob *blob, uint64_t pc)
-{
-	size_t low = 0, high = blob->places.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (blob->code_start + blob->places.items[middle].code_offset < pc)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-uint32_t opd_jvm_scope_of_call(const struct opd_jvm_blob *blob, uint64_t pc)
-{
-	size_t at = place_from(blob, pc);
-
-	return at < blob->places.count &&
-			       blob->code_start + blob->places.items[at].code_offset == pc ?
-		       blob->places.items[at].scope :
-		       OP_NONE;
-}
-
-/* The outermost comes last. Returns how many there are. */
-static size_t list_scopes(const struct opd_jvm_blob *blob, uint32_t scope,
-			  uint32_t ret[OPD_JVM_MAX_INLINE_DEPTH])
-{
-	size_t count = 0;
-
-	for (; scope != OP_NONE && count < OPD_JVM_MAX_INLINE_DEPTH;
-	     scope = blob->scopes.items[scope].caller)
-		ret[count++] = scope;
-	return count;
-}
-
-/* The innermost of the scopes around `later` whose method was already running at `earlier`. */
-static uint32_t shared_scope(const struct opd_jvm_blob *blob, uint32_t earlier, uint32_t later)
-{
-	uint32_t before[OPD_JVM_MAX_INLINE_DEPTH], after[OPD_JVM_MAX_INLINE_DEPTH];
-	size_t left = list_scopes(blob, earlier, before), right = list_scopes(blob, later, after);
-	const struct opd_jvm_scope *scopes = blob->scopes.items;
-
-	if (!right)
-		return OP_NONE;
-	while (left > 1 && right > 1 &&
-	       scopes[before[left - 2]].method == scopes[after[right - 2]].method) {
-		left--;
-		right--;
-	}
-	return after[right - 1];
-}
-
-/*
- * With -XX:+DebugNonSafepoints or an agent, each run of instructions ends with a place. Otherwise
- * there are places only at safepoints. A loop's poll comes at its end, and so describes it. But a
- * call says nothing of the code before it, which is then given only to the methods that were
- * running both at the last place and at that one.
- */
-uint32_t opd_jvm_scope_near(struct opd_jvm *jvm, const struct opd_arch *arch,
-			    struct opd_jvm_blob *blob, uint64_t pc)
-{
-	size_t at = place_from(blob, pc + 1);
-
-	if (at == blob->places.count || pc < blob->code_start + blob->prologue_size)
-		return OP_NONE;
-
-	struct opd_jvm_place *next = &blob->places.items[at];
-
-	if (next->kind == OPD_JVM_PLACE_UNEXAMINED)
-		next->kind =
-			opd_jvm_may_follow_call(jvm, arch, blob->code_start + next->code_offset) ?
-				OPD_JVM_PLACE_CALL :
-				OPD_JVM_PLACE_RUN;
-	if (next->kind == OPD_JVM_PLACE_RUN)
-		return next->scope;
-	return shared_scope(blob, at ? next[-1].scope : OP_NONE, next->scope);
 }

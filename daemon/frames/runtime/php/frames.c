@@ -33,10 +33,9 @@ static void reading_deinit(struct reading *reading)
 /* The name of an anonymous class goes on after a NUL, with the place where it is declared. */
 static char *take_text(struct op_cursor *capture, size_t size)
 {
-	const char *text = op_cursor_bytes(capture, size);
+	struct op_cursor text = op_cursor_padded(capture, size);
 
-	op_cursor_bytes(capture, -size % 8);
-	return text ? op_asprintf("%.*s", (int)size, text) : op_strdup("");
+	return op_asprintf("%.*s", (int)text.size, text.bytes);
 }
 
 static const char *image_name(const struct opd_php_item *item, const char *file)
@@ -191,6 +190,30 @@ static size_t place_calls(struct reading *reading, size_t spare_runs, size_t spa
 	return 0;
 }
 
+/*
+ * A loop calls a handler for many ops, and both give way to the loop's run. The run moves to the
+ * handler's frame, and leaves a frame at the loop's that only hides it.
+ */
+static void hide_handlers(const struct reading *reading, size_t first,
+			  struct opd_script_stack *frames)
+{
+	size_t at = first;
+
+	op_for_each (loop, &reading->loops) {
+		while (at < frames->count && frames->items[at].native + UINT64_C(1) < *loop)
+			at++;
+		/* A built-in may have the frame that the loop called. */
+		if (!*loop || at == frames->count || frames->items[at].native != *loop ||
+		    !opd_php_is_handler(reading->vm, &reading->sample->native[*loop - 1]))
+			continue;
+		for (; at < frames->count && frames->items[at].native == *loop; at++)
+			frames->items[at].native--;
+		op_vec_splice(frames, at, 0, 1);
+		frames->items[at] = (struct opd_script_frame){ opd_vm_dispatch(reading->vm),
+							       .native = (uint32_t)*loop };
+	}
+}
+
 static enum op_counter find_frames(struct opd_vm *vm, const struct opd_vm_sample *sample,
 				   struct opd_script_stack *ret)
 {
@@ -198,6 +221,7 @@ static enum op_counter find_frames(struct opd_vm *vm, const struct opd_vm_sample
 	const struct opd_capture *capture = sample->capture;
 	enum op_counter outcome = capture->is_cut ? OP_SCRIPT_DEPTH : OP_SCRIPT_WHOLE;
 	bool is_whole = sample->native_end == OP_STACK_WHOLE;
+	size_t first = ret->count;
 
 	if (!read_items(&reading, op_cursor_over(capture + 1, capture->size)))
 		return OP_SCRIPT_CHANGED;
@@ -229,6 +253,7 @@ static enum op_counter find_frames(struct opd_vm *vm, const struct opd_vm_sample
 			outcome = OP_SCRIPT_CHANGED;
 		op_vec_push(ret, frame);
 	}
+	hide_handlers(&reading, first, ret);
 	return outcome;
 }
 

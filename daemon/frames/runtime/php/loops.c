@@ -6,6 +6,8 @@
 #include "daemon/frames/native/cfi.h"
 #include "daemon/frames/native/entry.h"
 #include "daemon/frames/runtime/php/php.h"
+#include "libop/base/sort.h"
+#include "libop/elf/entries.h"
 
 /* The most that the JIT's code pushes, which is every register when it leaves a trace. */
 enum { MAX_PUSHED = 640, RULE_PROBES = 4 };
@@ -45,6 +47,35 @@ void opd_php_find_loop_rule(const struct opd_exports *file, struct opd_php_code 
 		memcpy(best->saves, draft.saves, draft.rule.save_count * sizeof(*draft.saves));
 		code->has_loop_rule = true;
 	}
+}
+
+/* If there are too many, `text` stays empty, and nothing is taken for a handler. */
+void opd_php_list_exports(struct opd_exports *file, struct opd_php_code *code)
+{
+	const struct op_elf_section *text = op_elf_section_named(&file->elf, ".text");
+	OP_AUTO_SYMBOLS table = op_elf_symbols(text ? &file->elf : NULL, SHT_DYNSYM);
+
+	if (!text || text->size > UINT32_MAX)
+		return;
+	for (GElf_Sym symbol; op_elf_next_symbol(&table, &symbol);) {
+		if (symbol.st_value - text->elf_vaddr >= text->size)
+			continue;
+		if (code->export_count == OPD_PHP_MAX_EXPORTS)
+			return;
+		code->exports[code->export_count++] = (uint32_t)(symbol.st_value - text->elf_vaddr);
+	}
+	qsort(code->exports, code->export_count, sizeof(*code->exports), op_compare_u32);
+	code->text = (struct opd_export){ text->elf_vaddr, text->size };
+}
+
+/* The handlers and their helpers are the only functions of its own that a loop calls unexported. */
+bool opd_php_is_handler(const struct opd_vm *vm, const struct opd_native_frame *frame)
+{
+	const struct opd_php_code *code = vm->layout;
+	uint32_t start = (uint32_t)(frame->function - vm->bias - code->text.elf_vaddr);
+
+	return opd_vm_is_in(vm, frame->function, code->text) &&
+	       !bsearch(&start, code->exports, code->export_count, sizeof(start), op_compare_u32);
 }
 
 /* Workers share the JIT's code, which tells it from that of PCRE and libffi. */

@@ -8,7 +8,7 @@
 #include "daemon/frames/runtime/php/layout.h"
 #include "daemon/frames/runtime/runtime.h"
 
-enum { OPD_PHP_CALLERS = 3, OPD_PHP_CALL_SITES = 8 };
+enum { OPD_PHP_CALLERS = 3, OPD_PHP_CALL_SITES = 8, OPD_PHP_MAX_EXPORTS = 8192 };
 
 /* The machine code of a build. */
 struct opd_php_code {
@@ -17,6 +17,9 @@ struct opd_php_code {
 	/* How to leave a loop's frame. It holds no pointers, since builds are compared. */
 	struct opd_rule_draft loop_rule;
 	bool has_loop_rule;
+	/* Its code, and where each function that it exports begins in that, in order. */
+	struct opd_export text;
+	uint32_t export_count, exports[OPD_PHP_MAX_EXPORTS];
 };
 
 struct opd_php_state {
@@ -39,7 +42,10 @@ bool opd_php_capture_names(struct opd_late_state *state, struct opd_php_item *it
 
 /* loops.c */
 void opd_php_find_loop_rule(const struct opd_exports *file, struct opd_php_code *code);
+void opd_php_list_exports(struct opd_exports *file, struct opd_php_code *code);
 bool opd_php_is_jit(const struct opd_vm *vm, uint64_t runtime_addr);
+/* Whether a frame that a loop called is that of an op's handler. */
+bool opd_php_is_handler(const struct opd_vm *vm, const struct opd_native_frame *frame);
 /* Lists the native frames that are loops, the innermost first. */
 void opd_php_find_loops(struct opd_vm *vm, const struct opd_vm_sample *sample,
 			struct op_u64_vec *ret);

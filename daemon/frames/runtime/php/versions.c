@@ -74,6 +74,7 @@ bool opd_php_inspect(struct opd_exports *file, struct opd_vm_build *build)
 	code->callers[1] = opd_exports_find(file, "zend_call_function");
 	code->callers[2] = opd_exports_find(file, "zend_generator_resume");
 	opd_php_find_loop_rule(file, code);
+	opd_php_list_exports(file, code);
 	build->plan.program = OPD_CAPTURE_PHP;
 	return true;
 }

@@ -119,7 +119,8 @@ static struct opd_v8_function_key key_within(struct opd_vm *vm, uint64_t object)
 	return key.shared ? key : opd_v8_key_of(vm, opd_v8_field(vm, object, WRAPPER_SHARED));
 }
 
-static void read_maglev(struct opd_vm *vm, struct opd_v8_code *code)
+static void read_maglev(struct opd_vm *vm, const struct opd_v8_calls *calls,
+			struct opd_v8_code *code)
 {
 	const struct opd_v8_layout *layout = vm->layout;
 	OP_AUTO_BUF bytes = { 0 };
@@ -128,7 +129,27 @@ static void read_maglev(struct opd_vm *vm, struct opd_v8_code *code)
 	    opd_v8_read_bytes(vm,
 			      opd_v8_field(vm, stream_at(layout, code->start), STREAM_RELOCATIONS),
 			      BYTES_START, &bytes))
-		opd_v8_find_maglev_positions(vm, op_cursor_over(bytes.items, bytes.count), code);
+		opd_v8_find_maglev_positions(vm, op_cursor_over(bytes.items, bytes.count), calls,
+					     code);
+}
+
+/* Code whose calls are not known gets no positions, as its frames may return to their exits. */
+static bool read_positions(struct opd_vm *vm, const struct header *header, struct opd_v8_code *code)
+{
+	OP_AUTO_FREE struct opd_v8_calls calls = { 0 };
+	OP_AUTO_BUF bytes = { 0 };
+	bool has_calls = opd_v8_read_calls(vm, code, &calls);
+
+	if (code->is_maglev)
+		read_maglev(vm, &calls, code);
+	else if (!opd_v8_read_bytes(vm, header->positions, BYTES_START, &bytes) ||
+		 !opd_v8_decode_positions(op_cursor_over(bytes.items, bytes.count),
+					  &code->positions))
+		return false;
+	if (!has_calls || !code->positions.count ||
+	    !opd_v8_position_exits(&calls, &code->positions))
+		code->positions.count = 0;
+	return true;
 }
 
 /* Each inlining is the position of its call, and the index of its function among the literals. */
@@ -155,12 +176,7 @@ static bool read_optimized(struct opd_vm *vm, const struct header *header, struc
 			      call });
 	}
 	code->is_maglev = layout->first_data_mode && header->kind == layout->baseline_kind + 1U;
-	if (code->is_maglev) {
-		read_maglev(vm, code);
-		return true;
-	}
-	return opd_v8_read_bytes(vm, header->positions, BYTES_START, &bytes) &&
-	       opd_v8_decode_positions(op_cursor_over(bytes.items, bytes.count), &code->positions);
+	return read_positions(vm, header, code);
 }
 
 static void read_baseline(struct opd_vm *vm, const struct header *header, struct opd_v8_code *code)

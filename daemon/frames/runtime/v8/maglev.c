@@ -67,41 +67,6 @@ static void add_landmark(struct landmarks *landmarks, const struct opd_v8_positi
 		op_vec_push(landmarks, { { offset, position.source, position.inlining }, kind });
 }
 
-/* A safepoint has the address to which a call returns, and one more than that of its exit. */
-static bool find_calls(struct opd_vm *vm, const struct opd_v8_code *code,
-		       const struct opd_v8_positions *exits, struct landmarks *ret)
-{
-	struct {
-		uint32_t stack_slots, count, widths, tagged_slots;
-	} head;
-	OP_AUTO_BUF bytes = { 0 };
-
-	if (!opd_vm_read(vm, code->end, &head, sizeof(head)) ||
-	    head.count > code->end - code->start)
-		return false;
-	if (!head.count || !(head.widths & 1))
-		return true;
-
-	size_t registers_size = head.widths >> 1 & 7, pc_size = head.widths >> 4 & 7,
-	       index_size = head.widths >> 7 & 7;
-	size_t size = head.count * (2 * pc_size + index_size + 1 + registers_size);
-
-	if (size > OPD_VM_MAX_READ_SIZE ||
-	    !opd_vm_read(vm, code->end + sizeof(head), op_buf_extend(&bytes, size), size))
-		return false;
-	for (struct op_cursor table = op_cursor_over(bytes.items, size); op_cursor_left(&table);) {
-		uint64_t after = op_cursor_uint(&table, pc_size);
-
-		op_cursor_bytes(&table, index_size);
-		if (!after || after > code->end - code->start)
-			return false;
-		add_landmark(ret, exits, (int64_t)op_cursor_uint(&table, pc_size) - 1,
-			     (int32_t)after - 1, CALL);
-		op_cursor_bytes(&table, 1 + registers_size);
-	}
-	return true;
-}
-
 /* On x86-64, a check is a jump with 32 bits that lead exactly to an exit. */
 static bool find_checks(struct opd_vm *vm, const struct opd_v8_code *code,
 			const struct opd_v8_positions *exits, struct landmarks *ret)
@@ -187,7 +152,7 @@ static struct opd_v8_position between(const struct opd_v8_code *code, const bool
 }
 
 void opd_v8_find_maglev_positions(struct opd_vm *vm, struct op_cursor relocations,
-				  struct opd_v8_code *code)
+				  const struct opd_v8_calls *calls, struct opd_v8_code *code)
 {
 	const struct opd_v8_layout *layout = vm->layout;
 	OP_AUTO_FREE struct opd_v8_positions exits = { 0 };
@@ -197,9 +162,11 @@ void opd_v8_find_maglev_positions(struct opd_vm *vm, struct op_cursor relocation
 
 	op_vec_push(&landmarks, { { -1 }, CHECK });
 	op_vec_push(&landmarks, { { (int32_t)(code->end - code->start) }, JUMP_BACK });
-	if (!decode_exits(relocations, layout->first_data_mode, &exits) ||
-	    !find_calls(vm, code, &exits, &landmarks) ||
-	    (has_checks && !find_checks(vm, code, &exits, &landmarks)) ||
+	if (!decode_exits(relocations, layout->first_data_mode, &exits))
+		return;
+	op_for_each (call, calls)
+		add_landmark(&landmarks, &exits, call->exit_offset, call->return_offset - 1, CALL);
+	if ((has_checks && !find_checks(vm, code, &exits, &landmarks)) ||
 	    !find_hiders(code, &landmarks, hides))
 		return;
 	qsort(landmarks.items, landmarks.count, sizeof(*landmarks.items), compare_landmarks);

@@ -53,6 +53,13 @@ struct opd_v8_inlining {
 	struct opd_v8_position call;
 };
 
+/* A call, and where it returns to instead once its code has been deoptimized. */
+struct opd_v8_call {
+	int32_t return_offset, exit_offset;
+};
+
+struct opd_v8_calls OP_VEC_BODY(struct opd_v8_call);
+
 enum opd_v8_code_kind {
 	OPD_V8_NO_CODE, /* a range that was searched in vain */
 	OPD_V8_STUB,
@@ -118,9 +125,14 @@ struct opd_v8_position opd_v8_unpack_position(uint64_t packed);
 struct opd_v8_position opd_v8_position_at(const struct opd_v8_position *positions, size_t count,
 					  int64_t code_offset);
 
+/* safepoints.c. These return false if the table makes no sense. */
+bool opd_v8_read_calls(struct opd_vm *vm, const struct opd_v8_code *code, struct opd_v8_calls *ret);
+/* Gives each exit the position of its call. */
+bool opd_v8_position_exits(const struct opd_v8_calls *calls, struct opd_v8_positions *positions);
+
 /* maglev.c. For code that has its inlinings. It gets no positions if its tables cannot be read. */
 void opd_v8_find_maglev_positions(struct opd_vm *vm, struct op_cursor relocations,
-				  struct opd_v8_code *code);
+				  const struct opd_v8_calls *calls, struct opd_v8_code *code);
 
 /* functions.c */
 /* The key that a SharedFunctionInfo has now; zeros if it is none. */
