@@ -43,14 +43,16 @@ static void add_own(struct pp_annotator *annotator, const struct op_count *count
 {
 	const struct pp_profile *profile = annotator->profile;
 	uint32_t column = pp_profile_column(profile, count->event, count->context);
-	uint32_t holder = profile->names->places.items[count->location].function;
-	uint32_t inner = pp_profile_function(profile, count->location);
+	uint32_t location = pp_profile_own_location(profile, count);
+	const uint32_t functions[] = { profile->names->places.items[location].function,
+				       pp_profile_function(profile, location) };
 
-	pp_amount_add(&find_sample(annotator, count->location, holder, column)->amount,
-		      pp_amount_of(count));
-	if (inner != holder)
-		pp_amount_add(&find_sample(annotator, count->location, inner, column)->amount,
-			      pp_amount_of(count));
+	for (size_t i = 0; i < (functions[0] == functions[1] ? 1 : 2); i++) {
+		struct pp_sample *sample = find_sample(annotator, location, functions[i], column);
+
+		pp_amount_add(&sample->amount, pp_amount_of(count));
+		sample->is_of_call |= location != count->location;
+	}
 }
 
 /* A sample counts once for each address and function on its stack, however often it recurses. */

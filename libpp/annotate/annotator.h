@@ -23,6 +23,7 @@ struct pp_sample {
 
 	struct pp_amount amount;
 	uint32_t stamp; /* used while summing */
+	bool is_of_call; /* its address lies inside a call that waited */
 };
 
 struct pp_samples {

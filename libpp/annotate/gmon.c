@@ -95,7 +95,7 @@ static void list_candidates(const struct pp_profile *profile, const struct pp_sp
 	uint8_t best = 1;
 
 	op_for_each (count, &pack->counts) {
-		uint32_t id = pp_profile_image(profile, count->location);
+		uint32_t id = pp_profile_image(profile, pp_profile_own_location(profile, count));
 		bool is_program = pack->images.items[id].name ==
 				  pack->contexts.items[count->context].application;
 
@@ -209,12 +209,14 @@ static void hide_functions(struct gmon *gmon, double threshold)
 	OP_AUTO_FREE struct pp_amount *totals = op_calloc(function_count, sizeof(*totals));
 	struct pp_amount whole = { 0 };
 
-	op_for_each (count, &gmon->profile->pack->counts)
-		if (is_inside(gmon, count->location)) {
-			pp_amount_add(&totals[function_id(gmon, count->location)],
-				      pp_amount_of(count));
+	op_for_each (count, &gmon->profile->pack->counts) {
+		uint32_t location = pp_profile_own_location(gmon->profile, count);
+
+		if (is_inside(gmon, location)) {
+			pp_amount_add(&totals[function_id(gmon, location)], pp_amount_of(count));
 			pp_amount_add(&whole, pp_amount_of(count));
 		}
+	}
 	gmon->hidden = op_calloc(function_count, sizeof(bool));
 	for (size_t i = 0; i < function_count; i++)
 		gmon->hidden[i] = totals[i].samples && pp_percent(totals[i], whole) < threshold;
@@ -235,9 +237,10 @@ static void add_call(struct gmon *gmon, uint32_t caller, uint32_t callee, uint64
 static void add_stack(struct gmon *gmon, const struct op_count *count)
 {
 	const struct op_pack *pack = gmon->profile->pack;
-	uint32_t callee = count->location, stamp = (uint32_t)(count - pack->counts.items) + 1;
+	struct op_stack_node own = pp_profile_own_frame(gmon->profile, count);
+	uint32_t callee = own.location, stamp = (uint32_t)(count - pack->counts.items) + 1;
 
-	for (uint32_t node = count->callers; op_stack_is_node(node);
+	for (uint32_t node = own.parent; op_stack_is_node(node);
 	     node = pack->stacks.items[node].parent) {
 		uint32_t caller = pack->stacks.items[node].location;
 		struct pair *pair =
@@ -253,10 +256,13 @@ static void add_stack(struct gmon *gmon, const struct op_count *count)
 
 static void add_count(struct gmon *gmon, const struct op_count *count)
 {
-	const struct pp_function *function = function_at(gmon, count->location);
+	uint32_t location = pp_profile_own_location(gmon->profile, count);
+	const struct pp_function *function = function_at(gmon, location);
 	uint64_t address, start, size = function->size;
 
-	if (!locate(gmon, count->location, &address, &start)) {
+	if (!is_inside(gmon, location) || gmon->hidden[function_id(gmon, location)])
+		return;
+	if (!locate(gmon, location, &address, &start)) {
 		*(has_symbol(function) ? &gmon->orphaned : &gmon->unnamed) += count->samples;
 		if (has_symbol(function))
 			gmon->orphan = function->name;
@@ -392,9 +398,7 @@ struct op_error *pp_gmon_write(const struct pp_profile *profile,
 	open_binaries(&gmon);
 	hide_functions(&gmon, options->threshold);
 	op_for_each (count, &profile->pack->counts)
-		if (is_inside(&gmon, count->location) &&
-		    !gmon.hidden[function_id(&gmon, count->location)])
-			add_count(&gmon, count);
+		add_count(&gmon, count);
 	op_for_each (arc, &profile->pack->arcs)
 		if (!gmon.hidden[function_id(&gmon, arc->callee)])
 			add_call(&gmon, arc->caller, arc->callee, arc->samples);

@@ -109,7 +109,8 @@ static void add_instruction(struct cutter *cutter, struct pp_instruction instruc
 /* What only passes through an address is a call, and lies inside its instruction. */
 static bool begins_instruction(const struct cutter *cutter, const struct pp_sample *sample)
 {
-	return sample->column < cutter->code->annotator->profile->columns.count;
+	return sample->column < cutter->code->annotator->profile->columns.count &&
+	       !sample->is_of_call;
 }
 
 /* The distance to the next sampled address beyond `offset`, if it is less than `limit`. */

@@ -73,6 +73,7 @@ static struct op_error *send_as_it_is(struct sender *sender)
 			  .notifier = notifier },
 		.naming = { .session_dir = options->session_dir,
 			    .names = options->names,
+			    .time = PP_TIME_STORED,
 			    .merge = PP_MERGE_TASKS,
 			    .allow_empty = true },
 	};

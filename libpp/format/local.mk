@@ -34,6 +34,8 @@ libpp_a_SOURCES += \
 	libpp/format/text_symbols.h \
 	libpp/format/text_timeline.c \
 	libpp/format/text_timeline.h \
+	libpp/format/waits.c \
+	libpp/format/waits.h \
 	libpp/format/xml.c
 
 dist_man_MANS += doc/man/opreport.1

@@ -5,6 +5,7 @@
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
 #include "libpp/format/quantity.h"
+#include "libpp/format/waits.h"
 #include "libpp/query/moment.h"
 #include "libpp/query/summary.h"
 
@@ -66,6 +67,42 @@ static void add_event(struct op_buf *buf, const struct op_pack *pack, uint32_t i
 		 rate);
 }
 
+static void add_states(struct op_buf *buf, const struct pp_profile *profile, uint32_t leader)
+{
+	const struct op_event_info *event = &profile->pack->events.items[leader];
+	struct pp_states states = pp_profile_states(profile, leader);
+
+	op_buf_puts(buf, pp_is_wait(event) ? "Time off the CPU" : "Wall time");
+	op_buf_puts(buf, event->flags & PP_EVENT_WITH_IDLE ? ", with idle threads: " : ": ");
+	pp_buf_quantity(buf, PP_UNIT_SECONDS, (double)pp_states_total(&states) / 1e9);
+	for (enum pp_state state = 0; state < PP_STATE_COUNT; state++) {
+		op_buf_puts(buf, states.ns[state] ? ", " : "");
+		pp_buf_state_share(buf, &states, state);
+	}
+	op_buf_puts(buf, "\n");
+}
+
+/* The events of the columns that `leader` leads. */
+static void add_events(struct op_buf *buf, const struct pp_profile *profile, uint32_t leader)
+{
+	const struct op_pack *pack = profile->pack;
+	uint32_t summed = 0;
+
+	if (pack->events.items[leader].flags & PP_EVENT_SUM) {
+		if (!(pack->events.items[leader].flags & PP_EVENT_WITH_IDLE))
+			add_event(buf, pack, leader);
+		add_states(buf, profile, leader);
+		return;
+	}
+	for (uint32_t id = 0; id < pack->events.count; id++)
+		if (profile->event_leaders.items[id] == leader) {
+			add_event(buf, pack, id);
+			summed++;
+		}
+	if (summed > 1)
+		add_line(buf, "These %" PRIu32 " are summed in one column", summed);
+}
+
 void pp_buf_counted(struct op_buf *buf, const struct pp_profile *profile)
 {
 	const struct op_pack *pack = profile->pack;
@@ -82,15 +119,8 @@ void pp_buf_counted(struct op_buf *buf, const struct pp_profile *profile)
 	for (uint32_t id = 0; !profile->columns.count && id < pack->events.count; id++)
 		add_event(buf, pack, id);
 	op_for_each (column, &profile->columns) {
-		uint32_t summed = 0;
-
-		for (uint32_t id = 0; column->event != last && id < pack->events.count; id++)
-			if (profile->event_leaders.items[id] == column->event) {
-				add_event(buf, pack, id);
-				summed++;
-			}
-		if (summed > 1)
-			add_line(buf, "These %" PRIu32 " are summed in one column", summed);
+		if (column->event != last)
+			add_events(buf, profile, column->event);
 		last = column->event;
 	}
 }

@@ -9,8 +9,12 @@ struct pp_notation pp_notation_for(enum pp_unit unit, double largest)
 	struct pp_notation notation = { .divisor = 1 };
 	size_t power = 0;
 
-	if (unit == PP_UNIT_CPUS)
-		return (struct pp_notation){ 1, largest < 0.1 ? 4 : largest < 10 ? 3 : 2, " CPUs" };
+	if (unit >= PP_UNIT_CPUS)
+		return (struct pp_notation){ 1,
+					     largest < 0.1 ? 4 :
+					     largest < 10  ? 3 :
+							     2,
+					     unit == PP_UNIT_CPUS ? " CPUs" : " threads" };
 	if (unit == PP_UNIT_SECONDS && largest < 1)
 		return (struct pp_notation){ 1e-3, largest < 0.01, " ms" };
 	if (unit == PP_UNIT_SECONDS)

@@ -156,6 +156,11 @@ static struct item make_item(const struct pp_table *table, struct pp_cell_id at,
 			     .cell = pp_table_cell(table, at.row, at.column) };
 
 	item.event = table->profile->pack->events.items[item.column.event];
+	if (item.event.flags & PP_EVENT_SUM) {
+		struct pp_states states = pp_table_states(table, at.row);
+
+		item.event.unit_mask = pp_state_unit_mask(pp_states_main(&states));
+	}
 	item.shares = (struct pp_shares){ { item.cell.now.self, event_total },
 					  { item.cell.old.self,
 					    table->wholes.items[at.column].old.self } };
@@ -334,6 +339,11 @@ static struct op_error *prepare_records(struct pp_view *view, struct pp_options 
 		view->kind == PP_REPORT_TABLE && view->table.shape == PP_SHAPE_SYMBOLS;
 	if (options->grouping == PP_BY_RECORDING && !(options->merge & PP_MERGE_LIB))
 		options->grouping = PP_BY_APPLICATION;
+	/* Records have no heading to say that something is missing. A gate needs the same verdict.
+	 */
+	if (!view->differential && !options->idle)
+		options->idle = PP_IDLE_SHOW;
+	options->waits_apart = !view->differential;
 	return NULL;
 }
 

@@ -12,6 +12,8 @@
 static struct op_error *prepare_text(struct pp_view *view, struct pp_options *options)
 {
 	options->max_columns = MAX_COLUMN_GROUPS;
+	options->even_samples =
+		view->kind == PP_REPORT_TABLE && !view->is_for_people && !view->differential;
 	options->without_addresses =
 		view->kind == PP_REPORT_TABLE && view->table.shape == PP_SHAPE_SYMBOLS;
 	if (view->is_for_people)

@@ -18,8 +18,12 @@ static void add_heading(struct op_buf *buf, const struct pp_profile *profile,
 	} else if (stat->event == OP_NONE) {
 		op_buf_puts(buf, "\nAll events\n");
 	} else {
+		const struct op_event_info *event = &profile->pack->events.items[stat->event];
+
 		op_buf_puts(buf, "\nEvent ");
-		op_buf_printable(buf, profile->pack->events.items[stat->event].name);
+		op_buf_printable(buf, event->name);
+		if (pp_is_wait(event))
+			op_buf_printf(buf, ", %s", pp_state_description(pp_state_of(event)));
 		op_buf_puts(buf, "\n");
 	}
 }

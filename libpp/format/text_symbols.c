@@ -7,6 +7,7 @@
 #include "libpp/format/escape.h"
 #include "libpp/format/fields.h"
 #include "libpp/format/preamble.h"
+#include "libpp/format/waits.h"
 
 #define RULE_WIDTH 79
 #define CHUNK_SIZE 65536
@@ -232,6 +233,19 @@ static void add_names(struct printer *printer, const struct pp_row *row,
 		op_buf_puts(&printer->line, " [self]");
 }
 
+static void add_states(struct printer *printer, uint32_t row)
+{
+	struct pp_states states = pp_table_states(printer->table, row);
+	OP_AUTO_BUF text = { 0 };
+
+	if (states.ns[PP_ON_CPU] == pp_states_total(&states))
+		return;
+	pp_buf_row_states(&text, states);
+	op_buf_puts(&printer->line, " [");
+	op_buf_printable(&printer->line, op_buf_text(&text));
+	op_buf_puts(&printer->line, "]");
+}
+
 static void print_row(struct printer *printer, uint32_t id)
 {
 	const struct pp_row *row = &printer->table->rows.items[id];
@@ -251,6 +265,8 @@ static void print_row(struct printer *printer, uint32_t id)
 		add_location(printer, &about);
 	if (row->ids.location == OP_NONE)
 		add_names(printer, row, &about);
+	if (row->ids.location == OP_NONE && row->profile->waits.are_shown)
+		add_states(printer, id);
 	end_line(printer);
 }
 

@@ -32,8 +32,10 @@ static void add_header(struct op_buf *buf, const struct pp_profile *profile, uin
 		op_buf_puts(buf, "\n");
 	}
 	op_buf_printf(buf, "%-19s %7s %9s %8s  %-*s  top %s\n", "from", "for", "samples",
-		      is_clock(profile, event) ? "CPUs" : "events/s", BAR_WIDTH, "load",
-		      tops[profile->grouping]);
+		      pp_is_cpu_clock(&profile->pack->events.items[event]) ? "CPUs" :
+		      is_clock(profile, event)				   ? "threads" :
+									     "events/s",
+		      BAR_WIDTH, "load", tops[profile->grouping]);
 }
 
 /* A sliver at either end can have any rate, so it does not set the scale unless all are such. */

@@ -500,6 +500,8 @@ static struct op_error *prepare_xml(struct pp_view *view, struct pp_options *opt
 	view->table.reverse = false;
 	view->table.shape = OP_MAX(view->table.shape, PP_SHAPE_SYMBOLS);
 	options->detail = OP_MIN(options->detail, OP_DETAIL_OFFSETS);
+	options->idle = options->idle ?: PP_IDLE_SHOW;
+	options->even_samples = true;
 	return NULL;
 }
 

@@ -29,18 +29,27 @@ double pp_column_scale(const struct pp_profile *profile, uint32_t column)
 	       (running > 0 ? 100 / running : 1);
 }
 
+/* Wall time was counted only where waits were. */
+static bool stands_for(const struct op_event_info *event, const struct op_event_info *leader)
+{
+	return leader->flags & PP_EVENT_SUM ? pp_is_wait(event) : event->name == leader->name;
+}
+
 /* A run counts even if the filters left it no sample, so the account is asked too. */
 static bool *find_counting_runs(const struct pp_profile *profile, uint32_t column)
 {
 	const struct op_pack *pack = profile->pack;
-	const char *name = event_of(profile, column)->name;
+	const struct op_event_info *leader = event_of(profile, column);
 	bool *counted = op_calloc(profile->runs.count, sizeof(bool));
 
 	op_for_each (tally, &pack->account)
-		if (tally->event != OP_NONE && pack->events.items[tally->event].name == name)
+		if (tally->event != OP_NONE &&
+		    stands_for(&pack->events.items[tally->event], leader))
 			counted[pp_profile_run(profile, tally->window)] = true;
 	op_for_each (count, &pack->counts)
-		if (pack->events.items[count->event].name == name)
+		if (stands_for(&pack->events.items[count->event], leader) ||
+		    profile->event_leaders.items[count->event] ==
+			    profile->columns.items[column].event)
 			counted[pp_profile_run(profile, count->window)] = true;
 	return counted;
 }
@@ -76,12 +85,13 @@ void pp_scale_init(struct pp_scale *scale, const struct pp_profile *old, uint32_
 				   *is = event_of(new, new_column);
 	bool is_clock = pp_column_unit(new, new_column) == PP_UNIT_SECONDS;
 
+	enum pp_unit time_rate = pp_is_cpu_clock(is) ? PP_UNIT_CPUS : PP_UNIT_THREADS;
+
 	*scale = (struct pp_scale){
-		.unit = is_rate ? (is_clock ? PP_UNIT_CPUS : PP_UNIT_EVENTS_PER_SECOND) :
+		.unit = is_rate ? (is_clock ? time_rate : PP_UNIT_EVENTS_PER_SECOND) :
 				  (is_clock ? PP_UNIT_SECONDS : PP_UNIT_EVENTS),
 		.is_of_shares = strcasecmp(was->name, is->name) != 0 &&
-				(!(is->flags & was->flags & OP_EVENT_CLOCK) ||
-				 ((is->flags | was->flags) & OP_EVENT_WAIT)),
+				!(pp_is_cpu_clock(is) && pp_is_cpu_clock(was)),
 	};
 	scale_side(&scale->old, old, old_column, is_rate);
 	scale_side(&scale->now, new, new_column, is_rate);
@@ -174,7 +184,8 @@ double pp_change_growth(struct pp_change change)
 
 const char *pp_unit_name(enum pp_unit unit)
 {
-	static const char *const names[] = { "events", "seconds", "events_per_second", "cpus" };
+	static const char *const names[] = { "events", "seconds", "events_per_second", "cpus",
+					     "threads" };
 
 	return names[unit];
 }

@@ -8,7 +8,13 @@
 
 #include "libpp/query/profile.h"
 
-enum pp_unit { PP_UNIT_EVENTS, PP_UNIT_SECONDS, PP_UNIT_EVENTS_PER_SECOND, PP_UNIT_CPUS };
+enum pp_unit {
+	PP_UNIT_EVENTS,
+	PP_UNIT_SECONDS,
+	PP_UNIT_EVENTS_PER_SECOND,
+	PP_UNIT_CPUS,
+	PP_UNIT_THREADS, /* seconds a second, where some of them are off the CPU */
+};
 
 /* The unit of one of a profile's columns, and what a summed period is multiplied by to be in it. */
 enum pp_unit pp_column_unit(const struct pp_profile *profile, uint32_t column);

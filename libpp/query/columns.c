@@ -21,8 +21,11 @@ static void find_leaders(struct pp_profile *profile, unsigned merge, const struc
 
 		for (size_t context = 0; !sampled && context < pack->contexts.count; context++)
 			sampled = sums[context * pack->events.count + id].samples;
-		op_vec_push(&profile->event_leaders,
-			    sampled ? op_table_row(&kinds, leader, kind)->leader : id);
+		if (profile->waits.are_shown && profile->waits.leaders.items[id] != OP_NONE)
+			op_vec_push(&profile->event_leaders, profile->waits.leaders.items[id]);
+		else
+			op_vec_push(&profile->event_leaders,
+				    sampled ? op_table_row(&kinds, leader, kind)->leader : id);
 	}
 }
 
@@ -114,10 +117,13 @@ void pp_make_columns(struct pp_profile *profile, const struct pp_options *option
 
 struct pp_amount pp_profile_event_total(const struct pp_profile *profile, uint32_t column)
 {
+	const struct op_event_info *events = profile->pack->events.items;
+	uint32_t event = profile->columns.items[column].event;
 	struct pp_amount total = { 0 };
 
 	op_for_each (other, &profile->columns)
-		if (other->event == profile->columns.items[column].event)
+		if (other->event == event ||
+		    (pp_is_wait(&events[event]) && pp_is_wait(&events[other->event])))
 			pp_amount_add(&total, other->total);
 	return total;
 }

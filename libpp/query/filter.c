@@ -56,7 +56,8 @@ void pp_filter_images(struct pp_profile *profile, const struct pp_spec *spec,
 	KEEP_ROWS(&pack->counts, count, count->samples);
 	if (profile->exclude_dependent || pp_spec_names_images(spec)) {
 		KEEP_ROWS(&pack->counts, count,
-			  is_wanted(&filter, count->context, count->location));
+			  is_wanted(&filter, count->context,
+				    pp_profile_own_location(profile, count)));
 		KEEP_ROWS(&pack->arcs, arc, is_wanted(&filter, arc->context, arc->callee));
 	}
 	op_table_deinit(&filter.verdicts);
@@ -163,7 +164,7 @@ static void filter_symbols(struct pp_profile *profile, const struct marks *marks
 		return;
 	}
 	KEEP_ROWS(&profile->pack->counts, count,
-		  !hidden[pp_profile_function(profile, count->location)]);
+		  !hidden[pp_profile_function(profile, pp_profile_own_location(profile, count))]);
 	KEEP_ROWS(&profile->pack->arcs, arc, !hidden[pp_profile_function(profile, arc->callee)]);
 }
 

@@ -14,19 +14,19 @@ struct load {
 	const struct pp_loader *loader;
 };
 
-static bool wants_event(void *spec, const struct op_event_info *event)
+static bool wants_event(void *plan, const struct op_event_info *event)
 {
-	return pp_spec_wants_event(spec, event);
+	return pp_wait_plan_reads(plan, event);
 }
 
-static bool wants_no_event(void *spec OP_UNUSED, const struct op_event_info *event OP_UNUSED)
+static bool wants_no_event(void *plan OP_UNUSED, const struct op_event_info *event OP_UNUSED)
 {
 	return false;
 }
 
-static bool wants_count(void *spec, const struct op_context *who, const struct op_image *image)
+static bool wants_count(void *plan, const struct op_context *who, const struct op_image *image)
 {
-	return pp_spec_wants_count(spec, NULL, who, image);
+	return pp_spec_wants_count(((const struct pp_wait_plan *)plan)->spec, NULL, who, image);
 }
 
 static bool narrows_counts(const struct pp_spec *spec)
@@ -63,9 +63,18 @@ static void explain_span(const struct pp_spec *spec, const struct op_pack *all, 
 	pp_buf_moment(ret, whole.end_wall_ns, PP_MOMENT_ZONED);
 }
 
-/* Looks at all that there is, to tell an empty session from a specification that misses it. */
-static struct op_error *explain_empty(const struct load *load, const struct op_pack *taken)
+static bool has_only_waits(const struct op_pack *pack)
 {
+	op_for_each (count, &pack->counts)
+		if (!pp_is_wait(&pack->events.items[count->event]))
+			return false;
+	return true;
+}
+
+/* Looks at all that there is, to tell an empty session from a specification that misses it. */
+static struct op_error *explain_empty(const struct load *load, const struct pp_profile *profile)
+{
+	const struct op_pack *taken = profile->pack;
 	struct op_selection selection = { .detail = OP_DETAIL_IMAGES, .window_ns = OP_ONE_WINDOW };
 	struct pp_load_request request = request_for(load, selection);
 	OP_AUTO(op_pack) *all = op_pack_create();
@@ -77,6 +86,10 @@ static struct op_error *explain_empty(const struct load *load, const struct op_p
 		return op_error_new(
 			ENOENT,
 			"No sample found: the disk was full or failed at that time; opreport --timeline shows for how long");
+	if (profile->waits.hides_idle)
+		return op_error_new(
+			ENOENT,
+			"No sample found: these threads only idled; --idle=show shows them");
 	/* That would be too much to read. */
 	if (load->loader->is_remote)
 		return op_error_new(ENOENT, PP_TOO_STRICT " The source has no such samples");
@@ -86,6 +99,10 @@ static struct op_error *explain_empty(const struct load *load, const struct op_p
 			ENOENT,
 			"No sample found: the session in %s is empty; profile something that runs for longer, or see opreport --stats",
 			load->loader->session_dir ?: "memory");
+	if (!profile->waits.are_shown && has_only_waits(all) && !pp_spec_names_waits(load->spec))
+		return op_error_new(
+			ENOENT,
+			"No sample found: there were only waits, and no CPU time to speak of; --wall shows them");
 	struct pp_listing listing = pp_listing_of(all, load->options->names.search.vmlinux);
 
 	explain_span(load->spec, all, &reason);
@@ -196,7 +213,7 @@ static struct op_error *read_profile(const struct load *load, struct op_selectio
 	request.damage_notifier = naming.notifier;
 	request.runs = load->options->runs_apart ? &profile->runs : NULL;
 	if (load->options->without_addresses && !naming.lines &&
-	    !pp_frames_move_samples(load->options->frames))
+	    selection.detail != OP_DETAIL_STACKS)
 		request.buckets = &buckets;
 	OP_TRY(load->loader->read(load->loader, &request, profile->pack));
 	if (!profile->runs.count)
@@ -236,23 +253,46 @@ static struct op_error *add_names(const struct load *load, struct pp_profile *pr
 	return NULL;
 }
 
+static struct op_selection select_for(const struct load *load, struct pp_wait_plan *plan)
+{
+	const struct pp_options *options = load->options;
+	struct op_selection selection = {
+		.span = load->spec->span,
+		.detail = plan->shows_waits ? OP_DETAIL_STACKS : detail_needed(options),
+		.window_ns = options->window_ns,
+		.wants_event = options->without_events ? wants_no_event : wants_event,
+		.wants_count = narrows_counts(load->spec) ? wants_count : NULL,
+		.context = plan,
+	};
+	bool moves_samples = plan->shows_waits ||
+			     (pp_frames_move_samples(options->frames) && !load->loader->is_remote);
+
+	/* Samples are judged by their images only once they have been moved. */
+	if (moves_samples && pp_spec_names_images(load->spec))
+		selection.wants_count = NULL;
+	return selection;
+}
+
+/* Which image a wait counts for depends on the names of its frames. */
+static void find_waiters(const struct load *load, struct pp_profile *profile)
+{
+	struct pp_names_options naming = naming_of(profile, load->options);
+
+	profile->names = load->loader->name(profile->pack, &naming);
+	pp_find_waiters(profile);
+}
+
 static struct op_error *load_profile(const struct load *load, struct pp_profile **ret)
 {
 	const struct pp_options *options = load->options;
 	OP_AUTO(pp_profile) *profile = op_new(struct pp_profile);
-	struct op_selection selection = {
-		.span = load->spec->span,
-		.detail = detail_needed(options),
-		.window_ns = options->window_ns,
-		.wants_event = options->without_events ? wants_no_event : wants_event,
-		.wants_count = narrows_counts(load->spec) ? wants_count : NULL,
-		.context = (void *)load->spec,
-	};
+	OP_CLEANUP(pp_wait_plan_deinit) struct pp_wait_plan plan;
 
-	/* Samples are judged by their images only once they have been moved. */
-	if (pp_frames_move_samples(options->frames) && pp_spec_names_images(load->spec) &&
-	    !load->loader->is_remote)
-		selection.wants_count = NULL;
+	OP_TRY(pp_wait_plan_init(&plan, load->loader, load->spec, options));
+
+	struct op_selection selection = select_for(load, &plan);
+
+	profile->waits.are_shown = plan.shows_waits;
 	profile->pack = op_pack_create();
 	profile->asked = load->spec->span;
 	profile->inlined = options->inlined;
@@ -264,10 +304,14 @@ static struct op_error *load_profile(const struct load *load, struct pp_profile 
 
 	struct pp_listing listing = pp_listing_of(profile->pack, options->names.search.vmlinux);
 
+	if (plan.shows_waits)
+		find_waiters(load, profile);
 	pp_filter_images(profile, load->spec, &listing);
+	if (plan.shows_waits)
+		pp_sum_waits(profile, &plan);
 	warn(load, profile->pack, &listing);
 	if (!profile->pack->counts.count && !options->allow_empty)
-		return explain_empty(load, profile->pack);
+		return explain_empty(load, profile);
 	if (selection.detail != OP_DETAIL_IMAGES)
 		OP_TRY(add_names(load, profile));
 	pp_make_groups(profile, options, &listing);
@@ -316,6 +360,8 @@ void pp_profile_destroy(struct pp_profile *profile)
 	op_table_deinit(&profile->groups);
 	op_vec_deinit(&profile->images);
 	op_vec_deinit(&profile->runs);
+	op_vec_deinit(&profile->waits.leaders);
+	op_table_deinit(&profile->waits.waiters);
 	free(profile->chosen_functions);
 	free(profile->hidden_functions);
 	op_string_vec_deinit(&profile->roots);

@@ -8,6 +8,7 @@ libpp_a_SOURCES += \
 	libpp/query/frames.c \
 	libpp/query/frames.h \
 	libpp/query/groups.c \
+	libpp/query/idle.c \
 	libpp/query/internal.h \
 	libpp/query/load.c \
 	libpp/query/loader.c \
@@ -29,6 +30,8 @@ libpp_a_SOURCES += \
 	libpp/query/spec.h \
 	libpp/query/stack.c \
 	libpp/query/stack.h \
+	libpp/query/states.c \
+	libpp/query/states.h \
 	libpp/query/stats.c \
 	libpp/query/stats.h \
 	libpp/query/summary.c \
@@ -36,6 +39,9 @@ libpp_a_SOURCES += \
 	libpp/query/table.c \
 	libpp/query/table.h \
 	libpp/query/timeline.c \
-	libpp/query/timeline.h
+	libpp/query/timeline.h \
+	libpp/query/waiter.c \
+	libpp/query/waits.c \
+	libpp/query/waits.h
 
 unit_tests += tests/unit/query_test

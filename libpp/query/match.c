@@ -5,6 +5,7 @@
 
 #include "libop/base/file.h"
 #include "libop/base/text.h"
+#include "libpp/query/waits.h"
 
 struct subject {
 	const struct pp_listing *listing;
@@ -94,6 +95,24 @@ static bool event_matches(const char *value, const char *name)
 	       (!strncasecmp(value, name, length) && name[length] == ':');
 }
 
+static bool wait_matches(const char *value, enum pp_state state)
+{
+	const char *kind = op_starts_with(value, PP_OFF_CPU_NAME ":") ?
+				   value + strlen(PP_OFF_CPU_NAME ":") :
+				   value;
+
+	return !strcasecmp(kind, pp_state_name(state));
+}
+
+bool pp_spec_names_waits(const struct pp_spec *spec)
+{
+	op_for_each (value, &spec->values[PP_TAG_EVENT])
+		for (enum pp_state state = PP_ASLEEP; state < PP_STATE_COUNT; state++)
+			if (event_matches(*value, PP_OFF_CPU_NAME) || wait_matches(*value, state))
+				return true;
+	return false;
+}
+
 /* An event that a fallback replaced answers to the numbers that were asked for, too. */
 static bool requested_matches(const char *value, const struct op_event_info *event, int field)
 {
@@ -122,11 +141,13 @@ static bool value_matches(enum pp_tag tag, const char *value, const struct subje
 	switch (tag) {
 	case PP_TAG_EVENT:
 		return event_matches(value, event->name) ||
+		       (pp_is_wait(event) && wait_matches(value, pp_state_of(event))) ||
 		       (*event->requested && event_matches(value, event->requested));
 	case PP_TAG_COUNT:
 		return number_matches(value, event->count) || requested_matches(value, event, 1);
 	case PP_TAG_UNIT_MASK:
 		return number_matches(value, event->unit_mask) ||
+		       (pp_is_wait(event) && (strtoull(value, NULL, 10) & event->unit_mask)) ||
 		       requested_matches(value, event, 2);
 	case PP_TAG_CPU:
 		return id_matches(value, who->cpu);
@@ -275,9 +296,18 @@ void pp_spec_list_misses(const struct pp_spec *spec, const struct pp_listing *li
 	OP_AUTO_TABLE(struct key) keys = { 0 };
 	OP_AUTO_FREE struct subjects subjects = { 0 };
 
-	op_for_each (count, &pack->counts)
-		op_set_id(&keys, { count->event, count->context,
-				   pack->locations.items[count->location].image });
+	op_for_each (count, &pack->counts) {
+		struct op_stack_node frame = { count->callers, count->location };
+
+		/* A wait may count for any frame of its stack. */
+		for (;; frame = op_pack_node(pack, frame.parent)) {
+			op_set_id(&keys, { count->event, count->context,
+					   pack->locations.items[frame.location].image });
+			if (!pp_is_wait(&pack->events.items[count->event]) ||
+			    !op_stack_is_node(frame.parent))
+				break;
+		}
+	}
 	op_for_each (key, &keys)
 		op_vec_push(&subjects, { listing, &pack->events.items[key->event],
 					 &pack->contexts.items[key->context],

@@ -19,6 +19,8 @@ bool pp_spec_wants_event(const struct pp_spec *spec, const struct op_event_info 
 bool pp_spec_wants_count(const struct pp_spec *spec, const struct pp_listing *listing,
 			 const struct op_context *who, const struct op_image *image);
 bool pp_spec_names_images(const struct pp_spec *spec);
+/* Whether a value of event: would match a wait. */
+bool pp_spec_names_waits(const struct pp_spec *spec);
 
 /* Appends a sentence for each value that matches none of the pack's counts. */
 void pp_spec_list_misses(const struct pp_spec *spec, const struct pp_listing *listing,

@@ -14,6 +14,7 @@
 #include "libpp/query/frames.h"
 #include "libpp/query/loader.h"
 #include "libpp/query/spec.h"
+#include "libpp/query/waits.h"
 #include "libpp/symbol/names.h"
 
 enum pp_merge {
@@ -41,6 +42,15 @@ struct pp_options {
 	bool by_address; /* a function that lay at several addresses, as JIT code does, is several
 			  */
 	bool without_addresses; /* a function's counts may all be put at one of its locations */
+
+	enum pp_time time;
+	enum pp_idle idle;
+	/* If there are waits, CPU time and wall time each have a column, for a reader to switch. */
+	bool offers_both;
+	bool waits_apart; /* unless they are part of wall time, each kind of wait has a column */
+	/* For what shows only samples: in a column of waits, every sample stands for the same time.
+	 */
+	bool even_samples;
 
 	bool runs_apart; /* each session is a run with windows of its own, as a difference needs */
 
@@ -114,6 +124,7 @@ struct pp_profile {
 	uint8_t *
 		chosen_functions; /* by function, enum pp_chosen_by; NULL unless a filter chooses */
 	struct pp_runs runs; /* at least one */
+	struct pp_waits waits;
 
 	OP_VEC(struct pp_image_label) images; /* by image */
 	OP_TABLE(struct pp_group) groups;
@@ -186,6 +197,26 @@ static inline uint32_t pp_profile_function(const struct pp_profile *profile, uin
 				  place->function;
 }
 
+/* NULL for a count that is no wait, and in a profile that has no names. */
+const struct pp_waiter *pp_profile_waiter(const struct pp_profile *profile,
+					  const struct op_count *count);
+
+/* The frame whose own time a count is: the sampled one or, for a wait, that which asked for it. */
+static inline struct op_stack_node pp_profile_own_frame(const struct pp_profile *profile,
+							const struct op_count *count)
+{
+	const struct pp_waiter *waiter =
+		profile->waits.are_shown ? pp_profile_waiter(profile, count) : NULL;
+
+	return waiter ? waiter->own : (struct op_stack_node){ count->callers, count->location };
+}
+
+static inline uint32_t pp_profile_own_location(const struct pp_profile *profile,
+					       const struct op_count *count)
+{
+	return pp_profile_own_frame(profile, count).location;
+}
+
 static inline void pp_amount_add(struct pp_amount *sum, struct pp_amount amount)
 {
 	sum->samples += amount.samples;
@@ -202,7 +233,7 @@ static inline double pp_percent(struct pp_amount part, struct pp_amount whole)
 	return whole.period ? 100.0 * (double)part.period / (double)whole.period : 0;
 }
 
-/* The sum of the columns of the event that `column` counts. */
+/* The sum of the columns of the event that `column` counts; all kinds of wait are one event. */
 struct pp_amount pp_profile_event_total(const struct pp_profile *profile, uint32_t column);
 
 #endif

@@ -82,6 +82,18 @@ enum pp_sum pp_table_sum(const struct pp_table *table, uint32_t row)
 		       PP_SUM_SELF;
 }
 
+struct pp_states pp_table_states(const struct pp_table *table, uint32_t row)
+{
+	struct pp_states own = pp_state_table_get(&table->states, row, PP_SUM_SELF);
+	struct pp_states all = pp_state_table_get(&table->states, row, PP_SUM_TOTAL);
+
+	if (!pp_states_total(&all))
+		return own;
+	all.call = own.call;
+	all.call_ns = own.call_ns;
+	return all;
+}
+
 /* By run; NULL for a side of one run. */
 static uint64_t *run_periods(const struct pp_table *table, struct pp_cell_id at, bool is_old,
 			     enum pp_sum sum)

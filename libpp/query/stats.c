@@ -90,6 +90,8 @@ static void add_images(struct pp_stats *stats, const struct pp_profile *profile)
 	op_for_each (count, &profile->pack->counts) {
 		uint32_t function = profile->names->places.items[count->location].function;
 
+		if (profile->pack->events.items[count->event].flags & PP_EVENT_COPY)
+			continue;
 		all += count->samples;
 		if (profile->names->functions.items[function].kind >= PP_FUNCTION_BY_ADDRESS)
 			unnamed[pp_profile_image(profile, count->location)] += count->samples;
@@ -130,7 +132,8 @@ struct pp_stats *pp_stats_create(const struct pp_profile *profile)
 	struct pp_stats *stats = op_new(struct pp_stats);
 
 	for (uint32_t event = 0; event < profile->pack->events.count; event++)
-		add_account(stats, profile->pack, event);
+		if (!(profile->pack->events.items[event].flags & (PP_EVENT_SUM | PP_EVENT_COPY)))
+			add_account(stats, profile->pack, event);
 	add_account(stats, profile->pack, OP_NONE);
 	if (profile->names)
 		add_images(stats, profile);

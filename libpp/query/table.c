@@ -29,6 +29,8 @@ struct summer {
 	OP_TABLE(struct call) calls;
 	/* What is being added. */
 	uint32_t context, column, run, stamp;
+	const struct op_event_info *event; /* if the table keeps its state; else NULL */
+	const char *call; /* that it waited in, or NULL */
 	struct pp_amount amount;
 };
 
@@ -94,6 +96,9 @@ static void add_to(struct summer *summer, uint32_t row, enum pp_sum sum)
 
 	pp_amount_add(sum == PP_SUM_TOTAL ? &sums->total : &sums->self, summer->amount);
 	add_to_run(summer, row, sum);
+	if (summer->event && summer->table->rows.items[row].profile == summer->profile)
+		pp_state_table_add(&summer->table->states, row, sum, pp_state_of(summer->event),
+				   summer->call, summer->amount.period);
 }
 
 static uint32_t add_self(struct summer *summer, uint32_t parent, enum pp_role role,
@@ -114,6 +119,10 @@ static bool begin(struct summer *summer, uint32_t window, uint32_t event, uint32
 	summer->column = mapped(&summer->identity->columns,
 				pp_profile_column(summer->profile, event, context));
 	summer->amount = amount;
+	summer->event = summer->profile->waits.are_shown &&
+					summer->profile->waits.leaders.items[event] != OP_NONE ?
+				&summer->profile->pack->events.items[event] :
+				NULL;
 	summer->stamp++;
 	return summer->column != OP_NONE;
 }
@@ -174,6 +183,19 @@ static void add_count(struct summer *summer, uint32_t location)
 		parent = add_self(summer, OP_NONE, PP_ROLE_PLAIN, group);
 	}
 	add_self(summer, parent, PP_ROLE_PLAIN, ids);
+}
+
+/* A call graph shows a wait's callees, so there its time stays with the last of them. */
+static void add_own(struct summer *summer, const struct op_count *count)
+{
+	enum pp_shape shape = summer->table->options.shape;
+	const struct pp_waiter *waiter =
+		shape == PP_SHAPE_CALL_GRAPH ? NULL : pp_profile_waiter(summer->profile, count);
+
+	if (waiter && waiter->call != OP_NONE && shape >= PP_SHAPE_SYMBOLS)
+		summer->call = pp_function_name(summer->profile, waiter->call);
+	add_count(summer, waiter ? waiter->own.location : count->location);
+	summer->call = NULL;
 }
 
 static bool is_left_out(const struct summer *summer, uint32_t function)
@@ -382,6 +404,7 @@ static void nest_calls(struct summer *summer)
 	uint32_t function_rows = table->rows.count, other_cells = table->other_cells.count;
 
 	summer->column = 0;
+	summer->event = NULL;
 	for (uint32_t row = 0; row < function_rows; row++) {
 		summer->amount = sums_of(summer, row)->self;
 		add_neighbour(summer, row, PP_ROLE_CALLEES, PP_ROLE_SELF, row);
@@ -431,7 +454,7 @@ static void add_profile(struct pp_table *table, const struct pp_profile *profile
 			continue;
 		add_to_run(&summer, OP_NONE, PP_SUM_SELF);
 		if (shape < PP_SHAPE_TREE)
-			add_count(&summer, count->location);
+			add_own(&summer, count);
 	}
 	if (shape >= PP_SHAPE_CALL_GRAPH || (shape >= PP_SHAPE_SYMBOLS && table->options.inclusive))
 		add_paths(&summer);
@@ -476,6 +499,7 @@ void pp_table_destroy(struct pp_table *table)
 	op_table_deinit(&table->rows);
 	op_table_deinit(&table->other_cells);
 	op_table_deinit(&table->run_cells);
+	pp_state_table_deinit(&table->states);
 	op_vec_deinit(&table->beyond_top);
 	op_vec_deinit(&table->order);
 	op_vec_deinit(&table->children);

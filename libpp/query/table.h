@@ -7,6 +7,7 @@
 #define PP_QUERY_TABLE_H
 
 #include "libpp/query/pairing.h"
+#include "libpp/query/states.h"
 
 enum pp_shape {
 	PP_SHAPE_GROUPS, /* groups, and under each its images */
@@ -107,6 +108,7 @@ struct pp_table {
 	OP_TABLE(struct pp_row) rows;
 	OP_TABLE(struct pp_other_cell) other_cells; /* all the rest, where it is not empty */
 	OP_TABLE(struct pp_run_cell) run_cells;
+	struct pp_state_table states; /* where waits are shown; see pp_table_states() */
 	struct op_u32_vec order; /* the rows that are shown, each followed by its descendants */
 	struct op_u32_vec beyond_top; /* those that `top` left out, but for their descendants */
 	bool is_pruned; /* some rows of a tree that would not be shown were never made */
@@ -141,6 +143,9 @@ struct pp_shares pp_table_total_shares(const struct pp_table *table, uint32_t ro
 
 /* The sum that a row is ranked and compared by. */
 enum pp_sum pp_table_sum(const struct pp_table *table, uint32_t row);
+
+/* What its threads were doing: on the new side, unless it is gone. Zero unless waits are shown. */
+struct pp_states pp_table_states(const struct pp_table *table, uint32_t row);
 
 /* These two are for a difference. */
 struct pp_change pp_table_change(const struct pp_table *table, uint32_t row, uint32_t column,

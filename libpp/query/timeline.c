@@ -138,15 +138,17 @@ static int compare_parts(const void *left, const void *right, void *context)
 		       strcmp(groups[a->group].label.full, groups[b->group].label.full);
 }
 
-static void add_unwritten(struct pp_timeline *timeline, const struct op_pack *pack,
+static void add_unwritten(struct pp_timeline *timeline, const struct pp_profile *profile,
 			  const uint32_t *by_window, uint32_t length)
 {
-	op_for_each (tally, &pack->account) {
+	op_for_each (tally, &profile->pack->account) {
 		if (tally->counter != OP_DROPPED_UNWRITTEN && tally->counter != OP_DROPPED_BACKLOG)
 			continue;
 		for (size_t i = by_window[tally->window]; i < timeline->intervals.count;
 		     i += length)
-			if (timeline->intervals.items[i].event == tally->event)
+			if (tally->event != OP_NONE &&
+			    timeline->intervals.items[i].event ==
+				    profile->event_leaders.items[tally->event])
 				timeline->intervals.items[i].unwritten += tally->value;
 	}
 }
@@ -166,14 +168,15 @@ struct pp_timeline *pp_timeline_create(const struct pp_profile *profile, uint64_
 			op_vec_push(&timeline->intervals, timeline->intervals.items[i % length]);
 		timeline->intervals.items[i].event = profile->columns.items[i / length].event;
 	}
-	add_unwritten(timeline, pack, by_window, length);
+	add_unwritten(timeline, profile, by_window, length);
 	op_for_each (count, &pack->counts) {
 		struct pp_interval_part key = {
 			.interval =
 				pp_profile_column(profile, count->event, count->context) * length +
 				by_window[count->window],
-			.group = pp_profile_group(profile, count->context,
-						  pp_profile_image(profile, count->location)),
+			.group = pp_profile_group(
+				profile, count->context,
+				pp_profile_image(profile, pp_profile_own_location(profile, count))),
 		};
 
 		pp_amount_add(&op_table_row(&timeline->parts, amount, key)->amount,

@@ -11,6 +11,7 @@
 #include "libop/control/choice.h"
 #include "libop/control/options.h"
 #include "libop/control/service.h"
+#include "libpp/format/waits.h"
 #include "libpp/query/pattern.h"
 #include "opreport/common/unpack.h"
 
@@ -27,6 +28,8 @@ enum shared_option {
 	EXCLUDE_DEPENDENT,
 	INLINE,
 	FRAMES,
+	WALL,
+	IDLE,
 	FOCUS,
 	IGNORE,
 	VERBOSE,
@@ -56,6 +59,9 @@ static const struct poptOption shared_options[] = {
 	{ "inline", 0, POPT_ARG_NONE, NULL, INLINE, "treat inlined functions as functions", NULL },
 	{ "frames", 0, POPT_ARG_STRING, NULL, FRAMES,
 	  "of programs in Python and its like: mixed, script or native", "KIND" },
+	{ "wall", 0, POPT_ARG_NONE, NULL, WALL, "add the recorded waits to CPU time", NULL },
+	{ "idle", 0, POPT_ARG_STRING, NULL, IDLE, "among waits, threads that did nothing else",
+	  "auto|show|hide" },
 	{ "focus", 0, POPT_ARG_STRING, NULL, FOCUS, "take only stacks through such a function",
 	  "PATTERN,..." },
 	{ "ignore", 0, POPT_ARG_STRING, NULL, IGNORE, "leave out stacks through such a function",
@@ -132,6 +138,16 @@ static struct op_error *take_merge(const char *text, struct pp_options *options)
 	OP_TRY(parse_choices("--merge", text, names, &options->merge));
 	if (options->merge & all)
 		options->merge = all - 1;
+	return NULL;
+}
+
+static struct op_error *take_idle(const char *text, struct pp_options *options)
+{
+	static const char *const names[] = { "auto", "show", "hide", NULL };
+	size_t index;
+
+	OP_TRY(op_reading_parse_choice("--idle", text, names, &index));
+	options->idle = PP_IDLE_AUTO + (enum pp_idle)index;
 	return NULL;
 }
 
@@ -234,6 +250,11 @@ static struct op_error *take_shared(struct op_reading *reading, int option, cons
 		OP_TRY(op_reading_parse_choice("--frames", value, pp_frames_names, &index));
 		options->frames = (enum pp_frames)index;
 		return NULL;
+	case WALL:
+		options->time = PP_TIME_WALL;
+		return NULL;
+	case IDLE:
+		return take_idle(value, options);
 	case FOCUS:
 		return take_list("--focus", value, &options->focus);
 	case IGNORE:
@@ -481,14 +502,46 @@ static struct op_error *load(struct op_reading *reading, const struct pp_spec *s
 	return error;
 }
 
-struct op_error *op_reading_load(struct op_reading *reading, struct pp_profile **ret)
+/* A page says it itself. */
+static void tell_of_idle(const struct op_reading *reading, const struct pp_profile *profile,
+			 const char *lead)
 {
-	struct op_error *error = load(reading, &reading->query.spec, ret);
+	OP_AUTO_BUF text = { 0 };
 
-	return reading->query.differential ? op_error_prefix(error, "the new side") : error;
+	if (!profile->waits.hides_idle || reading->options.offers_both)
+		return;
+	pp_buf_idle_time(&text, profile);
+	op_notify(reading->notifier, OP_INFO, "%s%s; --idle=show brings them back", lead,
+		  op_buf_text(&text));
 }
 
-struct op_error *op_reading_load_old(struct op_reading *reading, struct pp_profile **ret)
+struct op_error *op_reading_load(struct op_reading *reading, struct pp_profile **ret)
 {
-	return op_error_prefix(load(reading, &reading->query.old, ret), "the old side");
+	OP_TRY(load(reading, &reading->query.spec, ret));
+	tell_of_idle(reading, *ret, "");
+	return NULL;
+}
+
+static bool shows_idle(const struct pp_profile *profile)
+{
+	return profile->waits.idle_ns && !profile->waits.hides_idle;
+}
+
+struct op_error *op_reading_load_sides(struct op_reading *reading, struct pp_profile **ret_old,
+				       struct pp_profile **ret_new)
+{
+	OP_TRY(op_error_prefix(load(reading, &reading->query.old, ret_old), "the old side"));
+	if (shows_idle(*ret_old))
+		reading->options.idle = PP_IDLE_SHOW;
+	OP_TRY(op_error_prefix(load(reading, &reading->query.spec, ret_new), "the new side"));
+	/* Idle threads must be on both sides or on neither. */
+	if (shows_idle(*ret_new) && (*ret_old)->waits.hides_idle) {
+		reading->options.idle = PP_IDLE_SHOW;
+		pp_profile_destroy(op_steal(*ret_old));
+		OP_TRY(op_error_prefix(load(reading, &reading->query.old, ret_old),
+				       "the old side"));
+	}
+	tell_of_idle(reading, *ret_old, "on the old side, ");
+	tell_of_idle(reading, *ret_new, "on the new side, ");
+	return NULL;
 }

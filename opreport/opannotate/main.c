@@ -20,6 +20,7 @@ static struct op_error *run(int argc, char **argv)
 		request.annotator.inclusive ? OP_DETAIL_STACKS : OP_DETAIL_OFFSETS;
 	reading->options.symbols_only_hide = request.annotator.inclusive;
 	reading->options.max_columns = MAX_COLUMNS;
+	reading->options.even_samples = true;
 	reading->options.names.lines = !request.view.assembly;
 	if (request.view.assembly && reading->options.frames == PP_FRAMES_MIXED)
 		reading->options.frames = PP_FRAMES_NATIVE;

@@ -106,11 +106,15 @@ static struct op_error *run(int argc, char **argv)
 
 	OP_TRY(op_reading_create(argc, argv, &command, &reading));
 	OP_TRY(check(&request));
+	if (reading->options.idle == PP_IDLE_HIDE)
+		return op_error_new(EINVAL,
+				    "an archive keeps idle threads; give --idle when you read it");
 	if (request.listing)
 		request.folder = NULL;
 	request.spec = &reading->query.spec;
 	request.load = &reading->options;
 	reading->options.window_ns = 0;
+	reading->options.time = PP_TIME_STORED;
 	if (reading->options.frames == PP_FRAMES_MIXED)
 		reading->options.frames = PP_FRAMES_STORED;
 	reading->options.merge |= PP_MERGE_TASKS;

@@ -3,6 +3,7 @@
 
 #include "libop/cli/output.h"
 #include "libpp/export/export.h"
+#include "libpp/query/match.h"
 #include "opreport/common/confine.h"
 #include "opreport/opexport/send.h"
 
@@ -77,6 +78,11 @@ static struct op_error *write_file(const struct request *request, struct op_read
 				    ", or where to send, with --clickhouse=URL or --pyroscope=URL");
 	if (request->by_period && !format->takes_weight)
 		return op_error_new(EINVAL, "--weight is for --format=folded and callgrind");
+	if (format->write == pp_export_llvm &&
+	    (reading->options.time == PP_TIME_WALL || pp_spec_names_waits(&reading->query.spec)))
+		return op_error_new(
+			EINVAL,
+			"a compiler would take a wait for code that runs often; leave out --wall and event:off-cpu");
 	OP_TRY(op_output_create(request->output_path, &output));
 	if (format->is_binary && isatty(fileno(output->stream)))
 		return op_error_new(
@@ -85,6 +91,8 @@ static struct op_error *write_file(const struct request *request, struct op_read
 	OP_TRY(op_reading_confine(reading, output));
 	reading->options.merge |= PP_MERGE_TASKS;
 	reading->options.detail = format->detail;
+	reading->options.idle = reading->options.idle ?: PP_IDLE_SHOW;
+	reading->options.even_samples = !request->has_weight && format->write != pp_export_pprof;
 	reading->options.names.lines = format->needs_lines;
 	reading->options.names.namesakes = format->write == pp_export_folded;
 	/* A compiler needs every sample of its program, those of a dispatch loop above all. */

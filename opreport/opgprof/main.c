@@ -42,6 +42,7 @@ static struct op_error *run(int argc, char **argv)
 		return op_error_new(EINVAL, "gprof knows only machine code; for a script's frames, "
 					    "use opreport --callgraph");
 	reading->options.frames = PP_FRAMES_NATIVE;
+	reading->options.even_samples = true;
 	OP_TRY(op_output_create(request.path, &output));
 	OP_TRY(op_reading_confine(reading, output));
 	OP_TRY(op_reading_load(reading, &profile));

@@ -92,11 +92,11 @@ static struct op_error *run(int argc, char **argv, bool *ret_grew)
 	if (request.view.differential) {
 		op_reading_find_session(reading, &reading->query.spec);
 		OP_TRY(pp_separate_sides(&reading->query, &reading->options));
-		OP_TRY(op_reading_load_old(reading, &old));
-	}
-	OP_TRY(op_reading_load(reading, &profile));
-	if (old)
+		OP_TRY(op_reading_load_sides(reading, &old, &profile));
 		OP_TRY(pp_pairing_create(old, profile, request.per, reading->notifier, &pairing));
+	} else {
+		OP_TRY(op_reading_load(reading, &profile));
+	}
 	warn_if_flat(&request.view, profile, reading->notifier);
 
 	struct pp_report report = { profile,	       pairing,	     &reading->query.spec,

@@ -6,6 +6,7 @@
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
 #include "libop/cli/terminal.h"
+#include "libpp/query/match.h"
 
 /* A format NAME is a struct pp_format called pp_NAME_format. The first is the default. */
 #define FORMATS(X) X(text) X(csv) X(json) X(xml) X(html) X(svg)
@@ -313,12 +314,17 @@ static struct op_error *refuse_conflicts(const struct opreport_request *request,
 	return NULL;
 }
 
-static void choose_shape(struct opreport_request *request, const struct pp_options *load)
+static void choose_shape(struct opreport_request *request, const struct pp_spec *spec,
+			 const struct pp_options *load)
 {
 	struct pp_view *view = &request->view;
 
+	/* Which program waited is seldom the question. */
+	bool asks_what_for = request->format == &pp_text_format && !request->grouping &&
+			     (load->time == PP_TIME_WALL || pp_spec_names_waits(spec));
+
 	if (!request->report_option &&
-	    (request->wants_symbols || view->debug_info || view->show_address ||
+	    (request->wants_symbols || asks_what_for || view->debug_info || view->show_address ||
 	     view->accumulated || view->table.inclusive || load->inlined ||
 	     load->include_symbols.count || load->exclude_symbols.count))
 		view->table.shape = PP_SHAPE_SYMBOLS;
@@ -368,6 +374,8 @@ static void choose_load(const struct opreport_request *request, struct pp_option
 		load->names.lines |= view->table.sort[i] == PP_SORT_DEBUG;
 	load->symbols_only_hide = has_totals && shape < PP_SHAPE_TREE;
 	load->allow_empty = view->kind == PP_REPORT_STATS;
+	if (view->kind == PP_REPORT_STATS)
+		load->time = PP_TIME_STORED;
 	load->grouping = request->grouping;
 	if (view->kind != PP_REPORT_TABLE)
 		load->merge |= PP_MERGE_TASKS;
@@ -418,8 +426,8 @@ struct op_error *opreport_request_parse(int argc, char **argv, struct opreport_r
 	request->view.title = reading->command_line;
 	request->view.interval_is_default = !request->interval_ns;
 	request->view.differential = reading->query.differential;
-	choose_shape(request, &reading->options);
 	choose_output(request);
+	choose_shape(request, &reading->query.spec, &reading->options);
 	OP_TRY(refuse_conflicts(request, &reading->options));
 	choose_load(request, &reading->options);
 	if (request->format->prepare && !request->lists_sessions)

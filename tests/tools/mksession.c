@@ -4,8 +4,9 @@
  *
  *	fact KEY VALUE
  *	event NAME [count=N] [frequency=HZ] [mask=N] [requested=NAME] [kernel=0]
+ *	event off-cpu mask=1|2|4	a wait, whose periods are nanoseconds
  *	window START LENGTH		in seconds since 1970; sampling was on throughout
- *	app PATH [cgroup=PATH] [comm=NAME] [tgid=N] [tid=N] [cpu=N]
+ *	app PATH [cgroup=PATH] [comm=NAME] [tgid=N] [tid=N] [cpu=N] [idle=1]
  *	tally COUNTER VALUE		as --stats names it; stored samples are tallied for you
  *	note TEXT
  *	SAMPLES[xPERIOD] FRAME...	from the root to the sampled one; "..." first is a cut stack
@@ -72,15 +73,17 @@ static int32_t number(const struct op_string_vec *words, const char *key, const 
 
 static void set_event(struct maker *maker, const char *name, const struct op_string_vec *words)
 {
-	bool is_clock = op_ends_with(name, "-clock");
+	bool is_wait = !strcmp(name, "off-cpu"), is_clock = is_wait || op_ends_with(name, "-clock");
 	struct op_event_info event = {
 		.name = name,
 		.requested = setting(words, "requested", ""),
-		.description = is_clock ? "CPU time" : "a counter",
+		.description = is_wait	? "time off the CPU" :
+			       is_clock ? "CPU time" :
+					  "a counter",
 		.unit_mask = (uint64_t)number(words, "mask", "0"),
 		.frequency_hz = (uint32_t)number(words, "frequency", "0"),
 		.flags = OP_EVENT_USER | (number(words, "kernel", "1") ? OP_EVENT_KERNEL : 0U) |
-			 (is_clock ? OP_EVENT_CLOCK : 0U),
+			 (is_clock ? OP_EVENT_CLOCK : 0U) | (is_wait ? OP_EVENT_WAIT : 0U),
 	};
 
 	if (!event.frequency_hz)
@@ -106,6 +109,9 @@ static void set_application(struct maker *maker, const char *path,
 				      .tid = number(words, "tid", "-1"),
 				      .cpu = number(words, "cpu", "-1") };
 
+	if (number(words, "idle", "0"))
+		context.extra = op_extra_from_labels(&maker->pack->strings,
+						     &(struct op_label){ "idle", "1" }, 1);
 	maker->context = op_pack_context(maker->pack, &context);
 }
 

@@ -9,6 +9,7 @@
 #include "libpp/format/escape.h"
 #include "libpp/format/quantity.h"
 #include "libpp/format/terminal/shorten.h"
+#include "libpp/format/waits.h"
 #include "libpp/query/moment.h"
 #include "libpp/query/summary.h"
 
@@ -104,13 +105,12 @@ static const struct op_event_info *event_of(const struct pp_profile *profile, ui
 /* What is counted, in the words that follow an amount. */
 static void add_noun(struct flow *flow, const struct op_event_info *event, enum pp_unit unit)
 {
-	if (event->flags & OP_EVENT_WAIT)
-		op_buf_printf(&flow->phrase, " off the CPU (%s)",
-			      *event->unit_mask_description ? event->unit_mask_description :
-							      event->name);
+	if (pp_is_wait(event))
+		op_buf_puts(&flow->phrase, " off the CPU");
 	else if (unit == PP_UNIT_SECONDS)
-		op_buf_puts(&flow->phrase, " of CPU time");
-	else if (unit != PP_UNIT_CPUS)
+		op_buf_puts(&flow->phrase,
+			    pp_is_cpu_clock(event) ? " of CPU time" : " of wall time");
+	else if (unit < PP_UNIT_CPUS)
 		op_buf_printf(&flow->phrase, " %s", event->name);
 }
 
@@ -165,7 +165,9 @@ static double unnamed_percent(const struct pp_profile *profile)
 	if (!profile->names)
 		return NAN;
 	op_for_each (count, &profile->pack->counts) {
-		uint32_t function = profile->names->places.items[count->location].function;
+		uint32_t function =
+			profile->names->places.items[pp_profile_own_location(profile, count)]
+				.function;
 
 		all += (double)count->samples;
 		if (profile->names->functions.items[function].kind >= PP_FUNCTION_BY_ADDRESS)
@@ -224,11 +226,26 @@ static void add_measured_time(struct flow *flow, const struct pp_profile *profil
 		if ((event_of(profile, id)->flags & (OP_EVENT_CLOCK | OP_EVENT_WAIT)) ==
 		    OP_EVENT_CLOCK)
 			return;
-	if (!cpu_ns)
+	if (!cpu_ns || profile->waits.are_shown)
 		return;
 	pp_buf_quantity(&flow->phrase, PP_UNIT_SECONDS, (double)cpu_ns / 1e9);
 	op_buf_puts(&flow->phrase, " of CPU time in all");
 	end_phrase(flow, PP_INK_PLAIN);
+}
+
+static void add_states(struct flow *flow, const struct pp_profile *profile)
+{
+	op_for_each (column, &profile->columns) {
+		if (!(profile->pack->events.items[column->event].flags & PP_EVENT_SUM))
+			continue;
+
+		struct pp_states states = pp_profile_states(profile, column->event);
+
+		for (enum pp_state state = 0; state < PP_STATE_COUNT; state++)
+			if (pp_buf_state_share(&flow->phrase, &states, state))
+				end_phrase(flow, PP_INK_PLAIN);
+		end_line(flow);
+	}
 }
 
 static void add_profile(struct flow *flow, const struct pp_profile *profile)
@@ -250,6 +267,7 @@ static void add_profile(struct flow *flow, const struct pp_profile *profile)
 	if (profile->columns.count > 1)
 		end_line(flow);
 	add_shortfalls(flow, profile);
+	add_states(flow, profile);
 }
 
 static void add_side(struct flow *flow, const char *name, const struct pp_profile *profile)

@@ -7,6 +7,7 @@
 #include "libpp/format/fields.h"
 #include "libpp/format/terminal/figures.h"
 #include "libpp/format/terminal/headline.h"
+#include "libpp/format/waits.h"
 
 /* What is shown under a row, unless a number of rows was asked for. */
 #define IMAGES_OF_ONE 15
@@ -36,7 +37,7 @@ struct layout {
 	struct pp_grid grid;
 	struct pp_figures figures;
 	/* Columns of the grid. */
-	size_t address, name, place, image, group;
+	size_t address, name, state, place, image, group;
 	bool shows_image, shows_group;
 	bool has_left_out;
 };
@@ -99,6 +100,7 @@ static void add_columns(struct layout *layout)
 		grid, (struct pp_grid_column){
 			      PP_GRID_NAME,
 			      table->options.shape < PP_SHAPE_SYMBOLS ? noun : "function" });
+	layout->state = pp_grid_add_column(grid, (struct pp_grid_column){ PP_GRID_NAME, "state" });
 	layout->place =
 		pp_grid_add_column(grid, (struct pp_grid_column){ PP_GRID_LABEL, "source" });
 	layout->image = pp_grid_add_column(grid, (struct pp_grid_column){ PP_GRID_LABEL, "image" });
@@ -144,6 +146,17 @@ static void set_code(struct layout *layout, const struct pp_description *about)
 	set_text(layout, layout->place, place, PP_INK_PLAIN);
 }
 
+static void set_states(struct layout *layout, uint32_t id)
+{
+	static const enum pp_ink inks[] = { PP_INK_DIM, PP_INK_CYAN, PP_INK_RED, PP_INK_YELLOW };
+	struct pp_states states = pp_table_states(layout->table, id);
+	OP_AUTO_BUF text = { 0 };
+
+	pp_buf_row_states(&text, states);
+	if (text.count)
+		set_text(layout, layout->state, op_buf_text(&text), inks[pp_states_main(&states)]);
+}
+
 static void add_row(struct layout *layout, uint32_t id, const char *lead, enum pp_ink ink)
 {
 	const struct pp_row *row = row_at(layout, id);
@@ -155,6 +168,7 @@ static void add_row(struct layout *layout, uint32_t id, const char *lead, enum p
 	pp_grid_add_row(&layout->grid);
 	pp_figures_set_row(&layout->figures, id);
 	set_code(layout, &about);
+	set_states(layout, id);
 	if (row->ids.location != OP_NONE)
 		return;
 	if (row->ids.function == OP_NONE)

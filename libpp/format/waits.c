@@ -1,0 +1,52 @@
+#include "libpp/format/waits.h"
+
+#include "libpp/format/quantity.h"
+
+#define LEAST_PERCENT 10
+#define MAX_SAID 2
+
+void pp_buf_row_states(struct op_buf *buf, struct pp_states states)
+{
+	double total = (double)pp_states_total(&states);
+
+	for (int said = 0; said < MAX_SAID && pp_states_total(&states); said++) {
+		enum pp_state state = pp_states_main(&states);
+		double percent = 100 * (double)states.ns[state] / total;
+		bool is_alone = percent > 100 - LEAST_PERCENT;
+
+		if (percent < LEAST_PERCENT)
+			return;
+		if (!is_alone)
+			op_buf_printf(buf, "%s%.0f%% ", said ? ", " : "", percent);
+		op_buf_puts(buf, is_alone ? pp_state_description(state) : pp_state_name(state));
+		if (states.call && (state == PP_ASLEEP || state == PP_UNINTERRUPTIBLE) &&
+		    states.call_ns >= states.ns[state] / 2) {
+			op_buf_printf(buf, " in %.*s", (int)strcspn(states.call, "(@"),
+				      states.call);
+			states.call = NULL;
+		}
+		states.ns[state] = 0;
+	}
+}
+
+bool pp_buf_state_share(struct op_buf *buf, const struct pp_states *states, enum pp_state state)
+{
+	if (!states->ns[state])
+		return false;
+
+	double percent = 100 * (double)states->ns[state] / (double)pp_states_total(states);
+
+	op_buf_printf(buf, "%s%.1f%% %s", percent < 0.05 ? "<" : "", OP_MAX(percent, 0.1),
+		      pp_state_description(state));
+	return true;
+}
+
+void pp_buf_idle_time(struct op_buf *buf, const struct pp_profile *profile)
+{
+	double idle_ns = (double)profile->waits.idle_ns;
+
+	op_buf_puts(buf, "threads that only idled are left out: ");
+	pp_buf_quantity(buf, PP_UNIT_SECONDS, idle_ns / 1e9);
+	op_buf_printf(buf, ", or %.0f%% of all",
+		      100 * idle_ns / (idle_ns + (double)profile->waits.other_ns));
+}
