@@ -95,14 +95,32 @@ static const char *find_suffix(const char *name)
 	return NULL;
 }
 
-bool pp_pattern_matches(const struct pp_pattern *pattern, const struct pp_function *function)
+static bool matches_whole_or_bare(const struct pp_pattern *pattern, const char *name)
 {
-	if (matches(pattern, function->name) ||
-	    (function->raw_name && !strcmp(pattern->text, function->raw_name)))
+	if (matches(pattern, name))
 		return true;
-	const char *suffix = find_suffix(function->name);
-	OP_AUTO_FREE char *bare =
-		suffix ? op_strndup(function->name, (size_t)(suffix - function->name)) : NULL;
+	const char *suffix = find_suffix(name);
+	OP_AUTO_FREE char *bare = suffix ? op_strndup(name, (size_t)(suffix - name)) : NULL;
 
 	return bare && matches(pattern, bare);
+}
+
+/* The compiler adds these, as in make_words[abi:cxx11](int). NULL if the name has none. */
+static char *without_abi_tags(const char *name)
+{
+	char *copy = strstr(name, "[abi:") ? op_strdup(name) : NULL, *end;
+
+	for (char *tag = copy; tag && (tag = strstr(tag, "[abi:")) && (end = strchr(tag, ']'));)
+		memmove(tag, end + 1, strlen(end));
+	return copy;
+}
+
+bool pp_pattern_matches(const struct pp_pattern *pattern, const struct pp_function *function)
+{
+	if (matches_whole_or_bare(pattern, function->name) ||
+	    (function->raw_name && !strcmp(pattern->text, function->raw_name)))
+		return true;
+	OP_AUTO_FREE char *untagged = without_abi_tags(function->name);
+
+	return untagged && matches_whole_or_bare(pattern, untagged);
 }

@@ -25,7 +25,7 @@ struct pp_pattern {
 OP_MUST_CHECK struct op_error *pp_pattern_init(struct pp_pattern *pattern, const char *text,
 					       enum pp_pattern_syntax syntax);
 void pp_pattern_deinit(struct pp_pattern *pattern);
-/* Tries the name as it is shown, without its parameters or version, and as it is mangled. */
+/* Tries the name as shown, without its parameters, version or ABI tags, and as it is mangled. */
 bool pp_pattern_matches(const struct pp_pattern *pattern, const struct pp_function *function);
 
 #endif

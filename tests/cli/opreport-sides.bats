@@ -47,6 +47,15 @@ work_of() {
 	grep -E -- '---.* work \[a.c\]$' difference
 }
 
+@test "a function is chosen without its ABI tags" {
+	printf '%s\n' 'app /bin/app' '30 main _Z10make_wordsB5cxx11i' '5 main _Z4makei' | make_session
+	for name in make_words 'make_words(int)' 'make_words[abi:cxx11]'; do
+		[ "$(total -l -i "$name")" = 30 ]
+	done
+	[ "$(total -l --focus=make_words)" = 30 ]
+	[ "$(total -l -e make_words)" = 5 ]
+}
+
 three_minutes() {
 	make_session <<-'EOF'
 		app /bin/app
