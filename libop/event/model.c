@@ -161,13 +161,50 @@ void op_model_list_events(const struct op_model *model, struct op_model_event_ve
 		list_pmu_events(model, pmu, ret);
 }
 
-void op_model_list_masks(const struct op_model *model, const struct op_model_event *event,
-			 struct op_unit_mask_vec *ret)
+/* Of those with one mask byte, the one that brings no counter mask. */
+static const char *lowest_mask(const struct op_unit_mask_vec *masks)
+{
+	const struct op_unit_mask *lowest = NULL;
+
+	op_for_each (mask, masks) {
+		if (mask->is_default)
+			return NULL;
+		if (!lowest || (OP_COMPARE(mask->value & 0xff, lowest->value & 0xff) ?:
+					OP_COMPARE(mask->value, lowest->value)) < 0)
+			lowest = mask;
+	}
+	return lowest ? lowest->name : NULL;
+}
+
+/* Where OProfile's default is not the library's, marks it and returns it as a name or a number. */
+static const char *mark_default(const char *model_name, const char *event,
+				struct op_unit_mask_vec *masks)
+{
+	const char *wanted = op_spell_default(model_name, event);
+	uint64_t value = 0;
+
+	if (wanted && !*wanted)
+		wanted = lowest_mask(masks);
+	if (!wanted)
+		return NULL;
+	bool is_number = op_parse_u64(wanted, &value);
+
+	op_for_each (mask, masks)
+		mask->is_default =
+			is_number ? !(mask->value & ~value) : !strcmp(mask->name, wanted);
+	return wanted;
+}
+
+/* Returns the mask to give the library if the user gives none, or NULL. */
+static const char *list_masks(const struct op_model *model, const struct op_model_event *event,
+			      struct op_unit_mask_vec *ret)
 {
 	pfm_event_info_t info = { .size = sizeof(info) };
+	pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
 
-	if (model->get_event_info(event->id, PFM_OS_NONE, &info) != PFM_SUCCESS)
-		return;
+	if (model->get_event_info(event->id, PFM_OS_NONE, &info) != PFM_SUCCESS ||
+	    model->get_pmu_info(info.pmu, &pmu) != PFM_SUCCESS)
+		return NULL;
 	for (int i = 0; i < info.nattrs; i++) {
 		pfm_event_attr_info_t mask = { .size = sizeof(mask) };
 
@@ -177,6 +214,13 @@ void op_model_list_masks(const struct op_model *model, const struct op_model_eve
 					   op_intern(model->strings, mask.desc), mask.code,
 					   mask.is_dfl });
 	}
+	return mark_default(pmu.name, info.name, ret);
+}
+
+void op_model_list_masks(const struct op_model *model, const struct op_model_event *event,
+			 struct op_unit_mask_vec *ret)
+{
+	list_masks(model, event, ret);
 }
 
 /* Appends the names of the masks that make up `value`: one if it can be, else several. */
@@ -329,6 +373,31 @@ static bool take_literal(const struct op_unit_mask_vec *masks, const struct op_s
 	return all && all <= UINT8_MAX;
 }
 
+/* Puts `wanted` among the words if they hold no mask but 0. */
+static void add_default(const char *wanted, const struct op_unit_mask_vec *masks,
+			struct op_string_vec *parts)
+{
+	char **zero = NULL;
+	uint64_t value;
+
+	op_for_each (part, parts) {
+		op_for_each (mask, masks)
+			if (strcasecmp(mask->name, *part) == 0)
+				return;
+		if (!op_parse_u64(*part, &value))
+			continue;
+		if (value)
+			return;
+		zero = part;
+	}
+	if (zero) {
+		free(*zero);
+		*zero = op_strdup(wanted);
+	} else {
+		op_vec_push(parts, op_strdup(wanted));
+	}
+}
+
 static struct op_error *encode_event(const struct op_model *model, const pfm_pmu_info_t *pmu,
 				     const char *unit_mask, struct op_model_encoding *encoding)
 {
@@ -337,10 +406,12 @@ static struct op_error *encode_event(const struct op_model *model, const pfm_pmu
 	OP_AUTO_STRINGS parts = { 0 };
 	OP_AUTO_STRINGS words = { 0 };
 	OP_AUTO_STRINGS modifiers = { 0 };
+	const char *usual = list_masks(model, event, &masks);
 	uint8_t literal;
 
-	op_model_list_masks(model, event, &masks);
 	op_split(unit_mask, '+', &parts);
+	if (usual)
+		add_default(usual, &masks, &parts);
 	if (has_mask_byte(pmu) && take_literal(&masks, &parts, &literal, &modifiers) &&
 	    encode_literal(model, pmu, &masks, literal, &modifiers, encoding))
 		return NULL;

@@ -6,5 +6,7 @@
 const char *op_spell_event(const char *name);
 /* EVENT or EVENT.MASK. `model` is libpfm4's name for the CPU, and `mask` a name or a number. */
 const char *op_spell_mask(const char *model, const char *event, const char *mask);
+/* A name or a number; or "", for libpfm4's own default or else the lowest mask. */
+const char *op_spell_default(const char *model, const char *event);
 
 #endif
