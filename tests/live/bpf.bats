@@ -118,3 +118,15 @@ assert_captured_unaided() {
 		int main(int argc, char **argv) { return Py_BytesMain(argc, argv); }' || skip "needs libpython"
 	assert_captured_unaided ./embeds
 }
+
+# shellcheck disable=SC2016
+@test "samples that the kernel skips in calls on a BPF map are counted, and sleep is not" {
+	workload map_updates map_updates
+	for stacks in '' -g; do
+		operf $stacks --events=cpu-clock:1000000 ./map_updates 600
+		assert_that "$(account kernel.skipped) > 60"
+		assert_within 90 "$(($(account stored) + $(account 'kernel.*')))" 600
+	done
+	operf sh -c 'for i in $(seq 30); do large hole 3; sleep 0.004; done'
+	assert_that "$(account kernel.skipped) == 0"
+}

@@ -1,11 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The programs of filter.h. They read no structure of the kernel's, and so need no BTF. */
 #include "daemon/source/bpf/members.bpf.h"
+#include "daemon/source/bpf/skips.bpf.h"
 
 /* The kernel discards a sample for which this returns 0. */
 SEC("perf_event") int oplens_filter(void *context)
 {
-	return current_is_member();
+	bool is_member = current_is_member();
+
+	count_skips(context, is_member);
+	return is_member;
+}
+
+/* A timer does not sample an idle CPU, and that is no skip. */
+SEC("raw_tracepoint/cpu_idle") int oplens_idle(void *event)
+{
+	struct opd_bpf_cpu_gaps *cpu = own_gaps();
+
+	if (cpu)
+		cpu->idlings++;
+	return 0;
 }
 
 SEC("raw_tracepoint/sched_process_free") int oplens_free(struct bpf_raw_tracepoint_args *event)

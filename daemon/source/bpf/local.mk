@@ -1,4 +1,5 @@
 libopd_a_SOURCES += \
+	daemon/source/bpf/gaps.h \
 	daemon/source/bpf/notes.c \
 	daemon/source/bpf/notes.h \
 	daemon/source/bpf/object.c \
@@ -23,6 +24,7 @@ EXTRA_DIST += $(bpf_programs) \
 	daemon/source/bpf/golang.bpf.h \
 	daemon/source/bpf/kernel.bpf.h \
 	daemon/source/bpf/members.bpf.h \
+	daemon/source/bpf/skips.bpf.h \
 	daemon/source/bpf/stack.bpf.h
 
 unit_tests += tests/unit/notes_test

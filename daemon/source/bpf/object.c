@@ -63,7 +63,7 @@ static int prepare_map(struct bpf_map *map, const struct opd_bpf_object_options 
 
 	if (lent)
 		return bpf_map__reuse_fd(map, bpf_map__fd(lent));
-	if (!strcmp(name, "copies"))
+	if (!strcmp(name, "copies") || !strcmp(name, "gaps"))
 		return bpf_map__set_max_entries(map, (uint32_t)libbpf_num_possible_cpus());
 	if (!strcmp(name, "members") && !options->settings->has_filter)
 		return bpf_map__set_max_entries(map, 1);

@@ -4,6 +4,7 @@
  * task's stack, and then hands over to the capture program of its runtime, if it has one. The
  * kernel writes the sample itself afterwards, unless this returns 0.
  */
+#include "daemon/source/bpf/skips.bpf.h"
 #include "daemon/source/bpf/stack.bpf.h"
 
 enum {
@@ -188,7 +189,10 @@ OPD_INLINE void start_capture(void *context, const struct task_struct *task,
 
 SEC("perf_event") int oplens_sample(void *context)
 {
-	if (settings.has_filter && !current_is_member())
+	bool is_wanted = !settings.has_filter || current_is_member();
+
+	count_skips(context, is_wanted);
+	if (!is_wanted)
 		return 0;
 
 	struct task_struct *task = bpf_get_current_task_btf();

@@ -209,6 +209,11 @@ struct opd_opener_bpf opd_bpf_source_offer(struct opd_bpf_source *source)
 					connect_output, plan_capture };
 }
 
+const struct bpf_object *opd_bpf_source_object(const struct opd_bpf_source *source)
+{
+	return source->sample;
+}
+
 const volatile uint64_t *opd_bpf_source_lost_notes(const struct opd_bpf_source *source)
 {
 	return &source->table->lost_notes;

@@ -38,6 +38,8 @@ OP_DEFINE_AUTO(opd_bpf_source)
 /* What the opener needs to answer for it. */
 struct opd_opener_bpf opd_bpf_source_offer(struct opd_bpf_source *source);
 
+const struct bpf_object *opd_bpf_source_object(const struct opd_bpf_source *source);
+
 /* The count of notes that found the ring full. A worker forked from the opener sees it too. */
 const volatile uint64_t *opd_bpf_source_lost_notes(const struct opd_bpf_source *source);
 

@@ -95,6 +95,9 @@ struct op_error *opd_grant_create(const struct opd_grant_options *options, struc
 	if (options->has_stacks &&
 	    !try_scope((struct op_perf_scope){ .pid = -1, .cpu = sched_getcpu() }))
 		load_bpf_source(grant, options);
+	if (grant->filter || grant->bpf)
+		grant->skips = opd_skips_create(grant->filter ? opd_filter_object(grant->filter) :
+								opd_bpf_source_object(grant->bpf));
 	*ret = op_steal(grant);
 	return NULL;
 }
@@ -103,6 +106,7 @@ void opd_grant_destroy(struct opd_grant *grant)
 {
 	if (!grant)
 		return;
+	opd_skips_destroy(grant->skips);
 	opd_filter_destroy(grant->filter);
 	op_cleanup_close(&grant->opener.cgroup_fd);
 	/* A thread that hangs in a request may yet wake, and look at the opener. */

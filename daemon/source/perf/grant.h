@@ -8,6 +8,7 @@
 #include "daemon/host/opener.h"
 #include "daemon/source/bpf/source.h"
 #include "daemon/source/perf/filter.h"
+#include "daemon/source/perf/skips.h"
 #include "daemon/source/perf/tracking.h"
 
 struct opd_grant {
@@ -21,6 +22,7 @@ struct opd_grant {
 	 */
 	struct opd_filter *filter;
 	struct opd_bpf_source *bpf; /* NULL without stacks, or if BPF cannot be had */
+	struct opd_skips *skips; /* NULL with neither of those two */
 };
 
 struct opd_grant_options {

@@ -28,6 +28,8 @@ libopd_a_SOURCES += \
 	daemon/source/perf/ring.h \
 	daemon/source/perf/sampler.c \
 	daemon/source/perf/sampler.h \
+	daemon/source/perf/skips.c \
+	daemon/source/perf/skips.h \
 	daemon/source/perf/streams.c \
 	daemon/source/perf/streams.h \
 	daemon/source/perf/target.c \

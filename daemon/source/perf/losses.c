@@ -1,5 +1,6 @@
 #include "daemon/source/perf/losses.h"
 
+#include "daemon/source/perf/skips.h"
 #include "libop/base/clock.h"
 
 /* Timers drift, and rings and counters are not read at one instant: this much is no loss. */
@@ -12,7 +13,7 @@
 struct event_total {
 	const struct opd_spec *spec;
 	struct opd_totals counted;
-	uint64_t missed;
+	uint64_t missed, skipped;
 };
 
 static uint64_t less(uint64_t value, uint64_t amount)
@@ -122,8 +123,11 @@ static void settle_percpu(const struct opd_losses *losses, struct opd_percpu *pe
 	/* A CPU's counter also counts what strangers do, for which no sample is due. */
 	bool counts_strangers = !follows_tasks && opd_target_is_tasks(&losses->target);
 	struct opd_stretch stretches[OP_MAX_EVENTS] = { 0 };
+	uint64_t skipped[OP_MAX_EVENTS] = { 0 };
 	bool overflowed = may_have_overflowed(percpu);
 
+	if (losses->skips)
+		opd_skips_take(losses->skips, percpu->cpu, skipped);
 	op_for_each (counter, &percpu->counters) {
 		uint32_t event = counter->spec->event;
 
@@ -137,7 +141,8 @@ static void settle_percpu(const struct opd_losses *losses, struct opd_percpu *pe
 
 		if (!totals[event].spec)
 			continue;
-		stretch->taken = percpu->taken[event] + unread_samples(percpu);
+		stretch->taken = percpu->taken[event] + unread_samples(percpu) + skipped[event];
+		totals[event].skipped += skipped[event];
 		stretch->idle_ns = idle_ns;
 		stretch->counters = follows_tasks ? losses->tasks : 1;
 		stretch->taken_idle = percpu->taken_idle[event];
@@ -173,6 +178,7 @@ static void tally_event(struct opd_streams *streams, const struct event_total *t
 
 	tally(streams, total->spec, OP_KERNEL_LOST, counted->lost);
 	tally(streams, total->spec, OP_KERNEL_MISSED, total->missed);
+	tally(streams, total->spec, OP_KERNEL_SKIPPED, total->skipped);
 	tally(streams, total->spec, OP_TIME_RUNNING_NS, counted->running_ns);
 	tally(streams, total->spec, OP_TIME_ENABLED_NS,
 	      multiplexed ? counted->enabled_ns : counted->running_ns);
@@ -191,7 +197,8 @@ void opd_losses_settle(struct opd_losses *losses, struct opd_percpu *percpus, si
 	for (size_t event = 0; event < OP_MAX_EVENTS; event++) {
 		if (totals[event].spec)
 			tally_event(streams, &totals[event]);
-		losses->lost[event] += totals[event].counted.lost + totals[event].missed;
+		losses->lost[event] +=
+			totals[event].counted.lost + totals[event].missed + totals[event].skipped;
 	}
 	if (tracking.spec)
 		tally(streams, tracking.spec, OP_RECORDS_LOST, tracking.counted.lost);

@@ -22,12 +22,13 @@ uint64_t opd_stretch_missed(const struct opd_stretch *stretch, const struct perf
 struct opd_losses {
 	const struct opd_host *host;
 	struct opd_target target;
+	struct opd_skips *skips; /* or NULL */
 	bool follows_tasks;
 	bool samples_idle; /* its timers run in the idle task too, until they are throttled */
 	bool counts_losses; /* the kernel has PERF_FORMAT_LOST */
 	uint64_t tasks; /* that have had counters since the last account */
 	uint64_t exits; /* among them */
-	uint64_t lost[OP_MAX_EVENTS]; /* samples, as lost or as missed, since the start */
+	uint64_t lost[OP_MAX_EVENTS]; /* samples, lost, skipped or missed, since the start */
 };
 
 /* Call it before sampling is enabled, so that the pause is not taken for idle time. */

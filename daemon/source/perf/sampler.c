@@ -148,11 +148,15 @@ static struct op_error *open_events(struct opd_sampler *sampler)
 	sampler->losses = (struct opd_losses){
 		.host = opd_pipeline_host(sampler->pipeline),
 		.target = sampler->options.target,
+		.skips = sampler->options.grant->skips,
 		.follows_tasks = !sampler->open.plan.watches_cpus,
 		.samples_idle = machine.knows_idle_routines,
 		.counts_losses = machine.features.lost_count,
 		.tasks = sampler->open.task_count,
 	};
+	if (sampler->losses.skips)
+		opd_skips_expect(sampler->losses.skips, &sampler->open.plan,
+				 sampler->options.grant->has_idle_task);
 	declare_streams(sampler);
 	if (is_family)
 		sampler->follower = opd_follower_create(&sampler->open, sampler->pipeline);
