@@ -35,6 +35,11 @@ repeated() {
 	assert_stacks "^large;[^[]*;second;$(repeated tall 10)hot[; ]" '> 90'
 }
 
+@test "stacks are whole from a signal's handler that has a stack of its own" {
+	operf -g large signal 200
+	assert_stacks ';_start;.*;main;signals;.*;handler;hot[; ]' '> 90'
+}
+
 @test "a stack past the limit is cut, and so is one past --stack-size" {
 	operf -g large huge 200
 	assert_stacks '^large;\[truncated\];tall;tall;hot[; ]' '> 90'

@@ -7,8 +7,10 @@
  *   tall    under 200 KB that is all in use
  *   huge    under 400 KB of that
  *   thread  as tall, in a second thread
+ *   signal  in a signal's handler, which has a stack of its own
  */
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -67,6 +69,23 @@ KEEP void *second(void *unused)
 	return NULL;
 }
 
+KEEP void handler(int number)
+{
+	hot();
+	USE(number);
+}
+
+KEEP void signals(void)
+{
+	stack_t own = { .ss_sp = malloc(100 * 1000), .ss_size = 100 * 1000 };
+
+	sigaltstack(&own, NULL);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_ONSTACK },
+		  NULL);
+	raise(SIGUSR1);
+	free(own.ss_sp);
+}
+
 int main(int argc, char **argv)
 {
 	pthread_t thread;
@@ -78,6 +97,8 @@ int main(int argc, char **argv)
 		hole();
 	else if (!strcmp(argv[1], "holes"))
 		holes(10);
+	else if (!strcmp(argv[1], "signal"))
+		signals();
 	else if (!strcmp(argv[1], "thread"))
 		return pthread_create(&thread, NULL, second, NULL) || pthread_join(thread, NULL);
 	else

@@ -81,6 +81,7 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	uint64_t start_time, self_exec_id;
+	unsigned long sas_ss_sp, sas_ss_size;
 	struct thread_struct thread;
 };
 

@@ -24,6 +24,7 @@ EXTRA_DIST += $(bpf_programs) \
 	daemon/source/bpf/golang.bpf.h \
 	daemon/source/bpf/kernel.bpf.h \
 	daemon/source/bpf/members.bpf.h \
+	daemon/source/bpf/signal.bpf.h \
 	daemon/source/bpf/skips.bpf.h \
 	daemon/source/bpf/stack.bpf.h
 

@@ -9,6 +9,7 @@
 #include "daemon/source/bpf/golang.bpf.h"
 #include "daemon/source/bpf/kernel.bpf.h"
 #include "daemon/source/bpf/members.bpf.h"
+#include "daemon/source/bpf/signal.bpf.h"
 
 enum {
 	STEP_SIZE = 4096,
@@ -16,7 +17,7 @@ enum {
 	MAX_PIECE_SIZE = 15 * STEP_SIZE,
 	/* Enough to get past an untouched array of 1 MiB. */
 	MAX_STEPS = 272,
-	MAX_GOROUTINE_STEPS = 66,
+	MAX_SECOND_STEPS = 66,
 	/* _start reads nothing above the count of arguments. */
 	ABOVE_START_STACK = 16,
 #ifdef __TARGET_ARCH_x86
@@ -29,6 +30,7 @@ enum {
 /* Its progress is kept here, where the verifier does not follow each value that it could have. */
 struct copy {
 	uint64_t addr, end, budget, used;
+	uint64_t second_sp, second_top; /* of the stack that the thread came from; or 0 */
 	bool passes_gaps, has_goroutine;
 	struct opd_bpf_note note;
 	uint8_t bytes[MAX_PIECE_SIZE];
@@ -120,8 +122,14 @@ OPD_INLINE bool is_on_stack(const struct go_g *g, uint64_t addr)
 	return addr >= g->stack_low && addr < g->stack_high;
 }
 
+OPD_INLINE uint64_t top_of(const struct task_struct *task, const struct opd_state *state,
+			   const struct go_g *g, uint64_t sp)
+{
+	return is_on_stack(g, sp) ? g->stack_high : find_top(task, sp, state->thread_pointer);
+}
+
 /* For a thread of Go's that is on its own stack. `g` is zeroed if it has no goroutine. */
-OPD_INLINE void copy_goroutine(void *context, struct copy *copy, const struct go_g *g)
+OPD_INLINE void send_goroutine(void *context, struct copy *copy, const struct go_g *g)
 {
 	struct opd_goroutine *goroutine = (void *)copy->bytes;
 	uint64_t sp = is_on_stack(g, g->sp) ? g->sp : 0;
@@ -130,8 +138,8 @@ OPD_INLINE void copy_goroutine(void *context, struct copy *copy, const struct go
 	copy->note.kind = OPD_BPF_NOTE_GOROUTINE;
 	opd_send(context, &copy->note, sizeof(*goroutine));
 	copy->note.index++;
-	if (sp)
-		copy_stack(context, copy, sp, g->stack_high, MAX_GOROUTINE_STEPS);
+	copy->second_sp = sp;
+	copy->second_top = g->stack_high;
 }
 
 /* Returns how many notes it sent. */
@@ -150,12 +158,21 @@ OPD_INLINE uint8_t send_stacks(void *context, const struct task_struct *task,
 	if (!m || !go_read_goroutine(m, g))
 		*g = (struct go_g){ 0 };
 	copy->note.index = 0;
-	copy->end = is_on_stack(g, sp) ? g->stack_high : find_top(task, sp, state->thread_pointer);
-	copy->has_goroutine = m && !is_on_stack(g, sp);
+	copy->second_sp = find_interrupted_sp(task, sp);
+	if (copy->second_sp) {
+		copy->end = task->sas_ss_sp + task->sas_ss_size;
+		copy->second_top = top_of(task, state, g, copy->second_sp);
+	} else {
+		copy->end = top_of(task, state, g, sp);
+	}
+	copy->has_goroutine = m && !is_on_stack(g, sp) && !copy->second_sp;
 	asm volatile("" ::: "memory");
 	copy_stack(context, copy, sp, copy->end, MAX_STEPS);
 	if (copy->has_goroutine)
-		copy_goroutine(context, copy, g);
+		send_goroutine(context, copy, g);
+	asm volatile("" ::: "memory");
+	if (copy->second_sp)
+		copy_stack(context, copy, copy->second_sp, copy->second_top, MAX_SECOND_STEPS);
 	return copy->note.index;
 }
 
