@@ -1,5 +1,9 @@
 #include "libpp/query/frames.h"
 
+#include <inttypes.h>
+
+#include "libop/base/text.h"
+
 /* What becomes of a stored node. */
 struct fate {
 	uint32_t node; /* the new node that ends as this one does, or an OP_STACK_ value */
@@ -22,6 +26,34 @@ bool pp_has_scripts(const struct op_pack *pack)
 		if (image->kind == OP_IMAGE_SCRIPT)
 			return true;
 	return false;
+}
+
+static bool has_java(const struct op_pack *pack)
+{
+	op_for_each (image, &pack->images)
+		if (image->kind == OP_IMAGE_SCRIPT &&
+		    (op_ends_with(image->name, ".java") || !strcmp(image->name, "[JVM]")))
+			return true;
+	return false;
+}
+
+void pp_note_approximate_frames(const struct op_pack *pack, struct op_notifier notifier)
+{
+	uint64_t inlined = op_pack_total(pack, OP_NONE, OP_SCRIPT_INLINED);
+
+	if (op_pack_total(pack, OP_NONE, OP_SCRIPT_APPROXIMATE))
+		op_notify(notifier, OP_INFO,
+			  "script frames are approximate, as they were read just after each "
+			  "sample; record as root for exact ones");
+	if (inlined)
+		op_notify(
+			notifier, OP_INFO,
+			"the innermost inlined functions are approximate in %" PRIu64 " of %" PRIu64
+			" samples, where a JIT did not record them%s",
+			inlined, op_pack_total(pack, OP_NONE, OP_STORED),
+			has_java(pack) ?
+				"; a JVM does with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints" :
+				"");
 }
 
 static bool is_script(const struct op_pack *pack, uint32_t location)
@@ -106,7 +138,8 @@ static bool is_flat(const struct op_pack *pack)
 	for (enum op_counter end = OP_STACK_WHOLE; end <= OP_STACK_SKID; end++)
 		if (op_pack_total(pack, OP_NONE, end))
 			return false;
-	return op_pack_total(pack, OP_NONE, OP_SCRIPT_WHOLE);
+	return op_pack_total(pack, OP_NONE, OP_SCRIPT_WHOLE) ||
+	       op_pack_total(pack, OP_NONE, OP_SCRIPT_INLINED);
 }
 
 void pp_choose_frames(struct op_pack *pack, enum pp_frames frames)

@@ -6,6 +6,7 @@
 #ifndef PP_QUERY_FRAMES_H
 #define PP_QUERY_FRAMES_H
 
+#include "libop/base/error.h"
 #include "libop/store/pack.h"
 
 enum pp_frames {
@@ -25,6 +26,8 @@ static inline bool pp_frames_move_samples(enum pp_frames frames)
 }
 
 bool pp_has_scripts(const struct op_pack *pack);
+/* Tells of the samples whose script frames are not certain, if there are any. */
+void pp_note_approximate_frames(const struct op_pack *pack, struct op_notifier notifier);
 /* Rewrites the pack's stacks and counts. */
 void pp_choose_frames(struct op_pack *pack, enum pp_frames frames);
 

@@ -143,11 +143,8 @@ static void warn(const struct load *load, const struct op_pack *pack,
 			  "); opreport --stats says why",
 			  losses.percent, losses.lost, losses.due);
 	warn_of_throttling(pack, notifier);
-	if (op_pack_total(pack, OP_NONE, OP_SCRIPT_APPROXIMATE) &&
-	    load->options->frames != PP_FRAMES_NATIVE)
-		op_notify(notifier, OP_INFO,
-			  "script frames are approximate, as they were read just after each "
-			  "sample; record as root for exact ones");
+	if (load->options->frames != PP_FRAMES_NATIVE)
+		pp_note_approximate_frames(pack, notifier);
 	if (pack->counts.count && narrows_counts(load->spec))
 		pp_spec_list_misses(load->spec, listing, pack, &misses);
 	op_for_each (miss, &misses)
