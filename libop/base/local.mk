@@ -29,8 +29,10 @@ libop_a_SOURCES += \
 	libop/base/table.h \
 	libop/base/text.c \
 	libop/base/text.h \
+	libop/base/tree.c \
+	libop/base/tree.h \
 	libop/base/vec.c \
 	libop/base/vec.h
 
 libtest_a_SOURCES += tests/unit/test.c tests/unit/test.h
-unit_tests += tests/unit/base_test tests/unit/json_test
+unit_tests += tests/unit/base_test tests/unit/json_test tests/unit/tree_test

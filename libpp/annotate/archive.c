@@ -246,9 +246,9 @@ static struct op_error *take_images(struct archive *archive)
 
 	op_for_each (count, &pack->counts)
 		for (uint32_t node = count->callers; op_stack_is_node(node) && !seen[node];
-		     node = pack->stacks.items[node].parent) {
+		     node = op_pack_node(pack, node).parent) {
 			seen[node] = true;
-			uses[pp_profile_image(profile, pack->stacks.items[node].location)] =
+			uses[pp_profile_image(profile, op_pack_node(pack, node).location)] =
 				ON_STACK;
 		}
 	op_for_each (arc, &pack->arcs) {

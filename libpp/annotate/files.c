@@ -113,7 +113,6 @@ static void add_if_unplaced(const struct adder *adder, uint32_t location)
 static void add_counts(struct adder *adder)
 {
 	const struct pp_profile *profile = adder->annotator->profile;
-	const struct op_stack_node *nodes = profile->pack->stacks.items;
 
 	op_for_each (count, &profile->pack->counts) {
 		adder->amount = pp_amount_of(count);
@@ -128,8 +127,8 @@ static void add_counts(struct adder *adder)
 		add_frames(adder, count->location, UINT32_MAX);
 		add_if_unplaced(adder, count->location);
 		for (uint32_t node = count->callers; op_stack_is_node(node);
-		     node = nodes[node].parent)
-			add_frames(adder, nodes[node].location, UINT32_MAX);
+		     node = op_pack_node(profile->pack, node).parent)
+			add_frames(adder, op_pack_node(profile->pack, node).location, UINT32_MAX);
 	}
 }
 

@@ -105,8 +105,8 @@ void pp_pieces_init(struct pp_pieces *pieces, const struct pp_profile *profile, 
 	*pieces = (struct pp_pieces){ 0 };
 	pp_cpu_time_init(&cpu_time, pack);
 	for (uint32_t id = 0; id < pack->stacks.count; id++)
-		nodes[id] = hash_stack(pack, nodes, pack->stacks.items[id].parent,
-				       pack->stacks.items[id].location);
+		nodes[id] = hash_stack(pack, nodes, op_pack_node(pack, id).parent,
+				       op_pack_node(pack, id).location);
 	op_for_each (count, &pack->counts) {
 		const struct op_context *who = &pack->contexts.items[count->context];
 		struct op_span window = pack->windows.items[count->window];

@@ -148,15 +148,15 @@ static uint64_t symbol_id(struct pp_rows *rows, uint32_t location)
 
 static uint64_t stack_id(struct pp_rows *rows, const struct op_count *count)
 {
-	const struct op_stack_node *nodes = rows->profile->pack->stacks.items;
+	const struct op_pack *pack = rows->profile->pack;
 	uint32_t node = count->callers;
 
 	if (node == OP_STACK_UNRECORDED)
 		return 0;
 	rows->frames.count = 0;
 	op_vec_push(&rows->frames, symbol_id(rows, count->location));
-	for (; op_stack_is_node(node); node = nodes[node].parent)
-		op_vec_push(&rows->frames, symbol_id(rows, nodes[node].location));
+	for (; op_stack_is_node(node); node = op_pack_node(pack, node).parent)
+		op_vec_push(&rows->frames, symbol_id(rows, op_pack_node(pack, node).location));
 	op_buf_uint(&rows->row, node == OP_STACK_CUT, 1);
 	op_buf_varint(&rows->row, rows->frames.count);
 	while (rows->frames.count)

@@ -38,9 +38,9 @@ static const char **find_runners(const struct pp_profile *profile)
 
 		runners[pp_profile_image(profile, count->location)] = application;
 		for (uint32_t node = count->callers; op_stack_is_node(node) && !seen[node];
-		     node = pack->stacks.items[node].parent) {
+		     node = op_pack_node(pack, node).parent) {
 			seen[node] = true;
-			runners[pp_profile_image(profile, pack->stacks.items[node].location)] =
+			runners[pp_profile_image(profile, op_pack_node(pack, node).location)] =
 				application;
 		}
 	}
@@ -159,8 +159,9 @@ static bool *find_shown_images(const struct pp_profile *profile)
 
 	op_for_each (count, &profile->pack->counts)
 		shown[same[pp_profile_image(profile, count->location)]] = true;
-	op_for_each (node, &profile->pack->stacks)
-		shown[same[pp_profile_image(profile, node->location)]] = true;
+	for (uint32_t node = 0; node < profile->pack->stacks.count; node++)
+		shown[same[pp_profile_image(profile, op_pack_node(profile->pack, node).location)]] =
+			true;
 	return shown;
 }
 

@@ -1,8 +1,8 @@
 /*
- * mkstacks SESSION_DIR SAMPLES FUNCTIONS RARE: a large session with stacks, the same on every run.
- * Each sample is a random walk down a call graph in which one call of each function is the common
- * one, and others are taken RARE percent of the time. It prints the number of distinct callers'
- * stacks and the mean depth.
+ * mkstacks SESSION_DIR SAMPLES FUNCTIONS RARE [DEPTH]: a large session with stacks, the same on
+ * every run. Each sample is a random walk down a call graph in which one call of each function is
+ * the common one, and others are taken RARE percent of the time. Without a DEPTH, that is random
+ * too. It prints the number of distinct callers' stacks and the mean depth.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -22,7 +22,7 @@ static const char *const image_names[] = { "/bin/service", "/lib/libstore.so", "
 
 struct maker {
 	struct op_pack *pack;
-	uint64_t function_count, rare_percent, seed, frames;
+	uint64_t function_count, rare_percent, depth, seed, frames;
 };
 
 static uint32_t random_below(struct maker *maker, uint32_t limit)
@@ -63,6 +63,14 @@ static uint32_t place_in(struct maker *maker, uint64_t function, uint64_t instru
 				function * FUNCTION_SIZE + instruction * 4 % FUNCTION_SIZE);
 }
 
+static bool goes_deeper(struct maker *maker, unsigned depth)
+{
+	if (maker->depth)
+		return depth < maker->depth;
+	return depth < MIN_DEPTH ||
+	       (depth < MAX_DEPTH && random_below(maker, 100) < DEEPER_PERCENT);
+}
+
 static void add_sample(struct maker *maker, uint32_t window)
 {
 	struct op_count count = {
@@ -71,9 +79,7 @@ static void add_sample(struct maker *maker, uint32_t window)
 	uint64_t function = 0;
 	unsigned depth = 1;
 
-	for (;
-	     depth < MIN_DEPTH || (depth < MAX_DEPTH && random_below(maker, 100) < DEEPER_PERCENT);
-	     depth++) {
+	for (; goes_deeper(maker, depth); depth++) {
 		uint64_t call = 0;
 
 		while (random_below(maker, 100) < maker->rare_percent)
@@ -107,10 +113,12 @@ static struct op_error *run(int argc, char **argv)
 	struct maker maker = { pack };
 	uint64_t samples;
 
-	if (argc != 5 || !op_parse_u64(argv[4], &maker.rare_percent) || maker.rare_percent > 90 ||
+	if (argc < 5 || argc > 6 || (argc == 6 && !op_parse_u64(argv[5], &maker.depth)) ||
+	    !op_parse_u64(argv[4], &maker.rare_percent) || maker.rare_percent > 90 ||
 	    !op_parse_u64(argv[2], &samples) || !op_parse_u64(argv[3], &maker.function_count) ||
 	    !maker.function_count)
-		return op_error_new(EINVAL, "usage: mkstacks SESSION_DIR SAMPLES FUNCTIONS RARE");
+		return op_error_new(EINVAL,
+				    "usage: mkstacks SESSION_DIR SAMPLES FUNCTIONS RARE [DEPTH]");
 	op_pack_event(pack, &(struct op_event_info){ .name = "cpu-clock",
 						     .count = OP_MILLISECOND,
 						     .flags = OP_EVENT_USER | OP_EVENT_CLOCK });

@@ -161,8 +161,8 @@ static uint64_t hash_stack(const struct op_pack *pack, uint32_t node)
 {
 	uint64_t hash = 0;
 
-	for (; op_stack_is_node(node); node = pack->stacks.items[node].parent)
-		hash = MIX(hash, hash_location(pack, pack->stacks.items[node].location));
+	for (; op_stack_is_node(node); node = op_pack_node(pack, node).parent)
+		hash = MIX(hash, hash_location(pack, op_pack_node(pack, node).location));
 	return MIX(hash, node);
 }
 
