@@ -1,10 +1,17 @@
 #include "libop/elf/entries.h"
 
+#include "libop/base/sort.h"
 #include "libop/elf/sparse.h"
 
 #define MAX_ENTRIES (UINT64_C(8) << 20)
 #define MAX_NAME_BYTES (UINT64_C(448) << 20)
 #define BATCH_ENTRIES 2048
+#define MAX_VISITED_NAME 4096
+/* Names may lie in any order, so each batch of symbols may cost a pass over them. */
+#define LEAST_BATCH_NAMES 16384
+#define MAX_NAME_PASSES 32
+
+struct keyed_vec OP_VEC_BODY(struct op_keyed);
 
 static size_t entry_size(const struct op_elf *elf, Elf_Type type)
 {
@@ -216,4 +223,42 @@ const char *op_elf_symbol_name(struct op_elf_symbols *symbols, const GElf_Sym *s
 					  symbols->names_size, SIZE_MAX, names))
 		symbols->names_size = 0;
 	return symbol->st_name < names->count ? op_buf_text(names) + symbol->st_name : "";
+}
+
+/* Empties the batch, whose keys are the offsets of names and whose values are addresses. */
+static void visit_batch(const struct op_elf_symbols *symbols, struct keyed_vec *batch,
+			op_elf_name_visitor *visit, void *context)
+{
+	OP_AUTO_FREE struct op_elf_window window = { .elf = symbols->entries.elf };
+
+	op_sort_keyed(batch->items, batch->count);
+	op_for_each (symbol, batch) {
+		if (symbol->key >= symbols->names_size)
+			break;
+
+		struct op_cursor name = op_elf_window_at(
+			&window, symbols->names_offset + symbol->key,
+			(size_t)OP_MIN(symbols->names_size - symbol->key, MAX_VISITED_NAME));
+		const char *text = (const char *)name.bytes;
+
+		if (name.failed)
+			break;
+		visit(context, text, strnlen(text, name.size), symbol->value);
+	}
+	batch->count = 0;
+}
+
+void op_elf_visit_names(struct op_elf_symbols *symbols, bool (*is_wanted)(const GElf_Sym *symbol),
+			op_elf_name_visitor *visit, void *context)
+{
+	uint64_t batch_count = OP_MAX(symbols->entries.count / MAX_NAME_PASSES, LEAST_BATCH_NAMES);
+	OP_AUTO_FREE struct keyed_vec batch = { 0 };
+
+	for (GElf_Sym symbol; op_elf_next_symbol(symbols, &symbol);) {
+		if (symbol.st_shndx != SHN_UNDEF && is_wanted(&symbol))
+			op_vec_push(&batch, { symbol.st_name, symbol.st_value });
+		if (batch.count == batch_count)
+			visit_batch(symbols, &batch, visit, context);
+	}
+	visit_batch(symbols, &batch, visit, context);
 }

@@ -47,4 +47,12 @@ bool op_elf_symbol_at(struct op_elf_symbols *symbols, uint64_t index, GElf_Sym *
 /* For a symbol of the table that is being read; "" if it has none. This loads all its names. */
 const char *op_elf_symbol_name(struct op_elf_symbols *symbols, const GElf_Sym *symbol);
 
+/* The name is cut at 4,096 bytes, and has no NUL then. */
+typedef void op_elf_name_visitor(void *context, const char *name, size_t length,
+				 uint64_t elf_vaddr);
+
+/* Gives the names of the table's defined symbols that are wanted, in no order, loading few. */
+void op_elf_visit_names(struct op_elf_symbols *symbols, bool (*is_wanted)(const GElf_Sym *symbol),
+			op_elf_name_visitor *visit, void *context);
+
 #endif

@@ -129,6 +129,7 @@ void op_elf_scan_frames(const struct op_elf *elf,
 	if (!find_frames(elf, &frames))
 		return;
 	uint64_t end = OP_MIN(frames.size, MAX_FRAME_BYTES);
+	uint32_t id = OP_NONE;
 
 	for (uint64_t at = 0; at < end;) {
 		struct op_cursor cursor = op_elf_window_at(&window, frames.file_offset + at,
@@ -137,8 +138,10 @@ void op_elf_scan_frames(const struct op_elf *elf,
 		struct op_elf_frame frame = { .entry_vaddr = frames.elf_vaddr + at };
 		uint32_t length = op_elf_u32(elf, &cursor);
 		uint32_t back = op_elf_u32(elf, &cursor);
-		uint32_t id = op_table_find(&cies, cie, { .offset = (uint32_t)at + 4 - back });
+		uint32_t cie_offset = (uint32_t)at + 4 - back;
 
+		if (id == OP_NONE || cies.items[id].offset != cie_offset)
+			id = op_table_find(&cies, cie, { .offset = cie_offset });
 		if (cursor.failed || length < 4)
 			return;
 		if (!back && cies.count < MAX_CIES)

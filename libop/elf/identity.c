@@ -9,8 +9,6 @@
 #define MAX_HASHED_BYTES (UINT64_C(4) << 30)
 #define MAX_SUMMED_BYTES (UINT64_C(256) << 20)
 
-enum { BATCH_SYMBOLS = 1 << 18, MAX_HASHED_NAME = 4096 };
-
 /*
  * Two stripped programs may differ only in the names that their debug files hold. So if one has a
  * debug link, the first bytes of `names` are those of the link's checksum.
@@ -27,12 +25,6 @@ struct parts {
 };
 
 static const uint8_t no_layout[8];
-
-struct function {
-	uint64_t name_offset, elf_vaddr;
-};
-
-struct function_vec OP_VEC_BODY(struct function);
 
 /* Ids are stored, so numbers are hashed in one byte order. */
 static void add_number(struct op_hasher *hasher, uint64_t number)
@@ -137,51 +129,18 @@ static bool hash_code(const struct op_elf *elf, const struct op_id *build_id, st
 	return whole;
 }
 
-static int compare_name_offsets(const void *a, const void *b)
+static bool is_function(const GElf_Sym *symbol)
 {
-	return OP_COMPARE(((const struct function *)a)->name_offset,
-			  ((const struct function *)b)->name_offset);
+	return GELF_ST_TYPE(symbol->st_info) == STT_FUNC ||
+	       GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
 }
 
-typedef void visit_fn(void *context, const char *name, size_t length, uint64_t elf_vaddr);
-
-/* Empties the batch. Sorted, its names are read in one pass. */
-static void visit_batch(const struct op_elf_symbols *table, struct function_vec *batch,
-			visit_fn *visit, void *context)
-{
-	OP_AUTO_FREE struct op_elf_window window = { .elf = table->entries.elf };
-
-	op_vec_sort(batch, compare_name_offsets);
-	op_for_each (function, batch) {
-		if (function->name_offset >= table->names_size)
-			break;
-
-		struct op_cursor name = op_elf_window_at(
-			&window, table->names_offset + function->name_offset,
-			(size_t)OP_MIN(table->names_size - function->name_offset, MAX_HASHED_NAME));
-		const char *text = (const char *)name.bytes;
-
-		if (name.failed)
-			break;
-		visit(context, text, strnlen(text, name.size), function->elf_vaddr);
-	}
-	batch->count = 0;
-}
-
-static void visit_functions(const struct op_elf *elf, uint32_t type, visit_fn *visit, void *context)
+static void visit_functions(const struct op_elf *elf, uint32_t type, op_elf_name_visitor *visit,
+			    void *context)
 {
 	OP_AUTO_SYMBOLS table = op_elf_symbols(elf->sections.count ? elf : NULL, type);
-	OP_AUTO_FREE struct function_vec batch = { 0 };
 
-	for (GElf_Sym symbol; op_elf_next_symbol(&table, &symbol);) {
-		unsigned kind = GELF_ST_TYPE(symbol.st_info);
-
-		if (symbol.st_shndx != SHN_UNDEF && (kind == STT_FUNC || kind == STT_GNU_IFUNC))
-			op_vec_push(&batch, { symbol.st_name, symbol.st_value });
-		if (batch.count == BATCH_SYMBOLS)
-			visit_batch(&table, &batch, visit, context);
-	}
-	visit_batch(&table, &batch, visit, context);
+	op_elf_visit_names(&table, is_function, visit, context);
 }
 
 /* A sum, since `strip --strip-debug` keeps the functions but writes their table anew. */

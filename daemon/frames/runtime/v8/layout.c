@@ -59,6 +59,26 @@ static uint16_t *place_of(struct constants *constants, const struct constant *co
 	return (uint16_t *)(void *)((char *)constants + constant->offset);
 }
 
+static bool is_int(const GElf_Sym *symbol)
+{
+	return symbol->st_size == sizeof(int32_t);
+}
+
+struct reading {
+	const struct opd_exports *file;
+	struct constants *constants;
+};
+
+static void take_constant(void *context, const char *name, size_t length, uint64_t elf_vaddr)
+{
+	const struct reading *reading = context;
+
+	for (const struct constant *it = wanted; it < wanted + OP_ARRAY_SIZE(wanted); it++)
+		if (length >= strlen(it->name) && op_starts_with(name, it->name))
+			opd_exports_read(reading->file, elf_vaddr, place_of(reading->constants, it),
+					 sizeof(uint16_t));
+}
+
 /* In one pass, since Node.js exports tens of thousands of names. */
 static bool read_constants(struct opd_exports *file, struct constants *ret)
 {
@@ -66,18 +86,8 @@ static bool read_constants(struct opd_exports *file, struct constants *ret)
 		op_elf_symbols(op_elf_load_sections(&file->elf) ? &file->elf : NULL, SHT_DYNSYM);
 	const struct constant *end = wanted + OP_ARRAY_SIZE(wanted);
 
-	for (GElf_Sym symbol;
-	     table.names_size <= MAX_NAMES_SIZE && op_elf_next_symbol(&table, &symbol);) {
-		if (symbol.st_size != sizeof(int32_t))
-			continue;
-
-		const char *name = op_elf_symbol_name(&table, &symbol);
-
-		for (const struct constant *constant = wanted; constant < end; constant++)
-			if (op_starts_with(name, constant->name))
-				opd_exports_read(file, symbol.st_value, place_of(ret, constant),
-						 sizeof(uint16_t));
-	}
+	if (table.names_size <= MAX_NAMES_SIZE)
+		op_elf_visit_names(&table, is_int, take_constant, &(struct reading){ file, ret });
 	for (const struct constant *constant = wanted; constant < end; constant++)
 		if (!constant->is_optional && !*place_of(ret, constant))
 			return false;
