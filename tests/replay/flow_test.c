@@ -43,7 +43,7 @@ static void compare_at(struct survey *survey, uint64_t elf_vaddr, uint64_t pc, b
 	struct opd_rule_draft table, code;
 
 	opd_unwind_entry_init(&entry, &survey->frames, elf_vaddr - in_call);
-	if (!opd_cfi_decode(entry.table, arch, elf_vaddr - in_call, &survey->pool, &table) ||
+	if (!opd_cfi_decode(&entry, arch, elf_vaddr - in_call, &survey->pool, &table) ||
 	    table.rule.kind != OPD_RULE_STEP || table.rule.cfa_ops)
 		return;
 

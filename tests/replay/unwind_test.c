@@ -6,6 +6,7 @@
 #include "daemon/frames/native/cfi.h"
 #include "daemon/frames/native/entry.h"
 #include "daemon/frames/native/patterns.h"
+#include "daemon/frames/native/rules.h"
 #include "daemon/frames/native/step.h"
 #include "daemon/source/perf/streams.h"
 #include "tests/replay/capture.h"
@@ -149,7 +150,7 @@ static const struct opd_rule *rule_from(const struct opd_eh_frame *frames, uint6
 	struct opd_rule_draft draft;
 
 	opd_unwind_entry_init(&entry, frames, elf_vaddr);
-	return opd_cfi_decode(entry.table, arch, elf_vaddr, pool, &draft) ?
+	return opd_cfi_decode(&entry, arch, elf_vaddr, pool, &draft) ?
 		       opd_draft_intern(&draft, pool) :
 		       NULL;
 }
@@ -182,6 +183,53 @@ TEST(rules_are_the_same_from_the_file_from_memory_and_with_no_index)
 	assert_in_range(found, 1500, 2000);
 	for (size_t i = 0; i < 3; i++)
 		opd_eh_frame_deinit(&frames[i]);
+}
+
+static int open_own_program(void *context OP_UNUSED, const struct opd_mapping *mapping OP_UNUSED)
+{
+	return open("/proc/self/exe", O_RDONLY);
+}
+
+/* Going down, an epilogue is asked about after the body that follows it, which has another rule. */
+TEST(a_row_of_a_table_answers_only_for_its_own_addresses)
+{
+	const struct opd_arch *arch = opd_arch_find(OPD_NATIVE_MACHINE, PERF_SAMPLE_REGS_ABI_64);
+	struct opd_mapping mapping = {
+		.end = UINT32_MAX,
+		.image = opd_image_create(&(struct op_image){ "self", .kind = OP_IMAGE_FILE }),
+	};
+	OP_CLEANUP(opd_rules_deinit)
+	struct opd_rules rules = { .tables_budget = OPD_UNWIND_TABLES_BUDGET };
+	OP_AUTO_CLOSE int fd = open_own_program(NULL, NULL);
+	OP_AUTO_INTERNER pool = { 0 };
+	OP_AUTO_ELF elf = { 0 };
+	OP_CLEANUP(opd_eh_frame_deinit) struct opd_eh_frame frames = { 0 };
+	unsigned compared = 0;
+
+	assert_ok(op_elf_init(&elf, fd));
+	assert_true(op_elf_load_sections(&elf));
+	opd_eh_frame_init(&frames, &elf);
+	opd_eh_frame_load(&frames);
+
+	const struct op_elf_section *text = op_elf_section_named(&elf, ".text");
+
+	for (uint64_t at = OP_MIN(text->size, 20000); at--;) {
+		const struct opd_rule *rule = rule_from(&frames, text->elf_vaddr + at, &pool);
+		struct opd_query query = { OPD_ASK_RULE, arch, &mapping, text->file_offset + at };
+
+		if (!rule)
+			continue;
+
+		struct opd_site site = opd_rules_ask(
+			&rules, &(struct opd_space){ .open = open_own_program }, &query);
+
+		assert_int_equal(site.rule->cfa_reg, rule->cfa_reg);
+		assert_int_equal(site.rule->cfa_offset, rule->cfa_offset);
+		assert_int_equal(site.rule->save_count, rule->save_count);
+		compared++;
+	}
+	assert_in_range(compared, 10000, 20000);
+	opd_image_unref(mapping.image);
 }
 
 static bool is_taken(const char *instructions, size_t size)
@@ -286,6 +334,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_frame_is_the_one_that_libdw_finds),
 		cmocka_unit_test(rules_are_the_same_from_the_file_from_memory_and_with_no_index),
+		cmocka_unit_test(a_row_of_a_table_answers_only_for_its_own_addresses),
 		cmocka_unit_test(an_entry_that_would_make_libdw_allocate_without_bound_is_refused),
 		cmocka_unit_test(a_prologue_tells_where_the_return_address_is),
 		cmocka_unit_test(a_signal_return_with_no_rules_leads_to_the_interrupted_frame),

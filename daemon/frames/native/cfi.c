@@ -94,14 +94,15 @@ static bool decode_register(Dwarf_Frame *frame, const struct opd_arch *arch, uns
 	return save.ops;
 }
 
-bool opd_cfi_decode(Dwarf_CFI *table, const struct opd_arch *arch, uint64_t elf_vaddr,
-		    struct op_interner *pool, struct opd_rule_draft *ret)
+bool opd_cfi_decode(const struct opd_unwind_entry *entry, const struct opd_arch *arch,
+		    uint64_t elf_vaddr, struct op_interner *pool, struct opd_rule_draft *ret)
 {
 	OP_AUTO_FREE Dwarf_Frame *frame = NULL;
 	bool is_signal_frame;
 
-	if (!table || dwarf_cfi_addrframe(table, elf_vaddr, &frame) != 0 ||
-	    dwarf_frame_info(frame, NULL, NULL, &is_signal_frame) != arch->return_column ||
+	if (!entry->table || dwarf_cfi_addrframe(entry->table, elf_vaddr, &frame) != 0 ||
+	    dwarf_frame_info(frame, &ret->start_vaddr, &ret->end_vaddr, &is_signal_frame) !=
+		    arch->return_column ||
 	    !decode_cfa(frame, arch, pool, ret))
 		return false;
 	for (unsigned reg = 0; reg < arch->reg_count; reg++) {
@@ -117,6 +118,9 @@ bool opd_cfi_decode(Dwarf_CFI *table, const struct opd_arch *arch, uint64_t elf_
 
 	if (sp && sp->op_count == 2 && sp->ops[0].atom == DW_OP_call_frame_cfa)
 		*sp = ret->saves[--ret->rule.save_count];
+	/* With a state that it restores, libdw also restores where that state's row began. */
+	if (entry->restores_state)
+		ret->start_vaddr = elf_vaddr;
 	ret->rule.is_signal_frame = is_signal_frame;
 	ret->rule.has_frame_record = opd_rule_finds_record(&ret->rule, arch);
 	return true;

@@ -5,7 +5,7 @@
 #include "libop/base/file.h"
 #include "libop/elf/frames.h"
 
-enum { INDEX_HEADER_SIZE = 12, LEAST_ENTRY_SIZE = 16 };
+enum { INDEX_HEADER_SIZE = 12, LEAST_ENTRY_SIZE = 16, LARGE_TABLE_SIZE = 512 << 10 };
 
 void opd_eh_frame_init(struct opd_eh_frame *frames, const struct op_elf *elf)
 {
@@ -52,6 +52,11 @@ void opd_eh_frame_deinit(struct opd_eh_frame *frames)
 	op_vec_deinit(&frames->bytes);
 }
 
+static bool stays_in_file(const struct opd_eh_frame *frames, uint64_t size)
+{
+	return frames->row_count && size >= LARGE_TABLE_SIZE;
+}
+
 uint64_t opd_eh_frame_size(const struct opd_eh_frame *frames)
 {
 	const struct op_elf_section *section =
@@ -62,7 +67,9 @@ uint64_t opd_eh_frame_size(const struct opd_eh_frame *frames)
 
 	uint64_t row_count = frames->row_count ? frames->row_count : size / LEAST_ENTRY_SIZE;
 
-	return size ? size + row_count * sizeof(struct opd_index_row) : 0;
+	uint64_t index_size = row_count * sizeof(struct opd_index_row);
+
+	return size ? index_size + (stays_in_file(frames, size) ? 0 : size) : 0;
 }
 
 static bool add_row(void *context, const struct op_elf_frame *frame)
@@ -103,7 +110,8 @@ void opd_eh_frame_load(struct opd_eh_frame *frames)
 		return;
 	}
 	frames->bytes_vaddr = section->elf_vaddr;
-	if (!op_elf_read_section(elf, section, UINT32_MAX, &frames->bytes))
+	if (!stays_in_file(frames, section->size) &&
+	    !op_elf_read_section(elf, section, UINT32_MAX, &frames->bytes))
 		return;
 	if (!frames->row_count) {
 		frames->base_vaddr = section->elf_vaddr;
@@ -149,7 +157,7 @@ bool opd_eh_frame_read(const struct opd_eh_frame *frames, uint64_t elf_vaddr, vo
 	struct op_cursor cursor = op_cursor_over(frames->bytes.items, frames->bytes.count);
 	uint64_t file_offset, room;
 
-	if (!frames->is_loaded)
+	if (!frames->bytes.count)
 		return op_elf_locate(frames->elf, elf_vaddr, &file_offset, &room) && size <= room &&
 		       op_read_at(frames->elf->fd, ret, size, file_offset);
 	op_cursor_seek(&cursor, elf_vaddr - frames->bytes_vaddr);

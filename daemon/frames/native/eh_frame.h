@@ -1,7 +1,8 @@
 /*
  * A file's .eh_frame and its index. They are read from the file as they are needed, or from memory
- * once they have been loaded. A file that has no index gets one when it is loaded. .debug_frame
- * differs only in its entries' ids, and is rewritten as it is loaded.
+ * once they have been loaded. Of a large table, few entries are ever needed, so only the index is
+ * loaded. A file that has no index gets one when it is loaded. .debug_frame differs only in its
+ * entries' ids, and is rewritten as it is loaded.
  */
 #ifndef OPD_FRAMES_NATIVE_EH_FRAME_H
 #define OPD_FRAMES_NATIVE_EH_FRAME_H
@@ -23,7 +24,7 @@ struct opd_eh_frame {
 
 	bool is_loaded;
 	OP_VEC(struct opd_index_row) rows;
-	struct op_buf bytes;
+	struct op_buf bytes; /* empty if they are left in the file */
 	uint64_t bytes_vaddr;
 };
 
@@ -36,7 +37,7 @@ void opd_eh_frame_deinit(struct opd_eh_frame *frames);
 uint64_t opd_eh_frame_size(const struct opd_eh_frame *frames);
 void opd_eh_frame_load(struct opd_eh_frame *frames);
 
-/* Until it is loaded, these two need the file open. */
+/* These two need the file open, for what is not loaded. */
 /* The address of the last entry whose code begins at or before `elf_vaddr`; 0 if there is none. */
 uint64_t opd_eh_frame_find(const struct opd_eh_frame *frames, uint64_t elf_vaddr,
 			   uint64_t *ret_function);

@@ -5,6 +5,7 @@
 #include "libop/elf/frames.h"
 
 enum { MAX_ENTRY_SIZE = 1 << 20, HEADERS_SIZE = 320, MAX_REGISTER = 255, MAX_SAVED_STATES = 32 };
+enum { USUAL_ENTRY_SIZE = 256 };
 enum { NO_SECTION, FRAMES, NAMES, SECTION_COUNT };
 
 static const char section_names[] = "\0.eh_frame";
@@ -42,7 +43,7 @@ static const char *const operands[64] = {
 	[DW_CFA_GNU_negative_offset_extended] = "rn",
 };
 
-static bool is_sound_program(struct op_cursor program)
+static bool is_sound_program(struct op_cursor program, bool *restores_state)
 {
 	int saved_states = 0;
 
@@ -54,6 +55,7 @@ static bool is_sound_program(struct op_cursor program)
 			kind = "n";
 		saved_states +=
 			(opcode == DW_CFA_remember_state) - (opcode == DW_CFA_restore_state);
+		*restores_state |= opcode == DW_CFA_restore_state;
 		if (!kind || saved_states < 0 || saved_states > MAX_SAVED_STATES)
 			return false;
 		for (; *kind; kind++) {
@@ -70,7 +72,7 @@ static bool is_sound_program(struct op_cursor program)
 }
 
 /* The bytes are a common entry, and then the function's. */
-static bool is_sound(const struct op_elf *elf, struct op_cursor bytes)
+static bool is_sound(const struct op_elf *elf, struct op_cursor bytes, bool *restores_state)
 {
 	struct op_cursor common = bytes;
 	struct op_elf_cie cie = op_elf_read_cie(elf, &common);
@@ -78,7 +80,7 @@ static bool is_sound(const struct op_elf *elf, struct op_cursor bytes)
 
 	op_cursor_bytes(&bytes, (size_t)op_cursor_u32(&bytes) + 8);
 	op_elf_read_fde(elf, &bytes, cie, 0, &size);
-	return is_sound_program(common) && is_sound_program(bytes);
+	return is_sound_program(common, restores_state) && is_sound_program(bytes, restores_state);
 }
 
 static void put_section(struct op_buf *headers, size_t word, uint32_t name, uint32_t type,
@@ -134,26 +136,39 @@ static void wrap(struct opd_unwind_entry *entry, const struct op_elf *elf, uint6
 /* Appends the entry that lies there, with its length. */
 static bool append_entry(const struct opd_eh_frame *frames, uint64_t elf_vaddr, struct op_buf *ret)
 {
-	uint32_t length;
+	uint32_t start[USUAL_ENTRY_SIZE / 4];
+	bool has_start = opd_eh_frame_read(frames, elf_vaddr, start, sizeof(start));
 
-	if (!opd_eh_frame_read(frames, elf_vaddr, &length, sizeof(length)) || length < 4 ||
-	    length > MAX_ENTRY_SIZE)
+	if ((!has_start && !opd_eh_frame_read(frames, elf_vaddr, start, sizeof(*start))) ||
+	    *start < 4 || *start > MAX_ENTRY_SIZE)
 		return false;
-	return opd_eh_frame_read(frames, elf_vaddr, op_buf_extend(ret, 4 + (size_t)length),
-				 4 + (size_t)length);
+
+	size_t size = 4 + (size_t)*start;
+
+	if (!has_start || size > sizeof(start))
+		return opd_eh_frame_read(frames, elf_vaddr, op_buf_extend(ret, size), size);
+	op_buf_append(ret, start, size);
+	return true;
 }
 
 void opd_unwind_entry_init(struct opd_unwind_entry *entry, const struct opd_eh_frame *frames,
 			   uint64_t elf_vaddr)
 {
-	uint64_t function_vaddr = 0;
-	uint64_t entry_vaddr = opd_eh_frame_find(frames, elf_vaddr, &function_vaddr);
+	opd_unwind_entry_init_at(entry, frames,
+				 opd_eh_frame_find(frames, elf_vaddr, &(uint64_t){ 0 }));
+}
+
+void opd_unwind_entry_init_at(struct opd_unwind_entry *entry, const struct opd_eh_frame *frames,
+			      uint64_t entry_vaddr)
+{
 	struct op_buf *bytes = &entry->bytes;
+	OP_AUTO_BUF own = { 0 };
 	uint32_t back; /* from an entry's second word to its common entry */
 
-	*entry = (struct opd_unwind_entry){ .function_vaddr = function_vaddr };
-	if (!entry_vaddr || !opd_eh_frame_read(frames, entry_vaddr + 4, &back, sizeof(back)))
+	*entry = (struct opd_unwind_entry){ 0 };
+	if (!entry_vaddr || !append_entry(frames, entry_vaddr, &own))
 		return;
+	memcpy(&back, own.items + 4, sizeof(back));
 	op_vec_reserve(bytes, 2 * (size_t)HEADERS_SIZE);
 	op_buf_extend(bytes, HEADERS_SIZE);
 	if (!append_entry(frames, entry_vaddr + 4 - back, bytes))
@@ -161,13 +176,13 @@ void opd_unwind_entry_init(struct opd_unwind_entry *entry, const struct opd_eh_f
 
 	size_t common_size = bytes->count - HEADERS_SIZE;
 
-	if (!append_entry(frames, entry_vaddr, bytes))
-		return;
+	op_buf_append(bytes, own.items, own.count);
 	/* It now follows its common entry, but keeps its address, from which its start is given. */
 	back = (uint32_t)common_size + 4;
 	memcpy(bytes->items + HEADERS_SIZE + back, &back, sizeof(back));
 	if (is_sound(frames->elf,
-		     op_cursor_over(bytes->items + HEADERS_SIZE, bytes->count - HEADERS_SIZE)))
+		     op_cursor_over(bytes->items + HEADERS_SIZE, bytes->count - HEADERS_SIZE),
+		     &entry->restores_state))
 		wrap(entry, frames->elf, entry_vaddr - common_size);
 }
 

@@ -100,12 +100,6 @@ bool opd_walk_open_text(const struct opd_walk *walk, const struct opd_place *pla
 	return true;
 }
 
-uint64_t opd_place_function(const struct opd_place *place)
-{
-	return place->site.has_table ? place->pc - place->in_call - place->site.function_distance :
-				       0;
-}
-
 uint64_t opd_place_callee(const struct opd_place *place)
 {
 	int64_t distance = place->site.callee_distance;

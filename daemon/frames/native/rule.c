@@ -9,6 +9,13 @@ void opd_draft_init(struct opd_rule_draft *draft, unsigned cfa_reg, int32_t cfa_
 					 .cfa_offset = cfa_offset };
 }
 
+void opd_draft_copy(struct opd_rule_draft *draft, const struct opd_rule *rule)
+{
+	draft->rule = *rule;
+	draft->rule.saves =
+		memcpy(draft->saves, rule->saves, rule->save_count * sizeof(*rule->saves));
+}
+
 void opd_draft_save(struct opd_rule_draft *draft, unsigned reg, int32_t cfa_offset)
 {
 	draft->saves[draft->rule.save_count++] =
@@ -22,6 +29,27 @@ void opd_draft_frameless(struct opd_rule_draft *draft, const struct opd_arch *ar
 	opd_draft_init(draft, arch->sp, pushed + (is_on_stack ? arch->word_size : 0));
 	if (is_on_stack)
 		opd_draft_save(draft, arch->pc, -arch->word_size);
+}
+
+void opd_draft_note_if_plain(struct opd_rule_draft *draft, const struct opd_arch *arch)
+{
+	struct opd_rule *rule = &draft->rule;
+	int32_t return_offset = 0, lowest_offset = 0;
+
+	if (rule->kind != OPD_RULE_STEP || rule->cfa_ops || rule->is_signal_frame ||
+	    arch->word_size != sizeof(uint64_t))
+		return;
+	for (const struct opd_save *save = draft->saves; save < draft->saves + rule->save_count;
+	     save++) {
+		if (save->ops || save->cfa_offset > -arch->word_size || save->reg == arch->sp ||
+		    (save->reg == arch->pc && arch->pc != arch->return_column))
+			return;
+		lowest_offset = OP_MIN(lowest_offset, save->cfa_offset);
+		if (save->reg == arch->return_column)
+			return_offset = save->cfa_offset;
+	}
+	rule->return_offset = return_offset;
+	rule->lowest_offset = lowest_offset;
 }
 
 const struct opd_rule *opd_draft_intern(struct opd_rule_draft *draft, struct op_interner *pool)

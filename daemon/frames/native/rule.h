@@ -47,6 +47,11 @@ struct opd_rule {
 	uint16_t is_signal_frame; /* the caller was interrupted, and made no call */
 	uint16_t has_frame_record; /* the frame pointer is at the caller's one and the return
 				      address */
+	/*
+	 * A plain rule, as most are, finds the return address and every other register in the words
+	 * just below the CFA. These are the offsets of that address and of the lowest word; or 0.
+	 */
+	int32_t return_offset, lowest_offset;
 };
 
 static inline bool opd_rule_is_switch(const struct opd_rule *rule)
@@ -64,13 +69,17 @@ static inline bool opd_rule_breaks_chain(const struct opd_rule *rule)
 struct opd_rule_draft {
 	struct opd_rule rule;
 	struct opd_save saves[OPD_MAX_REGS];
+	uint64_t start_vaddr, end_vaddr; /* of the code that it is for, if it is from DWARF */
 };
 
 /* Starts a rule whose CFA is a register plus an offset. */
 void opd_draft_init(struct opd_rule_draft *draft, unsigned cfa_reg, int32_t cfa_offset);
+void opd_draft_copy(struct opd_rule_draft *draft, const struct opd_rule *rule);
 void opd_draft_save(struct opd_rule_draft *draft, unsigned reg, int32_t cfa_offset);
 /* The rule for a function that has `pushed` bytes below its return address, and saved nothing. */
 void opd_draft_frameless(struct opd_rule_draft *draft, const struct opd_arch *arch, int32_t pushed);
+/* Sets the two offsets of a finished rule, if it is plain. */
+void opd_draft_note_if_plain(struct opd_rule_draft *draft, const struct opd_arch *arch);
 const struct opd_rule *opd_draft_intern(struct opd_rule_draft *draft, struct op_interner *pool);
 
 /* The entry for a register, or NULL. */

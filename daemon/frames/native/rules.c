@@ -42,6 +42,7 @@ static void drop_file(struct opd_rules *rules, struct opd_rule_file *file)
 static void clear_cache(struct opd_rules *rules)
 {
 	op_table_deinit(&rules->cache);
+	op_table_deinit(&rules->rows);
 	op_table_deinit(&rules->regions);
 	op_table_deinit(&rules->generated);
 	op_interner_deinit(&rules->pool);
@@ -148,20 +149,56 @@ static void load_table_if_room(struct opd_rules *rules, struct opd_eh_frame *tab
 	rules->tables_size += size;
 }
 
-/* With the file closed, only tables that are loaded are of use. */
+static bool find_row(const struct opd_rules *rules, struct opd_cached_row key,
+		     struct opd_site_draft *ret)
+{
+	uint32_t id = op_table_find(&rules->rows, start, key);
+	const struct opd_cached_row *row = id == OP_NONE ? NULL : &rules->rows.items[id];
+	uint64_t at = ret->elf_vaddr - key.function_vaddr;
+
+	if (!row || at < row->start || at >= row->end)
+		return false;
+	opd_draft_copy(&ret->rule, row->rule);
+	return true;
+}
+
+static bool decode_row(struct opd_rules *rules, const struct opd_eh_frame *table,
+		       uint64_t entry_vaddr, struct opd_cached_row row, struct opd_site_draft *ret)
+{
+	OP_CLEANUP(opd_unwind_entry_deinit) struct opd_unwind_entry entry = { 0 };
+
+	opd_unwind_entry_init_at(&entry, table, entry_vaddr);
+	if (!opd_cfi_decode(&entry, ret->arch, ret->elf_vaddr, &rules->pool, &ret->rule))
+		return false;
+	if (ret->rule.end_vaddr - row.function_vaddr > UINT32_MAX)
+		return true;
+	row.start = (uint32_t)(ret->rule.start_vaddr - row.function_vaddr);
+	row.end = (uint32_t)(ret->rule.end_vaddr - row.function_vaddr);
+	row.rule = opd_draft_intern(&ret->rule, &rules->pool);
+	*op_table_row(&rules->rows, start, row) = row;
+	return true;
+}
+
+/* With the file closed, only what is loaded is of use. */
 static void decode_cfi(struct opd_rules *rules, struct opd_rule_file *file,
+		       const struct opd_space *space, const struct opd_mapping *mapping,
 		       struct opd_site_draft *ret)
 {
 	for (struct opd_eh_frame *table = file->tables;
 	     !ret->site.has_table && table < file->tables + TABLE_COUNT; table++) {
-		OP_CLEANUP(opd_unwind_entry_deinit) struct opd_unwind_entry entry = { 0 };
+		struct opd_cached_row row = { file->image_serial };
 
 		if (!table->is_loaded && file->code.elf.fd >= 0)
 			load_table_if_room(rules, table);
-		opd_unwind_entry_init(&entry, table, ret->elf_vaddr);
-		if (opd_cfi_decode(entry.table, ret->arch, ret->elf_vaddr, &rules->pool,
-				   &ret->rule))
-			opd_site_set_function(ret, entry.function_vaddr);
+
+		uint64_t entry_vaddr =
+			opd_eh_frame_find(table, ret->elf_vaddr, &row.function_vaddr);
+
+		if (entry_vaddr &&
+		    (find_row(rules, row, ret) ||
+		     ((table->bytes.count || open_file(rules, file, space, mapping)) &&
+		      decode_row(rules, table, entry_vaddr, row, ret))))
+			opd_site_set_function(ret, row.function_vaddr);
 	}
 }
 
@@ -180,7 +217,7 @@ static struct opd_site answer(struct opd_rules *rules, const struct opd_space *s
 		return (struct opd_site){ 0 };
 	opd_site_draft_init(&draft, &file->code, query);
 	if (query->question <= OPD_ASK_SECOND_OPINION)
-		decode_cfi(rules, file, &draft);
+		decode_cfi(rules, file, space, query->mapping, &draft);
 
 	bool has_answer = draft.site.has_table && query->question == OPD_ASK_RULE;
 
@@ -191,6 +228,7 @@ static struct opd_site answer(struct opd_rules *rules, const struct opd_space *s
 		else if (!has_answer)
 			return (struct opd_site){ 0 };
 	}
+	opd_draft_note_if_plain(&draft.rule, query->arch);
 	draft.site.rule = opd_draft_intern(&draft.rule, &rules->pool);
 	return draft.site;
 }
@@ -198,10 +236,8 @@ static struct opd_site answer(struct opd_rules *rules, const struct opd_space *s
 struct opd_site opd_rules_ask(struct opd_rules *rules, const struct opd_space *space,
 			      const struct opd_query *query)
 {
-	uint64_t file_offset = opd_mapping_offset(query->mapping, query->runtime_addr);
-	struct opd_cached_site entry = { query->mapping->image->serial,
-					 (file_offset * OPD_QUESTIONS + query->question) * 2 +
-						 query->in_call };
+	struct opd_cached_site entry =
+		opd_site_key(query->mapping, query->runtime_addr, query->question, query->in_call);
 
 	/* The two functions that can be `other` are told apart in the bits that no offset needs. */
 	if (query->other)

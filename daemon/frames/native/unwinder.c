@@ -343,12 +343,41 @@ static enum op_counter step(struct opd_walk *walk)
 	return is_believable(&caller) ? take(walk, &caller) : step_in_doubt(walk, &caller);
 }
 
+/*
+ * Does what step() would, several times faster, for as long as each rule is plain and each caller
+ * is a known call with a rule to step by, in the same mapping. Most of a walk is such runs.
+ */
+static void run_through_mapping(struct opd_walk *walk)
+{
+	const struct opd_mapping *mapping = walk->at.mapping;
+	const uint8_t *cfa;
+
+	while ((cfa = opd_plain_frame(walk->arch, &walk->stack, walk->at.site.rule, &walk->regs)) &&
+	       walk->frames->count < walk->request->max_frames) {
+		uint64_t pc;
+
+		memcpy(&pc, cfa + walk->at.site.rule->return_offset, sizeof(pc));
+		if (pc - 1 < mapping->start || pc - 1 >= mapping->end)
+			return;
+
+		const struct opd_site *site = opd_rules_known_call(walk->rules, mapping, pc - 1);
+
+		if (!site || site->follows_no_call || !site->rule->return_offset)
+			return;
+		opd_step_plainly(walk->arch, &walk->stack, walk->at.site.rule, cfa, &walk->regs);
+		walk->at = (struct opd_place){ pc, true, mapping, *site };
+		op_vec_push(walk->frames, { pc - 1, walk->regs.values[walk->arch->sp],
+					    opd_place_function(&walk->at) });
+	}
+}
+
 static enum op_counter follow(struct opd_walk *walk)
 {
 	enum op_counter state;
 
-	while ((state = step(walk)) == OPD_GO_ON)
-		continue;
+	do
+		run_through_mapping(walk);
+	while ((state = step(walk)) == OPD_GO_ON);
 	return state;
 }
 

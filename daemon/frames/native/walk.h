@@ -51,7 +51,12 @@ struct opd_site opd_walk_ask(const struct opd_walk *walk, const struct opd_place
 bool opd_walk_open_text(const struct opd_walk *walk, const struct opd_place *place,
 			struct opd_text *ret, uint64_t *ret_pc);
 /* Each is 0 if it is not known. */
-uint64_t opd_place_function(const struct opd_place *place);
+static inline uint64_t opd_place_function(const struct opd_place *place)
+{
+	return place->site.has_table ? place->pc - place->in_call - place->site.function_distance :
+				       0;
+}
+
 uint64_t opd_place_callee(const struct opd_place *place);
 
 /*

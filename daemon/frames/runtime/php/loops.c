@@ -38,8 +38,8 @@ void opd_php_find_loop_rule(const struct opd_exports *file, struct opd_php_code 
 		uint64_t elf_vaddr = code->loop.elf_vaddr + code->loop.size / RULE_PROBES * probe;
 		struct opd_rule_draft draft;
 
-		if (!opd_cfi_decode(entry.table, arch, elf_vaddr, &pool, &draft) ||
-		    !is_plain(&draft) || draft.rule.save_count < best->rule.save_count ||
+		if (!opd_cfi_decode(&entry, arch, elf_vaddr, &pool, &draft) || !is_plain(&draft) ||
+		    draft.rule.save_count < best->rule.save_count ||
 		    draft.rule.cfa_offset <= best->rule.cfa_offset)
 			continue;
 		best->rule = draft.rule;
