@@ -113,7 +113,7 @@ static uint64_t time_recorded_after(const struct op_epoch *earlier, const struct
 {
 	struct op_span span = { OP_MAX(earlier->span.end_wall_ns, later->span.start_wall_ns),
 				later->span.end_wall_ns };
-	uint64_t longest_ns = OP_MAX_SEALED_SPAN_NS + (later->name.merged ? OP_DAY : 0);
+	uint64_t longest_ns = OP_MAX_SEALED_SPAN_NS + (later->name.stage ? OP_DAY : 0);
 
 	return op_span_length(later->span) <= longest_ns ? op_span_length(span) : 0;
 }

@@ -144,7 +144,7 @@ static void end_file(struct op_builder *builder, struct output *output, uint32_t
 
 static uint8_t slice_of(const struct op_builder *builder, uint32_t window)
 {
-	if (builder->head.grain_ns < OP_HOUR)
+	if (!builder->head.grain_ns)
 		return 0;
 	return (uint8_t)(builder->tables->windows.items[window].start_wall_ns / OP_HOUR);
 }

@@ -271,9 +271,10 @@ void op_draft_deinit(struct op_draft *draft)
 	*draft = (struct op_draft){ 0 };
 }
 
-struct op_error *op_draft_publish(struct op_draft *draft, uint64_t last_flush, bool merged)
+struct op_error *op_draft_publish(struct op_draft *draft, uint64_t last_flush,
+				  enum op_epoch_stage stage)
 {
-	struct op_epoch_name name = op_epoch_name(draft->first_flush, last_flush, merged);
+	struct op_epoch_name name = op_epoch_name(draft->first_flush, last_flush, stage);
 	struct op_current *current = draft->current;
 
 	if (!op_builder_finish(draft->builder, last_flush) ||
@@ -356,7 +357,7 @@ static struct op_error *seal_epoch(struct op_current *current, struct op_frames 
 		if (op_builder_is_full(draft.builder))
 			last = frames->last_flush;
 	}
-	return op_draft_publish(&draft, last, false);
+	return op_draft_publish(&draft, last, OP_EPOCH_SEALED);
 }
 
 struct op_error *op_current_seal(struct op_current *current)

@@ -72,7 +72,7 @@ OP_MUST_CHECK struct op_error *op_draft_init(struct op_draft *draft, struct op_c
 void op_draft_deinit(struct op_draft *draft);
 /* Puts it in the place of all that it covers. */
 OP_MUST_CHECK struct op_error *op_draft_publish(struct op_draft *draft, uint64_t last_flush,
-						bool merged);
+						enum op_epoch_stage stage);
 
 /* Takes a folder out of readers' sight, and then removes it. Absence is success. */
 OP_MUST_CHECK struct op_error *op_discard(int dir_fd, const char *name);

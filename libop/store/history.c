@@ -57,13 +57,31 @@ static uint64_t day_of(const struct op_epoch *epoch)
 	return op_span_middle(epoch->span) / OP_DAY;
 }
 
-static bool can_merge(const struct op_epoch *epoch, uint64_t now_wall_ns)
+static uint64_t samples_size(struct op_current *current)
 {
-	return !epoch->name.merged && !epoch->damaged && day_of(epoch) + 1 < now_wall_ns / OP_DAY;
+	uint64_t size = current->journal.size;
+
+	for (size_t i = 0; i < current->epochs.count; i++)
+		size += op_current_epoch_size(current, i);
+	return size;
+}
+
+/* What a merge is to make, and of which epochs. */
+struct goal {
+	enum op_epoch_stage stage;
+	size_t end; /* those from here on are spared */
+	uint64_t now_wall_ns;
+};
+
+static bool can_merge(const struct op_epoch *epoch, struct goal goal)
+{
+	if (epoch->damaged || epoch->name.stage >= goal.stage || epoch->grain_ns >= OP_HOUR)
+		return false;
+	return goal.stage == OP_EPOCH_COARSE || day_of(epoch) + 1 < goal.now_wall_ns / OP_DAY;
 }
 
 /* Returns the end of the run of epochs from `first` that would make one. */
-static size_t find_run(struct op_history *history, size_t first, uint64_t now_wall_ns,
+static size_t find_run(struct op_history *history, size_t first, struct goal goal,
 		       struct op_span *ret_span)
 {
 	struct op_current *current = history->current;
@@ -71,7 +89,7 @@ static size_t find_run(struct op_history *history, size_t first, uint64_t now_wa
 	uint64_t size = 0;
 	size_t end = first;
 
-	for (; end < current->epochs.count && can_merge(&epochs[end], now_wall_ns) &&
+	for (; end < goal.end && can_merge(&epochs[end], goal) &&
 	       day_of(&epochs[end]) == day_of(&epochs[first]);
 	     end++) {
 		struct op_span wider = op_span_hull(*ret_span, epochs[end].span);
@@ -97,24 +115,61 @@ static bool day_is_old(const struct op_history *history, size_t member)
 	return op_ages_of(&history->ages, last->name.last) >= OP_DAY;
 }
 
-static struct op_error *begin_merge(struct op_history *history, uint64_t now_wall_ns)
+static struct op_error *begin_merge(struct op_history *history, struct goal goal)
 {
 	struct op_current *current = history->current;
+	bool coarsens = goal.stage == OP_EPOCH_COARSE;
 
-	for (size_t first = 0; first < current->epochs.count; first++) {
+	for (size_t first = 0; first < goal.end; first++) {
 		struct op_span span = { 0 };
-		size_t end = find_run(history, first, now_wall_ns, &span);
+		size_t end = find_run(history, first, goal, &span);
 		const struct op_epoch *epoch = &current->epochs.items[first];
 		bool is_short = op_span_length(span) < OP_SHORT_EPOCH_NS;
 
-		if (end == first || (end == first + 1 && is_short) || !day_is_old(history, first))
+		if (end == first || (end == first + 1 && (is_short || !coarsens)) ||
+		    (!coarsens && !day_is_old(history, first)))
 			continue;
+		history->merge_stage = goal.stage;
 		history->merged_flush = epoch->name.first - 1;
 		history->last_merge_flush = current->epochs.items[end - 1].name.last;
 		return op_draft_init(&history->merge, current, epoch->name.first,
-				     is_short ? 0 : OP_HOUR);
+				     is_short ? 0 :
+				     coarsens ? OP_HOUR :
+						OP_MINUTE);
 	}
 	return NULL;
+}
+
+/*
+ * Coarsening begins a step short of the bound, which is where kept files would begin to give way.
+ * It spares the last day, as far as that fits in half the bound.
+ */
+static size_t count_due_for_coarsening(struct op_history *history)
+{
+	struct op_current *current = history->current;
+	uint64_t bound = history->max_size, spared_size = 0;
+	size_t end = current->epochs.count;
+
+	if (!bound || samples_size(current) + op_history_kept_share(history).used <=
+			      bound - bound / STEPS_IN_A_BOUND)
+		return 0;
+	for (; end && op_ages_of(&history->ages, current->epochs.items[end - 1].name.last) < OP_DAY;
+	     end--) {
+		spared_size += op_current_epoch_size(current, end - 1);
+		if (spared_size > bound / 2)
+			break;
+	}
+	return end;
+}
+
+static struct op_error *begin_next_merge(struct op_history *history, uint64_t now_wall_ns)
+{
+	OP_TRY(begin_merge(history,
+			   (struct goal){ OP_EPOCH_COARSE, count_due_for_coarsening(history) }));
+	if (history->merge.current)
+		return NULL;
+	return begin_merge(history, (struct goal){ OP_EPOCH_MERGED, history->current->epochs.count,
+						   now_wall_ns });
 }
 
 static struct op_error *add_epoch(struct op_draft *merge, const struct op_epoch *epoch)
@@ -155,7 +210,8 @@ static struct op_error *advance_merge(struct op_history *history)
 		op_history_interrupt(history);
 		return NULL;
 	}
-	struct op_error *error = op_draft_publish(merge, history->merged_flush, true);
+	struct op_error *error =
+		op_draft_publish(merge, history->merged_flush, history->merge_stage);
 
 	op_history_interrupt(history);
 	return error;
@@ -165,7 +221,7 @@ static struct op_error *merge_some(struct op_history *history, uint64_t now_wall
 {
 	for (uint64_t done = 0; done < MERGE_ROWS_PER_CALL;) {
 		if (!history->merge.current)
-			OP_TRY(begin_merge(history, now_wall_ns));
+			OP_TRY(begin_next_merge(history, now_wall_ns));
 		if (!history->merge.current)
 			break;
 		uint64_t before = op_builder_work(history->merge.builder);
@@ -223,15 +279,6 @@ static struct op_error *bound_age(struct op_history *history)
 		       history->max_age_ns)
 		OP_TRY(drop_oldest(history, "--max-age"));
 	return count != current->epochs.count ? op_history_sweep(history) : NULL;
-}
-
-static uint64_t samples_size(struct op_current *current)
-{
-	uint64_t size = current->journal.size;
-
-	for (size_t i = 0; i < current->epochs.count; i++)
-		size += op_current_epoch_size(current, i);
-	return size;
 }
 
 static uint64_t needed_size(const union op_needs *needs, uint64_t after_flush)
@@ -359,8 +406,11 @@ struct op_error *op_history_maintain(struct op_history *history, struct op_now n
 	OP_AUTO(op_error) *unsealed = attempt(history, now_wall_ns, seal_if_due);
 
 	OP_TRY(bound_age(history));
-	OP_TRY(bound_size(history));
-	if (unsealed)
-		return op_steal(unsealed);
-	return attempt(history, now_wall_ns, merge_some);
+
+	OP_AUTO(op_error) *unmerged = attempt(history, now_wall_ns, merge_some);
+
+	/* Nothing is removed for its size while coarsening is still making room. */
+	if (!history->merge.current || history->merge_stage != OP_EPOCH_COARSE)
+		OP_TRY(bound_size(history));
+	return unsealed ? op_steal(unsealed) : op_steal(unmerged);
 }

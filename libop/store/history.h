@@ -1,6 +1,7 @@
 /*
- * What time does to the current session: the journal is sealed each hour, a day's epochs are merged
- * once they are a day old, and the oldest go when a bound is passed. doc/history.md has the rules.
+ * What time does to the current session: the journal is sealed each hour, and a day's epochs are
+ * merged once they are a day old. Near the size bound the oldest are coarsened to the hour, and
+ * past either bound they go. doc/history.md has the rules.
  */
 #ifndef OP_STORE_HISTORY_H
 #define OP_STORE_HISTORY_H
@@ -19,6 +20,7 @@ struct op_history {
 
 	/* A merge goes on over several calls, so that flushes need not wait for all of it. */
 	struct op_draft merge;
+	enum op_epoch_stage merge_stage;
 	uint64_t merged_flush, last_merge_flush;
 
 	struct op_ages ages;

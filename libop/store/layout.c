@@ -8,15 +8,18 @@
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 
-#define MERGED_SUFFIX ".merged"
 enum { MAX_LABEL_LENGTH = 40 };
 
-struct op_epoch_name op_epoch_name(uint64_t first, uint64_t last, bool merged)
+static const char *const stage_suffixes[] = {
+	[OP_EPOCH_SEALED] = "", [OP_EPOCH_MERGED] = ".merged", [OP_EPOCH_COARSE] = ".coarse"
+};
+
+struct op_epoch_name op_epoch_name(uint64_t first, uint64_t last, enum op_epoch_stage stage)
 {
-	struct op_epoch_name name = { .first = first, .last = last, .merged = merged };
+	struct op_epoch_name name = { .first = first, .last = last, .stage = stage };
 
 	snprintf(name.text, sizeof(name.text), "%08" PRIu64 "-%08" PRIu64 "%s", first, last,
-		 merged ? MERGED_SUFFIX : "");
+		 stage_suffixes[stage]);
 	return name;
 }
 
@@ -25,8 +28,11 @@ static bool parse_epoch_name(const char *text, struct op_epoch_name *ret)
 	char *end;
 	uint64_t first = strtoull(text, &end, 10);
 	uint64_t last = *end == '-' ? strtoull(end + 1, &end, 10) : 0;
+	enum op_epoch_stage stage = OP_EPOCH_COARSE;
 
-	*ret = op_epoch_name(first, last, *end);
+	while (stage && strcmp(end, stage_suffixes[stage]) != 0)
+		stage--;
+	*ret = op_epoch_name(first, last, stage);
 	return first && first <= last && last < UINT64_MAX && !strcmp(ret->text, text);
 }
 
@@ -37,7 +43,7 @@ static int compare_epochs(const void *left, const void *right)
 
 	if (a->first != b->first)
 		return OP_COMPARE(a->first, b->first);
-	return a->last != b->last ? OP_COMPARE(b->last, a->last) : b->merged - a->merged;
+	return a->last != b->last ? OP_COMPARE(b->last, a->last) : OP_COMPARE(b->stage, a->stage);
 }
 
 struct op_error *op_epochs_list(int session_fd, struct op_epoch_names *ret)

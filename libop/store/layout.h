@@ -27,16 +27,23 @@
 #define OP_ENEWER EPROTONOSUPPORT /* it is of a later format */
 #define OP_EFOREIGN EMEDIUMTYPE /* there is only OProfile's data */
 
+/* Of two epochs with the same flushes, the one at the later stage stands. */
+enum op_epoch_stage {
+	OP_EPOCH_SEALED, /* made from the journal */
+	OP_EPOCH_MERGED, /* from the epochs of a day */
+	OP_EPOCH_COARSE, /* from other epochs, and to the hour, so as to take less room */
+};
+
 struct op_epoch_name {
 	uint64_t first, last; /* flushes */
-	bool merged;
+	enum op_epoch_stage stage;
 	bool covered; /* by another epoch, so that only its removal is due */
 	char text[OP_FILE_NAME_SIZE];
 };
 
 struct op_epoch_names OP_VEC_BODY(struct op_epoch_name);
 
-struct op_epoch_name op_epoch_name(uint64_t first, uint64_t last, bool merged);
+struct op_epoch_name op_epoch_name(uint64_t first, uint64_t last, enum op_epoch_stage stage);
 /* Replaces `ret` with a session's epochs, in the order of their flushes. */
 OP_MUST_CHECK struct op_error *op_epochs_list(int session_fd, struct op_epoch_names *ret);
 /* Due after some have been taken out of such a list. */

@@ -110,7 +110,7 @@ static void write_day(struct op_current *current, struct size size, uint64_t day
 		add_sample(pack, size, scatter(day, i));
 	must(op_draft_init(&draft, current, current->last_flush + 1, OP_HOUR));
 	op_builder_add_pack(draft.builder, pack);
-	must(op_draft_publish(&draft, current->last_flush + 1, true));
+	must(op_draft_publish(&draft, current->last_flush + 1, OP_EPOCH_COARSE));
 }
 
 static uint32_t number(const char *text)

@@ -236,7 +236,8 @@ static void write_epoch(struct month *month, struct op_current *current, uint64_
 			   merged ? THIN_DRAWS_AN_HOUR : THIN_DRAWS_AN_HOUR / 2);
 	must(op_draft_init(&draft, current, current->last_flush + 1, grain_ns));
 	op_builder_add_pack(draft.builder, pack);
-	must(op_draft_publish(&draft, current->last_flush + length_ns / (10 * OP_SECOND), merged));
+	must(op_draft_publish(&draft, current->last_flush + length_ns / (10 * OP_SECOND),
+			      merged ? OP_EPOCH_COARSE : OP_EPOCH_SEALED));
 }
 
 static void write_month(struct month *month, struct op_writer *writer, const char *session_dir,

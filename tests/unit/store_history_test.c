@@ -37,24 +37,24 @@ static uint64_t tick(struct op_writer *writer, uint64_t wall_ns, struct op_pack 
 	return sum;
 }
 
-TEST(time_is_kept_to_the_minute_for_a_day_and_then_to_the_hour)
+TEST(time_is_kept_to_the_minute_when_days_are_merged)
 {
 	TEST_DIR(dir);
 	OP_AUTO(op_writer) *writer = test_writer_create(dir);
 	OP_AUTO(op_pack) *model = op_pack_create();
-	OP_AUTO(op_pack) *by_hour = op_pack_create();
-	struct op_selection hourly = { .window_ns = OP_HOUR };
+	OP_AUTO(op_pack) *by_minute = op_pack_create();
+	struct op_selection minutely = { .window_ns = OP_MINUTE };
 	uint64_t now = TEST_DAY_ZERO - 4 * OP_SECOND;
 
 	/* Some of these flushes lie across the hour. */
 	for (; now < TEST_DAY_ZERO + 50 * OP_HOUR; now += 30 * OP_MINUTE)
 		tick(writer, now, model);
 	OP_AUTO_SESSION_INFO info = describe(dir);
-	OP_AUTO(op_pack) *read = test_session_read(dir, "current", &hourly);
+	OP_AUTO(op_pack) *read = test_session_read(dir, "current", &minutely);
 	uint64_t next = 1;
 
-	op_pack_merge(by_hour, model, &hourly);
-	assert_packs_equal(read, by_hour);
+	op_pack_merge(by_minute, model, &minutely);
+	assert_packs_equal(read, by_minute);
 	op_for_each (part, &info.parts) {
 		assert_int_equal(part->first_flush, next);
 		next = part->last_flush + 1;
@@ -63,8 +63,8 @@ TEST(time_is_kept_to_the_minute_for_a_day_and_then_to_the_hour)
 		assert_true(part->span.end_wall_ns > TEST_DAY_ZERO + OP_DAY);
 		assert_int_equal(part->grain_ns, part->sealed ? OP_MINUTE : 0);
 	}
-	assert_int_equal(info.parts.items[0].grain_ns, OP_HOUR);
-	assert_true(op_span_length(info.parts.items[0].span) >= OP_DAY);
+	assert_int_equal(info.parts.items[0].grain_ns, OP_MINUTE);
+	assert_true(op_span_length(info.parts.items[0].span) > 23 * OP_HOUR);
 	assert_in_range(info.parts.count, 26, 29);
 }
 
@@ -219,6 +219,71 @@ TEST(symbols_give_way_before_samples_and_the_least_worth_first)
 	assert_true(is_kept(dir, 0) && is_kept(dir, 1) && is_kept(dir, 7));
 }
 
+/* An hour in which each minute has the same 1,000 addresses, and 7 samples in one second. */
+static void append_busy_hour(struct op_writer *writer, uint64_t wall_ns)
+{
+	OP_AUTO(op_pack) *pack = op_pack_create();
+
+	op_pack_event(pack, &(struct op_event_info){ .name = "e" });
+	op_pack_context(pack, &(struct op_context){ .application = "/a" });
+	op_pack_image(pack, &(struct op_image){ .name = "/a" });
+	for (uint64_t at = wall_ns; at < wall_ns + OP_HOUR; at += OP_MINUTE) {
+		uint32_t window = op_pack_window(pack, (struct op_span){ at, at + OP_MINUTE });
+
+		op_pack_load(pack, &(struct op_load){ at / OP_SECOND + 5, 0, 0, 7, 7 });
+		for (uint64_t i = 0; i < 1000; i++)
+			op_pack_count(pack, &(struct op_count){
+						    window, 0, 0, op_pack_location(pack, 0, i),
+						    OP_STACK_UNRECORDED, 0, 1,
+						    op_table_hash((uint64_t[]){ at, i }, 16) });
+	}
+	assert_ok(op_writer_append(writer, pack));
+	assert_ok(op_writer_seal(writer));
+}
+
+/* Returns how many of the six days are left. `ret_coarse` of them, the oldest, are to the hour. */
+static size_t bound_days(const char *dir, uint64_t max_size, size_t *ret_coarse)
+{
+	OP_AUTO(op_writer) *writer = bounded_writer(dir, 0, max_size);
+	OP_AUTO_FREE char *current = op_asprintf("%s/samples/current", dir);
+
+	assert_ok(test_wait(writer, TEST_DAY_ZERO + 6 * OP_DAY, TEST_DAY_ZERO + 8 * OP_DAY));
+	OP_AUTO_SESSION_INFO info = describe(dir);
+	OP_AUTO(op_pack) *read = test_session_read(dir, "current", NULL);
+
+	/* The session's own folder takes a block too. */
+	assert_true(op_folder_size(AT_FDCWD, current) <= max_size + 4096);
+	assert_int_equal(test_pack_samples(read), info.parts.count * 60000);
+	assert_int_equal(read->load.count, info.parts.count * 60);
+	*ret_coarse = 0;
+	op_for_each (part, &info.parts)
+		if (part->grain_ns == OP_HOUR)
+			assert_ptr_equal(part, &info.parts.items[(*ret_coarse)++]);
+	return info.parts.count;
+}
+
+TEST(max_size_coarsens_the_oldest_days_before_it_removes_any)
+{
+	TEST_DIR(dir);
+	OP_AUTO(op_writer) *writer = test_writer_create(dir);
+	OP_AUTO_FREE char *current = op_asprintf("%s/samples/current", dir);
+	size_t coarse;
+
+	for (uint64_t day = 0; day < 6; day++)
+		append_busy_hour(writer, TEST_DAY_ZERO + day * OP_DAY);
+	op_writer_destroy(op_steal(writer));
+
+	uint64_t size = op_folder_size(AT_FDCWD, current);
+
+	assert_int_equal(bound_days(dir, 2 * size, &coarse), 6);
+	assert_int_equal(coarse, 0);
+	assert_int_equal(bound_days(dir, size * 3 / 4, &coarse), 6);
+	assert_in_range(coarse, 2, 3);
+	assert_int_equal(bound_days(dir, size / 6, &coarse), 6);
+	assert_int_equal(coarse, 6);
+	assert_in_range(bound_days(dir, op_folder_size(AT_FDCWD, current) * 2 / 3, &coarse), 2, 4);
+}
+
 TEST(steps_of_the_clock_lose_and_double_nothing)
 {
 	static const int64_t minutes[] = { 0,	    30,	     61, -120, -119,	30,	 61,
@@ -368,7 +433,8 @@ TEST(a_reader_starts_again_when_an_epoch_goes_from_under_it)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(time_is_kept_to_the_minute_for_a_day_and_then_to_the_hour),
+		cmocka_unit_test(time_is_kept_to_the_minute_when_days_are_merged),
+		cmocka_unit_test(max_size_coarsens_the_oldest_days_before_it_removes_any),
 		cmocka_unit_test(flushes_can_be_read_by_number_until_they_merge),
 		cmocka_unit_test(an_epoch_ends_where_its_tables_are_full),
 		cmocka_unit_test(max_age_drops_old_epochs_with_their_symbols_but_no_saved_ones),
