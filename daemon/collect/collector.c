@@ -34,17 +34,18 @@ static void begin_pack(struct opd_collector *collector)
 }
 
 void opd_collector_init(struct opd_collector *collector, const struct opd_collect_options *options,
-			const struct opd_files *files, struct opd_cgroups *cgroups,
+			const struct opd_tracker *tracker, struct opd_cgroups *cgroups,
 			struct op_notifier notifier)
 {
-	const struct opd_host *host = files->host;
+	const struct opd_host *host = tracker->host;
 	int64_t wall_offset_ns = host->wall_offset_ns(host->context);
 
 	*collector = (struct opd_collector){
 		.options = options,
 		.notifier = notifier,
-		.files = files,
+		.files = &tracker->files,
 		.cgroups = cgroups,
+		.processes = { host, &tracker->tasks },
 		.nonce =
 			(uint64_t)wall_offset_ns + (host->now_ns ? host->now_ns(host->context) : 0),
 		.machine = host->machine,
@@ -59,6 +60,7 @@ void opd_collector_deinit(struct opd_collector *collector)
 	clear_caches(collector);
 	opd_batch_destroy(collector->batch);
 	op_pack_destroy(collector->lasting);
+	opd_processes_deinit(&collector->processes);
 	op_table_deinit(&collector->regions);
 	op_vec_deinit(&collector->running);
 	op_vec_deinit(&collector->locations);
@@ -156,6 +158,21 @@ static bool passes_filter(const struct opd_collector *collector, const char *pat
 	return !filter->count || op_glob_matches_any(filter, path);
 }
 
+/* A sample has the cgroup of one controller, perf_event, which few use under cgroup v1. */
+static const char *cgroup_of(struct opd_collector *collector, const struct opd_process *process,
+			     uint64_t cgroup_id)
+{
+	const char *path = opd_cgroups_path(collector->cgroups, cgroup_id);
+
+	if (!collector->processes.host->v1_cgroup || (*path && strcmp(path, "/") != 0))
+		return path;
+
+	const char *v1_path =
+		opd_processes_v1_cgroup(&collector->processes, collector->batch->pack, process);
+
+	return *v1_path ? v1_path : path;
+}
+
 static const struct opd_cached_context *find_context(struct opd_collector *collector,
 						     const struct opd_thread *thread,
 						     const struct opd_record *record)
@@ -173,23 +190,28 @@ static const struct opd_cached_context *find_context(struct opd_collector *colle
 
 	struct op_context context = {
 		.application = opd_application_of(thread, buffer),
-		.cgroup = opd_cgroups_path(collector->cgroups, record->sample.cgroup_id),
+		.cgroup = cgroup_of(collector, thread->process, record->sample.cgroup_id),
 		.comm = thread->comm,
 		.tgid = options->separate_thread ? thread->process->pid : OP_NOT_SEPARATED,
 		.tid = options->separate_thread ? thread->tid : OP_NOT_SEPARATED,
 		.cpu = cpu,
 	};
 
-	*cached = (struct opd_cached_context){
-		thread->serial, record->sample.cgroup_id, thread->renames, cpu,
-		.passes_filter = passes_filter(collector, context.application)
-	};
-	if (pack->contexts.count >= MAX_CONTEXTS)
+	*cached = (struct opd_cached_context){ thread->serial,
+					       record->sample.cgroup_id,
+					       thread->renames,
+					       cpu,
+					       .passes_filter = passes_filter(collector,
+									      context.application),
+					       .overflows = pack->contexts.count >= MAX_CONTEXTS };
+	if (cached->overflows)
 		context = (struct op_context){
 			OP_OVERFLOW_NAME, "", OP_OVERFLOW_NAME, OP_NOT_SEPARATED, OP_NOT_SEPARATED,
 			OP_NOT_SEPARATED, 0
 		};
-	cached->id = op_pack_context(pack, &context);
+	cached->runner = opd_processes_runner(&collector->processes,
+					      cached->overflows ? NULL : thread->process,
+					      op_pack_context(pack, &context));
 	return cached;
 }
 
@@ -339,8 +361,6 @@ static void account_for(struct opd_collector *collector, const struct opd_placed
 		tally(collector, count->window, count->event, sample->script, count->samples);
 	if (sample->unknown)
 		tally(collector, count->window, count->event, sample->unknown, count->samples);
-	if (count->context >= MAX_CONTEXTS)
-		tally(collector, count->window, count->event, OP_OVERFLOW_CONTEXT, count->samples);
 	if (sample->frames->image->known.kind == OP_IMAGE_ANON &&
 	    pack->images.items[image].kind != OP_IMAGE_ANON)
 		tally(collector, count->window, count->event, OP_OVERFLOW_ANON, count->samples);
@@ -381,7 +401,7 @@ bool opd_collector_count(struct opd_collector *collector, const struct opd_place
 	*count = (struct op_count){
 		.window = window,
 		.event = record->event,
-		.context = context->id,
+		.context = context->runner,
 		.callers = OP_STACK_UNRECORDED,
 		.samples = record->sample.count,
 		.period = record->sample.weight,
@@ -393,7 +413,11 @@ bool opd_collector_count(struct opd_collector *collector, const struct opd_place
 		count->callers = callers_of(collector, sample);
 		op_pack_count(pack, count);
 	}
+	opd_processes_count(&collector->processes, pack, &collector->timeline, record->time_ns,
+			    count);
 	account_for(collector, sample, count, image);
+	if (context->overflows)
+		tally(collector, window, count->event, OP_OVERFLOW_CONTEXT, count->samples);
 	return true;
 }
 
@@ -403,9 +427,12 @@ void opd_collector_count_unsampled(struct opd_collector *collector,
 {
 	struct op_pack *pack = collector->batch->pack;
 	int32_t pid = collector->options->separate_thread ? label->pid : OP_NOT_SEPARATED;
+	const struct opd_process *process =
+		opd_tasks_process(collector->processes.tasks, label->pid);
+	bool is_same = process && process->program && !strcmp(process->program, label->application);
 	struct op_context context = {
 		.application = label->application,
-		.cgroup = opd_cgroups_path(collector->cgroups, label->cgroup_id),
+		.cgroup = cgroup_of(collector, process, label->cgroup_id),
 		.comm = label->comm,
 		.tgid = pid,
 		.tid = pid,
@@ -415,10 +442,12 @@ void opd_collector_count_unsampled(struct opd_collector *collector,
 		add_image(collector, &(struct op_image){ .name = OP_UNSAMPLED_NAME }, NULL);
 
 	count.window = window_at(collector, time_ns);
-	count.context = op_pack_context(pack, &context);
+	count.context = opd_processes_runner(&collector->processes, is_same ? process : NULL,
+					     op_pack_context(pack, &context));
 	count.location = op_set_id(&pack->locations, { .image = image });
 	count.callers = collector->options->stack_depth ? OP_STACK_ROOT : OP_STACK_UNRECORDED;
 	op_pack_count(pack, &count);
+	opd_processes_count(&collector->processes, pack, &collector->timeline, time_ns, &count);
 	tally(collector, count.window, count.event, OP_RECEIVED, count.samples);
 	tally(collector, count.window, count.event, OP_STORED, count.samples);
 	tally(collector, count.window, count.event, OP_UNKNOWN_UNSAMPLED, count.samples);
@@ -435,7 +464,8 @@ bool opd_collector_is_full(const struct opd_collector *collector)
 
 	return pack->counts.count + pack->stacks.count / 2 >= FULL_ROWS ||
 	       pack->images.count >= FULL_IMAGES || pack->contexts.count >= MAX_CONTEXTS / 2 ||
-	       pack->strings.total_size >= FULL_STRINGS_SIZE;
+	       pack->strings.total_size >= FULL_STRINGS_SIZE ||
+	       opd_processes_is_full(&collector->processes, pack);
 }
 
 /* Growing a table hashes all of its rows again. */
@@ -453,6 +483,7 @@ struct opd_batch *opd_collector_take(struct opd_collector *collector, uint64_t t
 	tally_running(collector);
 	opd_timeline_close(&collector->timeline, batch->pack, time_ns);
 	op_table_reindex(&batch->pack->windows, sizeof(struct op_span), sizeof(struct op_span));
+	opd_processes_close(&collector->processes, batch->pack, collector->timeline.wall_offset_ns);
 	op_for_each (fact, &collector->lasting->facts)
 		op_pack_set_fact(batch->pack, fact->key, fact->value);
 	begin_pack(collector);

@@ -6,6 +6,7 @@
 #define OPD_COLLECT_COLLECTOR_H
 
 #include "daemon/collect/batch.h"
+#include "daemon/collect/processes.h"
 #include "daemon/collect/timeline.h"
 #include "daemon/frames/placer.h"
 #include "daemon/track/cgroups.h"
@@ -37,8 +38,8 @@ struct opd_cached_context {
 	uint64_t thread_serial, cgroup_id;
 	uint32_t renames;
 	int32_t cpu;
-	uint32_t id;
-	bool passes_filter;
+	uint32_t runner;
+	bool passes_filter, overflows;
 };
 
 struct opd_collector {
@@ -47,6 +48,7 @@ struct opd_collector {
 	const struct opd_files *files;
 	struct opd_cgroups *cgroups;
 	struct opd_timeline timeline;
+	struct opd_processes processes;
 	uint64_t nonce; /* tells this recording's processes from those of any other */
 	uint16_t machine;
 	/* Events and facts, which every pack gets; and the notes that were made. */
@@ -63,7 +65,7 @@ struct opd_collector {
 };
 
 void opd_collector_init(struct opd_collector *collector, const struct opd_collect_options *options,
-			const struct opd_files *files, struct opd_cgroups *cgroups,
+			const struct opd_tracker *tracker, struct opd_cgroups *cgroups,
 			struct op_notifier notifier);
 void opd_collector_deinit(struct opd_collector *collector);
 

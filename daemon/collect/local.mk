@@ -9,6 +9,8 @@ libopd_a_SOURCES += \
 	daemon/collect/keeper.h \
 	daemon/collect/pipeline.c \
 	daemon/collect/pipeline.h \
+	daemon/collect/processes.c \
+	daemon/collect/processes.h \
 	daemon/collect/recorder.c \
 	daemon/collect/recorder.h \
 	daemon/collect/timeline.c \

@@ -36,8 +36,8 @@ struct opd_pipeline *opd_pipeline_create(const struct opd_pipeline_options *opti
 	/* An observer wants the machine's own frames. */
 	pipeline->placer.finds_scripts = host->has_processes && !options->observer.sample;
 	opd_jit_init(&pipeline->jit, host, &pipeline->options.collect, &pipeline->tracker.tasks);
-	opd_collector_init(&pipeline->collector, &pipeline->options.collect,
-			   &pipeline->tracker.files, &pipeline->cgroups, options->notifier);
+	opd_collector_init(&pipeline->collector, &pipeline->options.collect, &pipeline->tracker,
+			   &pipeline->cgroups, options->notifier);
 	return pipeline;
 }
 
@@ -378,6 +378,7 @@ void opd_pipeline_release(struct opd_pipeline *pipeline, uint64_t time_ns)
 	count_released(pipeline);
 	opd_tracker_sweep(&pipeline->tracker, pipeline->time_ns);
 	count_released(pipeline);
+	opd_processes_ask(&collector->processes, (struct opd_main_finder){ 0 }, pipeline->time_ns);
 	opd_placer_end_round(&pipeline->placer);
 	opd_vms_end_round(&pipeline->placer.scripts.vms, pipeline->time_ns);
 	opd_jit_begin_round(&pipeline->jit);

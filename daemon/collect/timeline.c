@@ -18,6 +18,15 @@ static uint64_t wall_ns(const struct opd_timeline *timeline, uint64_t time_ns)
 	return wall > INT64_MAX ? 0 : wall;
 }
 
+uint64_t opd_timeline_second(const struct opd_timeline *timeline, uint64_t time_ns,
+			     uint64_t *ret_end_ns)
+{
+	uint64_t wall = wall_ns(timeline, time_ns);
+
+	*ret_end_ns = time_ns + OP_SECOND - wall % OP_SECOND;
+	return wall / OP_SECOND;
+}
+
 static void end_window(struct opd_timeline *timeline, struct op_pack *pack, uint64_t time_ns)
 {
 	if (timeline->window == OP_NONE)

@@ -30,6 +30,10 @@ static inline uint32_t opd_timeline_window(struct opd_timeline *timeline, struct
 	return timeline->window;
 }
 
+/* The second since 1970 at that time, and when it ends. */
+uint64_t opd_timeline_second(const struct opd_timeline *timeline, uint64_t time_ns,
+			     uint64_t *ret_end_ns);
+
 /* Ends the open window, and writes the coverage so far. */
 void opd_timeline_close(struct opd_timeline *timeline, struct op_pack *pack, uint64_t time_ns);
 void opd_timeline_set_sampling(struct opd_timeline *timeline, struct op_pack *pack, bool on,

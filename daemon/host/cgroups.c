@@ -1,6 +1,7 @@
-/* From a cgroup's id, which is the inode of its folder, to its path. */
+/* The path of a cgroup: from its id, which is the inode of its folder, or from a process in it. */
 #include <sys/stat.h>
 
+#include "daemon/host/linux.h"
 #include "daemon/host/opener.h"
 #include "libop/base/file.h"
 #include "libop/base/proc.h"
@@ -61,4 +62,51 @@ char *opd_find_cgroup(uint64_t id)
 	if (!path || !op_starts_with(path, mount))
 		return NULL;
 	return op_strdup(path[strlen(mount)] ? path + strlen(mount) : "/");
+}
+
+/* Each line is "ID:CONTROLLER,...:PATH". Returns the caller's copy of the path, or NULL. */
+static char *path_under(const char *lines, const char *controller)
+{
+	for (const char *at = lines; (at = strstr(at, controller)); at++) {
+		const char *after = at + strlen(controller);
+		const char *path = after + strcspn(after, ":\n");
+
+		if (at > lines && strchr(":,", at[-1]) && strchr(":,", *after) && *path == ':')
+			return op_strndup(path + 1, strcspn(path + 1, "\n"));
+	}
+	return NULL;
+}
+
+char *opd_choose_v1_cgroup(const char *lines)
+{
+	static const char *const controllers[] = { "cpu",  "cpuacct", "name=systemd", "memory",
+						   "pids", "cpuset",  "blkio" };
+	char *best = NULL;
+
+	/* systemd may leave a service in its slice under one controller, and not under another. */
+	for (size_t i = 0; i < OP_ARRAY_SIZE(controllers); i++) {
+		OP_AUTO_FREE char *path = path_under(lines, controllers[i]);
+
+		if (!path || strlen(path) < 2 ||
+		    (best && (!op_starts_with(path, best) || path[strlen(best)] != '/')))
+			continue;
+		free(best);
+		best = op_steal(path);
+	}
+	return best;
+}
+
+char *opd_linux_v1_cgroup(void *context OP_UNUSED, int32_t pid)
+{
+	OP_AUTO_FREE char *lines = op_proc_read(pid, "cgroup");
+
+	return lines ? opd_choose_v1_cgroup(lines) : NULL;
+}
+
+/* The line of cgroup v2 has the id 0, and comes last. */
+bool opd_linux_has_v1_cgroups(void)
+{
+	OP_AUTO_FREE char *lines = op_file_read_value(AT_FDCWD, "/proc/self/cgroup");
+
+	return lines && *lines && *lines != '0';
 }

@@ -176,6 +176,9 @@ struct opd_host {
 			     const struct opd_mmap *text, uint64_t load_bias);
 	/* The path of a cgroup, which the caller frees; or NULL. */
 	char *(*cgroup_path)(void *context, uint64_t id);
+	/* Where cgroup v1 is in use: a process's path, likewise; NULL at the root, or if it has
+	 * gone. */
+	char *(*v1_cgroup)(void *context, int32_t pid);
 
 	/* These five are for the sources that follow a process and its descendants. */
 	void (*list_family)(void *context, int32_t pid, struct op_u32_vec *ret);

@@ -145,6 +145,7 @@ struct opd_host opd_linux_host_from_here(struct opd_door *door)
 	struct stat status;
 
 	host.context = door;
+	host.v1_cgroup = opd_linux_has_v1_cgroups() ? opd_linux_v1_cgroup : NULL;
 	host.hides_processes =
 		!stat("/proc/self/ns/pid", &status) && status.st_ino != FIRST_PID_NAMESPACE_INODE;
 	if (!host.hides_processes || !proc_is_of_outer_namespace())
@@ -153,6 +154,7 @@ struct opd_host opd_linux_host_from_here(struct opd_door *door)
 	host.is_live = host.has_processes = false;
 	host.list_processes = NULL;
 	host.snapshot = NULL;
+	host.v1_cgroup = NULL;
 	host.check_mapping = NULL;
 	host.may_hold = NULL;
 	host.open_root = NULL;

@@ -12,6 +12,8 @@ void opd_linux_list_processes(void *context, struct op_u32_vec *ret);
 bool opd_linux_snapshot(void *context, int32_t pid, struct opd_snapshot *ret);
 bool opd_linux_describe_process(void *context, int32_t pid, int32_t tid,
 				struct opd_process_info *ret);
+bool opd_linux_has_v1_cgroups(void);
+char *opd_linux_v1_cgroup(void *context, int32_t pid);
 bool opd_linux_cpu_time(void *context, int32_t pid, uint64_t *ret_ns);
 uint64_t opd_linux_children_time_ns(void *context, int32_t pid);
 void opd_linux_list_unused_times(void *context, bool with_idle, struct op_u64_vec *ret_ns);
@@ -41,6 +43,9 @@ void opd_linux_mapping_link(int32_t pid, const struct opd_mmap *mapping,
 /* Whether a link in /proc names that path. If not, errno is 0 where it names another. */
 bool opd_linux_link_leads_to(struct opd_door *door, const char *link, const char *path);
 
+/* From the text of /proc/PID/cgroup: the path that says the most, which the caller frees; or NULL.
+ */
+char *opd_choose_v1_cgroup(const char *lines);
 /* These two parse the text of /proc/PID/maps and /proc/modules, which they overwrite. */
 void opd_parse_maps(char *text, struct opd_snapshot *ret);
 void opd_parse_idle_routines(FILE *kallsyms, struct opd_kernel_region_vec *ret);

@@ -1,5 +1,6 @@
 #include "daemon/service/settings.h"
 
+#include "libop/base/clock.h"
 #include "libop/base/text.h"
 
 _Static_assert(OP_SETTING_MAX_DEPTH == OPD_MAX_STACK_DEPTH, "--callgraph has the same limit");
@@ -24,6 +25,8 @@ struct op_error *opd_recorder_from_settings(const struct op_settings *settings,
 		.unwind = unwind_mode(settings),
 		.keep_code = settings->keep_code,
 		.image_filter = *image_filter,
+		/* So that sealing moves no sample into another minute. */
+		.window_ns = OP_MINUTE,
 	};
 	options.keep =
 		(struct op_keep_options){ (enum op_keep_mode)settings->keep, settings->keep_quota };

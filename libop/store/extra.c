@@ -1,5 +1,7 @@
 #include "libop/store/extra.h"
 
+#include "libop/store/container.h"
+
 const struct op_extra *op_extra_intern(struct op_interner *interner, const struct op_extra *extra)
 {
 	return extra ? op_intern_bytes(interner, extra, sizeof(*extra) + extra->size) : NULL;
@@ -60,6 +62,35 @@ static struct op_cursor find_cell(const struct op_extra *extra, size_t column)
 			return cell;
 	}
 	return op_cursor_over(NULL, 0);
+}
+
+const struct op_extra *op_extra_set_label(struct op_interner *interner,
+					  const struct op_extra *extra, struct op_label label)
+{
+	struct op_cursor labels = find_cell(extra, OP_LABELS_COLUMN);
+	OP_AUTO_BUF text = { 0 };
+	OP_AUTO_BUF draft = { 0 };
+
+	while (op_cursor_left(&labels)) {
+		const char *key = op_cursor_string(&labels), *value = op_cursor_string(&labels);
+
+		if (labels.failed || !strcmp(key, label.key))
+			continue;
+		op_buf_string(&text, key);
+		op_buf_string(&text, value);
+	}
+	if (label.value) {
+		op_buf_string(&text, label.key);
+		op_buf_string(&text, label.value);
+	}
+	for (size_t column = 0; column < OP_MAX_COLUMNS; column++) {
+		struct op_cursor cell = column == OP_LABELS_COLUMN ?
+						op_cursor_over(text.items, text.count) :
+						find_cell(extra, column);
+
+		add_cell(&draft, column, cell.bytes, cell.size);
+	}
+	return intern_draft(interner, &draft);
 }
 
 const char *op_extra_label(const struct op_extra *extra, const char *key)

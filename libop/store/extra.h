@@ -27,6 +27,9 @@ struct op_label {
 const struct op_extra *op_extra_intern(struct op_interner *interner, const struct op_extra *extra);
 const struct op_extra *op_extra_from_labels(struct op_interner *interner,
 					    const struct op_label *labels, size_t count);
+/* The interner's copy of `extra` with this label last; or without it, if `value` is NULL. */
+const struct op_extra *op_extra_set_label(struct op_interner *interner,
+					  const struct op_extra *extra, struct op_label label);
 /* NULL if there is no such label. */
 const char *op_extra_label(const struct op_extra *extra, const char *key);
 

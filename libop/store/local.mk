@@ -40,6 +40,8 @@ libop_a_SOURCES += \
 	libop/store/pack.h \
 	libop/store/part.c \
 	libop/store/part.h \
+	libop/store/process.c \
+	libop/store/process.h \
 	libop/store/reader.c \
 	libop/store/reader.h \
 	libop/store/recordings.c \
@@ -50,6 +52,8 @@ libop_a_SOURCES += \
 	libop/store/rows.h \
 	libop/store/scan.c \
 	libop/store/scan.h \
+	libop/store/seconds.c \
+	libop/store/seconds.h \
 	libop/store/selection.h \
 	libop/store/span.h \
 	libop/store/spool.c \

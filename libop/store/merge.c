@@ -7,8 +7,10 @@ void op_pack_merge(struct op_pack *into, const struct op_pack *from,
 {
 	struct op_graph graph = op_graph_of(from);
 	OP_AUTO_MERGER merger = { 0 };
+	struct op_selection by_window = selection ? *selection : (struct op_selection){ 0 };
 
-	op_merger_init(&merger, into, from, selection);
+	by_window.step_ns = 0;
+	op_merger_init(&merger, into, from, &by_window);
 	op_merger_graph(&merger, &graph, into, NULL, NULL);
 	op_for_each (load, &from->load)
 		op_merger_load(&merger, *load, into);

@@ -9,6 +9,7 @@
 #include "libop/store/intake.h"
 #include "libop/store/recordings.h"
 #include "libop/store/scan.h"
+#include "libop/store/seconds.h"
 #include "libop/store/span.h"
 
 enum { MAX_ATTEMPTS = 200, MAX_WARNINGS = 20 };
@@ -277,8 +278,16 @@ static void read_part(struct op_scan *scan, struct op_part *part)
 		op_vec_push(&scan->warnings, op_asprintf("%s: %s", scan->shown, *loss));
 	reading->scan = scan;
 	reading->tables = part->tables;
-	op_merger_init(&reading->merger, reading->pack, part->tables, &reading->options->selection);
-	read_counts(reading, part);
+
+	struct op_selection selection = reading->options->selection;
+
+	if (!op_seconds_serve(part, &selection))
+		selection.step_ns = 0;
+	op_merger_init(&reading->merger, reading->pack, part->tables, &selection);
+	if (selection.step_ns)
+		op_seconds_read(part, &reading->merger);
+	else
+		read_counts(reading, part);
 	op_merger_deinit(&reading->merger);
 }
 

@@ -52,7 +52,7 @@ struct op_part_info {
 
 /*
  * What a session holds. Read with `window_ns` of an hour, the same flushes give the same rows
- * before and after they are sealed or merged; with a minute, until they are merged by the day.
+ * before and after they are sealed or merged; with a minute, until the size bound coarsens them.
  */
 struct op_session_info {
 	struct op_id id; /* random; lasts through restarts and saves, and ends with a reset */

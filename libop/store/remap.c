@@ -1,6 +1,7 @@
 #include "libop/store/remap.h"
 
 #include "libop/base/clock.h"
+#include "libop/store/process.h"
 #include "libop/store/span.h"
 
 /* In a map of ids. */
@@ -40,9 +41,13 @@ uint32_t op_merger_context(struct op_merger *merger, uint32_t context)
 {
 	uint32_t *id = &merger->contexts[context];
 
-	if (*id == UNMAPPED)
-		*id = op_pack_context(merger->into, &merger->from->contexts.items[context]);
-	return *id;
+	if (*id != UNMAPPED)
+		return *id;
+	struct op_context who = merger->from->contexts.items[context];
+
+	if (merger->selection.sums_processes)
+		op_context_leave_process(&merger->into->strings, &who);
+	return *id = op_pack_context(merger->into, &who);
 }
 
 uint32_t op_merger_image(struct op_merger *merger, uint32_t image)
@@ -70,11 +75,16 @@ bool op_merger_wants_window(const struct op_merger *merger, uint32_t window)
 	return merger->windows[window] != LEFT_OUT;
 }
 
+bool op_merger_wants_event(const struct op_merger *merger, uint32_t event)
+{
+	return merger->events[event] != LEFT_OUT;
+}
+
 bool op_merger_wants_key(struct op_merger *merger, uint32_t event, uint32_t context, uint32_t image)
 {
 	const struct op_selection *selection = &merger->selection;
 
-	if (merger->events[event] == LEFT_OUT)
+	if (!op_merger_wants_event(merger, event))
 		return false;
 	if (!selection->wants_count)
 		return true;
@@ -101,7 +111,8 @@ void op_merger_load(struct op_merger *merger, struct op_load row, struct op_pack
 
 	row.event = merger->events[row.event];
 	if (!op_selection_takes_load(&merger->selection) || row.event == LEFT_OUT ||
-	    !op_span_meets(second, merger->selection.span))
+	    (!merger->takes_all_time &&
+	     (!merger->taken.end_wall_ns || !op_span_meets(second, merger->taken))))
 		return;
 	row.context = op_merger_context(merger, row.context);
 	op_pack_load(target, &row);
@@ -120,6 +131,8 @@ static void select_windows(struct op_merger *merger)
 			merger->takes_all_time = false;
 		}
 	}
+	if (merger->selection.step_ns)
+		merger->taken = op_span_cut(merger->taken, merger->selection.span);
 }
 
 /* Coverage is cut to what was asked for, widened to the windows that were taken whole. */

@@ -30,6 +30,7 @@ void op_merger_deinit(struct op_merger *merger);
 
 /* These take ids of `from`. The last three return ids of `into`, and are for what is wanted. */
 bool op_merger_wants_window(const struct op_merger *merger, uint32_t window);
+bool op_merger_wants_event(const struct op_merger *merger, uint32_t event);
 bool op_merger_wants_key(struct op_merger *merger, uint32_t event, uint32_t context,
 			 uint32_t image);
 bool op_merger_wants(struct op_merger *merger, uint32_t window, uint32_t event, uint32_t context,

@@ -20,6 +20,14 @@ struct op_selection {
 	 * widened to multiples. OP_ONE_WINDOW sums over all time.
 	 */
 	uint64_t window_ns;
+	/*
+	 * For a reader at OP_DETAIL_IMAGES that has no use for the images either, and whose span is
+	 * whole seconds. Where a session's windows lie across the ends of the span, or across
+	 * multiples of this (OP_ONE_WINDOW has none), its load is taken in place of its counts.
+	 */
+	uint64_t step_ns;
+	bool without_load; /* the pack's own table of it stays empty */
+	bool sums_processes; /* but for those whose threads were separated */
 	/* Each may be NULL. Rows come with their strings, but need not belong to any pack. */
 	bool (*wants_event)(void *context, const struct op_event_info *event);
 	bool (*wants_count)(void *context, const struct op_context *who,
@@ -32,7 +40,8 @@ struct op_selection {
 /* The load by the second has no images to be judged by, and is of no use without time. */
 static inline bool op_selection_takes_load(const struct op_selection *selection)
 {
-	return !selection->wants_count && selection->window_ns != OP_ONE_WINDOW;
+	return !selection->without_load && !selection->wants_count &&
+	       selection->window_ns != OP_ONE_WINDOW;
 }
 
 #endif

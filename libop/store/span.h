@@ -30,6 +30,14 @@ static inline bool op_span_meets(struct op_span span, struct op_span wanted)
 		span.start_wall_ns >= wanted.start_wall_ns);
 }
 
+/* The part of `span` that lies in `wanted`, whose end of 0 is no end. */
+static inline struct op_span op_span_cut(struct op_span span, struct op_span wanted)
+{
+	span.start_wall_ns = OP_MAX(span.start_wall_ns, wanted.start_wall_ns);
+	span.end_wall_ns = OP_MIN(span.end_wall_ns, wanted.end_wall_ns ?: UINT64_MAX);
+	return op_span_length(span) ? span : (struct op_span){ 0 };
+}
+
 /*
  * A window at a coarser grain: the step that holds its middle, or all that it touches if it is
  * longer than a step.

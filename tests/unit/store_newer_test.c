@@ -141,13 +141,13 @@ static size_t count_in_files(const char *dir, const struct op_buf *wanted)
 }
 
 /* A merged epoch, one to the minute, and a journal. Each flush has a second frame after it. */
-static void play_format_2(const char *dir, struct op_pack *model)
+static void play_format_2(const char *dir, uint64_t merged_grain_ns, struct op_pack *model)
 {
-	static const struct {
+	const struct {
 		uint64_t minute, grain_ns;
 		bool seal;
-	} flushes[] = { { 0, OP_HOUR, true },
-			{ 70, OP_HOUR, true },
+	} flushes[] = { { 0, merged_grain_ns, true },
+			{ 70, merged_grain_ns, true },
 			{ 3000, OP_MINUTE, false },
 			{ 3020, OP_MINUTE, true },
 			{ 3100, 0, false } };
@@ -174,14 +174,14 @@ static void play_format_2(const char *dir, struct op_pack *model)
 	}
 }
 
-static void assert_is_format_2(const char *dir)
+static void assert_is_format_2(const char *dir, uint64_t merged_grain_ns)
 {
 	OP_AUTO(op_pack) *model = op_pack_create();
 	OP_AUTO(op_pack) *read = test_session_read(dir, OP_CURRENT_SESSION, NULL);
 	OP_AUTO_BUF unknown = section_with(UNKNOWN_OPTIONAL, 0, CARRIED);
 	size_t processes = 0;
 
-	play_format_2(NULL, model);
+	play_format_2(NULL, merged_grain_ns, model);
 	assert_packs_equal(read, model);
 	assert_true(test_file_exists(dir, "samples/current/00000001-00000004.merged"));
 	assert_int_equal(count_in_files(dir, &unknown), 5);
@@ -202,8 +202,8 @@ TEST(all_that_is_new_or_unknown_survives_sealing_and_merging)
 	TEST_DIR(dir);
 	OP_AUTO(op_pack) *model = op_pack_create();
 
-	play_format_2(dir, model);
-	assert_is_format_2(dir);
+	play_format_2(dir, OP_MINUTE, model);
+	assert_is_format_2(dir, OP_MINUTE);
 }
 
 static char *data_dir(const char *name)
@@ -217,10 +217,10 @@ TEST(a_session_of_format_2_opens_whole)
 {
 	OP_AUTO_FREE char *dir = data_dir("format-2");
 
-	assert_is_format_2(dir);
+	assert_is_format_2(dir, OP_HOUR);
 }
 
-TEST(the_load_is_selected_to_the_second_after_a_merge)
+TEST(the_load_comes_with_its_window_and_keeps_its_seconds)
 {
 	OP_AUTO_FREE char *dir = data_dir("format-2");
 	OP_AUTO(op_pack) *first = rich_flush_create(0, TEST_DAY_ZERO);
@@ -229,7 +229,8 @@ TEST(the_load_is_selected_to_the_second_after_a_merge)
 					    (wanted->wall_second + 1) * OP_SECOND } };
 	OP_AUTO(op_pack) *read = test_session_read(dir, OP_CURRENT_SESSION, &selection);
 
-	assert_int_equal(read->load.count, 1);
+	assert_int_equal(read->load.count, 6);
+	assert_int_equal(read->load.items[0].wall_second, wanted->wall_second);
 	assert_int_equal(read->load.items[0].period, wanted->period);
 	assert_string_equal(op_extra_label(read->contexts.items[read->load.items[0].context].extra,
 					   OP_LABEL_STARTED),
@@ -347,7 +348,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(all_that_is_new_or_unknown_survives_sealing_and_merging),
 		cmocka_unit_test(a_session_of_format_2_opens_whole),
-		cmocka_unit_test(the_load_is_selected_to_the_second_after_a_merge),
+		cmocka_unit_test(the_load_comes_with_its_window_and_keeps_its_seconds),
 		cmocka_unit_test(a_session_of_format_1_can_be_appended_to_and_then_bears_version_2),
 		cmocka_unit_test(a_frame_that_is_not_understood_is_never_sealed),
 		cmocka_unit_test(an_epoch_that_is_not_understood_is_neither_merged_nor_removed),
@@ -356,7 +357,7 @@ int main(int argc, char **argv)
 	if (argc == 2) {
 		OP_AUTO(op_pack) *model = op_pack_create();
 
-		play_format_2(argv[1], model);
+		play_format_2(argv[1], OP_MINUTE, model);
 		return 0;
 	}
 	return cmocka_run_group_tests(tests, NULL, NULL);
