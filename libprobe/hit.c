@@ -74,13 +74,20 @@ static bool read_constant(struct pr_catalog *catalog, const struct opd_observed 
 	return false;
 }
 
-static void read_from_record(struct pr_hit_reader *reader, const struct pr_site *site,
-			     const struct opd_observed *sample, struct pr_value *slots,
-			     char (*texts)[PR_STRING_SIZE])
+/* Returns how many lay outside what came with a breakpoint's sample. */
+static size_t read_values(const struct pr_hit_reader *reader, const struct pr_site *site,
+			  const struct opd_sample *sample, struct pr_value *slots)
 {
-	const struct opd_record *record = sample->record;
+	if (!reader->plan->is_privileged)
+		return read_from_sample(site, sample, slots);
+	pr_record_read(site, op_cursor_over(sample->raw, sample->raw_size), slots);
+	return 0;
+}
 
-	pr_record_read(site, op_cursor_over(record->sample.raw, record->sample.raw_size), slots);
+static void read_constants(struct pr_hit_reader *reader, const struct pr_site *site,
+			   const struct opd_observed *sample, struct pr_value *slots,
+			   char (*texts)[PR_STRING_SIZE])
+{
 	for (struct pr_value *value = slots; value < slots + site->fetches.count; value++)
 		if (!value->known && value->format == PR_STRING && value->number &&
 		    read_constant(reader->plan->catalog, sample, value->number, *texts)) {
@@ -164,7 +171,81 @@ static void set_facts(const struct pr_hit *hit, struct pr_value *slots)
 	slots[PR_SLOT_CPU] = (struct pr_value){ .known = true, .number = (uint64_t)hit->cpu };
 	slots[PR_SLOT_COMM] =
 		(struct pr_value){ .known = true, .format = PR_STRING, .text = hit->comm };
+	slots[PR_SLOT_DURATION] = (struct pr_value){ .known = true, .number = hit->duration_ns };
 	slots[PR_SLOT_NONE] = (struct pr_value){ 0 };
+}
+
+static bool is_of_target(const struct pr_hit_reader *reader, const struct opd_record *record)
+{
+	return !reader->waiting_pid && (!reader->plan->is_privileged || is_meant_for(record));
+}
+
+static bool admit(void *context, const struct opd_record *record)
+{
+	struct pr_hit_reader *reader = context;
+
+	if (record->type != PERF_RECORD_SAMPLE)
+		return true;
+
+	struct pr_route route = reader->routes.items[record->stream];
+	const struct pr_channel *channel = &reader->plan->channels->items[route.channel];
+	struct pr_call_step step = { route.site, route.channel, record };
+	struct pr_value slots[PR_MAX_VALUES];
+
+	if (!route.site->entry || !is_of_target(reader, record))
+		return !route.site->entry;
+
+	size_t unread = read_values(reader, route.site, &record->sample, slots);
+	OP_AUTO_FREE struct pr_call *call = pr_calls_follow(&reader->calls, step, slots);
+
+	reader->unread += route.site->roles & PR_CALL_BEGINS ? unread : 0;
+	if (!call || !channel->times_calls)
+		return call != NULL;
+	if (pr_calls_doubt(&reader->calls, call)) {
+		call->site->untimed[PR_UNTIMED_DOUBTED]++;
+		return false;
+	}
+	if (channel->slower_than_ns && record->time_ns - call->begin_ns <= channel->slower_than_ns)
+		return false;
+	pr_calls_hold(&reader->calls, step, op_steal(call));
+	return true;
+}
+
+/* Returns whether the sample is to be stored. One that weighs nothing would count as one. */
+static bool weigh(struct pr_hit_reader *reader, const struct pr_hit *hit, uint64_t *ret_weight)
+{
+	const struct pr_value *weight = &hit->slots[hit->binding->weight];
+
+	if (!reader->plan->channels->items[hit->binding->channel].weight.count)
+		return true;
+	if (!weight->known || (int64_t)weight->number < 0) {
+		reader->unweighed++;
+		return false;
+	}
+	*ret_weight = weight->number;
+	return weight->number;
+}
+
+/* Gives the hit to each binding of the site that takes it. Returns whether it is to be stored. */
+static bool deliver(struct pr_hit_reader *reader, struct pr_route route,
+		    const struct opd_observed *sample, struct pr_hit *hit)
+{
+	bool is_stored = false;
+
+	op_for_each (binding, &route.site->bindings) {
+		if (binding->channel != route.channel ||
+		    !pr_plan_takes(reader->plan, route.site, binding, hit->slots))
+			continue;
+		binding->hits++;
+		hit->binding = binding;
+		is_stored = is_stored || weigh(reader, hit, sample->weight);
+		if (reader->sink.take && reader->stack_depth)
+			name_stack(reader, sample, hit);
+		hit->stack_cut |= route.is_brief;
+		if (reader->sink.take)
+			reader->sink.take(reader->sink.context, hit);
+	}
+	return is_stored;
 }
 
 static bool take_sample(void *context, const struct opd_observed *sample)
@@ -172,39 +253,33 @@ static bool take_sample(void *context, const struct opd_observed *sample)
 	struct pr_hit_reader *reader = context;
 	const struct opd_record *record = sample->record;
 	struct pr_route route = reader->routes.items[record->stream];
-	char texts[PR_MAX_STRINGS][PR_STRING_SIZE];
-	struct pr_value slots[PR_SLOTS];
+	bool is_timed = reader->plan->channels->items[route.channel].times_calls;
+	OP_AUTO_FREE struct pr_call *call =
+		is_timed ? pr_calls_release(
+				   &reader->calls,
+				   (struct pr_call_step){ route.site, route.channel, record }) :
+			   NULL;
+	char texts[2][PR_MAX_STRINGS][PR_STRING_SIZE];
+	struct pr_value slots[PR_SLOTS], *own = slots + (is_timed ? PR_SLOT_AT_RETURN : 0);
 	struct pr_hit hit = { record->time_ns + (uint64_t)reader->wall_offset_ns,
 			      record->pid,
 			      record->tid,
 			      record->cpu,
 			      sample->comm,
 			      .slots = slots };
-	bool was_taken = false;
 
-	if (reader->waiting_pid || (reader->plan->is_privileged && !is_meant_for(record)))
+	if (!is_of_target(reader, record) || (is_timed && !call))
 		return false;
-	if (reader->plan->is_privileged)
-		read_from_record(reader, route.site, sample, slots, texts);
-	else
-		reader->unread += read_from_sample(route.site, &record->sample, slots);
-	if (route.site->entry &&
-	    !pr_calls_match(&reader->calls, route.site, route.channel, record->tid, slots))
-		return false;
-	set_facts(&hit, slots);
-	op_for_each (binding, &route.site->bindings) {
-		if (binding->channel != route.channel ||
-		    !pr_plan_takes(reader->plan, route.site, binding, slots))
-			continue;
-		was_taken = true;
-		binding->hits++;
-		hit.binding = binding;
-		if (reader->sink.take && reader->stack_depth)
-			name_stack(reader, sample, &hit);
-		if (reader->sink.take)
-			reader->sink.take(reader->sink.context, &hit);
+	reader->unread += read_values(reader, route.site, &record->sample, own);
+	read_constants(reader, route.site, sample, own, texts[0]);
+	if (call) {
+		route.site = call->site;
+		hit.duration_ns = record->time_ns - call->begin_ns;
+		memcpy(slots, call->values, call->site->fetches.count * sizeof(*slots));
+		read_constants(reader, call->site, sample, slots, texts[1]);
 	}
-	return was_taken;
+	set_facts(&hit, slots);
+	return deliver(reader, route, sample, &hit);
 }
 
 /* Where a site in a file is in a process, or 0. */
@@ -228,10 +303,16 @@ static uint64_t returned_from(void *context, const struct opd_record *record,
 	struct pr_hit_reader *reader = context;
 	const struct pr_site *site = reader->routes.items[record->stream].site;
 
-	if (site->kind != PR_SITE_RETURN && !site->reads_caller)
+	if (site->kind != PR_SITE_RETURN && site->kind != PR_SITE_CALL_LANDING &&
+	    !site->reads_caller)
 		return 0;
-	return site->image->is_kernel ? site->address :
-					locate(reader->plan->catalog, record->pid, maps, site);
+	if (site->image->is_kernel)
+		return site->address;
+
+	uint64_t runtime_addr = locate(reader->plan->catalog, record->pid, maps, site);
+
+	return runtime_addr && site->entry ? runtime_addr + (site->entry - site->address) :
+					     runtime_addr;
 }
 
 static void take_other(void *context, const struct opd_record *record)
@@ -241,6 +322,11 @@ static void take_other(void *context, const struct opd_record *record)
 	if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC &&
 	    record->pid == reader->waiting_pid)
 		reader->waiting_pid = 0;
+}
+
+struct opd_gate pr_hit_reader_gate(struct pr_hit_reader *reader)
+{
+	return (struct opd_gate){ admit, reader };
 }
 
 struct opd_observer pr_hit_reader_observer(struct pr_hit_reader *reader)

@@ -23,6 +23,7 @@ struct pr_hit {
 	const struct pr_frame *frames; /* the leaf first; none without stacks */
 	size_t frame_count;
 	bool stack_cut;
+	uint64_t duration_ns; /* of a call that is timed, which has just returned */
 };
 
 struct pr_hit_sink {
@@ -34,6 +35,7 @@ struct pr_hit_sink {
 struct pr_route {
 	struct pr_site *site;
 	uint32_t channel;
+	bool is_brief; /* its samples have no stack: see struct pr_terms */
 };
 
 struct pr_known_image {
@@ -50,6 +52,7 @@ struct pr_hit_reader {
 	int32_t waiting_pid; /* a command that is still a copy of this program, or 0 */
 
 	uint64_t unread; /* values that lay outside what came with a breakpoint's sample */
+	uint64_t unweighed; /* hits whose weight was negative or could not be read */
 	struct pr_calls calls;
 	OP_VEC(struct pr_route) routes; /* by stream */
 	OP_VEC(struct pr_frame) frames;
@@ -57,6 +60,9 @@ struct pr_hit_reader {
 };
 
 struct opd_observer pr_hit_reader_observer(struct pr_hit_reader *reader);
+/* It pairs calls, and keeps from the observer all of their samples but the returns that are wanted.
+ */
+struct opd_gate pr_hit_reader_gate(struct pr_hit_reader *reader);
 void pr_hit_reader_deinit(struct pr_hit_reader *reader);
 
 #endif

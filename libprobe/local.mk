@@ -25,6 +25,8 @@ libprobe_a_SOURCES += \
 	libprobe/arm/traps.h \
 	libprobe/calls.c \
 	libprobe/calls.h \
+	libprobe/durations.c \
+	libprobe/durations.h \
 	libprobe/find/access.c \
 	libprobe/find/access.h \
 	libprobe/find/arch.c \
@@ -33,6 +35,8 @@ libprobe_a_SOURCES += \
 	libprobe/find/catalog.h \
 	libprobe/find/code.c \
 	libprobe/find/code.h \
+	libprobe/find/ends.c \
+	libprobe/find/ends.h \
 	libprobe/find/fetch.c \
 	libprobe/find/fetch.h \
 	libprobe/find/filter.c \
@@ -41,6 +45,8 @@ libprobe_a_SOURCES += \
 	libprobe/find/image.h \
 	libprobe/find/instances.c \
 	libprobe/find/instances.h \
+	libprobe/find/landings.c \
+	libprobe/find/landings.h \
 	libprobe/find/library.c \
 	libprobe/find/library.h \
 	libprobe/find/lines.c \
@@ -61,6 +67,8 @@ libprobe_a_SOURCES += \
 	libprobe/find/usdt.h \
 	libprobe/find/values.c \
 	libprobe/find/values.h \
+	libprobe/gaps.c \
+	libprobe/gaps.h \
 	libprobe/hit.c \
 	libprobe/hit.h \
 	libprobe/plan/bind.c \
@@ -69,6 +77,8 @@ libprobe_a_SOURCES += \
 	libprobe/plan/plan.h \
 	libprobe/plan/planner.c \
 	libprobe/plan/planner.h \
+	libprobe/plan/site.c \
+	libprobe/plan/site.h \
 	libprobe/survivors.c \
 	libprobe/survivors.h \
 	libprobe/tracer.c \

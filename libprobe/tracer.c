@@ -37,7 +37,7 @@ struct pr_tracer {
 	struct opd_recorder *recorder;
 	struct opd_pipeline *pipeline;
 	struct opd_streams streams;
-	struct op_u32_vec first_streams; /* by site; its others follow */
+	struct op_u32_vec first_streams; /* by site, and whether brief; its others follow */
 	struct op_string_vec copies; /* of samples, until the pipeline has released them */
 	struct op_interner warnings;
 	struct op_error *failure;
@@ -50,8 +50,12 @@ static uint32_t add_stream(struct pr_tracer *tracer, struct pr_route route,
 {
 	const struct pr_channel_vec *channels = tracer->options.plan->channels;
 	OP_AUTO_FREE char *name = op_asprintf("probe:%s", channels->items[route.channel].name);
+	const struct pr_value_spec_vec *weight = &channels->items[route.channel].weight;
+	OP_AUTO_FREE char *description = op_asprintf("Hits of the probes of this channel%s%s",
+						     weight->count ? ", weighted by " : "",
+						     weight->count ? weight->items->name : "");
 	struct op_event_info event = { .name = name,
-				       .description = "Hits of the probes of this channel",
+				       .description = description,
 				       .count = 1,
 				       .flags = OP_EVENT_KERNEL | OP_EVENT_USER };
 
@@ -63,32 +67,37 @@ static uint32_t add_stream(struct pr_tracer *tracer, struct pr_route route,
 }
 
 /* Gives the site a stream for each of its channels, in their order, and returns the first. */
-static uint32_t streams_of(struct pr_tracer *tracer, struct pr_site *site)
+static uint32_t streams_of(struct pr_tracer *tracer, struct pr_site *site, bool is_brief)
 {
-	while (tracer->first_streams.count <= site->id)
+	while (tracer->first_streams.count < 2 * ((size_t)site->id + 1))
 		op_vec_push(&tracer->first_streams, 0);
 
-	uint32_t *first = &tracer->first_streams.items[site->id];
+	uint32_t *first = &tracer->first_streams.items[2 * site->id + is_brief];
 
 	if (*first)
 		return *first;
 	*first = (uint32_t)tracer->reader.routes.count;
 
-	struct perf_event_attr attr = pr_terms_attr(tracer->options.terms, pr_site_flags(site));
+	const struct pr_terms *terms = tracer->options.terms;
+	uint32_t ring_flags = is_brief ? PR_IS_BRIEF : 0;
+	struct perf_event_attr attr =
+		pr_terms_attr(terms, terms->is_privileged ? ring_flags : pr_site_flags(site));
 
 	for (uint32_t channel = 0; channel < tracer->options.plan->channels->count; channel++)
 		op_for_each (binding, &site->bindings)
 			if (binding->channel == channel) {
-				add_stream(tracer, (struct pr_route){ site, channel }, &attr);
+				add_stream(tracer, (struct pr_route){ site, channel, is_brief },
+					   &attr);
 				break;
 			}
 	return *first;
 }
 
 static bool is_stream_of(const struct pr_tracer *tracer, uint32_t stream,
-			 const struct pr_site *site)
+			 const struct pr_site *site, bool is_brief)
 {
 	return stream < tracer->reader.routes.count &&
+	       tracer->reader.routes.items[stream].is_brief == is_brief &&
 	       tracer->reader.routes.items[stream].site == site;
 }
 
@@ -109,9 +118,12 @@ static struct pr_site *site_of(const struct pr_tracer *tracer, struct op_cursor 
  * made it, though it is unwound from its registers as they were.
  */
 static const void *relocate(struct pr_tracer *tracer, const struct pr_site *site,
-			    const struct perf_event_header *sample)
+			    const struct pr_ring *ring, const struct perf_event_header *sample)
 {
-	if (!site->reads_caller && site->kind != PR_SITE_CALL_END)
+	/* A sample's own address shows only in a stack or a session. */
+	bool is_seen = !ring->is_brief && (tracer->options.stack_depth || tracer->options.writer);
+
+	if (!site->reads_caller && !(site->roles & PR_CALL_IS_SHARED && is_seen))
 		return sample;
 
 	struct perf_event_header *copy = op_memdup(sample, sample->size);
@@ -120,7 +132,7 @@ static const void *relocate(struct pr_tracer *tracer, const struct pr_site *site
 	struct pr_value slots[PR_MAX_VALUES];
 
 	if (site->reads_caller) {
-		pr_record_read(site, pr_rings_payload(&tracer->rings, sample), slots);
+		pr_record_read(site, pr_rings_payload(&tracer->rings, ring, sample), slots);
 		*address = slots[0].number;
 	} else {
 		*address += site->entry - site->address;
@@ -129,21 +141,22 @@ static const void *relocate(struct pr_tracer *tracer, const struct pr_site *site
 	return copy;
 }
 
-static void queue_hits(struct pr_tracer *tracer, struct opd_ring_run run)
+static void queue_hits(struct pr_tracer *tracer, const struct pr_ring *ring,
+		       struct opd_ring_run run)
 {
 	for (const struct perf_event_header *header; (header = opd_ring_run_next(&run));) {
 		struct pr_site *site =
 			header->type == PERF_RECORD_SAMPLE ?
-				site_of(tracer, pr_rings_payload(&tracer->rings, header)) :
+				site_of(tracer, pr_rings_payload(&tracer->rings, ring, header)) :
 				NULL;
 
 		if (!site)
 			continue;
 
-		const void *sample = relocate(tracer, site, header);
+		const void *sample = relocate(tracer, site, ring, header);
 
-		for (uint32_t stream = streams_of(tracer, site); is_stream_of(tracer, stream, site);
-		     stream++)
+		for (uint32_t stream = streams_of(tracer, site, ring->is_brief);
+		     is_stream_of(tracer, stream, site, ring->is_brief); stream++)
 			opd_streams_queue(&tracer->streams, stream, sample, header->size);
 	}
 }
@@ -196,13 +209,15 @@ static void follow(struct pr_tracer *tracer)
 static void take_hits(void *context)
 {
 	struct pr_tracer *tracer = context;
+	bool times_calls = tracer->options.plan->channels->items->times_calls;
 
 	if (tracer->follower)
 		follow(tracer);
 	op_for_each (ring, &tracer->rings.all)
-		if (opd_ring_take(&ring->ring))
+		if (pr_ring_take(&tracer->rings, ring,
+				 times_calls ? &tracer->reader.calls.gaps : NULL))
 			for (size_t i = 0; i < OPD_RING_RUNS; i++)
-				queue_hits(tracer, ring->ring.runs[i]);
+				queue_hits(tracer, ring, ring->ring.runs[i]);
 }
 
 static void give_back_hits(void *context)
@@ -211,7 +226,7 @@ static void give_back_hits(void *context)
 
 	op_string_vec_deinit(&tracer->copies);
 	op_for_each (ring, &tracer->rings.all)
-		opd_ring_give_back(&ring->ring);
+		pr_ring_give_back(ring);
 }
 
 static void do_round(struct pr_tracer *tracer, bool is_last)
@@ -298,6 +313,7 @@ static struct op_error *open_recorder(struct pr_tracer *tracer)
 			.notifier = tracer->notifier },
 		&tracer->recorder));
 	tracer->pipeline = opd_recorder_pipeline(tracer->recorder);
+	opd_pipeline_set_gate(tracer->pipeline, pr_hit_reader_gate(&tracer->reader));
 	opd_streams_init(&tracer->streams, tracer->pipeline);
 	tracer->flush_time_ns = now_ns + FLUSH_INTERVAL_NS;
 	if (options->command_path) {
@@ -410,8 +426,8 @@ static void report_losses(struct pr_tracer *tracer)
 	OP_AUTO_FREE uint64_t *lost = op_calloc(plan->channels->count, sizeof(*lost));
 
 	op_for_each (site, &plan->sites)
-		for (uint32_t stream = (*site)->lost ? streams_of(tracer, *site) : OP_NONE;
-		     is_stream_of(tracer, stream, *site); stream++) {
+		for (uint32_t stream = (*site)->lost ? streams_of(tracer, *site, false) : OP_NONE;
+		     is_stream_of(tracer, stream, *site, false); stream++) {
 			lost[tracer->reader.routes.items[stream].channel] += (*site)->lost;
 			opd_streams_tally(&tracer->streams, stream, OP_KERNEL_LOST, (*site)->lost);
 		}
@@ -450,6 +466,7 @@ struct op_error *pr_tracer_finish(struct pr_tracer *tracer)
 	if (tracer->traps)
 		pr_traps_settle(tracer->traps);
 	do_round(tracer, true);
+	pr_calls_settle(&tracer->reader.calls);
 	report_losses(tracer);
 	report_survivors(tracer);
 	if (tracer->reader.unread)
@@ -458,6 +475,11 @@ struct op_error *pr_tracer_finish(struct pr_tracer *tracer)
 			  " values lay below the stack pointer or far above it, and reading "
 			  "them needs root, or CAP_SYS_ADMIN; on x86-64, -mno-red-zone helps",
 			  tracer->reader.unread);
+	if (tracer->reader.unweighed)
+		op_notify(tracer->notifier, OP_WARNING,
+			  "%" PRIu64 " hits were not stored, as their weight was negative or could "
+			  "not be read",
+			  tracer->reader.unweighed);
 	if (late_count)
 		op_notify(tracer->notifier, OP_WARNING,
 			  "%" PRIu64

@@ -15,6 +15,7 @@
 #include "libprobe/arm/programs.h"
 
 enum { MAX_FAMILY = 1 << 15, MAX_NAMESPACES = 256, MAX_CPUS = 1 << 16, SCRATCH_BUFFERS = 256 };
+enum { MAX_CLOCKED_CALLS = 1 << 15 };
 /* Each site may have one that records and one that prefaults, and there is the loader's. */
 enum { MAX_PROGRAMS = 2 * PR_MAX_SITES + 1 };
 
@@ -113,7 +114,7 @@ bool pr_request_is_sound(const struct pr_terms *terms, const struct pr_request *
 {
 	switch (request->kind) {
 	case PR_OPEN_RING:
-		return request->channel < terms->channels->count && request->cpu < MAX_CPUS;
+		return request->channel < pr_terms_ring_count(terms) && request->cpu < MAX_CPUS;
 	case PR_OPEN_BREAKPOINT:
 		return !terms->is_privileged && request->pid > 0 && request->cpu < MAX_CPUS;
 	case PR_ADD_VALUE:
@@ -225,10 +226,15 @@ static struct op_error *make_maps(struct pr_armer *armer, int cgroup_fd)
 	if (env->counter_map < 0)
 		return op_error_errno("cannot create a BPF map");
 	OP_TRY(op_cpu_list_online(NULL, &cpus));
-	while (armer->ring_maps.count < armer->terms.channels->count)
+	while (armer->ring_maps.count < pr_terms_ring_count(&armer->terms))
 		op_vec_push(&armer->ring_maps,
 			    pr_bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, 4, 4,
 					      cpus.count ? cpus.items[cpus.count - 1] + 1 : 1));
+	if (armer->terms.slow_call_ns) {
+		env->slow_call_ns = armer->terms.slow_call_ns;
+		env->brief_ring_map = armer->ring_maps.items[armer->terms.channels->count];
+		env->call_map = pr_bpf_map_create(BPF_MAP_TYPE_LRU_HASH, 16, 8, MAX_CLOCKED_CALLS);
+	}
 	if (cgroup_fd < 0)
 		return NULL;
 	env->cgroup_map = pr_bpf_map_create(BPF_MAP_TYPE_CGROUP_ARRAY, 4, 4, 1);
@@ -249,7 +255,7 @@ struct op_error *pr_armer_create(const struct pr_terms *terms, int cgroup_fd, pi
 	armer->terms = *terms;
 	armer->worker_pid = worker_pid;
 	env->cgroup_map = env->family_map = env->ancestor_map = env->counter_map = -1;
-	env->scratch_map = env->blank_map = -1;
+	env->scratch_map = env->blank_map = env->call_map = -1;
 	if (is_tasks)
 		pr_members_init(&armer->members, &terms->target);
 	if (terms->is_privileged) {
@@ -286,6 +292,7 @@ void pr_armer_destroy(struct pr_armer *armer)
 	op_cleanup_close(&armer->env.counter_map);
 	op_cleanup_close(&armer->env.scratch_map);
 	op_cleanup_close(&armer->env.blank_map);
+	op_cleanup_close(&armer->env.call_map);
 	clear_values(armer);
 	op_vec_deinit(&armer->family_links);
 	op_vec_deinit(&armer->ring_maps);
@@ -313,7 +320,8 @@ static bool may_arm(struct pr_armer *armer, int32_t pid)
 static int open_ring(const struct pr_armer *armer, const struct pr_request *request)
 {
 	bool is_privileged = armer->terms.is_privileged;
-	struct perf_event_attr attr = pr_terms_attr(&armer->terms, 0);
+	struct perf_event_attr attr = pr_terms_attr(
+		&armer->terms, request->channel == armer->terms.channels->count ? PR_IS_BRIEF : 0);
 
 	attr.watermark = 1;
 	attr.wakeup_watermark = (uint32_t)(request->number / 8);

@@ -271,6 +271,96 @@ static void take_scratch(const struct writer *writer, struct op_u32_vec *losses)
 	pr_bpf_alu(code, BPF_MOV, RECORD, R0);
 }
 
+/* Leaves in R0 the time noted for the call in this frame, or 0. Its lowest bit says that it ended.
+ */
+static void find_call(const struct writer *writer)
+{
+	struct pr_bpf_code *code = writer->code;
+
+	pr_bpf_call(code, BPF_FUNC_get_current_pid_tgid);
+	pr_bpf_alu_constant(code, BPF_RSH, R0, 32);
+	pr_bpf_store(code, FRAME(KEY), R0);
+	pr_bpf_load(code, R0, IN_RECORD(VALUES_OFFSET + 8 * PR_CALL_FRAME));
+	pr_bpf_store(code, FRAME(KEY + 8), R0);
+	call_on_map(code, BPF_FUNC_map_lookup_elem, writer->env->call_map, KEY);
+}
+
+/* A call that has not ended keeps its time, since this entry may be that of its tail call. */
+static void note_call(const struct writer *writer, struct op_u32_vec *brief)
+{
+	struct pr_bpf_code *code = writer->code;
+
+	find_call(writer);
+
+	uint32_t absent = pr_bpf_jump(code, BPF_JEQ, R0, 0);
+
+	pr_bpf_load(code, R0, (struct pr_bpf_at){ R0, 0 });
+	pr_bpf_alu_constant(code, BPF_AND, R0, 1);
+	op_vec_push(brief, pr_bpf_jump(code, BPF_JEQ, R0, 0));
+	pr_bpf_land(code, absent);
+	pr_bpf_call(code, BPF_FUNC_ktime_get_ns);
+	pr_bpf_alu_constant(code, BPF_AND, R0, ~1);
+	pr_bpf_store(code, FRAME(SPARE), R0);
+	pr_bpf_set_address(code, R3, FRAME(SPARE));
+	move_constant(code, R4, BPF_ANY);
+	call_on_map(code, BPF_FUNC_map_update_elem, writer->env->call_map, KEY);
+	op_vec_push(brief, pr_bpf_jump(code, BPF_JA, 0, 0));
+}
+
+/* The kernel stamps the sample a moment after this reads the clock, so the limit is a bit lower. */
+static void judge_call(const struct writer *writer, struct op_u32_vec *brief)
+{
+	struct pr_bpf_code *code = writer->code;
+
+	find_call(writer);
+
+	uint32_t absent = pr_bpf_jump(code, BPF_JEQ, R0, 0);
+
+	pr_bpf_load(code, R1, (struct pr_bpf_at){ R0, 0 });
+	pr_bpf_alu_constant(code, BPF_OR, R1, 1);
+	pr_bpf_store(code, (struct pr_bpf_at){ R0, 0 }, R1);
+	pr_bpf_store(code, FRAME(SPARE), R1);
+	pr_bpf_call(code, BPF_FUNC_ktime_get_ns);
+	pr_bpf_load(code, R1, FRAME(SPARE));
+	pr_bpf_alu(code, BPF_SUB, R0, R1);
+	pr_bpf_set(code, R1, writer->env->slow_call_ns / 4 * 3);
+	pr_bpf_alu(code, BPF_SUB, R0, R1);
+	op_vec_push(brief, pr_bpf_jump(code, BPF_JSLT, R0, 0));
+	pr_bpf_land(code, absent);
+}
+
+static void output(struct pr_bpf_code *code, int ring_map)
+{
+	pr_bpf_alu(code, BPF_MOV, R1, CONTEXT);
+	pr_bpf_set_map(code, R2, ring_map);
+	pr_bpf_set(code, R3, BPF_F_CURRENT_CPU);
+	pr_bpf_alu(code, BPF_MOV, R4, RECORD);
+	pr_bpf_alu(code, BPF_MOV, R5, LENGTH);
+	pr_bpf_call(code, BPF_FUNC_perf_event_output);
+}
+
+/*
+ * A copy of the stack at each of many quick calls would fill the ring. This only guesses which
+ * calls are slow, and errs towards taking the stack; libprobe/calls.h decides.
+ */
+static void output_by_speed(const struct writer *writer, int ring_map)
+{
+	enum pr_site_kind kind = writer->capture->kind;
+	OP_AUTO_FREE struct op_u32_vec brief = { 0 }, done = { 0 };
+	struct pr_bpf_code *code = writer->code;
+
+	if (kind == PR_SITE_CALL_BEGIN) {
+		note_call(writer, &brief);
+	} else if (kind != PR_SITE_CALL_JUMP) {
+		judge_call(writer, &brief);
+		output(code, ring_map);
+		op_vec_push(&done, pr_bpf_jump(code, BPF_JA, 0, 0));
+	}
+	pr_bpf_land_all(code, &brief);
+	output(code, writer->env->brief_ring_map);
+	pr_bpf_land_all(code, &done);
+}
+
 static void write_record(struct writer *writer, int ring_map, struct op_u32_vec *done)
 {
 	int fixed_size = VALUES_OFFSET + 8 * (int)writer->capture->value_count;
@@ -288,12 +378,10 @@ static void write_record(struct writer *writer, int ring_map, struct op_u32_vec 
 	move_constant(code, LENGTH, fixed_size);
 	for (size_t i = 0; i < writer->capture->value_count; i++)
 		write_value(writer, (int)i);
-	pr_bpf_alu(code, BPF_MOV, R1, CONTEXT);
-	pr_bpf_set_map(code, R2, ring_map);
-	pr_bpf_set(code, R3, BPF_F_CURRENT_CPU);
-	pr_bpf_alu(code, BPF_MOV, R4, RECORD);
-	pr_bpf_alu(code, BPF_MOV, R5, LENGTH);
-	pr_bpf_call(code, BPF_FUNC_perf_event_output);
+	if (writer->env->slow_call_ns)
+		output_by_speed(writer, ring_map);
+	else
+		output(code, ring_map);
 	pr_bpf_alu(code, BPF_MOV, LENGTH, R0);
 	if (has_strings) {
 		set_scratch_key(code);

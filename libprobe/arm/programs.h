@@ -35,6 +35,9 @@ struct pr_bpf_env {
 	int counter_map; /* of struct pr_site_counters, by site */
 	/* Room for a record with strings, by task and stack; and one such room, empty. */
 	int scratch_map, blank_map;
+	/* For a pr_terms that has `slow_call_ns`: when each call began, by process and frame. */
+	uint64_t slow_call_ns;
+	int call_map, brief_ring_map;
 };
 
 /* A pid has at most 22 bits. */

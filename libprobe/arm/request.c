@@ -31,6 +31,7 @@ struct op_error *pr_stranger_error(int32_t pid)
 struct perf_event_attr pr_terms_attr(const struct pr_terms *terms, uint32_t flags)
 {
 	bool is_privileged = terms->is_privileged;
+	uint32_t stack_size = flags & PR_IS_BRIEF ? 0 : terms->stack_size;
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = is_privileged ? PERF_COUNT_SW_BPF_OUTPUT : PERF_COUNT_SW_DUMMY,
@@ -40,16 +41,16 @@ struct perf_event_attr pr_terms_attr(const struct pr_terms *terms, uint32_t flag
 		.exclude_kernel = !is_privileged,
 		.exclude_hv = !is_privileged,
 		.exclude_callchain_kernel = !is_privileged,
-		.sample_stack_user = terms->stack_size,
+		.sample_stack_user = stack_size,
 	};
 
 	if (!is_privileged && flags & PR_READS_FRAME)
-		attr.sample_stack_user = OP_MAX(terms->stack_size, (uint32_t)FRAME_COPY_SIZE);
-	if (terms->stack_size)
+		attr.sample_stack_user = OP_MAX(stack_size, (uint32_t)FRAME_COPY_SIZE);
+	if (stack_size)
 		attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
 	if (attr.sample_stack_user)
 		attr.sample_type |= PERF_SAMPLE_STACK_USER;
-	if (terms->stack_size || (!is_privileged && flags & PR_READS_REGISTERS)) {
+	if (stack_size || (!is_privileged && flags & PR_READS_REGISTERS)) {
 		attr.sample_type |= PERF_SAMPLE_REGS_USER;
 		attr.sample_regs_user = pr_arch_register_mask();
 	}

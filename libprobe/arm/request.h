@@ -16,10 +16,21 @@ struct pr_terms {
 	const struct pr_channel_vec *channels;
 	struct opd_features features;
 	uint32_t stack_size; /* 0 without stacks */
+	/*
+	 * If not 0, only the return of a call that took longer comes with a stack. All other hits
+	 * are brief, and have rings of their own, after the one channel's.
+	 */
+	uint64_t slow_call_ns;
 	bool is_privileged; /* else only hardware breakpoints can be had */
 	bool has_many_uprobes;
 	bool allows_uretprobes;
 };
+
+/* How many rings each CPU has. */
+static inline size_t pr_terms_ring_count(const struct pr_terms *terms)
+{
+	return terms->channels->count + (terms->slow_call_ns != 0);
+}
 
 enum pr_request_kind {
 	/* The plan is good. The reply brings the output, unless that is the standard one. */
@@ -58,6 +69,7 @@ enum pr_request_flag {
 	PR_READS_REGISTERS = 1 << 2,
 	PR_READS_FRAME = 1 << 3,
 	PR_LEAVES_FRAME = 1 << 4,
+	PR_IS_BRIEF = 1 << 5,
 };
 
 #define PR_MAX_SPOTS 256
@@ -94,7 +106,7 @@ int pr_ask(int socket_fd, const struct pr_request *request, int given_fd, struct
 /* For a request that was refused with ECHILD. */
 OP_ALLOCATES struct op_error *pr_stranger_error(int32_t pid);
 
-/* What a ring's samples are made of. `flags` matter only for a breakpoint's. */
+/* What a ring's samples are made of. Of the flags, all but PR_IS_BRIEF are for a breakpoint's. */
 struct perf_event_attr pr_terms_attr(const struct pr_terms *terms, uint32_t flags);
 
 #endif

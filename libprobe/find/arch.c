@@ -6,9 +6,9 @@
 static const uint8_t x86_64_arguments[] = { 5, 4, 1, 2, 8, 9 };
 static const uint8_t arm64_arguments[] = { 0, 1, 2, 3, 4, 5, 6, 7 };
 
-static const struct pr_arch x86_64 = { &opd_arch_x86_64, x86_64_arguments, 6, 0, 8, true };
-static const struct pr_arch x86_32 = { &opd_arch_i386, NULL, 0, 0, 4, true };
-static const struct pr_arch arm64 = { &opd_arch_arm64, arm64_arguments, 8, 0, 0, false };
+static const struct pr_arch x86_64 = { &opd_arch_x86_64, x86_64_arguments, 6, 0, 8, true, 14 };
+static const struct pr_arch x86_32 = { &opd_arch_i386, NULL, 0, 0, 4, true, 0 };
+static const struct pr_arch arm64 = { &opd_arch_arm64, arm64_arguments, 8, 0, 0, false, 28 };
 
 const struct pr_arch *pr_arch_find(uint16_t machine)
 {

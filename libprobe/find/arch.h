@@ -15,6 +15,7 @@ struct pr_arch {
 	uint8_t result;
 	uint8_t entry_frame_size; /* what a call pushes */
 	bool result_address_is_argument; /* a large result's address takes the first of them */
+	uint8_t goroutine; /* the register in which Go keeps the running one; 0 if none */
 };
 
 /* NULL for code that cannot run on this machine. */

@@ -12,6 +12,7 @@ enum flow { PLAIN, RETURNS, JUMPS, JUMPS_INDIRECTLY };
 struct instruction {
 	uint64_t address, target;
 	enum flow flow;
+	bool is_conditional; /* of a jump */
 };
 
 struct instructions OP_VEC_BODY(struct instruction);
@@ -31,6 +32,11 @@ static enum flow flow_of(const char *text, bool has_target)
 		if (op_starts_with(text, jumps[i]) && !op_starts_with(text, "cbtw"))
 			return has_target && !strchr(text, '*') ? JUMPS : JUMPS_INDIRECTLY;
 	return PLAIN;
+}
+
+static bool is_unconditional(const char *jump)
+{
+	return strstr(jump, "jmp") || op_starts_with(jump, "b ") || op_starts_with(jump, "br");
 }
 
 /* Appends as much as can be decoded, and returns whether that is all of it. */
@@ -58,7 +64,7 @@ static bool decode(const struct pr_image *image, const struct pr_function *funct
 		if (strstr(text, "(bad)") || op_starts_with(text, ".byte"))
 			return false;
 		op_vec_push(ret, { function->address + at, decoded.target,
-				   flow_of(text, decoded.target_end) });
+				   flow_of(text, decoded.target_end), !is_unconditional(text) });
 	}
 	return code.count;
 }
@@ -76,49 +82,90 @@ static bool has_frame(struct pr_image *image, uint64_t address)
 	       ops->number2 != image->arch->entry_frame_size;
 }
 
-struct parts {
-	const struct pr_function *items[MAX_PARTS];
-	size_t count;
-	bool has_tail_call;
+/* A function, or a piece of one, that a call can reach by jumps. */
+struct part {
+	const struct pr_function *code;
+	bool is_function; /* it is entered as by a call, and is not a cold piece of another */
+	bool is_shared;
 };
 
-/* Adds the code that a jump leads to. False if that cannot be known. */
-static bool follow(struct pr_image *image, const struct instruction *jump, struct parts *parts)
+struct walk {
+	struct pr_image *image;
+	struct pr_course *course;
+	struct part parts[MAX_PARTS];
+	size_t count;
+};
+
+void pr_course_deinit(struct pr_course *course)
 {
-	if (jump->flow == JUMPS_INDIRECTLY)
-		return has_frame(image, jump->address);
+	op_table_deinit(&course->points);
+}
 
-	const struct pr_function *part = pr_image_function_at(image, jump->target);
+static void add_roles(struct pr_course *course, uint64_t address, uint32_t roles)
+{
+	op_table_row(&course->points, roles, { address, 0 })->roles |= roles;
+	course->roles |= roles;
+}
 
-	for (size_t i = 0; i < parts->count; i++)
-		if (parts->items[i] == part)
-			return true;
-	if (!part || parts->count == MAX_PARTS || part->role >= PR_IFUNC)
-		return false;
+/* The part that a direct jump leads to, which is added if it is new. NULL if that is not known. */
+static const struct part *follow(struct walk *walk, const struct part *from,
+				 const struct instruction *jump)
+{
+	const struct pr_function *code = pr_image_function_at(walk->image, jump->target);
+
+	for (size_t i = 0; i < walk->count; i++)
+		if (walk->parts[i].code == code)
+			return &walk->parts[i];
+	if (!code || walk->count == MAX_PARTS || code->role >= PR_IFUNC)
+		return NULL;
+
 	/* In stripped code, a cold part is known by being entered with a frame. */
-	parts->has_tail_call |=
-		part->role != PR_COLD && (part->name || !has_frame(image, jump->address));
-	parts->items[parts->count++] = part;
+	bool is_function =
+		code->role != PR_COLD && (code->name || !has_frame(walk->image, jump->address));
+
+	walk->course->has_tail_call |= is_function;
+	walk->parts[walk->count] =
+		(struct part){ code, is_function, is_function || from->is_shared };
+	return &walk->parts[walk->count++];
+}
+
+/* Returns whether the jump has a role. */
+static bool add_jump(struct walk *walk, const struct part *from, const struct instruction *jump)
+{
+	if (jump->flow == JUMPS_INDIRECTLY && has_frame(walk->image, jump->address))
+		return false;
+
+	const struct part *to = jump->flow == JUMPS ? follow(walk, from, jump) : NULL;
+
+	if (to && (!to->is_function || jump->target != to->code->address))
+		return false;
+	add_roles(walk->course, jump->address, to ? PR_CALL_JUMPS : PR_CALL_LEAVES);
+	if (to && to != walk->parts)
+		add_roles(walk->course, jump->target, PR_CALL_ARRIVES);
 	return true;
 }
 
-enum pr_exits pr_code_exits(struct pr_image *image, const struct pr_function *function,
-			    struct op_u64_vec *ret)
+bool pr_code_course(struct pr_image *image, const struct pr_function *function,
+		    struct pr_course *ret)
 {
-	struct parts parts = { { function }, 1, false };
+	struct walk walk = { image, ret, { { function, true, false } }, 1 };
 
-	for (size_t i = 0; i < parts.count; i++) {
+	add_roles(ret, function->address, PR_CALL_BEGINS);
+	for (const struct part *part = walk.parts; part < walk.parts + walk.count; part++) {
 		OP_AUTO_FREE struct instructions code = { 0 };
 
-		if (!decode(image, parts.items[i], &code))
-			return PR_EXITS_UNKNOWN;
+		if (!decode(image, part->code, &code))
+			return false;
 		op_for_each (instruction, &code)
 			if (instruction->flow == RETURNS)
-				op_vec_push(ret, instruction->address);
-			else if (instruction->flow != PLAIN && !follow(image, instruction, &parts))
-				return PR_EXITS_UNKNOWN;
+				add_roles(ret, instruction->address,
+					  PR_CALL_ENDS | (part->is_shared ? PR_CALL_IS_SHARED : 0));
+			else if (instruction->flow != PLAIN && add_jump(&walk, part, instruction) &&
+				 instruction->is_conditional &&
+				 instruction + 1 < code.items + code.count)
+				add_roles(ret, instruction[1].address, PR_CALL_STAYS);
 	}
-	return parts.has_tail_call ? PR_EXITS_SHARED : PR_EXITS_OWN;
+	return true;
 }
 
 bool pr_code_is_boundary(struct pr_image *image, uint64_t address)
@@ -136,6 +183,19 @@ bool pr_code_is_boundary(struct pr_image *image, uint64_t address)
 		if (instruction->address >= address)
 			return instruction->address == address;
 	return !is_whole;
+}
+
+bool pr_code_begins_instruction(struct pr_image *image, uint64_t address)
+{
+	const struct pr_function *function = pr_image_function_at(image, address);
+	OP_AUTO_FREE struct instructions code = { 0 };
+
+	if (function)
+		decode(image, function, &code);
+	op_for_each (instruction, &code)
+		if (instruction->address == address)
+			return true;
+	return false;
 }
 
 bool pr_code_loops_back(struct pr_image *image, uint64_t address)

@@ -8,17 +8,41 @@
 
 #include "libprobe/find/image.h"
 
-enum pr_exits {
-	PR_EXITS_OWN,
-	PR_EXITS_SHARED, /* some are those of functions that it jumps to, which others may call */
-	PR_EXITS_UNKNOWN, /* it may leave through a pointer or the PLT, or cannot be decoded */
+/* What an instruction means to a call of one function. libprobe/calls.h says how they are used. */
+enum pr_call_role {
+	PR_CALL_BEGINS = 1 << 0, /* the function's entry */
+	PR_CALL_JUMPS = 1 << 1, /* a jump to that, or to the entry of a function that is followed */
+	PR_CALL_ARRIVES = 1 << 2, /* such another entry */
+	PR_CALL_LEAVES =
+		1 << 3, /* a jump that cannot be followed, as through a pointer or the PLT */
+	PR_CALL_STAYS = 1 << 4, /* what follows either kind of jump, if that is conditional */
+	PR_CALL_ENDS = 1 << 5, /* a return instruction */
+	PR_CALL_IS_SHARED = 1 << 6, /* with that: it is another function's, which others may call */
+	PR_CALL_LANDS = 1 << 7, /* the instruction in a caller to which the call returns */
+	PR_CALL_READS_CALLER = 1 << 8, /* the return address is to be read here */
 };
 
-/* Appends the addresses of the return instructions that end a call, following tail calls. */
-enum pr_exits pr_code_exits(struct pr_image *image, const struct pr_function *function,
-			    struct op_u64_vec *ret);
+struct pr_waypoint {
+	uint64_t address;
+	uint32_t roles;
+};
+
+/* The ways that a call can take, from the function's entry and through its tail calls. */
+struct pr_course {
+	OP_TABLE(struct pr_waypoint) points; /* the entry is the first */
+	uint32_t roles; /* of all together */
+	bool has_tail_call; /* one that is followed */
+};
+
+void pr_course_deinit(struct pr_course *course);
+/* Fills a zeroed `ret`. False if some of the code cannot be decoded. */
+bool pr_code_course(struct pr_image *image, const struct pr_function *function,
+		    struct pr_course *ret);
+
 /* False only if the address is known to lie inside an instruction. */
 bool pr_code_is_boundary(struct pr_image *image, uint64_t address);
+/* True only if it is known to begin one. */
+bool pr_code_begins_instruction(struct pr_image *image, uint64_t address);
 /* Whether the function that holds the address has a jump to it, or to anywhere before it. */
 bool pr_code_loops_back(struct pr_image *image, uint64_t address);
 

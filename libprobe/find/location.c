@@ -98,6 +98,11 @@ static struct op_error *push_call_frame(struct compiler *compiler)
 	return compile_inner(compiler, ops, count);
 }
 
+struct op_error *pr_location_call_frame(const struct pr_context *context, struct pr_fetch *fetch)
+{
+	return push_call_frame(&(struct compiler){ context, .fetch = fetch });
+}
+
 static struct op_error *push_frame_base(struct compiler *compiler, uint64_t offset)
 {
 	const struct pr_context *context = compiler->context;

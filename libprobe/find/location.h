@@ -27,6 +27,10 @@ OP_MUST_CHECK struct op_error *pr_location_compile(const struct pr_context *cont
 						   Dwarf_Die *variable, struct pr_extent extent,
 						   struct pr_fetch *fetch, bool *ret_is_address);
 
+/* Adds what gives the canonical frame address: the stack pointer as it was before the call. */
+OP_MUST_CHECK struct op_error *pr_location_call_frame(const struct pr_context *context,
+						      struct pr_fetch *fetch);
+
 /* The type of a DIE without its typedefs and qualifiers. False for void. */
 bool pr_die_type(Dwarf_Die *die, Dwarf_Die *ret);
 /* 0 if it is not known. */

@@ -6,7 +6,7 @@
 
 #include "libop/base/file.h"
 #include "libop/base/text.h"
-#include "libprobe/find/code.h"
+#include "libprobe/find/ends.h"
 #include "libprobe/find/suggest.h"
 #include "libprobe/find/usdt.h"
 
@@ -127,45 +127,22 @@ static void skip_stack_checks(const struct search *search)
 						 place->address;
 }
 
-/* Fails with ENOTSUP if the function's returns cannot be probed without harm to the program. */
-static struct op_error *add_returns(const struct search *search, struct pr_place place)
+static struct op_error *add_ends(const struct search *search, struct pr_end_finder *finder,
+				 struct pr_place entry)
 {
-	struct pr_image *image = search->image;
-	const struct pr_function *symbol = pr_image_function_at(image, place.address);
-	OP_AUTO_FREE struct op_u64_vec exits = { 0 };
-	enum pr_exits kind = !image->is_kernel && symbol ? pr_code_exits(image, symbol, &exits) :
-							   PR_EXITS_UNKNOWN;
+	bool is_return = search->spec->kind == PR_SPEC_RETURN;
+	OP_AUTO_FREE struct pr_place_vec ends = { 0 };
 
-	if (kind != PR_EXITS_OWN && op_elf_section_named(&image->elf, ".go.buildinfo"))
-		return op_error_new(ENOTSUP,
-				    "%s does not end in return instructions alone, and any other "
-				    "return probe would crash a Go program; probe a line of it",
-				    place.function);
-	if (kind == PR_EXITS_UNKNOWN && !image->is_kernel && !search->resolver->allows_uretprobes)
-		return op_error_new(
-			ENOTSUP,
-			"%s may end in a tail call through a pointer or to another library, which "
-			"cannot be followed; probe a line of it, or give --uretprobe if no C++ "
-			"exception or coroutine switch passes through it",
-			place.function);
-	if (kind == PR_EXITS_UNKNOWN) {
-		place.kind = PR_PLACE_RETURN;
-		add_place(search, place, "%s%%return", place.function);
-		return NULL;
-	}
-	if (!exits.count)
-		return op_error_new(ENOTSUP, "%s never returns", place.function);
-	place.kind = PR_PLACE_EXIT;
-	place.entry = kind == PR_EXITS_SHARED ? symbol->address : 0;
-	op_for_each (address, &exits) {
-		place.address = *address;
-		add_place(search, place, "%s%%return", place.function);
-	}
+	OP_TRY((is_return ? pr_ends_for_return : pr_ends_for_timing)(finder, entry, &ends));
+	op_for_each (place, &ends)
+		add_place(search, *place, "%s%s", place->function, is_return ? "%return" : "");
 	return NULL;
 }
 
-static struct op_error *find_returns(const struct search *search)
+static struct op_error *find_ends(const struct search *search)
 {
+	OP_CLEANUP(pr_end_finder_deinit)
+	struct pr_end_finder finder = { search->resolver, { search->image } };
 	OP_AUTO_FREE struct pr_place_vec entries = { 0 };
 	struct search first = *search;
 	OP_AUTO(op_error) *refusal = NULL;
@@ -180,7 +157,7 @@ static struct op_error *find_returns(const struct search *search)
 	}
 	op_for_each (place, &entries) {
 		bool is_inlined = place->instance && place->instance->inlined;
-		OP_AUTO(op_error) *error = is_inlined ? NULL : add_returns(search, *place);
+		OP_AUTO(op_error) *error = is_inlined ? NULL : add_ends(search, &finder, *place);
 
 		inlined += is_inlined;
 		refused += error != NULL;
@@ -194,11 +171,11 @@ static struct op_error *find_returns(const struct search *search)
 			  search->spec->place, refused,
 			  refused == 1 ? "function" : "functions, such as this", refusal->message);
 	if (inlined && !search->found->count)
-		return op_error_new(
-			ENOTSUP,
-			"%s is inlined everywhere, so it never returns; probe the line of "
-			"its return statement",
-			search->spec->name);
+		return op_error_new(ENOTSUP, "%s is inlined everywhere, so it never returns; %s",
+				    search->spec->name,
+				    search->spec->kind == PR_SPEC_RETURN ?
+					    "probe the line of its return statement" :
+					    "time its caller, or build it with noinline");
 	if (inlined)
 		op_notify(search->resolver->notifier, OP_WARNING,
 			  "%s misses %zu inlined %s, which never return%s", search->spec->place,
@@ -419,7 +396,8 @@ static struct op_error *find(const struct search *search)
 		skip_stack_checks(search);
 		return NULL;
 	case PR_SPEC_RETURN:
-		return find_returns(search);
+	case PR_SPEC_CALL:
+		return find_ends(search);
 	case PR_SPEC_FILE_LINE:
 		return find_file_line(search);
 	case PR_SPEC_USDT:
@@ -431,6 +409,16 @@ static struct op_error *find(const struct search *search)
 	}
 }
 
+/* A function that is timed counts once. */
+static size_t count_places(const struct pr_spec *spec, const struct pr_place_vec *places)
+{
+	size_t count = 0;
+
+	op_for_each (place, places)
+		count += spec->kind != PR_SPEC_CALL || place->kind == PR_PLACE_ENTRY;
+	return count;
+}
+
 struct op_error *pr_resolve(struct pr_resolver *resolver, const struct pr_spec *spec,
 			    struct pr_image *image, struct pr_place_vec *ret)
 {
@@ -440,11 +428,12 @@ struct op_error *pr_resolve(struct pr_resolver *resolver, const struct pr_spec *
 	OP_TRY(find(&(struct search){ resolver, spec, image, ret }));
 	if (!ret->count)
 		return pr_no_such_function(image, spec->name);
-	if (ret->count > resolver->max_places)
+	if (count_places(spec, ret) > resolver->max_places)
 		return op_error_new(E2BIG,
 				    "%s matches %zu places or more in %s, over the limit of %zu; "
 				    "narrow it, or raise --max-places",
-				    spec->place, ret->count, image->path, resolver->max_places);
+				    spec->place, count_places(spec, ret), image->path,
+				    resolver->max_places);
 	return NULL;
 }
 

@@ -2,6 +2,7 @@
 #ifndef PR_PLACE_H
 #define PR_PLACE_H
 
+#include "libprobe/find/code.h"
 #include "libprobe/find/lines.h"
 #include "libprobe/find/spec.h"
 #include "libprobe/find/tracepoint.h"
@@ -12,7 +13,8 @@ enum pr_place_kind {
 	PR_PLACE_LINE,
 	PR_PLACE_USDT,
 	PR_PLACE_TRACEPOINT,
-	PR_PLACE_EXIT, /* a return instruction */
+	PR_PLACE_JUMP, /* only to follow a call that is timed */
+	PR_PLACE_EXIT, /* a return instruction, or where that leads */
 	PR_PLACE_RETURN, /* a function's entry, where the kernel replaces the return address */
 };
 
@@ -21,7 +23,10 @@ struct pr_place {
 	enum pr_place_kind kind;
 	struct pr_image *image;
 	uint64_t address;
-	uint64_t entry; /* of an exit's function, if that makes tail calls: see libprobe/calls.h */
+	/* If the place serves to pair a function's entries with its returns: see libprobe/calls.h.
+	 */
+	uint64_t entry;
+	uint32_t roles;
 	const char *label; /* as a probe for this place alone would be written */
 	const char *function; /* NULL for a tracepoint, and in stripped code */
 	struct pr_instance *instance; /* NULL without DWARF */

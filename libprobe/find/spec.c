@@ -90,7 +90,7 @@ static struct op_error *parse_steps(const char **text, struct pr_value_spec *val
 	return NULL;
 }
 
-struct op_error *pr_value_spec_parse(const char **text, struct pr_value_spec *ret)
+static struct op_error *parse_term(const char **text, struct pr_value_spec *ret)
 {
 	const char *start = *text;
 	size_t prefix = *start == '&' ? 1 : OP_MIN(strspn(start, "*"), (size_t)MAX_STEPS);
@@ -104,6 +104,22 @@ struct op_error *pr_value_spec_parse(const char **text, struct pr_value_spec *re
 	while (prefix--)
 		op_vec_push(&ret->steps,
 			    { .kind = *start == '&' ? PR_STEP_ADDRESS : PR_STEP_INDEX });
+	return NULL;
+}
+
+struct op_error *pr_value_spec_parse(const char **text, struct pr_value_spec *ret)
+{
+	const char *start = *text;
+
+	OP_TRY(parse_term(text, ret));
+	if (**text == '*') {
+		const char *second = ++*text;
+
+		ret->factor = op_new(struct pr_value_spec);
+		OP_TRY(parse_term(text, ret->factor));
+		ret->factor->expression = op_strndup(second, (size_t)(*text - second));
+		ret->factor->name = op_strdup(ret->factor->expression);
+	}
 	ret->expression = op_strndup(start, (size_t)(*text - start));
 	ret->name = op_strdup(ret->expression);
 	ret->has_type = **text == ':';
@@ -111,8 +127,28 @@ struct op_error *pr_value_spec_parse(const char **text, struct pr_value_spec *re
 	return ret->has_type ? parse_type(text, &ret->type) : NULL;
 }
 
+struct pr_value_spec pr_value_spec_copy(const struct pr_value_spec *value)
+{
+	struct pr_value_spec copy = { op_strdup(value->name), op_strdup(value->expression),
+				      op_strdup(value->variable), .has_type = value->has_type,
+				      .type = value->type };
+
+	op_for_each (step, &value->steps)
+		op_vec_push(
+			&copy.steps,
+			{ step->kind, step->member ? op_strdup(step->member) : NULL, step->index });
+	if (value->factor) {
+		copy.factor = op_new(struct pr_value_spec);
+		*copy.factor = pr_value_spec_copy(value->factor);
+	}
+	return copy;
+}
+
 void pr_value_spec_deinit(struct pr_value_spec *value)
 {
+	if (value->factor)
+		pr_value_spec_deinit(value->factor);
+	free(value->factor);
 	op_for_each (step, &value->steps)
 		free(step->member);
 	op_vec_deinit(&value->steps);

@@ -3,7 +3,8 @@
  *
  *	[IMAGE:]FUNCTION[%return | :N | @/REGEX/]	[IMAGE:]FILE:LINE
  *	[IMAGE:]usdt:PROVIDER[:NAME]			tracepoint:SYSTEM[:NAME]
- *	value: [NAME=][*|&]VARIABLE{.MEMBER | ->MEMBER | [INDEX]}[:TYPE]
+ *	value: [NAME=]TERM[*TERM][:TYPE]
+ *	term: [*|&]VARIABLE{.MEMBER | ->MEMBER | [INDEX]}
  *
  * Parsing looks at nothing but the text.
  */
@@ -34,18 +35,21 @@ struct pr_value_spec {
 	OP_VEC(struct pr_step) steps;
 	bool has_type;
 	struct pr_type type;
+	struct pr_value_spec *factor; /* by which it is multiplied, or NULL */
 };
 
 struct pr_value_spec_vec OP_VEC_BODY(struct pr_value_spec);
 
 /* Reads one expression with its type, and moves `*text` past it. `*ret` starts zeroed. */
 OP_MUST_CHECK struct op_error *pr_value_spec_parse(const char **text, struct pr_value_spec *ret);
+struct pr_value_spec pr_value_spec_copy(const struct pr_value_spec *value);
 void pr_value_spec_deinit(struct pr_value_spec *value);
 void pr_value_specs_deinit(struct pr_value_spec_vec *values);
 
 enum pr_spec_kind {
 	PR_SPEC_ENTRY,
 	PR_SPEC_RETURN,
+	PR_SPEC_CALL, /* from entry to return; it is written as an entry, under --latency */
 	PR_SPEC_FUNCTION_LINE,
 	PR_SPEC_FUNCTION_REGEX,
 	PR_SPEC_FILE_LINE,

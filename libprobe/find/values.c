@@ -39,6 +39,11 @@ static bool is_result(const char *name)
 	return !strcmp(name + (*name == '$'), RESULT) || !strcmp(name, "$return");
 }
 
+bool pr_value_is_result(const struct pr_value_spec *value)
+{
+	return is_result(value->variable);
+}
+
 /* For a value with no type to go by: the program so far gives it. */
 static struct op_error *finish_untyped(const struct pr_value_spec *value, struct pr_fetch *fetch)
 {
@@ -182,6 +187,43 @@ static struct op_error *compile(const struct pr_place *place, const struct pr_va
 	return compile_variable(place, access, ret);
 }
 
+/* Appends a program whose result is extended to 64 bits, as pr_value_of() would. */
+static struct op_error *append_factor(const struct pr_place *place, struct pr_value_spec term,
+				      struct pr_fetch *product)
+{
+	OP_AUTO_FREE struct pr_fetch fetch = { 0 };
+
+	term.has_type = false;
+	OP_TRY(compile(place, &term, false, &fetch));
+	if (fetch.type.format >= PR_FLOAT)
+		return op_error_new(EINVAL, "only integers can be multiplied");
+	if (fetch.type.size && fetch.type.size < 8) {
+		uint64_t spare = 64 - 8 * (uint64_t)fetch.type.size;
+
+		pr_fetch_apply(&fetch, PR_OP_SHIFT_LEFT, spare);
+		pr_fetch_apply(&fetch,
+			       fetch.type.format == PR_SIGNED ? PR_OP_SHIFT_SIGNED :
+								PR_OP_SHIFT_RIGHT,
+			       spare);
+	}
+	op_for_each (op, &fetch.ops)
+		op_vec_push(&product->ops, *op);
+	product->leaves_frame |= fetch.leaves_frame;
+	return NULL;
+}
+
+static struct op_error *compile_product(const struct pr_place *place,
+					const struct pr_value_spec *value, struct pr_fetch *ret)
+{
+	if (value->has_type && value->type.format >= PR_FLOAT)
+		return op_error_new(EINVAL, "a product is an integer");
+	OP_TRY(append_factor(place, *value, ret));
+	OP_TRY(append_factor(place, *value->factor, ret));
+	pr_fetch_add(ret, PR_OP_MULTIPLY, 0);
+	ret->type = value->has_type ? value->type : (struct pr_type){ PR_SIGNED, 8 };
+	return NULL;
+}
+
 static struct op_error *advise(struct op_error *error, const struct pr_place *place,
 			       const struct pr_value_spec *value)
 {
@@ -206,7 +248,9 @@ static struct op_error *advise(struct op_error *error, const struct pr_place *pl
 struct op_error *pr_value_compile(const struct pr_place *place, const struct pr_value_spec *value,
 				  enum pr_strings strings, struct pr_fetch *ret)
 {
-	struct op_error *error = compile(place, value, strings != PR_STRINGS_NEVER, ret);
+	struct op_error *error = value->factor ?
+					 compile_product(place, value, ret) :
+					 compile(place, value, strings != PR_STRINGS_NEVER, ret);
 
 	if (!error && !pr_fetch_is_sound(ret))
 		error = op_error_new(ENODATA, "its place is too involved to compute");
@@ -293,19 +337,6 @@ static void add_plain(const char *name, struct pr_value_spec_vec *ret)
 	op_vec_push(ret, { op_strdup(name), op_strdup(name), op_strdup(name), .has_type = false });
 }
 
-static void add_copy(const struct pr_value_spec *value, struct pr_value_spec_vec *ret)
-{
-	struct pr_value_spec copy = { op_strdup(value->name), op_strdup(value->expression),
-				      op_strdup(value->variable), .has_type = value->has_type,
-				      .type = value->type };
-
-	op_for_each (step, &value->steps)
-		op_vec_push(
-			&copy.steps,
-			{ step->kind, step->member ? op_strdup(step->member) : NULL, step->index });
-	op_vec_push(ret, copy);
-}
-
 static void add_every(const struct pr_place *place, bool locals_too, struct pr_value_spec_vec *ret)
 {
 	OP_AUTO_FREE struct pr_variable_vec variables = { 0 };
@@ -319,11 +350,13 @@ static void add_every(const struct pr_place *place, bool locals_too, struct pr_v
 void pr_place_values(const struct pr_place *place, const struct pr_value_spec_vec *named,
 		     struct pr_value_spec_vec *ret)
 {
-	if (!named->count && place->kind >= PR_PLACE_USDT)
+	if (!named || (!named->count && place->kind >= PR_PLACE_USDT)) {
 		add_every(place, false, ret);
+		return;
+	}
 	op_for_each (value, named)
 		if (!strcmp(value->variable, "$params") || !strcmp(value->variable, "$vars"))
 			add_every(place, !strcmp(value->variable, "$vars"), ret);
 		else
-			add_copy(value, ret);
+			op_vec_push(ret, pr_value_spec_copy(value));
 }

@@ -20,10 +20,14 @@ void pr_place_variables(const struct pr_place *place, struct pr_variable_vec *re
 
 /*
  * Appends the values that a probe reads at this place: those that it names, with $params and $vars
- * spelt out; or if it names none, a return's result or an event's arguments.
+ * spelt out; or if it names none, a return's result or an event's arguments. A NULL `named` stands
+ * for $params.
  */
 void pr_place_values(const struct pr_place *place, const struct pr_value_spec_vec *named,
 		     struct pr_value_spec_vec *ret);
+
+/* Whether it is a function's result, or a part of that. */
+bool pr_value_is_result(const struct pr_value_spec *value);
 
 enum pr_strings {
 	PR_STRINGS_NEVER, /* unless the value has that type */

@@ -2,9 +2,7 @@
 
 #include <errno.h>
 
-#include "libprobe/find/code.h"
-
-#define PRIVILEGE "root, or CAP_SYS_ADMIN"
+#include "libprobe/plan/site.h"
 
 /* How one of the values that a probe or a filter names fared, over all of the probe's places. */
 struct outcome {
@@ -12,11 +10,18 @@ struct outcome {
 	struct op_error *first;
 };
 
+struct exit {
+	struct pr_site *site;
+	struct pr_place place;
+};
+
 struct binding_work {
 	struct pr_binder *binder;
 	const struct pr_channel *channel;
 	const struct pr_value_spec_vec *named;
 	struct outcome values[PR_MAX_VALUES], filter;
+	size_t bound_count; /* the places at which values were sought */
+	OP_VEC(struct exit) exits; /* of the function that is timed, whose entry comes after them */
 };
 
 void pr_binder_deinit(struct pr_binder *binder)
@@ -38,10 +43,17 @@ static bool needs_prologue(const struct pr_place *place, const struct pr_value_s
 	return false;
 }
 
+static bool shows_all(const struct pr_channel *channel, const struct pr_value_spec_vec *named)
+{
+	return channel->shows_calls && !named->count;
+}
+
 void pr_binder_survey(struct pr_binder *binder, const struct pr_probe *probe,
 		      const struct pr_place_vec *places)
 {
-	const struct pr_filter *filter = binder->plan->channels->items[probe->channel].filter;
+	const struct pr_channel *channel = &binder->plan->channels->items[probe->channel];
+	const struct pr_value_spec_vec *named = &probe->spec->values;
+	const struct pr_filter *filter = channel->filter;
 
 	op_for_each (place, places) {
 		OP_CLEANUP(pr_value_specs_deinit) struct pr_value_spec_vec values = { 0 };
@@ -49,8 +61,8 @@ void pr_binder_survey(struct pr_binder *binder, const struct pr_probe *probe,
 		if (place->kind > PR_PLACE_LINE || !place->instance ||
 		    place->instance->entry != place->address)
 			continue;
-		pr_place_values(place, &probe->spec->values, &values);
-		if (needs_prologue(place, &values) ||
+		pr_place_values(place, shows_all(channel, named) ? NULL : named, &values);
+		if (needs_prologue(place, &values) || needs_prologue(place, &channel->weight) ||
 		    (filter && needs_prologue(place, pr_filter_operands(filter))))
 			op_set_id(&binder->moved, place->address);
 	}
@@ -60,6 +72,7 @@ void pr_binder_survey(struct pr_binder *binder, const struct pr_probe *probe,
 static void move_past_prologue(const struct pr_binder *binder, struct pr_place *place)
 {
 	if (place->kind > PR_PLACE_LINE || !place->instance ||
+	    place->roles & (PR_CALL_JUMPS | PR_CALL_LEAVES | PR_CALL_ENDS) ||
 	    op_set_find(&binder->moved, place->address) == OP_NONE)
 		return;
 
@@ -72,9 +85,10 @@ static void move_past_prologue(const struct pr_binder *binder, struct pr_place *
 static struct op_error *check_place(const struct pr_plan *plan, const struct pr_place *place)
 {
 	if (!plan->is_privileged && place->kind == PR_PLACE_RETURN)
-		return op_error_new(EPERM, "%s needs " PRIVILEGE ", for a uretprobe", place->label);
+		return op_error_new(EPERM, "%s needs " PR_PRIVILEGE ", for a uretprobe",
+				    place->label);
 	if (!plan->is_privileged && place->semaphore)
-		return op_error_new(EPERM, "%s needs " PRIVILEGE ", to raise its semaphore",
+		return op_error_new(EPERM, "%s needs " PR_PRIVILEGE ", to raise its semaphore",
 				    place->label);
 	if (place->kind <= PR_PLACE_LINE && !pr_code_is_boundary(place->image, place->address))
 		return op_error_new(
@@ -85,85 +99,21 @@ static struct op_error *check_place(const struct pr_plan *plan, const struct pr_
 	return NULL;
 }
 
-/* The kernel follows frame records, and at a function's entry none holds its caller yet. */
-static void read_caller(struct pr_site *site)
-{
-	const struct pr_arch *arch = site->image->arch;
-	struct pr_fetch fetch = { .type = { PR_HEX, 8 } };
-
-	if (!site->image->is_kernel || site->kind != PR_SITE_CODE || arch->entry_frame_size)
-		return;
-
-	const struct pr_function *function = pr_image_function_at(site->image, site->address);
-
-	site->reads_caller = function && function->address == site->address &&
-			     pr_arch_push_register(arch, arch->base->return_column, &fetch);
-	if (site->reads_caller)
-		op_vec_push(&site->fetches, fetch);
-}
-
-/* The two values that tell one call from another. */
-static void read_call(struct pr_site *site)
-{
-	const struct pr_arch *arch = site->image->arch;
-	struct pr_fetch stack = { .type = { PR_HEX, arch->base->word_size } }, caller = stack;
-
-	pr_arch_push_register(arch, arch->base->sp, &stack);
-	if (arch->entry_frame_size) {
-		pr_arch_push_register(arch, arch->base->sp, &caller);
-		pr_fetch_add(&caller, PR_OP_LOAD, arch->base->word_size);
-	} else {
-		pr_arch_push_register(arch, arch->base->return_column, &caller);
-	}
-	op_vec_push(&site->fetches, stack);
-	op_vec_push(&site->fetches, caller);
-}
-
-static enum pr_site_kind site_kind(const struct pr_place *place)
-{
-	if (place->entry)
-		return place->kind == PR_PLACE_EXIT ? PR_SITE_CALL_END : PR_SITE_CALL_BEGIN;
-	if (place->kind == PR_PLACE_TRACEPOINT)
-		return PR_SITE_TRACEPOINT;
-	return place->kind == PR_PLACE_RETURN ? PR_SITE_RETURN : PR_SITE_CODE;
-}
-
 static struct op_error *site_of(struct pr_binder *binder, const struct pr_place *place,
 				struct pr_site **ret)
 {
-	struct pr_plan *plan = binder->plan;
-	struct pr_site site = {
-		.id = (uint32_t)plan->sites.count,
-		.kind = site_kind(place),
-		.image = place->image,
-		.address = place->address,
-		.entry = place->entry,
-		.was_mapped = place->image->is_kernel,
-	};
 	struct pr_site_key *key =
-		op_table_row(&binder->sites, site, { site.address, site.kind, site.entry, NULL });
+		op_table_row(&binder->sites, site,
+			     { place->address, pr_site_kind_of(place), place->entry, NULL });
 
-	if (!key->site) {
-		if (site.id == PR_MAX_SITES)
-			return op_error_new(E2BIG,
-					    "all the probes together may have %d places at most",
-					    PR_MAX_SITES);
-		if (!site.image->is_kernel &&
-		    !pr_image_offset(site.image, site.address, &site.file_offset))
-			return op_error_new(ENOEXEC, "%s does not hold the code of %s",
-					    site.image->path, place->label);
-		read_caller(&site);
-		if (site.entry)
-			read_call(&site);
-		key->site = op_memdup(&site, sizeof(site));
-		op_vec_push(&plan->sites, key->site);
-	}
+	if (!key->site)
+		OP_TRY(pr_plan_add_site(binder->plan, place, &key->site));
 	*ret = key->site;
 	if (place->semaphore &&
-	    !pr_image_offset(site.image, place->semaphore, &key->site->semaphore_offset))
+	    !pr_image_offset(place->image, place->semaphore, &key->site->semaphore_offset))
 		return op_error_new(ENOEXEC,
 				    "the semaphore of %s is not in the .probes section of %s",
-				    place->label, site.image->path);
+				    place->label, place->image->path);
 	return NULL;
 }
 
@@ -195,7 +145,7 @@ static struct op_error *add_fetch(const struct pr_plan *plan, struct pr_site *si
 	if (fetch.leaves_frame && !plan->is_privileged)
 		return op_error_new(
 			EPERM,
-			"reading %s at %s needs " PRIVILEGE
+			"reading %s at %s needs " PR_PRIVILEGE
 			": without, only registers and the function's frame can be read",
 			value->expression, place->label);
 	op_for_each (known, &site->fetches) {
@@ -212,6 +162,24 @@ static struct op_error *add_fetch(const struct pr_plan *plan, struct pr_site *si
 	*ret_slot = (uint32_t)site->fetches.count;
 	op_vec_push(&site->fetches, fetch);
 	fetch.ops.items = NULL;
+	return NULL;
+}
+
+/* The result of a call that is timed is read at each of its exits, which all have the same values.
+ */
+static struct op_error *add_value(const struct binding_work *work, struct pr_site *site,
+				  const struct pr_place *place, const struct pr_value_spec *value,
+				  enum pr_strings strings, uint32_t *ret_slot)
+{
+	const struct pr_plan *plan = work->binder->plan;
+	uint32_t slot = PR_SLOT_NONE;
+
+	if (!work->exits.count || !pr_value_is_result(value))
+		return add_fetch(plan, site, place, value, strings, ret_slot);
+	*ret_slot = PR_SLOT_NONE;
+	op_for_each (exit, &work->exits)
+		OP_TRY(add_fetch(plan, exit->site, &exit->place, value, strings, &slot));
+	*ret_slot = PR_SLOT_AT_RETURN + slot;
 	return NULL;
 }
 
@@ -237,15 +205,20 @@ static void bind_values(struct binding_work *work, struct pr_site *site, struct 
 	OP_CLEANUP(pr_value_specs_deinit) struct pr_value_spec_vec values = { 0 };
 	struct pr_plan *plan = work->binder->plan;
 
-	pr_place_values(&binding->place, work->named, &values);
+	if (shows_all(work->channel, work->named)) {
+		pr_place_values(&binding->place, NULL, &values);
+		pr_place_values(&work->exits.items[0].place, work->named, &values);
+	} else {
+		pr_place_values(&binding->place, work->named, &values);
+	}
 	op_for_each (value, &values) {
 		struct pr_column column = { op_intern(&plan->strings, value->name), PR_SLOT_NONE };
 
 		if (find_column(binding, column.name) != OP_NONE)
 			continue;
 
-		OP_AUTO(op_error) *error = add_fetch(
-			plan, site, &binding->place, value,
+		OP_AUTO(op_error) *error = add_value(
+			work, site, &binding->place, value,
 			plan->is_privileged ? PR_STRINGS_BY_TYPE : PR_STRINGS_NEVER, &column.slot);
 
 		op_vec_push(&binding->columns, column);
@@ -255,18 +228,21 @@ static void bind_values(struct binding_work *work, struct pr_site *site, struct 
 	}
 }
 
-static uint32_t builtin_slot(const char *name)
+static uint32_t builtin_slot(const struct binding_work *work, const char *name)
 {
-	static const char *const names[] = { "pid", "tid", "cpu", "comm" };
+	static const char *const names[] = { "pid", "tid", "cpu", "comm", "duration" };
 
-	for (uint32_t i = 0; i < OP_ARRAY_SIZE(names); i++)
+	for (uint32_t i = 0; i < OP_ARRAY_SIZE(names) - !work->channel->times_calls; i++)
 		if (!strcmp(name + (*name == '$'), names[i]))
 			return PR_SLOT_PID + i;
 	return PR_SLOT_NONE;
 }
 
-static struct pr_type slot_type(const struct pr_site *site, uint32_t slot, bool wants_string)
+static struct pr_type slot_type(const struct binding_work *work, const struct pr_site *site,
+				uint32_t slot, bool wants_string)
 {
+	if (slot >= PR_SLOT_AT_RETURN)
+		return work->exits.items[0].site->fetches.items[slot - PR_SLOT_AT_RETURN].type;
 	if (slot < site->fetches.count)
 		return site->fetches.items[slot].type;
 	return (struct pr_type){ slot == PR_SLOT_COMM || (slot == PR_SLOT_NONE && wants_string) ?
@@ -276,6 +252,37 @@ static struct pr_type slot_type(const struct pr_site *site, uint32_t slot, bool 
 }
 
 /* A name is first a value that the probe reads, then a variable, and last a fact of the hit. */
+static struct op_error *bind_operand(const struct binding_work *work, struct pr_site *site,
+				     const struct pr_binding *binding,
+				     const struct pr_value_spec *operand, bool wants_string,
+				     uint32_t *ret_slot)
+{
+	OP_AUTO(op_error) *error = NULL;
+
+	*ret_slot = operand->has_type ? OP_NONE : find_column(binding, operand->name);
+	if (*ret_slot == OP_NONE ||
+	    (pr_type_is_string(slot_type(work, site, *ret_slot, wants_string)) != wants_string &&
+	     !work->named->count))
+		error = add_value(work, site, &binding->place, operand,
+				  wants_string ? PR_STRINGS_ALWAYS : PR_STRINGS_NEVER, ret_slot);
+	if (error && error->code == ENOENT)
+		*ret_slot = builtin_slot(work, operand->expression);
+	return *ret_slot == PR_SLOT_NONE ? op_steal(error) : NULL;
+}
+
+static struct op_error *bind_weight(const struct binding_work *work, struct pr_site *site,
+				    struct pr_binding *binding)
+{
+	const struct pr_value_spec *weight = work->channel->weight.items;
+
+	OP_TRY(op_error_prefix(bind_operand(work, site, binding, weight, false, &binding->weight),
+			       "in --weight"));
+	if (slot_type(work, site, binding->weight, false).format >= PR_FLOAT)
+		return op_error_new(EINVAL, "--weight takes an integer, which %s is not at %s",
+				    weight->name, binding->place.label);
+	return NULL;
+}
+
 static struct op_error *bind_filter(struct binding_work *work, struct pr_site *site,
 				    struct pr_binding *binding)
 {
@@ -286,22 +293,13 @@ static struct op_error *bind_filter(struct binding_work *work, struct pr_site *s
 
 	binding->operands.count = 0;
 	for (size_t i = 0; i < operands->count; i++) {
-		const struct pr_value_spec *operand = &operands->items[i];
-		uint32_t slot = operand->has_type ? OP_NONE : find_column(binding, operand->name);
 		bool wants_string = pr_filter_wants_string(filter, i);
-		OP_AUTO(op_error) *error = NULL;
+		uint32_t slot;
+		OP_AUTO(op_error) *error =
+			bind_operand(work, site, binding, &operands->items[i], wants_string, &slot);
 
-		if (slot == OP_NONE ||
-		    (pr_type_is_string(slot_type(site, slot, wants_string)) != wants_string &&
-		     !work->named->count))
-			error = add_fetch(work->binder->plan, site, &binding->place, operand,
-					  wants_string ? PR_STRINGS_ALWAYS : PR_STRINGS_NEVER,
-					  &slot);
-		if (error && error->code == ENOENT)
-			slot = builtin_slot(operand->expression);
-		if (!lack && slot == PR_SLOT_NONE)
-			lack = op_steal(error);
-		types[i] = slot_type(site, slot, wants_string);
+		lack = lack ?: op_steal(error);
+		types[i] = slot_type(work, site, slot, wants_string);
 		op_vec_push(&binding->operands, slot);
 	}
 	work->binder->filter_was_read |= !lack;
@@ -317,6 +315,7 @@ static struct op_error *bind_call_begin(struct pr_binder *binder, uint32_t chann
 
 	place.kind = PR_PLACE_ENTRY;
 	place.address = place.entry;
+	place.roles = PR_CALL_BEGINS | PR_CALL_READS_CALLER;
 	OP_TRY(site_of(binder, &place, &site));
 	binding_of(site, &place, channel);
 	return NULL;
@@ -329,15 +328,27 @@ static struct op_error *bind_place(struct binding_work *work, struct pr_probe *p
 
 	move_past_prologue(work->binder, &place);
 	OP_TRY(check_place(work->binder->plan, &place));
-	if (place.entry)
+	if (place.entry && !work->channel->times_calls)
 		OP_TRY(bind_call_begin(work->binder, probe->channel, place));
 	OP_TRY(site_of(work->binder, &place, &site));
 	op_vec_push(&probe->sites, site->id);
 
 	struct pr_binding *binding = binding_of(site, &place, probe->channel);
 
+	if (work->channel->times_calls && place.roles & (PR_CALL_ENDS | PR_CALL_LANDS)) {
+		place.kind = OP_MAX(place.kind, (enum pr_place_kind)PR_PLACE_EXIT);
+		op_vec_push(&work->exits, { site, place });
+	}
+	if (work->channel->times_calls && !(place.roles & PR_CALL_BEGINS))
+		return NULL;
+	work->bound_count++;
 	bind_values(work, site, binding);
-	return work->channel->filter ? bind_filter(work, site, binding) : NULL;
+	if (work->channel->weight.count)
+		OP_TRY(bind_weight(work, site, binding));
+	if (work->channel->filter)
+		OP_TRY(bind_filter(work, site, binding));
+	work->exits.count = 0;
+	return NULL;
 }
 
 struct op_error *pr_binder_bind(struct pr_binder *binder, struct pr_probe *probe,
@@ -353,14 +364,15 @@ struct op_error *pr_binder_bind(struct pr_binder *binder, struct pr_probe *probe
 		OP_AUTO(op_error) *first = work.values[i].first;
 
 		if (!error && first &&
-		    (work.values[i].failures == places->count || first->code == EPERM))
+		    (work.values[i].failures == work.bound_count || first->code == EPERM))
 			error = op_steal(first);
 		else if (!error && first)
 			op_notify(binder->plan->resolver->notifier, OP_WARNING,
 				  "%s is missing at %zu of %zu places: %s",
-				  work.named->items[i].name, work.values[i].failures, places->count,
-				  first->message);
+				  work.named->items[i].name, work.values[i].failures,
+				  work.bound_count, first->message);
 	}
+	op_vec_deinit(&work.exits);
 	op_error_destroy(binder->filter_lack);
 	binder->filter_lack = work.filter.first;
 	return error;

@@ -8,6 +8,7 @@ void pr_channels_deinit(struct pr_channel_vec *channels)
 		op_vec_deinit(&channel->probes);
 		op_string_vec_deinit(&channel->excluded);
 		pr_filter_destroy(channel->filter);
+		pr_value_specs_deinit(&channel->weight);
 		free(channel->name);
 	}
 	op_vec_deinit(channels);

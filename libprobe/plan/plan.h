@@ -20,8 +20,12 @@ struct pr_channel {
 	char *name;
 	OP_VEC(struct pr_spec *) probes;
 	struct pr_filter *filter; /* or NULL */
+	struct pr_value_spec_vec weight; /* of a stored hit: one value, or none */
 	struct op_string_vec excluded;
 	uint64_t buffer_size; /* 0 is the default */
+	uint64_t slower_than_ns; /* a call that is timed is a hit only if it took longer */
+	bool times_calls; /* its probes are all of the kind PR_SPEC_CALL */
+	bool shows_calls; /* so a probe that names no value reads the arguments and the result */
 	bool takes_rest;
 	bool overwrites;
 };
@@ -36,8 +40,12 @@ enum pr_slot {
 	PR_SLOT_TID,
 	PR_SLOT_CPU,
 	PR_SLOT_COMM,
+	PR_SLOT_DURATION, /* of a call that is timed, in nanoseconds */
 	PR_SLOT_NONE, /* the value does not exist at this site */
-	PR_SLOTS,
+	/* Such a call is a hit of its entry's binding. The values of its return follow from here.
+	 */
+	PR_SLOT_AT_RETURN,
+	PR_SLOTS = PR_SLOT_AT_RETURN + PR_MAX_VALUES,
 };
 
 struct pr_column {
@@ -50,6 +58,7 @@ struct pr_binding {
 	struct pr_place place;
 	OP_VEC(struct pr_column) columns;
 	struct op_u32_vec operands; /* the slots of the channel's filter */
+	uint32_t weight; /* a slot, if the channel has a weight */
 	uint64_t hits;
 };
 
@@ -57,13 +66,25 @@ enum pr_site_kind {
 	PR_SITE_CODE,
 	PR_SITE_RETURN,
 	PR_SITE_TRACEPOINT,
-	/* The two ends of a function that makes tail calls: see libprobe/calls.h. */
+	/* These pair entries with returns: see libprobe/calls.h. */
 	PR_SITE_CALL_BEGIN,
+	PR_SITE_CALL_JUMP,
+	PR_SITE_CALL_LANDING,
 	PR_SITE_CALL_END,
 };
 
-/* The first two values of a site at either end of such a call. */
-enum { PR_CALL_STACK_POINTER, PR_CALL_RETURN_ADDRESS };
+/* The first values of a site that has an `entry`. The second is 0 unless it reads the caller. */
+enum { PR_CALL_FRAME, PR_CALL_RETURN_ADDRESS };
+
+/* Why a call has no time. */
+enum pr_untimed {
+	PR_UNTIMED_ABANDONED, /* it never returned */
+	PR_UNTIMED_OPEN, /* it had not when tracing ended */
+	PR_UNTIMED_UNBEGUN, /* only its return was seen */
+	PR_UNTIMED_LEFT, /* by a jump that cannot be followed */
+	PR_UNTIMED_DOUBTED, /* hits were lost while it ran */
+	PR_UNTIMED_REASONS,
+};
 
 struct pr_site {
 	uint32_t id;
@@ -71,10 +92,12 @@ struct pr_site {
 	struct pr_image *image;
 	uint64_t address; /* a tracepoint's id */
 	uint64_t entry; /* of the function whose call begins or ends here; else 0 */
+	uint32_t roles; /* in that call */
 	uint64_t file_offset, semaphore_offset;
 	OP_VEC(struct pr_fetch) fetches;
 	OP_VEC(struct pr_binding) bindings; /* by kind of place, and then by channel */
 	uint64_t lost;
+	uint64_t untimed[PR_UNTIMED_REASONS];
 	bool reads_caller; /* as its first value, from the link register */
 	bool was_mapped, was_refused;
 };

@@ -1,5 +1,7 @@
 bin_PROGRAMS += bin/optrace
 bin_optrace_SOURCES = \
+	opcontrol/optrace/latency.c \
+	opcontrol/optrace/latency.h \
 	opcontrol/optrace/listing.c \
 	opcontrol/optrace/listing.h \
 	opcontrol/optrace/main.c \

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "daemon/source/perf/sampler.h"
+#include "libop/base/clock.h"
 #include "libop/base/text.h"
 #include "libop/cli/cli.h"
 
@@ -17,7 +18,11 @@ enum key {
 	STACK,
 	STACK_SIZE,
 	COUNT,
+	LATENCY,
+	SLOWER_THAN,
+	DURATION,
 	SESSION,
+	WEIGHT,
 	FORMAT,
 	OUTPUT,
 	CHANNEL,
@@ -50,12 +55,17 @@ static const struct poptOption table[] = {
 	VALUE("pid", 'p', PID, "trace a running process", "PID"),
 	VALUE("cgroup", 0, CGROUP, "trace a cgroup", "PATH"),
 	FLAG("system-wide", 's', SYSTEM, "trace the whole machine"),
+	VALUE("duration", 0, DURATION, "stop after this long, and end a command", "TIME"),
 	VALUE("if", 0, IF, "take only the hits for which this holds", "CONDITION"),
 	{ "stack", 0, POPT_ARG_STRING | POPT_ARGFLAG_OPTIONAL, NULL, STACK,
 	  "add the call stack, of N frames at most", "N" },
 	VALUE("stack-size", 0, STACK_SIZE, "the bytes of stack to unwind from", "SIZE"),
 	FLAG("count", 'c', COUNT, "print a table of calls instead of each hit"),
+	FLAG("latency", 0, LATENCY, "time the calls of functions, and print their statistics"),
+	VALUE("slower-than", 0, SLOWER_THAN,
+	      "print each call that takes longer, with its values and stack", "TIME"),
 	VALUE("session-dir", 0, SESSION, "store the hits as samples, for opreport", "DIR"),
+	VALUE("weight", 0, WEIGHT, "count each stored hit as this value, such as a size", "VALUE"),
 	VALUE("format", 0, FORMAT, "json is a line for each hit", "text|json"),
 	VALUE("output", 'o', OUTPUT, "write to a file", "FILE"),
 	VALUE("channel", 0, CHANNEL, "start a group of the probes that follow", "NAME"),
@@ -85,7 +95,8 @@ static const char forms[] =
 	"  FUNCTION:N  FILE:LINE  FUNCTION@/REGEX/        a line\n"
 	"  usdt:PROVIDER:NAME  tracepoint:SYSTEM:NAME     an event, with its arguments\n"
 	"For example:\n"
-	"  optrace --stack 'libc:getenv name=arg1:string' -- ls\n";
+	"  optrace --stack 'libc:getenv name=arg1:string' -- ls\n"
+	"  optrace --latency libc:fsync --duration=10s --pid 1234\n";
 
 struct parser {
 	struct optrace_options *options;
@@ -152,6 +163,26 @@ static struct op_error *parse_size(const char *option, const char *text, uint64_
 			    option, (uintmax_t)least, (uintmax_t)most, text);
 }
 
+static struct op_error *parse_time(const char *option, const char *text, uint64_t *ret_ns)
+{
+	if (op_parse_duration(text, ret_ns) && *ret_ns && *ret_ns <= 3650 * OP_DAY)
+		return NULL;
+	return op_error_new(EINVAL, "%s takes a time such as 200us, 5ms or 10s, and not '%s'",
+			    option, text);
+}
+
+static struct op_error *set_weight(struct pr_channel *channel, const char *text)
+{
+	const char *rest = text;
+
+	pr_value_specs_deinit(&channel->weight);
+	op_vec_push(&channel->weight, { 0 });
+	OP_TRY(op_error_prefix(pr_value_spec_parse(&rest, channel->weight.items), "in --weight"));
+	return *rest ? op_error_new(EINVAL, "--weight takes one value, such as arg1, and not '%s'",
+				    text) :
+		       NULL;
+}
+
 static void replace(char **setting, const char *text)
 {
 	free(*setting);
@@ -172,6 +203,8 @@ static struct op_error *apply_to_channel(struct parser *parser, enum key key, co
 		return add_channel(parser, text);
 	case IF:
 		return add_condition(&parser->conditions.items[parser->conditions.count - 1], text);
+	case WEIGHT:
+		return set_weight(channel, text);
 	case EXCLUDE:
 		op_vec_push(&channel->excluded, op_strdup(text));
 		return NULL;
@@ -208,6 +241,11 @@ static struct op_error *apply(struct parser *parser, enum key key, const char *t
 	case MAX_PLACES:
 		return op_cli_parse_number("--max-places", text, 1, PR_MAX_SITES,
 					   &options->max_places);
+	case DURATION:
+		return parse_time("--duration", text, &options->duration_ns);
+	case SLOWER_THAN:
+		options->times_calls = true;
+		return parse_time("--slower-than", text, &options->slower_than_ns);
 	case FORMAT:
 		options->json = !strcasecmp(text, "json");
 		if (options->json || !strcasecmp(text, "text"))
@@ -231,6 +269,7 @@ static struct op_error *apply(struct parser *parser, enum key key, const char *t
 		return NULL;
 	default:
 		options->counts |= key == COUNT;
+		options->times_calls |= key == LATENCY;
 		options->allows_uretprobes |= key == URETPROBE;
 		options->holds_command &= key != NO_HOLD;
 		return apply_to_channel(parser, key, text);
@@ -251,6 +290,8 @@ static struct op_error *share_settings(struct parser *parser)
 		channel->buffer_size = channel->buffer_size ?: first->buffer_size;
 		channel->takes_rest |= first->takes_rest;
 		channel->overwrites |= first->overwrites;
+		if (first->weight.count && !channel->weight.count)
+			op_vec_push(&channel->weight, pr_value_spec_copy(first->weight.items));
 		op_for_each (pattern, &first->excluded)
 			op_vec_push(&channel->excluded, op_strdup(*pattern));
 		if (parser->conditions.items[0])
@@ -258,10 +299,46 @@ static struct op_error *share_settings(struct parser *parser)
 					     parser->conditions.items[0]));
 	}
 	free(first->name);
+	pr_value_specs_deinit(&first->weight);
 	op_string_vec_deinit(&first->excluded);
 	op_vec_splice(channels, 0, 1, 0);
 	free(parser->conditions.items[0]);
 	op_vec_splice(&parser->conditions, 0, 1, 0);
+	return NULL;
+}
+
+enum optrace_output optrace_output_of(const struct optrace_options *options)
+{
+	if (options->times_calls && !options->slower_than_ns)
+		return OPTRACE_LATENCIES;
+	if (options->counts || (options->session_dir && !options->output_path && !options->json))
+		return OPTRACE_COUNTS;
+	return OPTRACE_HITS;
+}
+
+static struct op_error *set_up_timing(struct optrace_options *options)
+{
+	struct pr_channel *channel = options->channels.items;
+
+	if (options->subject || options->channels.count > 1)
+		return op_error_new(EINVAL, "--latency and --slower-than go with neither a listing "
+					    "nor several channels");
+	if (!options->slower_than_ns && (options->counts || channel->overwrites))
+		return op_error_new(EINVAL, "--latency prints a table of its own; --count and "
+					    "--overwrite go with --slower-than");
+	op_for_each (probe, &channel->probes) {
+		if ((*probe)->kind != PR_SPEC_ENTRY)
+			return op_error_new(EINVAL,
+					    "only a whole function can be timed, so write "
+					    "[IMAGE:]FUNCTION and not %s",
+					    (*probe)->place);
+		(*probe)->kind = PR_SPEC_CALL;
+	}
+	channel->times_calls = true;
+	channel->slower_than_ns = options->slower_than_ns;
+	channel->shows_calls = optrace_output_of(options) == OPTRACE_HITS;
+	if (options->slower_than_ns && !options->stack_depth)
+		options->stack_depth = OPD_DEFAULT_STACK_DEPTH;
 	return NULL;
 }
 
@@ -287,9 +364,14 @@ static struct op_error *check(struct parser *parser)
 			return op_error_new(EINVAL,
 					    "--overwrite is for printed hits, and goes with "
 					    "neither --count nor --session-dir");
+		if (channel->weight.count && !options->session_dir)
+			return op_error_new(EINVAL,
+					    "--weight is for stored hits; add --session-dir");
 		if (parser->conditions.items[i])
 			OP_TRY(pr_filter_create(parser->conditions.items[i], &channel->filter));
 	}
+	if (options->times_calls)
+		OP_TRY(set_up_timing(options));
 	if (!options->subject && !options->has_target)
 		return op_error_new(EINVAL, "there is nothing to trace; add -- COMMAND, --pid, "
 					    "--cgroup or --system-wide");

@@ -17,9 +17,16 @@ struct optrace_options {
 	struct pr_search search;
 	char *cgroup, *vmlinux, *output_path, *session_dir;
 	uint64_t stack_depth, stack_size, max_places;
+	uint64_t duration_ns, slower_than_ns; /* 0 if not given */
+	bool times_calls; /* --latency or --slower-than */
 	bool counts, json, holds_command, allows_uretprobes;
 	bool answered; /* it was --help or --version */
 };
+
+/* What a trace prints. */
+enum optrace_output { OPTRACE_HITS, OPTRACE_COUNTS, OPTRACE_LATENCIES };
+
+enum optrace_output optrace_output_of(const struct optrace_options *options);
 
 /* `options` starts zeroed. */
 OP_MUST_CHECK struct op_error *optrace_options_init(int argc, char **argv,

@@ -50,6 +50,20 @@ static struct digits shortest_digits(double real, bool as_float)
 	return digits;
 }
 
+struct optrace_time_text optrace_format_time(uint64_t time_ns)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	struct optrace_time_text shown;
+	double value = (double)time_ns;
+	size_t unit = 0;
+
+	for (; value >= 999.5 && unit + 1 < OP_ARRAY_SIZE(units); unit++)
+		value /= 1000;
+	snprintf(shown.text, sizeof(shown.text), "%.*f %s",
+		 unit ? (value < 9.995) + (value < 99.95) : 0, value, units[unit]);
+	return shown;
+}
+
 static void put_quoted(struct op_buf *buf, const char *text)
 {
 	OP_AUTO_BUF escaped = { 0 };
@@ -133,6 +147,8 @@ static void put_json(struct op_buf *line, const struct pr_hit *hit, const char *
 	op_json_string(line, "probe", place->label);
 	op_json_string(line, "function", place->function);
 	op_json_string(line, "image", place->image->path);
+	if (place->roles & PR_CALL_BEGINS)
+		op_json_uint(line, "duration_ns", hit->duration_ns);
 	put_json_values(line, hit);
 	op_json_begin_array(line, "stack");
 	for (size_t i = 0; i < hit->frame_count; i++) {
@@ -166,6 +182,8 @@ static void put_text(struct op_buf *line, const struct pr_hit *hit, const char *
 	op_buf_printable(line, channel ?: "");
 	op_buf_puts(line, channel ? "] " : "");
 	op_buf_printable(line, hit->binding->place.label);
+	if (hit->binding->place.roles & PR_CALL_BEGINS)
+		op_buf_printf(line, " took %s", optrace_format_time(hit->duration_ns).text);
 	op_for_each (column, &hit->binding->columns) {
 		op_buf_puts(line, " ");
 		op_buf_printable(line, column->name);
@@ -292,11 +310,10 @@ static void put_row(struct optrace_printer *printer, const struct row *row, int 
 	op_buf_puts(line, "\n");
 }
 
-/* A place that never fired has a row only if a probe names it outright. */
-static bool is_named_alone(const struct pr_plan *plan, const struct row *row)
+bool optrace_is_named_alone(const struct pr_plan *plan, uint32_t channel, const char *label)
 {
 	op_for_each (probe, &plan->probes)
-		if (probe->channel == row->channel && !strcmp(probe->spec->place, row->label))
+		if (probe->channel == channel && !strcmp(probe->spec->place, label))
 			return true;
 	return false;
 }
@@ -323,7 +340,7 @@ void optrace_print_counts(struct optrace_printer *printer)
 		op_buf_printf(&printer->line, "%10s  %-*sfunction\n", "calls", width,
 			      width ? "channel" : "");
 	op_for_each (row, &rows)
-		if (row->hits || is_named_alone(plan, row))
+		if (row->hits || optrace_is_named_alone(plan, (uint32_t)row->channel, row->label))
 			put_row(printer, row, width);
 	pp_buf_flush(&printer->line, printer->out);
 }

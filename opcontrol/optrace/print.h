@@ -34,6 +34,15 @@ void optrace_print_hit(void *context, const struct pr_hit *hit);
 void optrace_print_kept(struct optrace_printer *printer);
 void optrace_print_counts(struct optrace_printer *printer);
 
+/* In three digits and a unit, such as "5.25 ms". */
+struct optrace_time_text {
+	char text[32];
+};
+
+struct optrace_time_text optrace_format_time(uint64_t time_ns);
+/* A place that never fired is listed only if a probe names it outright. */
+bool optrace_is_named_alone(const struct pr_plan *plan, uint32_t channel, const char *label);
+
 /* Ends the open object, and its line. */
 void optrace_json_end_line(struct op_buf *buf);
 

@@ -6,7 +6,10 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <sys/wait.h>
 
+#include "libop/base/clock.h"
 #include "libop/cli/cli.h"
 #include "libprobe/arm/armer.h"
 #include "libprobe/arm/bpf.h"
@@ -25,11 +28,12 @@ struct run {
 	struct pr_armer *armer;
 	struct pr_ptracer ptracer; /* with no child, it is not used */
 	int socket_fd; /* to the worker; -1 while there is none */
-	int cgroup_fd, output_fd, signal_fd, process_fd;
+	int cgroup_fd, output_fd, signal_fd, process_fd, timer_fd;
 	sigset_t signals;
 	enum stage stage;
 	bool has_begun, has_started, command_has_run;
 	bool was_stopped; /* by a signal; a command is passed it instead */
+	bool is_out_of_time; /* by --duration */
 	bool awaits_verdict;
 	enum pr_verdict verdict;
 	struct op_error *error; /* ours, which goes before the worker's */
@@ -45,6 +49,7 @@ static void run_deinit(struct run *run)
 	op_cleanup_close(&run->output_fd);
 	op_cleanup_close(&run->signal_fd);
 	op_cleanup_close(&run->process_fd);
+	op_cleanup_close(&run->timer_fd);
 }
 
 /* Only now, so that a bad probe empties no file, and Ctrl-C ends a long search at once. */
@@ -124,11 +129,24 @@ static bool hold(struct run *run, bool stops_calls)
 	return run->ptracer.child;
 }
 
+static struct op_error *start_timer(struct run *run, uint64_t duration_ns)
+{
+	struct itimerspec once = { .it_value = { (time_t)(duration_ns / OP_SECOND),
+						 (long)(duration_ns % OP_SECOND) } };
+
+	run->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	return run->timer_fd < 0 || timerfd_settime(run->timer_fd, 0, &once, NULL) ?
+		       op_error_errno("cannot keep the time") :
+		       NULL;
+}
+
 static struct op_error *start(struct run *run)
 {
 	run->stage = TRACING;
 	if (run->has_started)
 		return NULL;
+	if (run->job.options->duration_ns)
+		OP_TRY(start_timer(run, run->job.options->duration_ns));
 	run->has_started = true;
 	if (!run->child) {
 		fputs("optrace: Tracing; press Ctrl-C to stop.\n", stderr);
@@ -228,6 +246,7 @@ static void watch(struct run *run)
 			{ has_worker ? run->socket_fd : opd_supervisor_fd(run->supervisor),
 			  POLLIN },
 			{ run->stage == TRACING ? run->process_fd : -1, POLLIN },
+			{ run->stage == TRACING ? run->timer_fd : -1, POLLIN },
 			{ run->signal_fd, POLLIN },
 		};
 
@@ -239,21 +258,35 @@ static void watch(struct run *run)
 		bool has_ended = run->child && run->has_started && reap(run);
 
 		if (run->stage == TRACING &&
-		    (has_ended || watched[1].revents || run->was_stopped)) {
+		    (has_ended || watched[1].revents || watched[2].revents || run->was_stopped)) {
 			run->stage = FINISHING;
 			opd_supervisor_order(run->supervisor, SIGTERM);
 		}
 	}
 }
 
-/* If the worker or its output has failed, the command still runs, and goes on without its probes.
+/*
+ * If the worker or its output has failed, the command still runs, and goes on without its probes.
+ * When the time is up it is asked to end, but only here, so that its open calls were counted as
+ * such.
  */
 static void await_command(struct run *run)
 {
 	while (run->child && run->has_started && !reap(run)) {
-		poll(&(struct pollfd){ run->signal_fd, POLLIN }, 1, -1);
+		struct pollfd watched[] = { { run->is_out_of_time ? -1 : run->timer_fd, POLLIN },
+					    { run->signal_fd, POLLIN } };
+
+		poll(watched, OP_ARRAY_SIZE(watched), -1);
 		take_signals(run);
+		if (watched[0].revents) {
+			run->is_out_of_time = true;
+			kill(run->child->pid, SIGTERM);
+		}
 	}
+	/* An end that was asked for is no failure of the command's. */
+	if (run->is_out_of_time && WIFSIGNALED(run->child->status) &&
+	    WTERMSIG(run->child->status) == SIGTERM)
+		run->child->status = 0;
 }
 
 static struct op_error *work(void *context, const struct opd_worker *worker)
@@ -274,6 +307,8 @@ static struct op_error *settle_terms(struct run *run)
 	terms->features = opd_features_probe();
 	terms->stack_size = optrace_has_stacks(options) ? (uint32_t)options->stack_size & ~7U : 0;
 	terms->is_privileged = pr_bpf_is_allowed();
+	terms->slow_call_ns =
+		terms->is_privileged && terms->stack_size ? options->slower_than_ns : 0;
 	terms->has_many_uprobes = terms->is_privileged && pr_bpf_has_many_uprobes();
 	if (!terms->is_privileged && !opd_target_is_tasks(&terms->target))
 		return op_error_new(EPERM,
@@ -298,6 +333,7 @@ struct op_error *optrace_supervise(const struct optrace_options *options, struct
 	sigset_t before;
 
 	run.socket_fd = run.cgroup_fd = run.output_fd = run.signal_fd = run.process_fd = -1;
+	run.timer_fd = -1;
 	OP_TRY(settle_terms(&run));
 	signal(SIGPIPE, SIG_IGN);
 	op_child_signals(child, &run.signals);

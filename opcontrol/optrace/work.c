@@ -7,6 +7,7 @@
 #include "libprobe/plan/planner.h"
 #include "libprobe/tracer.h"
 #include "opcontrol/common/session.h"
+#include "opcontrol/optrace/latency.h"
 #include "opcontrol/optrace/listing.h"
 #include "opcontrol/optrace/print.h"
 
@@ -20,6 +21,7 @@ struct work {
 	struct pr_resolver resolver;
 	struct pr_plan plan;
 	struct optrace_printer printer;
+	struct optrace_latencies latencies;
 	FILE *file;
 	int cgroup_fd;
 	int write_failure;
@@ -28,6 +30,7 @@ struct work {
 static void work_deinit(struct work *work)
 {
 	optrace_printer_deinit(&work->printer);
+	optrace_latencies_deinit(&work->latencies);
 	pr_plan_deinit(&work->plan);
 	pr_resolver_deinit(&work->resolver);
 	pr_catalog_deinit(&work->catalog);
@@ -36,14 +39,10 @@ static void work_deinit(struct work *work)
 	op_cleanup_close(&work->cgroup_fd);
 }
 
-static bool prints_hits(const struct optrace_options *options)
-{
-	return !options->counts && (!options->session_dir || options->output_path || options->json);
-}
-
 bool optrace_has_stacks(const struct optrace_options *options)
 {
-	return options->stack_depth && (prints_hits(options) || options->session_dir);
+	return options->stack_depth &&
+	       (optrace_output_of(options) == OPTRACE_HITS || options->session_dir);
 }
 
 bool optrace_is_source(const void *context OP_UNUSED, const char *path)
@@ -162,6 +161,30 @@ static struct op_error *watch(struct work *work, struct pr_tracer *tracer)
 	return NULL;
 }
 
+static struct pr_hit_sink sink_of(struct work *work)
+{
+	enum optrace_output output = optrace_output_of(work->options);
+
+	if (output == OPTRACE_LATENCIES)
+		return (struct pr_hit_sink){ optrace_latencies_add, &work->latencies };
+	return (struct pr_hit_sink){ output == OPTRACE_HITS ? optrace_print_hit : NULL,
+				     &work->printer };
+}
+
+static void print_end(struct work *work)
+{
+	enum optrace_output output = optrace_output_of(work->options);
+
+	optrace_print_kept(&work->printer);
+	if (output == OPTRACE_COUNTS)
+		optrace_print_counts(&work->printer);
+	if (output == OPTRACE_LATENCIES)
+		optrace_print_latencies(&work->printer, &work->latencies);
+	flush_output(work);
+	if (work->options->times_calls)
+		optrace_warn_of_untimed(&work->plan);
+}
+
 static struct op_error *trace(struct work *work)
 {
 	const struct optrace_options *options = work->options;
@@ -176,7 +199,7 @@ static struct op_error *trace(struct work *work)
 		.command_path = work->job->command_path,
 		.stack_depth = optrace_has_stacks(options) ? (uint32_t)options->stack_depth : 0,
 		.writer = work->session.writer,
-		.sink = { prints_hits(options) ? optrace_print_hit : NULL, &work->printer },
+		.sink = sink_of(work),
 	};
 
 	work->plan = (struct pr_plan){ &options->channels, &work->catalog, &work->resolver,
@@ -200,9 +223,7 @@ static struct op_error *trace(struct work *work)
 
 	OP_AUTO(op_error) *unstored = pr_tracer_finish(tracer);
 
-	optrace_print_kept(&work->printer);
-	if (!prints_hits(options))
-		optrace_print_counts(&work->printer);
+	print_end(work);
 	return finish_output(work) ?: op_steal(unstored);
 }
 

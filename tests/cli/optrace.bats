@@ -48,6 +48,19 @@ setup() {
 	[ "$(optrace --source-dir=moved --list 'main@/a - 1;$/' -- ./a)" = main:3 ]
 }
 
+@test "what cannot be timed or weighed is refused, and nothing runs" {
+	refuses 'only a whole function can be timed' --latency inspect%return -- ./traced
+	refuses 'inlined everywhere' --latency note -- ./traced
+	refuses 'go with --slower-than' --latency --count inspect -- ./traced
+	refuses 'several channels' --latency inspect --channel b step -- ./traced
+	refuses "such as 200us, 5ms or 10s, and not 'soon'" --slower-than=soon inspect -- ./traced
+	refuses "and not '0'" --duration=0 inspect -- ./traced
+	refuses 'add --session-dir' --weight=turn inspect -- ./traced
+	refuses 'in --weight: cannot read tern' --weight=tern --session-dir=s inspect -- ./traced
+	refuses 'takes one value' --weight=turn+1 --session-dir=s inspect -- ./traced
+	[ ! -e s ]
+}
+
 @test "a place that is not there is refused with the nearest that is, and nothing runs" {
 	refuses 'did you mean inspect?' inspekt -- ./traced load ./libplugin.so
 	refuses 'did you mean Baz::Foo::dolart?' dolart -- ./calls

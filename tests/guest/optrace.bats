@@ -31,6 +31,14 @@ setup() {
 	is '.[0].count' 1 vfork.json
 }
 
+@test "calls are timed in a program and in the kernel" {
+	scene probes
+	is 'map({(.function): .}) | add | [.step.count, .do_sys_openat2.median_ns > 0]' '[3,true]' \
+		latency.json
+	is '.[0] | [.stack[0:2][].symbol, .values.retval, .duration_ns > 0]' '["relay","outer",2,true]' \
+		slow.json
+}
+
 @test "a child's exit interrupts no call" {
 	scene probes
 	is 'map(.count)' '[2]' waiter.json

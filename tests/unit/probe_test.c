@@ -1,5 +1,6 @@
 /* The grammar of probes and filters, USDT operands, and the machine that reads values. */
 #include "daemon/host/host.h"
+#include "libprobe/durations.h"
 #include "libprobe/find/filter.h"
 #include "libprobe/find/library.h"
 #include "libprobe/find/usdt.h"
@@ -26,6 +27,7 @@ TEST(places_are_told_apart)
 		{ "A::operator<< a", NULL, "A::operator<<", PR_SPEC_ENTRY, 0, 1 },
 		{ "operator new%return", NULL, "operator new", PR_SPEC_RETURN, 0, 0 },
 		{ "kernel:f@/a: b/c/ x", "kernel", "f", PR_SPEC_FUNCTION_REGEX, 0, 1 },
+		{ "f n=a->b**c:u32 *d", NULL, "f", PR_SPEC_ENTRY, 0, 2 },
 		{ "usdt:*", NULL, "*", PR_SPEC_USDT, 0, 0 },
 		{ "libc:usdt:p:n", "libc", "n", PR_SPEC_USDT, 0, 0 },
 		{ "libc:usdt:p", "libc", "*", PR_SPEC_USDT, 0, 0 },
@@ -181,6 +183,24 @@ TEST(a_program_stays_within_its_stack_and_its_sample)
 	assert_false(pr_fetch_is_sound(&fetch));
 }
 
+TEST(percentiles_are_close_in_bounded_memory)
+{
+	enum { COUNT = 200000 };
+	OP_CLEANUP(pr_durations_deinit) struct pr_durations durations = { 0 };
+
+	assert_int_equal(pr_durations_percentile(&durations, 50), 0);
+	for (uint64_t rank = COUNT; rank; rank--)
+		pr_durations_add(&durations, rank * rank);
+	for (unsigned percent = 1; percent <= 100; percent++) {
+		uint64_t rank = (uint64_t)COUNT / 100 * percent, exact = rank * rank;
+
+		assert_in_range(pr_durations_percentile(&durations, percent), exact - exact / 128,
+				exact + exact / 128);
+	}
+	assert_int_equal(durations.max_ns, (uint64_t)COUNT * COUNT);
+	assert_in_range(durations.buckets.count, 1, 128 * 36);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -191,6 +211,7 @@ int main(void)
 		cmocka_unit_test(an_unknown_value_satisfies_no_comparison),
 		cmocka_unit_test(filters_past_their_limits_are_refused),
 		cmocka_unit_test(usdt_operands_are_read),
+		cmocka_unit_test(percentiles_are_close_in_bounded_memory),
 		cmocka_unit_test(a_program_stays_within_its_stack_and_its_sample),
 	};
 

@@ -16,6 +16,8 @@ trace values.json --stack 'inspect turn shape->name untouched.text' 'inspect:6 d
 trace plugin.json 'usdt:*' -- traced load /programs/libplugin.so
 trace vfork.json --count 'libc:execve' -- /programs/traced family
 trace waiter.json --count wait_beside_children -- waiter
+trace latency.json --latency step kernel:do_sys_openat2 -- traced steps 3
+trace slow.json --slower-than=1ns relay -- traced values
 as_nobody "optrace --format=json 'step n' -- traced family" >breakpoints.json
 
 optrace --format=json -o everywhere.json --system-wide '/programs/traced:step n' \
