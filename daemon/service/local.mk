@@ -15,6 +15,8 @@ libopd_a_SOURCES += \
 	daemon/service/settings.h \
 	daemon/service/supervisor.c \
 	daemon/service/supervisor.h \
+	daemon/service/surroundings.c \
+	daemon/service/surroundings.h \
 	daemon/service/worker.c \
 	daemon/service/worker.h
 

@@ -12,6 +12,7 @@
 #include <sys/timerfd.h>
 #include <sys/wait.h>
 
+#include "daemon/service/surroundings.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"
@@ -281,6 +282,7 @@ struct op_error *opd_supervisor_create(const struct opd_supervisor_options *opti
 	op_perf_allow_descriptors();
 	if (!options->opener) {
 		OP_TRY(opd_grant_create(&options->grant, &supervisor->grant));
+		opd_surroundings_warn(&options->grant.target, options->grant.notifier);
 		supervisor->worker.grant = supervisor->grant;
 		supervisor->options.opener = &supervisor->grant->opener;
 	}

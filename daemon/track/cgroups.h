@@ -13,11 +13,14 @@ struct opd_cgroups {
 	const struct opd_host *host;
 	OP_TABLE(struct opd_cgroup) known;
 	struct op_interner paths;
+	/* What records put before the host's paths; NULL until one has been compared. */
+	char *prefix;
 };
 
 void opd_cgroups_deinit(struct opd_cgroups *cgroups);
-/* Each returns the path, which is good until the next call; "" where it is not known. */
-const char *opd_cgroups_add(struct opd_cgroups *cgroups, uint64_t id, const char *path);
+/* Takes the path that a record gives. */
+void opd_cgroups_add(struct opd_cgroups *cgroups, uint64_t id, const char *path);
+/* Good until the next call; "" where it is not known. */
 const char *opd_cgroups_path(struct opd_cgroups *cgroups, uint64_t id);
 
 #endif

@@ -118,7 +118,9 @@ struct op_error *op_perf_error(int code, const char *name, const struct perf_eve
 				    name);
 	case ENOSYS:
 		return op_error_new(code, "this kernel or sandbox has no perf_event_open; "
-					  "use a kernel built with CONFIG_PERF_EVENTS");
+					  "in a container, add CAP_PERFMON and let its seccomp "
+					  "profile allow the call; otherwise use a kernel built "
+					  "with CONFIG_PERF_EVENTS");
 	default:
 		errno = code;
 		return op_error_errno("cannot open the event %s", name);
