@@ -11,7 +11,8 @@ enum { OPD_BPF_PERIODS = 8, OPD_BPF_RUNS = 8 };
 struct opd_bpf_gaps {
 	uint64_t period; /* set by the recorder; the first that is 0 stands for any other */
 	uint64_t even, uneven; /* how many were, and were not, a whole number of periods long */
-	uint64_t half_samples; /* that were due in the even ones */
+	/* The samples due in the even ones, by how many of their two ends were in the target. */
+	uint64_t samples[3];
 };
 
 /* The program's last run for an event. */

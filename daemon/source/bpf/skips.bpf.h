@@ -48,7 +48,6 @@ OPD_INLINE struct opd_bpf_run *last_run(void *context, struct opd_bpf_cpu_gaps *
 	return run;
 }
 
-/* The tasks that ran at its two ends each answer for half of a gap. */
 OPD_INLINE void count_gap(struct opd_bpf_cpu_gaps *cpu, uint64_t length, uint64_t period,
 			  uint64_t wanted_ends)
 {
@@ -61,8 +60,8 @@ OPD_INLINE void count_gap(struct opd_bpf_cpu_gaps *cpu, uint64_t length, uint64_
 		if (found->period && found->period != period)
 			continue;
 		__sync_fetch_and_add(is_even ? &found->even : &found->uneven, 1);
-		if (is_even)
-			__sync_fetch_and_add(&found->half_samples, skipped * wanted_ends);
+		if (is_even && wanted_ends <= 2)
+			__sync_fetch_and_add(&found->samples[wanted_ends], skipped);
 		return;
 	}
 }
@@ -78,11 +77,11 @@ OPD_INLINE void count_skips(void *context, bool is_wanted)
 		return;
 
 	struct opd_bpf_run *run = last_run(context, cpu);
-	uint32_t wanted_ends = run->was_wanted + is_wanted;
 
 	if (now.counter > run->count && now.counter - run->count >= period + period / 2 &&
-	    run->idlings == cpu->idlings && wanted_ends)
-		count_gap(cpu, now.counter - run->count, period, wanted_ends);
+	    run->idlings == cpu->idlings)
+		count_gap(cpu, now.counter - run->count, period,
+			  (uint64_t)run->was_wanted + is_wanted);
 	/* The timer of an idle CPU may be throttled from here on. */
 	run->count = (uint32_t)bpf_get_current_pid_tgid() ? now.counter : ~0ULL;
 	run->idlings = cpu->idlings;

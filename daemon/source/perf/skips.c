@@ -81,9 +81,14 @@ static uint64_t take_skipped(struct opd_bpf_gaps *gaps)
 	__atomic_fetch_sub(&gaps->even, even, __ATOMIC_RELAXED);
 	__atomic_fetch_sub(&gaps->uneven, uneven, __ATOMIC_RELAXED);
 
-	uint64_t halves = __atomic_exchange_n(&gaps->half_samples, 0, __ATOMIC_RELAXED);
+	uint64_t theirs = __atomic_exchange_n(&gaps->samples[0], 0, __ATOMIC_RELAXED);
+	uint64_t mixed = __atomic_exchange_n(&gaps->samples[1], 0, __ATOMIC_RELAXED);
+	uint64_t ours = __atomic_exchange_n(&gaps->samples[2], 0, __ATOMIC_RELAXED);
 
-	return even > uneven ? halves / 2 : 0;
+	if (even <= uneven)
+		return 0;
+	/* Gaps between the target and a stranger are shared out as the rest are. */
+	return ours + (ours + theirs ? mixed * ours / (ours + theirs) : mixed / 2);
 }
 
 void opd_skips_take(struct opd_skips *skips, uint32_t cpu, uint64_t ret[OP_MAX_EVENTS])
