@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "libop/base/text.h"
 #include "libpp/fleet/schema.h"
 #include "libpp/symbol/demangle.h"
 
@@ -99,6 +100,18 @@ static void want_images(struct pp_lexicon *lexicon, struct op_cursor symbols)
 	}
 }
 
+/* What follows the name in "work [a.c]", or NULL. The caller frees it. */
+static char *origin_in(const char *shown, const char *raw_name)
+{
+	OP_AUTO_FREE char *name =
+		op_ends_with(shown, "]") ? pp_demangle_name(raw_name, PP_DEMANGLE_NORMAL) : NULL;
+
+	if (!name || !op_starts_with(shown, name) || !op_starts_with(shown + strlen(name), " ["))
+		return NULL;
+	shown += strlen(name) + strlen(" [");
+	return op_strndup(shown, strlen(shown) - 1);
+}
+
 static uint32_t read_symbol(struct pp_lexicon *lexicon, struct op_cursor *rows)
 {
 	struct op_pack *pack = lexicon->pack;
@@ -110,7 +123,11 @@ static uint32_t read_symbol(struct pp_lexicon *lexicon, struct op_cursor *rows)
 			get_kind(lexicon, rows, pp_schema_function_kind);
 	symbol.name = get_string(lexicon, rows);
 	op_cursor_u64(rows);
-	skip_string(rows);
+
+	OP_AUTO_FREE char *origin = origin_in(get_string(lexicon, rows), symbol.name);
+
+	symbol.lines = &(struct op_line){ .file = origin };
+	symbol.line_count = origin != NULL;
 	op_pack_symbol(pack, &symbol);
 	return op_pack_location(pack, symbol.image, symbol.offset);
 }
@@ -149,10 +166,11 @@ static struct op_error *download(struct pp_lexicon *lexicon, enum pp_dictionary 
 {
 	const char *columns = pp_dictionary_columns(dictionary);
 	int key = (int)strcspn(columns, ",");
-	/* The order makes a report the same on every run. */
+	/* The order makes a report the same on every run, and prefers a name that has its file. */
 	OP_AUTO_FREE char *sql = op_asprintf(
-		"SELECT %s FROM $.%s WHERE %.*s IN wanted_ids ORDER BY %.*s LIMIT 1 BY %.*s",
-		columns, pp_dictionary_table(dictionary), key, columns, key, columns, key, columns);
+		"SELECT %s FROM $.%s WHERE %.*s IN wanted_ids ORDER BY %.*s%s LIMIT 1 BY %.*s",
+		columns, pp_dictionary_table(dictionary), key, columns, key, columns,
+		dictionary == PP_SYMBOLS ? ", length(name) DESC" : "", key, columns);
 	OP_AUTO_BUF ids = { 0 };
 	const struct pp_set sets[] = { { "wanted_ids", "id UInt64", &ids }, { 0 } };
 	struct op_cursor rows;
@@ -226,11 +244,16 @@ struct pp_names *pp_lexicon_names(const struct op_pack *pack,
 	for (uint32_t id = 0; id < pack->symbols.count; id++) {
 		const struct op_symbol *symbol = &pack->symbols.items[id];
 		OP_AUTO_FREE char *name = pp_demangle_name(symbol->name, options->demangle);
+		bool has_namesakes = options->namesakes && symbol->line_count;
 
 		op_vec_push(
 			&names->functions,
 			{ .name = op_intern(&names->strings, name),
 			  .raw_name = op_intern(&names->strings, symbol->name),
+			  .origin = has_namesakes ?
+					    op_intern(&names->strings, symbol->lines->file) :
+					    NULL,
+			  .has_namesakes = has_namesakes,
 			  .image = symbol->image,
 			  .offset = symbol->offset,
 			  .kind = (enum pp_function_kind)(symbol->offset % (1U << KIND_BITS)) });

@@ -3,7 +3,7 @@
  * with one query for each dictionary, and then looked up.
  *
  * A fleet keeps names and no addresses. Each symbol is one made-up offset, which an op_symbol
- * names.
+ * names. If it has namesakes, it has one line, whose file is what sets it apart from them.
  */
 #ifndef PP_FLEET_LEXICON_H
 #define PP_FLEET_LEXICON_H

@@ -298,8 +298,10 @@ static struct op_error *send_profile(struct pp_load *load, const struct pp_profi
 struct op_error *pp_load_send(struct pp_load *load)
 {
 	const struct pp_shipment *shipment = load->shipment;
+	struct pp_options naming = shipment->naming;
 	OP_AUTO(pp_profile) *profile = NULL;
 
+	naming.names.namesakes = true;
 	op_for_each (batch, &load->batches)
 		if (getrandom(&batch->id, sizeof(batch->id), 0) != sizeof(batch->id))
 			return op_error_errno("cannot make an id for a batch");
@@ -309,8 +311,7 @@ struct op_error *pp_load_send(struct pp_load *load)
 	OP_TRY(pp_shipment_add_late_names(shipment, load->batches.items[0].part,
 					  load->batches.items[load->batches.count - 1].part,
 					  load->pack));
-	OP_TRY(pp_profile_from_pack(load->pack, &(struct pp_spec){ 0 }, &shipment->naming,
-				    &profile));
+	OP_TRY(pp_profile_from_pack(load->pack, &(struct pp_spec){ 0 }, &naming, &profile));
 	op_pack_destroy(op_steal(load->pack));
 	return send_profile(load, profile);
 }

@@ -139,10 +139,19 @@ static uint64_t symbol_id(struct pp_rows *rows, uint32_t location)
 	pp_row_put_string(&rows->row, raw_name);
 	op_buf_uint(&rows->row, is_linked(image) ? function->offset : 0, 8);
 
+	const char *origin = function->has_namesakes ? function->origin : NULL;
+	size_t size = rows->row.count;
+
+	/* With no offset, as in the kernel, nothing else sets it apart from its namesakes. */
+	if (origin && !is_linked(image))
+		op_buf_puts(&rows->row, origin);
+
 	/* Hosts whose demanglers differ still agree on the id. */
 	uint64_t id = id_of_row(rows, PP_SYMBOLS);
+	OP_AUTO_FREE char *shown = origin ? op_asprintf("%s [%s]", name, origin) : NULL;
 
-	pp_row_put_string(&rows->row, name);
+	rows->row.count = size;
+	pp_row_put_string(&rows->row, shown ?: name);
 	return rows->symbols[index] = enter_as(rows, PP_SYMBOLS, id);
 }
 

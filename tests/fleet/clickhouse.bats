@@ -2,6 +2,7 @@
 # A fleet in two real ClickHouse servers. Each test has its own database.
 
 load ../lib
+load ../twins
 load fleet
 
 setup_file() {
@@ -76,6 +77,20 @@ same_report() {
 	same_report --stats
 	fleet --format=html -o page.html
 	grep -q lib_spin page.html
+}
+
+@test "a difference keeps static functions of one name apart, however the program is linked" {
+	build_twins a.c b.c
+	printf '%s\n' "app $PWD/twins" "900 $(work_of a)" "100 $(work_of b)" | make_session
+	send old
+	build_twins b.c a.c
+	SESSION=$PWD/other
+	printf '%s\n' "app $PWD/twins" "100 $(work_of a)" "900 $(work_of b)" | make_session
+	send new
+	fleet -l '{' host:old '}' '{' host:new '}' | tee difference
+	grep -E '^900 +90.0000 +\+800.0+\* +work \[b.c\]$' difference
+	grep -E '^100 +10.0000 +-88.8889\* +work \[a.c\]$' difference
+	prints 1000 fleet_total -l -i work host:new
 }
 
 @test "hosts on two shards add up, and are chosen by name, label, event and time" {
