@@ -1,6 +1,22 @@
 /* Sorts a profile's counts into columns. */
 #include "libpp/query/internal.h"
 
+void pp_note_sampled_cells(struct pp_profile *profile)
+{
+	const struct op_pack *pack = profile->pack;
+
+	profile->sampled_cells =
+		op_calloc((size_t)pack->contexts.count * pack->events.count, sizeof(bool));
+	op_for_each (count, &pack->counts)
+		profile->sampled_cells[(size_t)count->context * pack->events.count +
+				       count->event] |= count->samples != 0;
+}
+
+static bool is_sampled(const struct pp_profile *profile, const struct pp_amount *sums, size_t cell)
+{
+	return sums[cell].samples || (profile->sampled_cells && profile->sampled_cells[cell]);
+}
+
 static void find_leaders(struct pp_profile *profile, unsigned merge, const struct pp_amount *sums)
 {
 	const struct op_pack *pack = profile->pack;
@@ -20,7 +36,7 @@ static void find_leaders(struct pp_profile *profile, unsigned merge, const struc
 		bool sampled = false;
 
 		for (size_t context = 0; !sampled && context < pack->contexts.count; context++)
-			sampled = sums[context * pack->events.count + id].samples;
+			sampled = is_sampled(profile, sums, context * pack->events.count + id);
 		if (profile->waits.are_shown && profile->waits.leaders.items[id] != OP_NONE)
 			op_vec_push(&profile->event_leaders, profile->waits.leaders.items[id]);
 		else
@@ -63,7 +79,7 @@ static unsigned list_columns(struct pp_profile *profile, const struct pp_options
 		merge |= ways[way];
 		op_table_clear(&profile->columns);
 		for (size_t cell = 0; cell < cell_count; cell++)
-			if (sums[cell].samples)
+			if (is_sampled(profile, sums, cell))
 				op_table_id(&profile->columns, comm,
 					    column_key(profile, merge, cell));
 		wanted = OP_MAX(wanted, profile->columns.count);

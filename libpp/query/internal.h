@@ -42,6 +42,10 @@ OP_MUST_CHECK struct op_error *pp_filter_functions(struct pp_profile *profile,
 
 void pp_make_groups(struct pp_profile *profile, const struct pp_options *options,
 		    const struct pp_listing *listing);
+/* In a difference, a side keeps its columns when the choice of functions leaves it nothing. */
+void pp_note_sampled_cells(struct pp_profile *profile);
+/* For a profile whose functions have been chosen. */
+OP_MUST_CHECK struct op_error *pp_require_samples(const struct pp_profile *profile);
 void pp_make_columns(struct pp_profile *profile, const struct pp_options *options);
 void pp_identity_deinit(struct pp_identity *identity);
 

@@ -234,6 +234,15 @@ static struct op_error *choose_frames(const struct load *load, struct op_pack *p
 	return NULL;
 }
 
+struct op_error *pp_require_samples(const struct pp_profile *profile)
+{
+	if (profile->pack->counts.count)
+		return NULL;
+	return op_error_new(
+		ENOENT,
+		"no sample is left by --include-symbols, --exclude-symbols, --focus and --ignore; opreport -l lists the names");
+}
+
 static struct op_error *add_names(const struct load *load, struct pp_profile *profile)
 {
 	const struct pp_options *options = load->options;
@@ -242,12 +251,12 @@ static struct op_error *add_names(const struct load *load, struct pp_profile *pr
 
 	if (!profile->names)
 		profile->names = load->loader->name(profile->pack, &naming);
+	if (options->runs_apart)
+		pp_note_sampled_cells(profile);
 	OP_TRY(pp_filter_functions(profile, options));
-	if (had_counts && !profile->pack->counts.count && !options->allow_empty)
-		return op_error_new(
-			ENOENT,
-			"no sample is left by --include-symbols, --exclude-symbols, --focus and --ignore; opreport -l lists the names");
-	return NULL;
+	return had_counts && !options->allow_empty && !options->runs_apart ?
+		       pp_require_samples(profile) :
+		       NULL;
 }
 
 static struct op_selection select_for(const struct load *load, struct pp_wait_plan *plan)
@@ -359,6 +368,7 @@ void pp_profile_destroy(struct pp_profile *profile)
 	op_vec_deinit(&profile->runs);
 	op_vec_deinit(&profile->waits.leaders);
 	op_table_deinit(&profile->waits.waiters);
+	free(profile->sampled_cells);
 	free(profile->chosen_functions);
 	free(profile->hidden_functions);
 	op_string_vec_deinit(&profile->roots);

@@ -219,6 +219,8 @@ struct op_error *pp_pairing_create(const struct pp_profile *old, const struct pp
 	OP_AUTO(pp_pairing) *pairing = op_new(struct pp_pairing);
 	struct pairer pairer = { 0 };
 
+	if (!old->pack->counts.count)
+		OP_TRY(pp_require_samples(new));
 	pairing->old = old;
 	pairing->new = new;
 	OP_TRY(pair_columns(pairing, notifier));

@@ -123,13 +123,15 @@ struct pp_profile {
 	bool *hidden_functions; /* by function; NULL unless `symbols_only_hide` hid any */
 	uint8_t *
 		chosen_functions; /* by function, enum pp_chosen_by; NULL unless a filter chooses */
+	/* With `runs_apart`, by context and event: it had samples before functions were chosen. */
+	bool *sampled_cells;
 	struct pp_runs runs; /* at least one */
 	struct pp_waits waits;
 
 	OP_VEC(struct pp_image_label) images; /* by image */
 	OP_TABLE(struct pp_group) groups;
 	OP_VEC(struct pp_context_groups) contexts; /* by context */
-	OP_TABLE(struct pp_column) columns; /* in order; none is empty */
+	OP_TABLE(struct pp_column) columns; /* in order; only `sampled_cells` can leave one empty */
 	struct op_u32_vec event_leaders; /* by event: the `event` of its columns */
 	struct op_u32_vec column_index; /* see pp_profile_column() */
 	struct op_u32_vec same_code; /* by function: the first that is this very generated code */

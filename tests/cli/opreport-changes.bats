@@ -100,6 +100,22 @@ field() {
 	run -0 compare old new --fail-above=10 -i steady --inclusive
 }
 
+@test "a side with no sample of the chosen function counts as zero" {
+	printf '%s\n' 'app /src/demo/app' '9000 main steady' | make_session without
+	run_of with 500 9000
+	run -0 compare with without --fail-above=10 -i hot
+	run -3 compare without with --fail-above=10 -i hot
+	[[ $output == *'hot went from 0'*' to 500 ms'* ]]
+	run -3 compare without with --fail-above=10 --focus=hot
+	for view in -l --tree --format=csv --format=json --format=html --layout=table; do
+		run -0 compare with without -i hot -l "$view"
+		[[ $output == *hot* && $output != *-nan* ]]
+		run -0 compare without with -i hot -l "$view"
+		[[ $output == *hot* && $output != *-nan* ]]
+	done
+	refused 'no sample is left' --fail-above=10 -i hto '{' session:without '}' '{' session:with '}'
+}
+
 @test "--fail-above refuses sides that counted different events" {
 	printf '%s\n' 'event cycles count=1000' 'app /app' '100 hot' | make_session old
 	run_of new 100 100
