@@ -104,6 +104,29 @@ check_running_jvm() {
 	opannotate --source --search-dirs="$PROGRAMS" | grep -E '^ *[1-9][0-9]* .*// in interpreted'
 }
 
+# inlines() does nothing but call inlined(), and the JVM knows where that is only if it is asked to.
+@test "a sample that may be in an inlined method is counted, unless the JVM recorded all inlining" {
+	local missed='Shares\.inlines\(long\) '
+	use_java
+	profile -g "${SHARES[@]}" 900
+	assert_that "$(share_within "$missed" 'Shares\.inlines\(') < 15"
+	assert_that "100 * $(account script.inlined) / $(account stored) >= 0.5 * $(stack_share 'Shares\.inlined\(long\) ')"
+	assert_that "$(account script.whole) > 2 * $(account script.inlined)"
+	run -0 opreport -l
+	[[ $output == *"inlined"*"approximate"*"-XX:+DebugNonSafepoints"* ]]
+
+	profile -g "$RUNTIME" -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints "${SHARES[@]:1}" 600
+	assert_that "$(share_within "$missed" 'Shares\.inlines\(') < 15 && $(account script.inlined) == 0"
+}
+
+@test "the agent does not take one intrinsic of method handles for another" {
+	use_java
+	[ -e "$AGENT" ] || skip "the Java agent was not built"
+	JITDUMPDIR=$PWD "$RUNTIME" -agentpath:"$AGENT" -Xshare:off "${SHARES[@]:1}" 1
+	grep -rqaF 'MethodHandle.<intrinsic>(...)' opagent-*
+	run -1 grep -rqaE 'MethodHandle\.(linkTo|invokeBasic)' opagent-*
+}
+
 @test "a flat profile names generated code, with a row for a method whatever its tier" {
 	use_java
 	profile "${SHARES[@]}" 700

@@ -77,7 +77,14 @@ check_tier() {
 	check_tier
 }
 
-@test "so do Maglev's functions, and a sample that may lack an inlined one is counted" {
+@test "a frame that was deoptimized during a call keeps the inlined function that made it" {
+	use_node
+	scene deoptimized 0.3 --allow-natives-syntax
+	assert_script_stacks ';deoptimized;both;first;works;repeat[; ]' '> 30'
+	assert_script_stacks ';(both|last);works;repeat[; ]' '== 0'
+}
+
+@test "Maglev's functions have their lines too, and a sample that may lack an inlined one is counted" {
 	use_node 24
 	scene nested 0.4 --no-turbofan
 	local all whole
@@ -135,8 +142,7 @@ check_tier() {
 	local tsc=$SOURCE/build-aux/js/node_modules/typescript/lib/tsc.js
 	[ -e "$tsc" ] || skip "the linters' TypeScript is not installed"
 	echo 'export const names: string[] = [1, 2].map(String);' >a.ts
-	# Its stacks are deep, and at 1 kHz they fill the ring when the machine is very busy.
-	operf -g --events=cpu-clock:4000000 "$RUNTIME" --cpu-prof --cpu-prof-name=truth.json \
+	operf -g --events=cpu-clock:1000000 "$RUNTIME" --cpu-prof --cpu-prof-name=truth.json \
 		"$tsc" --noEmit --lib es2020,dom a.ts
 	assert_that "$(account stack.whole) >= 0.95 * $(account stored)"
 	assert_that "$(account script.changed) + $(account script.unreadable) < 0.05 * $(account stored)"

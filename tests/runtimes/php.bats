@@ -66,6 +66,10 @@ check_scenes() {
 	check_scenes
 	line=$(opannotate --source --frames=script | grep 'the hot line')
 	assert_that "$(awk '{ print $2 }' <<<"$line") > 70"
+	# The handlers of its instructions give way to a function, whether or not they have names.
+	assert_stacks ';Shop.spin;([^;]*\+0x|ZEND_)' '== 0'
+	opreport -l --format=csv >report.csv
+	assert_that "$(share 'symbol=Shop\spin' <report.csv) > 70"
 }
 
 @test "they have those stacks with the tracing JIT" {
@@ -126,7 +130,7 @@ serve() {
 check_site() {
 	profile_running 1
 	assert_that "$(account stack.whole --session-dir="$SESSION") >= 0.95 * $(account stored --session-dir="$SESSION")"
-	assert_stacks ";_start;.*;\(top level\);route;(Left|Rite)::render;(usort|array_map|json_encode)[; ]" '> 75'
+	assert_stacks ";_start;.*;\(top level\);route;(Left|Rite)::render;(usort|array_map|json_encode)[; ]" '> 85'
 	assert_stacks ";Left::render;array_map$native;Left::row;md5[; ]" '> 1'
 	assert_stacks ";Rite::render;array_map$native;Rite::row;sha1[; ]" '> 1'
 	assert_script_stacks 'Left.*(Rite|sha1)|Rite.*(Left|md5)' '== 0'

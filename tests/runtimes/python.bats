@@ -188,7 +188,7 @@ make_root() {
 		mount --rbind /usr root/usr
 		worker=$(pgrep -P $PPID -x oplens-worker)
 		printf 'for turn in range(2_000_000): pass  # brief\n' >brief.py
-		kill -STOP "$worker"
+		kill -STOP "$worker" || exit
 		chroot root "$1" -S /etc/passwd
 		"$1" -S "$PWD/brief.py"
 		kill -CONT "$worker"

@@ -208,6 +208,25 @@ TEST(code_that_the_sweeper_replaced_does_not_name_earlier_samples)
 	assert_string_equal(model_sample(scene.model, SECOND + 1), "?" OUTER);
 }
 
+TEST(a_call_is_found_among_bytecodes_whose_operands_look_like_calls)
+{
+	static const char code[] = "\x10\xb6" /* bipush */
+				   "\xc4\x84\xb6\xb6\xb6\xb6" /* wide iinc */
+				   "\xaa\0\0\0\xb6\0\0\0\0\0\0\1\0\0\0\2" /* tableswitch */
+				   "\xb6\0\0\0\xb6\0\0\0"
+				   "\xe4\0\0\0\xb6\0\0\0\0\0\0\1" /* lookupswitch, rewritten */
+				   "\xb6\0\0\0\xb6\0\0\0"
+				   "\xb8\0\1" /* 52: invokestatic */
+				   "\xa7\xff\xe9"; /* goto */
+	struct op_cursor bytecode = op_cursor_over(code, sizeof(code) - 1);
+
+	assert_true(opd_jvm_may_call(bytecode, -1, INT32_MAX));
+	assert_true(opd_jvm_may_call(bytecode, 51, 53));
+	assert_false(opd_jvm_may_call(bytecode, -1, 52));
+	assert_false(opd_jvm_may_call(bytecode, 52, INT32_MAX));
+	assert_true(opd_jvm_may_call(op_cursor_over(code, 20), -1, INT32_MAX));
+}
+
 TEST(a_jvm_that_cannot_be_read_says_why)
 {
 	struct jvm_model *model = model_create(&opd_arch_x86_64, 26);
@@ -295,6 +314,7 @@ int main(void)
 		cmocka_unit_test(a_method_that_is_being_entered_is_not_taken_for_its_caller),
 		cmocka_unit_test(code_that_took_an_address_after_a_sample_does_not_name_it),
 		cmocka_unit_test(code_that_the_sweeper_replaced_does_not_name_earlier_samples),
+		cmocka_unit_test(a_call_is_found_among_bytecodes_whose_operands_look_like_calls),
 		cmocka_unit_test(a_jvm_that_cannot_be_read_says_why),
 		cmocka_unit_test(memory_that_could_not_be_opened_is_tried_again),
 		cmocka_unit_test(a_later_process_with_the_same_pid_is_not_read),

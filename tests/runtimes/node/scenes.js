@@ -52,7 +52,31 @@ function descend(depth) {
 	return depth ? descend(depth - 1) + 1 : outer();
 }
 
+// With --allow-natives-syntax. The frame of both() is deoptimized while it is in the call of first().
+function deoptimized(seconds) {
+	const [prepare, optimize, keepApart, deoptimize] = ['PrepareFunctionForOptimization',
+		'OptimizeFunctionOnNextCall', 'NeverOptimizeFunction', 'DeoptimizeFunction']
+		.map((name) => new Function('f', `%${name}(f)`));
+	let time = 0;
+	function works() {
+		if (time) deoptimize(both);
+		repeat(time, outer);
+	}
+	function rests() {}
+	function first() { works(); return 1; }
+	function last(count) { while (count--) rests(); return 2; }
+	function both() { return first() + last(3); }
+	[works, rests].forEach(keepApart);
+	[first, last, both].forEach(prepare);
+	for (let i = 0; i < 20; i++) both();
+	optimize(both);
+	both();
+	time = seconds;
+	both();
+}
+
 const scenes = {
+	deoptimized,
 	nested: (seconds) => repeat(seconds, outer),
 	async mixed(seconds) {
 		const part = seconds / 6, values = generator();
