@@ -7,8 +7,16 @@
 #include "libop/base/text.h"
 #include "libop/store/command.h"
 #include "libpp/format/preamble.h"
+#include "libpp/format/waits.h"
 #include "libpp/query/stats.h"
 #include "libpp/query/summary.h"
+
+static const char *time_of(const struct op_event_info *event)
+{
+	if (!(event->flags & PP_EVENT_SUM))
+		return pp_is_cpu_clock(event) ? "cpu" : "";
+	return event->flags & PP_EVENT_WITH_IDLE ? "idle" : pp_is_wait(event) ? "waits" : "wall";
+}
 
 static void add_series(struct op_buf *buf, const struct pp_profile *profile,
 		       const struct pp_flame_series *series)
@@ -19,7 +27,11 @@ static void add_series(struct op_buf *buf, const struct pp_profile *profile,
 	uint64_t lost = 0, due = 0;
 
 	for (uint32_t id = 0; event && id < pack->events.count; id++) {
-		if (profile->event_leaders.items[id] == series->event) {
+		bool is_part = event->flags & PP_EVENT_SUM ?
+				       pack->events.items[id].flags & OP_EVENT_CLOCK :
+				       profile->event_leaders.items[id] == series->event;
+
+		if (is_part) {
 			struct pp_losses losses = pp_losses_of(pack, id);
 
 			lost += losses.lost;
@@ -31,6 +43,7 @@ static void add_series(struct op_buf *buf, const struct pp_profile *profile,
 	pp_page_text(buf, "requested", event ? event->requested : NULL);
 	op_json_uint(buf, "unitMask", event ? event->unit_mask : 0);
 	op_json_bool(buf, "isClock", event && (event->flags & OP_EVENT_CLOCK));
+	op_json_string(buf, "time", event ? time_of(event) : "");
 	op_json_uint(buf, "samples", series->amount.samples);
 	op_json_uint(buf, "period", series->amount.period);
 	op_json_uint(buf, "usualPeriod", pp_page_usual_period(series));
@@ -93,12 +106,16 @@ static void add_scales(struct op_buf *buf, const struct pp_pairing *pairing)
 static void add_stat(struct op_buf *buf, const struct pp_profile *profile,
 		     const struct pp_stat *stat)
 {
+	const struct op_event_info *event =
+		stat->event == OP_NONE ? NULL : &profile->pack->events.items[stat->event];
+
 	op_json_begin_object(buf, NULL);
 	pp_page_text(buf, "heading",
 		     stat->kind == PP_STAT_IMAGE ? "Samples without a symbol" :
 		     stat->kind == PP_STAT_NOTE	 ? "Notes" :
-		     stat->event == OP_NONE	 ? "All events" :
-						   profile->pack->events.items[stat->event].name);
+		     !event			 ? "All events" :
+		     pp_is_wait(event)		 ? pp_state_description(pp_state_of(event)) :
+						   event->name);
 	pp_page_text(buf, "name",
 		     stat->kind == PP_STAT_IMAGE ? profile->images.items[stat->image].label.full :
 						   stat->name);
@@ -131,7 +148,12 @@ static void add_side(struct op_buf *buf, const struct pp_profile *profile)
 
 	OP_AUTO_FREE char *command = op_pack_command(profile->pack);
 
+	OP_AUTO_BUF idle = { 0 };
+
 	pp_page_text(buf, "command", command);
+	if (profile->waits.hides_idle)
+		pp_buf_idle_time(&idle, profile);
+	pp_page_text(buf, "idle", op_buf_text(&idle));
 	op_json_end_object(buf);
 }
 
@@ -159,6 +181,7 @@ void pp_page_account(struct op_buf *buf, const struct pp_page *page)
 	op_json_bool(buf, "hasStacks",
 		     report->profile->has_stacks ||
 			     (report->pairing && report->pairing->old->has_stacks));
+	op_json_bool(buf, "startsInWall", report->options->time == PP_TIME_WALL);
 	op_json_bool(buf, "isFleet", report->profile->is_remote);
 	op_json_bool(buf, "hasArcs", report->profile->pack->arcs.count > 0);
 	op_json_bool(buf, "inverted", report->view.table.shape == PP_SHAPE_CALLERS_TREE);

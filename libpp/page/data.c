@@ -29,7 +29,8 @@ static void add_names(struct op_buf *buf, const struct pp_flame *flame)
 			continue;
 		pp_page_text(buf, NULL, frame->name);
 		pp_page_digits(&digits, frame->role * 2U + frame->is_partial);
-		pp_page_digits(&digits, frame->image + 1U);
+		pp_page_digits(&digits,
+			       frame->role == PP_FLAME_WAIT ? frame->identity : frame->image + 1U);
 	}
 	op_json_end_array(buf);
 	op_json_string(buf, "frames", op_buf_text(&digits));

@@ -223,6 +223,8 @@ void pp_flame_set_aside(struct pp_flame *flame)
 			continue;
 		leaf.node = pp_flame_child(nodes, pp_flame_child(nodes, 0, leaf.group), aside);
 		leaf.node = pp_flame_child(nodes, leaf.node, leaf.frame);
+		if (leaf.wait)
+			leaf.node = pp_flame_child(nodes, leaf.node, leaf.wait);
 		op_vec_push(&flame->leaves, leaf);
 	}
 }

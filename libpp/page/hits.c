@@ -182,7 +182,7 @@ static void place_samples(struct gatherer *gatherer)
 		struct pp_hit hit = { 0, pp_page_cell(page, leaf), page->frame_numbers[leaf->group],
 				      .amount = leaf->amount };
 
-		add_own(gatherer, hit, count->location);
+		add_own(gatherer, hit, pp_profile_own_location(page->report->profile, count));
 		add_at_link(gatherer, hit, extend_chain(gatherer, chain, count->location));
 	}
 }

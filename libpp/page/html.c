@@ -23,6 +23,7 @@ static struct op_error *prepare(struct pp_view *view, struct pp_options *options
 {
 	OP_TRY(pp_flame_prepare(view, options));
 	view->kind = PP_REPORT_TIMELINE;
+	options->offers_both = true;
 	return NULL;
 }
 

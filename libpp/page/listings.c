@@ -56,7 +56,8 @@ static struct candidate *rank_by_self(const struct pp_page *page, size_t count)
 	for (size_t i = 0; i < flame->new_leaf_count; i++) {
 		const struct pp_flame_leaf *leaf = &flame->leaves.items[i];
 		uint32_t function = pp_profile_function(
-			profile, profile->pack->counts.items[leaf->count].location);
+			profile, pp_profile_own_location(
+					 profile, &profile->pack->counts.items[leaf->count]));
 
 		candidates[function].function = function;
 		candidates[function].share +=

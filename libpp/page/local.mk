@@ -25,6 +25,7 @@ page_scripts = \
 	$(srcdir)/libpp/page/web/data.js \
 	$(srcdir)/libpp/page/web/view.js \
 	$(srcdir)/libpp/page/web/sums.js \
+	$(srcdir)/libpp/page/web/waits.js \
 	$(srcdir)/libpp/page/web/change.js \
 	$(srcdir)/libpp/page/web/branches.js \
 	$(srcdir)/libpp/page/web/colours.js \

@@ -28,12 +28,14 @@ struct painter {
 	const struct pp_amount *now, *old; /* by node */
 	const uint64_t *now_runs, *old_runs; /* periods, by node and run */
 	bool *is_drawn; /* by node */
+	bool is_inverted;
 	unsigned top, bottom;
 };
 
 struct box {
 	uint32_t node, depth;
 	double x;
+	enum pp_state state; /* of the wait whose frame it lies under */
 };
 
 struct boxes OP_VEC_BODY(struct box);
@@ -52,6 +54,12 @@ static const struct {
 	[PP_CODE_KERNEL] = { "kernel", { 212, 74, 75 } },
 	[PP_CODE_JIT] = { "script/JIT", { 284, 56, 79 } },
 	[PP_CODE_OTHER] = { "other", { 220, 12, 84 } },
+};
+
+static const struct colour wait_colours[] = {
+	[PP_ASLEEP] = { 190, 22, 74 },
+	[PP_UNINTERRUPTIBLE] = { 352, 78, 74 },
+	[PP_RUNNABLE] = { 56, 82, 60 },
 };
 
 /* In RGB, since not every program that reads SVG knows hsl(). */
@@ -97,7 +105,7 @@ static void add_change(struct op_buf *buf, const struct painter *painter, uint32
 	op_buf_puts(buf, "; ");
 }
 
-static struct colour colour_of(const struct painter *painter, uint32_t node)
+static struct colour colour_of(const struct painter *painter, uint32_t node, enum pp_state state)
 {
 	const struct pp_flame *flame = painter->flame;
 	const struct pp_flame_frame *frame = &flame->frames.items[flame->nodes.items[node].frame];
@@ -109,6 +117,14 @@ static struct colour colour_of(const struct painter *painter, uint32_t node)
 					     (change.now - change.old) /
 						     fmax(change.now, change.old) :
 					     0);
+	}
+	if (frame->role == PP_FLAME_WAIT)
+		return wait_colours[frame->identity];
+	if (state != PP_ON_CPU) {
+		struct colour colour = wait_colours[state];
+
+		colour.lightness += 12;
+		return colour;
 	}
 	if (frame->image == OP_NONE)
 		return kinds[PP_CODE_OTHER].colour;
@@ -184,7 +200,7 @@ static void add_box(struct painter *painter, struct box box)
 
 	unsigned y = add_rectangle(painter, box, painter->now[box.node]);
 
-	add_fill(buf, colour_of(painter, box.node));
+	add_fill(buf, colour_of(painter, box.node, box.state));
 	op_buf_puts(buf, "/>");
 	add_label(buf, name, box.x, y, width_of(painter, painter->now[box.node]));
 	op_buf_puts(buf, "</g>\n");
@@ -202,13 +218,18 @@ static int compare_boxes(const void *left, const void *right, void *context)
 static void add_children(struct painter *painter, struct box parent, struct boxes *queue)
 {
 	const struct pp_flame_links *links = painter->links;
-	struct box next = { 0, parent.depth + 1, parent.x };
+	const struct pp_flame *flame = painter->flame;
+	const struct pp_flame_frame *frame =
+		&flame->frames.items[flame->nodes.items[parent.node].frame];
+	bool begins_wait = frame->role == PP_FLAME_WAIT && !painter->is_inverted;
+	struct box next = { 0, parent.depth + 1, parent.x,
+			    begins_wait ? frame->identity : parent.state };
 	struct pp_amount narrow = { 0 };
 	size_t first = queue->count, narrow_count = 0;
 
 	for (uint32_t id = links[parent.node].first_child; id; id = links[id].next) {
 		if (painter->is_drawn[id]) {
-			op_vec_push(queue, { id, next.depth });
+			op_vec_push(queue, { id, next.depth, .state = next.state });
 		} else if (painter->now[id].samples) {
 			pp_amount_add(&narrow, painter->now[id]);
 			narrow_count++;
@@ -335,6 +356,7 @@ static unsigned add_event(struct painter painter, const struct pp_report *report
 	painter.now_runs = now_runs;
 	painter.old_runs = old_runs;
 	painter.is_drawn = is_drawn;
+	painter.is_inverted = report->view.table.shape == PP_SHAPE_CALLERS_TREE;
 	painter.top = painter.bottom + 28;
 
 	bool is_whole = choose_frames(&painter, MAX_BYTES / report->profile->columns.count);
@@ -348,14 +370,19 @@ static unsigned add_event(struct painter painter, const struct pp_report *report
 	op_buf_printf(
 		painter.buf,
 		"%" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64 " unnamed%s</text>\n",
-		series->amount.samples, pp_losses_of(pack, series->event).lost, series->unnamed,
+		series->amount.samples,
+		pp_losses_of(pack, pack->events.items[series->event].flags & PP_EVENT_SUM ?
+					   OP_NONE :
+					   series->event)
+			.lost,
+		series->unnamed,
 		is_whole ? "" :
 			   "; the narrowest frames are striped to fit, and --format=html has them");
 	add_graph(&painter);
 	return painter.bottom;
 }
 
-/* Puts the sampled functions under the root, and their callers under them. */
+/* Puts the sampled functions and the kinds of wait under the root, and their callers under them. */
 static void invert(struct pp_flame *flame)
 {
 	OP_AUTO_FREE uint32_t *ends = op_calloc(flame->nodes.count, sizeof(*ends));
@@ -366,7 +393,11 @@ static void invert(struct pp_flame *flame)
 	op_for_each (leaf, &flame->leaves) {
 		uint32_t *end = &ends[leaf->node];
 
-		for (uint32_t at = *end ? 0 : leaf->node; at; at = upright[at].parent)
+		uint32_t at = *end ? 0 : leaf->node;
+
+		while (at && leaf->wait && upright[at].frame != leaf->wait)
+			at = upright[at].parent;
+		for (; at; at = upright[at].parent)
 			*end = pp_flame_child(&nodes, *end, upright[at].frame);
 		leaf->node = *end;
 	}

@@ -152,11 +152,11 @@ static uint32_t descend(struct builder *builder, uint32_t node, uint32_t locatio
 }
 
 /* The node of a count's direct caller. */
-static uint32_t place_callers(struct builder *builder, uint32_t root, const struct op_count *count)
+static uint32_t place_callers(struct builder *builder, uint32_t root, struct op_stack_node own)
 {
 	const struct op_stack_node *calls = builder->profile->pack->stacks.items;
 	struct pp_flame *flame = builder->flame;
-	uint32_t at = count->callers, node = root;
+	uint32_t at = own.parent, node = root;
 
 	for (; op_stack_is_node(at) && builder->stacks[at].root != root; at = calls[at].parent)
 		op_vec_push(builder->pending, at);
@@ -168,7 +168,7 @@ static uint32_t place_callers(struct builder *builder, uint32_t root, const stru
 			pp_flame_frame(flame, PP_FLAME_TRUNCATED, 0, PP_TRUNCATED_NAME));
 	} else if (at == OP_STACK_UNRECORDED && builder->profile->grouping != PP_BY_IMAGE) {
 		uint32_t image =
-			image_of(builder, pp_profile_image(builder->profile, count->location));
+			image_of(builder, pp_profile_image(builder->profile, own.location));
 		const char *name = flame->images.items[image].label.brief;
 
 		node = pp_flame_child(&flame->nodes, root,
@@ -182,11 +182,32 @@ static uint32_t place_callers(struct builder *builder, uint32_t root, const stru
 	return node;
 }
 
+/* Takes a leaf on from the function that waited: through the kind of wait, to the stack's end. */
+static void add_wait(struct builder *builder, const struct op_count *count,
+		     struct op_stack_node own, struct pp_flame_leaf *leaf)
+{
+	const struct op_pack *pack = builder->profile->pack;
+	enum pp_state state = pp_state_of(&pack->events.items[count->event]);
+	static const char *const names[] = { [PP_ASLEEP] = "[asleep]",
+					     [PP_UNINTERRUPTIBLE] = "[uninterruptible]",
+					     [PP_RUNNABLE] = "[waiting for a CPU]" };
+	struct op_u32_vec *pending = builder->pending;
+
+	leaf->wait = pp_flame_frame(builder->flame, PP_FLAME_WAIT, state, names[state]);
+	leaf->node = pp_flame_child(&builder->flame->nodes, leaf->node, leaf->wait);
+	for (struct op_stack_node at = { count->callers, count->location }; at.parent != own.parent;
+	     at = op_pack_node(pack, at.parent))
+		op_vec_push(pending, at.location);
+	while (pending->count)
+		leaf->node = descend(builder, leaf->node, pending->items[--pending->count]);
+}
+
 static uint32_t group_of(struct builder *builder, const struct op_count *count)
 {
 	const struct pp_profile *profile = builder->profile;
-	uint32_t id = pp_profile_group(profile, count->context,
-				       pp_profile_image(profile, count->location));
+	uint32_t id = pp_profile_group(
+		profile, count->context,
+		pp_profile_image(profile, pp_profile_own_location(profile, count)));
 	const struct pp_group *group = &profile->groups.items[id];
 	/* A difference joins builds, and the regions of all processes: none may name the rest. */
 	struct pp_label label = builder->report->pairing && group->image != OP_NONE ?
@@ -217,10 +238,13 @@ static void add_count(struct builder *builder, const struct op_count *count)
 	};
 	uint32_t root = pp_flame_child(&flame->nodes, 0, leaf.group);
 	struct pp_flame_series *series = &flame->series.items[leaf.series];
-	uint32_t function = profile->names->places.items[count->location].function;
+	struct op_stack_node own = pp_profile_own_frame(profile, count);
+	uint32_t function = profile->names->places.items[own.location].function;
 
-	leaf.node = descend(builder, place_callers(builder, root, count), count->location);
+	leaf.node = descend(builder, place_callers(builder, root, own), own.location);
 	leaf.frame = flame->nodes.items[leaf.node].frame;
+	if (pp_is_wait(&profile->pack->events.items[count->event]))
+		add_wait(builder, count, own, &leaf);
 	op_vec_push(&flame->leaves, leaf);
 	series->event = profile->columns.items[own_column].event;
 	pp_amount_add(&series->amount, leaf.amount);

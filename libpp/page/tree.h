@@ -2,6 +2,7 @@
  * What a flame graph is drawn from: one tree of frames for every event and both sides of a
  * difference, and the samples that end at each node. Node 0 is everything; its children are the
  * groups; under those come stacks from their roots or, for samples with none, images and functions.
+ * A wait's stack has one frame more, which says its kind, under the function that it counts for.
  * A parent's id is less than its children's. Names are raw bytes, mostly the profiles' own.
  */
 #ifndef PP_PAGE_TREE_H
@@ -19,6 +20,7 @@ enum pp_flame_role {
 	PP_FLAME_TRUNCATED,
 	PP_FLAME_FOLDED, /* the rare branches of its parent */
 	PP_FLAME_ASIDE, /* see pp_flame_set_aside() */
+	PP_FLAME_WAIT, /* its identity is an enum pp_state */
 	PP_FLAME_OTHERS, /* the functions of an image whose names did not fit */
 	PP_FLAME_FUNCTION,
 	PP_FLAME_INLINED,
@@ -70,7 +72,8 @@ struct pp_flame_leaf {
 	uint32_t node, series;
 	uint32_t count, window, run; /* of its own profile */
 	uint32_t group; /* its frame */
-	uint32_t frame; /* of the sampled function */
+	uint32_t frame; /* of the function that it counts for */
+	uint32_t wait; /* its PP_FLAME_WAIT frame, or 0 */
 	struct pp_amount amount;
 };
 

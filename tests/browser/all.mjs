@@ -2,3 +2,5 @@
 import './page.test.mjs';
 import './choosing.test.mjs';
 import './difference.test.mjs';
+import './waits.test.mjs';
+import './rest.test.mjs';

@@ -1,6 +1,7 @@
 # The report page in each browser, which is started once for all of all.mjs.
 load ../lib
 load ../report
+load ../waits
 
 # test_page BROWSER PROGRAM
 test_page() {
@@ -8,6 +9,7 @@ test_page() {
 	[ -d "$SOURCE/build-aux/js/node_modules/puppeteer-core" ] ||
 		skip "puppeteer-core is not installed; run build-aux/install-deps npm"
 	demo_rows >demo.rows
+	server_rows >server.rows
 	workload three_to_one three_to_one
 	HOME=$PWD OPLENS_BROWSER=$1 node --test-reporter=spec "$BATS_TEST_DIRNAME/all.mjs"
 }

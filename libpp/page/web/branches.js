@@ -126,6 +126,6 @@ function makeTrunk(scene) {
 
 	for (let node = 1; scene.view.inverted && node < NODES.count; node++)
 		if (!NODES.isFolded[node] && (scene.now.self.samples[node] || scene.old?.self.samples[node]))
-			trunk.walks.push(node, node);
+			trunk.walks.push(node, NODES.wait[node] || node);
 	return trunk;
 }

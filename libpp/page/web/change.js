@@ -46,6 +46,37 @@ function spreadSigmas(old, now) {
 	return (8 * freedom + 1) / (8 * freedom + 3) * Math.sqrt(freedom * Math.log1p(gap * gap / variance / freedom));
 }
 
+/** @param {PageData['slots']} slots */
+function sampledMs(slots) {
+	return Math.max(slots.reduce((on, slot) => on + slot.on, 0), 1);
+}
+
+/**
+ * @param {number} scale
+ * @returns {SideScale}
+ */
+function oneRun(scale) {
+	return { scale, runs: [{ run: 0, scale }] };
+}
+
+/**
+ * A span against the rest of the time: as rates, since they differ in length.
+ * @param {Series} series
+ * @param {number} from slot
+ * @param {number} to slot
+ * @returns {Scale}
+ */
+function scaleAgainstRest({ time }, from, to) {
+	const perSecond = (/** @type {PageData['slots']} */ slots) => oneRun((time ? 1e-6 : 1e3) / sampledMs(slots));
+
+	return {
+		unit: !time ? 'events_per_second' : time === 'cpu' ? 'cpus' : 'threads',
+		isOfShares: false,
+		old: perSecond(DATA.slots.filter((_, slot) => slot < from || slot > to)),
+		now: perSecond(DATA.slots.slice(from, to + 1)),
+	};
+}
+
 /**
  * A span is shorter than the old side, so the two are compared as rates, and as one run each.
  * @param {Scale} rate
@@ -54,9 +85,7 @@ function spreadSigmas(old, now) {
  * @returns {Scale}
  */
 function scaleForSpan(rate, from, to) {
-	const sampledMs = (/** @type {PageData['slots']} */ slots) => slots.reduce((on, slot) => on + slot.on, 0);
-	const stretch = sampledMs(DATA.slots) / Math.max(sampledMs(DATA.slots.slice(from, to + 1)), 1);
-	const oneRun = (/** @type {number} */ scale) => ({ scale, runs: [{ run: 0, scale }] });
+	const stretch = sampledMs(DATA.slots) / sampledMs(DATA.slots.slice(from, to + 1));
 
 	return { ...rate, old: oneRun(rate.old.scale), now: oneRun(rate.now.scale * stretch) };
 }
@@ -67,9 +96,8 @@ class Comparison {
 	 * @param {boolean} lacksSide whether one side has nothing of what is chosen
 	 */
 	constructor({ event, from, to }, lacksSide) {
-		const { whole, rate } = DATA.scales[event];
-
-		this.scale = from < 0 ? whole : scaleForSpan(rate, from, to);
+		this.scale = !IS_DIFFERENCE ? scaleAgainstRest(DATA.series[event], from, to) :
+			from < 0 ? DATA.scales[event].whole : scaleForSpan(DATA.scales[event].rate, from, to);
 		this.lacksSide = lacksSide;
 	}
 

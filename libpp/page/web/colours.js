@@ -2,8 +2,10 @@
 
 /** Hue, saturation and lightness, in the order of KINDS. */
 const KIND_COLOURS = {
-	light: [[34, 92, 70], [158, 44, 68], [212, 74, 75], [284, 56, 79], [220, 12, 84]],
-	dark: [[30, 66, 35], [162, 42, 28], [214, 50, 39], [282, 34, 42], [220, 11, 28]],
+	light: [[34, 92, 70], [158, 44, 68], [212, 74, 75], [284, 56, 79], [220, 12, 84],
+		[190, 22, 74], [352, 78, 74], [56, 82, 60]],
+	dark: [[30, 66, 35], [162, 42, 28], [214, 50, 39], [282, 34, 42], [220, 11, 28],
+		[190, 18, 36], [352, 56, 42], [56, 70, 29]],
 };
 
 class Palette {
@@ -47,6 +49,22 @@ class Palette {
 		for (let i = 0; i < name.length; i++)
 			hash = (hash * 31 + name.charCodeAt(i)) >>> 0;
 		return this.kind(FRAMES.kind[frame], hash % 9 - 4);
+	}
+
+	/**
+	 * Paler than the frame of its kind, for the calls that a wait was made in.
+	 * @param {number} state
+	 */
+	withinWait(state) {
+		return this.kind(KIND_OTHER + state, this.theme === 'dark' ? -9 : 12);
+	}
+
+	/**
+	 * As a mark.
+	 * @param {number} state
+	 */
+	state(state) {
+		return this.mark(state ? KIND_OTHER + state : KINDS.indexOf('program'));
 	}
 
 	/** @param {number} change from -1, all gone, to 1, all new */

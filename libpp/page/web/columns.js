@@ -1,7 +1,7 @@
 /* The columns of the table, their cells, and which of them there is room for. */
 
 /** In pixels. Names have `name` before any column that can be spared gets room. */
-const WIDTHS = { name: 260, share: 72, quantity: 84, change: 106, place: 100 };
+const WIDTHS = { name: 260, share: 72, quantity: 84, change: 106, place: 100, states: 160 };
 
 /**
  * @typedef {object} Column
@@ -78,6 +78,7 @@ function listAmountColumns({ comparison }, key) {
 	const title = key === 'self' ? 'Self' : 'Total', oldKey = key === 'self' ? 'oldSelf' : 'oldTotal';
 	const format = (/** @type {Part} */ part) =>
 		comparison?.format(comparison.scale.now.scale * part.period) ?? formatShare(part.share);
+	const more = { cpus: 12, threads: 30 }[comparison?.scale.unit ?? ''] ?? 0;
 	/** @type {Column} */
 	const amount = {
 		key, title, width: WIDTHS.share, isNumber: true,
@@ -85,8 +86,8 @@ function listAmountColumns({ comparison }, key) {
 		cell: entry => makeMeterCell(entry[key], (key === 'total' && entry.isShort ? '≥' : '') + format(entry[key])),
 	};
 
-	return !comparison ? [amount] : [{ ...amount, width: WIDTHS.quantity, spare: key === 'self' ? 1 : 2 }, {
-		key: `${key}Change`, title: `${title} change`, width: WIDTHS.change, isNumber: true,
+	return !comparison ? [amount] : [{ ...amount, width: WIDTHS.quantity + more, spare: key === 'self' ? 1 : 2 }, {
+		key: `${key}Change`, title: `${title} change`, width: WIDTHS.change + more, isNumber: true,
 		value: entry => comparison.weight(entry[oldKey], entry[key]),
 		cell: entry => makeChangeCell(comparison, entry[oldKey], entry[key]),
 	}];
@@ -108,6 +109,7 @@ function listColumns(scene) {
 			value: entry => entry.name,
 			cell: entry => makeNameCell('.name', entry.name,
 				makeNameLead(scene, entry.kind, entry.oldTotal, entry.total)) },
+		hasWaits(scene.now.series) && !scene.comparison && makeStateColumn(scene),
 		by !== 'group' && { key: 'image', title: by === 'image' ? 'Path' : 'Image',
 			width: by === 'image' ? 0 : WIDTHS.place, isNumber: false, spare: 4,
 			value: entry => entry.image, cell: entry => makeNameCell('.quiet', entry.image) },

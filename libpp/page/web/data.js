@@ -5,6 +5,7 @@
  * slot of time, as one number.
  * A folded sample is there twice: at the folded node where its stack was cut short, and aside, at
  * the function in which it fell.
+ * A wait's stack has a frame for its kind, just under the function that it counts for.
  */
 
 /**
@@ -13,6 +14,7 @@
  * @property {string} requested the event that it stands in for
  * @property {number} unitMask
  * @property {boolean} isClock
+ * @property {''|'cpu'|'wall'|'waits'|'idle'} time the last is one of the two before, with idle threads
  * @property {number} samples
  * @property {number} period
  * @property {number} usualPeriod
@@ -51,13 +53,14 @@
  * @property {boolean} hasStacks
  * @property {boolean} hasArcs
  * @property {boolean} isFleet
+ * @property {boolean} startsInWall
  * @property {boolean} inverted
  * @property {boolean} coarsened whether slots were joined to save space
  * @property {number} droppedNames
  * @property {number} foldedBelow percent
  * @property {number} zoneOffset seconds
  * @property {Series[]} series for each event the new side, and then any old one
- * @property {{command: string, preamble: string[], stats: Stat[]}[]} sides
+ * @property {{command: string, idle: string, preamble: string[], stats: Stat[]}[]} sides
  * @property {{whole: Scale, rate: Scale}[]} scales by event; none unless it is a difference
  * @property {{start: number, end: number, on: number}[]} slots milliseconds
  * @property {{kind: number, name: string, path: string}[]} images
@@ -72,10 +75,12 @@
  * @property {Listing[]} listings
  */
 
-const KINDS = ['program', 'library', 'kernel', 'script/JIT', 'other'];
+/** Of code, and then of wait: the kind of a state is KIND_OTHER and its number. */
+const KINDS = ['program', 'library', 'kernel', 'script/JIT', 'other', 'asleep', 'uninterruptible', 'waiting for a CPU'];
 const KIND_OTHER = 4;
+const STATES = ['on a CPU', ...KINDS.slice(KIND_OTHER + 1)];
 const ROLE = {
-	all: 0, group: 1, image: 2, truncated: 3, folded: 4, aside: 5, others: 6, function: 7, inlined: 8,
+	all: 0, group: 1, image: 2, truncated: 3, folded: 4, aside: 5, wait: 6, others: 7, function: 8, inlined: 9,
 };
 
 const DIGIT_VALUES = new Uint8Array(128);
@@ -140,8 +145,11 @@ function readFrames() {
 
 		frames.role[id] = doubled >> 1;
 		frames.isPartial[id] = doubled & 1;
-		frames.image[id] = reader.next() - 1;
-		frames.kind[id] = frames.image[id] < 0 ? KIND_OTHER : DATA.images[frames.image[id]].kind;
+
+		const number = reader.next(), isWait = frames.role[id] === ROLE.wait;
+
+		frames.image[id] = isWait ? -1 : number - 1;
+		frames.kind[id] = frames.image[id] < 0 ? KIND_OTHER + number : DATA.images[frames.image[id]].kind;
 	}
 	return frames;
 }
@@ -153,6 +161,8 @@ function readNodes() {
 	const nodes = {
 		count, parent: column(), frame: column(), group: column(), firstChild: column(), next: column(),
 		isAside: new Uint8Array(count), isFolded: new Uint8Array(count),
+		/** The node of the kind of wait that it is, or lies under; else 0. */
+		wait: column(),
 	};
 
 	for (let id = 1; id < count; id++) {
@@ -162,6 +172,7 @@ function readNodes() {
 		nodes.group[id] = parent ? nodes.group[parent] : nodes.frame[id];
 		nodes.isFolded[id] = Number(FRAMES.role[nodes.frame[id]] === ROLE.folded);
 		nodes.isAside[id] = nodes.isAside[parent] | Number(FRAMES.role[nodes.frame[id]] === ROLE.aside);
+		nodes.wait[id] = FRAMES.role[nodes.frame[id]] === ROLE.wait ? id : nodes.wait[parent];
 		nodes.next[id] = nodes.firstChild[parent];
 		nodes.firstChild[parent] = id;
 	}
@@ -225,6 +236,7 @@ function describeFrame(frame) {
 	case ROLE.truncated: return 'the callers above these are not known';
 	case ROLE.folded: return 'rare branches, folded away';
 	case ROLE.aside: return 'rare callers, folded away';
+	case ROLE.wait: return WAIT_MEANINGS[FRAMES.kind[frame] - KIND_OTHER - 1];
 	case ROLE.others: return `rare functions of ${image.name}, folded into one`;
 	case ROLE.inlined: return `inlined in ${image.name} (${KINDS[image.kind]})`;
 	default: return `${image.name} (${KINDS[image.kind]})`;

@@ -12,8 +12,11 @@ function sumNeighbours(sums, frame, side) {
 	const amounts = new Amounts(FRAMES.count);
 
 	visitOutermost(sums.total, FRAMES.count, node => {
-		const caller = NODES.frame[NODES.parent[node]], callee = NODES.frame[node];
+		const parent = NODES.parent[node], callee = NODES.frame[node];
+		const caller = NODES.frame[NODES.wait[parent] === parent && parent ? NODES.parent[parent] : parent];
 
+		if (NODES.wait[node] === node)
+			return -1;
 		if (side === 'Callers')
 			return callee === frame ? caller : -1;
 		return caller === frame ? callee : -1;
@@ -82,12 +85,14 @@ function makeDetailHead(scene, frame) {
 	const entry = makeEntry(scene, 'frames', frame), name = make('h2', entry.name);
 	const { view, comparison } = scene;
 	const amount = (/** @type {Part} */ now, /** @type {Part} */ old) => comparison?.describe(comparison.of(old, now)) ??
-		`${formatShare(now.share)}${formatBase(view)} (${formatMany(now.samples, 'sample')})`;
+		`${formatShare(now.share)}${formatBase(view)} (${formatAmount(scene.now, now)})`;
 	const facts = [describeFrame(frame), `self ${amount(entry.self, entry.oldSelf)}`];
 
 	name.title = entry.name;
 	if (DATA.hasStacks)
 		facts.push(`total ${entry.isShort ? '≥' : ''}${amount(entry.total, entry.oldTotal)}`);
+	if (hasWaits(scene.now.series) && entry.self.samples)
+		facts.push(describeStates(entry.states));
 	if (FRAMES.isPartial[frame])
 		facts.push('some calls were folded');
 	return [name, make('span.quiet', facts.join(' · '))];
@@ -115,6 +120,8 @@ function drawDetail(scene, change) {
 	}
 	if (listing)
 		drawListing(detail, scene, listing, change);
+	else if (isGone && scene.view.againstRest)
+		detail.append(make('div.bar.quiet', 'The span has no sample of it.'));
 	else if (isGone)
 		detail.append(make('div.bar.quiet', 'The new side has no sample of it, and the code is the new side’s.'));
 	else if (DATA.isFleet)

@@ -50,14 +50,14 @@ function layOutFlame(zoomed, width) {
 function describeBox(scene, { branch, narrow }) {
 	const { now, old, frame } = branch, { view, comparison } = scene;
 	const lines = [DATA.names[frame], describeFrame(frame)];
-	const hasSelf = !view.inverted && isFunction(frame);
+	const hasSelf = !view.inverted && isFunction(frame) && !hasWaits(scene.now.series);
 
 	if (narrow)
 		return [`${formatMany(narrow, 'frame')} too narrow to draw`, 'zoom in, or see the table'];
 	if (comparison)
 		return [...lines, comparison.describe(comparison.of(old, now)),
 			`${formatCount(old.samples)} → ${formatMany(now.samples, 'sample')}`];
-	return [...lines, `${formatShare(now.share)}${formatBase(view)}, ${formatMany(now.samples, 'sample')}` +
+	return [...lines, `${formatShare(now.share)}${formatBase(view)}, ${formatAmount(scene.now, now)}` +
 		(hasSelf ? `; self ${formatShare(scene.now.part(scene.now.self, branch.node).share)}` : '')];
 }
 
@@ -66,14 +66,14 @@ function describeBox(scene, { branch, narrow }) {
  * @param {Scene} scene
  */
 function hintAtFlame({ view, now, old }) {
-	const name = view.group < 0 ? 'Everything' : DATA.names[view.group];
+	const name = view.group < 0 ? 'Everything' : DATA.names[view.group], sides = nameSides(view);
 
 	if (!now.samples && !old?.samples)
 		return 'No samples are chosen.';
 	if (old && !now.samples)
-		return `${name} is gone: it had ${formatMany(old.samples, 'sample')}. The widths are the old side’s.`;
+		return `${name} is gone: it had ${formatMany(old.samples, 'sample')}. The widths are ${sides.old}’s.`;
 	if (old && !old.samples)
-		return `${name} is new: the old side has no sample of it.`;
+		return `${name} is new: ${sides.old} has no sample of it.`;
 	if (!DATA.hasStacks)
 		return 'These samples have no stacks, so functions lie under their images. ' +
 			(DATA.hasArcs ? 'opreport -c shows their calls.' : 'Record with operf -g to see callers.');
@@ -142,10 +142,11 @@ class FlamePanel {
 
 	/** @param {Scene} scene */
 	show(scene) {
-		const { view, now, oldWidths } = this.trunk.scene, hadZoom = this.zoomed.address;
+		const { view, now, old, oldWidths } = this.trunk.scene, hadZoom = this.zoomed.address;
 
 		this.scene = scene;
-		if (now !== scene.now || view.inverted !== scene.view.inverted || oldWidths !== scene.oldWidths)
+		if (now !== scene.now || old !== scene.old || view.inverted !== scene.view.inverted ||
+			oldWidths !== scene.oldWidths)
 			this.trunk = makeTrunk(scene);
 		this.wayToMatch = findWayToMatch(scene);
 		this.zoomed = this.trunk.follow(scene.view.zoom);
@@ -207,11 +208,12 @@ class FlamePanel {
 	}
 
 	/** @param {Branch} branch */
-	colourOf({ frame, now, old }) {
+	colourOf({ frame, node, now, old }) {
 		const { palette, comparison } = this.scene, change = comparison?.of(old, now);
 
 		if (!change)
-			return palette.frame(frame);
+			return NODES.wait[node] && NODES.wait[node] !== node ?
+				palette.withinWait(stateOf(node)) : palette.frame(frame);
 		return palette.change(change.isSure ? change.size / Math.max(change.now, change.old) : 0);
 	}
 

@@ -40,7 +40,7 @@ function makeFacts(series, side) {
 	facts.append(
 		make('span', make('b', formatCount(series.samples)), ' samples of ', make('b', series.event),
 			series.requested ? `, in place of ${series.requested.split(':')[0]}` : ''),
-		series.isClock ? make('span', make('b', formatDuration(series.period / 1e6)), ' of CPU') :
+		series.isClock ? make('span', make('b', formatDuration(series.period / 1e6)), ` ${TIMES[series.time].of}`) :
 			make('span', make('b', formatCount(series.period)), ' events'),
 		makeShortfall(series.lost, series.due, 'lost', NOTABLE_LOSS),
 		makeShortfall(series.unnamed, series.samples, 'unnamed', NOTABLE_GAP));
@@ -84,11 +84,22 @@ function listNotices(sides) {
 }
 
 /** @param {number} event */
+function makeWaitFacts(event) {
+	const series = event * DATA.sides.length, { time } = DATA.series[series];
+	const idle = DATA.sides.map((side, index) => time === 'idle' || !side.idle ? '' :
+		make('span', (IS_DIFFERENCE ? `on the ${index ? 'old' : 'new'} side, ` : '') + side.idle));
+
+	if (!hasWaits(series))
+		return '';
+	return make('div.facts', IS_DIFFERENCE ? '' : make('span', describeStates(sumStates(series))), ...idle);
+}
+
+/** @param {number} event */
 function drawHeader(event) {
 	const sides = DATA.series.slice(event * DATA.sides.length, (event + 1) * DATA.sides.length);
 
 	byId('facts').replaceChildren(...sides.map(makeFacts).reverse(),
-		IS_DIFFERENCE && sides[0].samples ? makeTotals(event, sides) : '');
+		IS_DIFFERENCE && sides[0].samples ? makeTotals(event, sides) : '', makeWaitFacts(event));
 	byId('notices').replaceChildren(...listNotices(sides).map(text => make('p', text)));
 }
 

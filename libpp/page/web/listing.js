@@ -181,7 +181,7 @@ function listAssembly(listing, counts) {
  * @param {Listing} listing
  * @param {ChangeView} change
  */
-function drawListing(parent, { view, now }, listing, change) {
+function drawListing(parent, { view, now, old }, listing, change) {
 	const hasLines = listing.lines.length > 0, hasText = listing.lines.some(line => line[2]);
 	const hasCode = listing.instructions.some(instruction => instruction[2]);
 	const hasSource = hasText || (hasLines && !hasCode), isAssembly = view.assembly || !hasSource;
@@ -197,7 +197,8 @@ function drawListing(parent, { view, now }, listing, change) {
 		DATA.hasStacks && !code.total && 'the page has no counts of its calls; opannotate --inclusive shows them',
 	].filter(Boolean).join('; ');
 	const note = make('span.quiet.remark', remarks ||
-		`shares of this function’s ${code.total ? 'total' : 'own samples'}${IS_DIFFERENCE ? ', on the new side' : ''}`);
+		`shares of this function’s ${code.total ? 'total' : 'own samples'}` +
+		(old ? `, ${view.againstRest ? 'in' : 'on'} ${nameSides(view).now}` : ''));
 
 	[choice.id, box.id, box.tabIndex, note.title] = ['code', 'listing', 0, remarks];
 	fillChoice(choice, [...(hasSource ? ['Source'] : []), hasCode ? 'Assembly' : 'Addresses'],

@@ -25,8 +25,9 @@ function makeScene(view, last) {
 	const theme = view.theme === 'dark' || (view.theme !== 'light' && DARK_PREFERENCE.matches) ?
 		'dark' : 'light';
 	const now = last && isSame('event', 'from', 'to', 'group') ? last.now : new Sums(series, view);
-	const old = !IS_DIFFERENCE ? null : last && isSame('event', 'group') ? last.old :
-		new Sums(series + 1, { from: -1, to: -1, group: view.group });
+	const old = !IS_DIFFERENCE && !view.againstRest ? null :
+		last?.old && isSame('event', 'group') && (IS_DIFFERENCE || isSame('from', 'to')) ? last.old :
+			IS_DIFFERENCE ? new Sums(series + 1, { ...view, from: -1, to: -1 }) : new Sums(series, view, 'outside');
 
 	document.documentElement.dataset.theme = theme;
 
@@ -68,7 +69,7 @@ function startPage() {
 	let scene = makeScene(parseView(location.hash));
 	/** @type {ChangeView} */
 	const change = (changes, history) => {
-		const view = { ...scene.view, ...changes }, hash = formatView(view);
+		const view = settleView({ ...scene.view, ...changes }), hash = formatView(view);
 
 		if (hash !== formatView(scene.view))
 			location[history ?? 'assign'](hash === '#' ? '#all' : hash);
@@ -81,6 +82,7 @@ function startPage() {
 			drawHeader(view.event);
 		scene = makeScene(view, scene);
 		byId('panels').classList.toggle('enlarged', view.enlarged);
+		byId('panels').classList.toggle('difference', Boolean(scene.comparison));
 		byId('enlarge').textContent = view.enlarged ? 'Shrink' : 'Enlarge';
 		drawToolbar(scene, change);
 		timeline.show(scene);
@@ -91,7 +93,6 @@ function startPage() {
 
 	byId('enlarge').addEventListener('click', () => change({ enlarged: !scene.view.enlarged }));
 	byId('panels').classList.toggle('shallow', !DATA.hasStacks);
-	byId('panels').classList.toggle('difference', IS_DIFFERENCE);
 	startHeader();
 	drawHeader(scene.view.event);
 	startToolbar(() => scene, change);

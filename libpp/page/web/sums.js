@@ -83,12 +83,14 @@ class Sums {
 	/**
 	 * @param {number} series
 	 * @param {{from: number, to: number, group: number}} choice
+	 * @param {'inside'|'outside'} [side] of the span
 	 */
-	constructor(series, { from, to, group }) {
+	constructor(series, { from, to, group }, side = 'inside') {
 		const slots = DATA.slots.length;
 
 		this.series = series;
 		this.group = group;
+		this.isInside = side === 'inside';
 		this.firstCell = series * slots + Math.max(from, 0);
 		this.lastCell = series * slots + (from < 0 ? slots - 1 : to);
 		this.self = new Amounts(NODES.count);
@@ -115,7 +117,8 @@ class Sums {
 	 * @param {number} group
 	 */
 	holds(cell, group) {
-		return cell >= this.firstCell && cell <= this.lastCell &&
+		return (cell >= this.firstCell && cell <= this.lastCell) === this.isInside &&
+			(this.isInside || Math.floor(cell / DATA.slots.length) === this.series) &&
 			(this.group < 0 || group === this.group);
 	}
 
@@ -128,16 +131,23 @@ class Sums {
 				continue;
 			if (FRAMES.role[frame] !== ROLE.aside)
 				this.total.add(NODES.parent[node], this.total, node);
-			this.frames.self.add(frame, this.self, node);
 			this.frameGroups[frame] = (this.frameGroups[frame] || group) === group ? group : -1;
-			if (image < 0)
-				continue;
-			this.images.self.add(image, this.self, node);
-			this.imageGroups[image] = (this.imageGroups[image] || group) === group ? group : -1;
-			/* An application's own samples are those in its program. */
-			if (FRAMES.kind[frame] === KINDS.indexOf('program'))
-				this.frames.self.add(group, this.self, node);
+			if (image >= 0)
+				this.imageGroups[image] = (this.imageGroups[image] || group) === group ? group : -1;
+			this.addOwn(node);
 		}
+	}
+
+	/** @param {number} node whose samples go to the function that they count for */
+	addOwn(node) {
+		const frame = ownFrame(node), image = FRAMES.image[frame];
+
+		this.frames.self.add(frame, this.self, node);
+		if (image >= 0)
+			this.images.self.add(image, this.self, node);
+		/* An application's own samples are those in its program. */
+		if (FRAMES.kind[frame] === KINDS.indexOf('program'))
+			this.frames.self.add(NODES.group[node], this.self, node);
 	}
 
 	sumTotals() {

@@ -12,6 +12,7 @@ const MAX_REVEALED = 1000;
  * @property {string} image
  * @property {string} group
  * @property {boolean} isShort whether its total may lack folded calls
+ * @property {number[]} states periods; none unless there are waits
  * @property {Part} self
  * @property {Part} total
  * @property {Part} oldSelf
@@ -36,6 +37,7 @@ function makeEntry({ now, old }, table, id) {
 		image: (isImage ? image.path : image?.name) ?? '',
 		group: group > 0 ? DATA.names[group] : group ? '(several)' : '',
 		isShort: now.totalsAreShort && (isImage || FRAMES.isPartial[id] > 0),
+		states: hasWaits(now.series) ? statesOf(now, table, id) : [],
 		self: now.part(now[table].self, id),
 		total: now.part(now[table].total, id),
 		oldSelf: old?.part(old[table].self, id) ?? NO_PART,
@@ -110,7 +112,7 @@ class TablePanel {
 	/** @param {Scene} scene */
 	show(scene) {
 		const { view } = scene, all = listColumns(scene), table = view.by === 'image' ? 'images' : 'frames';
-		const sorted = all.find(column => column.key === view.sort) ?? all[IS_DIFFERENCE ? 1 : 0];
+		const sorted = all.find(column => column.key === view.sort) ?? all[scene.comparison ? 1 : 0];
 		const isAscending = sorted.isNumber === view.reversed;
 		const tieBreak = (/** @type {Entry} */ { oldTotal, total }) =>
 			scene.comparison?.weight(oldTotal, total) ?? total.period;

@@ -1,4 +1,4 @@
-/* The load over time, by kind of code. Dragging across it chooses a span. */
+/* The load over time, by kind of code and of wait. Dragging across it chooses a span. */
 
 const TIMELINE = { height: 66, top: 4, floor: 48, margin: 10, labelSpacing: 150 };
 
@@ -40,6 +40,8 @@ class TimelinePanel {
 		this.canvas.addEventListener('pointercancel', () => this.show(this.scene));
 		this.canvas.addEventListener('pointerleave', event => showTip(event, []));
 		this.canvas.addEventListener('keydown', event => this.step(event));
+		byId('against-rest').addEventListener('click',
+			() => change({ againstRest: !this.scene.view.againstRest, sort: '' }));
 		new ResizeObserver(() => this.paint()).observe(this.canvas);
 	}
 
@@ -50,6 +52,8 @@ class TimelinePanel {
 
 		this.scene = scene;
 		this.isDragging = false;
+		byId('against-rest').hidden = !hasRest(scene.view);
+		byId('against-rest').ariaPressed = String(scene.view.againstRest);
 		if (from !== this.first || to !== this.last)
 			[this.anchor, this.reach] = [from, to];
 		this.all = new Amounts(slots * KINDS.length);
@@ -60,7 +64,7 @@ class TimelinePanel {
 			if (slot < 0 || slot >= slots || (group >= 0 && NODES.group[node] !== group))
 				continue;
 
-			const id = slot * KINDS.length + FRAMES.kind[NODES.frame[node]];
+			const id = slot * KINDS.length + FRAMES.kind[NODES.frame[NODES.wait[node] || node]];
 
 			if (!NODES.isFolded[node])
 				this.all.addRow(id, row);
@@ -92,8 +96,10 @@ class TimelinePanel {
 
 	/** @param {number} rate events in a millisecond */
 	formatRate(rate) {
-		return DATA.series[this.scene.now.series].isClock ?
-			`${(rate / 1e6).toFixed(2)} CPUs` : `${formatCount(Math.round(rate * 1e3))} a second`;
+		const { series } = this.scene.now;
+
+		return DATA.series[series].isClock ? `${(rate / 1e6).toFixed(2)} ${hasWaits(series) ? 'threads' : 'CPUs'}` :
+			`${formatCount(Math.round(rate * 1e3))} a second`;
 	}
 
 	/**
@@ -102,8 +108,23 @@ class TimelinePanel {
 	 */
 	describe(first, last) {
 		const { samples, rate } = this.load(first, last);
+		const lines = [formatSpan(first, last), `${formatMany(samples, 'sample')}, ${this.formatRate(rate)}`];
+		const states = STATES.map(() => 0);
 
-		return [formatSpan(first, last), `${formatMany(samples, 'sample')}, ${this.formatRate(rate)}`];
+		if (!hasWaits(this.scene.now.series) || !samples)
+			return lines;
+		for (let id = first * KINDS.length; id < (last + 1) * KINDS.length; id++)
+			states[Math.max(id % KINDS.length - KIND_OTHER, 0)] += this.all.period[id];
+		return [lines[0], `${this.formatRate(rate)}, ${describeStates(states)}`];
+	}
+
+	describeChoice() {
+		const { comparison, now, old, view } = this.scene, words = this.describe(this.first, this.last);
+
+		if (!view.againstRest || !comparison || !old || this.isDragging)
+			return words.join(': ');
+		return `the rest → ${words[0]}: ${comparison.describe(
+			comparison.of(old.part(old.total, 0), now.part(now.total, 0), TOTAL_SIGMAS))}`;
 	}
 
 	/** @param {number} place from 0 to 1 */
@@ -134,8 +155,7 @@ class TimelinePanel {
 			pen.strokeRect(left, 2, this.toX(this.places[this.last].right) - left, TIMELINE.floor - 1);
 		}
 		byId('timeline-status').textContent = (IS_DIFFERENCE ? 'the new side; ' : '') +
-			(this.first < 0 ? `peak ${this.formatRate(peak)}; drag to choose a span` :
-				this.describe(this.first, this.last).join(': ')) +
+			(this.first < 0 ? `peak ${this.formatRate(peak)}; drag to choose a span` : this.describeChoice()) +
 			(IS_DIFFERENCE && this.first >= 0 ? '; its rate is compared with that of all the old side' : '');
 	}
 
@@ -153,8 +173,8 @@ class TimelinePanel {
 		KINDS.forEach((_, kind) => {
 			const height = amounts.period[slot * KINDS.length + kind] * scale || 0;
 
-			/* In a difference, blue means that something shrank. */
-			pen.fillStyle = IS_DIFFERENCE ?
+			/* In a comparison, blue and red mean that something shrank or grew. */
+			pen.fillStyle = this.scene.comparison ?
 				this.scene.palette.mark(KIND_OTHER) : this.scene.palette.mark(kind);
 			pen.fillRect(left, Math.round(y - height), width > 3 ? width - 1 : width,
 				Math.round(y) - Math.round(y - height));

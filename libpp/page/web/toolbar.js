@@ -20,19 +20,21 @@ function listFilters(view) {
 }
 
 /** @param {Scene} scene */
-function makeLegend({ palette }) {
-	const keys = IS_DIFFERENCE ?
+function makeLegend({ palette, comparison, now }) {
+	const keys = comparison ?
 		[['grew', palette.change(0.8)], ['shrank', palette.change(-0.8)],
 			['within noise', palette.change(0)]] :
-		KINDS.slice(0, KIND_OTHER).map((name, kind) => [name, palette.mark(kind)]);
+		KINDS.map((name, kind) => [name, palette.mark(kind)])
+			.filter((_, kind) => kind < KIND_OTHER || (kind > KIND_OTHER && hasWaits(now.series)));
 
 	return keys.map(([name, colour]) => make('span', makeSwatch(colour), name));
 }
 
 function listEvents() {
 	const events = DATA.series.filter((_, index) => index % DATA.sides.length === 0);
+	const canSwitch = DATA.series.some((_, series) => hasWaits(series));
 
-	return events.map(series =>
+	return events.map(series => canSwitch && series.time ? TIMES[series.time].label :
 		events.some(other => other !== series && other.event === series.event) ?
 			`${series.event}:0x${series.unitMask.toString(16)}` : series.event);
 }
@@ -50,9 +52,9 @@ function drawToolbar(scene, change) {
 		index => change({ inverted: index === 1, zoom: '' }));
 	if (EVENT_COUNT > 1)
 		fillChoice(byId('events'), listEvents(), view.event, event => change({ event }));
-	if (IS_DIFFERENCE)
-		fillChoice(byId('widths'), ['New widths', 'Old widths'], Number(scene.oldWidths),
-			index => change({ oldWidths: index === 1 }));
+	fillChoice(byId('widths'),
+		view.againstRest ? ['Span’s widths', 'Rest’s widths'] : IS_DIFFERENCE ? ['New widths', 'Old widths'] : [],
+		Number(scene.oldWidths), index => change({ oldWidths: index === 1 }));
 	byId('filters').replaceChildren(...listFilters(view).map(({ key, label, undo }) => {
 		const button = makeButton(`× ${label}`, `filter-${key}`, () => change(undo));
 
@@ -75,6 +77,7 @@ function startToolbar(currentScene, change) {
 		'/': () => search.select(),
 		'?': () => openDialog('keys'),
 		a: () => openDialog('quality'),
+		c: ({ view }) => change({ againstRest: !view.againstRest, sort: '' }),
 		e: ({ view }) => change({ event: (view.event + 1) % EVENT_COUNT }),
 		i: ({ view }) => change({ inverted: !view.inverted, zoom: '' }),
 		t: ({ palette }) => change({ theme: palette.theme === 'dark' ? 'light' : 'dark' }),

@@ -2,9 +2,11 @@
 
 /** -1 is none. `group` and `symbol` are frames, `from` and `to` slots, and `zoom` frames with dots. */
 const DEFAULT_VIEW = {
-	event: 0,
+	event: !DATA.startsInWall ? 0 :
+		Math.max(0, DATA.series.findIndex(({ time }) => time === 'wall' || time === 'waits')) / DATA.sides.length,
 	from: -1,
 	to: -1,
+	againstRest: false,
 	group: -1,
 	image: -1,
 	symbol: -1,
@@ -57,8 +59,34 @@ function parseView(hash) {
 		view.symbol = -1;
 	if (!TABS.some(tab => tab.by === view.by))
 		view.by = DEFAULT_VIEW.by;
-	view.oldWidths &&= IS_DIFFERENCE;
-	return view;
+	return settleView(view);
+}
+
+/**
+ * Turns off what has lost its meaning.
+ * @param {View} view
+ * @returns {View}
+ */
+function settleView(view) {
+	const againstRest = view.againstRest && hasRest(view);
+
+	return { ...view, againstRest, oldWidths: view.oldWidths && (IS_DIFFERENCE || againstRest) };
+}
+
+/**
+ * Whether a span is chosen that can be compared with the rest of the time.
+ * @param {View} view
+ */
+function hasRest({ from, to }) {
+	return !IS_DIFFERENCE && from >= 0 && to - from + 1 < DATA.slots.length;
+}
+
+/**
+ * What the two sides of a comparison are called.
+ * @param {View} view
+ */
+function nameSides({ againstRest }) {
+	return againstRest ? { old: 'the rest', now: 'the span' } : { old: 'the old side', now: 'the new side' };
 }
 
 /** @param {View} view */
@@ -112,7 +140,7 @@ function narrowTo(view, choice) {
  * @typedef {object} Scene
  * @property {View} view
  * @property {Sums} now
- * @property {Sums|null} old
+ * @property {Sums|null} old the old side of a difference, or the time outside the span
  * @property {Comparison|null} comparison
  * @property {boolean} oldWidths as the view asks, unless that side has nothing to draw
  * @property {number} symbol the function that is shown, or -1

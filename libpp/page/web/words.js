@@ -39,9 +39,18 @@ function formatQuantity(unit, value) {
 		return '0';
 	if (unit === 'seconds')
 		return formatDuration(1000 * value);
-	if (unit === 'cpus')
-		return `${value < 0.00005 ? '<0.0001' : value.toFixed(value < 0.1 ? 4 : 2)} CPUs`;
+	if (unit === 'cpus' || unit === 'threads')
+		return `${value < 0.00005 ? '<0.0001' : value.toFixed(value < 0.1 ? 4 : 2)} ${unit === 'cpus' ? 'CPUs' : unit}`;
 	return COMPACT_FORMAT.format(value) + (unit === 'events' ? '' : '/s');
+}
+
+/**
+ * The samples of CPU time and of waits differ in weight, so where they mix, the time says more.
+ * @param {Sums} sums
+ * @param {{samples: number, period: number}} amount
+ */
+function formatAmount({ series }, { samples, period }) {
+	return hasWaits(series) ? formatDuration(period / 1e6) : formatMany(samples, 'sample');
 }
 
 /**
