@@ -122,12 +122,12 @@ double pp_spread_sigmas(struct pp_spread old, struct pp_spread new)
 {
 	double freedom = old.count + new.count - 2, gap = new.mean - old.mean;
 
-	if (freedom < 1 || !old.count || !new.count)
+	if (freedom < 1 || old.count == 0 || new.count == 0)
 		return INFINITY;
 	double variance = (old.squares + new.squares) / freedom * (1 / old.count + 1 / new.count);
 
 	if (variance <= 0)
-		return gap ? INFINITY : 0;
+		return gap != 0 ? INFINITY : 0;
 	return (8 * freedom + 1) / (8 * freedom + 3) *
 	       sqrt(freedom * log1p(gap * gap / variance / freedom));
 }

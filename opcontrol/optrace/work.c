@@ -47,10 +47,17 @@ bool optrace_has_stacks(const struct optrace_options *options)
 
 bool optrace_is_source(const void *context OP_UNUSED, const char *path)
 {
-	return !fnmatch(
-		"*.@([chs]|[ch][ch]|[chit]pp|[ch]xx|[ch]++|inc|inl|def|tcc|asm|cu|m|mm|[ly]|"
-		"rs|go|zig|d|swift|nim|ad[bs]|pas|f|for|f[09][0358]|pyx|ml|hs)",
-		path, FNM_EXTMATCH | FNM_CASEFOLD);
+	static const char *const patterns[] = {
+		"*.[cdfhlmsy]", "*.[ch][ch]",	 "*.[chit]pp", "*.[ch]xx", "*.[ch]++", "*.in[cl]",
+		"*.def",	"*.tcc",	 "*.asm",      "*.cu",	   "*.m[ml]",  "*.[hr]s",
+		"*.go",		"*.zig",	 "*.swift",    "*.nim",	   "*.ad[bs]", "*.pas",
+		"*.for",	"*.f[09][0358]", "*.pyx",
+	};
+
+	for (size_t i = 0; i < OP_ARRAY_SIZE(patterns); i++)
+		if (!fnmatch(patterns[i], path, FNM_CASEFOLD))
+			return true;
+	return false;
 }
 
 static bool has_tracepoint(const struct optrace_options *options)
