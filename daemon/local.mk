@@ -9,6 +9,7 @@ include daemon/service/local.mk
 include daemon/source/bpf/local.mk
 include daemon/source/import/local.mk
 include daemon/source/perf/local.mk
+include daemon/source/waits/local.mk
 include daemon/track/local.mk
 
 libtest_a_SOURCES += \

@@ -61,6 +61,7 @@ void opd_collector_deinit(struct opd_collector *collector)
 	opd_batch_destroy(collector->batch);
 	op_pack_destroy(collector->lasting);
 	opd_processes_deinit(&collector->processes);
+	opd_idle_deinit(&collector->idle);
 	op_table_deinit(&collector->regions);
 	op_vec_deinit(&collector->running);
 	op_vec_deinit(&collector->locations);
@@ -411,7 +412,10 @@ bool opd_collector_count(struct opd_collector *collector, const struct opd_place
 		find_locations(collector, sample);
 		count->location = collector->locations.items[0];
 		count->callers = callers_of(collector, sample);
-		op_pack_count(pack, count);
+		if (opd_event_is_sleep(&pack->events.items[count->event]))
+			opd_idle_hold(&collector->idle, thread->tid, count);
+		else
+			op_pack_count(pack, count);
 	}
 	opd_processes_count(&collector->processes, pack, &collector->timeline, record->time_ns,
 			    count);
@@ -462,7 +466,8 @@ bool opd_collector_is_full(const struct opd_collector *collector)
 {
 	const struct op_pack *pack = collector->batch->pack;
 
-	return pack->counts.count + pack->stacks.count / 2 >= FULL_ROWS ||
+	return pack->counts.count + collector->idle.sleeps.count + pack->stacks.count / 2 >=
+		       FULL_ROWS ||
 	       pack->images.count >= FULL_IMAGES || pack->contexts.count >= MAX_CONTEXTS / 2 ||
 	       pack->strings.total_size >= FULL_STRINGS_SIZE ||
 	       opd_processes_is_full(&collector->processes, pack);
@@ -483,6 +488,7 @@ struct opd_batch *opd_collector_take(struct opd_collector *collector, uint64_t t
 	tally_running(collector);
 	opd_timeline_close(&collector->timeline, batch->pack, time_ns);
 	op_table_reindex(&batch->pack->windows, sizeof(struct op_span), sizeof(struct op_span));
+	opd_idle_release(&collector->idle, &collector->processes, batch->pack);
 	opd_processes_close(&collector->processes, batch->pack, collector->timeline.wall_offset_ns);
 	op_for_each (fact, &collector->lasting->facts)
 		op_pack_set_fact(batch->pack, fact->key, fact->value);

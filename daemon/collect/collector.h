@@ -6,6 +6,7 @@
 #define OPD_COLLECT_COLLECTOR_H
 
 #include "daemon/collect/batch.h"
+#include "daemon/collect/idle.h"
 #include "daemon/collect/processes.h"
 #include "daemon/collect/timeline.h"
 #include "daemon/frames/placer.h"
@@ -58,6 +59,7 @@ struct opd_collector {
 	OP_TABLE(struct opd_region) regions;
 	uint32_t running_window;
 	OP_VEC(struct opd_running_tally) running; /* by event */
+	struct opd_idle idle;
 	struct op_intake intake; /* samples that have no stacks */
 	struct op_u32_vec locations; /* of the frames of the sample that is being counted */
 	struct opd_cached_image images[OPD_CACHED_IMAGES];

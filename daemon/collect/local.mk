@@ -5,6 +5,8 @@ libopd_a_SOURCES += \
 	daemon/collect/collector.h \
 	daemon/collect/dropped.c \
 	daemon/collect/dropped.h \
+	daemon/collect/idle.c \
+	daemon/collect/idle.h \
 	daemon/collect/keeper.c \
 	daemon/collect/keeper.h \
 	daemon/collect/pipeline.c \

@@ -7,6 +7,7 @@
 struct opd_pipeline {
 	struct opd_pipeline_options options;
 	struct opd_gate gate;
+	struct opd_echo echo;
 	OP_VEC(struct opd_source) sources;
 	struct opd_order order;
 	struct opd_tracker tracker;
@@ -77,6 +78,17 @@ void opd_pipeline_set_gate(struct opd_pipeline *pipeline, struct opd_gate gate)
 	pipeline->gate = gate;
 }
 
+void opd_pipeline_set_echo(struct opd_pipeline *pipeline, struct opd_echo echo)
+{
+	pipeline->echo = echo;
+}
+
+const struct opd_capture *opd_pipeline_capture(struct opd_pipeline *pipeline, int32_t pid,
+					       int32_t tid)
+{
+	return opd_vms_capture(&pipeline->placer.scripts.vms, pid, tid);
+}
+
 struct opd_prompt *opd_pipeline_prompt(struct opd_pipeline *pipeline)
 {
 	struct opd_vms *vms = &pipeline->placer.scripts.vms;
@@ -111,6 +123,20 @@ uint64_t opd_pipeline_newest_time(const struct opd_pipeline *pipeline)
 }
 
 /* Leaves `placed` with a copy of its record, in `room`, that has the observer's weight. */
+uint64_t opd_pipeline_time(const struct opd_pipeline *pipeline)
+{
+	return pipeline->time_ns;
+}
+
+uint64_t opd_pipeline_window_end(const struct opd_pipeline *pipeline, uint64_t time_ns)
+{
+	const struct opd_timeline *timeline = &pipeline->collector.timeline;
+	uint64_t wall_ns = time_ns + (uint64_t)timeline->wall_offset_ns;
+
+	return timeline->window_ns ? time_ns + timeline->window_ns - wall_ns % timeline->window_ns :
+				     UINT64_MAX;
+}
+
 static bool observer_wants(const struct opd_observer *observer, struct opd_placed *placed,
 			   struct opd_record *room)
 {
@@ -346,6 +372,8 @@ static void follow(void *context, const struct opd_raw_record *raw)
 		return;
 	if (record.type == PERF_RECORD_SAMPLE) {
 		follow_sample(pipeline, &record);
+		if (pipeline->echo.repeat && pipeline->echo.repeat(pipeline->echo.context, &record))
+			follow_sample(pipeline, &record);
 		return;
 	}
 	follow_other(pipeline, &record);
@@ -451,6 +479,11 @@ void opd_pipeline_count_unsampled(struct opd_pipeline *pipeline, uint32_t event,
 					      .samples = samples,
 					      .period = samples * period,
 				      });
+}
+
+void opd_pipeline_add_work(struct opd_pipeline *pipeline, int32_t tid, uint64_t worked_ns)
+{
+	opd_idle_add_work(&pipeline->collector.idle, tid, worked_ns);
 }
 
 void opd_pipeline_note(struct opd_pipeline *pipeline, const char *text)

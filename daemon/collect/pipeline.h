@@ -83,6 +83,14 @@ struct opd_gate {
 /* A zeroed one admits all. */
 void opd_pipeline_set_gate(struct opd_pipeline *pipeline, struct opd_gate gate);
 
+/* Is shown each sample once that has been followed. If it changes it and says so, it is again. */
+struct opd_echo {
+	bool (*repeat)(void *context, struct opd_record *sample);
+	void *context;
+};
+
+void opd_pipeline_set_echo(struct opd_pipeline *pipeline, struct opd_echo echo);
+
 /*
  * Asks the host where the kernel's idle routines lie. Until that has succeeded, every sample of the
  * idle task is taken for idling.
@@ -94,12 +102,20 @@ struct opd_prompt;
 /* For a source that has no BPF, and will take captures itself. It lasts as long as the pipeline. */
 struct opd_prompt *opd_pipeline_prompt(struct opd_pipeline *pipeline);
 
+/* As opd_vms_capture(). */
+const struct opd_capture *opd_pipeline_capture(struct opd_pipeline *pipeline, int32_t pid,
+					       int32_t tid);
+
 /* Queues a record, in any order. Its bytes are borrowed until the next release. */
 void opd_pipeline_add(struct opd_pipeline *pipeline, struct opd_raw_record raw);
 /* For a record that cannot even be queued. */
 void opd_pipeline_count_malformed(struct opd_pipeline *pipeline, uint32_t type, uint32_t event);
 /* The latest time of any record added so far. */
 uint64_t opd_pipeline_newest_time(const struct opd_pipeline *pipeline);
+/* The time up to which records have been followed. */
+uint64_t opd_pipeline_time(const struct opd_pipeline *pipeline);
+/* When the window of that time ends, unless a flush comes first; UINT64_MAX if only one ends it. */
+uint64_t opd_pipeline_window_end(const struct opd_pipeline *pipeline, uint64_t time_ns);
 /*
  * Follows, in time order, the queued records up to and at `time_ns`; the source promises that none
  * so old is still to come. The rest are copied. UINT64_MAX releases everything, at the end.
@@ -141,6 +157,9 @@ bool opd_pipeline_label(struct opd_pipeline *pipeline, struct opd_task_label *la
 void opd_pipeline_count_unsampled(struct opd_pipeline *pipeline, uint32_t event,
 				  const struct opd_task_label *label, uint64_t samples,
 				  uint64_t period);
+
+/* Adds to a thread's CPU time in this flush, by which its sleep is told from idling. */
+void opd_pipeline_add_work(struct opd_pipeline *pipeline, int32_t tid, uint64_t worked_ns);
 
 /* Stores a remark with the samples, and passes it to the notifier, once. */
 void opd_pipeline_note(struct opd_pipeline *pipeline, const char *text);

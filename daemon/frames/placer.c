@@ -271,6 +271,16 @@ static void add_script_frames(struct opd_placer *placer, struct opd_placed *plac
 		placed->stack_end = OP_STACK_DEPTH;
 }
 
+static void place_unsampled(struct opd_placer *placer, struct opd_placed *ret)
+{
+	opd_scripts_begin(&placer->scripts, NULL, false);
+	op_vec_push(&placer->frames, { .image = placer->unsampled });
+	ret->frames = placer->frames.items;
+	ret->frame_count = 1;
+	ret->unknown = OP_UNKNOWN_UNSAMPLED;
+	ret->stack_end = OP_STACK_NO_USER_STATE;
+}
+
 void opd_placer_place(struct opd_placer *placer, const struct opd_thread *thread,
 		      const struct opd_record *record, uint64_t returned_from,
 		      struct opd_placed *ret)
@@ -280,6 +290,10 @@ void opd_placer_place(struct opd_placer *placer, const struct opd_thread *thread
 	*ret = (struct opd_placed){ record, thread };
 	placer->frames.count = placer->user_stack.count = placer->first_user_frame = 0;
 	placer->process = thread->process;
+	if (record->sample.setup.is_unsampled) {
+		place_unsampled(placer, ret);
+		return;
+	}
 	ret->unknown = add_leaf(placer, record, returned_from ? returned_from : record->sample.ip);
 	opd_scripts_begin(&placer->scripts,
 			  may_have_script(placer, record) ? thread->process : NULL,
@@ -308,6 +322,7 @@ void opd_placer_init(struct opd_placer *placer, const struct opd_collect_options
 	*placer = (struct opd_placer){ tracker->host, options, tracker, kernel };
 	placer->unknown = opd_image_create(&(struct op_image){ .name = "[unknown]" });
 	placer->outside = opd_image_create(&(struct op_image){ .name = "[" OPD_OUTSIDE "]" });
+	placer->unsampled = opd_image_create(&(struct op_image){ .name = OP_UNSAMPLED_NAME });
 	placer->rules.tables_budget = OPD_UNWIND_TABLES_BUDGET;
 	placer->scripts.vms.tracker = tracker;
 	placer->scripts.vms.captures = options->stack_depth;
@@ -318,6 +333,7 @@ void opd_placer_deinit(struct opd_placer *placer)
 {
 	opd_image_unref(placer->unknown);
 	opd_image_unref(placer->outside);
+	opd_image_unref(placer->unsampled);
 	opd_rules_deinit(&placer->rules);
 	opd_scripts_deinit(&placer->scripts);
 	op_table_deinit(&placer->moved_pages);

@@ -50,7 +50,7 @@ struct opd_placer {
 	const struct opd_collect_options *options;
 	struct opd_tracker *tracker;
 	struct opd_kernel *kernel;
-	struct opd_image *unknown, *outside;
+	struct opd_image *unknown, *outside, *unsampled;
 	struct opd_rules rules;
 	struct opd_kernel_functions kernel_functions;
 	union opd_checked_pages moved_pages;

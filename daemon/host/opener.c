@@ -13,6 +13,7 @@
 #include <sys/vfs.h>
 
 #include "libop/base/file.h"
+#include "libop/base/proc.h"
 #include "libop/event/open.h"
 
 enum { MAX_CHANNELS = 64, PARTING_LOOKS = 1000, THREAD_STACK_SIZE = 256 << 10 };
@@ -96,14 +97,19 @@ static bool was_chosen(const struct op_event_list *events, const struct perf_eve
 /* Nothing but our programs writes to it, and they run only at the samples that were granted. */
 static int open_bpf_output(const struct opd_opener *opener, const struct opd_request *request)
 {
-	if (!opener->bpf.context || request->attr.sigtrap || request->cpu < 0 ||
+	bool is_of_waits = request->attr.config1 == OPD_OUTPUT_OF_WAITS;
+	void *context = is_of_waits ? opener->waits.context : opener->bpf.context;
+	bool (*connect_output)(void *, uint32_t, int) =
+		is_of_waits ? opener->waits.connect_output : opener->bpf.connect_output;
+
+	if (!context || request->attr.sigtrap || request->cpu < 0 ||
 	    request->attr.sample_type & STACK_FIELDS)
 		return refuse(EPERM);
 
 	OP_AUTO_CLOSE int fd =
 		op_perf_open(&request->attr, (struct op_perf_scope){ -1, request->cpu });
 
-	if (fd >= 0 && !opener->bpf.connect_output(opener->bpf.context, (uint32_t)request->cpu, fd))
+	if (fd >= 0 && !connect_output(context, (uint32_t)request->cpu, fd))
 		return -1;
 	return op_steal_fd(&fd);
 }
@@ -227,6 +233,19 @@ static int list_bpf(void)
 		       -1;
 }
 
+/* The entry ends in these two, and the system call's arguments before them are left out. */
+static int locate_thread(int32_t tid, struct opd_reply *reply)
+{
+	OP_AUTO_FREE char *text = op_proc_read(tid, "syscall");
+	const char *pc = text ? strrchr(text, ' ') : NULL;
+	const char *sp = pc ? memrchr(text, ' ', (size_t)(pc - text)) : NULL;
+
+	if (!sp)
+		return ESRCH;
+	snprintf(reply->text, sizeof(reply->text), "%s", sp);
+	return 0;
+}
+
 /* For the requests that give no descriptor. Returns an errno value. */
 static int tell(const struct opd_opener *opener, const struct opd_request *request, int given_fd,
 		struct opd_reply *reply)
@@ -247,6 +266,8 @@ static int tell(const struct opd_opener *opener, const struct opd_request *reque
 	if (request->kind == OPD_PLAN_CAPTURE && opener->bpf.context &&
 	    opener->bpf.plan_capture(opener->bpf.context, request->pid, &request->capture))
 		return 0;
+	if (request->kind == OPD_LOCATE_THREAD && opener->locates_threads)
+		return locate_thread(request->pid, reply);
 	if (request->kind == OPD_OWN_LISTENER)
 		return listen(given_fd, (int)request->number) ? errno : 0;
 	return EPERM;
@@ -275,6 +296,8 @@ int opd_opener_answer(struct opd_opener *opener, struct opd_request *request, in
 		fd = open_file(opener, request, given_fd, reply);
 	else if (request->kind == OPD_LIST_BPF)
 		fd = list_bpf();
+	else if (request->kind == OPD_SWEEP_WAITS && opener->waits.context)
+		fd = opener->waits.open_sweep(opener->waits.context);
 	else
 		errno = tell(opener, request, given_fd, reply);
 	reply->error = fd < 0 ? errno : 0;

@@ -21,6 +21,16 @@ struct opd_opener_bpf {
 	bool (*plan_capture)(void *context, int32_t pid, const struct opd_capture_request *request);
 };
 
+/* The BPF programs that time waits. Zeroed if there are none. */
+struct opd_opener_waits {
+	void *context;
+	bool (*connect_output)(void *context, uint32_t cpu, int event_fd);
+	int (*open_sweep)(void *context);
+};
+
+/* In `config1` of a BPF_OUTPUT event, which the kernel ignores: it is for those programs. */
+#define OPD_OUTPUT_OF_WAITS 1
+
 /* A tracepoint takes only programs of another type. */
 static inline bool opd_attr_suits_bpf(const struct perf_event_attr *attr)
 {
@@ -36,6 +46,8 @@ struct opd_opener {
 	int cgroup_fd; /* or -1 */
 	int filter_fd; /* a BPF program that passes only the target's samples, or -1 */
 	struct opd_opener_bpf bpf;
+	struct opd_opener_waits waits;
+	bool locates_threads; /* waits are recorded without those programs */
 	bool hides_processes; /* nothing in /proc/PID is granted */
 	/* If set, it is a proxy: for code, and for the files and folders that this says are input.
 	 */

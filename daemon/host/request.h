@@ -44,6 +44,10 @@ enum opd_request_kind {
 	OPD_FIND_CGROUP,
 	/* As plan_capture() of struct opd_host, for `pid` and `capture`. */
 	OPD_PLAN_CAPTURE,
+	/* A file that runs the sweep of waits.bpf.c over the target's threads as it is read. */
+	OPD_SWEEP_WAITS,
+	/* The stack pointer and the PC of the blocked thread `pid`, as the reply's text. */
+	OPD_LOCATE_THREAD,
 	/* Makes clients of the socket that comes with the request take the opener for their peer.
 	 */
 	OPD_OWN_LISTENER,

@@ -27,6 +27,7 @@ struct opd_stack_setup {
 	uint16_t max_callchain; /* the most addresses in a chain; 0 for PERF_MAX_STACK_DEPTH */
 	bool is_precise; /* the CPU recorded the address before the interrupt, as PEBS and IBS do */
 	bool is_shed; /* no stack was taken, because of overload */
+	bool is_unsampled; /* it is time that was measured, with no address or stack */
 	bool wants_user_regs;
 	bool omits_user_chain, omits_kernel_chain;
 };

@@ -103,8 +103,8 @@ struct op_error *opd_daemon_create(const struct opd_service_options *options, bo
 	mallopt(M_MMAP_THRESHOLD, 256 << 10);
 	OP_TRY(opd_supervisor_create(
 		&(struct opd_supervisor_options){
-			{ daemon->options.target, daemon->events, settings->callgraph, notifier,
-			  settings->unwind_fp, (uint32_t)settings->stack_size },
+			{ daemon->options.target, daemon->events, op_settings_stack_depth(settings),
+			  notifier, settings->unwind_fp, (uint32_t)settings->stack_size },
 			.more_capabilities = capabilities_for(&session),
 			.work = work,
 			.context = daemon },

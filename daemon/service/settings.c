@@ -4,6 +4,7 @@
 #include "libop/base/text.h"
 
 _Static_assert(OP_SETTING_MAX_DEPTH == OPD_MAX_STACK_DEPTH, "--callgraph has the same limit");
+_Static_assert(OP_SETTING_USUAL_DEPTH == OPD_DEFAULT_STACK_DEPTH, "--wall has the depth of -g");
 _Static_assert(OP_SETTING_MAX_STACK_SIZE == OPD_MAX_STACK_SIZE, "--stack-size has the same limit");
 
 static enum opd_unwind_mode unwind_mode(const struct op_settings *settings)
@@ -21,7 +22,7 @@ struct op_error *opd_recorder_from_settings(const struct op_settings *settings,
 	options.collect = (struct opd_collect_options){
 		.separate_thread = settings->separate & OP_SEPARATE_THREAD,
 		.separate_cpu = settings->separate & OP_SEPARATE_CPU,
-		.stack_depth = (uint32_t)settings->callgraph,
+		.stack_depth = op_settings_stack_depth(settings),
 		.unwind = unwind_mode(settings),
 		.keep_code = settings->keep_code,
 		.image_filter = *image_filter,
@@ -47,7 +48,7 @@ struct op_error *opd_sampler_from_settings(const struct op_settings *settings,
 					   struct opd_sampler_options options,
 					   struct opd_sampler **ret)
 {
-	options.stack_depth = (uint32_t)settings->callgraph;
+	options.stack_depth = op_settings_stack_depth(settings);
 	options.unwind = unwind_mode(settings);
 	options.stack_size = (uint32_t)settings->stack_size;
 	options.ring_size = (size_t)settings->ring_size;

@@ -185,6 +185,7 @@ struct op_error *op_settings_events(const struct op_settings *settings, struct o
 		.spec_count = settings->events.count,
 		.frequency_hz = (uint32_t)settings->frequency_hz,
 		.whole_cpus = true,
+		.wall = settings->wall,
 		.notifier = notifier,
 	};
 

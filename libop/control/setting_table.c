@@ -40,6 +40,8 @@ const struct op_setting op_setting_table[] = {
 	{ "frequency", "FREQUENCY", "Frequency", "HZ",
 	  "samples a second on each CPU, for events without a COUNT", "999",
 	  FIELD(NUMBER, frequency_hz), .min = 1, .max = 1000000 },
+	{ "wall", "WALL", "Wall time", "yes|no", "record waiting beside CPU time, with stacks",
+	  "no", FIELD(SWITCH, wall) },
 	{ "cgroup", "CGROUP", "Cgroup", "PATH", "sample only this cgroup and those below it", "all",
 	  FIELD(TEXT, cgroup) },
 	{ "flush-interval", "FLUSH_INTERVAL", "Flush interval", "SECONDS",

@@ -8,6 +8,7 @@
 #include "libop/base/text.h"
 #include "libop/event/event.h"
 #include "libop/event/spec.h"
+#include "libop/event/waits.h"
 #include "libop/store/reader.h"
 
 /* So that the longest list is still a value. */
@@ -333,6 +334,16 @@ uint32_t op_settings_compare(const struct op_settings *a, const struct op_settin
 			mask |= op_setting_bit(setting);
 	}
 	return mask;
+}
+
+uint32_t op_settings_stack_depth(const struct op_settings *settings)
+{
+	bool has_waits = settings->wall;
+
+	op_for_each (list, &settings->events)
+		has_waits |= op_wait_is_named(*list);
+	return has_waits && !settings->callgraph ? OP_SETTING_USUAL_DEPTH :
+						   (uint32_t)settings->callgraph;
 }
 
 const char *op_settings_session_dir(const struct op_settings *settings)

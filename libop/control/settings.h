@@ -11,6 +11,7 @@
 #include "libop/base/error.h"
 #include "libop/base/vec.h"
 
+#define OP_SETTING_USUAL_DEPTH 512
 #define OP_SETTING_MAX_DEPTH 4096
 #define OP_SETTING_MAX_STACK_SIZE 65528
 #define OP_SETTING_MAX_LENGTH 4096
@@ -30,6 +31,7 @@ struct op_settings {
 	char *image_filter; /* separated by commas */
 	uint64_t callgraph;
 	uint64_t frequency_hz;
+	uint64_t wall;
 	char *cgroup;
 	uint64_t flush_interval_ns;
 	uint64_t unwind_fp;
@@ -72,7 +74,7 @@ struct op_setting {
 	bool always_stored; /* OProfile's settings file has it even at its default */
 };
 
-#define OP_SETTING_COUNT 18
+#define OP_SETTING_COUNT 19
 extern const struct op_setting op_setting_table[OP_SETTING_COUNT];
 
 /* OProfile's settings that mean nothing here. As options and as keys they are passed over. */
@@ -116,5 +118,7 @@ void op_settings_copy(struct op_settings *into, const struct op_settings *from, 
 uint32_t op_settings_compare(const struct op_settings *a, const struct op_settings *b);
 
 const char *op_settings_session_dir(const struct op_settings *settings);
+/* That of --callgraph; but a wait says nothing without its stack, so recording waits gives one. */
+uint32_t op_settings_stack_depth(const struct op_settings *settings);
 
 #endif

@@ -5,6 +5,7 @@
 #include "libop/event/cpu.h"
 #include "libop/event/names.h"
 #include "libop/event/trial.h"
+#include "libop/event/waits.h"
 
 /* Above every PMU's least period, and a multiple of 16 as AMD's IBS wants. */
 #define TRIAL_PERIOD 1000000
@@ -123,6 +124,13 @@ static void survey_machine(const struct survey *survey)
 	survey->catalog->cpu_name = op_intern(&survey->catalog->strings, cpu_name);
 	for (const struct op_generic_event *event = op_generic_events; event->name; event++)
 		offer(survey, OP_GROUP_GENERIC, event->name, "");
+	/* It has no event of its own to try, and needs no more than the timer does. */
+	if (op_catalog_find(survey->catalog, "cpu-clock"))
+		op_vec_push(&survey->catalog->entries, { .name = OP_WAIT_EVENT,
+							 .description = OP_WAIT_DESCRIPTION,
+							 .group = OP_GROUP_GENERIC,
+							 .min_count = OP_WAIT_LEAST_PERIOD_NS,
+							 .can_sample = true });
 	if (survey->resolver->pmus.core_count)
 		offer_model(survey);
 	offer_sysfs(survey, true);

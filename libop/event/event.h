@@ -53,6 +53,7 @@ struct op_event_options {
 	size_t spec_count;
 	bool counting; /* specifications have no COUNT, and nothing is sampled */
 	uint32_t frequency_hz; /* for events with no COUNT; 0 is the default */
+	bool wall; /* off-cpu is added; and the default is cpu-clock, which can be summed with it */
 	bool whole_cpus; /* they are for the whole machine or a cgroup, and not for tasks */
 	const char *cpu_type; /* another model, whose events are looked up and never opened */
 	const char *sysfs; /* NULL is /sys */

@@ -10,6 +10,7 @@
 #include "libop/event/cpu.h"
 #include "libop/event/names.h"
 #include "libop/event/trial.h"
+#include "libop/event/waits.h"
 
 /* OProfile's RTC_INTERRUPTS takes a rate where every other event takes a count. */
 #define RTC_EVENT "RTC_INTERRUPTS"
@@ -155,8 +156,10 @@ static struct op_error *build_with_fallback(struct op_resolver *resolver,
 	bool is_rtc = strcasecmp(spec->name, RTC_EVENT) == 0;
 	const struct op_event_spec asked = *spec;
 
+	if (!strcasecmp(spec->name, OP_WAIT_EVENT))
+		return op_wait_event_create(options, spec, event);
 	if (is_default)
-		spec->name = "cycles";
+		spec->name = options->wall ? "cpu-clock" : "cycles";
 	if (is_rtc)
 		OP_TRY(convert_rtc(spec));
 	OP_AUTO(op_error) *error = build(resolver, spec, options->frequency_hz, event);
@@ -222,6 +225,8 @@ static struct op_error *add_event(struct op_resolver *resolver, const char *text
 
 	OP_TRY(op_event_spec_parse(text, options->counting, &list->strings, &spec));
 	OP_TRY(build_with_fallback(resolver, &spec, &event));
+	if (event.info.flags & OP_EVENT_WAIT && op_wait_event_find(list))
+		return op_error_new(EINVAL, OP_WAIT_EVENT " can be given only once");
 	settle_clock_modes(options, &spec, &event);
 	*lost_kernel |= spec.kernel && !(event.info.flags & OP_EVENT_KERNEL);
 	if (event.partial)
@@ -254,6 +259,13 @@ static struct op_error *split_specs(const struct op_event_options *options,
 	}
 	if (!ret->count)
 		op_vec_push(ret, op_strdup("default"));
+
+	bool lacks_waits = options->wall;
+
+	op_for_each (text, ret)
+		lacks_waits &= !op_wait_is_named(*text);
+	if (lacks_waits)
+		op_vec_push(ret, op_strdup(OP_WAIT_EVENT));
 	if (ret->count > OP_MAX_EVENTS)
 		return op_error_new(E2BIG, "%zu events are too many; at most %d can be had at once",
 				    ret->count, OP_MAX_EVENTS);

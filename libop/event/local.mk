@@ -27,6 +27,8 @@ libop_a_SOURCES += \
 	libop/event/suggest.h \
 	libop/event/trial.c \
 	libop/event/trial.h \
+	libop/event/waits.c \
+	libop/event/waits.h \
 	libop/event/witness.c \
 	libop/event/witness.h
 if HAVE_PFM

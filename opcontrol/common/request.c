@@ -33,6 +33,8 @@ static const struct poptOption shared_options[] = {
 	{ NULL, 'g', POPT_ARG_NONE, NULL, STACKS, "record call stacks", NULL },
 	{ "callgraph", 0, POPT_ARG_STRING | POPT_ARGFLAG_OPTIONAL, NULL, DEPTH,
 	  "the same, of up to DEPTH frames (512)", "DEPTH" },
+	{ "wall", 0, POPT_ARG_NONE, NULL, SETTING + 4,
+	  "record waiting beside CPU time, with stacks", NULL },
 	{ "unwind", 0, POPT_ARG_STRING, NULL, SETTING + 1,
 	  "find callers by unwind rules or frame pointers", "dwarf|fp" },
 	{ "stack-size", 0, POPT_ARG_STRING, NULL, SETTING + 2,

@@ -67,6 +67,7 @@ static struct op_error *choose_events(struct op_run *run)
 		.spec_count = settings->events.count,
 		.frequency_hz = (uint32_t)settings->frequency_hz,
 		.whole_cpus = !opd_target_is_tasks(&run->request->target),
+		.wall = settings->wall,
 		.notifier = run->notifier,
 	};
 	struct op_error *error = op_event_list_create(&options, &run->events);
@@ -96,8 +97,8 @@ struct op_error *op_run_start(struct op_run *run,
 {
 	const struct op_settings *settings = &run->request->settings;
 	struct opd_supervisor_options options = {
-		{ run->request->target, run->events, settings->callgraph, run->notifier,
-		  settings->unwind_fp, (uint32_t)settings->stack_size },
+		{ run->request->target, run->events, op_settings_stack_depth(settings),
+		  run->notifier, settings->unwind_fp, (uint32_t)settings->stack_size },
 		/* For the command's signals, and for a session that lies in another user's folder.
 		 */
 		.more_capabilities = OP_CAPABILITY(CAP_KILL) | OP_CAPABILITY(CAP_DAC_OVERRIDE) |

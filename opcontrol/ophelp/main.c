@@ -116,7 +116,9 @@ static struct op_error *print_value(const struct op_event_options *events, int a
 	if (list->events.count > 1)
 		return op_error_new(EINVAL, "give one event, or check several with --check-events");
 	const struct op_event *event = list->events.items;
-	const struct perf_event_attr *attr = &event->targets.items[0].attr;
+	const struct perf_event_attr *attr =
+		event->targets.count ? &event->targets.items[0].attr :
+				       &(struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE };
 	uint64_t extra = attr->type == PERF_TYPE_RAW ? attr->config & X86_EXTRA_BITS : 0;
 
 	if (!action && events->cpu_type &&

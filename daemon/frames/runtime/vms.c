@@ -1,5 +1,6 @@
 #include "daemon/frames/runtime/vms.h"
 
+#include "daemon/frames/runtime/late.h"
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
 #include "libop/store/extra.h"
@@ -41,6 +42,7 @@ void opd_vms_deinit(struct opd_vms *vms)
 	opd_prompt_destroy(vms->prompt);
 	while (vms->hosts)
 		destroy_host(vms, vms->hosts);
+	free(vms->late);
 	opd_builds_deinit(&vms->builds);
 	op_interner_deinit(&vms->labels);
 	op_string_vec_deinit(&vms->notes);
@@ -270,6 +272,29 @@ enum op_counter opd_vms_ready(struct opd_vms *vms, struct opd_kept_vm *kept,
 	return kept->status;
 }
 
+const struct opd_capture *opd_vms_capture(struct opd_vms *vms, int32_t pid, int32_t tid)
+{
+	const struct opd_process *process = opd_tasks_process(&vms->tracker->tasks, pid);
+	struct opd_vm_host *host = process ? find_host(vms, process) : NULL;
+
+	for (uint32_t i = 0; host && i < host->count; i++) {
+		struct opd_kept_vm *kept = host->vms[i];
+		const struct opd_vm_build *build = kept->vm.build;
+
+		if (!needs_capture(build) || !build->language->capture_late)
+			continue;
+		vms->late = vms->late ?: op_new(struct opd_late_state);
+		reach(vms, &kept->vm, process);
+		opd_vm_begin_sample(&kept->vm);
+		opd_late_begin(vms->late, &kept->vm, tid, NULL);
+		build->language->capture_late(vms->late);
+		/* Only BPF can tell this, so it says nothing new. */
+		vms->late->capture.has_our_root = kept->capture_had_our_root;
+		return vms->late->has_read ? &vms->late->capture : NULL;
+	}
+	return NULL;
+}
+
 enum op_counter opd_vms_find_capture(struct opd_vms *vms, struct opd_kept_vm *kept,
 				     struct opd_vm_sample *sample)
 {
@@ -279,7 +304,7 @@ enum op_counter opd_vms_find_capture(struct opd_vms *vms, struct opd_kept_vm *ke
 
 	if (!wanted->program)
 		return 0;
-	if (kept->is_prompt)
+	if (kept->is_prompt && !capture)
 		capture = opd_prompt_find(vms->prompt, record->tid, record->time_ns);
 	if (capture && capture->program == wanted->program && capture->tag == wanted->tag &&
 	    capture->load_bias == kept->vm.bias) {

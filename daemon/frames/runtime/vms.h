@@ -47,6 +47,7 @@ struct opd_vms {
 	struct opd_tracker *tracker;
 	bool captures; /* stacks are recorded */
 	struct opd_prompt *prompt; /* NULL unless a source has readers for it */
+	struct opd_late_state *late; /* for opd_vms_capture(); NULL until it is needed */
 	struct opd_builds builds;
 	struct opd_vm_host *hosts, *last;
 	uint64_t round;
@@ -70,6 +71,11 @@ enum op_counter opd_vms_ready(struct opd_vms *vms, struct opd_kept_vm *kept,
 /* Finds a sample's capture, if its language needs one. Returns 0, or why there is none. */
 enum op_counter opd_vms_find_capture(struct opd_vms *vms, struct opd_kept_vm *kept,
 				     struct opd_vm_sample *sample);
+/*
+ * Captures from outside, for a thread that stands still. NULL if its runtime needs no capture, or
+ * has none that can be taken so. It is good until the next call.
+ */
+const struct opd_capture *opd_vms_capture(struct opd_vms *vms, int32_t pid, int32_t tid);
 /* Records whose a script is, where its path starts, and since when it has been running. */
 void opd_vms_label(struct opd_vms *vms, struct opd_kept_vm *kept, struct opd_image *script);
 

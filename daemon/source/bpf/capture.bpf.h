@@ -64,7 +64,7 @@ struct opd_name_sent {
 /* The loader gives every object the same five. */
 OPD_MAP(states, BPF_MAP_TYPE_PERCPU_ARRAY, uint32_t, struct opd_state, 1);
 OPD_MAP(outputs, BPF_MAP_TYPE_PERF_EVENT_ARRAY, uint32_t, uint32_t, 0);
-OPD_MAP(programs, BPF_MAP_TYPE_PROG_ARRAY, uint32_t, uint32_t, OPD_CAPTURE_PROGRAMS);
+OPD_MAP(programs, BPF_MAP_TYPE_PROG_ARRAY, uint32_t, uint32_t, OPD_BPF_AFTER_CAPTURE + 1);
 OPD_MAP(names, BPF_MAP_TYPE_LRU_HASH, struct opd_name_key, struct opd_name_sent, 8192);
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -204,6 +204,7 @@ enum opd_capture_result {
 			it->capture.is_cut = true;                                      \
 		}                                                                       \
 		opd_send_capture(context, it);                                          \
+		bpf_tail_call(context, &programs, OPD_BPF_AFTER_CAPTURE);               \
 		return 1;                                                               \
 	}                                                                               \
 	OPD_INLINE enum opd_capture_result capture_turn(struct opd_state *state)

@@ -7,6 +7,9 @@
 
 enum { PF_IO_WORKER = 0x10, PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000 };
 
+enum { TASK_UNINTERRUPTIBLE = 0x2, TASK_WAKING = 0x200, TASK_NOLOAD = 0x400 };
+enum cgroup_subsys_id { perf_event_cgrp_id };
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct super_block {
@@ -73,7 +76,38 @@ struct thread_struct {
 #endif
 };
 
+struct kernfs_node {
+	uint64_t id;
+};
+
+struct cgroup {
+	struct kernfs_node *kn;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1];
+};
+
+struct sched_entity {
+	uint64_t sum_exec_runtime;
+};
+
+struct sched_info {
+	unsigned long long run_delay, last_arrival, last_queued;
+};
+
 struct task_struct {
+	unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
+	int on_cpu, exit_state;
+	struct sched_entity se;
+	struct sched_info sched_info;
+	struct css_set *cgroups;
+	struct task_struct *real_parent;
 	unsigned int flags;
 	struct mm_struct *mm;
 	struct fs_struct *fs;
@@ -83,6 +117,15 @@ struct task_struct {
 	uint64_t start_time, self_exec_id;
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct thread_struct thread;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
 };
 
 #pragma clang attribute pop

@@ -1,12 +1,15 @@
 libopd_a_SOURCES += \
 	daemon/source/bpf/gaps.h \
+	daemon/source/bpf/hooks.c \
+	daemon/source/bpf/hooks.h \
 	daemon/source/bpf/notes.c \
 	daemon/source/bpf/notes.h \
 	daemon/source/bpf/object.c \
 	daemon/source/bpf/object.h \
 	daemon/source/bpf/shared.h \
 	daemon/source/bpf/source.c \
-	daemon/source/bpf/source.h
+	daemon/source/bpf/source.h \
+	daemon/source/bpf/waits.h
 
 # object.c embeds each of these.
 bpf_programs = \
@@ -16,7 +19,8 @@ bpf_programs = \
 	daemon/source/bpf/python.bpf.c \
 	daemon/source/bpf/ruby.bpf.c \
 	daemon/source/bpf/sample.bpf.c \
-	daemon/source/bpf/v8.bpf.c
+	daemon/source/bpf/v8.bpf.c \
+	daemon/source/bpf/waits.bpf.c
 
 EXTRA_DIST += $(bpf_programs) \
 	daemon/source/bpf/base.bpf.h \
@@ -26,7 +30,8 @@ EXTRA_DIST += $(bpf_programs) \
 	daemon/source/bpf/members.bpf.h \
 	daemon/source/bpf/signal.bpf.h \
 	daemon/source/bpf/skips.bpf.h \
-	daemon/source/bpf/stack.bpf.h
+	daemon/source/bpf/stack.bpf.h \
+	daemon/source/bpf/task.bpf.h
 
 unit_tests += tests/unit/notes_test
 

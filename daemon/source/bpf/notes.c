@@ -25,6 +25,16 @@ struct perf_event_attr opd_notes_attr(const struct perf_event_attr *sampled)
 	return attr;
 }
 
+const struct opd_bpf_note *opd_note_of(const struct perf_event_header *record)
+{
+	const struct note_record *whole = (const void *)record;
+
+	if (record->type != PERF_RECORD_SAMPLE || record->size < sizeof(*whole) ||
+	    whole->note.size > record->size - sizeof(*whole))
+		return NULL;
+	return &whole->note;
+}
+
 void opd_notes_begin_round(struct opd_notes *notes)
 {
 	op_for_each (copy, &notes->lent)

@@ -14,6 +14,9 @@
 /* The BPF_OUTPUT event that writes the notes for an event. The records of both end alike. */
 struct perf_event_attr opd_notes_attr(const struct perf_event_attr *sampled);
 
+/* The note that a record of that event holds; NULL for any other record, or one that is cut. */
+const struct opd_bpf_note *opd_note_of(const struct perf_event_header *record);
+
 /* The notes of one ring that still wait for their sample. A zeroed one is empty. */
 struct opd_notes {
 	const uint8_t *start, *end; /* those that lie in the ring */

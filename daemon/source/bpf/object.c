@@ -6,6 +6,8 @@
 #include <sys/sysmacros.h>
 
 #include "daemon/host/host.h"
+#include "daemon/source/bpf/waits.h"
+#include "libop/base/text.h"
 
 enum { KERNEL_MINOR_BITS = 20, LOG_SIZE = 4 << 20, LOG_END_SIZE = 1000 };
 
@@ -18,7 +20,8 @@ enum { KERNEL_MINOR_BITS = 20, LOG_SIZE = 4 << 20, LOG_END_SIZE = 1000 };
 	X(python, OPD_CAPTURE_PYTHON) \
 	X(ruby, OPD_CAPTURE_RUBY)     \
 	X(sample, OPD_CAPTURE_NONE)   \
-	X(v8, OPD_CAPTURE_V8)
+	X(v8, OPD_CAPTURE_V8)         \
+	X(waits, OPD_CAPTURE_NONE)
 #else
 #define OBJECTS(X)
 #endif
@@ -55,30 +58,46 @@ static int prepare_map(struct bpf_map *map, const struct opd_bpf_object_options 
 	if (!strcmp(name, ".rodata.settings"))
 		return bpf_map__set_initial_value(map, options->settings,
 						  sizeof(*options->settings));
+	if (!strcmp(name, ".rodata.wait_settings"))
+		return bpf_map__set_initial_value(map, options->wait_settings,
+						  sizeof(*options->wait_settings));
 	if (bpf_map__is_internal(map))
 		return 0;
 
+	bool is_shared = options->lender && (!options->shares_only_table || !strcmp(name, "table"));
 	const struct bpf_map *lent =
-		options->lender ? bpf_object__find_map_by_name(options->lender, name) : NULL;
+		is_shared ? bpf_object__find_map_by_name(options->lender, name) : NULL;
 
 	if (lent)
 		return bpf_map__reuse_fd(map, bpf_map__fd(lent));
 	if (!strcmp(name, "copies") || !strcmp(name, "gaps"))
 		return bpf_map__set_max_entries(map, (uint32_t)libbpf_num_possible_cpus());
-	if (!strcmp(name, "members") && !options->settings->has_filter)
+	if (!strcmp(name, "members") && (options->wait_settings || !options->settings->has_filter))
 		return bpf_map__set_max_entries(map, 1);
 	return 0;
+}
+
+static bool samples(const struct bpf_program *program)
+{
+	return op_starts_with(bpf_program__name(program), OPD_BPF_SAMPLER) ||
+	       op_starts_with(bpf_program__name(program), OPD_BPF_CAPTURER);
 }
 
 static int prepare(struct bpf_object *object, const struct opd_bpf_object_options *options)
 {
 	struct bpf_program *finder = bpf_object__find_program_by_name(object, OPD_BPF_FINDER);
+	struct bpf_program *program;
 	struct bpf_map *map;
 	int failure = 0;
 
 	if (finder &&
 	    libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_find_vma, NULL) <= 0)
 		failure = bpf_program__set_autoload(finder, false);
+	bpf_object__for_each_program(program, object)
+	{
+		if (options->sampler_type && samples(program))
+			bpf_program__set_type(program, options->sampler_type);
+	}
 	bpf_object__for_each_map(map, object) failure = failure ?: prepare_map(map, options);
 	return failure;
 }
@@ -129,9 +148,11 @@ int opd_bpf_object_program(const struct bpf_object *object)
 {
 	struct bpf_program *program;
 
-	bpf_object__for_each_program(
-		program, object) if (bpf_program__type(program) ==
-				     BPF_PROG_TYPE_PERF_EVENT) return bpf_program__fd(program);
+	bpf_object__for_each_program(program, object)
+	{
+		if (bpf_program__type(program) == BPF_PROG_TYPE_PERF_EVENT || samples(program))
+			return bpf_program__fd(program);
+	}
 	return -1;
 }
 

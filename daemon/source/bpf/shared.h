@@ -12,6 +12,8 @@ enum {
 	OPD_BPF_PROCESSES = 4096,
 	OPD_BPF_PROBES = 4,
 	OPD_BPF_MAX_PIECES = 32, /* of one sample's stacks */
+	/* The place, after the capture programs, of one to which each of them hands over. */
+	OPD_BPF_AFTER_CAPTURE = OPD_CAPTURE_PROGRAMS,
 };
 
 /* The constants of filter.bpf.c and sample.bpf.c, set before they are loaded. */
@@ -55,6 +57,7 @@ enum opd_bpf_note_kind {
 	OPD_BPF_NOTE_STACK = 1, /* a piece of a stack follows, which may be empty */
 	OPD_BPF_NOTE_GOROUTINE, /* struct opd_goroutine follows */
 	OPD_BPF_NOTE_CAPTURE, /* struct opd_capture follows */
+	OPD_BPF_NOTE_WAIT, /* struct opd_wait follows, in place of a sample; see waits.h */
 };
 
 /*

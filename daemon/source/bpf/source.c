@@ -10,12 +10,20 @@
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
 
+/* An object that samples. A tail call keeps to one type, so each has its own capture programs. */
+struct sampler {
+	const struct bpf_object *object; /* NULL for none */
+	uint32_t type;
+	struct bpf_object *captures[OPD_CAPTURE_PROGRAMS];
+};
+
 struct opd_bpf_source {
 	struct op_notifier notifier;
+	struct opd_bpf_settings settings;
 	struct bpf_object *sample;
 	struct opd_bpf_table *table; /* mapped */
 	pthread_mutex_t lock;
-	struct bpf_object *captures[OPD_CAPTURE_PROGRAMS];
+	struct sampler on_cpu, off_cpu;
 	bool was_tried[OPD_CAPTURE_PROGRAMS];
 };
 
@@ -70,6 +78,9 @@ struct op_error *opd_bpf_source_create(const struct opd_bpf_source_options *opti
 		&(struct opd_bpf_object_options){ "sample", &settings, options->filter },
 		&source->sample));
 
+	source->settings = settings;
+	source->on_cpu.object = source->sample;
+
 	void *table = mmap(NULL, sizeof(*source->table), PROT_READ | PROT_WRITE, MAP_SHARED,
 			   map_fd(source, "table"), 0);
 
@@ -93,11 +104,26 @@ void opd_bpf_source_destroy(struct opd_bpf_source *source)
 		return;
 	if (source->table)
 		munmap(source->table, sizeof(*source->table));
-	for (size_t i = 0; i < OPD_CAPTURE_PROGRAMS; i++)
-		bpf_object__close(source->captures[i]);
+	for (size_t i = 0; i < OPD_CAPTURE_PROGRAMS; i++) {
+		bpf_object__close(source->on_cpu.captures[i]);
+		bpf_object__close(source->off_cpu.captures[i]);
+	}
 	bpf_object__close(source->sample);
 	pthread_mutex_destroy(&source->lock);
 	free(source);
+}
+
+struct opd_bpf_object_options opd_bpf_source_lend(const struct opd_bpf_source *source,
+						  const char *name)
+{
+	return (struct opd_bpf_object_options){ name, &source->settings, source->sample,
+						.shares_only_table = true };
+}
+
+void opd_bpf_source_serve(struct opd_bpf_source *source, const struct bpf_object *object,
+			  uint32_t type)
+{
+	source->off_cpu = (struct sampler){ object, type };
 }
 
 static bool connect_output(void *context, uint32_t cpu, int event_fd)
@@ -109,36 +135,39 @@ static bool connect_output(void *context, uint32_t cpu, int event_fd)
 	return !bpf_map_update_elem(map_fd(source, "outputs"), &cpu, &event_fd, BPF_ANY);
 }
 
-static struct op_error *load_capture(struct opd_bpf_source *source, uint32_t program)
+static struct op_error *load_capture(struct sampler *sampler, uint32_t program)
 {
 	struct opd_bpf_object_options options = { opd_bpf_capture_name(program),
-						  .lender = source->sample };
+						  .lender = sampler->object,
+						  .sampler_type = sampler->type };
 	struct bpf_object *object;
 
 	if (!options.name)
 		return op_error_new(ENOTSUP, "there is no BPF program number %u", program);
 	OP_TRY(opd_bpf_object_load(&options, &object));
-	if (bpf_map_update_elem(map_fd(source, "programs"), &program,
-				&(int){ opd_bpf_object_program(object) }, BPF_ANY)) {
+	if (bpf_map_update_elem(bpf_object__find_map_fd_by_name(sampler->object, "programs"),
+				&program, &(int){ opd_bpf_object_program(object) }, BPF_ANY)) {
 		struct op_error *error = op_error_errno("cannot enter '%s'", options.name);
 
 		bpf_object__close(object);
 		return error;
 	}
-	source->captures[program] = object;
+	sampler->captures[program] = object;
 	return NULL;
 }
 
 static bool has_capture(struct opd_bpf_source *source, uint32_t program)
 {
 	if (!source->was_tried[program]) {
-		OP_AUTO(op_error) *error = load_capture(source, program);
+		OP_AUTO(op_error) *error = load_capture(&source->on_cpu, program);
 
+		if (!error && source->off_cpu.object)
+			error = load_capture(&source->off_cpu, program);
 		source->was_tried[program] = true;
 		if (error)
 			op_notify(source->notifier, OP_DEBUG, "%s", error->message);
 	}
-	return source->captures[program];
+	return source->on_cpu.captures[program];
 }
 
 /* When all slots are taken, the oldest is used again. Its processes are then planned for anew. */

@@ -35,6 +35,13 @@ OP_MUST_CHECK struct op_error *opd_bpf_source_create(const struct opd_bpf_source
 void opd_bpf_source_destroy(struct opd_bpf_source *source);
 OP_DEFINE_AUTO(opd_bpf_source)
 
+/* The options for another object that samples, with the source's settings and plans. */
+struct opd_bpf_object_options opd_bpf_source_lend(const struct opd_bpf_source *source,
+						  const char *name);
+/* Has the capture programs loaded for that object too, as programs of its type. */
+void opd_bpf_source_serve(struct opd_bpf_source *source, const struct bpf_object *object,
+			  uint32_t type);
+
 /* What the opener needs to answer for it. */
 struct opd_opener_bpf opd_bpf_source_offer(struct opd_bpf_source *source);
 

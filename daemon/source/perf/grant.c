@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <sys/stat.h>
 
 #include "daemon/frames/native/regs.h"
 #include "daemon/source/perf/plan.h"
 #include "libop/event/open.h"
+#include "libop/event/waits.h"
 
 /* Returns 0 or an errno value. */
 static int try_scope(struct op_perf_scope scope)
@@ -74,6 +76,49 @@ static void load_bpf_source(struct opd_grant *grant, const struct opd_grant_opti
 		grant->opener.bpf = opd_bpf_source_offer(grant->bpf);
 }
 
+static struct op_error *hook_waits(struct opd_grant *grant, const struct opd_target *target,
+				   const struct op_event *event)
+{
+	struct opd_wait_settings settings = { op_wait_period_ns(event) };
+	struct stat cgroup;
+
+	if (!grant->bpf)
+		return op_error_new(ENOTSUP, "BPF cannot be used");
+	if (opd_target_is_tasks(target)) {
+		/* The programs ask no permission, so perf's is asked for them. */
+		if (try_scope((struct op_perf_scope){ .pid = target->pid, .cpu = -1 }) == EACCES)
+			return op_error_new(EACCES, "process %d may not be traced", target->pid);
+		settings.family_pid = (uint32_t)target->pid;
+		settings.recorder_pid = (uint32_t)getpid();
+	} else if (!grant->has_idle_task) {
+		if (fstat(grant->opener.cgroup_fd, &cgroup))
+			return op_error_errno("cannot identify the cgroup %s", target->cgroup);
+		settings.cgroup_id = cgroup.st_ino;
+	}
+	OP_TRY(opd_wait_hooks_create(grant->bpf, &settings, &grant->wait_hooks));
+	grant->opener.waits = opd_wait_hooks_offer(grant->wait_hooks);
+	return NULL;
+}
+
+static struct op_error *grant_waits(struct opd_grant *grant,
+				    const struct opd_grant_options *options)
+{
+	const struct op_event *event = op_wait_event_find(options->events);
+	OP_AUTO(op_error) *error = event ? hook_waits(grant, &options->target, event) : NULL;
+
+	if (!error)
+		return NULL;
+	if (!opd_target_is_tasks(&options->target))
+		return op_error_advise(
+			op_error_prefix(op_steal(error),
+					"cannot record the waits of a whole machine or cgroup"),
+			"that takes root and BPF, on Linux 5.15 or later; a command or --pid needs neither");
+	op_notify(options->notifier, OP_DEBUG, "waits are recorded without BPF: %s",
+		  error->message);
+	grant->opener.locates_threads = true;
+	return NULL;
+}
+
 struct op_error *opd_grant_create(const struct opd_grant_options *options, struct opd_grant **ret)
 {
 	OP_AUTO(opd_grant) *grant = op_new(struct opd_grant);
@@ -98,6 +143,7 @@ struct op_error *opd_grant_create(const struct opd_grant_options *options, struc
 	if (grant->filter || grant->bpf)
 		grant->skips = opd_skips_create(grant->filter ? opd_filter_object(grant->filter) :
 								opd_bpf_source_object(grant->bpf));
+	OP_TRY(grant_waits(grant, options));
 	*ret = op_steal(grant);
 	return NULL;
 }
@@ -112,6 +158,7 @@ void opd_grant_destroy(struct opd_grant *grant)
 	/* A thread that hangs in a request may yet wake, and look at the opener. */
 	if (opd_opener_is_busy(&grant->opener))
 		return;
+	opd_wait_hooks_destroy(grant->wait_hooks);
 	opd_bpf_source_destroy(grant->bpf);
 	free(grant);
 }

@@ -6,7 +6,7 @@
 #define OPD_SOURCE_PERF_GRANT_H
 
 #include "daemon/host/opener.h"
-#include "daemon/source/bpf/source.h"
+#include "daemon/source/bpf/hooks.h"
 #include "daemon/source/perf/filter.h"
 #include "daemon/source/perf/skips.h"
 #include "daemon/source/perf/tracking.h"
@@ -23,6 +23,7 @@ struct opd_grant {
 	struct opd_filter *filter;
 	struct opd_bpf_source *bpf; /* NULL without stacks, or if BPF cannot be had */
 	struct opd_skips *skips; /* NULL with neither of those two */
+	struct opd_wait_hooks *wait_hooks; /* NULL without off-cpu, or if they cannot be had */
 };
 
 struct opd_grant_options {

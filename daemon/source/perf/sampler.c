@@ -9,9 +9,12 @@
 #include "daemon/source/perf/follower.h"
 #include "daemon/source/perf/grant.h"
 #include "daemon/source/perf/readers.h"
+#include "daemon/source/waits/hooked.h"
+#include "daemon/source/waits/polled.h"
 #include "libop/base/clock.h"
 #include "libop/event/cpu.h"
 #include "libop/event/open.h"
+#include "libop/event/waits.h"
 
 #define LAZY_ROUND_NS (250 * OP_MILLISECOND)
 /* Rounds are brisk for this long after a process or a mapping has come or gone. */
@@ -30,12 +33,14 @@ struct opd_sampler {
 	struct opd_follower *follower; /* for a command or a process; else NULL */
 	struct opd_prompt *prompt; /* NULL unless the plan provides for readers */
 	struct opd_readers *readers; /* NULL until a process needs them */
+	struct opd_waits *waits; /* NULL without off-cpu */
 	int timer_fd;
 	bool running, has_run;
 	uint64_t round_time_ns; /* of the last round */
 	uint64_t change_time_ns; /* of the last round that had tracking records */
 	uint64_t first_interval_ns; /* from a start to the flush after it */
 	uint64_t next_flush_ns, next_cpu_check_ns;
+	uint64_t window_end_ns; /* kept only with waits, which are split there */
 };
 
 /* How FORK and EXIT records begin. */
@@ -163,6 +168,19 @@ static struct op_error *open_events(struct opd_sampler *sampler)
 	return NULL;
 }
 
+static struct op_error *open_waits(struct opd_sampler *sampler)
+{
+	struct opd_waits_options options = { &sampler->options,
+					     op_wait_event_find(sampler->options.events),
+					     sampler->open.epoll_fd };
+
+	if (!options.event)
+		return NULL;
+	return sampler->options.grant->wait_hooks ?
+		       opd_hooked_waits_create(&options, &sampler->waits) :
+		       opd_polled_waits_create(&options, &sampler->waits);
+}
+
 struct op_error *opd_sampler_create(const struct opd_sampler_options *options,
 				    struct opd_sampler **ret)
 {
@@ -189,6 +207,7 @@ struct op_error *opd_sampler_create(const struct opd_sampler_options *options,
 	    epoll_ctl(sampler->open.epoll_fd, EPOLL_CTL_ADD, sampler->timer_fd, &readable))
 		return op_error_errno("cannot set up the sampler's timer");
 	OP_TRY(open_events(sampler));
+	OP_TRY(open_waits(sampler));
 	*ret = op_steal(sampler);
 	return NULL;
 }
@@ -197,6 +216,8 @@ void opd_sampler_destroy(struct opd_sampler *sampler)
 {
 	if (!sampler)
 		return;
+	if (sampler->waits)
+		sampler->waits->destroy(sampler->waits);
 	opd_readers_destroy(sampler->readers);
 	opd_follower_destroy(sampler->follower);
 	opd_detach_all(&sampler->open);
@@ -232,6 +253,8 @@ static void take_samples(void *context)
 
 	op_for_each (percpu, &sampler->open.percpus)
 		opd_percpu_take_samples(percpu, &sampler->streams);
+	if (sampler->waits)
+		sampler->waits->take(sampler->waits);
 }
 
 static void give_back_samples(void *context)
@@ -239,6 +262,8 @@ static void give_back_samples(void *context)
 	struct opd_sampler *sampler = context;
 	uint64_t end_ns = now_ns();
 
+	if (sampler->waits)
+		sampler->waits->give_back(sampler->waits);
 	op_for_each (percpu, &sampler->open.percpus) {
 		size_t used = opd_percpu_give_back_samples(percpu);
 
@@ -257,6 +282,15 @@ static void start_readers_if_needed(struct opd_sampler *sampler)
 		sampler->readers = opd_readers_create(&sampler->open, sampler->prompt);
 }
 
+/* Before any record of the next window has been followed, which would close this one. */
+static void split_waits(struct opd_sampler *sampler)
+{
+	if (!sampler->window_end_ns || sampler->round_time_ns < sampler->window_end_ns)
+		return;
+	sampler->waits->sweep(sampler->waits, sampler->window_end_ns - 1, false);
+	sampler->window_end_ns = opd_pipeline_window_end(sampler->pipeline, sampler->round_time_ns);
+}
+
 static void drain_rings(struct opd_sampler *sampler)
 {
 	struct opd_drain drain = { &sampler->open.percpus,
@@ -268,6 +302,7 @@ static void drain_rings(struct opd_sampler *sampler)
 				   sampler };
 
 	sampler->round_time_ns = now_ns();
+	split_waits(sampler);
 	opd_drain_round(&drain, sampler->round_time_ns, false);
 }
 
@@ -281,6 +316,10 @@ static void do_round(struct opd_sampler *sampler, bool flushes)
 	if (sampler->follower)
 		opd_follower_begin_round(sampler->follower, flushes);
 	drain_rings(sampler);
+	if (flushes && sampler->window_end_ns) {
+		sampler->waits->sweep(sampler->waits, sampler->round_time_ns, !sampler->running);
+		drain_rings(sampler);
+	}
 	for (int i = 0; i < MAX_SETTLING_ROUNDS && opd_pipeline_wants_round(sampler->pipeline); i++)
 		drain_rings(sampler);
 	if (sampler->follower)
@@ -396,6 +435,8 @@ static void set_timer(struct opd_sampler *sampler)
 	struct itimerspec timer = { 0 };
 
 	time_ns = OP_MIN(time_ns, sampler->next_flush_ns);
+	if (sampler->window_end_ns)
+		time_ns = OP_MIN(time_ns, sampler->window_end_ns);
 	if (sampler->open.wakeup.muted_until_ns)
 		time_ns = OP_MIN(time_ns, sampler->open.wakeup.muted_until_ns);
 	op_for_each (percpu, &sampler->open.percpus)
@@ -438,6 +479,11 @@ struct op_error *opd_sampler_start(struct opd_sampler *sampler)
 	opd_losses_resume(&sampler->losses, &sampler->open.percpus);
 	opd_pipeline_set_sampling(sampler->pipeline, true, sampler->round_time_ns);
 	opd_features_note(&sampler->features, sampler->pipeline);
+	if (sampler->waits) {
+		sampler->window_end_ns =
+			opd_pipeline_window_end(sampler->pipeline, sampler->round_time_ns);
+		sampler->waits->start(sampler->waits);
+	}
 	if (enables) {
 		switch_all(sampler, main_ring(sampler), true);
 		start_readers_if_needed(sampler);
@@ -459,6 +505,9 @@ void opd_sampler_stop(struct opd_sampler *sampler)
 		opd_follower_stop(sampler->follower);
 	/* Tracking goes on through the round, so that what it reads from /proc can be trusted. */
 	do_round(sampler, true);
+	if (sampler->waits)
+		sampler->waits->stop(sampler->waits);
+	sampler->window_end_ns = 0;
 	switch_all(sampler, OPD_RING_TRACKING, false);
 	opd_pipeline_set_sampling(sampler->pipeline, false, sampler->round_time_ns);
 	flush_round(sampler);
@@ -485,15 +534,22 @@ int opd_sampler_fd(const struct opd_sampler *sampler)
 void opd_sampler_work(struct opd_sampler *sampler)
 {
 	struct epoll_event ready[64];
+	int count;
 
 	/* Which rings are ready is not to be learnt here: polling one clears it, whoever polls. */
-	while (epoll_wait(sampler->open.epoll_fd, ready, OP_ARRAY_SIZE(ready), 0) ==
+	while ((count = epoll_wait(sampler->open.epoll_fd, ready, OP_ARRAY_SIZE(ready), 0)) ==
 	       OP_ARRAY_SIZE(ready))
 		continue;
 	if (!sampler->running) {
 		opd_wakeup_listen(&sampler->open.wakeup);
 		return;
 	}
+
+	for (int i = 0; i < count; i++)
+		if (ready[i].data.u64 == OPD_WAITS_TIMER)
+			sampler->waits->tick(sampler->waits);
+	if (count == 1 && ready->data.u64 == OPD_WAITS_TIMER)
+		return;
 
 	bool flushes = now_ns() >= sampler->next_flush_ns;
 
@@ -502,6 +558,8 @@ void opd_sampler_work(struct opd_sampler *sampler)
 		follow_hotplug(sampler);
 	else if (sampler->round_time_ns >= sampler->next_cpu_check_ns)
 		reopen_notes(sampler);
+	if (!flushes && sampler->waits && opd_pipeline_is_full(sampler->pipeline))
+		do_round(sampler, true);
 	if (flushes || opd_pipeline_is_full(sampler->pipeline))
 		flush_round(sampler);
 	set_timer(sampler);

@@ -346,6 +346,8 @@ void opd_unsampled_settle(struct opd_unsampled *unsampled, const uint64_t lost[O
 	for (size_t id = 0; id < unsampled->event_count; id++) {
 		struct event_usage *event = &unsampled->events[id];
 
+		if (!event->spec)
+			continue;
 		opd_pipeline_tally(unsampled->options.pipeline, event->spec->pipeline_event,
 				   OP_TIME_CPU_NS, cpu_ns - unsampled->tallied_cpu_ns);
 		if (event->counts_all_time && follows_tasks(unsampled))
