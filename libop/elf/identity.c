@@ -4,10 +4,12 @@
 #include "libop/base/text.h"
 #include "libop/elf/debuglink.h"
 #include "libop/elf/entries.h"
+#include "libop/elf/frames.h"
 #include "libop/elf/sparse.h"
 
 #define MAX_HASHED_BYTES (UINT64_C(4) << 30)
 #define MAX_SUMMED_BYTES (UINT64_C(256) << 20)
+#define MAX_NOTE_SIZE 4096
 
 /*
  * Two stripped programs may differ only in the names that their debug files hold. So if one has a
@@ -332,26 +334,116 @@ static bool may_be_rewritten(const struct op_elf *debug)
 	       op_elf_section_named(debug, ".debug_sup");
 }
 
-/* By the checksum in the binary's link, or with the binary gone, by the part of it in the id. */
-static bool agrees_with_link(const struct op_elf *debug, const struct op_elf *binary,
-			     const struct op_image *image)
+struct frame_vec OP_VEC_BODY(struct op_elf_frame);
+
+static bool add_frame(void *frames, const struct op_elf_frame *frame)
+{
+	if (frame->start && frame->size)
+		op_vec_push((struct frame_vec *)frames, *frame);
+	return true;
+}
+
+static int compare_frames(const void *a, const void *b)
+{
+	return OP_COMPARE(((const struct op_elf_frame *)a)->start,
+			  ((const struct op_elf_frame *)b)->start);
+}
+
+static int compare_with_inside(const void *elf_vaddr, const void *item)
+{
+	const struct op_elf_frame *frame = item;
+	uint64_t wanted = *(const uint64_t *)elf_vaddr;
+
+	return wanted <= frame->start ? -1 : wanted - frame->start >= frame->size;
+}
+
+static const struct op_elf_frame *frame_around(const struct frame_vec *frames, uint64_t elf_vaddr)
+{
+	return bsearch(&elf_vaddr, frames->items, frames->count, sizeof(*frames->items),
+		       compare_with_inside);
+}
+
+/*
+ * Whether the debug file's functions lie where the binary's unwind rules have theirs. In assembly
+ * either may hold several of the other, but one never runs over only one end of the other.
+ */
+static bool has_bounds_of(const struct op_elf *debug, const struct op_elf *binary)
+{
+	OP_AUTO_SYMBOLS table = op_elf_symbols(debug, SHT_SYMTAB);
+	OP_AUTO_FREE struct frame_vec frames = { 0 };
+
+	op_elf_scan_frames(binary, add_frame, &frames);
+	op_vec_sort(&frames, compare_frames);
+	for (GElf_Sym symbol; frames.count && op_elf_next_symbol(&table, &symbol);) {
+		/* The lowest bit marks Thumb code. */
+		uint64_t start =
+			symbol.st_value - (debug->machine == EM_ARM ? symbol.st_value & 1 : 0);
+		uint64_t end = start + symbol.st_size;
+
+		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF)
+			continue;
+
+		const struct op_elf_frame *first = frame_around(&frames, start);
+		const struct op_elf_frame *last = frame_around(&frames, end);
+
+		if ((first && first->start + first->size < end) || (last && last->start > start))
+			return false;
+	}
+	return true;
+}
+
+/* Go's own id is made of hashes with slashes between, unless it was chosen, as "redacted" is. */
+static bool has_chosen_go_id(const struct op_elf *elf)
+{
+	OP_AUTO_BUF note = { 0 };
+
+	return op_elf_read_section(elf, op_elf_section_named(elf, ".note.go.buildid"),
+				   MAX_NOTE_SIZE, &note) &&
+	       note.count && !memchr(note.items, '/', note.count);
+}
+
+/* From the binary's link or, with the binary gone, from the id. False if there was no link. */
+static bool find_link(const struct op_elf *binary, const struct op_image *image, struct parts *ret)
 {
 	struct op_debuglink link = { 0 };
-	struct parts wanted, found;
-	uint32_t crc;
 
 	if (binary)
 		op_debuglink_read(binary, &link);
 	if (link.name[0])
-		put_link(link.crc, &wanted);
-	else if (!parts_of(image, &wanted) || !(wanted.names_table & HAS_LINK))
-		return true;
-	if (may_be_rewritten(debug) || debug->file_size > MAX_SUMMED_BYTES)
-		return true;
-	if (!op_file_crc(debug->fd, debug->file_size, &crc))
+		put_link(link.crc, ret);
+	return link.name[0] || (parts_of(image, ret) && (ret->names_table & HAS_LINK));
+}
+
+bool op_elf_has_link_checksum(const struct op_elf *debug, const struct op_elf *binary,
+			      const struct op_image *image)
+{
+	struct parts wanted, found;
+	uint32_t crc;
+
+	if (!find_link(binary, image, &wanted) || debug->file_size > MAX_HASHED_BYTES ||
+	    !op_file_crc(debug->fd, debug->file_size, &crc))
 		return false;
 	put_link(crc, &found);
 	return !memcmp(found.names, wanted.names, LINK_BYTES);
+}
+
+bool op_elf_rests_on_build_id(const struct op_elf *debug, const struct op_elf *binary,
+			      const struct op_image *image)
+{
+	struct parts unused;
+
+	return op_elf_is_hollow(debug) && !has_chosen_go_id(debug) &&
+	       (!find_link(binary, image, &unused) || may_be_rewritten(debug) ||
+		debug->file_size > MAX_SUMMED_BYTES);
+}
+
+static bool hollow_file_agrees(const struct op_elf *debug, const struct op_elf *binary,
+			       const struct op_image *image)
+{
+	if (!op_elf_rests_on_build_id(debug, binary, image))
+		return op_elf_has_link_checksum(debug, binary, image);
+	return !binary || has_bounds_of(debug, binary) ||
+	       op_elf_has_link_checksum(debug, binary, image);
 }
 
 static bool has_code_of(const struct op_elf *elf, const struct op_image *image)
@@ -372,7 +464,7 @@ bool op_elf_is_debug_file_of(struct op_elf *elf, const struct op_elf *binary,
 	if (image->kind != OP_IMAGE_FILE || !image->build_id.size)
 		return true;
 	if (!op_elf_has_layout_of(elf, image) ||
-	    !(op_elf_is_hollow(elf) ? agrees_with_link(elf, binary, image) :
+	    !(op_elf_is_hollow(elf) ? hollow_file_agrees(elf, binary, image) :
 				      has_code_of(elf, image)))
 		return false;
 	if (binary)
@@ -387,4 +479,14 @@ bool op_images_share_code(const struct op_image *a, const struct op_image *b)
 	return parts_of(a, &left) && parts_of(b, &right) &&
 	       !memcmp(left.code, right.code, sizeof(left.code)) &&
 	       (left.names_table != right.names_table || op_id_equal(&a->id, &b->id));
+}
+
+bool op_images_clash(const struct op_image *a, const struct op_image *b)
+{
+	struct parts left, right;
+
+	return op_id_equal(&a->build_id, &b->build_id) && parts_of(a, &left) &&
+	       parts_of(b, &right) && !op_images_share_code(a, b) &&
+	       /* Without section headers, the same code has another hash. */
+	       !memcmp(left.layout, right.layout, sizeof(left.layout));
 }

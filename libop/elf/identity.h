@@ -26,10 +26,18 @@ bool op_elf_has_layout_of(struct op_elf *elf, const struct op_image *image);
  */
 bool op_elf_is_debug_file_of(struct op_elf *elf, const struct op_elf *binary,
 			     const struct op_image *image);
+/* Whether that takes the file without comparing its code or its checksum. */
+bool op_elf_rests_on_build_id(const struct op_elf *debug, const struct op_elf *binary,
+			      const struct op_image *image);
+/* Whether the image has a debug link, and that was made for this very file. It reads all of it. */
+bool op_elf_has_link_checksum(const struct op_elf *debug, const struct op_elf *binary,
+			      const struct op_image *image);
 /* A separate debug file keeps the headers of the code's sections, but not their contents. */
 bool op_elf_is_hollow(const struct op_elf *elf);
 
 /* Whether two images are one program, of which either may be stripped. */
 bool op_images_share_code(const struct op_image *a, const struct op_image *b);
+/* Whether they are two programs with one build-id and layout, so that neither tells them apart. */
+bool op_images_clash(const struct op_image *a, const struct op_image *b);
 
 #endif

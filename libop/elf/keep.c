@@ -417,6 +417,7 @@ static void plan_widening(struct keeping *keeping)
 		header->richness = OP_MAX(header->richness, kept->richness);
 		header->partly_trusted = keeping->defers || kept->partly_trusted;
 		header->trusted &= kept->trusted;
+		header->rests_on_build_id |= kept->rests_on_build_id;
 	}
 }
 
@@ -444,6 +445,9 @@ static struct op_error *keep_elf(struct keeping *keeping, bool whole)
 		find_debug_file(keeping);
 	keeping->header.richness =
 		OP_MAX(op_elf_richness(elf), op_elf_richness(&keeping->debug.elf));
+	keeping->header.rests_on_build_id =
+		keeping->debug.path &&
+		op_elf_rests_on_build_id(&keeping->debug.elf, elf, keeping->image);
 	if (has_any && kept.trimmed)
 		plan_widening(keeping);
 	if (!has_kept || keeping->header.richness > kept.richness)

@@ -6,6 +6,19 @@
 #include "libpp/symbol/named.h"
 #include "libpp/symbol/private.h"
 
+static void look_for_clash(struct pp_finder *finder)
+{
+	struct pp_tables kept = { 0 };
+
+	op_for_each (other, &finder->pack->images)
+		finder->shares_build_id |= op_images_clash(finder->image, other);
+	if (!finder->shares_build_id)
+		return;
+	pp_tables_load_kept(&kept, finder->search, &finder->image->id);
+	finder->doubts_kept = kept.count && kept.items[0].header.rests_on_build_id;
+	pp_tables_deinit(&kept);
+}
+
 struct pp_binary *pp_binary_create(const struct op_pack *pack, uint32_t image,
 				   const struct pp_search *search)
 {
@@ -18,6 +31,8 @@ struct pp_binary *pp_binary_create(const struct op_pack *pack, uint32_t image,
 		.pack = pack,
 		.search = search ? search : &binary->no_search,
 	};
+	if (binary->image.kind == OP_IMAGE_FILE && binary->image.build_id.size)
+		look_for_clash(&binary->finder);
 	return binary;
 }
 
@@ -111,7 +126,8 @@ static void load_kept(struct pp_binary *binary)
 	if (binary->kept_loaded || !has_files(&binary->image))
 		return;
 	binary->kept_loaded = true;
-	pp_tables_load_kept(&binary->kept, binary->finder.search, &binary->image.id);
+	if (!binary->finder.doubts_kept)
+		pp_tables_load_kept(&binary->kept, binary->finder.search, &binary->image.id);
 	load_kept_of_twin(binary);
 	if (!binary->kept.count)
 		pp_tables_load_running_kernel(&binary->kept, &binary->image);

@@ -190,6 +190,21 @@ static bool is_the_debug_file(const struct pp_finder *finder, struct pp_file *fi
 				       finder->image);
 }
 
+static struct op_error *check_proof(const struct pp_finder *finder, const struct pp_file *file,
+				    enum role role)
+{
+	const struct op_elf *binary = finder->code ? &finder->code->elf : NULL;
+
+	if (!finder->shares_build_id || (role == ROLE_KEPT && !finder->doubts_kept) ||
+	    !op_elf_rests_on_build_id(&file->elf, binary, finder->image) ||
+	    op_elf_has_link_checksum(&file->elf, binary, finder->image))
+		return NULL;
+	return op_error_new(
+		ESTALE,
+		"%s may be the debug file of another program with the same build-id (objcopy --add-gnu-debuglink would tell them apart)",
+		file->path);
+}
+
 static struct op_error *check_file(struct pp_finder *finder, struct pp_file *file, enum role role)
 {
 	if (role == ROLE_KEPT && !op_kept_copy_is_whole(file->elf.fd, &finder->image->id))
@@ -199,7 +214,7 @@ static struct op_error *check_file(struct pp_finder *finder, struct pp_file *fil
 	if (role == ROLE_KEPT && !finder->image->build_id.size)
 		return NULL;
 	if (role == ROLE_DEBUG ? is_the_debug_file(finder, file) : is_the_image(finder, file, role))
-		return NULL;
+		return check_proof(finder, file, role);
 	if (!pp_file_is_elf(file) && (finder->image->machine || op_image_is_kernel(finder->image)))
 		return op_error_new(ENOEXEC, "%s is not an ELF file", file->path);
 	return op_error_new(ESTALE, "%s is %s", file->path,

@@ -21,6 +21,8 @@ struct pp_finder {
 	const struct op_image *image;
 	const struct op_pack *pack; /* may be NULL */
 	const struct pp_search *search;
+	bool shares_build_id; /* with another program in the pack, so that it proves nothing */
+	bool doubts_kept; /* the recorder took a debug file on its word */
 
 	/* The best found so far for each purpose, or NULL. One file may serve several. */
 	const struct pp_file *code, *symbols, *dwarf;

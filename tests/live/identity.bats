@@ -277,3 +277,41 @@ zip_member() {
 	mv two.dbg one.debug
 	run -1 grep in_two <(report)
 }
+
+# split NAME...: strips each, with no link, and puts its debug file beside it.
+split() {
+	for name; do
+		objcopy --only-keep-debug "$name" "$name.debug"
+		strip "$name"
+	done
+}
+
+@test "with no checksum, a debug file is refused if the build-id is seen to be another program's too" {
+	workload housed one -DINNER=in_one "$ONE_ID"
+	workload housed two -DINNER=in_two -DSALT=2 "$ONE_ID"
+	split one two
+	record ./one plain 100
+	report
+	assert_that "$(named one in_one) > 80"
+	cp two.debug one.debug
+	for keep in symbols binaries none; do
+		record --keep=$keep sh -c './one plain 100; ./two plain 100'
+		report -g
+		assert_that "$(named one 'one+0x*') > 35 && $(named one in_two) == 0"
+		opreport --stats | tr -s ' \n' ' ' | grep 'another program with the same build-id'
+	done
+}
+
+@test "and if its functions lie elsewhere, though the other program never ran" {
+	local short='static void short_one(void) {}'
+	local long='static void long_one(void) { for (volatile int i = 0; i < 1e8; i++); }'
+	local main='int main(void) { short_one(); long_one(); }'
+	need cc
+	cc -O0 "$ONE_ID" -o one -x c - <<<"$short $long $main"
+	cc -O0 "$ONE_ID" -o two -x c - <<<"$long $short $main"
+	split one two
+	cp two.debug one.debug
+	record ./one
+	report
+	assert_that "$(named one 'one+0x*') > 80"
+}

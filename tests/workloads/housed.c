@@ -30,6 +30,10 @@
 #define INNER inner
 #endif
 
+#ifndef SALT
+#define SALT 1
+#endif
+
 #ifdef PADDED
 void padding(void);
 void padding(void)
@@ -45,7 +49,7 @@ __attribute__((noinline)) void outer(uint64_t count)
 {
 	volatile char frame[96];
 
-	frame[0] = 1;
+	frame[0] = SALT;
 	INNER(count);
 	frame[1] = frame[0];
 }
