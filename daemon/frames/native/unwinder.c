@@ -360,7 +360,10 @@ static void run_through_mapping(struct opd_walk *walk)
 		if (pc - 1 < mapping->start || pc - 1 >= mapping->end)
 			return;
 
-		const struct opd_site *site = opd_rules_known_call(walk->rules, mapping, pc - 1);
+		const struct opd_site *site =
+			pc == walk->at.pc && walk->at.in_call ?
+				&walk->at.site :
+				opd_rules_known_call(walk->rules, mapping, pc - 1);
 
 		if (!site || site->follows_no_call || !site->rule->return_offset)
 			return;
