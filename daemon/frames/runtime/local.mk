@@ -20,7 +20,10 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/languages.c \
 	daemon/frames/runtime/late.c \
 	daemon/frames/runtime/late.h \
+	daemon/frames/runtime/main_script.c \
+	daemon/frames/runtime/main_script.h \
 	daemon/frames/runtime/perl/layout.h \
+	daemon/frames/runtime/perl/main_script.c \
 	daemon/frames/runtime/perl/perl.c \
 	daemon/frames/runtime/perl/perl.h \
 	daemon/frames/runtime/php/capture.c \

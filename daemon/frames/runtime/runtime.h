@@ -115,6 +115,11 @@ struct opd_language {
 				  struct opd_script_stack *ret);
 	/* May be NULL. Does what the capture program would, where there is no BPF: see late.h. */
 	void (*capture_late)(struct opd_late_state *state);
+
+	/* These are for main_script.h, and each may be NULL. */
+	const char *top_level; /* the function that the main script's own statements are in */
+	const char *launcher; /* a glob for the files that may lie under the main script */
+	void (*read_main)(struct opd_vm *vm); /* fills in `main`, if it can yet */
 };
 
 /* It lasts for some seconds after its process, so what it remembers can name the last samples. */
@@ -126,6 +131,8 @@ struct opd_vm {
 	int32_t pid;
 	uint64_t round; /* rises whenever the rings have been read, about every 100 ms */
 	struct opd_maps *maps; /* the process's, good during a sample; may be NULL */
+	char main[512]; /* its main script, class or jar; empty until that is known */
+	uint32_t main_offers;
 
 	/* The rest is for runtime.c. A test sets only the host. */
 	const struct opd_host *host;

@@ -1,5 +1,7 @@
 #include "daemon/frames/runtime/scripts.h"
 
+#include "daemon/frames/runtime/main_script.h"
+
 void opd_scripts_deinit(struct opd_scripts *scripts)
 {
 	opd_vms_deinit(&scripts->vms);
@@ -85,6 +87,10 @@ static enum op_counter ask(struct opd_scripts *scripts, uint32_t index, struct o
 	if (outcome)
 		return outcome;
 	outcome = kept->vm.build->language->frames(&kept->vm, &sample, &scripts->stack);
+	if ((outcome == OP_SCRIPT_WHOLE || outcome == OP_SCRIPT_INLINED) &&
+	    sample.native_end == OP_STACK_WHOLE && scripts->stack.count > first)
+		opd_main_script_offer(&kept->vm, scripts->stack.items + first,
+				      scripts->stack.count - first);
 	for (size_t i = first; i < scripts->stack.count; i++) {
 		const struct opd_script_frame *frame = &scripts->stack.items[i];
 

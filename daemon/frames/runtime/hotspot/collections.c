@@ -28,6 +28,7 @@ static void offer(struct opd_jvm_collections *collections, const char *name, uin
 		{ "sun.gc.collector.2.lastEntryTime", &collections->collectors[1].last_start },
 		{ "java.cls.unloadedClasses", &collections->unloaded_classes },
 		{ "sun.rt.createVmBeginTime", &collections->start_wall_ms },
+		{ "sun.rt.javaCommand", &collections->command },
 	};
 
 	for (size_t i = 0; i < OP_ARRAY_SIZE(wanted); i++)
@@ -60,6 +61,21 @@ void opd_jvm_find_counters(struct opd_jvm *jvm)
 		offer(&jvm->collections, op_cursor_string(&name),
 		      start + at + word_at(entry, ENTRY_DATA));
 	}
+}
+
+/* The command begins with the main class or jar, which is what jps shows. The rest is not kept. */
+void opd_jvm_read_main(struct opd_vm *vm)
+{
+	struct opd_jvm *jvm = vm->state;
+	char start[sizeof(vm->main)];
+
+	if (!jvm->collections.command)
+		opd_jvm_find_counters(jvm);
+	if (!jvm->collections.command ||
+	    !opd_vm_read(vm, jvm->collections.command, start, sizeof(start) - 1))
+		return;
+	start[sizeof(start) - 1] = '\0';
+	snprintf(vm->main, sizeof(vm->main), "%.*s", (int)strcspn(start, " "), start);
 }
 
 /*

@@ -215,4 +215,5 @@ const struct opd_language opd_hotspot = {
 	.detach = detach,
 	.step = step,
 	.frames = frames,
+	.read_main = opd_jvm_read_main,
 };

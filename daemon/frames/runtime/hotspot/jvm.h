@@ -109,7 +109,7 @@ struct opd_jvm_collections {
 	struct {
 		uint64_t count, last_start;
 	} collectors[2];
-	uint64_t unloaded_classes, start_wall_ms;
+	uint64_t unloaded_classes, start_wall_ms, command;
 
 	uint64_t count, unloaded_count, read_ns;
 	uint32_t epoch; /* rises whenever either count does */
@@ -159,6 +159,7 @@ static inline uint64_t opd_jvm_field(const struct opd_jvm_copy *copy, uint64_t o
 
 /* collections.c */
 void opd_jvm_find_counters(struct opd_jvm *jvm);
+void opd_jvm_read_main(struct opd_vm *vm);
 /* Must follow whatever is read and then relied on. Sets `is_gone` too. */
 void opd_jvm_count_collections(struct opd_jvm *jvm);
 

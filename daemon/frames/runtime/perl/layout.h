@@ -5,6 +5,18 @@
 
 #include <stdint.h>
 
+/* Offsets in threaded 64-bit builds, which are the same from 5.36 to 5.44. */
+enum { INTERPRETER_COP = 208, INTERPRETER_STACK = 224 };
+enum { STACK_CONTEXTS = 8, STACK_PREVIOUS = 16, STACK_TOP = 32, STACK_TOP_SUB = 40 };
+enum { CONTEXT_SIZE = 104, CONTEXT_COP = 16, CONTEXT_RETURN = 48, CONTEXT_PREVIOUS_SUB = 56 };
+enum { CONTEXT_CV = 72, CONTEXT_DEPTH = 80 };
+enum { OP_TYPE = 32, COP_LINE = 36, COP_FILE = 48 };
+enum { SV_FLAGS = 12, CV_STASH = 32, CV_START = 40, CV_GV = 56, CV_FILE = 64, CV_FLAGS = 92 };
+enum { GV_NAME = 32, GV_STASH = 40, STASH_NAME = 32, STASH_NAME_COUNT = 60 };
+enum { KEY_LENGTH = 4, KEY_TEXT = 8 };
+
+enum { CXT_NULL, CXT_SUB = 9, CXT_FORMAT, CXT_EVAL, CXT_MASK = 15 };
+
 /* The ways to a thread's interpreter. One that a build lacks is 0. */
 struct opd_perl_layout {
 	uint64_t first_vaddr; /* of PL_curinterp */

@@ -11,6 +11,8 @@ struct opd_perl_code {
 	struct opd_export run; /* perl_run, which calls a loop for the program's top level */
 };
 
+void opd_perl_read_main(struct opd_vm *vm);
+
 extern const struct opd_language opd_perl;
 
 #endif

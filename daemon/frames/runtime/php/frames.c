@@ -267,5 +267,6 @@ const struct opd_language opd_php = {
 	.inspect = opd_php_inspect,
 	.step = opd_php_step,
 	.frames = find_frames,
+	.top_level = "(top level)",
 	.capture_late = opd_php_capture,
 };

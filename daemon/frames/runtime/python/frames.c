@@ -245,5 +245,7 @@ const struct opd_language opd_python = {
 	.layout_size = sizeof(struct opd_python_evaluator),
 	.inspect = opd_python_inspect,
 	.frames = find_frames,
+	.top_level = "<module>",
+	.launcher = "*[ /]runpy[>.]*",
 	.capture_late = opd_python_capture,
 };

@@ -116,4 +116,5 @@ const struct opd_language opd_ruby = {
 	.state_size = sizeof(struct opd_ruby_state),
 	.inspect = inspect,
 	.frames = opd_ruby_frames,
+	.top_level = "<main>",
 };

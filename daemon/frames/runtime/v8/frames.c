@@ -330,4 +330,5 @@ const struct opd_language opd_v8 = {
 	.detach = opd_v8_forget,
 	.step = step,
 	.frames = find_frames,
+	.launcher = "*/node_modules/*",
 };
