@@ -198,6 +198,7 @@ static struct op_error *send_parts(struct delivery *delivery, const struct op_pa
 		.span.start_wall_ns = delivery->bookmark.wall_ns,
 		.detail = is_late && last->sealed ? OP_DETAIL_IMAGES : OP_DETAIL_STACKS,
 		.window_ns = OP_MINUTE,
+		.without_load = true,
 	};
 	OP_TRY(op_session_read(&read, pack));
 	if (read.selection.detail == OP_DETAIL_IMAGES) {

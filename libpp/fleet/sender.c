@@ -70,6 +70,7 @@ static struct op_error *send_as_it_is(struct sender *sender)
 	struct pp_shipment shipment = {
 		.read = { .session_dir = options->session_dir,
 			  .session = sender->session,
+			  .selection.without_load = true,
 			  .notifier = notifier },
 		.naming = { .session_dir = options->session_dir,
 			    .names = options->names,

@@ -141,8 +141,8 @@ static void print_header(struct printer *printer)
 		add_text(printer, "image name", NAME);
 	if (printer->show_group)
 		add_text(printer,
-			 grouping == PP_BY_CGROUP ? "cgroup" :
 			 grouping == PP_BY_THREAD ? "thread name" :
+			 grouping >= PP_BY_CGROUP ? pp_grouping_noun(grouping) :
 						    "app name",
 			 NAME);
 	op_buf_puts(&printer->line, "symbol name");
@@ -332,8 +332,7 @@ static void choose_fields(struct printer *printer)
 		}
 	}
 	printer->show_image |= printer->is_tree;
-	printer->show_group |=
-		!printer->is_tree && (grouping == PP_BY_CGROUP || grouping == PP_BY_THREAD);
+	printer->show_group |= !printer->is_tree && grouping >= PP_BY_CGROUP;
 	if (printer->view->show_address)
 		op_for_each (id, &table->order)
 			if (pp_table_describe(table, *id).vma > UINT32_MAX)

@@ -24,7 +24,9 @@ static void add_header(struct op_buf *buf, const struct pp_profile *profile, uin
 					    [PP_BY_APPLICATION] = "applications",
 					    [PP_BY_IMAGE] = "images",
 					    [PP_BY_CGROUP] = "cgroups",
-					    [PP_BY_THREAD] = "threads" };
+					    [PP_BY_THREAD] = "threads",
+					    [PP_BY_PROCESS] = "processes",
+					    [PP_BY_HOST] = "hosts" };
 
 	if (profile->columns.count > 1) {
 		op_buf_puts(buf, "\nEvent ");

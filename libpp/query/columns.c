@@ -45,11 +45,16 @@ static void find_leaders(struct pp_profile *profile, unsigned merge, const struc
 	}
 }
 
+/* Beside those of enum pp_merge: the processes that the recorder set apart unasked. */
+#define MERGE_NOTICEABLE (1U << 16)
+
 static struct pp_column column_key(const struct pp_profile *profile, unsigned merge, size_t cell)
 {
 	const struct op_pack *pack = profile->pack;
 	const struct op_context *who = &pack->contexts.items[cell / pack->events.count];
 
+	if (merge & MERGE_NOTICEABLE && who->tid == OP_NOT_SEPARATED)
+		merge |= PP_MERGE_TGID;
 	return (struct pp_column){
 		.event = profile->event_leaders.items[cell % pack->events.count],
 		.tgid = merge & PP_MERGE_TGID ? OP_NOT_SEPARATED : who->tgid,
@@ -75,6 +80,7 @@ static unsigned list_columns(struct pp_profile *profile, const struct pp_options
 	unsigned merge = options->merge | (options->tasks_as_rows ? PP_MERGE_TASKS : 0);
 	uint32_t wanted = 0;
 
+	merge |= options->processes_as_columns ? PP_MERGE_TID : MERGE_NOTICEABLE;
 	for (size_t way = 0; way < OP_ARRAY_SIZE(ways); way++) {
 		merge |= ways[way];
 		op_table_clear(&profile->columns);

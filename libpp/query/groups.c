@@ -3,6 +3,7 @@
 
 #include "libop/base/file.h"
 #include "libpp/query/internal.h"
+#include "libpp/query/processes.h"
 
 #define SHORT_ID_DIGITS 8
 
@@ -216,24 +217,46 @@ static void label_images(struct pp_profile *profile, const struct pp_listing *li
 	}
 }
 
+const char *pp_grouping_noun(enum pp_grouping grouping)
+{
+	static const char *const nouns[] = {
+		[PP_BY_RECORDING] = "application",
+		[PP_BY_APPLICATION] = "application",
+		[PP_BY_IMAGE] = "image",
+		[PP_BY_CGROUP] = "cgroup",
+		[PP_BY_THREAD] = "thread",
+		[PP_BY_PROCESS] = "process",
+		[PP_BY_HOST] = "host",
+	};
+
+	return nouns[grouping];
+}
+
 static uint32_t named_group(struct pp_profile *profile, const char *name, bool is_path)
 {
-	const char *full = *name ? name : "[unknown]";
+	const char *full = *name ? name : "[unknown]", *brief = full;
 
+	if (is_path && *full == '/')
+		brief = op_basename(full);
+	else if (profile->grouping == PP_BY_CGROUP)
+		brief = keep(profile, pp_shorten_container_ids(full));
 	return op_table_id(
 		&profile->groups, label,
-		{ .name = name,
-		  .image = OP_NONE,
-		  .is_path = is_path,
-		  .label = { full, is_path && *full == '/' ? op_basename(full) : full } });
+		{ .name = name, .image = OP_NONE, .is_path = is_path, .label = { full, brief } });
+}
+
+static const char *host_of(struct op_pack *pack, const struct op_context *who)
+{
+	return op_intern(&pack->strings, op_extra_label(who->extra, PP_HOST_OF_CONTEXT) ?:
+						 op_pack_fact(pack, OP_FACT_HOST));
 }
 
 /* The thread, or else the process, that a context was recorded apart for and is to be shown for. */
 static int32_t task_of(const struct op_context *who, unsigned merge)
 {
-	if (merge & PP_MERGE_TGID)
+	if (merge & PP_MERGE_TGID || who->tid == OP_NOT_SEPARATED)
 		return OP_NOT_SEPARATED;
-	return merge & PP_MERGE_TID || who->tid == OP_NOT_SEPARATED ? who->tgid : who->tid;
+	return merge & PP_MERGE_TID ? who->tgid : who->tid;
 }
 
 static bool has_several_threads(const struct op_pack *pack, unsigned merge)
@@ -256,9 +279,10 @@ static uint32_t owner_of(struct pp_profile *profile, const struct pp_options *op
 			 const struct op_context *who)
 {
 	enum pp_grouping grouping = profile->grouping;
-	bool is_path = grouping != PP_BY_CGROUP && grouping != PP_BY_THREAD;
+	bool is_path = grouping < PP_BY_CGROUP;
 	const char *name = is_path		    ? who->application :
 			   grouping == PP_BY_CGROUP ? who->cgroup :
+			   grouping == PP_BY_HOST   ? host_of(profile->pack, who) :
 						      who->comm;
 	OP_AUTO_BUF more = { 0 };
 
@@ -287,6 +311,25 @@ static enum pp_grouping choose_grouping(const struct op_pack *pack,
 	return listing->kernel_apart ? PP_BY_RECORDING : PP_BY_APPLICATION;
 }
 
+static void group_contexts(struct pp_profile *profile, const struct pp_options *options)
+{
+	OP_AUTO_FREE struct op_u32_vec processes = { 0 };
+	bool by_process = profile->grouping == PP_BY_PROCESS;
+
+	if (by_process || options->keeps_processes)
+		pp_group_processes(profile, &processes);
+	op_for_each (who, &profile->pack->contexts) {
+		struct pp_context_groups groups = {
+			.application = named_group(profile, who->application, true),
+			.process = processes.count ? processes.items[profile->contexts.count] :
+						     OP_NONE,
+		};
+
+		groups.owner = by_process ? groups.process : owner_of(profile, options, who);
+		op_vec_push(&profile->contexts, groups);
+	}
+}
+
 void pp_make_groups(struct pp_profile *profile, const struct pp_options *options,
 		    const struct pp_listing *listing)
 {
@@ -311,11 +354,7 @@ void pp_make_groups(struct pp_profile *profile, const struct pp_options *options
 						    { .image = profile->identity.images.items[id],
 						      .label = image->label });
 	}
-	op_for_each (who, &profile->pack->contexts) {
-		uint32_t application = named_group(profile, who->application, true);
-
-		op_vec_push(&profile->contexts, { application, owner_of(profile, options, who) });
-	}
+	group_contexts(profile, options);
 	for (uint32_t id = 0; id < profile->groups.count; id++)
 		op_vec_push(&profile->identity.groups, id);
 }

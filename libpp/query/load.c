@@ -1,8 +1,10 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "libop/base/clock.h"
 #include "libop/base/text.h"
 #include "libpp/query/internal.h"
+#include "libpp/query/limits.h"
 #include "libpp/query/moment.h"
 #include "libpp/query/summary.h"
 
@@ -259,6 +261,28 @@ static struct op_error *add_names(const struct load *load, struct pp_profile *pr
 		       NULL;
 }
 
+static bool chooses_code(const struct load *load)
+{
+	const struct pp_options *options = load->options;
+
+	return pp_spec_names_images(load->spec) || options->exclude_dependent ||
+	       options->include_symbols.count || options->exclude_symbols.count ||
+	       options->focus.count || options->ignore.count;
+}
+
+static void select_seconds(const struct load *load, struct op_selection *selection)
+{
+	const struct pp_options *options = load->options;
+	struct op_span *span = &selection->span;
+
+	if (!options->step_ns || selection->detail != OP_DETAIL_IMAGES || chooses_code(load) ||
+	    options->grouping == PP_BY_RECORDING || options->grouping == PP_BY_IMAGE)
+		return;
+	selection->step_ns = options->step_ns;
+	span->start_wall_ns -= span->start_wall_ns % OP_SECOND;
+	span->end_wall_ns += (OP_SECOND - span->end_wall_ns % OP_SECOND) % OP_SECOND;
+}
+
 static struct op_selection select_for(const struct load *load, struct pp_wait_plan *plan)
 {
 	const struct pp_options *options = load->options;
@@ -266,6 +290,9 @@ static struct op_selection select_for(const struct load *load, struct pp_wait_pl
 		.span = load->spec->span,
 		.detail = plan->shows_waits ? OP_DETAIL_STACKS : detail_needed(options),
 		.window_ns = options->window_ns,
+		.without_load = !options->keeps_load || chooses_code(load),
+		.sums_processes = !options->keeps_processes && options->grouping != PP_BY_PROCESS &&
+				  !pp_spec_has(load->spec, PP_TAG_TGID),
 		.wants_event = options->without_events ? wants_no_event : wants_event,
 		.wants_count = narrows_counts(load->spec) ? wants_count : NULL,
 		.context = plan,
@@ -276,6 +303,7 @@ static struct op_selection select_for(const struct load *load, struct pp_wait_pl
 	/* Samples are judged by their images only once they have been moved. */
 	if (moves_samples && pp_spec_names_images(load->spec))
 		selection.wants_count = NULL;
+	select_seconds(load, &selection);
 	return selection;
 }
 
@@ -320,6 +348,7 @@ static struct op_error *load_profile(const struct load *load, struct pp_profile 
 		return explain_empty(load, profile);
 	if (selection.detail != OP_DETAIL_IMAGES)
 		OP_TRY(add_names(load, profile));
+	pp_tell_of_limits(profile, options, &selection);
 	pp_make_groups(profile, options, &listing);
 	pp_make_columns(profile, options);
 	*ret = op_steal(profile);

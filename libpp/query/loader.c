@@ -85,10 +85,6 @@ static struct op_error *read_sessions(const struct pp_loader *loader,
 								      NULL,
 						   .notifier = request->damage_notifier,
 						   .progress = request->progress };
-
-		options.selection.sums_processes = !pp_spec_has(request->spec, PP_TAG_TGID);
-		options.selection.without_load = true;
-
 		struct op_error *error = request->runs && sessions.count > 1 ?
 						 read_run(&options, pack, request->runs) :
 						 op_session_read(&options, pack);

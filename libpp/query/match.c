@@ -67,8 +67,20 @@ static bool image_matches(const char *value, const struct subject *subject)
 	return text_matches(value, label, 0);
 }
 
+char *pp_shorten_container_ids(const char *cgroup)
+{
+	enum { ID_DIGITS = 64, SHORT_ID_DIGITS = 12 };
+	struct op_buf text = { 0 };
+
+	for (size_t run; *cgroup; cgroup += run) {
+		run = OP_MAX(strspn(cgroup, "0123456789abcdef"), 1);
+		op_buf_append(&text, cgroup, run == ID_DIGITS ? SHORT_ID_DIGITS : run);
+	}
+	return op_buf_take_text(&text);
+}
+
 /* A cgroup brings those below it. A value that does not start at the root may start anywhere. */
-static bool cgroup_matches(const char *value, const char *cgroup)
+static bool cgroup_path_matches(const char *value, const char *cgroup)
 {
 	OP_AUTO_FREE char *pattern = op_strdup(value);
 	size_t length = strlen(pattern);
@@ -84,6 +96,13 @@ static bool cgroup_matches(const char *value, const char *cgroup)
 		at = at ? at + 1 : NULL;
 	}
 	return false;
+}
+
+static bool cgroup_matches(const char *value, const char *cgroup)
+{
+	OP_AUTO_FREE char *shown = pp_shorten_container_ids(cgroup);
+
+	return cgroup_path_matches(value, cgroup) || cgroup_path_matches(value, shown);
 }
 
 /* What follows a colon need not be typed: perf's cycles:ppp, or the count that was asked for. */
@@ -233,7 +252,10 @@ static const char *explain_miss(enum pp_tag tag, const char *value, const struct
 		return is_met(PP_TAG_LIB_IMAGE, value, subjects) ?
 			       "matches no application; a library is chosen with lib-image:" :
 			       "matches no application";
-	case PP_TAG_CPU ... PP_TAG_TID:
+	case PP_TAG_TGID:
+		return "matches no process that was recorded apart; opreport --by=process lists them";
+	case PP_TAG_CPU:
+	case PP_TAG_TID:
 		op_for_each (subject, subjects)
 			if ((tag == PP_TAG_CPU ? subject->who->cpu : subject->who->tid) >= 0)
 				return "matches no sample";

@@ -22,6 +22,9 @@ bool pp_spec_names_images(const struct pp_spec *spec);
 /* Whether a value of event: would match a wait. */
 bool pp_spec_names_waits(const struct pp_spec *spec);
 
+/* The caller's copy of a cgroup's path, with each container's id cut as Docker shows it. */
+char *pp_shorten_container_ids(const char *cgroup);
+
 /* Appends a sentence for each value that matches none of the pack's counts. */
 void pp_spec_list_misses(const struct pp_spec *spec, const struct pp_listing *listing,
 			 const struct op_pack *pack, struct op_string_vec *ret);

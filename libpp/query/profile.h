@@ -10,6 +10,7 @@
 #ifndef PP_QUERY_PROFILE_H
 #define PP_QUERY_PROFILE_H
 
+#include "libop/store/process.h"
 #include "libop/store/reader.h"
 #include "libpp/query/frames.h"
 #include "libpp/query/loader.h"
@@ -27,7 +28,21 @@ enum pp_merge {
 	PP_MERGE_TASKS = PP_MERGE_CPU | PP_MERGE_TID | PP_MERGE_TGID,
 };
 
-enum pp_grouping { PP_BY_RECORDING, PP_BY_APPLICATION, PP_BY_IMAGE, PP_BY_CGROUP, PP_BY_THREAD };
+enum pp_grouping {
+	PP_BY_RECORDING,
+	PP_BY_APPLICATION,
+	PP_BY_IMAGE,
+	PP_BY_CGROUP,
+	PP_BY_THREAD,
+	PP_BY_PROCESS,
+	PP_BY_HOST,
+};
+
+/* What one group is, such as "process". */
+const char *pp_grouping_noun(enum pp_grouping grouping);
+
+/* The label that a fleet gives its contexts where their host matters. */
+#define PP_HOST_OF_CONTEXT "host"
 
 /* How to load. All is borrowed, for the call only. A zeroed one takes stacks and windows whole. */
 struct pp_options {
@@ -36,6 +51,13 @@ struct pp_options {
 	/* Ask for no more than is needed. OP_DETAIL_IMAGES names nothing. Filters raise it. */
 	enum op_detail detail;
 	uint64_t window_ns; /* as in op_selection */
+	/* Likewise, for a report that shows no images. It is passed over if any filter needs them.
+	 */
+	uint64_t step_ns;
+	bool step_is_asked_for; /* so the user is told of windows that are longer */
+	bool keeps_load; /* for a copy, unless it is filtered */
+	bool keeps_processes; /* in the contexts, even if nothing groups or chooses by them */
+	bool processes_as_columns;
 	struct pp_names_options names; /* its notifier and progress serve the whole load */
 	enum pp_frames frames;
 	bool inlined; /* inlined functions are frames and rows of their own */
@@ -83,16 +105,20 @@ struct pp_image_label {
 };
 
 struct pp_group {
-	const char *name; /* an application, a cgroup or a thread's name; NULL for an image */
+	const char *name; /* of whatever the grouping is by; NULL for an image */
 	uint32_t image; /* or OP_NONE */
 	uint32_t is_path;
 
 	struct pp_label label;
+	/* Only a process, or an application's other processes, has these. The host may be "". */
+	const char *application, *host;
+	struct op_process process;
 };
 
 struct pp_context_groups {
 	uint32_t application; /* whatever the grouping */
-	uint32_t owner; /* the application, cgroup or thread's name, as the grouping says */
+	uint32_t owner; /* as the grouping says; by image, the application */
+	uint32_t process; /* OP_NONE unless it is by process, or `keeps_processes` was set */
 };
 
 struct pp_column {

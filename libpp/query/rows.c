@@ -260,6 +260,10 @@ bool pp_table_is_shown(const struct pp_table *table, uint32_t id)
 	if (row->parent == OP_NONE && shape < PP_SHAPE_TREE && hidden &&
 	    (row->ids.function >= PP_TRUNCATED || hidden[row->ids.function]))
 		return false;
+	/* Processes may have been read from the load, which has no images. */
+	if (row->parent != OP_NONE && shape == PP_SHAPE_GROUPS &&
+	    row->profile->grouping == PP_BY_PROCESS)
+		return false;
 	if (table->options.threshold <= 0 || row->role != PP_ROLE_PLAIN)
 		return true;
 	op_for_each (column, &table->columns)

@@ -50,8 +50,9 @@ static int compare_windows(const void *left, const void *right)
 		       OP_COMPARE(b->span.end_wall_ns, a->span.end_wall_ns);
 }
 
-/* Fills time that has no window: one interval for each stretch that was idle, or off. */
-static void add_quiet(struct pp_timeline *timeline, const struct op_pack *pack, struct op_span rest)
+/* Fills time that has no samples: with idle intervals, and one for each stretch that was off. */
+static void add_quiet(struct pp_timeline *timeline, const struct op_pack *pack,
+		      uint64_t interval_ns, struct op_span rest)
 {
 	while (rest.start_wall_ns < rest.end_wall_ns) {
 		struct pp_interval quiet = { .span = rest };
@@ -60,8 +61,10 @@ static void add_quiet(struct pp_timeline *timeline, const struct op_pack *pack, 
 			if (on->end_wall_ns <= rest.start_wall_ns)
 				continue;
 			bool is_on = on->start_wall_ns <= rest.start_wall_ns;
+			uint64_t round_ns = (rest.start_wall_ns / interval_ns + 1) * interval_ns;
 
-			quiet.span.end_wall_ns = OP_MIN(is_on ? on->end_wall_ns : on->start_wall_ns,
+			quiet.span.end_wall_ns = OP_MIN(is_on ? OP_MIN(on->end_wall_ns, round_ns) :
+								on->start_wall_ns,
 							rest.end_wall_ns);
 			quiet.on_ns = is_on ? quiet.span.end_wall_ns - rest.start_wall_ns : 0;
 			break;
@@ -97,17 +100,39 @@ static size_t gather(const struct windows *windows, size_t first, uint64_t inter
 	return next;
 }
 
+static bool is_unwritten(const struct op_tally *tally)
+{
+	return tally->counter == OP_DROPPED_UNWRITTEN || tally->counter == OP_DROPPED_BACKLOG;
+}
+
+/* The rest of the account keeps its coarse windows even where the counts are by the second. */
+static void list_windows(const struct op_pack *pack, struct windows *ret)
+{
+	OP_AUTO_FREE bool *is_used = op_calloc(pack->windows.count + 1, sizeof(bool));
+
+	op_for_each (count, &pack->counts)
+		is_used[count->window] = true;
+	op_for_each (tally, &pack->account)
+		is_used[tally->window] |= is_unwritten(tally);
+	for (uint32_t id = 0; id < pack->windows.count; id++)
+		if (is_used[id])
+			op_vec_push(ret, { pack->windows.items[id], id });
+	op_vec_sort(ret, compare_windows);
+}
+
 /* Lays out one event's intervals, and gives each window its own. */
 static void lay_out(struct pp_timeline *timeline, const struct op_pack *pack, uint64_t interval_ns,
 		    uint32_t *ret_by_window)
 {
 	OP_AUTO_FREE struct windows windows = { 0 };
 	struct op_span whole = pp_coverage_of(pack).span;
-	uint64_t done_ns = whole.start_wall_ns;
+	uint64_t done_ns = whole.start_wall_ns, quiet_ns = UINT64_MAX;
 
-	for (uint32_t id = 0; id < pack->windows.count; id++)
-		op_vec_push(&windows, { pack->windows.items[id], id });
-	op_vec_sort(&windows, compare_windows);
+	list_windows(pack, &windows);
+	/* Among windows that are all too long, short idle rows would only take up room. */
+	op_for_each (window, &windows)
+		if (op_span_length(window->span) <= interval_ns)
+			quiet_ns = interval_ns;
 	for (size_t first = 0, next; first < windows.count; first = next) {
 		struct op_span span;
 
@@ -119,13 +144,14 @@ static void lay_out(struct pp_timeline *timeline, const struct op_pack *pack, ui
 		if (covered.on_ns)
 			span = covered.span;
 		if (done_ns)
-			add_quiet(timeline, pack, (struct op_span){ done_ns, span.start_wall_ns });
+			add_quiet(timeline, pack, quiet_ns,
+				  (struct op_span){ done_ns, span.start_wall_ns });
 		for (size_t i = first; i < next; i++)
 			ret_by_window[windows.items[i].id] = (uint32_t)timeline->intervals.count;
 		op_vec_push(&timeline->intervals, { .span = span, .on_ns = covered.on_ns });
 		done_ns = span.end_wall_ns;
 	}
-	add_quiet(timeline, pack, (struct op_span){ done_ns, whole.end_wall_ns });
+	add_quiet(timeline, pack, quiet_ns, (struct op_span){ done_ns, whole.end_wall_ns });
 }
 
 static int compare_parts(const void *left, const void *right, void *context)
@@ -142,7 +168,7 @@ static void add_unwritten(struct pp_timeline *timeline, const struct pp_profile 
 			  const uint32_t *by_window, uint32_t length)
 {
 	op_for_each (tally, &profile->pack->account) {
-		if (tally->counter != OP_DROPPED_UNWRITTEN && tally->counter != OP_DROPPED_BACKLOG)
+		if (!is_unwritten(tally))
 			continue;
 		for (size_t i = by_window[tally->window]; i < timeline->intervals.count;
 		     i += length)

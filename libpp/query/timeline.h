@@ -1,7 +1,7 @@
 /*
  * A profile over time: intervals that follow one another without overlap, each with what its
- * groups took. No interval is shorter than the stored windows, so old ones may be longer than
- * asked.
+ * groups took. No interval with samples is shorter than their windows, so one may be longer than
+ * asked where the load by the second could not be used.
  */
 #ifndef PP_QUERY_TIMELINE_H
 #define PP_QUERY_TIMELINE_H
@@ -36,7 +36,7 @@ OP_MUST_CHECK struct op_error *pp_timeline_choose_interval(const struct pp_spec 
 /* The `window_ns` to load with. */
 uint64_t pp_timeline_window_ns(uint64_t interval_ns);
 
-/* The profile was loaded with that, and with PP_MERGE_TASKS. */
+/* The profile was loaded with that, with the interval as its `step_ns`, and with PP_MERGE_TASKS. */
 struct pp_timeline *pp_timeline_create(const struct pp_profile *profile, uint64_t interval_ns);
 void pp_timeline_destroy(struct pp_timeline *timeline);
 OP_DEFINE_AUTO(pp_timeline)

@@ -22,6 +22,7 @@ enum shared_option {
 	ROOT,
 	VMLINUX,
 	DEMANGLE,
+	BY,
 	MERGE,
 	INCLUDE_SYMBOLS,
 	EXCLUDE_SYMBOLS,
@@ -48,6 +49,8 @@ static const struct poptOption shared_options[] = {
 	  "FILE" },
 	{ "demangle", 'D', POPT_ARG_STRING, NULL, DEMANGLE,
 	  "C++, Rust, D and OCaml names: none, normal or smart", "STYLE" },
+	{ "by", 0, POPT_ARG_STRING, NULL, BY,
+	  "group by application, image, cgroup, thread, process or host", "KEY" },
 	{ "merge", 'm', POPT_ARG_STRING, NULL, MERGE,
 	  "sum over cpu, lib, tid, tgid, unitmask or all", "KEY,..." },
 	{ "include-symbols", 'i', POPT_ARG_STRING, NULL, INCLUDE_SYMBOLS, "take only these symbols",
@@ -138,6 +141,17 @@ static struct op_error *take_merge(const char *text, struct pp_options *options)
 	OP_TRY(parse_choices("--merge", text, names, &options->merge));
 	if (options->merge & all)
 		options->merge = all - 1;
+	return NULL;
+}
+
+static struct op_error *take_grouping(const char *text, struct pp_options *options)
+{
+	static const char *const names[] = { "application", "image", "cgroup", "thread",
+					     "process",	    "host",  NULL };
+	size_t index;
+
+	OP_TRY(op_reading_parse_choice("--by", text, names, &index));
+	options->grouping = PP_BY_APPLICATION + (enum pp_grouping)index;
 	return NULL;
 }
 
@@ -234,6 +248,8 @@ static struct op_error *take_shared(struct op_reading *reading, int option, cons
 		OP_TRY(op_reading_parse_choice("--demangle", value, styles, &index));
 		options->names.demangle = (enum pp_demangle)index;
 		return NULL;
+	case BY:
+		return take_grouping(value, options);
 	case MERGE:
 		return take_merge(value, options);
 	case INCLUDE_SYMBOLS:

@@ -20,6 +20,12 @@ static struct op_error *run(int argc, char **argv)
 		request.annotator.inclusive ? OP_DETAIL_STACKS : OP_DETAIL_OFFSETS;
 	reading->options.symbols_only_hide = request.annotator.inclusive;
 	reading->options.max_columns = MAX_COLUMNS;
+	reading->options.processes_as_columns = reading->options.grouping == PP_BY_PROCESS;
+	if (reading->options.grouping && !reading->options.processes_as_columns)
+		return op_error_new(
+			EINVAL,
+			"a listing can have a column for each process, but not for each %s; use --by=process, or choose with a specification",
+			pp_grouping_noun(reading->options.grouping));
 	reading->options.even_samples = true;
 	reading->options.names.lines = !request.view.assembly;
 	if (request.view.assembly && reading->options.frames == PP_FRAMES_MIXED)

@@ -114,6 +114,7 @@ static struct op_error *run(int argc, char **argv)
 	request.spec = &reading->query.spec;
 	request.load = &reading->options;
 	reading->options.window_ns = 0;
+	reading->options.keeps_load = reading->options.keeps_processes = true;
 	reading->options.time = PP_TIME_STORED;
 	if (reading->options.frames == PP_FRAMES_MIXED)
 		reading->options.frames = PP_FRAMES_STORED;

@@ -41,6 +41,10 @@ static struct op_error *run(int argc, char **argv)
 	if (reading->options.frames == PP_FRAMES_SCRIPT)
 		return op_error_new(EINVAL, "gprof knows only machine code; for a script's frames, "
 					    "use opreport --callgraph");
+	if (reading->options.grouping)
+		return op_error_new(
+			EINVAL,
+			"gprof reads one profile of one program; choose a process with tgid:PID, which opreport --by=process lists");
 	reading->options.frames = PP_FRAMES_NATIVE;
 	reading->options.even_samples = true;
 	OP_TRY(op_output_create(request.path, &output));

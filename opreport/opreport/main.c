@@ -19,6 +19,8 @@ static struct op_error *choose_interval(struct opreport_request *request,
 		OP_TRY(pp_timeline_choose_interval(spec, &reading->options,
 						   &request->view.interval_ns));
 	reading->options.window_ns = pp_timeline_window_ns(request->view.interval_ns);
+	reading->options.step_ns = request->view.interval_ns;
+	reading->options.step_is_asked_for = request->interval_ns;
 	return NULL;
 }
 

@@ -40,7 +40,6 @@ enum option {
 	FAIL_ABOVE,
 	PER,
 	SORT,
-	BY,
 	INTERVAL,
 	LAYOUT,
 	FORMAT,
@@ -66,8 +65,6 @@ static const struct poptOption options[] = {
 	  NULL },
 	{ "interval", 0, POPT_ARG_STRING, NULL, INTERVAL, "the length of a row of the timeline",
 	  "DURATION" },
-	{ "by", 0, POPT_ARG_STRING, NULL, BY, "group by application, image, cgroup or thread",
-	  "KEY" },
 	{ "debug-info", 'g', POPT_ARG_NONE, NULL, DEBUG_INFO, "add source files and lines", NULL },
 	{ "show-address", 'w', POPT_ARG_NONE, NULL, SHOW_ADDRESS, "add addresses", NULL },
 	{ "accumulated", 'a', POPT_ARG_NONE, NULL, ACCUMULATED, "add running totals", NULL },
@@ -201,7 +198,6 @@ static struct op_error *take_value(struct opreport_request *request, int option,
 {
 	static const char *const bases[] = { "run", "second", NULL };
 	static const char *const layouts[] = { "auto", "classic", "table", NULL };
-	static const char *const groupings[] = { "application", "image", "cgroup", "thread", NULL };
 	size_t index;
 
 	switch (option) {
@@ -218,10 +214,6 @@ static struct op_error *take_value(struct opreport_request *request, int option,
 		return NULL;
 	case SORT:
 		return take_sort(&request->view.table, value);
-	case BY:
-		OP_TRY(op_reading_parse_choice("--by", value, groupings, &index));
-		request->grouping = PP_BY_APPLICATION + (enum pp_grouping)index;
-		return NULL;
 	case INTERVAL:
 		if (!op_parse_duration(value, &request->interval_ns) ||
 		    request->interval_ns < OP_SECOND || request->interval_ns > 366 * OP_DAY)
@@ -320,7 +312,7 @@ static void choose_shape(struct opreport_request *request, const struct pp_spec 
 	struct pp_view *view = &request->view;
 
 	/* Which program waited is seldom the question. */
-	bool asks_what_for = request->format == &pp_text_format && !request->grouping &&
+	bool asks_what_for = request->format == &pp_text_format && !load->grouping &&
 			     (load->time == PP_TIME_WALL || pp_spec_names_waits(spec));
 
 	if (!request->report_option &&
@@ -376,11 +368,12 @@ static void choose_load(const struct opreport_request *request, struct pp_option
 	load->allow_empty = view->kind == PP_REPORT_STATS;
 	if (view->kind == PP_REPORT_STATS)
 		load->time = PP_TIME_STORED;
-	load->grouping = request->grouping;
+	if (load->grouping == PP_BY_PROCESS && view->kind == PP_REPORT_TABLE &&
+	    shape == PP_SHAPE_GROUPS)
+		load->step_ns = OP_ONE_WINDOW;
 	if (view->kind != PP_REPORT_TABLE)
 		load->merge |= PP_MERGE_TASKS;
-	if (!view->is_for_people &&
-	    (request->grouping == PP_BY_THREAD || request->grouping == PP_BY_CGROUP))
+	if (!view->is_for_people && load->grouping >= PP_BY_CGROUP)
 		load->merge |= PP_MERGE_TGID;
 	/* These two are about applications, however the session groups its flat reports. */
 	if ((view->kind == PP_REPORT_TIMELINE || shape >= PP_SHAPE_TREE) && !load->grouping &&

@@ -12,7 +12,6 @@ struct opreport_request {
 	const struct pp_format *format;
 	enum opreport_layout layout;
 	const char *output_path; /* or NULL */
-	enum pp_grouping grouping;
 	uint64_t interval_ns; /* 0 is chosen to suit */
 	const char *report_option; /* the one that chose the kind or the shape; or NULL */
 	enum pp_per per;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "libop/base/file.h"
+#include "libop/base/text.h"
 #include "libpp/format/escape.h"
 #include "libpp/format/fields.h"
 #include "libpp/format/terminal/figures.h"
@@ -52,14 +53,6 @@ static const uint32_t *children_of(const struct layout *layout, uint32_t id)
 	return layout->table->children.items + row_at(layout, id)->first_child;
 }
 
-static const char *group_noun(const struct pp_profile *profile)
-{
-	return profile->grouping == PP_BY_CGROUP ? "cgroup" :
-	       profile->grouping == PP_BY_THREAD ? "thread" :
-	       profile->grouping == PP_BY_IMAGE	 ? "image" :
-						   "application";
-}
-
 /*
  * A column that would say the same in every row is left out. Of a command, so is the application
  * while the rows that are shown have only one, as where a script has started the real program.
@@ -91,7 +84,7 @@ static void choose_labels(struct layout *layout)
 static void add_columns(struct layout *layout)
 {
 	const struct pp_table *table = layout->table;
-	const char *noun = group_noun(table->profile);
+	const char *noun = pp_grouping_noun(table->profile->grouping);
 	struct pp_grid *grid = &layout->grid;
 
 	pp_figures_init(&layout->figures, table, layout->view->accumulated, grid);
@@ -197,7 +190,10 @@ static void add_rest(struct layout *layout, const uint32_t *rows, size_t count, 
 		return;
 	layout->has_left_out = true;
 	pp_buf_grouped(&text, count);
-	op_buf_printf(&text, " more %s%s", noun, count > 1 ? "s" : "");
+	op_buf_printf(&text, " more %s%s", noun,
+		      count == 1	      ? "" :
+		      op_ends_with(noun, "s") ? "es" :
+						"s");
 	pp_grid_add_row(&layout->grid);
 	pp_figures_set_rest(&layout->figures, rows, count);
 	pp_grid_set(&layout->grid, layout->name,
@@ -289,7 +285,8 @@ static void add_list(struct layout *layout)
 			add_neighbours(layout, *id);
 	}
 	add_rest(layout, table->beyond_top.items, table->beyond_top.count, NULL,
-		 shape < PP_SHAPE_SYMBOLS ? group_noun(table->profile) : "function");
+		 shape < PP_SHAPE_SYMBOLS ? pp_grouping_noun(table->profile->grouping) :
+					    "function");
 }
 
 /*
