@@ -328,18 +328,8 @@ static uint32_t callers_of(struct opd_collector *collector, const struct opd_pla
 	struct op_pack *pack = collector->batch->pack;
 	const uint32_t *locations = collector->locations.items;
 	uint32_t node = sample->stack_end == OP_STACK_WHOLE ? OP_STACK_ROOT : OP_STACK_CUT;
-	uint32_t left = sample->frame_count - 1;
 
-	for (uint32_t known;
-	     left && (known = op_set_find(&pack->stacks, { node, locations[left] })) != OP_NONE;
-	     left--)
-		node = known;
-	/* Below a new node all are new, so their keys are known beforehand. */
-	for (uint32_t i = left, parent = pack->stacks.count; i > 1; i--)
-		op_table_prefetch_slot(&pack->stacks.untyped,
-				       &(struct op_stack_node){ parent++, locations[i - 1] },
-				       sizeof(struct op_stack_node));
-	for (; left; left--)
+	for (uint32_t left = sample->frame_count - 1; left; left--)
 		node = op_pack_stack(pack, node, locations[left]);
 	return node;
 }
@@ -477,7 +467,7 @@ bool opd_collector_is_full(const struct opd_collector *collector)
 static void expect_as_much(struct op_pack *pack, const struct op_pack *last)
 {
 	op_table_expect(&pack->locations, last->locations.count);
-	op_table_expect(&pack->stacks, last->stacks.count);
+	op_table_expect(&pack->stacks.forks, last->stacks.forks.count);
 	op_table_expect(&pack->counts, last->counts.count);
 }
 

@@ -12,10 +12,13 @@
 /* Twice a huge page, and more than any of a recorder's tables at the usual rates. */
 #define LARGE_SIZE (4 << 20)
 
+/* Other threads may be at work, so no handler of exit() can be trusted. */
 void op_out_of_memory(void)
 {
-	fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
-	abort();
+	fprintf(stderr,
+		"%s: out of memory; raise its memory limit or, for a report, choose fewer samples with since: and until:, image:, comm: or cgroup:\n",
+		program_invocation_short_name);
+	_exit(EXIT_FAILURE);
 }
 
 static void *checked(void *memory)

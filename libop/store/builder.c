@@ -249,7 +249,7 @@ static void write_graph(struct op_builder *builder)
 		write_section(builder, &builder->stacks, OP_SECTION_STACKS, scope);
 	}
 	op_table_deinit(&graph->locations);
-	op_table_deinit(&graph->stacks);
+	op_tree_deinit(&graph->stacks);
 	op_table_deinit(&graph->counts);
 	op_table_deinit(&graph->arcs);
 }
@@ -336,7 +336,7 @@ static void feed_graph(void *context, const struct op_graph *graph)
 {
 	struct feed *feed = context;
 
-	feed->builder->work += graph->node_count + graph->count_count + graph->arc_count;
+	feed->builder->work += graph->stacks->count + graph->count_count + graph->arc_count;
 	op_merger_graph(&feed->merger, graph, feed->builder->graph, write_graph_if_full,
 			feed->builder);
 }

@@ -7,10 +7,10 @@
 /* The large tables of a pack or of a stored block, borrowed. */
 struct op_graph {
 	const struct op_location *locations;
-	const struct op_stack_node *nodes;
+	const struct op_tree *stacks;
 	const struct op_count *counts;
 	const struct op_arc *arcs;
-	size_t location_count, node_count, count_count, arc_count;
+	size_t location_count, count_count, arc_count;
 };
 
 struct op_graph op_graph_of(const struct op_pack *pack);

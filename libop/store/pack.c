@@ -9,13 +9,13 @@ void op_pack_destroy(struct op_pack *pack)
 {
 	if (!pack)
 		return;
-	void *tables[] = { &pack->windows,   &pack->events,  &pack->contexts, &pack->images,
-			   &pack->locations, &pack->stacks,  &pack->counts,   &pack->arcs,
-			   &pack->account,   &pack->symbols, &pack->facts,    &pack->notes,
-			   &pack->load };
+	void *tables[] = { &pack->windows,   &pack->events, &pack->contexts, &pack->images,
+			   &pack->locations, &pack->counts, &pack->arcs,     &pack->account,
+			   &pack->symbols,   &pack->facts,  &pack->notes,    &pack->load };
 
 	for (size_t i = 0; i < OP_ARRAY_SIZE(tables); i++)
 		op_table_deinit(tables[i]);
+	op_tree_deinit(&pack->stacks);
 	op_vec_deinit(&pack->coverage);
 	op_interner_deinit(&pack->strings);
 	free(pack);

@@ -8,6 +8,7 @@
 #define OP_STORE_PACK_H
 
 #include "libop/base/intern.h"
+#include "libop/base/tree.h"
 #include "libop/store/account.h"
 #include "libop/store/extra.h"
 #include "libop/store/image.h"
@@ -173,7 +174,7 @@ struct op_pack {
 	OP_TABLE(struct op_context) contexts;
 	OP_TABLE(struct op_image) images;
 	OP_TABLE(struct op_location) locations;
-	OP_TABLE(struct op_stack_node) stacks;
+	struct op_tree stacks; /* its labels are locations: see op_pack_node() */
 	OP_TABLE(struct op_count) counts;
 	OP_TABLE(struct op_arc) arcs;
 	OP_TABLE(struct op_load) load;
@@ -202,12 +203,14 @@ static inline uint32_t op_pack_location(struct op_pack *pack, uint32_t image, ui
 
 static inline uint32_t op_pack_stack(struct op_pack *pack, uint32_t parent, uint32_t location)
 {
-	return op_set_id(&pack->stacks, { .parent = parent, .location = location });
+	return op_tree_child(&pack->stacks, parent, location);
 }
 
 static inline struct op_stack_node op_pack_node(const struct op_pack *pack, uint32_t stack)
 {
-	return pack->stacks.items[stack];
+	struct op_tree_node node = op_tree_at(&pack->stacks, stack);
+
+	return (struct op_stack_node){ node.parent, node.label };
 }
 
 /* Adds to the row with the same key. The account is the caller's to keep. */

@@ -253,7 +253,8 @@ static struct op_error *visit_section(struct visit *visit, struct op_input *inpu
 
 	if (visit->carries && !op_section_known_columns(type))
 		return carry_section(visitor, input, section);
-	if (type != visit->type || !op_span_meets(section->scope, visitor->span))
+	if (type != visit->type || !op_span_meets(section->scope, visitor->span) ||
+	    (visitor->is_stopped && *visitor->is_stopped))
 		return NULL;
 	OP_TRY(op_section_load(input, section, receives ? columns : NULL));
 	if (receives && visitor->carry && op_columns_are_newer(section->type, columns))

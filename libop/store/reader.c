@@ -22,6 +22,7 @@ struct reading {
 	struct op_pack *names;
 	struct op_session_info info;
 	struct op_buckets *buckets; /* or NULL */
+	bool is_too_large;
 
 	/* Of the part being read. */
 	struct op_scan *scan;
@@ -147,11 +148,31 @@ static bool defer_group(void *context, const struct op_row_group *stored)
 	return true;
 }
 
+static struct op_error *check_size(const struct op_read_options *options,
+				   const struct op_pack *pack)
+{
+	uint32_t max_frames = options->max_frames ?: OP_MAX_STACK_FRAMES;
+	uint32_t max_counts = options->max_counts ?: OP_MAX_STACK_COUNTS;
+	bool has_too_many_frames = pack->stacks.count > max_frames;
+
+	if (!has_too_many_frames && (!pack->stacks.count || pack->counts.count <= max_counts))
+		return NULL;
+	return op_error_new(
+		E2BIG,
+		"these samples have more than %g million distinct %s, which is the most that can be read at once; choose fewer with since: and until:, image:, comm: or cgroup:, or ask for a report without stacks, such as opreport -l",
+		(has_too_many_frames ? max_frames : max_counts) / 1e6,
+		has_too_many_frames ? "stack frames" : "stacks");
+}
+
 static void take_graph(void *context, const struct op_graph *graph)
 {
 	struct reading *reading = context;
 
 	op_merger_graph(&reading->merger, graph, reading->pack, NULL, NULL);
+	if (!reading->scan->error) {
+		reading->scan->error = check_size(reading->options, reading->pack);
+		reading->is_too_large = reading->scan->error;
+	}
 }
 
 static void take_symbols(void *context, const struct op_pack *names)
@@ -225,6 +246,7 @@ static void read_counts(struct reading *reading, const struct op_part *part)
 {
 	const struct op_selection *selection = &reading->merger.selection;
 	struct op_visitor check = { .span = selection->span,
+				    .is_stopped = &reading->is_too_large,
 				    .fail = take_error,
 				    .context = reading };
 	struct op_visitor take = check;
@@ -433,7 +455,7 @@ struct op_error *op_session_read(const struct op_read_options *options, struct o
 		*pack = *reading.pack;
 		*reading.pack = empty;
 	}
-	return NULL;
+	return check_size(options, pack);
 }
 
 struct op_error *op_session_describe(const struct op_read_options *options,

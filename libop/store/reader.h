@@ -15,6 +15,10 @@ struct op_buckets;
 #define OP_DEFAULT_SESSION_DIR "/var/lib/oprofile"
 #define OP_LOCAL_SESSION_DIR "oprofile_data"
 
+/* The most that is read at OP_DETAIL_STACKS. Each takes up to a gigabyte or two to report on. */
+#define OP_MAX_STACK_FRAMES 100000000 /* nodes in the trie of callers */
+#define OP_MAX_STACK_COUNTS 20000000
+
 struct op_read_options {
 	const char *session_dir;
 	const char *session; /* a name under samples/ */
@@ -31,13 +35,15 @@ struct op_read_options {
 	 * takes most of the counts. The pack has their images and contexts, and maybe a few more.
 	 */
 	struct op_buckets *buckets;
+	uint32_t max_frames, max_counts; /* 0 for the limits above */
 	struct op_notifier notifier; /* is told of each damaged file that is left out */
 	struct op_progress progress;
 };
 
 /*
  * Adds a session to `pack`. Fails with ENOENT if it holds nothing, and by name on a newer format,
- * on OProfile's own files and on a folder that the user may not read.
+ * on OProfile's own files and on a folder that the user may not read. Fails with E2BIG as soon as
+ * the stacks pass a limit.
  */
 OP_MUST_CHECK struct op_error *op_session_read(const struct op_read_options *options,
 					       struct op_pack *pack);

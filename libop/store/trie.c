@@ -195,22 +195,25 @@ static void hang_counts(struct encoder *encoder, uint32_t event_count)
 static void link_nodes(struct encoder *encoder, const uint32_t *ranks)
 {
 	const struct op_pack *block = encoder->block;
-	const struct op_stack_node *nodes = block->stacks.items;
 	uint32_t count = block->stacks.count;
 	struct op_keyed *pairs = encoder->nodes = op_calloc(count, sizeof(*pairs));
 
 	for (uint32_t id = 0; id < count; id++) {
-		uint32_t above = nodes[id].parent;
+		struct op_stack_node node = op_pack_node(block, id);
+		uint32_t above = op_stack_is_node(node.parent) ?
+					 ranks[op_pack_node(block, node.parent).location] :
+					 node.parent;
 
-		if (op_stack_is_node(above))
-			above = ranks[nodes[above].location];
-		pairs[id].key = (uint64_t)as_parent(above) << 32 | ranks[nodes[id].location];
+		pairs[id].key = (uint64_t)as_parent(above) << 32 | ranks[node.location];
 	}
 	lists_fill(&encoder->successors, pairs, count, block->locations.count + ROOTS);
-	for (uint32_t id = 0; id < count; id++)
+	for (uint32_t id = 0; id < count; id++) {
+		struct op_stack_node node = op_pack_node(block, id);
+
 		pairs[id] = (struct op_keyed){
-			(uint64_t)as_parent(nodes[id].parent) << 32 | ranks[nodes[id].location], id
+			(uint64_t)as_parent(node.parent) << 32 | ranks[node.location], id
 		};
+	}
 	lists_fill(&encoder->children, pairs, count, count + ROOTS);
 }
 
@@ -353,7 +356,7 @@ static bool decode_tree(struct decoder *decoder, uint32_t root)
 	while (path.count) {
 		struct level *level = &path.items[path.count - 1];
 		uint64_t code = op_cursor_varint(&decoder->columns[NODES]);
-		uint32_t id = (uint32_t)trie->nodes.count;
+		uint32_t id = trie->nodes.count;
 
 		if (code >> NODE_FLAG_BITS >= level->successor_end - level->successor ||
 		    id == OP_MAX_ROWS)
@@ -363,7 +366,7 @@ static bool decode_tree(struct decoder *decoder, uint32_t root)
 			level->parent, decoder->successors.values.items[level->successor++]
 		};
 
-		op_vec_push(&trie->nodes, node);
+		op_tree_push(&trie->nodes, node.parent, node.location);
 		if (!(code & HAS_SIBLING))
 			path.count--;
 		if (code & HAS_CHILDREN)
@@ -428,7 +431,7 @@ bool op_arcs_decode(struct op_cursor *columns, const struct op_pack *tables, str
 void op_trie_deinit(struct op_trie *trie)
 {
 	op_vec_deinit(&trie->locations);
-	op_vec_deinit(&trie->nodes);
+	op_tree_deinit(&trie->nodes);
 	op_vec_deinit(&trie->counts);
 	op_vec_deinit(&trie->arcs);
 }
@@ -436,11 +439,10 @@ void op_trie_deinit(struct op_trie *trie)
 struct op_graph op_trie_graph(const struct op_trie *trie)
 {
 	return (struct op_graph){ .locations = trie->locations.items,
-				  .nodes = trie->nodes.items,
+				  .stacks = &trie->nodes,
 				  .counts = trie->counts.items,
 				  .arcs = trie->arcs.items,
 				  .location_count = trie->locations.count,
-				  .node_count = trie->nodes.count,
 				  .count_count = trie->counts.count,
 				  .arc_count = trie->arcs.count };
 }

@@ -19,7 +19,7 @@ void op_arcs_encode(struct op_buf *columns, const struct op_pack *block);
 /* A decoded section. A zeroed one is empty. */
 struct op_trie {
 	OP_VEC(struct op_location) locations;
-	OP_VEC(struct op_stack_node) nodes;
+	struct op_tree nodes; /* in which none can be looked up */
 	OP_VEC(struct op_count) counts;
 	OP_VEC(struct op_arc) arcs;
 };

@@ -1,6 +1,7 @@
 #include "libpp/annotate/annotator.h"
 
 #include "libpp/query/stack.h"
+#include "libpp/query/sweep.h"
 
 #define PAGE 4096
 
@@ -55,44 +56,97 @@ static void add_own(struct pp_annotator *annotator, const struct op_count *count
 	}
 }
 
+/* The keys of the sweep are the annotator's samples and its lists of offsets. */
+enum key_kind { SAMPLE_KEY, LIST_KEY, KEY_KINDS };
+
 /* A sample counts once for each address and function on its stack, however often it recurses. */
+struct passer {
+	struct pp_annotator *annotator;
+	uint32_t column;
+	uint32_t *lists; /* by function: the list that it had last, plus one; or 0 */
+};
+
+static uint64_t lane_of(void *context, const struct op_count *count)
+{
+	const struct passer *passer = context;
+
+	return pp_profile_column(passer->annotator->profile, count->event, count->context);
+}
+
+static void begin_lane(void *context, const struct op_count *count)
+{
+	((struct passer *)context)->column = (uint32_t)lane_of(context, count);
+}
+
+static void extend_list(struct passer *passer, struct pp_sweep *sweep, struct pp_sample sample)
+{
+	struct pp_annotator *annotator = passer->annotator;
+	uint32_t list = passer->lists[sample.function] - 1;
+
+	/* Frames may have been left since, and their offsets with them. */
+	while (list != OP_NONE && !pp_sweep_holds(sweep, list * KEY_KINDS + LIST_KEY))
+		list = annotator->offset_lists.items[list].rest;
+	list = op_set_id(&annotator->offset_lists, { sample.offset, list, sample.function });
+	pp_sweep_hold(sweep, list * KEY_KINDS + LIST_KEY);
+	passer->lists[sample.function] = list + 1;
+}
+
+static uint32_t enter(void *context, struct pp_sweep *sweep, uint32_t location,
+		      uint32_t above OP_UNUSED)
+{
+	struct passer *passer = context;
+	struct pp_annotator *annotator = passer->annotator;
+	const struct pp_profile *profile = annotator->profile;
+	uint32_t count;
+
+	if (location == OP_STACK_CUT)
+		return OP_NONE;
+	for (const struct pp_frame *frames = pp_frames_at(profile, location, &count); count--;) {
+		struct pp_sample *sample = find_sample(annotator, location, frames[count].function,
+						       profile->columns.count + passer->column);
+		uint32_t id = (uint32_t)(sample - annotator->samples.items);
+
+		if (pp_sweep_hold(sweep, id * KEY_KINDS + SAMPLE_KEY))
+			extend_list(passer, sweep, *sample);
+	}
+	return OP_NONE;
+}
+
+static struct pp_amount *pass_at(const struct passer *passer, uint32_t list)
+{
+	struct pp_annotator *annotator = passer->annotator;
+	uint32_t function = annotator->offset_lists.items[list].function;
+
+	return &op_table_row(&annotator->passes, amount, { function, passer->column, list })
+			->amount;
+}
+
+static void take(void *context, uint32_t key, struct pp_amount amount)
+{
+	struct passer *passer = context;
+	uint32_t id = key / KEY_KINDS;
+
+	if (key % KEY_KINDS == SAMPLE_KEY) {
+		pp_amount_add(&passer->annotator->samples.items[id].amount, amount);
+		return;
+	}
+	uint32_t rest = passer->annotator->offset_lists.items[id].rest;
+
+	/* The rest of the list was held too, but these samples passed through more than that. */
+	pp_amount_add(pass_at(passer, id), amount);
+	if (rest != OP_NONE)
+		pp_amount_add(pass_at(passer, rest),
+			      (struct pp_amount){ -amount.samples, -amount.period });
+}
+
 static void add_passes(struct pp_annotator *annotator)
 {
 	const struct pp_profile *profile = annotator->profile;
-	/* By function, for the stack at hand: its list of offsets, plus one; or 0. */
 	OP_AUTO_FREE uint32_t *lists = op_calloc(profile->names->functions.count, sizeof(*lists));
-	PP_AUTO_STACK stack = { 0 };
-	uint32_t stamp = 0;
+	struct passer passer = { .annotator = annotator, .lists = lists };
 
-	op_for_each (count, &profile->pack->counts) {
-		uint32_t column = pp_profile_column(profile, count->event, count->context);
-
-		pp_stack_fill(&stack, profile, count);
-		stamp++;
-		op_for_each (step, &stack.steps) {
-			struct pp_sample *sample =
-				find_sample(annotator, step->location, step->function,
-					    profile->columns.count + column);
-			uint32_t *list = &lists[sample->function];
-
-			step->function = sample->function;
-			if (sample->stamp == stamp)
-				continue;
-			sample->stamp = stamp;
-			pp_amount_add(&sample->amount, pp_amount_of(count));
-			*list = 1 + op_set_id(&annotator->offset_lists,
-					      { .offset = sample->offset, .rest = *list - 1 });
-		}
-		op_for_each (step, &stack.steps) {
-			struct pp_pass key = { step->function, column, lists[step->function] - 1 };
-
-			if (lists[step->function])
-				pp_amount_add(
-					&op_table_row(&annotator->passes, amount, key)->amount,
-					pp_amount_of(count));
-			lists[step->function] = 0;
-		}
-	}
+	pp_sweep_run(profile->pack,
+		     &(struct pp_sweeper){ lane_of, begin_lane, enter, take, &passer });
 }
 
 /* Far quicker than add_passes(), since it walks no stack. */
@@ -102,8 +156,8 @@ static void mark_calls(struct pp_annotator *annotator)
 	const struct pp_names *names = profile->names;
 	OP_AUTO_FREE bool *is_marked = op_calloc(profile->pack->locations.count, sizeof(bool));
 
-	op_for_each (node, &profile->pack->stacks)
-		is_marked[node->location] = true;
+	for (uint32_t node = 0; node < profile->pack->stacks.count; node++)
+		is_marked[op_pack_node(profile->pack, node).location] = true;
 	for (uint32_t id = 0; id < profile->pack->locations.count; id++) {
 		const struct pp_place *place = &names->places.items[id];
 

@@ -22,7 +22,6 @@ struct pp_sample {
 	uint32_t function, column;
 
 	struct pp_amount amount;
-	uint32_t stamp; /* used while summing */
 	bool is_of_call; /* its address lies inside a call that waited */
 };
 
@@ -35,7 +34,7 @@ struct pp_samples {
 struct pp_offset_list {
 	uint64_t offset;
 	uint32_t rest; /* or OP_NONE */
-	uint32_t zero;
+	uint32_t function;
 };
 
 /* The samples that passed through a function at just these offsets. */

@@ -1,23 +1,33 @@
 #include "libpp/annotate/files.h"
 
-/* Adds one count, as its own samples or as those that pass through. */
+#include "libpp/query/sweep.h"
+
+/* What samples are added to: a file, or one of its `lines`. The sweep's keys are these. */
+struct total {
+	uint32_t file, line; /* the second is OP_NONE for the whole file */
+};
+
+/* The totals of a location, those of its innermost frame first. */
+struct range {
+	uint32_t first, own_count, count;
+	bool is_listed;
+};
+
 struct adder {
 	struct pp_files *files;
 	struct pp_annotator *annotator;
-	struct pp_amount amount;
+	struct op_u32_vec locations; /* those that count, in the order in which they were met */
+	struct range *ranges; /* by location */
+	struct op_u32_vec range_totals;
+	OP_TABLE(struct total) totals;
 	uint32_t place; /* in the amounts */
-	uint32_t stamp;
-	bool adds_functions; /* and not lines */
 };
 
-/* Once for a count, however often it recurses. */
-static void add(const struct adder *adder, struct pp_amount **amounts, uint32_t *stamp)
+static void add(const struct adder *adder, struct pp_amount **amounts, struct pp_amount amount)
 {
 	if (!*amounts)
 		*amounts = op_calloc(adder->annotator->width, sizeof(**amounts));
-	if (*stamp != adder->stamp)
-		pp_amount_add(&(*amounts)[adder->place], adder->amount);
-	*stamp = adder->stamp;
+	pp_amount_add(&(*amounts)[adder->place], amount);
 }
 
 static void note_image(struct pp_file_total *file, uint32_t image)
@@ -38,19 +48,29 @@ static const struct pp_source_file *source_of(const struct adder *adder, const c
 		op_extra_label(profile->pack->images.items[image].extra, OP_LABEL_ROOT));
 }
 
-static void add_to_line(const struct adder *adder, uint32_t image, const struct pp_frame *frame)
+static uint32_t find_file(const struct adder *adder, uint32_t image, const struct pp_frame *frame)
 {
-	struct pp_file_total *file = op_table_row(
-		&adder->files->files, amounts, { .source = source_of(adder, frame->file, image) });
-	struct pp_line_total *line =
-		op_table_row(&file->lines, amounts, { .line = frame->line, .function = OP_NONE });
+	uint32_t id = op_table_id(&adder->files->files, amounts,
+				  { .source = source_of(adder, frame->file, image) });
 
-	note_image(file, image);
-	add(adder, &file->amounts, &file->stamp);
-	add(adder, &line->amounts, &line->stamp);
+	note_image(&adder->files->files.items[id], image);
+	return id;
 }
 
-static void add_to_function(const struct adder *adder, uint32_t any)
+static void list_total(struct adder *adder, uint32_t file, uint32_t line)
+{
+	op_vec_push(&adder->range_totals, op_set_id(&adder->totals, { file, line }));
+}
+
+static void list_line(struct adder *adder, uint32_t file, uint32_t line, uint32_t function)
+{
+	list_total(
+		adder, file,
+		op_table_id(&adder->files->files.items[file].lines, amounts, { line, function }));
+}
+
+/* A function's total stands only in a file that has sampled lines. */
+static void list_function(struct adder *adder, uint32_t any)
 {
 	const struct pp_profile *profile = adder->annotator->profile;
 	uint32_t id = profile->identity.functions.items[any];
@@ -62,12 +82,8 @@ static void add_to_function(const struct adder *adder, uint32_t any)
 		op_table_find(&adder->files->files, amounts,
 			      { .source = source_of(adder, function->file, function->image) });
 
-	if (file == OP_NONE)
-		return;
-	struct pp_line_total *total = op_table_row(&adder->files->files.items[file].lines, amounts,
-						   { .line = function->line, .function = id });
-
-	add(adder, &total->amounts, &total->stamp);
+	if (file != OP_NONE)
+		list_line(adder, file, function->line, id);
 }
 
 static bool is_hidden(const struct pp_profile *profile, uint32_t function)
@@ -75,61 +91,137 @@ static bool is_hidden(const struct pp_profile *profile, uint32_t function)
 	return profile->hidden_functions && profile->hidden_functions[function];
 }
 
-/* Takes the innermost `limit` of a location's frames. */
-static void add_frames(const struct adder *adder, uint32_t location, uint32_t limit)
+/* How many of a place's frames count, from the innermost. */
+static uint32_t frames_of(const struct adder *adder, const struct pp_place *place)
+{
+	return adder->annotator->options.inclusive ? place->frame_count : 1;
+}
+
+static uint32_t function_of(const struct pp_profile *profile, const struct pp_place *place,
+			    const struct pp_frame *frame)
+{
+	return profile->inlined ? frame->function : place->function;
+}
+
+static void meet_location(struct adder *adder, uint32_t location)
 {
 	const struct pp_profile *profile = adder->annotator->profile;
 	const struct pp_place *place = &profile->names->places.items[location];
+	const struct pp_frame *frames = &profile->names->frames.items[place->first_frame];
 
-	for (uint32_t i = 0; i < OP_MIN(place->frame_count, limit); i++) {
-		const struct pp_frame *frame =
-			&profile->names->frames.items[place->first_frame + i];
-		uint32_t function = profile->inlined ? frame->function : place->function;
-
-		if (is_hidden(profile, function))
-			continue;
-		if (adder->adds_functions)
-			add_to_function(adder, function);
-		else if (frame->file)
-			add_to_line(adder, pp_profile_image(profile, location), frame);
-	}
-}
-
-static void add_if_unplaced(const struct adder *adder, uint32_t location)
-{
-	const struct pp_profile *profile = adder->annotator->profile;
-	uint32_t frame = profile->names->places.items[location].first_frame;
-	uint32_t image = profile->identity.images.items[pp_profile_image(profile, location)];
-
-	if (adder->adds_functions || profile->names->frames.items[frame].file ||
-	    is_hidden(profile, pp_profile_function(profile, location)))
+	if (adder->ranges[location].is_listed)
 		return;
-	struct pp_image_total *total =
-		op_table_row(&adder->files->unplaced, amounts, { .image = image });
-
-	add(adder, &total->amounts, &total->stamp);
+	adder->ranges[location].is_listed = true;
+	op_vec_push(&adder->locations, location);
+	for (uint32_t i = 0; i < frames_of(adder, place); i++)
+		if (frames[i].file && !is_hidden(profile, function_of(profile, place, &frames[i])))
+			find_file(adder, pp_profile_image(profile, location), &frames[i]);
 }
 
-static void add_counts(struct adder *adder)
+static void find_files(struct adder *adder)
 {
-	const struct pp_profile *profile = adder->annotator->profile;
+	const struct op_pack *pack = adder->annotator->profile->pack;
+	OP_AUTO_TRAIL trail = { 0 };
 
-	op_for_each (count, &profile->pack->counts) {
-		adder->amount = pp_amount_of(count);
-		adder->place = pp_profile_column(profile, count->event, count->context);
-		adder->stamp++;
-		add_frames(adder, count->location, 1);
-		add_if_unplaced(adder, count->location);
+	op_for_each (count, &pack->counts) {
+		meet_location(adder, count->location);
 		if (!adder->annotator->options.inclusive)
 			continue;
-		adder->place += profile->columns.count;
-		adder->stamp++;
-		add_frames(adder, count->location, UINT32_MAX);
-		add_if_unplaced(adder, count->location);
-		for (uint32_t node = count->callers; op_stack_is_node(node);
-		     node = op_pack_node(profile->pack, node).parent)
-			add_frames(adder, op_pack_node(profile->pack, node).location, UINT32_MAX);
+		size_t kept = op_trail_move(&trail, &pack->stacks, count->callers);
+
+		for (size_t i = trail.steps.count; i > kept; i--)
+			meet_location(adder, trail.steps.items[i - 1].label);
 	}
+}
+
+static void list_totals(struct adder *adder, uint32_t location)
+{
+	const struct pp_profile *profile = adder->annotator->profile;
+	const struct pp_place *place = &profile->names->places.items[location];
+	struct range *range = &adder->ranges[location];
+
+	range->first = (uint32_t)adder->range_totals.count;
+	for (uint32_t i = 0; i < frames_of(adder, place); i++) {
+		const struct pp_frame *frame =
+			&profile->names->frames.items[place->first_frame + i];
+
+		if (is_hidden(profile, function_of(profile, place, frame)))
+			continue;
+		if (frame->file) {
+			uint32_t file =
+				find_file(adder, pp_profile_image(profile, location), frame);
+
+			list_total(adder, file, OP_NONE);
+			list_line(adder, file, frame->line, OP_NONE);
+		}
+		list_function(adder, function_of(profile, place, frame));
+		range->count = (uint32_t)adder->range_totals.count - range->first;
+		if (!i)
+			range->own_count = range->count;
+	}
+}
+
+static void add_to_total(void *context, uint32_t id, struct pp_amount amount)
+{
+	const struct adder *adder = context;
+	struct total total = adder->totals.items[id];
+	struct pp_file_total *file = &adder->files->files.items[total.file];
+
+	add(adder, total.line == OP_NONE ? &file->amounts : &file->lines.items[total.line].amounts,
+	    amount);
+}
+
+static void add_if_unplaced(const struct adder *adder, const struct op_count *count)
+{
+	const struct pp_profile *profile = adder->annotator->profile;
+	uint32_t frame = profile->names->places.items[count->location].first_frame;
+	uint32_t image = profile->identity.images.items[pp_profile_image(profile, count->location)];
+
+	if (!profile->names->frames.items[frame].file &&
+	    !is_hidden(profile, pp_profile_function(profile, count->location)))
+		add(adder,
+		    &op_table_row(&adder->files->unplaced, amounts, { .image = image })->amounts,
+		    pp_amount_of(count));
+}
+
+static void add_own(struct adder *adder, const struct op_count *count)
+{
+	const struct pp_profile *profile = adder->annotator->profile;
+	struct range range = adder->ranges[count->location];
+
+	adder->place = pp_profile_column(profile, count->event, count->context);
+	for (uint32_t i = 0; i < range.own_count; i++)
+		add_to_total(adder, adder->range_totals.items[range.first + i],
+			     pp_amount_of(count));
+	add_if_unplaced(adder, count);
+	adder->place += profile->columns.count;
+	if (adder->annotator->options.inclusive)
+		add_if_unplaced(adder, count);
+}
+
+/* A lane is a place in the amounts. */
+static uint64_t lane_of(void *context, const struct op_count *count)
+{
+	const struct pp_profile *profile = ((const struct adder *)context)->annotator->profile;
+
+	return profile->columns.count + pp_profile_column(profile, count->event, count->context);
+}
+
+static void begin_lane(void *context, const struct op_count *count)
+{
+	((struct adder *)context)->place = (uint32_t)lane_of(context, count);
+}
+
+static uint32_t enter(void *context, struct pp_sweep *sweep, uint32_t location,
+		      uint32_t above OP_UNUSED)
+{
+	const struct adder *adder = context;
+	struct range range =
+		location == OP_STACK_CUT ? (struct range){ 0 } : adder->ranges[location];
+
+	for (uint32_t i = 0; i < range.count; i++)
+		pp_sweep_hold(sweep, adder->range_totals.items[range.first + i]);
+	return OP_NONE;
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -142,12 +234,21 @@ static int compare_lines(const void *left, const void *right)
 struct pp_files *pp_files_create(struct pp_annotator *annotator)
 {
 	struct pp_files *files = op_new(struct pp_files);
-	struct adder adder = { .files = files, .annotator = annotator };
+	const struct op_pack *pack = annotator->profile->pack;
+	OP_AUTO_FREE struct range *ranges = op_calloc(pack->locations.count, sizeof(*ranges));
+	struct adder adder = { .files = files, .annotator = annotator, .ranges = ranges };
 
-	add_counts(&adder);
-	/* A function's total stands only in a file that has sampled lines, so it comes second. */
-	adder.adds_functions = true;
-	add_counts(&adder);
+	find_files(&adder);
+	op_for_each (location, &adder.locations)
+		list_totals(&adder, *location);
+	op_for_each (count, &pack->counts)
+		add_own(&adder, count);
+	if (annotator->options.inclusive)
+		pp_sweep_run(pack, &(struct pp_sweeper){ lane_of, begin_lane, enter, add_to_total,
+							 &adder });
+	op_vec_deinit(&adder.locations);
+	op_vec_deinit(&adder.range_totals);
+	op_table_deinit(&adder.totals);
 	op_for_each (file, &files->files)
 		op_vec_sort(&file->lines, compare_lines);
 	return files;

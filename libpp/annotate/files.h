@@ -5,20 +5,18 @@
 
 #include "libpp/annotate/annotator.h"
 
-/* Each `amounts` is as wide as the annotator says. Each `stamp` is used while summing. */
+/* Each `amounts` is as wide as the annotator says. */
 struct pp_line_total {
 	uint32_t line; /* 0 is what the compiler gave to no line */
 	uint32_t function; /* OP_NONE for the line's own samples; else it begins here */
 
 	struct pp_amount *amounts;
-	uint32_t stamp;
 };
 
 struct pp_file_total {
 	const struct pp_source_file *source;
 
 	struct pp_amount *amounts;
-	uint32_t stamp;
 	struct op_u32_vec images; /* that were built from it */
 	OP_TABLE(struct pp_line_total) lines; /* in order, a line's own first; its index is stale */
 };
@@ -27,7 +25,6 @@ struct pp_image_total {
 	uint32_t image;
 
 	struct pp_amount *amounts;
-	uint32_t stamp;
 };
 
 struct pp_files {

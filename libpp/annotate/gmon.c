@@ -241,8 +241,8 @@ static void add_stack(struct gmon *gmon, const struct op_count *count)
 	uint32_t callee = own.location, stamp = (uint32_t)(count - pack->counts.items) + 1;
 
 	for (uint32_t node = own.parent; op_stack_is_node(node);
-	     node = pack->stacks.items[node].parent) {
-		uint32_t caller = pack->stacks.items[node].location;
+	     node = op_pack_node(pack, node).parent) {
+		uint32_t caller = op_pack_node(pack, node).location;
 		struct pair *pair =
 			op_table_row(&gmon->pairs, last_count,
 				     { function_id(gmon, caller), function_id(gmon, callee) });

@@ -11,19 +11,28 @@
 #include "libpp/export/export.h"
 #include "libpp/format/escape.h"
 #include "libpp/query/stack.h"
+#include "libpp/query/sweep.h"
 
 #define UNKNOWN "???"
 
 /* Functions are numbered as in the profile; then come the cut root, and each group. */
-struct cost {
+struct site {
 	uint64_t vma;
 	const char *file;
 	uint32_t function, line;
+};
+
+struct cost {
+	uint32_t site;
 	uint32_t callee; /* OP_NONE for the function's own cost */
 	uint32_t event; /* its place among the events */
+	uint32_t zero;
 
 	uint64_t calls, weight;
 };
+
+/* The kinds of key in the sweep: of a function, and two of a cost. */
+enum key_kind { ON_STACK, CALLS, WEIGHT, KEY_KINDS };
 
 enum name_kind { OBJECT, FILE_NAME, FUNCTION, NAME_KINDS };
 
@@ -32,7 +41,10 @@ struct writer {
 	const struct pp_profile *profile;
 	uint32_t cut;
 	OP_TABLE(uint32_t) events; /* leaders */
+	OP_TABLE(struct site) sites;
 	OP_TABLE(struct cost) costs;
+	uint32_t event,
+		root; /* of the lane: the second is the site that stands for its application */
 	struct op_interner names[NAME_KINDS];
 	struct op_buf text;
 };
@@ -40,6 +52,7 @@ struct writer {
 static void writer_deinit(struct writer *writer)
 {
 	op_table_deinit(&writer->events);
+	op_table_deinit(&writer->sites);
 	op_table_deinit(&writer->costs);
 	for (size_t kind = 0; kind < NAME_KINDS; kind++)
 		op_interner_deinit(&writer->names[kind]);
@@ -51,55 +64,95 @@ static uint32_t event_place(const struct writer *writer, uint32_t event)
 	return op_set_find(&writer->events, writer->profile->event_leaders.items[event]);
 }
 
-static struct cost site_of(const struct writer *writer, const struct pp_step *step)
+static uint32_t site_of(struct writer *writer, uint32_t location, const struct pp_frame *frame)
 {
-	return (struct cost){ .vma = writer->profile->names->places.items[step->location].vma,
-			      .file = step->frame->file,
-			      .function = writer->profile->identity.functions.items[step->function],
-			      .line = step->frame->line };
+	const struct pp_profile *profile = writer->profile;
+
+	return op_set_id(&writer->sites,
+			 { profile->names->places.items[location].vma, frame->file,
+			   profile->identity.functions.items[frame->function], frame->line });
 }
 
-static void add_cost(struct writer *writer, struct cost site, uint32_t callee, uint32_t event,
-		     struct pp_amount amount)
+static uint32_t innermost_site(struct writer *writer, uint32_t location)
 {
-	site.callee = callee;
-	site.event = event;
+	uint32_t count;
 
-	struct cost *cost = op_table_row(&writer->costs, calls, site);
+	return site_of(writer, location, pp_frames_at(writer->profile, location, &count));
+}
+
+static void add_cost(struct writer *writer, struct cost key, struct pp_amount amount)
+{
+	struct cost *cost = op_table_row(&writer->costs, calls, key);
 
 	cost->calls += amount.samples;
 	cost->weight += amount.period;
 }
 
-/* `seen` holds, by function, the last count that had it on its stack. */
-static void add_count(struct writer *writer, const struct op_count *count,
-		      const struct pp_stack *stack, const struct op_count **seen)
+static uint64_t weight_of(const struct writer *writer, struct pp_amount amount)
 {
-	uint32_t event = event_place(writer, count->event);
-	uint32_t application = writer->profile->contexts.items[count->context].application;
-	struct pp_amount whole = { count->samples,
-				   writer->export->by_period ? count->period : count->samples };
-	struct cost caller = { .function = writer->cut + 1 + application };
-
-	add_cost(writer, site_of(writer, stack->steps.items), OP_NONE, event, whole);
-	if (count->callers == OP_STACK_UNRECORDED)
-		return;
-	if (stack->truncated) {
-		add_cost(writer, caller, writer->cut, event, whole);
-		caller.function = writer->cut;
-	}
-	for (size_t i = stack->steps.count; i--;) {
-		struct cost site = site_of(writer, &stack->steps.items[i]);
-
-		add_cost(writer, caller, site.function, event,
-			 seen[site.function] == count ? (struct pp_amount){ count->samples, 0 } :
-							whole);
-		seen[site.function] = count;
-		caller = site;
-	}
+	return writer->export->by_period ? amount.period : amount.samples;
 }
 
-static void add_arc(struct writer *writer, const struct op_arc *arc, struct pp_stack *stack)
+static uint64_t lane_of(void *context, const struct op_count *count)
+{
+	const struct writer *writer = context;
+	uint64_t application = writer->profile->contexts.items[count->context].application;
+
+	return count->callers == OP_STACK_UNRECORDED ?
+		       PP_NO_LANE :
+		       application << 32 | event_place(writer, count->event);
+}
+
+static void begin_lane(void *context, const struct op_count *count)
+{
+	struct writer *writer = context;
+	uint32_t application = writer->profile->contexts.items[count->context].application;
+
+	writer->event = event_place(writer, count->event);
+	writer->root = op_set_id(&writer->sites, { .function = writer->cut + 1 + application });
+}
+
+static void hold_call(struct writer *writer, struct pp_sweep *sweep, uint32_t caller, uint32_t site)
+{
+	uint32_t callee = writer->sites.items[site].function;
+	uint32_t cost = op_table_id(&writer->costs, calls, { caller, callee, writer->event });
+
+	pp_sweep_hold_again(sweep, cost * KEY_KINDS + CALLS);
+	if (pp_sweep_hold(sweep, callee * KEY_KINDS + ON_STACK))
+		pp_sweep_hold_again(sweep, cost * KEY_KINDS + WEIGHT);
+}
+
+/* Takes and gives a site. */
+static uint32_t enter(void *context, struct pp_sweep *sweep, uint32_t location, uint32_t caller)
+{
+	struct writer *writer = context;
+	uint32_t count, site = caller == OP_NONE ? writer->root : caller;
+
+	if (location == OP_STACK_CUT) {
+		site = op_set_id(&writer->sites, { .function = writer->cut });
+		hold_call(writer, sweep, writer->root, site);
+		return site;
+	}
+	for (const struct pp_frame *frames = pp_frames_at(writer->profile, location, &count);
+	     count--;) {
+		caller = site;
+		site = site_of(writer, location, &frames[count]);
+		hold_call(writer, sweep, caller, site);
+	}
+	return site;
+}
+
+static void take(void *context, uint32_t key, struct pp_amount amount)
+{
+	struct writer *writer = context;
+
+	if (key % KEY_KINDS == CALLS)
+		writer->costs.items[key / KEY_KINDS].calls += amount.samples;
+	else if (key % KEY_KINDS == WEIGHT)
+		writer->costs.items[key / KEY_KINDS].weight += weight_of(writer, amount);
+}
+
+static void add_arc(struct writer *writer, const struct op_arc *arc)
 {
 	const struct pp_profile *profile = writer->profile;
 	uint32_t event = event_place(writer, arc->event);
@@ -107,47 +160,50 @@ static void add_arc(struct writer *writer, const struct op_arc *arc, struct pp_s
 		writer->export->by_period ? profile->pack->events.items[arc->event].count : 1;
 	uint32_t callee = profile->identity.functions
 				  .items[profile->names->places.items[arc->callee].function];
-
-	pp_stack_fill(stack, profile,
-		      &(struct op_count){ .location = arc->caller, .callers = OP_STACK_ROOT });
-
-	struct cost site = site_of(writer, stack->steps.items);
+	uint32_t site = innermost_site(writer, arc->caller);
+	bool recurses = writer->sites.items[site].function == callee;
 
 	if (event != OP_NONE)
-		add_cost(writer, site, callee, event,
-			 (struct pp_amount){ arc->samples,
-					     site.function == callee ? 0 : arc->samples * period });
+		add_cost(writer, (struct cost){ site, callee, event },
+			 (struct pp_amount){ arc->samples, recurses ? 0 : arc->samples * period });
 }
 
-static int compare_costs(const void *left, const void *right)
+static int compare_sites(const struct site *a, const struct site *b)
+{
+	if (a->function != b->function)
+		return OP_COMPARE(a->function, b->function);
+	if (a->vma != b->vma)
+		return OP_COMPARE(a->vma, b->vma);
+	return OP_COMPARE(a->line, b->line) ?: strcmp(a->file ?: "", b->file ?: "");
+}
+
+static int compare_costs(const void *left, const void *right, void *context)
 {
 	const struct cost *a = left, *b = right;
+	const struct site *sites = context;
+	int order = compare_sites(&sites[a->site], &sites[b->site]);
 
-	return OP_COMPARE(a->function, b->function) ?:
-		       OP_COMPARE(a->vma, b->vma)   ?:
-		       OP_COMPARE(a->line, b->line) ?:
-		       strcmp(a->file ? a->file : "", b->file ? b->file : "") ?:
-		       OP_COMPARE(a->callee + 1, b->callee + 1) ?:
-								  OP_COMPARE(a->event, b->event);
+	return order ?: OP_COMPARE(a->callee + 1, b->callee + 1) ?: OP_COMPARE(a->event, b->event);
 }
 
 static void sum_costs(struct writer *writer)
 {
 	const struct op_pack *pack = writer->profile->pack;
-	OP_AUTO_FREE const struct op_count **seen = op_calloc(writer->cut, sizeof(void *));
-	PP_AUTO_STACK stack = { 0 };
 
 	op_for_each (column, &writer->profile->columns)
 		op_set_id(&writer->events, column->event);
-	for (uint32_t id = 0; id < pack->counts.count; id++) {
-		pp_stack_fill(&stack, writer->profile, &pack->counts.items[id]);
-		add_count(writer, &pack->counts.items[id], &stack, seen);
-		pp_export_progress(writer->export->options->names.progress, id + 1,
-				   pack->counts.count);
-	}
+	op_for_each (count, &pack->counts)
+		add_cost(writer,
+			 (struct cost){ innermost_site(writer, count->location), OP_NONE,
+					event_place(writer, count->event) },
+			 (struct pp_amount){ count->samples,
+					     weight_of(writer, pp_amount_of(count)) });
+	pp_sweep_run(pack, &(struct pp_sweeper){ lane_of, begin_lane, enter, take, writer });
 	op_for_each (arc, &pack->arcs)
-		add_arc(writer, arc, &stack);
-	op_vec_sort(&writer->costs, compare_costs);
+		add_arc(writer, arc);
+	if (writer->costs.count)
+		qsort_r(writer->costs.items, writer->costs.count, sizeof(struct cost),
+			compare_costs, writer->sites.items);
 }
 
 static bool is_syntax(const char *name, const char *at)
@@ -195,6 +251,8 @@ static struct pp_function put_function(struct writer *writer, uint32_t id,
 
 static void put_cost(struct writer *writer, const struct cost *cost)
 {
+	const struct site *site = &writer->sites.items[cost->site];
+
 	if (cost->callee != OP_NONE) {
 		struct pp_function callee = put_function(
 			writer, cost->callee, (const char *const[]){ "cob", "cfi", "cfn" });
@@ -202,7 +260,7 @@ static void put_cost(struct writer *writer, const struct cost *cost)
 		op_buf_printf(&writer->text, "calls=%" PRIu64 " 0x%" PRIx64 " %" PRIu32 "\n",
 			      cost->calls, callee.vma, callee.line);
 	}
-	op_buf_printf(&writer->text, "0x%" PRIx64 " %" PRIu32, cost->vma, cost->line);
+	op_buf_printf(&writer->text, "0x%" PRIx64 " %" PRIu32, site->vma, site->line);
 	for (uint32_t event = 0; event < writer->events.count; event++)
 		op_buf_printf(&writer->text, " %" PRIu64, event == cost->event ? cost->weight : 0);
 	op_buf_puts(&writer->text, "\n");
@@ -251,19 +309,23 @@ struct op_error *pp_export_callgrind(const struct pp_export *export, FILE *out)
 	sum_costs(&writer);
 	put_header(&writer);
 	op_for_each (cost, &writer.costs) {
-		if (cost->function != function) {
-			function = cost->function;
+		const struct site *site = &writer.sites.items[cost->site];
+
+		if (site->function != function) {
+			function = site->function;
 			op_buf_puts(&writer.text, "\n");
 			file = put_function(&writer, function,
 					    (const char *const[]){ "ob", "fl", "fn" })
 				       .file;
 		}
-		if (cost->file && cost->file != file) {
-			file = cost->file;
+		if (site->file && site->file != file) {
+			file = site->file;
 			put_name(&writer, "fi", FILE_NAME, file);
 		}
 		put_cost(&writer, cost);
 		pp_buf_flush(&writer.text, out);
+		pp_export_progress(export->options->names.progress,
+				   (size_t)(cost - writer.costs.items) + 1, writer.costs.count);
 	}
 	put_totals(&writer, "\ntotals:");
 	pp_buf_flush(&writer.text, out);

@@ -248,10 +248,12 @@ static void put_sample(struct encoder *encoder, const struct op_count *count)
 	uint32_t node = count->callers, image = pp_profile_image(encoder->profile, count->location);
 
 	op_buf_varint(&encoder->inner, op_set_id(&encoder->locations, count->location) + 1);
-	for (; op_stack_is_node(node); node = pack->stacks.items[node].parent)
-		op_buf_varint(&encoder->inner,
-			      op_set_id(&encoder->locations, pack->stacks.items[node].location) +
-				      1);
+	while (op_stack_is_node(node)) {
+		struct op_stack_node call = op_pack_node(pack, node);
+
+		op_buf_varint(&encoder->inner, op_set_id(&encoder->locations, call.location) + 1);
+		node = call.parent;
+	}
 	if (node == OP_STACK_CUT)
 		op_buf_varint(&encoder->inner, op_set_id(&encoder->locations, OP_STACK_CUT) + 1);
 	put_nested(&encoder->message, SAMPLE_LOCATIONS, &encoder->inner);

@@ -199,7 +199,7 @@ static bool is_record(const struct pp_table *table, uint32_t id)
 	return true;
 }
 
-static void write_table(struct pp_records *records, const struct pp_report *report)
+static struct op_error *write_table(struct pp_records *records, const struct pp_report *report)
 {
 	struct pp_table_options options = report->view.table;
 
@@ -208,11 +208,12 @@ static void write_table(struct pp_records *records, const struct pp_report *repo
 	options.by_application = report->profile->grouping != PP_BY_IMAGE;
 	options.global_percent = options.by_change = true;
 
-	OP_AUTO(pp_table) *table = pp_table_create(report->profile, report->pairing, &options);
+	OP_AUTO(pp_table) *table = NULL;
 	OP_AUTO_FREE struct pp_cell_ids cells = { 0 };
 	struct pp_amount event_total = { 0 };
 	uint32_t event = OP_NONE;
 
+	OP_TRY(pp_table_create(report->profile, report->pairing, &options, &table));
 	write_item(records, report, &(struct item){ 0 });
 	pp_table_list_cells(table, &cells);
 	op_for_each (at, &cells) {
@@ -225,6 +226,7 @@ static void write_table(struct pp_records *records, const struct pp_report *repo
 			write_item(records, report, &item);
 		}
 	}
+	return NULL;
 }
 
 static void write_stat(struct pp_records *records, const struct pp_profile *profile,
@@ -316,7 +318,7 @@ static struct op_error *write_records(const struct pp_report *report, FILE *out,
 	else if (report->view.kind == PP_REPORT_TIMELINE)
 		write_timeline(&records, report);
 	else
-		write_table(&records, report);
+		OP_TRY(write_table(&records, report));
 	pp_records_finish(&records);
 	return NULL;
 }

@@ -23,15 +23,16 @@ static struct op_error *prepare_text(struct pp_view *view, struct pp_options *op
 	return NULL;
 }
 
-static void write_table(const struct pp_report *report, FILE *out)
+static struct op_error *write_table(const struct pp_report *report, FILE *out)
 {
 	const struct pp_view *view = &report->view;
-	OP_AUTO(pp_table) *table = pp_table_create(report->profile, report->pairing, &view->table);
+	OP_AUTO(pp_table) *table = NULL;
 	OP_AUTO_BUF head = { 0 };
 
+	OP_TRY(pp_table_create(report->profile, report->pairing, &view->table, &table));
 	if (view->is_for_people) {
 		pp_layout_write(report, table, out);
-		return;
+		return NULL;
 	}
 	if (!view->no_header) {
 		pp_buf_preamble(&head, report->profile, report->pairing);
@@ -51,6 +52,7 @@ static void write_table(const struct pp_report *report, FILE *out)
 		pp_text_images(report, table, out);
 	else
 		pp_text_symbols(report, table, out);
+	return NULL;
 }
 
 static struct op_error *write_text(const struct pp_report *report, FILE *out)
@@ -60,7 +62,7 @@ static struct op_error *write_text(const struct pp_report *report, FILE *out)
 	else if (report->view.kind == PP_REPORT_TIMELINE)
 		pp_text_timeline(report, out);
 	else
-		write_table(report, out);
+		return write_table(report, out);
 	return NULL;
 }
 

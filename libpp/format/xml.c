@@ -448,7 +448,10 @@ static void add_bytes_table(struct writer *writer)
 
 static struct op_error *write_xml(const struct pp_report *report, FILE *out)
 {
-	OP_AUTO(pp_table) *table = pp_table_create(report->profile, NULL, &report->view.table);
+	OP_AUTO(pp_table) *table = NULL;
+
+	OP_TRY(pp_table_create(report->profile, NULL, &report->view.table, &table));
+
 	OP_AUTO_FREE struct entries entries = { 0 };
 	struct writer writer = { .report = report, .table = table, .out = out };
 

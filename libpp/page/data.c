@@ -43,8 +43,8 @@ static void add_nodes(struct op_buf *buf, const struct pp_page *page)
 
 	op_json_uint(buf, "nodeCount", flame->nodes.count);
 	for (uint32_t id = 1; id < flame->nodes.count; id++) {
-		pp_page_digits(&digits, id - flame->nodes.items[id].parent);
-		pp_page_digits(&digits, page->frame_numbers[flame->nodes.items[id].frame]);
+		pp_page_digits(&digits, id - pp_flame_parent(flame, id));
+		pp_page_digits(&digits, page->frame_numbers[pp_flame_frame_at(flame, id)]);
 	}
 	op_json_string(buf, "nodes", op_buf_text(&digits));
 }
@@ -148,7 +148,7 @@ static struct pp_slots *fit_samples(struct op_buf *buf, struct pp_page page)
 
 void pp_page_data(struct op_buf *buf, const struct pp_report *report)
 {
-	OP_AUTO(pp_flame) *flame = pp_flame_create(report);
+	OP_AUTO(pp_flame) *flame = pp_flame_create(report, false);
 
 	pp_flame_fold(flame, report->view.threshold_is_default ? 0 : report->view.table.threshold);
 	pp_flame_set_aside(flame);

@@ -14,6 +14,11 @@
 /* Branches below `threshold` percent are folded even if they would fit. */
 void pp_flame_fold(struct pp_flame *flame, double threshold);
 /*
+ * For a picture that cannot show branches below `threshold` percent: each keeps only its first
+ * node, which takes all of its samples.
+ */
+void pp_flame_trim(struct pp_flame *flame, double threshold);
+/*
  * Adds the folded samples a second time, by sampled function, under a PP_FLAME_ASIDE node of their
  * group. That keeps each function's own samples exact. A sum must then leave out one of the two.
  */

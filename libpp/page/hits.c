@@ -1,29 +1,27 @@
-/*
- * Walking every stack would take seconds. So each is first reduced to a chain of just the listed
- * instructions on it, each taken once, and far fewer chains differ than stacks do. Samples are put
- * at the ends of their chains, and handed up from the deepest links, merging as they go.
- */
 #include "libpp/page/hits.h"
+
+#include "libpp/query/sweep.h"
 
 /* An instruction of a listing. */
 struct site {
 	uint32_t listing, instruction;
 };
 
-/* The sites of a location, the outermost first. Only inlined functions make several. */
+/* The keys of the sweep. The number after that of a LINE is its REPEATED_LINE. */
+enum key_kind { INSTRUCTION, LINE, REPEATED_LINE };
+
+struct key {
+	uint32_t kind, listing, index;
+};
+
+/*
+ * The keys of a location: for each of its sites, that of the instruction, and then that of each
+ * line that it passes through. Only inlined functions make several sites.
+ */
 struct site_range {
 	uint32_t first, count;
 	bool is_known;
 	struct site own; /* of the innermost function; its instruction may be OP_NONE */
-};
-
-struct link {
-	uint32_t parent; /* or OP_NONE */
-	struct site site;
-
-	uint32_t end; /* of a chain that gains this site: itself, or its parent if that has the site
-		       */
-	uint32_t depth; /* 0 at a root */
 };
 
 struct gatherer {
@@ -32,9 +30,10 @@ struct gatherer {
 	struct pp_hits *hits; /* by listing */
 	uint32_t *listings; /* by frame: its listing, plus one; or 0 */
 	struct site_range *ranges; /* by location */
-	OP_VEC(struct site) sites;
-	OP_TABLE(struct link) links;
-	OP_VEC(union pp_hit_table) levels; /* by depth: the samples at each link */
+	struct op_u32_vec range_keys;
+	OP_TABLE(struct key) keys;
+	uint32_t *leaves; /* by count: its leaf, plus one; or 0 */
+	struct pp_hit lane; /* its cell and group */
 };
 
 /* A caller's address lies inside its call. */
@@ -78,6 +77,22 @@ static uint32_t listing_of(const struct gatherer *gatherer, uint32_t function)
 	return frame == OP_NONE ? OP_NONE : gatherer->listings[frame] - 1;
 }
 
+static void add_keys(struct gatherer *gatherer, struct site site)
+{
+	const struct pp_instruction *instruction =
+		&gatherer->all->list.items[site.listing].instructions.items[site.instruction];
+
+	op_vec_push(&gatherer->range_keys,
+		    op_set_id(&gatherer->keys, { INSTRUCTION, site.listing, site.instruction }));
+	for (uint32_t i = 0; i < instruction->passed_count; i++) {
+		uint32_t line = instruction->passed_lines[i];
+
+		op_vec_push(&gatherer->range_keys,
+			    op_set_id(&gatherer->keys, { LINE, site.listing, line }));
+		op_set_id(&gatherer->keys, { REPEATED_LINE, site.listing, line });
+	}
+}
+
 static struct site_range sites_of(struct gatherer *gatherer, uint32_t location)
 {
 	struct site_range *range = &gatherer->ranges[location];
@@ -89,7 +104,7 @@ static struct site_range sites_of(struct gatherer *gatherer, uint32_t location)
 	const struct pp_place *place = &profile->names->places.items[location];
 
 	*range = (struct site_range){
-		(uint32_t)gatherer->sites.count, 0, true, { OP_NONE, OP_NONE }
+		(uint32_t)gatherer->range_keys.count, 0, true, { OP_NONE, OP_NONE }
 	};
 	for (uint32_t i = profile->inlined ? place->frame_count : 1; i--;) {
 		uint32_t function =
@@ -102,36 +117,11 @@ static struct site_range sites_of(struct gatherer *gatherer, uint32_t location)
 			site.instruction = find_instruction(
 				profile, &gatherer->all->list.items[site.listing], location);
 		if (site.instruction != OP_NONE)
-			op_vec_push(&gatherer->sites, site);
+			add_keys(gatherer, site);
 		range->own = site;
 	}
-	range->count = (uint32_t)gatherer->sites.count - range->first;
+	range->count = (uint32_t)gatherer->range_keys.count - range->first;
 	return *range;
-}
-
-static uint32_t add_link(struct gatherer *gatherer, uint32_t parent, struct site site)
-{
-	uint32_t id = op_table_id(&gatherer->links, end, { parent, site, OP_NONE });
-	struct link *links = gatherer->links.items, *link = &links[id];
-
-	if (link->end != OP_NONE)
-		return link->end;
-	link->end = id;
-	link->depth = parent == OP_NONE ? 0 : links[parent].depth + 1;
-	for (uint32_t at = parent; at != OP_NONE; at = links[at].parent)
-		if (links[at].site.listing == site.listing &&
-		    links[at].site.instruction == site.instruction)
-			link->end = parent;
-	return link->end;
-}
-
-static uint32_t extend_chain(struct gatherer *gatherer, uint32_t chain, uint32_t location)
-{
-	struct site_range range = sites_of(gatherer, location);
-
-	for (uint32_t i = 0; gatherer->sites.items && i < range.count; i++)
-		chain = add_link(gatherer, chain, gatherer->sites.items[range.first + i]);
-	return chain;
 }
 
 static struct pp_amount *amount_at(union pp_hit_table *table, struct pp_hit hit, uint32_t index)
@@ -141,96 +131,79 @@ static struct pp_amount *amount_at(union pp_hit_table *table, struct pp_hit hit,
 	return &op_table_row(table, amount, key)->amount;
 }
 
-static void add_at_link(struct gatherer *gatherer, struct pp_hit hit, uint32_t link)
+static struct pp_hit hit_of(const struct pp_page *page, const struct pp_flame_leaf *leaf)
 {
-	if (link == OP_NONE)
-		return;
-	uint32_t depth = gatherer->links.items[link].depth;
-
-	while (gatherer->levels.count <= depth)
-		op_vec_push(&gatherer->levels, (union pp_hit_table){ 0 });
-	pp_amount_add(amount_at(&gatherer->levels.items[depth], hit, link), hit.amount);
+	return (struct pp_hit){ .cell = pp_page_cell(page, leaf),
+				.group = page->frame_numbers[leaf->group] };
 }
 
-static void add_own(struct gatherer *gatherer, struct pp_hit hit, uint32_t location)
+static void add_own(struct gatherer *gatherer, const struct pp_flame_leaf *leaf)
 {
-	struct site own = sites_of(gatherer, location).own;
+	const struct pp_profile *profile = gatherer->page->report->profile;
+	const struct op_count *count = &profile->pack->counts.items[leaf->count];
+	struct site own = sites_of(gatherer, pp_profile_own_location(profile, count)).own;
 
 	if (own.instruction != OP_NONE)
-		pp_amount_add(amount_at(&gatherer->hits[own.listing].own, hit, own.instruction),
-			      hit.amount);
+		pp_amount_add(amount_at(&gatherer->hits[own.listing].own,
+					hit_of(gatherer->page, leaf), own.instruction),
+			      leaf->amount);
 }
 
-static void place_samples(struct gatherer *gatherer)
+/* NULL if the page leaves the count out. */
+static const struct pp_flame_leaf *leaf_of(const struct gatherer *gatherer,
+					   const struct op_count *count)
 {
 	const struct pp_page *page = gatherer->page;
-	const struct op_pack *pack = page->report->profile->pack;
-	OP_AUTO_FREE uint32_t *chains = op_calloc(pack->stacks.count, sizeof(*chains));
+	uint32_t leaf = gatherer->leaves[count - page->report->profile->pack->counts.items];
 
-	for (uint32_t id = 0; id < pack->stacks.count; id++) {
-		struct op_stack_node node = pack->stacks.items[id];
+	return leaf ? &page->flame->leaves.items[leaf - 1] : NULL;
+}
 
-		chains[id] = extend_chain(
-			gatherer, op_stack_is_node(node.parent) ? chains[node.parent] : OP_NONE,
-			node.location);
+static uint64_t lane_of(void *context, const struct op_count *count)
+{
+	const struct gatherer *gatherer = context;
+	const struct pp_flame_leaf *leaf = leaf_of(gatherer, count);
+
+	return leaf ? (uint64_t)leaf->group << 32 | pp_page_cell(gatherer->page, leaf) : PP_NO_LANE;
+}
+
+static void begin_lane(void *context, const struct op_count *count)
+{
+	struct gatherer *gatherer = context;
+
+	gatherer->lane = hit_of(gatherer->page, leaf_of(gatherer, count));
+}
+
+static uint32_t enter(void *context, struct pp_sweep *sweep, uint32_t location,
+		      uint32_t above OP_UNUSED)
+{
+	struct gatherer *gatherer = context;
+	struct site_range range = { 0 };
+	bool is_new = false;
+
+	if (location != OP_STACK_CUT)
+		range = sites_of(gatherer, location);
+	for (uint32_t i = 0; i < range.count; i++) {
+		uint32_t key = gatherer->range_keys.items[range.first + i];
+
+		if (gatherer->keys.items[key].kind == INSTRUCTION)
+			is_new = pp_sweep_hold(sweep, key);
+		else if (is_new && !pp_sweep_hold(sweep, key))
+			pp_sweep_hold_again(sweep, key + 1);
 	}
-	for (size_t i = 0; i < page->flame->new_leaf_count; i++) {
-		const struct pp_flame_leaf *leaf = &page->flame->leaves.items[i];
-		const struct op_count *count = &pack->counts.items[leaf->count];
-		uint32_t chain =
-			op_stack_is_node(count->callers) ? chains[count->callers] : OP_NONE;
-		struct pp_hit hit = { 0, pp_page_cell(page, leaf), page->frame_numbers[leaf->group],
-				      .amount = leaf->amount };
-
-		add_own(gatherer, hit, pp_profile_own_location(page->report->profile, count));
-		add_at_link(gatherer, hit, extend_chain(gatherer, chain, count->location));
-	}
+	return OP_NONE;
 }
 
-static const struct pp_instruction *instruction_at(const struct gatherer *gatherer,
-						   struct site site)
+static void take(void *context, uint32_t id, struct pp_amount amount)
 {
-	return &gatherer->all->list.items[site.listing].instructions.items[site.instruction];
-}
+	struct gatherer *gatherer = context;
+	struct key key = gatherer->keys.items[id];
+	struct pp_hits *hits = &gatherer->hits[key.listing];
 
-static bool has_line(const struct pp_instruction *instruction, uint32_t count, uint32_t line)
-{
-	while (count--)
-		if (instruction->passed_lines[count] == line)
-			return true;
-	return false;
-}
-
-/* Whether a chain has come through a link's line already, before its passed line `index`. */
-static bool is_repeat(const struct gatherer *gatherer, const struct link *link, uint32_t index)
-{
-	const struct link *links = gatherer->links.items;
-	const struct pp_instruction *own = instruction_at(gatherer, link->site);
-	uint32_t line = own->passed_lines[index];
-
-	for (uint32_t at = link->parent; at != OP_NONE; at = links[at].parent) {
-		if (links[at].site.listing != link->site.listing)
-			continue;
-		const struct pp_instruction *other = instruction_at(gatherer, links[at].site);
-
-		if (has_line(other, other->passed_count, line))
-			return true;
-	}
-	return has_line(own, index, line);
-}
-
-static void hand_up(struct gatherer *gatherer, struct pp_hit hit)
-{
-	const struct link *link = &gatherer->links.items[hit.index];
-	const struct pp_instruction *instruction = instruction_at(gatherer, link->site);
-	struct pp_hits *hits = &gatherer->hits[link->site.listing];
-
-	pp_amount_add(amount_at(&hits->calls, hit, link->site.instruction), hit.amount);
-	for (uint32_t i = 0; i < instruction->passed_count; i++)
-		if (is_repeat(gatherer, link, i))
-			pp_amount_add(amount_at(&hits->repeats, hit, instruction->passed_lines[i]),
-				      hit.amount);
-	add_at_link(gatherer, hit, link->parent);
+	if (key.kind != LINE)
+		pp_amount_add(amount_at(key.kind == INSTRUCTION ? &hits->calls : &hits->repeats,
+					gatherer->lane, key.index),
+			      amount);
 }
 
 /* Until now, `calls` has all that passed through. */
@@ -247,24 +220,28 @@ static void take_out_own(struct pp_hits *hits)
 void pp_hits_gather(const struct pp_page *page, const struct pp_annotations *all,
 		    struct pp_hits *ret)
 {
+	const struct op_pack *pack = page->report->profile->pack;
 	OP_AUTO_FREE uint32_t *listings = op_calloc(page->flame->frames.count, sizeof(*listings));
-	OP_AUTO_FREE struct site_range *ranges =
-		op_calloc(page->report->profile->pack->locations.count, sizeof(*ranges));
-	struct gatherer gatherer = { page, all, ret, listings, ranges };
+	OP_AUTO_FREE struct site_range *ranges = op_calloc(pack->locations.count, sizeof(*ranges));
+	OP_AUTO_FREE uint32_t *leaves = op_calloc(pack->counts.count, sizeof(*leaves));
+	struct gatherer gatherer = { page, all, ret, listings, ranges, .leaves = leaves };
+	bool has_code = false;
 
-	for (uint32_t i = 0; i < all->list.count; i++)
+	for (uint32_t i = 0; i < all->list.count; i++) {
 		listings[page->flame->function_frames.items[all->list.items[i].function]] = i + 1;
-	place_samples(&gatherer);
-	for (size_t depth = gatherer.levels.count; depth--;) {
-		op_for_each (hit, &gatherer.levels.items[depth])
-			hand_up(&gatherer, *hit);
-		op_table_deinit(&gatherer.levels.items[depth]);
+		has_code |= all->list.items[i].instructions.count > 0;
 	}
+	if (!has_code)
+		return;
+	for (uint32_t i = 0; i < page->flame->new_leaf_count; i++) {
+		leaves[page->flame->leaves.items[i].count] = i + 1;
+		add_own(&gatherer, &page->flame->leaves.items[i]);
+	}
+	pp_sweep_run(pack, &(struct pp_sweeper){ lane_of, begin_lane, enter, take, &gatherer });
 	for (size_t i = 0; i < all->list.count; i++)
 		take_out_own(&ret[i]);
-	op_vec_deinit(&gatherer.levels);
-	op_table_deinit(&gatherer.links);
-	op_vec_deinit(&gatherer.sites);
+	op_table_deinit(&gatherer.keys);
+	op_vec_deinit(&gatherer.range_keys);
 }
 
 void pp_hits_deinit(struct pp_hits *hits)

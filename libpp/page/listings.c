@@ -77,7 +77,7 @@ static struct candidate *rank_by_total(const struct pp_flame *flame, size_t coun
 
 		for (uint32_t id = 1; id < flame->nodes.count; id++) {
 			uint32_t function =
-				flame->frames.items[flame->nodes.items[id].frame].function;
+				flame->frames.items[pp_flame_frame_at(flame, id)].function;
 
 			if (function == OP_NONE)
 				continue;

@@ -108,7 +108,7 @@ static void add_change(struct op_buf *buf, const struct painter *painter, uint32
 static struct colour colour_of(const struct painter *painter, uint32_t node, enum pp_state state)
 {
 	const struct pp_flame *flame = painter->flame;
-	const struct pp_flame_frame *frame = &flame->frames.items[flame->nodes.items[node].frame];
+	const struct pp_flame_frame *frame = &flame->frames.items[pp_flame_frame_at(flame, node)];
 
 	if (painter->scale) {
 		struct pp_change change = change_of(painter, node);
@@ -183,7 +183,7 @@ static void add_box(struct painter *painter, struct box box)
 {
 	const struct pp_flame *flame = painter->flame;
 	const struct pp_flame_frame *frame =
-		&flame->frames.items[flame->nodes.items[box.node].frame];
+		&flame->frames.items[pp_flame_frame_at(flame, box.node)];
 	struct op_buf *buf = painter->buf;
 	OP_AUTO_FREE char *name = op_strndup(frame->name, PP_PAGE_MAX_NAME);
 
@@ -220,7 +220,7 @@ static void add_children(struct painter *painter, struct box parent, struct boxe
 	const struct pp_flame_links *links = painter->links;
 	const struct pp_flame *flame = painter->flame;
 	const struct pp_flame_frame *frame =
-		&flame->frames.items[flame->nodes.items[parent.node].frame];
+		&flame->frames.items[pp_flame_frame_at(flame, parent.node)];
 	bool begins_wait = frame->role == PP_FLAME_WAIT && !painter->is_inverted;
 	struct box next = { 0, parent.depth + 1, parent.x,
 			    begins_wait ? frame->identity : parent.state };
@@ -332,7 +332,7 @@ static uint64_t *sum_runs(const struct pp_flame *flame, uint32_t series)
 			periods[leaf->node * runs + leaf->run] += leaf->amount.period;
 	for (uint32_t id = flame->nodes.count - 1; id; id--)
 		for (size_t run = 0; run < runs; run++)
-			periods[flame->nodes.items[id].parent * runs + run] +=
+			periods[pp_flame_parent(flame, id) * runs + run] +=
 				periods[id * runs + run];
 	return periods;
 }
@@ -382,38 +382,17 @@ static unsigned add_event(struct painter painter, const struct pp_report *report
 	return painter.bottom;
 }
 
-/* Puts the sampled functions and the kinds of wait under the root, and their callers under them. */
-static void invert(struct pp_flame *flame)
-{
-	OP_AUTO_FREE uint32_t *ends = op_calloc(flame->nodes.count, sizeof(*ends));
-	const struct pp_flame_node *upright = flame->nodes.items;
-	struct pp_flame_nodes nodes;
-
-	pp_flame_nodes_init(&nodes);
-	op_for_each (leaf, &flame->leaves) {
-		uint32_t *end = &ends[leaf->node];
-
-		uint32_t at = *end ? 0 : leaf->node;
-
-		while (at && leaf->wait && upright[at].frame != leaf->wait)
-			at = upright[at].parent;
-		for (; at; at = upright[at].parent)
-			*end = pp_flame_child(&nodes, *end, upright[at].frame);
-		leaf->node = *end;
-	}
-	pp_flame_nodes_deinit(&flame->nodes);
-	flame->nodes = nodes;
-}
-
 static struct op_error *write_svg(const struct pp_report *report, FILE *out)
 {
-	OP_AUTO(pp_flame) *flame = pp_flame_create(report);
+	OP_AUTO(pp_flame) *flame =
+		pp_flame_create(report, report->view.table.shape == PP_SHAPE_CALLERS_TREE);
 	OP_AUTO_BUF buf = { 0 };
 	unsigned bottom = 22;
 
-	if (report->view.table.shape == PP_SHAPE_CALLERS_TREE)
-		invert(flame);
-	if (!report->view.threshold_is_default)
+	/* Half of what can be seen leaves room for the rounding of weights. */
+	if (report->view.threshold_is_default)
+		pp_flame_trim(flame, 100 * NARROWEST / GRAPH_WIDTH / 2);
+	else
 		pp_flame_fold(flame, report->view.table.threshold);
 
 	OP_AUTO_FREE struct pp_flame_links *links = pp_flame_link(flame);

@@ -2,9 +2,13 @@
 
 #include <errno.h>
 
-/* What a node of the pack's stacks became, under the group that last had it. */
-struct known_stack {
-	uint32_t root, node;
+#include "libpp/query/stack.h"
+
+/* The stack that a group had last, with the node that each of its steps became. */
+struct group_trail {
+	uint32_t group, zero;
+
+	struct op_trail trail;
 };
 
 struct builder {
@@ -13,9 +17,11 @@ struct builder {
 	const struct pp_identity *identity;
 	const struct pp_report *report;
 	uint32_t side;
+	bool is_inverted;
 	uint32_t *function_frames;
-	struct known_stack *stacks;
-	struct op_u32_vec *pending;
+	OP_TABLE(struct group_trail) trails;
+	struct op_u32_vec frames; /* of a stack that is to be inverted */
+	struct op_u32_vec below; /* the locations under a function that waited */
 };
 
 struct op_error *pp_flame_prepare(struct pp_view *view, struct pp_options *options)
@@ -33,41 +39,6 @@ struct op_error *pp_flame_prepare(struct pp_view *view, struct pp_options *optio
 	if (!options->grouping && !(options->merge & PP_MERGE_LIB))
 		options->grouping = PP_BY_APPLICATION;
 	return NULL;
-}
-
-static uint32_t add_node(struct pp_flame_nodes *nodes, uint32_t parent, uint32_t frame)
-{
-	op_vec_push(nodes, { parent, frame });
-	return nodes->count - 1;
-}
-
-void pp_flame_nodes_init(struct pp_flame_nodes *nodes)
-{
-	*nodes = (struct pp_flame_nodes){ 0 };
-	add_node(nodes, OP_NONE, 0);
-}
-
-void pp_flame_nodes_deinit(struct pp_flame_nodes *nodes)
-{
-	op_table_deinit(&nodes->later_children);
-	free(nodes->items);
-}
-
-uint32_t pp_flame_child(struct pp_flame_nodes *nodes, uint32_t parent, uint32_t frame)
-{
-	uint32_t first = nodes->items[parent].first_child;
-
-	if (!first) {
-		nodes->items[parent].first_child = nodes->count;
-		return add_node(nodes, parent, frame);
-	}
-	if (nodes->items[first].frame == frame)
-		return first;
-
-	uint32_t node =
-		op_table_row(&nodes->later_children, node, { parent, frame, nodes->count })->node;
-
-	return node == nodes->count ? add_node(nodes, parent, frame) : node;
 }
 
 uint32_t pp_flame_frame(struct pp_flame *flame, enum pp_flame_role role, uint32_t identity,
@@ -135,51 +106,73 @@ static uint32_t frame_of(struct builder *builder, uint32_t id)
 	return builder->function_frames[id] = op_table_id(&builder->flame->frames, name, frame);
 }
 
-static uint32_t descend(struct builder *builder, uint32_t node, uint32_t location)
+/* The frames of a stack that is to be inverted are only listed, and have no nodes yet. */
+static inline uint32_t child_of(struct builder *builder, uint32_t node, uint32_t frame)
 {
-	const struct pp_names *names = builder->profile->names;
-	const struct pp_place *place = &names->places.items[location];
+	if (!builder->is_inverted)
+		return op_tree_child(&builder->flame->nodes, node, frame);
+	op_vec_push(&builder->frames, frame);
+	return OP_NONE;
+}
 
-	if (!builder->profile->inlined)
-		return pp_flame_child(&builder->flame->nodes, node,
-				      frame_of(builder, place->function));
-	for (uint32_t i = place->frame_count; i--;) {
-		uint32_t function = names->frames.items[place->first_frame + i].function;
+static uint32_t add_inverted(struct builder *builder)
+{
+	uint32_t node = 0;
 
-		node = pp_flame_child(&builder->flame->nodes, node, frame_of(builder, function));
-	}
+	while (builder->frames.count)
+		node = op_tree_child(&builder->flame->nodes, node,
+				     builder->frames.items[--builder->frames.count]);
 	return node;
 }
 
-/* The node of a count's direct caller. */
-static uint32_t place_callers(struct builder *builder, uint32_t root, struct op_stack_node own)
+static inline uint32_t descend(struct builder *builder, uint32_t node, uint32_t location)
 {
-	const struct op_stack_node *calls = builder->profile->pack->stacks.items;
-	struct pp_flame *flame = builder->flame;
-	uint32_t at = own.parent, node = root;
+	uint32_t count;
 
-	for (; op_stack_is_node(at) && builder->stacks[at].root != root; at = calls[at].parent)
-		op_vec_push(builder->pending, at);
-	if (op_stack_is_node(at)) {
-		node = builder->stacks[at].node;
-	} else if (at == OP_STACK_CUT) {
-		node = pp_flame_child(
-			&flame->nodes, root,
-			pp_flame_frame(flame, PP_FLAME_TRUNCATED, 0, PP_TRUNCATED_NAME));
-	} else if (at == OP_STACK_UNRECORDED && builder->profile->grouping != PP_BY_IMAGE) {
-		uint32_t image =
-			image_of(builder, pp_profile_image(builder->profile, own.location));
-		const char *name = flame->images.items[image].label.brief;
-
-		node = pp_flame_child(&flame->nodes, root,
-				      pp_flame_frame(flame, PP_FLAME_IMAGE, image, name));
-	}
-	while (builder->pending->count) {
-		at = builder->pending->items[--builder->pending->count];
-		node = descend(builder, node, calls[at].location);
-		builder->stacks[at] = (struct known_stack){ root, node };
-	}
+	for (const struct pp_frame *frames = pp_frames_at(builder->profile, location, &count);
+	     count--;)
+		node = child_of(builder, node, frame_of(builder, frames[count].function));
 	return node;
+}
+
+/* The node under which a stack's outermost function goes. */
+static uint32_t place_top(struct builder *builder, uint32_t group, uint32_t top, uint32_t sampled)
+{
+	struct pp_flame *flame = builder->flame;
+	uint32_t node = child_of(builder, 0, group);
+
+	if (top == OP_STACK_CUT)
+		return child_of(builder, node,
+				pp_flame_frame(flame, PP_FLAME_TRUNCATED, 0, PP_TRUNCATED_NAME));
+	if (top == OP_STACK_ROOT || builder->profile->grouping == PP_BY_IMAGE)
+		return node;
+
+	uint32_t image = image_of(builder, pp_profile_image(builder->profile, sampled));
+
+	return child_of(builder, node,
+			pp_flame_frame(flame, PP_FLAME_IMAGE, image,
+				       flame->images.items[image].label.brief));
+}
+
+/* Takes a leaf to the function that it counts for, and returns whether its stack was cut. */
+static bool place_leaf(struct builder *builder, struct op_stack_node own,
+		       struct pp_flame_leaf *leaf)
+{
+	struct op_trail *trail = &op_table_row(&builder->trails, trail, { leaf->group })->trail;
+	size_t kept = op_trail_move(trail, &builder->profile->pack->stacks, own.parent);
+	struct op_trail_step *steps = trail->steps.items;
+
+	if (builder->is_inverted)
+		kept = 0;
+
+	uint32_t node = kept ? steps[kept - 1].value :
+			       place_top(builder, leaf->group, trail->top, own.location);
+
+	for (; kept < trail->steps.count; kept++)
+		node = steps[kept].value = descend(builder, node, steps[kept].label);
+	leaf->node = descend(builder, node, own.location);
+	leaf->frame = frame_of(builder, pp_profile_function(builder->profile, own.location));
+	return trail->top == OP_STACK_CUT;
 }
 
 /* Takes a leaf on from the function that waited: through the kind of wait, to the stack's end. */
@@ -191,10 +184,13 @@ static void add_wait(struct builder *builder, const struct op_count *count,
 	static const char *const names[] = { [PP_ASLEEP] = "[asleep]",
 					     [PP_UNINTERRUPTIBLE] = "[uninterruptible]",
 					     [PP_RUNNABLE] = "[waiting for a CPU]" };
-	struct op_u32_vec *pending = builder->pending;
+	struct op_u32_vec *pending = &builder->below;
 
 	leaf->wait = pp_flame_frame(builder->flame, PP_FLAME_WAIT, state, names[state]);
-	leaf->node = pp_flame_child(&builder->flame->nodes, leaf->node, leaf->wait);
+	leaf->node = child_of(builder, leaf->node, leaf->wait);
+	/* Inverted, a wait begins with its kind. */
+	if (builder->is_inverted)
+		return;
 	for (struct op_stack_node at = { count->callers, count->location }; at.parent != own.parent;
 	     at = op_pack_node(pack, at.parent))
 		op_vec_push(pending, at.location);
@@ -236,15 +232,16 @@ static void add_count(struct builder *builder, const struct op_count *count)
 		.group = group_of(builder, count),
 		.amount = pp_amount_of(count),
 	};
-	uint32_t root = pp_flame_child(&flame->nodes, 0, leaf.group);
 	struct pp_flame_series *series = &flame->series.items[leaf.series];
 	struct op_stack_node own = pp_profile_own_frame(profile, count);
 	uint32_t function = profile->names->places.items[own.location].function;
 
-	leaf.node = descend(builder, place_callers(builder, root, own), own.location);
-	leaf.frame = flame->nodes.items[leaf.node].frame;
+	if (place_leaf(builder, own, &leaf))
+		series->truncated += count->samples;
 	if (pp_is_wait(&profile->pack->events.items[count->event]))
 		add_wait(builder, count, own, &leaf);
+	if (builder->is_inverted)
+		leaf.node = add_inverted(builder);
 	op_vec_push(&flame->leaves, leaf);
 	series->event = profile->columns.items[own_column].event;
 	pp_amount_add(&series->amount, leaf.amount);
@@ -256,35 +253,21 @@ static void add_count(struct builder *builder, const struct op_count *count)
 static void add_side(struct builder builder, struct op_u32_vec *function_frames)
 {
 	const struct op_pack *pack = builder.profile->pack;
-	OP_AUTO_FREE struct known_stack *stacks = op_calloc(pack->stacks.count, sizeof(*stacks));
-	OP_AUTO_FREE struct op_u32_vec pending = { 0 };
 
 	while (function_frames->count < builder.profile->names->functions.count)
 		op_vec_push(function_frames, OP_NONE);
 	builder.function_frames = function_frames->items;
-	builder.stacks = stacks;
-	builder.pending = &pending;
 	op_vec_reserve(&builder.flame->leaves, builder.flame->leaves.count + pack->counts.count);
 	op_for_each (count, &pack->counts)
 		add_count(&builder, count);
+	op_for_each (group, &builder.trails)
+		op_trail_deinit(&group->trail);
+	op_table_deinit(&builder.trails);
+	op_vec_deinit(&builder.frames);
+	op_vec_deinit(&builder.below);
 }
 
-static void count_truncated(struct pp_flame *flame)
-{
-	OP_AUTO_FREE bool *is_cut = op_calloc(flame->nodes.count, sizeof(*is_cut));
-
-	for (uint32_t id = 1; id < flame->nodes.count; id++) {
-		struct pp_flame_node node = flame->nodes.items[id];
-
-		is_cut[id] = is_cut[node.parent] ||
-			     flame->frames.items[node.frame].role == PP_FLAME_TRUNCATED;
-	}
-	op_for_each (leaf, &flame->leaves)
-		if (is_cut[leaf->node])
-			flame->series.items[leaf->series].truncated += leaf->amount.samples;
-}
-
-struct pp_flame *pp_flame_create(const struct pp_report *report)
+struct pp_flame *pp_flame_create(const struct pp_report *report, bool is_inverted)
 {
 	const struct pp_pairing *pairing = report->pairing;
 	const struct pp_profile *profile = report->profile;
@@ -298,16 +281,16 @@ struct pp_flame *pp_flame_create(const struct pp_report *report)
 	for (uint32_t column = 0; column < profile->columns.count; column++)
 		flame->series.items[(size_t)column * flame->sides].event =
 			profile->columns.items[column].event;
-	pp_flame_frame(flame, PP_FLAME_ALL, 0, "all");
-	pp_flame_nodes_init(&flame->nodes);
+	op_tree_child(&flame->nodes, OP_NONE, pp_flame_frame(flame, PP_FLAME_ALL, 0, "all"));
 	add_side((struct builder){ flame, profile,
-				   pairing ? &pairing->new_identity : &profile->identity, report },
+				   pairing ? &pairing->new_identity : &profile->identity, report, 0,
+				   is_inverted },
 		 &flame->function_frames);
 	flame->new_leaf_count = flame->leaves.count;
 	if (pairing)
-		add_side((struct builder){ flame, pairing->old, &pairing->old_identity, report, 1 },
+		add_side((struct builder){ flame, pairing->old, &pairing->old_identity, report, 1,
+					   is_inverted },
 			 &old_frames);
-	count_truncated(flame);
 	return flame;
 }
 
@@ -321,7 +304,7 @@ void pp_flame_destroy(struct pp_flame *flame)
 	}
 	op_table_deinit(&flame->images);
 	op_table_deinit(&flame->frames);
-	pp_flame_nodes_deinit(&flame->nodes);
+	op_tree_deinit(&flame->nodes);
 	op_vec_deinit(&flame->leaves);
 	op_vec_deinit(&flame->series);
 	op_vec_deinit(&flame->function_frames);
@@ -337,7 +320,7 @@ struct pp_amount *pp_flame_totals(const struct pp_flame *flame, uint32_t series)
 		if (leaf->series == series)
 			pp_amount_add(&totals[leaf->node], leaf->amount);
 	for (uint32_t id = flame->nodes.count - 1; id; id--)
-		pp_amount_add(&totals[flame->nodes.items[id].parent], totals[id]);
+		pp_amount_add(&totals[pp_flame_parent(flame, id)], totals[id]);
 	return totals;
 }
 
@@ -346,7 +329,7 @@ struct pp_flame_links *pp_flame_link(const struct pp_flame *flame)
 	struct pp_flame_links *links = op_calloc(flame->nodes.count, sizeof(*links));
 
 	for (uint32_t id = flame->nodes.count - 1; id; id--) {
-		struct pp_flame_links *parent = &links[flame->nodes.items[id].parent];
+		struct pp_flame_links *parent = &links[pp_flame_parent(flame, id)];
 
 		links[id].next = parent->first_child;
 		parent->first_child = id;

@@ -43,31 +43,6 @@ struct pp_flame_frame {
 	bool is_partial; /* some calls through it were folded */
 };
 
-struct pp_flame_node {
-	uint32_t parent, frame;
-	uint32_t first_child; /* or 0 */
-};
-
-struct pp_flame_later_child {
-	uint32_t parent, frame;
-
-	uint32_t node;
-};
-
-/* Most nodes are an only child, so a first child is found without hashing. */
-struct pp_flame_nodes {
-	struct pp_flame_node *items;
-	uint32_t count;
-	size_t capacity;
-	OP_TABLE(struct pp_flame_later_child) later_children;
-};
-
-/* Just node 0. */
-void pp_flame_nodes_init(struct pp_flame_nodes *nodes);
-void pp_flame_nodes_deinit(struct pp_flame_nodes *nodes);
-/* Finds or adds a node. */
-uint32_t pp_flame_child(struct pp_flame_nodes *nodes, uint32_t parent, uint32_t frame);
-
 struct pp_flame_leaf {
 	uint32_t node, series;
 	uint32_t count, window, run; /* of its own profile */
@@ -89,7 +64,7 @@ struct pp_flame_series {
 struct pp_flame {
 	OP_TABLE(struct pp_flame_image) images;
 	OP_TABLE(struct pp_flame_frame) frames;
-	struct pp_flame_nodes nodes;
+	struct op_tree nodes; /* whose labels are frames */
 	OP_VEC(struct pp_flame_leaf) leaves; /* several may share a node */
 	size_t new_leaf_count; /* the first so many are the new profile's */
 	OP_VEC(struct pp_flame_series) series;
@@ -104,13 +79,27 @@ struct pp_flame {
 /* The `prepare` of both formats. */
 struct op_error *pp_flame_prepare(struct pp_view *view, struct pp_options *options);
 
-struct pp_flame *pp_flame_create(const struct pp_report *report);
+/* If it is inverted, the sampled functions are under node 0, and their callers under them. */
+struct pp_flame *pp_flame_create(const struct pp_report *report, bool is_inverted);
 void pp_flame_destroy(struct pp_flame *flame);
 OP_DEFINE_AUTO(pp_flame)
+
+static inline uint32_t pp_flame_parent(const struct pp_flame *flame, uint32_t node)
+{
+	return op_tree_at(&flame->nodes, node).parent;
+}
+
+static inline uint32_t pp_flame_frame_at(const struct pp_flame *flame, uint32_t node)
+{
+	return op_tree_at(&flame->nodes, node).label;
+}
 
 /* Finds or adds a frame that is no function. */
 uint32_t pp_flame_frame(struct pp_flame *flame, enum pp_flame_role role, uint32_t identity,
 			const char *name);
+
+/* What follows takes much memory for each node, so it is for a tree that fold.h has made small. */
+
 /* By node, with its descendants. Free it. */
 struct pp_amount *pp_flame_totals(const struct pp_flame *flame, uint32_t series);
 

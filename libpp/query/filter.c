@@ -138,8 +138,8 @@ static void filter_stacks(struct pp_profile *profile, const struct marks *marks,
 	OP_AUTO_FREE uint8_t *nodes = op_calloc(pack->stacks.count, 1);
 
 	for (uint32_t i = 0; i < pack->stacks.count; i++)
-		nodes[i] = marks_at(profile, marks, pack->stacks.items[i].location) |
-			   marks_above(marks, nodes, pack->stacks.items[i].parent);
+		nodes[i] = marks_at(profile, marks, op_pack_node(pack, i).location) |
+			   marks_above(marks, nodes, op_pack_node(pack, i).parent);
 	KEEP_ROWS(&pack->counts, count,
 		  passes(marks_at(profile, marks, count->location) |
 				 marks_above(marks, nodes, count->callers),

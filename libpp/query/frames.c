@@ -15,7 +15,7 @@ struct rewriter {
 	const struct op_pack *pack;
 	enum pp_frames frames;
 	struct fate *fates;
-	OP_TABLE(struct op_stack_node) nodes;
+	struct op_tree nodes;
 };
 
 const char *const pp_frames_names[] = { "mixed", "script", "native", NULL };
@@ -73,7 +73,7 @@ static struct fate fate_under(struct rewriter *rewriter, uint32_t parent, uint32
 						       (struct fate){ parent, parent, parent };
 
 	if (!is_script(rewriter->pack, location))
-		return (struct fate){ op_set_id(&rewriter->nodes, { above.node, location }),
+		return (struct fate){ op_tree_child(&rewriter->nodes, above.node, location),
 				      above.node, above.scripts };
 	if (rewriter->frames == PP_FRAMES_NATIVE)
 		return above;
@@ -81,7 +81,7 @@ static struct fate fate_under(struct rewriter *rewriter, uint32_t parent, uint32
 		return (struct fate){ above.without, above.without, above.scripts };
 
 	uint32_t caller = rewriter->frames == PP_FRAMES_SCRIPT ? above.scripts : above.without;
-	uint32_t node = op_set_id(&rewriter->nodes, { caller, location });
+	uint32_t node = op_tree_child(&rewriter->nodes, caller, location);
 
 	return (struct fate){ node, node, node };
 }
@@ -96,15 +96,15 @@ static void move_count(struct rewriter *rewriter, struct op_count *count)
 				fate.scripts :
 				fate.node;
 
-	count->callers = op_stack_is_node(leaf) ? rewriter->nodes.items[leaf].parent : leaf;
+	count->callers = op_stack_is_node(leaf) ? op_tree_at(&rewriter->nodes, leaf).parent : leaf;
 	if (op_stack_is_node(leaf))
-		count->location = rewriter->nodes.items[leaf].location;
+		count->location = op_tree_at(&rewriter->nodes, leaf).label;
 }
 
 /* Reports list the images of all nodes, so only those that a count leads to are kept. */
 static void keep_used_nodes(const struct rewriter *rewriter, struct op_pack *pack)
 {
-	const struct op_stack_node *nodes = rewriter->nodes.items;
+	const struct op_tree *nodes = &rewriter->nodes;
 	OP_AUTO_FREE bool *is_used = op_calloc(rewriter->nodes.count, sizeof(*is_used));
 	OP_AUTO_FREE uint32_t *ids = op_calloc(rewriter->nodes.count, sizeof(*ids));
 	OP_AUTO_FREE struct op_count *counts =
@@ -113,17 +113,17 @@ static void keep_used_nodes(const struct rewriter *rewriter, struct op_pack *pac
 
 	op_for_each (count, &pack->counts)
 		for (uint32_t node = count->callers; op_stack_is_node(node) && !is_used[node];
-		     node = nodes[node].parent)
+		     node = op_tree_at(nodes, node).parent)
 			is_used[node] = true;
-	op_table_clear(&pack->stacks);
+	op_tree_deinit(&pack->stacks);
 	op_table_clear(&pack->counts);
 	for (uint32_t i = 0; i < rewriter->nodes.count; i++) {
-		uint32_t parent = nodes[i].parent;
+		uint32_t parent = op_tree_at(nodes, i).parent;
 
 		if (is_used[i])
 			ids[i] =
 				op_pack_stack(pack, op_stack_is_node(parent) ? ids[parent] : parent,
-					      nodes[i].location);
+					      op_tree_at(nodes, i).label);
 	}
 	for (struct op_count *count = counts; count < counts + count_total; count++) {
 		if (op_stack_is_node(count->callers))
@@ -151,8 +151,8 @@ void pp_choose_frames(struct op_pack *pack, enum pp_frames frames)
 	struct rewriter rewriter = { pack, frames, fates };
 
 	for (uint32_t i = 0; i < pack->stacks.count; i++)
-		fates[i] = fate_under(&rewriter, pack->stacks.items[i].parent,
-				      pack->stacks.items[i].location);
+		fates[i] = fate_under(&rewriter, op_pack_node(pack, i).parent,
+				      op_pack_node(pack, i).location);
 
 	bool keeps_callers = !is_flat(pack);
 
@@ -162,5 +162,5 @@ void pp_choose_frames(struct op_pack *pack, enum pp_frames frames)
 			count->callers = OP_STACK_UNRECORDED;
 	}
 	keep_used_nodes(&rewriter, pack);
-	op_table_deinit(&rewriter.nodes);
+	op_tree_deinit(&rewriter.nodes);
 }

@@ -37,10 +37,10 @@ struct op_error *pp_gate_check(const struct pp_pairing *pairing, double percent,
 			       struct pp_excesses *ret)
 {
 	struct pp_table_options options = { .shape = PP_SHAPE_SYMBOLS, .inclusive = true };
-	OP_AUTO(pp_table) *table = pairing->new->chosen_functions ?
-					   pp_table_create(pairing->new, pairing, &options) :
-					   NULL;
+	OP_AUTO(pp_table) *table = NULL;
 
+	if (pairing->new->chosen_functions)
+		OP_TRY(pp_table_create(pairing->new, pairing, &options, &table));
 	op_for_each (column, &pairing->new_identity.columns) {
 		if (*column == OP_NONE)
 			continue;

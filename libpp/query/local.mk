@@ -36,10 +36,14 @@ libpp_a_SOURCES += \
 	libpp/query/stats.h \
 	libpp/query/summary.c \
 	libpp/query/summary.h \
+	libpp/query/summer.h \
+	libpp/query/sweep.c \
+	libpp/query/sweep.h \
 	libpp/query/table.c \
 	libpp/query/table.h \
 	libpp/query/timeline.c \
 	libpp/query/timeline.h \
+	libpp/query/trees.c \
 	libpp/query/waiter.c \
 	libpp/query/waits.c \
 	libpp/query/waits.h

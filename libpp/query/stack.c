@@ -1,111 +1,56 @@
 #include "libpp/query/stack.h"
 
-/* A location's frames as the profile shows them: the innermost first. */
-static const struct pp_frame *frames_at(const struct pp_profile *profile, uint32_t location,
-					uint32_t *ret_count)
+void pp_paths_deinit(struct pp_paths *paths)
 {
-	const struct pp_place *place = &profile->names->places.items[location];
-
-	*ret_count = profile->inlined ? place->frame_count : 1;
-	return &profile->names->frames.items[place->first_frame + place->frame_count - *ret_count];
+	op_tree_deinit(&paths->nodes);
+	op_vec_deinit(&paths->paths);
+	op_vec_deinit(&paths->twigs);
+	op_vec_deinit(&paths->ends);
 }
 
-static void push_steps(struct pp_stack *stack, const struct pp_profile *profile, uint32_t location)
+static inline uint32_t extend(struct pp_paths *paths, const struct pp_profile *profile,
+			      const uint32_t *labels, uint32_t node, uint32_t location)
 {
 	uint32_t count;
-	const struct pp_frame *frames = frames_at(profile, location, &count);
+	const struct pp_frame *frames = pp_frames_at(profile, location, &count);
 
-	for (uint32_t i = 0; i < count; i++)
-		op_vec_push(&stack->steps, { location, frames[i].function, &frames[i] });
-}
-
-void pp_stack_fill(struct pp_stack *stack, const struct pp_profile *profile,
-		   const struct op_count *count)
-{
-	uint32_t node = count->callers;
-
-	stack->steps.count = 0;
-	push_steps(stack, profile, count->location);
-	for (; op_stack_is_node(node); node = profile->pack->stacks.items[node].parent)
-		push_steps(stack, profile, profile->pack->stacks.items[node].location);
-	stack->truncated = node == OP_STACK_CUT;
-}
-
-/* `known` holds the path node of each stack node so far. */
-static uint32_t extend(struct pp_paths *paths, const struct pp_profile *profile,
-		       const uint32_t *known, struct op_stack_node call)
-{
-	uint32_t node = op_stack_is_node(call.parent) ? known[call.parent] : OP_NONE, count;
-	const struct pp_frame *frames = frames_at(profile, call.location, &count);
-
-	if (call.parent == OP_STACK_CUT)
-		node = op_set_id(&paths->nodes, { OP_NONE, PP_TRUNCATED });
 	while (count--)
-		node = op_set_id(
-			&paths->nodes,
-			{ node, profile->identity.functions.items[frames[count].function] });
+		node = op_tree_child(&paths->nodes, node, labels[frames[count].function]);
 	return node;
 }
 
-#define LOOKAHEAD 8L
-
-/* Fetches what extend() will need for a later call: first its place, then its slot. */
-static void prefetch(const struct pp_paths *paths, const struct pp_profile *profile,
-		     const uint32_t *known, struct op_stack_node near, struct op_stack_node far)
+void pp_paths_add(struct pp_paths *paths, const struct pp_profile *profile, const uint32_t *labels,
+		  uint32_t truncated_label)
 {
-	uint32_t function = profile->names->places.items[near.location].function;
-	struct pp_path_node key = { op_stack_is_node(near.parent) ? known[near.parent] : OP_NONE,
-				    profile->identity.functions.items[function] };
+	OP_AUTO_TABLE(struct pp_path) found = { 0 };
+	OP_AUTO_TRAIL trail = { 0 };
 
-	__builtin_prefetch(&profile->names->places.items[far.location]);
-	if (op_stack_is_node(far.parent))
-		__builtin_prefetch(&known[far.parent]);
-	op_table_prefetch_slot(&paths->nodes.untyped, &key, sizeof(key));
-}
+	op_table_expect(&found, profile->pack->counts.count / 2);
+	op_for_each (count, &profile->pack->counts) {
+		size_t kept = op_trail_move(&trail, &profile->pack->stacks, count->callers);
+		uint32_t node = kept ? trail.steps.items[kept - 1].value : OP_NONE;
 
-static struct op_stack_node call_of(const struct op_count *count)
-{
-	return (struct op_stack_node){ count->callers, count->location };
-}
-
-struct pp_paths *pp_paths_create(const struct pp_profile *profile)
-{
-	const struct op_pack *pack = profile->pack;
-	struct pp_paths *paths = op_new(struct pp_paths);
-	OP_AUTO_FREE uint32_t *known = op_calloc(pack->stacks.count, sizeof(*known));
-
-	for (uint32_t id = 0; id < pack->stacks.count; id++)
-		known[id] = extend(paths, profile, known, pack->stacks.items[id]);
-	op_table_expect(&paths->paths, pack->counts.count / 2);
-	op_for_each (count, &pack->counts) {
-		if (pack->counts.items + pack->counts.count - count > 2 * LOOKAHEAD)
-			prefetch(paths, profile, known, call_of(count + LOOKAHEAD),
-				 call_of(count + 2 * LOOKAHEAD));
-
-		uint32_t node = extend(paths, profile, known, call_of(count));
-		struct pp_path *path = op_table_row(
-			&paths->paths, amount,
-			{ count->window, count->event, count->context, node, { 0, 0 } });
-
-		pp_amount_add(&path->amount, pp_amount_of(count));
+		if (!kept && trail.top == OP_STACK_CUT)
+			node = op_tree_child(&paths->nodes, OP_NONE, truncated_label);
+		for (; kept < trail.steps.count; kept++)
+			node = trail.steps.items[kept].value =
+				extend(paths, profile, labels, node, trail.steps.items[kept].label);
+		node = extend(paths, profile, labels, node, count->location);
+		pp_amount_add(&op_table_row(&found, amount,
+					    { count->window, count->event, count->context, node })
+				       ->amount,
+			      pp_amount_of(count));
 	}
-	return paths;
+	op_vec_reserve(&paths->paths, paths->paths.count + found.count);
+	op_for_each (path, &found)
+		op_vec_push(&paths->paths, *path);
 }
 
-void pp_paths_destroy(struct pp_paths *paths)
+void pp_paths_cut(struct pp_paths *paths)
 {
-	if (!paths)
-		return;
-	op_table_deinit(&paths->nodes);
-	op_table_deinit(&paths->paths);
-	free(paths);
-}
-
-void pp_paths_functions(const struct pp_paths *paths, uint32_t node, struct op_u32_vec *ret)
-{
-	ret->count = 0;
-	for (; node != OP_NONE; node = paths->nodes.items[node].parent)
-		op_vec_push(ret, paths->nodes.items[node].function);
+	op_for_each (path, &paths->paths)
+		op_vec_push(&paths->ends, path->node);
+	op_tree_cut(&paths->nodes, &paths->ends, &paths->twigs);
 }
 
 const char *pp_function_name(const struct pp_profile *profile, uint32_t function)

@@ -1,34 +1,21 @@
 /*
- * A profile's stacks, named. pp_stack is one count's, with locations and lines; pp_paths is all of
- * them by function alone, which makes far fewer. Inlined functions are frames where the profile's
- * `inlined` says so. Both need a profile that has names.
+ * A profile's stacks, named. Inlined functions are frames where the profile's `inlined` says so.
+ * All here needs a profile that has names.
  */
 #ifndef PP_QUERY_STACK_H
 #define PP_QUERY_STACK_H
 
 #include "libpp/query/profile.h"
 
-struct pp_step {
-	uint32_t location;
-	uint32_t function;
-	/* Its line: without `inlined`, that of the outermost call if the code was inlined. */
-	const struct pp_frame *frame;
-};
+/* A location's frames as the profile shows them: the innermost first. */
+static inline const struct pp_frame *pp_frames_at(const struct pp_profile *profile,
+						  uint32_t location, uint32_t *ret_count)
+{
+	const struct pp_place *place = &profile->names->places.items[location];
 
-/* A zeroed one is empty, and one may be filled many times. */
-struct pp_stack {
-	OP_VEC(struct pp_step) steps; /* the sampled function first, the root last */
-	bool truncated; /* the root is not the last step: show PP_TRUNCATED_NAME beyond it */
-};
-#define PP_AUTO_STACK OP_AUTO_FREE struct pp_stack
-
-void pp_stack_fill(struct pp_stack *stack, const struct pp_profile *profile,
-		   const struct op_count *count);
-
-struct pp_path_node {
-	uint32_t parent; /* an earlier node, or OP_NONE */
-	uint32_t function; /* as the profile's identity numbers it; at a root, maybe PP_TRUNCATED */
-};
+	*ret_count = profile->inlined ? place->frame_count : 1;
+	return &profile->names->frames.items[place->first_frame + place->frame_count - *ret_count];
+}
 
 struct pp_path {
 	uint32_t window, event, context;
@@ -37,17 +24,22 @@ struct pp_path {
 	struct pp_amount amount;
 };
 
+/* Stacks by function alone, which makes far fewer. A zeroed one is empty. */
 struct pp_paths {
-	OP_TABLE(struct pp_path_node) nodes;
-	OP_TABLE(struct pp_path) paths;
+	struct op_tree nodes; /* under OP_NONE */
+	OP_VEC(struct pp_path) paths;
+	/* Once it is cut. */
+	struct op_twigs twigs;
+	struct op_u32_vec ends; /* by path: the twig that ends with its node */
 };
 
-struct pp_paths *pp_paths_create(const struct pp_profile *profile);
-void pp_paths_destroy(struct pp_paths *paths);
-OP_DEFINE_AUTO(pp_paths)
+void pp_paths_deinit(struct pp_paths *paths);
+#define PP_AUTO_PATHS OP_CLEANUP(pp_paths_deinit) struct pp_paths
 
-/* Replaces `ret` with a path's functions: the sampled one first, the root last. */
-void pp_paths_functions(const struct pp_paths *paths, uint32_t node, struct op_u32_vec *ret);
+/* Appends a profile's. `labels` is by function, and those that have one label are one. */
+void pp_paths_add(struct pp_paths *paths, const struct pp_profile *profile, const uint32_t *labels,
+		  uint32_t truncated_label);
+void pp_paths_cut(struct pp_paths *paths);
 
 /* These two take PP_TRUNCATED too, whose image is OP_NONE. */
 const char *pp_function_name(const struct pp_profile *profile, uint32_t function);

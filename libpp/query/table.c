@@ -1,46 +1,23 @@
 /* Sums counts into a table's rows. */
 #include "libpp/query/table.h"
+
+#include <errno.h>
+
 #include "libpp/query/internal.h"
 #include "libpp/query/stack.h"
+#include "libpp/query/summer.h"
+#include "libpp/query/sweep.h"
 
-#define ROUNDING_ERROR 1e-6
-
-static const struct pp_subject nothing = { OP_NONE, OP_NONE, OP_NONE, OP_NONE, OP_NONE };
-
-struct call {
-	uint32_t caller, callee, column; /* rows */
-
-	uint32_t stamp;
-	struct pp_amount amount;
-};
-
-/* The row that a function had last, and in which context. */
-struct recent {
-	uint32_t context_plus_one, row;
-};
-
-/* Adds one profile to a table. */
-struct summer {
-	struct pp_table *table;
-	const struct pp_profile *profile;
-	const struct pp_identity *identity;
-	bool is_old;
-	struct recent *recent; /* by function */
-	OP_TABLE(struct call) calls;
-	/* What is being added. */
-	uint32_t context, column, run, stamp;
-	const struct op_event_info *event; /* if the table keeps its state; else NULL */
-	const char *call; /* that it waited in, or NULL */
-	struct pp_amount amount;
-};
+/* The kinds of key in the sweep. */
+enum key_kind { ROW_KEY, CALL_KEY, KEY_KINDS };
 
 static uint32_t mapped(const struct op_u32_vec *identities, uint32_t id)
 {
 	return id < identities->count ? identities->items[id] : id;
 }
 
-static uint32_t find_row(struct summer *summer, uint32_t parent, enum pp_role role,
-			 struct pp_subject ids)
+uint32_t pp_summer_row(struct pp_summer *summer, uint32_t parent, enum pp_role role,
+		       struct pp_subject ids)
 {
 	const struct pp_identity *identity = summer->identity;
 	struct pp_table *table = summer->table;
@@ -69,7 +46,7 @@ static uint32_t find_row(struct summer *summer, uint32_t parent, enum pp_role ro
 		  .depth = parent == OP_NONE ? 0 : table->rows.items[parent].depth + 1 });
 }
 
-static struct pp_sums *sums_of(struct summer *summer, uint32_t row)
+static struct pp_sums *sums_of(struct pp_summer *summer, uint32_t row)
 {
 	struct pp_table *table = summer->table;
 
@@ -82,7 +59,7 @@ static struct pp_sums *sums_of(struct summer *summer, uint32_t row)
 	return summer->is_old ? &cell->old : &cell->now;
 }
 
-static void add_to_run(struct summer *summer, uint32_t row, enum pp_sum sum)
+static void add_to_run(struct pp_summer *summer, uint32_t row, enum pp_sum sum)
 {
 	if (summer->table->pairing && summer->profile->runs.count > 1)
 		op_table_row(&summer->table->run_cells, periods,
@@ -90,7 +67,7 @@ static void add_to_run(struct summer *summer, uint32_t row, enum pp_sum sum)
 			->periods[sum] += summer->amount.period;
 }
 
-static void add_to(struct summer *summer, uint32_t row, enum pp_sum sum)
+void pp_summer_add(struct pp_summer *summer, uint32_t row, enum pp_sum sum)
 {
 	struct pp_sums *sums = sums_of(summer, row);
 
@@ -101,18 +78,17 @@ static void add_to(struct summer *summer, uint32_t row, enum pp_sum sum)
 				   summer->call, summer->amount.period);
 }
 
-static uint32_t add_self(struct summer *summer, uint32_t parent, enum pp_role role,
+static uint32_t add_self(struct pp_summer *summer, uint32_t parent, enum pp_role role,
 			 struct pp_subject ids)
 {
-	uint32_t row = find_row(summer, parent, role, ids);
+	uint32_t row = pp_summer_row(summer, parent, role, ids);
 
-	add_to(summer, row, PP_SUM_SELF);
+	pp_summer_add(summer, row, PP_SUM_SELF);
 	return row;
 }
 
-/* False if the table leaves the event out. */
-static bool begin(struct summer *summer, uint32_t window, uint32_t event, uint32_t context,
-		  struct pp_amount amount)
+bool pp_summer_begin(struct pp_summer *summer, uint32_t window, uint32_t event, uint32_t context,
+		     struct pp_amount amount)
 {
 	summer->run = pp_profile_run(summer->profile, window);
 	summer->context = context;
@@ -123,13 +99,13 @@ static bool begin(struct summer *summer, uint32_t window, uint32_t event, uint32
 					summer->profile->waits.leaders.items[event] != OP_NONE ?
 				&summer->profile->pack->events.items[event] :
 				NULL;
-	summer->stamp++;
 	return summer->column != OP_NONE;
 }
 
-static struct pp_subject subject_of(const struct summer *summer, uint32_t image, uint32_t function)
+struct pp_subject pp_summer_subject(const struct pp_summer *summer, uint32_t image,
+				    uint32_t function)
 {
-	struct pp_subject ids = nothing;
+	struct pp_subject ids = PP_NO_SUBJECT;
 
 	ids.group = pp_profile_group(summer->profile, summer->context, image);
 	if (summer->table->options.by_application)
@@ -141,29 +117,30 @@ static struct pp_subject subject_of(const struct summer *summer, uint32_t image,
 	return ids;
 }
 
-static uint32_t function_row(struct summer *summer, uint32_t function)
+static uint32_t function_row(struct pp_summer *summer, uint32_t function)
 {
-	struct recent none = { 0 };
-	struct recent *recent = function == PP_TRUNCATED ? &none : &summer->recent[function];
+	struct pp_recent none = { 0 };
+	struct pp_recent *recent = function == PP_TRUNCATED ? &none : &summer->recent[function];
 
 	if (recent->context_plus_one != summer->context + 1)
-		*recent = (struct recent){
+		*recent = (struct pp_recent){
 			summer->context + 1,
-			find_row(summer, OP_NONE, PP_ROLE_PLAIN,
-				 subject_of(summer, pp_function_image(summer->profile, function),
-					    function))
+			pp_summer_row(summer, OP_NONE, PP_ROLE_PLAIN,
+				      pp_summer_subject(
+					      summer, pp_function_image(summer->profile, function),
+					      function))
 		};
 	return recent->row;
 }
 
-static void add_count(struct summer *summer, uint32_t location)
+static void add_count(struct pp_summer *summer, uint32_t location)
 {
 	enum pp_shape shape = summer->table->options.shape;
 
 	if (shape >= PP_SHAPE_SYMBOLS) {
 		uint32_t row = function_row(summer, pp_profile_function(summer->profile, location));
 
-		add_to(summer, row, PP_SUM_SELF);
+		pp_summer_add(summer, row, PP_SUM_SELF);
 		if (shape == PP_SHAPE_ADDRESSES) {
 			struct pp_subject ids = summer->table->rows.items[row].ids;
 
@@ -173,7 +150,7 @@ static void add_count(struct summer *summer, uint32_t location)
 		return;
 	}
 	struct pp_subject ids =
-		subject_of(summer, pp_profile_image(summer->profile, location), OP_NONE);
+		pp_summer_subject(summer, pp_profile_image(summer->profile, location), OP_NONE);
 	uint32_t parent = OP_NONE;
 
 	if (shape == PP_SHAPE_GROUPS) {
@@ -186,7 +163,7 @@ static void add_count(struct summer *summer, uint32_t location)
 }
 
 /* A call graph shows a wait's callees, so there its time stays with the last of them. */
-static void add_own(struct summer *summer, const struct op_count *count)
+static void add_own(struct pp_summer *summer, const struct op_count *count)
 {
 	enum pp_shape shape = summer->table->options.shape;
 	const struct pp_waiter *waiter =
@@ -198,7 +175,7 @@ static void add_own(struct summer *summer, const struct op_count *count)
 	summer->call = NULL;
 }
 
-static bool is_left_out(const struct summer *summer, uint32_t function)
+static bool is_left_out(const struct pp_summer *summer, uint32_t function)
 {
 	const struct op_pack *pack = summer->profile->pack;
 
@@ -208,166 +185,79 @@ static bool is_left_out(const struct summer *summer, uint32_t function)
 	       pack->contexts.items[summer->context].application;
 }
 
-static void add_call(struct summer *summer, uint32_t caller, uint32_t callee)
+bool pp_table_has_room(struct pp_table *table, uint64_t rows)
 {
-	struct call *call =
-		op_table_row(&summer->calls, stamp,
-			     { .caller = caller, .callee = callee, .column = summer->column });
-
-	if (call->stamp != summer->stamp)
-		pp_amount_add(&call->amount, summer->amount);
-	call->stamp = summer->stamp;
+	table->is_too_large |= table->rows.count + rows > PP_MAX_STACK_ROWS;
+	return !table->is_too_large;
 }
 
-static void add_totals(struct summer *summer, const struct op_u32_vec *functions)
+static uint32_t find_call(struct pp_summer *summer, uint32_t caller, uint32_t callee)
 {
-	struct pp_table *table = summer->table;
-	uint32_t callee = OP_NONE;
-
-	op_for_each (function, functions) {
-		uint32_t row =
-			is_left_out(summer, *function) ? OP_NONE : function_row(summer, *function);
-
-		if (row != OP_NONE && table->rows.items[row].stamp != summer->stamp) {
-			table->rows.items[row].stamp = summer->stamp;
-			add_to(summer, row, PP_SUM_TOTAL);
-		}
-		if (table->options.shape == PP_SHAPE_CALL_GRAPH && row != OP_NONE &&
-		    callee != OP_NONE)
-			add_call(summer, row, callee);
-		callee = row;
-	}
+	return op_table_id(&summer->calls, amount, { caller, callee, summer->column });
 }
 
-/* Adds to the total of the row for `function` under `parent`, and returns that row. */
-static uint32_t add_twig(struct summer *summer, uint32_t parent, uint32_t function,
-			 bool was_sampled)
+static uint64_t lane_of(void *context, const struct op_count *count)
 {
-	struct pp_subject ids = nothing;
+	struct pp_summer *summer = context;
+	struct pp_context_groups groups = summer->profile->contexts.items[count->context];
 
-	ids.function = function;
-	ids.image = pp_function_image(summer->profile, function);
-	if (parent != OP_NONE && summer->table->options.shape == PP_SHAPE_TREE) {
-		ids.group = summer->table->rows.items[parent].ids.group;
-		ids.application = summer->table->rows.items[parent].ids.application;
+	if (!pp_summer_begin(summer, count->window, count->event, count->context,
+			     pp_amount_of(count)))
+		return PP_NO_LANE;
+	return op_set_id(&summer->lanes, { groups.owner, groups.application, count->event,
+					   summer->column, summer->run });
+}
+
+static void begin_lane(void *summer, const struct op_count *count)
+{
+	pp_summer_begin(summer, count->window, count->event, count->context, pp_amount_of(count));
+}
+
+/* Takes and gives a row, or OP_NONE. */
+static inline uint32_t enter_function(struct pp_summer *summer, struct pp_sweep *sweep,
+				      uint32_t function, uint32_t caller)
+{
+	if (is_left_out(summer, function))
+		return OP_NONE;
+	uint32_t row = function_row(summer, function);
+
+	pp_sweep_hold(sweep, row * KEY_KINDS + ROW_KEY);
+	if (caller != OP_NONE && summer->table->options.shape == PP_SHAPE_CALL_GRAPH) {
+		pp_sweep_hold(sweep, find_call(summer, caller, row) * KEY_KINDS + CALL_KEY);
+		sweep->is_stopped =
+			!pp_table_has_room(summer->table, 2 * (uint64_t)summer->calls.count);
 	}
-	uint32_t row = find_row(summer, parent, PP_ROLE_PLAIN, ids);
-
-	add_to(summer, row, PP_SUM_TOTAL);
-	if (was_sampled)
-		add_to(summer, row, PP_SUM_SELF);
 	return row;
 }
 
-/* Most of a tree is twigs below the threshold, so they are not made; but a difference needs all. */
-static double pruning_threshold(const struct pp_table *table)
+static uint32_t enter(void *context, struct pp_sweep *sweep, uint32_t location, uint32_t row)
 {
-	return table->pairing ? 0 : table->options.threshold;
-}
-
-/* For each node of the paths, no less than the percentage that any of its rows will have. */
-static double *bound_shares(const struct summer *summer, const struct pp_paths *paths)
-{
+	struct pp_summer *summer = context;
 	const struct pp_profile *profile = summer->profile;
-	OP_AUTO_FREE double *sums = op_calloc(paths->nodes.count, sizeof(*sums));
+	uint32_t count;
 
-	op_for_each (path, &paths->paths)
-		sums[path->node] += pp_percent(
-			path->amount,
-			profile->columns
-				.items[pp_profile_column(profile, path->event, path->context)]
-				.total);
-	for (uint32_t node = paths->nodes.count; node--;)
-		if (paths->nodes.items[node].parent != OP_NONE)
-			sums[paths->nodes.items[node].parent] += sums[node];
-	return op_steal(sums);
+	if (location == OP_STACK_CUT)
+		return enter_function(summer, sweep, PP_TRUNCATED, row);
+	for (const struct pp_frame *frames = pp_frames_at(profile, location, &count); count--;)
+		row = enter_function(summer, sweep,
+				     profile->identity.functions.items[frames[count].function],
+				     row);
+	return row;
 }
 
-static void add_tree(struct summer *summer, const struct pp_paths *paths)
+static void take(void *context, uint32_t key, struct pp_amount amount)
 {
-	OP_AUTO_FREE double *bounds = bound_shares(summer, paths);
-	OP_AUTO_FREE struct op_u32_vec functions = { 0 };
-	double least = pruning_threshold(summer->table) * (1 - ROUNDING_ERROR);
+	struct pp_summer *summer = context;
 
-	op_for_each (path, &paths->paths) {
-		uint32_t node = path->node, row = OP_NONE;
-
-		if (!begin(summer, path->window, path->event, path->context, path->amount))
-			continue;
-		while (node != OP_NONE && bounds[node] < least)
-			node = paths->nodes.items[node].parent;
-		summer->table->is_pruned |= node != path->node;
-		if (summer->profile->grouping != PP_BY_IMAGE) {
-			row = find_row(summer, OP_NONE, PP_ROLE_PLAIN,
-				       subject_of(summer, OP_NONE, OP_NONE));
-			add_to(summer, row, PP_SUM_TOTAL);
-		}
-		pp_paths_functions(paths, node, &functions);
-		for (size_t i = functions.count; i--;)
-			row = add_twig(summer, row, functions.items[i], !i && node == path->node);
-	}
-}
-
-/* One level at a time, so that each row is whole before it is judged worth going on from. */
-static void add_callers_tree(struct summer *summer, const struct pp_paths *paths)
-{
-	struct climb {
-		uint32_t path, node, row;
-	};
-	struct pp_table *table = summer->table;
-	OP_AUTO_VEC(struct climb) climbs = { 0 };
-
-	for (uint32_t id = 0; id < paths->paths.count; id++)
-		op_vec_push(&climbs, { id, paths->paths.items[id].node, OP_NONE });
-	while (climbs.count) {
-		uint32_t first_row = table->rows.count;
-		size_t kept = 0;
-
-		op_for_each (climb, &climbs) {
-			const struct pp_path *path = &paths->paths.items[climb->path];
-			const struct pp_path_node *node = &paths->nodes.items[climb->node];
-
-			if (!begin(summer, path->window, path->event, path->context, path->amount))
-				continue;
-			uint32_t row =
-				add_twig(summer, climb->row, node->function, climb->row == OP_NONE);
-
-			if (node->parent != OP_NONE)
-				climbs.items[kept++] =
-					(struct climb){ climb->path, node->parent, row };
-		}
-		climbs.count = kept;
-		if (pruning_threshold(table) <= 0)
-			continue;
-		for (uint32_t row = first_row; row < table->rows.count; row++)
-			table->rows.items[row].stamp = pp_table_is_shown(table, row);
-		kept = 0;
-		op_for_each (climb, &climbs)
-			if (table->rows.items[climb->row].stamp)
-				climbs.items[kept++] = *climb;
-		climbs.count = kept;
-	}
-}
-
-static void add_paths(struct summer *summer)
-{
-	OP_AUTO(pp_paths) *paths = pp_paths_create(summer->profile);
-	OP_AUTO_FREE struct op_u32_vec functions = { 0 };
-
-	if (summer->table->options.shape >= PP_SHAPE_TREE) {
-		(summer->table->options.shape == PP_SHAPE_TREE ? add_tree :
-								 add_callers_tree)(summer, paths);
-		return;
-	}
-	op_for_each (path, &paths->paths)
-		if (begin(summer, path->window, path->event, path->context, path->amount)) {
-			pp_paths_functions(paths, path->node, &functions);
-			add_totals(summer, &functions);
-		}
+	summer->amount = amount;
+	if (key % KEY_KINDS == ROW_KEY)
+		pp_summer_add(summer, key / KEY_KINDS, PP_SUM_TOTAL);
+	else
+		pp_amount_add(&summer->calls.items[key / KEY_KINDS].amount, amount);
 }
 
 /* Arcs have no periods, so each of their samples weighs what an average one does. */
-static void add_arcs(struct summer *summer)
+static void add_arcs(struct pp_summer *summer)
 {
 	const struct pp_profile *profile = summer->profile;
 
@@ -383,22 +273,25 @@ static void add_arcs(struct summer *summer)
 			arc->samples, arc->samples * OP_MAX(total.period / total.samples, 1)
 		};
 
-		if (begin(summer, arc->window, arc->event, arc->context, amount) &&
-		    !is_left_out(summer, caller))
-			add_call(summer, function_row(summer, caller),
-				 function_row(summer, callee));
+		if (!pp_summer_begin(summer, arc->window, arc->event, arc->context, amount) ||
+		    is_left_out(summer, caller))
+			continue;
+		uint32_t callee_row = function_row(summer, callee);
+		uint32_t call = find_call(summer, function_row(summer, caller), callee_row);
+
+		pp_amount_add(&summer->calls.items[call].amount, amount);
 	}
 }
 
-static void add_neighbour(struct summer *summer, uint32_t row, enum pp_role side, enum pp_role role,
-			  uint32_t other)
+static void add_neighbour(struct pp_summer *summer, uint32_t row, enum pp_role side,
+			  enum pp_role role, uint32_t other)
 {
 	struct pp_subject ids = summer->table->rows.items[other].ids;
 
-	add_self(summer, add_self(summer, row, side, nothing), role, ids);
+	add_self(summer, add_self(summer, row, side, PP_NO_SUBJECT), role, ids);
 }
 
-static void nest_calls(struct summer *summer)
+static void nest_calls(struct pp_summer *summer)
 {
 	struct pp_table *table = summer->table;
 	uint32_t function_rows = table->rows.count, other_cells = table->other_cells.count;
@@ -424,17 +317,24 @@ static void nest_calls(struct summer *summer)
 	}
 }
 
-static void add_profile(struct pp_table *table, const struct pp_profile *profile,
-			const struct pp_identity *identity, bool is_old)
+static void summer_deinit(struct pp_summer *summer)
 {
-	enum pp_shape shape = table->options.shape;
-	OP_AUTO_FREE struct recent *recent = op_calloc(identity->functions.count, sizeof(*recent));
-	struct summer summer = { .table = table,
-				 .profile = profile,
-				 .identity = identity,
-				 .is_old = is_old,
-				 .recent = recent };
+	free(summer->recent);
+	op_table_deinit(&summer->calls);
+	op_table_deinit(&summer->lanes);
+	op_vec_deinit(&summer->functions);
+}
 
+/* All but the rows of a tree. */
+static void add_profile(struct pp_summer *summer)
+{
+	const struct pp_profile *profile = summer->profile;
+	const struct pp_identity *identity = summer->identity;
+	struct pp_table *table = summer->table;
+	enum pp_shape shape = table->options.shape;
+	bool is_old = summer->is_old;
+
+	summer->recent = op_calloc(identity->functions.count, sizeof(*summer->recent));
 	for (uint32_t id = 0; id < profile->columns.count; id++) {
 		uint32_t column = identity->columns.items[id];
 		struct pp_amount total = profile->columns.items[id].total;
@@ -446,29 +346,56 @@ static void add_profile(struct pp_table *table, const struct pp_profile *profile
 		if (!is_old)
 			op_vec_push(&table->columns, column);
 	}
-	op_for_each (row, &table->rows)
-		row->stamp = 0;
 	op_for_each (count, &profile->pack->counts) {
-		if (!begin(&summer, count->window, count->event, count->context,
-			   pp_amount_of(count)))
+		if (!pp_summer_begin(summer, count->window, count->event, count->context,
+				     pp_amount_of(count)))
 			continue;
-		add_to_run(&summer, OP_NONE, PP_SUM_SELF);
+		add_to_run(summer, OP_NONE, PP_SUM_SELF);
 		if (shape < PP_SHAPE_TREE)
-			add_own(&summer, count);
+			add_own(summer, count);
 	}
-	if (shape >= PP_SHAPE_CALL_GRAPH || (shape >= PP_SHAPE_SYMBOLS && table->options.inclusive))
-		add_paths(&summer);
-	if (shape == PP_SHAPE_CALL_GRAPH && !table->pairing) {
-		add_arcs(&summer);
-		nest_calls(&summer);
+	if (shape == PP_SHAPE_CALL_GRAPH ||
+	    (shape >= PP_SHAPE_SYMBOLS && shape < PP_SHAPE_TREE && table->options.inclusive))
+		pp_sweep_run(profile->pack,
+			     &(struct pp_sweeper){ lane_of, begin_lane, enter, take, summer });
+	if (shape == PP_SHAPE_CALL_GRAPH && !table->pairing && !table->is_too_large) {
+		add_arcs(summer);
+		nest_calls(summer);
 	}
-	op_table_deinit(&summer.calls);
 }
 
-struct pp_table *pp_table_create(const struct pp_profile *profile, const struct pp_pairing *pairing,
-				 const struct pp_table_options *options)
+static void add_sides(struct pp_table *table)
 {
-	struct pp_table *table = op_new(struct pp_table);
+	const struct pp_pairing *pairing = table->pairing;
+	struct pp_summer sides[2] = { { table, table->profile, &table->profile->identity } };
+
+	if (pairing) {
+		sides[0].identity = &pairing->new_identity;
+		sides[1] = (struct pp_summer){ table, pairing->old, &pairing->old_identity, true };
+	}
+	add_profile(&sides[0]);
+	if (pairing)
+		add_profile(&sides[1]);
+	if (table->options.shape >= PP_SHAPE_TREE)
+		pp_table_add_tree(table, sides);
+	summer_deinit(&sides[0]);
+	summer_deinit(&sides[1]);
+}
+
+static struct op_error *refuse(enum pp_shape shape)
+{
+	return op_error_new(
+		E2BIG,
+		"this %s has more than %d million rows, which is the most that a report may have; %s with --focus, since:, until: or image:",
+		shape == PP_SHAPE_CALL_GRAPH ? "call graph" : "tree", PP_MAX_STACK_ROWS / 1000000,
+		shape == PP_SHAPE_CALL_GRAPH ? "choose fewer stacks" :
+					       "raise --threshold, or choose fewer stacks");
+}
+
+struct op_error *pp_table_create(const struct pp_profile *profile, const struct pp_pairing *pairing,
+				 const struct pp_table_options *options, struct pp_table **ret)
+{
+	OP_AUTO(pp_table) *table = op_new(struct pp_table);
 
 	table->profile = profile;
 	table->pairing = pairing;
@@ -483,11 +410,12 @@ struct pp_table *pp_table_create(const struct pp_profile *profile, const struct 
 		op_table_expect(&table->rows, expected);
 		op_table_reserve(&table->rows.untyped, expected, sizeof(struct pp_row));
 	}
-	add_profile(table, profile, pairing ? &pairing->new_identity : &profile->identity, false);
-	if (pairing)
-		add_profile(table, pairing->old, &pairing->old_identity, true);
+	add_sides(table);
+	if (table->is_too_large)
+		return refuse(options->shape);
 	pp_table_order(table);
-	return table;
+	*ret = op_steal(table);
+	return NULL;
 }
 
 void pp_table_destroy(struct pp_table *table)

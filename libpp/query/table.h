@@ -82,7 +82,7 @@ struct pp_row {
 	const struct pp_profile *profile; /* the new one, unless only the old one has the row */
 	uint32_t depth;
 	uint32_t first_child, child_count; /* in the table's `children`: those that are shown */
-	uint32_t stamp; /* used while summing */
+	bool is_climbed; /* used while summing */
 	struct pp_sums first; /* the new side of column 0; use pp_table_cell() */
 };
 
@@ -112,12 +112,21 @@ struct pp_table {
 	struct op_u32_vec order; /* the rows that are shown, each followed by its descendants */
 	struct op_u32_vec beyond_top; /* those that `top` left out, but for their descendants */
 	bool is_pruned; /* some rows of a tree that would not be shown were never made */
+	bool is_too_large; /* used while summing */
 	struct op_u32_vec children; /* in order */
 };
 
-/* `pairing` may be NULL; if not, `profile` is its new side. Both outlive the table. */
-struct pp_table *pp_table_create(const struct pp_profile *profile, const struct pp_pairing *pairing,
-				 const struct pp_table_options *options);
+/* Of a call graph or a tree. A row takes about 130 bytes. */
+#define PP_MAX_STACK_ROWS 10000000
+
+/*
+ * `pairing` may be NULL; if not, `profile` is its new side. Both outlive the table. Fails with
+ * E2BIG past PP_MAX_STACK_ROWS.
+ */
+OP_MUST_CHECK struct op_error *pp_table_create(const struct pp_profile *profile,
+					       const struct pp_pairing *pairing,
+					       const struct pp_table_options *options,
+					       struct pp_table **ret);
 void pp_table_destroy(struct pp_table *table);
 OP_DEFINE_AUTO(pp_table)
 

@@ -148,13 +148,26 @@ static int compare_own_shares(const void *left, const void *right)
 									strcmp(a->place, b->place);
 }
 
+/* NULL if it cannot be made, and the listing then says why. */
+static struct pp_table *make_table(struct lister *lister, const struct pp_table_options *options)
+{
+	struct pp_table *table = NULL;
+	OP_AUTO(op_error) *error = pp_table_create(lister->profile, NULL, options, &table);
+
+	if (error)
+		lister->listing->remark = shown(lister, "%s", error->message);
+	return table;
+}
+
 static void list_symbols(struct lister *lister)
 {
 	struct optop_listing *listing = lister->listing;
 	const char *image = lister->view->subject.image;
 	struct pp_table_options options = { PP_SHAPE_SYMBOLS, lister->profile->has_stacks };
-	OP_AUTO(pp_table) *table = pp_table_create(lister->profile, NULL, &options);
+	OP_AUTO(pp_table) *table = make_table(lister, &options);
 
+	if (!table)
+		return;
 	listing->has_totals = options.inclusive;
 	op_for_each (id, &table->order) {
 		struct pp_sums sums = pp_table_cell(table, *id, 0).now;
@@ -174,8 +187,10 @@ static void list_groups(struct lister *lister)
 {
 	enum optop_kind kind = lister->view->kind;
 	struct pp_table_options options = { PP_SHAPE_GROUPS };
-	OP_AUTO(pp_table) *table = pp_table_create(lister->profile, NULL, &options);
+	OP_AUTO(pp_table) *table = make_table(lister, &options);
 
+	if (!table)
+		return;
 	op_for_each (id, &table->order) {
 		if (table->rows.items[*id].depth)
 			continue;
@@ -234,8 +249,10 @@ static void list_calls(struct lister *lister)
 		lister->listing->remark = "These samples have no stacks; start optop with -g.";
 		return;
 	}
-	OP_AUTO(pp_table) *table = pp_table_create(lister->profile, NULL, &options);
+	OP_AUTO(pp_table) *table = make_table(lister, &options);
 
+	if (!table)
+		return;
 	op_for_each (id, &table->order) {
 		const struct pp_row *row = &table->rows.items[*id];
 

@@ -143,30 +143,45 @@ static struct op_pack *random_pack(uint64_t *seed)
 static uint64_t count_by_hand(const struct pp_profile *profile, uint32_t column, uint32_t caller,
 			      uint32_t callee)
 {
-	PP_AUTO_STACK stack = { 0 };
 	uint64_t samples = 0;
 
 	op_for_each (count, &profile->pack->counts) {
-		bool found = false;
+		uint32_t function = pp_profile_function(profile, count->location);
+		uint32_t node = count->callers;
+		bool found = caller == OP_NONE && function == callee;
 
-		pp_stack_fill(&stack, profile, count);
-		if (stack.truncated)
-			op_vec_push(&stack.steps, { .function = PP_TRUNCATED });
-		for (size_t i = 0; i < stack.steps.count; i++)
-			found |= stack.steps.items[i].function == callee &&
-				 (caller == OP_NONE ||
-				  (i + 1 < stack.steps.count &&
-				   stack.steps.items[i + 1].function == caller));
+		while (op_stack_is_node(node) || node == OP_STACK_CUT) {
+			struct op_stack_node call = { OP_STACK_ROOT };
+			uint32_t above = PP_TRUNCATED;
+
+			if (node != OP_STACK_CUT) {
+				call = op_pack_node(profile->pack, node);
+				above = pp_profile_function(profile, call.location);
+			}
+			found |= caller == OP_NONE ? above == callee :
+						     above == caller && function == callee;
+			function = above;
+			node = call.parent;
+		}
 		if (found && pp_profile_column(profile, count->event, count->context) == column)
 			samples += count->samples;
 	}
 	return samples;
 }
 
+static struct pp_table *make_table(const struct pp_profile *profile,
+				   const struct pp_table_options *options)
+{
+	struct pp_table *table = NULL;
+
+	assert_ok(pp_table_create(profile, NULL, options, &table));
+	return table;
+}
+
 static void check_graph(const struct pp_profile *profile, uint32_t column)
 {
-	OP_AUTO(pp_table) *table = pp_table_create(
-		profile, NULL, &(struct pp_table_options){ .shape = PP_SHAPE_CALL_GRAPH });
+	OP_AUTO(pp_table) *table =
+		make_table(profile, &(struct pp_table_options){ .shape = PP_SHAPE_CALL_GRAPH });
 	const struct pp_row *rows = table->rows.items;
 
 	for (uint32_t id = 0; id < table->rows.count; id++) {
@@ -191,7 +206,7 @@ static void check_graph(const struct pp_profile *profile, uint32_t column)
 static void check_sum(const struct pp_profile *profile, uint32_t column, enum pp_shape shape)
 {
 	OP_AUTO(pp_table) *table =
-		pp_table_create(profile, NULL, &(struct pp_table_options){ .shape = shape });
+		make_table(profile, &(struct pp_table_options){ .shape = shape });
 	struct pp_amount sum = { 0 };
 
 	assert_int_equal(table->order.count, table->rows.count);
@@ -205,11 +220,11 @@ static void check_sum(const struct pp_profile *profile, uint32_t column, enum pp
 static void check_pruning(const struct pp_profile *profile, enum pp_shape shape)
 {
 	struct pp_table_options options = { .shape = shape };
-	OP_AUTO(pp_table) *whole = pp_table_create(profile, NULL, &options);
+	OP_AUTO(pp_table) *whole = make_table(profile, &options);
 	size_t shown = 0;
 
 	options.threshold = 3;
-	OP_AUTO(pp_table) *pruned = pp_table_create(profile, NULL, &options);
+	OP_AUTO(pp_table) *pruned = make_table(profile, &options);
 
 	op_for_each (row, &whole->order) {
 		struct pp_share first = pp_table_shares(whole, *row, 0).now;

@@ -180,17 +180,13 @@ static double unnamed_percent(const struct pp_profile *profile)
 static double cut_percent(const struct pp_profile *profile)
 {
 	const struct op_pack *pack = profile->pack;
-	OP_AUTO_FREE uint32_t *roots = op_calloc(pack->stacks.count, sizeof(*roots));
+	OP_AUTO_TRAIL trail = { 0 };
 	double cut = 0, all = 0;
 
-	for (uint32_t id = 0; id < pack->stacks.count; id++) {
-		uint32_t parent = pack->stacks.items[id].parent;
-
-		roots[id] = op_stack_is_node(parent) ? roots[parent] : parent;
-	}
 	op_for_each (count, &pack->counts) {
-		uint32_t root =
-			op_stack_is_node(count->callers) ? roots[count->callers] : count->callers;
+		op_trail_move(&trail, &pack->stacks, count->callers);
+
+		uint32_t root = trail.top;
 
 		all += root != OP_STACK_UNRECORDED ? (double)count->samples : 0;
 		cut += root == OP_STACK_CUT ? (double)count->samples : 0;

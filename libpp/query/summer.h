@@ -1,0 +1,58 @@
+/* Adding a profile to a table, for table.c and trees.c. */
+#ifndef PP_QUERY_SUMMER_H
+#define PP_QUERY_SUMMER_H
+
+#include "libpp/query/table.h"
+
+#define PP_NO_SUBJECT ((struct pp_subject){ OP_NONE, OP_NONE, OP_NONE, OP_NONE, OP_NONE })
+
+struct pp_call {
+	uint32_t caller, callee, column; /* rows */
+	uint32_t zero;
+
+	struct pp_amount amount;
+};
+
+/* Counts that go to the same rows and cells. */
+struct pp_lane {
+	uint32_t owner, application, event, column, run;
+};
+
+/* The row that a function had last, and in which context. */
+struct pp_recent {
+	uint32_t context_plus_one, row;
+};
+
+/* Adds one profile to a table. */
+struct pp_summer {
+	struct pp_table *table;
+	const struct pp_profile *profile;
+	const struct pp_identity *identity;
+	bool is_old;
+	struct pp_recent *recent; /* by function */
+	OP_TABLE(struct pp_call) calls;
+	OP_TABLE(struct pp_lane) lanes;
+	struct op_u32_vec functions; /* for a tree, by identity: the first that has it */
+	/* What is being added. */
+	uint32_t context, column, run;
+	const struct op_event_info *event; /* if the table keeps its state; else NULL */
+	const char *call; /* that it waited in, or NULL */
+	struct pp_amount amount;
+};
+
+/* Says what is added next. False if the table leaves the event out. */
+bool pp_summer_begin(struct pp_summer *summer, uint32_t window, uint32_t event, uint32_t context,
+		     struct pp_amount amount);
+struct pp_subject pp_summer_subject(const struct pp_summer *summer, uint32_t image,
+				    uint32_t function);
+/* Finds or adds a row. */
+uint32_t pp_summer_row(struct pp_summer *summer, uint32_t parent, enum pp_role role,
+		       struct pp_subject ids);
+void pp_summer_add(struct pp_summer *summer, uint32_t row, enum pp_sum sum);
+
+/* Whether so many more rows may be made. If not, the table is given up. */
+bool pp_table_has_room(struct pp_table *table, uint64_t rows);
+/* `sides` are the new and, for a difference, the old. */
+void pp_table_add_tree(struct pp_table *table, struct pp_summer *sides);
+
+#endif
