@@ -419,6 +419,11 @@ bool opd_pipeline_wants_round(const struct opd_pipeline *pipeline)
 	return pipeline->tracker.waiting_size && pipeline->tracker.readings;
 }
 
+uint64_t opd_pipeline_image_count(const struct opd_pipeline *pipeline)
+{
+	return pipeline->tracker.files.last_serial;
+}
+
 void opd_pipeline_scan(struct opd_pipeline *pipeline, int32_t pid)
 {
 	opd_tracker_scan(&pipeline->tracker, pid);

@@ -126,6 +126,8 @@ void opd_pipeline_release(struct opd_pipeline *pipeline, uint64_t time_ns);
  * round settles them; until then they are in no pack.
  */
 bool opd_pipeline_wants_round(const struct opd_pipeline *pipeline);
+/* It grows whenever a file is mapped that was not known, or that has changed. */
+uint64_t opd_pipeline_image_count(const struct opd_pipeline *pipeline);
 
 /*
  * Learns from the host of the processes that run already: one, or with -1 all. Call it after the

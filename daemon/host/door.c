@@ -12,7 +12,6 @@
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/base/hash.h"
-#include "libop/base/proc.h"
 #include "libop/base/procmap.h"
 #include "libop/base/table.h"
 #include "libop/base/text.h"
@@ -23,6 +22,7 @@ enum {
 	/* The opener has hung if it is found asleep this many times in a row. */
 	LOOKS_ASLEEP = 3,
 	MAX_OPEN_MAPS = 256,
+	STOP_LOOK_INTERVAL_MS = 200,
 };
 
 /* The file `maps` of a process, which stays open while that is asked about every second. */
@@ -52,6 +52,7 @@ struct opd_door {
 	OP_TABLE(uint64_t) remote_devices;
 	OP_VEC(struct open_maps) maps;
 	bool cannot_query;
+	int opener_stat_fd; /* of its first thread, or -1 */
 	uint64_t next_look_ns; /* at whether the opener is stopped */
 };
 
@@ -68,9 +69,16 @@ struct opd_door *opd_door_create_in_place(struct opd_opener *opener)
 	struct opd_door *door = op_new(struct opd_door);
 
 	door->in_place = opener;
-	door->first.fd = -1;
+	door->first.fd = door->opener_stat_fd = -1;
 	pthread_mutex_init(&door->lock, NULL);
 	return door;
+}
+
+static int open_stat(pid_t opener_pid, pid_t thread_id)
+{
+	OP_AUTO_FREE char *path = op_asprintf("/proc/%d/task/%d/stat", opener_pid, thread_id);
+
+	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
 struct opd_door *opd_door_create(int socket_fd, pid_t opener_pid, struct opd_pulse *pulse)
@@ -79,6 +87,8 @@ struct opd_door *opd_door_create(int socket_fd, pid_t opener_pid, struct opd_pul
 
 	door->opener_pid = opener_pid;
 	door->pulse = pulse;
+	if (opener_pid != getpid())
+		door->opener_stat_fd = open_stat(opener_pid, opener_pid);
 	channel_init(&door->first, socket_fd);
 	return door;
 }
@@ -90,6 +100,7 @@ void opd_door_destroy(struct opd_door *door)
 	for (size_t i = 0; i < door->channel_count; i++)
 		close(door->channels[i].fd);
 	op_cleanup_close(&door->first.fd);
+	op_cleanup_close(&door->opener_stat_fd);
 	op_for_each (maps, &door->maps)
 		op_cleanup_close(&maps->fd);
 	op_vec_deinit(&door->maps);
@@ -169,11 +180,11 @@ static void give_back_channel(struct opd_door *door, struct channel *channel, ui
 }
 
 /* The letter that ps shows for a thread of the opener, or 0. */
-static char state_of(const struct opd_door *door, pid_t thread_id)
+static char state_in(int stat_fd)
 {
-	OP_AUTO_FREE char *name = op_asprintf("task/%d/stat", thread_id);
-	OP_AUTO_FREE char *stat = op_proc_read(door->opener_pid, name);
-	const char *name_end = stat ? strrchr(stat, ')') : NULL;
+	char stat[64] = "";
+	const char *name_end =
+		pread(stat_fd, stat, sizeof(stat) - 1, 0) > 0 ? strrchr(stat, ')') : NULL;
 
 	if (!name_end || !op_starts_with(name_end, ") "))
 		return '\0';
@@ -186,8 +197,8 @@ void opd_door_await_opener(struct opd_door *door)
 
 	if (now_ns < door->next_look_ns)
 		return;
-	door->next_look_ns = now_ns + 2 * LOOK_INTERVAL_MS * OP_MILLISECOND;
-	while (door->opener_pid != getpid() && state_of(door, door->opener_pid) == 'T')
+	door->next_look_ns = now_ns + STOP_LOOK_INTERVAL_MS * OP_MILLISECOND;
+	while (door->opener_stat_fd >= 0 && state_in(door->opener_stat_fd) == 'T')
 		poll(NULL, 0, LOOK_INTERVAL_MS);
 }
 
@@ -195,7 +206,8 @@ void opd_door_await_opener(struct opd_door *door)
 static bool await_answer(const struct opd_door *door, const struct channel *channel)
 {
 	for (int looks = 0; !has_answered(channel, LOOK_INTERVAL_MS);) {
-		char state = state_of(door, channel->thread_id);
+		OP_AUTO_CLOSE int stat_fd = open_stat(door->opener_pid, channel->thread_id);
+		char state = state_in(stat_fd);
 
 		looks = state == 'R' || state == 'T' || state == 't' ? 0 : looks + 1;
 		if (looks == LOOKS_ASLEEP)

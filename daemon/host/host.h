@@ -36,6 +36,13 @@ enum opd_mapping_state {
 	OPD_MAPPING_CHANGED, /* no mapping has just that range and path */
 };
 
+/* Whether a file can stay open without keeping busy a mount that somebody may want to remove. */
+enum opd_holding {
+	OPD_HOLD_NEVER,
+	OPD_HOLD_WHILE_IT_RUNS, /* the mount lasts as long as the process does */
+	OPD_HOLD_FREELY, /* it is the machine's root */
+};
+
 struct opd_thread_info {
 	int32_t tid;
 	char comm[OPD_COMM_SIZE];
@@ -147,11 +154,8 @@ struct opd_host {
 	/* Whether a file is still mapped so. This is far cheaper than a snapshot. */
 	enum opd_mapping_state (*check_mapping)(void *context, int32_t pid,
 						const struct opd_mmap *mapping);
-	/*
-	 * Whether a file that the process mapped can stay open without keeping a mount busy. It
-	 * comes with `check_mapping`.
-	 */
-	bool (*may_hold)(void *context, int32_t pid, int fd);
+	/* For a file that the process mapped. It comes with `check_mapping`. */
+	enum opd_holding (*may_hold)(void *context, int32_t pid, int fd);
 	/* A file that holds the process's vDSO, or -1. */
 	int (*open_vdso)(void *context, int32_t pid, const struct opd_mmap *mapping);
 	/* The process's root folder, or -1. */

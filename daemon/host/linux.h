@@ -22,7 +22,7 @@ int opd_linux_open_image(void *context, int32_t pid, const struct opd_mmap *mapp
 			 uint64_t time_ns);
 enum opd_mapping_state opd_linux_check_mapping(void *context, int32_t pid,
 					       const struct opd_mmap *mapping);
-bool opd_linux_may_hold(void *context, int32_t pid, int fd);
+enum opd_holding opd_linux_may_hold(void *context, int32_t pid, int fd);
 int opd_linux_open_vdso(void *context, int32_t pid, const struct opd_mmap *mapping);
 int opd_linux_open_root(void *context, int32_t pid);
 bool opd_linux_read_memory(void *context, int32_t pid, uint64_t runtime_addr, void *ret,

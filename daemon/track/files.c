@@ -222,12 +222,19 @@ static struct file_state state_of(int fd)
 }
 
 /* An open inode cannot be given to another file. A copy cannot tell what its original is now. */
+static bool hold_serves(const struct opd_mapping *mapping)
+{
+	const struct opd_hold *hold = mapping->image->hold;
+
+	return hold && hold->fd >= 0 &&
+	       (mapping->verified || (!hold->copy_size && mapping->time_ns >= hold->since_ns));
+}
+
 static int open_held(struct opd_files *files, const struct opd_mapping *mapping)
 {
 	struct opd_hold *hold = mapping->image->hold;
 
-	if (!hold || hold->fd < 0 ||
-	    (!mapping->verified && (hold->copy_size || mapping->time_ns < hold->since_ns)))
+	if (!hold_serves(mapping))
 		return -1;
 	if (hold->copy_size || state_of(hold->fd).stamp == mapping->image->stamp)
 		return fcntl(hold->fd, F_DUPFD_CLOEXEC, 0);
@@ -365,10 +372,14 @@ static int verify(struct opd_files *files, int32_t tid, struct opd_mapping *mapp
 	if (mapping->verified)
 		return -1;
 
-	OP_AUTO_CLOSE int fd = opd_files_open(files, tid, mapping);
-	struct file_state state = state_of(fd);
 	struct opd_image *old = mapping->image;
+	struct file_state state = state_of(hold_serves(mapping) ? old->hold->fd : -1);
+	OP_AUTO_CLOSE int fd = -1;
 
+	if (!state.stamp || has_changed(old, state)) {
+		fd = opd_files_open(files, tid, mapping);
+		state = state_of(fd);
+	}
 	if (!state.stamp)
 		return -1;
 

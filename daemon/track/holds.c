@@ -46,6 +46,12 @@ void opd_holds_clear(struct opd_holds *holds)
 	opd_holds_drop(holds, hold);
 }
 
+/* Such a hold costs nothing unless its file is deleted, so there is no haste. */
+static uint64_t check_interval_ns(const struct opd_hold *hold)
+{
+	return hold->outlasts_process ? 4 * CHECK_INTERVAL_NS : CHECK_INTERVAL_NS;
+}
+
 void opd_holds_renew(struct opd_holds *holds, int32_t tid, const struct opd_mapping *mapping)
 {
 	struct opd_hold *hold = mapping->image->hold;
@@ -54,7 +60,7 @@ void opd_holds_renew(struct opd_holds *holds, int32_t tid, const struct opd_mapp
 	hold->start = mapping->start;
 	hold->end = mapping->end;
 	hold->renewed_ns = now_ns(holds);
-	hold->next_check_ns = hold->renewed_ns + CHECK_INTERVAL_NS;
+	hold->next_check_ns = hold->renewed_ns + check_interval_ns(hold);
 	hold->is_over = false;
 	DL_DELETE(holds->all, hold); /* NOLINT(clang-analyzer-core.NullDereference): linked */
 	DL_APPEND(holds->all, hold);
@@ -116,10 +122,12 @@ static bool is_worth_copying(const struct opd_holds *holds, const struct stat *s
 void opd_holds_add(struct opd_holds *holds, int32_t tid, const struct opd_mapping *mapping, int fd)
 {
 	const struct opd_host *host = holds->host;
+	enum opd_holding holding = host->may_hold(host->context, tid, fd);
 	struct stat status;
 
-	if (host->may_hold(host->context, tid, fd)) {
+	if (holding != OPD_HOLD_NEVER) {
 		add(holds, tid, mapping, fcntl(fd, F_DUPFD_CLOEXEC, 0), 0);
+		mapping->image->hold->outlasts_process = holding == OPD_HOLD_FREELY;
 	} else if (!fstat(fd, &status) && is_worth_copying(holds, &status)) {
 		holds->copy_debt_ns = OP_MAX(holds->copy_debt_ns, now_ns(holds)) +
 				      (uint64_t)status.st_size * COPY_COST_NS_A_BYTE;
@@ -155,7 +163,7 @@ static bool is_needed(const struct opd_holds *holds, const struct opd_tasks *tas
 	struct opd_mmap mapping = hold->image->file;
 	bool is_deleted = is_unlinked(hold);
 
-	if (!thread || thread->exited ||
+	if (((!thread || thread->exited) && (is_deleted || !hold->outlasts_process)) ||
 	    (time_ns >= hold->renewed_ns + LONGEST_HOLD_NS && !is_deleted))
 		return false;
 	mapping.start = hold->start;
@@ -168,6 +176,9 @@ void opd_holds_sweep(struct opd_holds *holds, const struct opd_tasks *tasks, uin
 {
 	struct opd_hold *hold, *next;
 
+	if (time_ns < holds->next_sweep_ns)
+		return;
+	holds->next_sweep_ns = time_ns + LAST_SAMPLES_NS;
 	DL_FOREACH_SAFE(holds->all, hold, next)
 	{
 		if (time_ns < hold->next_check_ns)
@@ -178,6 +189,6 @@ void opd_holds_sweep(struct opd_holds *holds, const struct opd_tasks *tasks, uin
 		}
 		hold->is_over = !is_needed(holds, tasks, hold, time_ns);
 		hold->next_check_ns =
-			now_ns(holds) + (hold->is_over ? LAST_SAMPLES_NS : CHECK_INTERVAL_NS);
+			now_ns(holds) + (hold->is_over ? LAST_SAMPLES_NS : check_interval_ns(hold));
 	}
 }

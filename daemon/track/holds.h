@@ -2,7 +2,7 @@
  * Files that are held open from their mapping on, since by the time that a sample is read the
  * process may have ended and the file been deleted. Where a descriptor would keep a mount busy, a
  * copy in memory is held instead. A hold ends soon after its process does, or its mapping if it
- * takes up space.
+ * takes up space. But a file of the machine's root stays a while, for the program's next run.
  */
 #ifndef OPD_TRACK_HOLDS_H
 #define OPD_TRACK_HOLDS_H
@@ -14,6 +14,7 @@ struct opd_hold {
 	int fd; /* -1 for a file that can be neither held nor copied, and is not tried again */
 	uint64_t copy_size; /* 0 if it is the file itself */
 	uint64_t since_ns; /* the time of the mapping for which it was opened */
+	bool outlasts_process;
 
 	/* Its latest mapping. */
 	int32_t tid;
@@ -27,6 +28,7 @@ struct opd_holds {
 	const struct opd_host *host;
 	struct opd_hold *all; /* the least recently renewed first */
 	size_t count;
+	uint64_t next_sweep_ns;
 	uint64_t copies_size;
 	uint64_t copy_debt_ns; /* copying is paid for until this time */
 };

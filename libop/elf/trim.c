@@ -7,7 +7,9 @@
 #include "libop/base/intern.h"
 #include "libop/elf/inspect.h"
 
-#define NAME_WINDOW 1024
+#define NAME_WINDOW 256
+#define RUNNING_NAME_WINDOW 8192
+#define SIEVE_BITS 16
 #define MAX_NAME_SIZE (1 << 20)
 #define ENTRIES_AT_ONCE 2048
 /* Reports find where the kernel lay by this symbol. */
@@ -51,6 +53,7 @@ struct trim {
 	bool has_labels, is_kernel;
 
 	struct op_interner local_names;
+	uint64_t sieve[(1 << SIEVE_BITS) / 64]; /* few other names pass it */
 	OP_TABLE(uint64_t) namesakes; /* where those names lie */
 	struct entry source_file; /* the one in force, until it has been written */
 	OP_TABLE(uint64_t) written; /* hashes */
@@ -93,7 +96,10 @@ static void list_blocks(struct trim *trim)
 /* Good until the next call. */
 static const char *name_at(struct trim *trim, uint64_t at)
 {
-	for (size_t size = NAME_WINDOW; at && size <= MAX_NAME_SIZE; size *= 4) {
+	bool is_near = at - trim->names_at < trim->names.count + RUNNING_NAME_WINDOW / 8;
+
+	for (size_t size = is_near ? RUNNING_NAME_WINDOW : NAME_WINDOW; at && size <= MAX_NAME_SIZE;
+	     size *= 4) {
 		uint64_t into = at - trim->names_at;
 
 		if (into < trim->names.count &&
@@ -179,6 +185,32 @@ static void choose(struct trim *trim, const struct entry *entry)
 		      it->binding == STB_LOCAL && (is_label || it->kind == OP_SYMTAB_FUNCTION) });
 }
 
+/* From its length and its end, where names differ most. */
+static uint32_t sieve_hole(const char *name, size_t length)
+{
+	uint64_t end = 0;
+
+	if (length >= sizeof(end))
+		memcpy(&end, name + length - sizeof(end), sizeof(end));
+	return (uint32_t)((end + length) * 0x9e3779b97f4a7c15U >> (64 - SIEVE_BITS));
+}
+
+static void add_local_name(struct trim *trim, const char *name, size_t length)
+{
+	uint32_t hole = sieve_hole(name, length);
+
+	trim->sieve[hole / 64] |= UINT64_C(1) << hole % 64;
+	op_intern_id(&trim->local_names, name, length);
+}
+
+static bool is_local_name(const struct trim *trim, const char *name, size_t length)
+{
+	uint32_t hole = sieve_hole(name, length);
+
+	return length && trim->sieve[hole / 64] >> hole % 64 & 1 &&
+	       op_interner_find(&trim->local_names, name);
+}
+
 static void find_names_in(struct trim *trim, const struct block *block)
 {
 	OP_AUTO_BUF chunk = { 0 };
@@ -192,7 +224,7 @@ static void find_names_in(struct trim *trim, const struct block *block)
 		for (size_t length;
 		     at < chunk.count && at + (length = strlen(text + at)) < chunk.count;
 		     at += length + 1)
-			if (length && op_interner_find(&trim->local_names, text + at))
+			if (is_local_name(trim, text + at, length))
 				op_set_id(&trim->namesakes, block->start + done + at);
 		done += at ? at : chunk.count;
 	}
@@ -207,12 +239,12 @@ static void find_namesakes(struct trim *trim)
 		if (!*name)
 			continue;
 		op_set_id(&trim->namesakes, choice->name_at);
-		op_intern(&trim->local_names, name);
+		add_local_name(trim, name, strlen(name));
 		/* opgprof charges f.part.0 to f. */
-		op_intern_id(&trim->local_names, name, strcspn(name, "."));
+		add_local_name(trim, name, strcspn(name, "."));
 	}
 	if (trim->is_kernel)
-		op_intern(&trim->local_names, KERNEL_ANCHOR);
+		add_local_name(trim, KERNEL_ANCHOR, strlen(KERNEL_ANCHOR));
 	op_for_each (block, &trim->blocks)
 		if (block->type == OP_SYMTAB_BLOCK_NAMES && trim->local_names.entries.count)
 			find_names_in(trim, block);

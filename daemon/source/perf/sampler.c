@@ -36,6 +36,8 @@ struct opd_sampler {
 	struct opd_waits *waits; /* NULL without off-cpu */
 	int timer_fd;
 	bool running, has_run;
+	bool had_flood; /* of tracking records, in this round */
+	uint64_t due_ns; /* of the next round */
 	uint64_t round_time_ns; /* of the last round */
 	uint64_t change_time_ns; /* of the last round that had tracking records */
 	uint64_t first_interval_ns; /* from a start to the flush after it */
@@ -235,6 +237,7 @@ static void see_tracking(void *context, struct opd_ring_run run)
 	const struct perf_event_header *header;
 
 	sampler->change_time_ns = sampler->round_time_ns;
+	sampler->had_flood |= run.size > sampler->open.plan.ring_sizes[OPD_RING_TRACKING] / 8;
 	while (!sampler->open.plan.watches_cpus && (header = opd_ring_run_next(&run))) {
 		sampler->losses.exits += header->type == PERF_RECORD_EXIT;
 		if (header->type != PERF_RECORD_FORK)
@@ -310,6 +313,7 @@ static void drain_rings(struct opd_sampler *sampler)
 static void do_round(struct opd_sampler *sampler, bool flushes)
 {
 	uint64_t change_time_ns = sampler->change_time_ns;
+	uint64_t image_count = opd_pipeline_image_count(sampler->pipeline);
 
 	opd_door_beat(sampler->open.door, OPD_PULSE_RINGS);
 	opd_wakeup_listen(&sampler->open.wakeup);
@@ -325,8 +329,12 @@ static void do_round(struct opd_sampler *sampler, bool flushes)
 	if (sampler->follower)
 		opd_follower_end_round(sampler->follower);
 	start_readers_if_needed(sampler);
+	/* A command's own processes are never left to wait. */
 	if (sampler->change_time_ns != change_time_ns)
-		opd_wakeup_mute(&sampler->open.wakeup, sampler->round_time_ns);
+		opd_wakeup_mute(&sampler->open.wakeup, sampler->round_time_ns,
+				sampler->follower || sampler->had_flood ||
+					opd_pipeline_image_count(sampler->pipeline) != image_count);
+	sampler->had_flood = false;
 	opd_door_beat(sampler->open.door, OPD_PULSE_RINGS);
 }
 
@@ -442,6 +450,7 @@ static void set_timer(struct opd_sampler *sampler)
 	op_for_each (percpu, &sampler->open.percpus)
 		if (percpu->shed_until_ns)
 			time_ns = OP_MIN(time_ns, percpu->shed_until_ns);
+	sampler->due_ns = time_ns;
 	if (sampler->running)
 		timer.it_value = (struct timespec){ (time_t)(time_ns / OP_SECOND),
 						    (long)(time_ns % OP_SECOND) };
@@ -531,6 +540,18 @@ int opd_sampler_fd(const struct opd_sampler *sampler)
 	return sampler->open.epoll_fd;
 }
 
+static bool may_put_off_round(struct opd_sampler *sampler, uint64_t time_ns)
+{
+	if (time_ns >= sampler->due_ns || sampler->follower)
+		return false;
+	op_for_each (percpu, &sampler->open.percpus)
+		for (const struct opd_ring *ring = percpu->rings;
+		     ring < percpu->rings + OPD_RING_KINDS; ring++)
+			if (opd_ring_unread(ring) > ring->size / 8)
+				return false;
+	return opd_wakeup_put_off(&sampler->open.wakeup, time_ns);
+}
+
 void opd_sampler_work(struct opd_sampler *sampler)
 {
 	struct epoll_event ready[64];
@@ -550,6 +571,11 @@ void opd_sampler_work(struct opd_sampler *sampler)
 			sampler->waits->tick(sampler->waits);
 	if (count == 1 && ready->data.u64 == OPD_WAITS_TIMER)
 		return;
+
+	if (may_put_off_round(sampler, now_ns())) {
+		set_timer(sampler);
+		return;
+	}
 
 	bool flushes = now_ns() >= sampler->next_flush_ns;
 

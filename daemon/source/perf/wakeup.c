@@ -6,8 +6,10 @@
 #include "libop/base/clock.h"
 
 #define MUTED_NS (10 * OP_MILLISECOND)
-/* A filling ring wakes nobody meanwhile, and one of 1 MiB holds 10,000 records. */
+/* A filling ring wakes nobody meanwhile, and one of 512 KiB holds 5,000 records. */
 #define STORM_MUTED_NS (20 * OP_MILLISECOND)
+#define PUT_OFF_NS (30 * OP_MILLISECOND)
+#define ALERT_NS (2 * OP_SECOND)
 
 static bool watch(const struct opd_wakeup *wakeup, int operation, uint32_t events)
 {
@@ -33,8 +35,21 @@ void opd_wakeup_listen(struct opd_wakeup *wakeup)
 	wakeup->muted_until_ns = 0;
 }
 
-void opd_wakeup_mute(struct opd_wakeup *wakeup, uint64_t round_time_ns)
+void opd_wakeup_mute(struct opd_wakeup *wakeup, uint64_t round_time_ns, bool had_new_file)
 {
+	if (had_new_file)
+		wakeup->calm_from_ns = round_time_ns + ALERT_NS;
+	if (round_time_ns >= wakeup->calm_from_ns)
+		return;
 	watch(wakeup, EPOLL_CTL_MOD, 0);
 	wakeup->muted_until_ns = round_time_ns + (wakeup->is_storm ? STORM_MUTED_NS : MUTED_NS);
+}
+
+bool opd_wakeup_put_off(struct opd_wakeup *wakeup, uint64_t now_ns)
+{
+	if (wakeup->muted_until_ns || now_ns < wakeup->calm_from_ns)
+		return false;
+	watch(wakeup, EPOLL_CTL_MOD, 0);
+	wakeup->muted_until_ns = now_ns + PUT_OFF_NS;
+	return true;
 }
