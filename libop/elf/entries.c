@@ -255,7 +255,7 @@ void op_elf_visit_names(struct op_elf_symbols *symbols, bool (*is_wanted)(const 
 	OP_AUTO_FREE struct keyed_vec batch = { 0 };
 
 	for (GElf_Sym symbol; op_elf_next_symbol(symbols, &symbol);) {
-		if (symbol.st_shndx != SHN_UNDEF && is_wanted(&symbol))
+		if (is_wanted(&symbol))
 			op_vec_push(&batch, { symbol.st_name, symbol.st_value });
 		if (batch.count == batch_count)
 			visit_batch(symbols, &batch, visit, context);

@@ -51,7 +51,7 @@ const char *op_elf_symbol_name(struct op_elf_symbols *symbols, const GElf_Sym *s
 typedef void op_elf_name_visitor(void *context, const char *name, size_t length,
 				 uint64_t elf_vaddr);
 
-/* Gives the names of the table's defined symbols that are wanted, in no order, loading few. */
+/* Gives the names of the symbols that are wanted, in no order, loading few. */
 void op_elf_visit_names(struct op_elf_symbols *symbols, bool (*is_wanted)(const GElf_Sym *symbol),
 			op_elf_name_visitor *visit, void *context);
 

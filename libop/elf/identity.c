@@ -133,8 +133,9 @@ static bool hash_code(const struct op_elf *elf, const struct op_id *build_id, st
 
 static bool is_function(const GElf_Sym *symbol)
 {
-	return GELF_ST_TYPE(symbol->st_info) == STT_FUNC ||
-	       GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
+	unsigned type = GELF_ST_TYPE(symbol->st_info);
+
+	return symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC);
 }
 
 static void visit_functions(const struct op_elf *elf, uint32_t type, op_elf_name_visitor *visit,

@@ -19,6 +19,8 @@ libop_a_SOURCES += \
 	libop/elf/kallsyms.h \
 	libop/elf/keep.c \
 	libop/elf/keep.h \
+	libop/elf/lookup.c \
+	libop/elf/lookup.h \
 	libop/elf/member.c \
 	libop/elf/member.h \
 	libop/elf/kept_files.c \

@@ -61,7 +61,7 @@ static uint16_t *place_of(struct constants *constants, const struct constant *co
 
 static bool is_int(const GElf_Sym *symbol)
 {
-	return symbol->st_size == sizeof(int32_t);
+	return symbol->st_shndx != SHN_UNDEF && symbol->st_size == sizeof(int32_t);
 }
 
 struct reading {
