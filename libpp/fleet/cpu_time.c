@@ -2,6 +2,7 @@
 
 #include "libop/base/clock.h"
 #include "libop/event/names.h"
+#include "libpp/query/waits.h"
 
 void pp_cpu_time_init(struct pp_cpu_time *cpu_time, const struct op_pack *pack)
 {
@@ -39,7 +40,7 @@ static double ns_per_unit(const struct pp_cpu_time *cpu_time, uint32_t window, u
 	uint32_t row = op_table_find(&cpu_time->totals, samples, { window, event });
 	double mhz = strtod(op_pack_fact(cpu_time->pack, OP_FACT_CPU_MHZ) ?: "0", NULL);
 
-	if (row == OP_NONE)
+	if (row == OP_NONE || pp_is_wait(info))
 		return 0;
 	if (info->flags & OP_EVENT_CLOCK)
 		return 1;
@@ -78,8 +79,14 @@ const char *pp_cpu_time_convert(const struct pp_cpu_time *cpu_time, struct op_co
 				size_t count)
 {
 	double scale = ns_per_unit(cpu_time, counts->window, counts->event);
-	bool is_clock = cpu_time->pack->events.items[counts->event].flags & OP_EVENT_CLOCK;
+	const struct op_event_info *event = &cpu_time->pack->events.items[counts->event];
+	bool is_clock = event->flags & OP_EVENT_CLOCK;
 
+	/* Pyroscope would file any type with "cpu" in its name, off_cpu too, under process_cpu. */
+	if (pp_is_wait(event))
+		return pp_is_marked_idle(cpu_time->pack, counts) ?
+			       "idle" :
+			       pp_state_name(pp_state_of(event));
 	if (scale <= 0)
 		return NULL;
 	if (is_outranked(cpu_time, counts->window, counts->event))

@@ -2,7 +2,7 @@
  * Which samples Pyroscope is to show as CPU time. It files a profile under process_cpu by its type,
  * cpu/nanoseconds, so cycles must be turned into time. Within a window only one event may stand for
  * the user's time and one for the kernel's, or the same time would count twice; a clock comes
- * first.
+ * first. Each kind of wait has a type of its own, and so have idle threads.
  */
 #ifndef PP_FLEET_CPU_TIME_H
 #define PP_FLEET_CPU_TIME_H

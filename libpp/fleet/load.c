@@ -205,8 +205,8 @@ static struct op_error *send_account(struct pp_load *load, struct pp_rows *rows)
 
 	op_for_each (tally, &pack->account) {
 		put_when_and_whose(&out, load, pack->windows.items[tally->window]);
-		op_buf_uint(&out, tally->event == OP_NONE ? 0 : pp_rows_event(rows, tally->event),
-			    8);
+		op_buf_uint(&out,
+			    tally->event == OP_NONE ? 0 : pp_rows_event(rows, tally->event, 0), 8);
 		op_buf_uint(&out, tally->counter, 4);
 		op_buf_uint(&out, tally->value, 8);
 	}
@@ -274,6 +274,21 @@ static struct op_error *commit(struct pp_load *load, const struct op_buf *events
 	return drain(load, BATCHES, &out, 0);
 }
 
+static void put_events(struct op_buf *row, struct pp_rows *rows)
+{
+	const struct op_pack *pack = rows->profile->pack;
+	OP_AUTO_TABLE(uint64_t) ids = { 0 };
+
+	for (uint32_t event = 0; event < pack->events.count; event++)
+		op_set_id(&ids, pp_rows_event(rows, event, 0));
+	op_for_each (count, &pack->counts)
+		if (pp_is_marked_idle(pack, count))
+			op_set_id(&ids, pp_rows_event(rows, count->event, PP_EVENT_IDLE));
+	op_buf_varint(row, ids.count);
+	op_for_each (id, &ids)
+		op_buf_uint(row, *id, 8);
+}
+
 static struct op_error *send_profile(struct pp_load *load, const struct pp_profile *profile)
 {
 	OP_CLEANUP(pp_rows_deinit) struct pp_rows rows;
@@ -281,9 +296,7 @@ static struct op_error *send_profile(struct pp_load *load, const struct pp_profi
 	uint64_t sealed_samples = 0;
 
 	pp_rows_init(&rows, profile, load->known);
-	op_buf_varint(&events, profile->pack->events.count);
-	for (uint32_t event = 0; event < profile->pack->events.count; event++)
-		op_buf_uint(&events, pp_rows_event(&rows, event), 8);
+	put_events(&events, &rows);
 	OP_TRY(send_counts(load, &rows));
 	OP_TRY(send_account(load, &rows));
 	OP_TRY(drain_dictionaries(load, &rows, 0));

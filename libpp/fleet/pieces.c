@@ -115,7 +115,8 @@ void pp_pieces_init(struct pp_pieces *pieces, const struct pp_profile *profile, 
 		    window.end_wall_ns <= ends.end_wall_ns)
 			op_vec_push(&all,
 				    { window, who->application,
-				      hash_event(&pack->events.items[count->event]),
+				      hash_event(&pack->events.items[count->event]) +
+					      pp_is_marked_idle(pack, count),
 				      hash_stack(pack, nodes, count->callers, count->location),
 				      *count });
 	}

@@ -30,7 +30,7 @@ void pp_rows_init(struct pp_rows *rows, const struct pp_profile *profile, union 
 	*rows = (struct pp_rows){
 		.profile = profile,
 		.known = known,
-		.events = op_calloc(pack->events.count, sizeof(uint64_t)),
+		.events = op_calloc(pack->events.count, 2 * sizeof(uint64_t)),
 		.contexts = op_calloc(pack->contexts.count, sizeof(uint64_t)),
 		.applications = op_calloc(pack->contexts.count, sizeof(uint64_t)),
 		.images = op_calloc(pack->images.count, sizeof(uint64_t)),
@@ -74,12 +74,13 @@ static uint64_t enter(struct pp_rows *rows, enum pp_dictionary dictionary)
 	return enter_as(rows, dictionary, id_of_row(rows, dictionary));
 }
 
-uint64_t pp_rows_event(struct pp_rows *rows, uint32_t event)
+uint64_t pp_rows_event(struct pp_rows *rows, uint32_t event, uint32_t more_flags)
 {
 	const struct op_event_info *info = &rows->profile->pack->events.items[event];
+	uint64_t *id = &rows->events[2 * event + (more_flags != 0)];
 
-	if (rows->events[event])
-		return rows->events[event];
+	if (*id)
+		return *id;
 	pp_row_put_string(&rows->row, info->name);
 	pp_row_put_string(&rows->row, info->requested);
 	pp_row_put_string(&rows->row, info->description);
@@ -87,8 +88,8 @@ uint64_t pp_rows_event(struct pp_rows *rows, uint32_t event)
 	op_buf_uint(&rows->row, info->unit_mask, 8);
 	op_buf_uint(&rows->row, info->count, 8);
 	op_buf_uint(&rows->row, info->frequency_hz, 4);
-	op_buf_uint(&rows->row, info->flags, 4);
-	return rows->events[event] = enter(rows, PP_EVENTS);
+	op_buf_uint(&rows->row, info->flags | more_flags, 4);
+	return *id = enter(rows, PP_EVENTS);
 }
 
 static uint64_t enter_context(struct pp_rows *rows, const char *application, const char *cgroup,
@@ -183,7 +184,9 @@ struct pp_count_ids pp_rows_count(struct pp_rows *rows, const struct op_count *c
 			enter_context(rows, who->application, who->cgroup, who->comm);
 		rows->applications[count->context] = enter_context(rows, who->application, "", "");
 	}
-	ids.event = pp_rows_event(rows, count->event);
+	ids.event =
+		pp_rows_event(rows, count->event,
+			      pp_is_marked_idle(rows->profile->pack, count) ? PP_EVENT_IDLE : 0);
 	ids.application = rows->applications[count->context];
 	ids.context = rows->contexts[count->context];
 	ids.image = image_id(rows, pp_profile_image(rows->profile, count->location));

@@ -44,7 +44,8 @@ void pp_rows_init(struct pp_rows *rows, const struct pp_profile *profile, union 
 void pp_rows_deinit(struct pp_rows *rows);
 
 /* These add to the dictionaries what their results refer to. */
-uint64_t pp_rows_event(struct pp_rows *rows, uint32_t event);
+/* `more_flags` is 0 or PP_EVENT_IDLE. */
+uint64_t pp_rows_event(struct pp_rows *rows, uint32_t event, uint32_t more_flags);
 struct pp_count_ids pp_rows_count(struct pp_rows *rows, const struct op_count *count);
 
 #endif

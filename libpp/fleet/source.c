@@ -141,6 +141,9 @@ static struct op_error *read_events_and_facts(struct reading *reading)
 			reading->is_every_event = false;
 			continue;
 		}
+		/* Idle threads are told from the rest by their names. */
+		if (pp_is_wait(event))
+			reading->who = "context";
 		op_buf_uint(&reading->events, entry->id, 8);
 		op_table_id(&reading->lexicon.entries[PP_EVENTS], row,
 			    { entry->id, op_pack_event(reading->pack, event), true });

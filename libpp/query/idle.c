@@ -36,9 +36,13 @@ struct spot {
 	double marked_ns;
 };
 
-bool pp_context_is_idle(const struct op_context *who)
+bool pp_is_marked_idle(const struct op_pack *pack, const struct op_count *count)
 {
-	return op_extra_label(who->extra, IDLE_LABEL);
+	const struct op_event_info *event = &pack->events.items[count->event];
+
+	return pp_is_wait(event) &&
+	       ((event->flags & PP_EVENT_IDLE) ||
+		op_extra_label(pack->contexts.items[count->context].extra, IDLE_LABEL));
 }
 
 /* The kernel's frames may differ between a wait that goes on and one that has ended. */
@@ -67,7 +71,7 @@ bool *pp_find_idle(const struct op_pack *pack, bool *ret_has_work)
 		uint32_t crew = op_table_id(&crews, working_ns,
 					    { who->application, who->cgroup, who->comm, who->tid });
 
-		is_idle[i] = pp_is_wait(event) && pp_context_is_idle(who);
+		is_idle[i] = pp_is_marked_idle(pack, count);
 		if (!is_idle[i] && (event->flags & OP_EVENT_CLOCK))
 			crews.items[crew].working_ns += (double)count->period;
 		if (!pp_is_wait(event))

@@ -132,7 +132,8 @@ struct pp_stats *pp_stats_create(const struct pp_profile *profile)
 	struct pp_stats *stats = op_new(struct pp_stats);
 
 	for (uint32_t event = 0; event < profile->pack->events.count; event++)
-		if (!(profile->pack->events.items[event].flags & (PP_EVENT_SUM | PP_EVENT_COPY)))
+		if (!(profile->pack->events.items[event].flags &
+		      (PP_EVENT_SUM | PP_EVENT_COPY | PP_EVENT_IDLE)))
 			add_account(stats, profile->pack, event);
 	add_account(stats, profile->pack, OP_NONE);
 	if (profile->names)

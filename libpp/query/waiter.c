@@ -193,10 +193,9 @@ static size_t find_own(const struct finder *finder)
 	}
 	/* A thread of the runtime's own, or of the kernel's: the first frame that says something.
 	 */
+	user = user < count ? user : 0;
 	own = find(finder, user, 0, IS_C_LIBRARY | IS_NAMELESS | SAYS_ONLY_HOW);
-	if (user == count)
-		own = find(finder, find(finder, 0, SAYS_ONLY_HOW, 0), 0, SAYS_ONLY_HOW);
-	return own < count ? own : user < count ? user : 0;
+	return own < count ? own : user;
 }
 
 static void find_waiter(struct finder *finder, struct pp_waiter *waiter)

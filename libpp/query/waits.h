@@ -34,6 +34,9 @@ enum pp_state { PP_ON_CPU, PP_ASLEEP, PP_UNINTERRUPTIBLE, PP_RUNNABLE, PP_STATE_
 #define PP_EVENT_COPY (1U << 29) /* it repeats counts that another column has */
 #define PP_EVENT_WITH_IDLE (1U << 30) /* its column is the one that keeps the idle threads */
 
+/* A fleet has no labels on its contexts, and gives idle threads an event with this flag instead. */
+#define PP_EVENT_IDLE (1U << 16)
+
 /* Whose wait a stack is; see waiter.c. */
 struct pp_waiter {
 	struct op_stack_node end; /* a count's callers and location */
@@ -78,7 +81,8 @@ static inline uint64_t pp_state_unit_mask(enum pp_state state)
 const char *pp_state_name(enum pp_state state);
 const char *pp_state_description(enum pp_state state);
 
-/* Whether the recorder found that the thread did next to nothing else in that window. */
-bool pp_context_is_idle(const struct op_context *who);
+/* Whether it is a wait of a thread that, as the recorder found, did next to nothing in that window.
+ */
+bool pp_is_marked_idle(const struct op_pack *pack, const struct op_count *count);
 
 #endif

@@ -3,6 +3,7 @@
 
 load ../lib
 load ../twins
+load ../waits
 load fleet
 
 setup_file() {
@@ -77,6 +78,18 @@ same_report() {
 	same_report --stats
 	fleet --format=html -o page.html
 	grep -q lib_spin page.html
+}
+
+@test "a fleet carries waits and knows idle threads, and its CPU time has neither" {
+	server_rows | make_session
+	send a
+	prints 2000 fleet_total
+	same_report -l
+	same_report --wall
+	same_report --wall --idle=show --by=thread
+	same_report --wall --tree
+	same_report event:uninterruptible
+	fleet --wall -n | grep -q '50.0000  XactLockTableWait'
 }
 
 @test "a difference keeps static functions of one name apart, however the program is linked" {

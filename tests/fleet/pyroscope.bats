@@ -2,6 +2,7 @@
 # Sending to Pyroscope, against a stand-in that decodes what it gets and enforces the limits.
 
 load ../lib
+load ../waits
 load fleet
 
 setup() {
@@ -124,6 +125,15 @@ arrived() {
 	prints '[[5,50000000],[3,30000000],[4,40000000]]' \
 		jq -sc --arg time $time 'map(select(.type == $time) | [.samples, .value])' requests
 	prints 20 arrived
+}
+
+@test "each kind of wait has a type of its own, which Pyroscope does not take for CPU time" {
+	standin
+	{ echo "window $((NOW - 600)) 10"; server_rows; } | make_session
+	send
+	prints '[["asleep",11],["cpu",2],["idle",30],["runnable",2],["uninterruptible",5]]' \
+		jq -sc 'map([(.types[1] | rtrimstr("/nanoseconds")), .value / 1e9]) | sort' requests
+	prints '[2000]' jq -sc 'map(select(.type | startswith("process_cpu")) | .samples)' requests
 }
 
 @test "minutes that come again, after the clock was set back, are sent" {
