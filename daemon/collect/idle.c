@@ -9,6 +9,11 @@
  */
 #define WORK_SHARE 5000
 #define LEAST_WORK_NS 400000
+/*
+ * In its first flush a thread may only be starting, as every helper of a server does, so it needs
+ * more. If it works later on, a report takes back the waits of this flush (libpp/query/idle.c).
+ */
+#define FIRST_WORK_SHARE 20
 /* One that works, and then waits for a lock through several flushes, is not idle either. */
 #define MEMORY_NS OP_MINUTE
 
@@ -29,6 +34,7 @@ void opd_idle_hold(struct opd_idle *idle, int32_t tid, const struct op_count *co
 
 	empty.zero = op_table_id(&idle->threads, worked_ns, { tid });
 	empty.samples = empty.period = 0;
+	idle->threads.items[empty.zero].is_present = true;
 
 	struct op_count *row = op_table_row(&idle->sleeps, samples, empty);
 
@@ -47,13 +53,15 @@ static uint32_t idle_runner(struct opd_processes *processes, struct op_pack *pac
 			   { runner->process, op_pack_context(pack, &context) });
 }
 
-static void forget_idle_threads(struct opd_idle *idle)
+static void forget_absent_threads(struct opd_idle *idle)
 {
 	uint32_t kept = 0;
 
 	op_for_each (thread, &idle->threads)
-		if (thread->busy_ns)
-			idle->threads.items[kept++] = *thread;
+		if (thread->busy_ns || thread->is_present)
+			idle->threads.items[kept++] =
+				(struct opd_thread_work){ thread->tid, .busy_ns = thread->busy_ns,
+							  .is_known = true };
 	idle->threads.count = kept;
 	op_table_reindex(&idle->threads, sizeof(struct opd_thread_work),
 			 offsetof(struct opd_thread_work, worked_ns));
@@ -68,11 +76,13 @@ void opd_idle_release(struct opd_idle *idle, struct opd_processes *processes, st
 	op_for_each (window, &pack->windows)
 		flush_ns += window->end_wall_ns - window->start_wall_ns;
 	op_for_each (thread, &idle->threads) {
-		if (thread->worked_ns >= OP_MAX(flush_ns / WORK_SHARE, LEAST_WORK_NS))
+		uint64_t least_ns = flush_ns / (thread->is_known ? WORK_SHARE : FIRST_WORK_SHARE);
+
+		if (thread->worked_ns >= OP_MAX(least_ns, LEAST_WORK_NS))
 			thread->busy_ns = MEMORY_NS;
 		else
 			thread->busy_ns -= OP_MIN(thread->busy_ns, flush_ns);
-		thread->worked_ns = 0;
+		thread->is_present |= thread->worked_ns > 0;
 	}
 	op_for_each (sleep, &idle->sleeps) {
 		struct op_count count = *sleep;
@@ -83,5 +93,5 @@ void opd_idle_release(struct opd_idle *idle, struct opd_processes *processes, st
 		op_pack_count(pack, &count);
 	}
 	op_table_clear(&idle->sleeps);
-	forget_idle_threads(idle);
+	forget_absent_threads(idle);
 }

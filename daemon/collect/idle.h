@@ -12,6 +12,8 @@ struct opd_thread_work {
 
 	uint64_t worked_ns; /* in this flush */
 	uint64_t busy_ns; /* for how much longer its earlier work keeps it from being idle */
+	bool is_present; /* it ran or slept in this flush */
+	bool is_known; /* from an earlier one */
 };
 
 /* A zeroed one is empty. */

@@ -23,7 +23,7 @@ void pp_buf_row_states(struct op_buf *buf, struct pp_states states)
 		    states.call_ns >= states.ns[state] / 2) {
 			op_buf_printf(buf, " in %.*s", (int)strcspn(states.call, "(@"),
 				      states.call);
-			states.call = NULL;
+			return;
 		}
 		states.ns[state] = 0;
 	}

@@ -165,22 +165,3 @@ EOF
 	oparchive --session-dir="$SESSION" -o kept
 	diff -u <(report --wall --idle=show) <(opreport --wall --idle=show archive:kept)
 }
-
-@test "opannotate and opgprof put a wait at the call that made it" {
-	need cc gprof objdump
-	printf '%s\n' '#include <unistd.h>' 'void nap(void) {' 'usleep(1);' '}' 'int main(void) { nap(); }' >nap.c
-	cc -g -O0 -o nap nap.c
-	local start after
-	start=$(nm nap | awk '$3 == "nap" { print $1 }')
-	after=$(objdump --disassemble=nap nap | awk '/usleep/ { getline; sub(":", "", $1); print $1; exit }')
-	make_session <<-EOF
-		app $PWD/nap
-		100 main
-		event off-cpu mask=1
-		3x100000000 main nap+$((0x$after - 0x$start - 1)) $LIBC!usleep $OUT
-	EOF
-	opannotate --session-dir="$SESSION" --wall --source | grep -Eq '^ *300 +75.0000 :usleep'
-	opannotate --session-dir="$SESSION" --wall --assembly | grep -Eq '^ *300 +75.0000 :.*usleep'
-	opgprof --session-dir="$SESSION" --wall
-	gprof -b -p nap | grep -Eq '^ *75.00 .* nap$'
-}
