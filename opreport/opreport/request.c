@@ -425,6 +425,8 @@ struct op_error *opreport_request_parse(int argc, char **argv, struct opreport_r
 	choose_load(request, &reading->options);
 	if (request->format->prepare && !request->lists_sessions)
 		OP_TRY(request->format->prepare(&request->view, &reading->options));
+	/* A gate judges the time that was asked for, and no other that a page would offer. */
+	reading->options.offers_both &= !request->has_gate;
 	*ret = op_steal(reading);
 	return NULL;
 }
