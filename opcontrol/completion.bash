@@ -27,6 +27,7 @@ _oplens_value() {
 		_oplens_offer "$3" -W "$(_oplens_choices "$1" "$2")"
 		;;
 	--group=*) _oplens_offer "$3" -g ;;
+	--user=*) _oplens_offer "$3" -u ;;
 	*=DIR*) compopt -o filenames 2>/dev/null; _oplens_offer "$3" -d ;;
 	esac
 }

@@ -140,6 +140,15 @@ static void look(struct opd_keeper *keeper, struct entry *entry, enum state if_w
 		entry->state = extent == OP_KEPT_TRIMMED ? TRIMMED : NONE;
 }
 
+/* Of a kernel or a module that is stored at another address; see track/kernel.h. */
+static uint64_t true_start(const struct opd_image *image)
+{
+	bool is_moved =
+		image->known.kind == OP_IMAGE_KERNEL || image->known.start != image->file.start;
+
+	return op_image_is_kernel(&image->known) && is_moved ? image->file.start : 0;
+}
+
 static struct op_error *keep(struct opd_keeper *keeper, const struct op_keep_options *options,
 			     const struct op_image *image, int fd, int root_fd)
 {
@@ -198,6 +207,7 @@ void opd_keeper_offer(struct opd_keeper *keeper, struct opd_image *image, int fd
 	if (image->keeping_failed || (fd >= 0 && !opd_image_stat(image, fd, &status)))
 		return;
 	options.status = fd >= 0 ? &status : NULL;
+	options.true_start = true_start(image);
 	OP_AUTO(op_error) *error = can_be_trimmed(keeper, best) ?
 					   keep_or_hold(keeper, options, image, fd, root_fd) :
 					   keep(keeper, &options, best, fd, root_fd);
@@ -220,6 +230,7 @@ static struct op_error *write_trimmed(struct opd_keeper *keeper, struct entry *e
 		return op_keep_trim(keeper->options.writer, &options, image);
 	options.mode = OP_KEEP_SYMBOLS;
 	options.status = &entry->status;
+	options.true_start = entry->image ? true_start(entry->image) : 0;
 	return keep(keeper, &options, image, entry->fd, entry->root_fd);
 }
 

@@ -112,6 +112,9 @@ static bool add_user_frame(struct opd_placer *placer, uint64_t runtime_addr)
 
 static void add_unknown_frame(struct opd_placer *placer, uint64_t runtime_addr)
 {
+	/* The upper half of the address space is the kernel's. */
+	if (placer->kernel->is_concealed && (int64_t)runtime_addr < 0)
+		runtime_addr = 0;
 	op_vec_push(
 		&placer->frames,
 		{ .image = placer->unknown, .offset = runtime_addr, .runtime_addr = runtime_addr });
@@ -327,6 +330,7 @@ void opd_placer_init(struct opd_placer *placer, const struct opd_collect_options
 	placer->scripts.vms.tracker = tracker;
 	placer->scripts.vms.captures = options->stack_depth;
 	placer->scripts.keeps_code = options->keep_code;
+	kernel->is_concealed = options->conceals_kernel;
 }
 
 void opd_placer_deinit(struct opd_placer *placer)

@@ -178,6 +178,8 @@ static int open_file(struct opd_opener *opener, const struct opd_request *reques
 		return refuse(ELOOP);
 	if (is_of_kind(kernel_systems, &system))
 		return refuse(EINVAL);
+	if (!op_user_may_read(opener->reader, path_fd, &status))
+		return refuse(EACCES);
 
 	OP_AUTO_CLOSE int fd = op_file_reopen_regular(path_fd);
 

@@ -48,6 +48,8 @@ struct opd_opener {
 	struct opd_opener_bpf bpf;
 	struct opd_opener_waits waits;
 	bool locates_threads; /* waits are recorded without those programs */
+	uid_t reader; /* who is to get the session: no file is granted that this user may not read
+		       */
 	bool hides_processes; /* nothing in /proc/PID is granted */
 	/* If set, it is a proxy: for code, and for the files and folders that this says are input.
 	 */

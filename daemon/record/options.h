@@ -20,6 +20,7 @@ struct opd_collect_options {
 	uint32_t stack_depth; /* the most frames kept; 0 for no stacks */
 	enum opd_unwind_mode unwind;
 	bool keep_code; /* save the sampled pages of anonymous code */
+	bool conceals_kernel; /* where it lies: see track/kernel.h */
 	/* Paths or globs: keep only samples in, or of, these programs and libraries. Borrowed. */
 	struct op_string_vec image_filter;
 	/* The grain of time within a pack; 0 makes each pack one window. */

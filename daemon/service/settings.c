@@ -25,6 +25,7 @@ struct op_error *opd_recorder_from_settings(const struct op_settings *settings,
 		.stack_depth = op_settings_stack_depth(settings),
 		.unwind = unwind_mode(settings),
 		.keep_code = settings->keep_code,
+		.conceals_kernel = options.collect.conceals_kernel,
 		.image_filter = *image_filter,
 		/* So that sealing moves no sample into another minute. */
 		.window_ns = OP_MINUTE,

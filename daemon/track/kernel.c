@@ -14,6 +14,8 @@ enum {
 /* Over a longer time, other code could have come and gone where the earlier list has some. */
 #define MAX_BEFORE_AGE_NS (2 * OP_SECOND)
 #define RECORDED_KERNEL "[kernel.kallsyms]"
+#define CONCEALED_TEXT_START UINT64_C(0xffffffff81000000)
+#define CONCEALED_MODULE_START UINT64_C(0xffffffffc0000000)
 
 void opd_kernel_deinit(struct opd_kernel *kernel)
 {
@@ -46,7 +48,14 @@ static void describe(struct opd_kernel *kernel)
 		return;
 	if (kernel->host->describe_kernel)
 		kernel->host->describe_kernel(kernel->host->context, &kernel->info);
-	set_text(kernel, NULL, 0);
+	if (!kernel->is_concealed) {
+		set_text(kernel, NULL, 0);
+		return;
+	}
+	/* Another id, or a report would take this boot's symbols for the right ones. */
+	kernel->info.boot_id = op_id_from_hash(&kernel->info.boot_id, sizeof(kernel->info.boot_id));
+	set_text(kernel, "_stext", CONCEALED_TEXT_START);
+	kernel->text->file.start = kernel->info.text_start;
 }
 
 static struct op_image image_of(const struct opd_kernel *kernel, enum op_image_kind kind,
@@ -60,10 +69,10 @@ static struct op_image image_of(const struct opd_kernel *kernel, enum op_image_k
 	op_buf_string(&identity, region->name);
 	op_buf_uint(&identity, region->end - region->start, 8);
 	if (kind == OP_IMAGE_MODULE) {
-		image.start = region->start;
-		image.end = region->end;
+		image.start = kernel->is_concealed ? CONCEALED_MODULE_START : region->start;
+		image.end = image.start + (region->end - region->start);
 		image.build_id = region->build_id;
-		op_buf_uint(&identity, region->start, 8);
+		op_buf_uint(&identity, image.start, 8);
 		op_buf_append(&identity, &region->build_id, sizeof(region->build_id));
 		op_buf_append(&identity, &kernel->info.boot_id, sizeof(kernel->info.boot_id));
 	}
@@ -260,8 +269,9 @@ bool opd_kernel_locate(struct opd_kernel *kernel, uint64_t time_ns, struct opd_f
 		return true;
 	}
 	frame->image = kernel->text;
-	frame->offset = addr;
-	return in_text || !info->text_end;
+	frame->offset =
+		kernel->is_concealed ? addr - info->text_start + CONCEALED_TEXT_START : addr;
+	return in_text || (!info->text_end && !kernel->is_concealed);
 }
 
 bool opd_kernel_find_idle_routines(struct opd_kernel *kernel)

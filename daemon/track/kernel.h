@@ -6,6 +6,10 @@
  * the one module that either has at its address; if they name two, it is unknown. Generated code
  * that no record announced is treated alike, but its list may be up to a second old. A recording
  * brings records of the kernel's mappings instead.
+ *
+ * A session that root records for a user must not tell where the kernel lies, which is random so as
+ * to hinder attacks. There the text and each module are stored as if they began at a fixed address,
+ * and only an image's `file.start`, which is never stored, has the true one.
  */
 #ifndef OPD_TRACK_KERNEL_H
 #define OPD_TRACK_KERNEL_H
@@ -20,6 +24,7 @@ struct opd_kernel_list {
 
 struct opd_kernel {
 	const struct opd_host *host;
+	bool is_concealed;
 	struct opd_kernel_info info;
 	struct opd_image *text; /* NULL until the first sample */
 	struct opd_maps *announced;

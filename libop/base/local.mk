@@ -31,6 +31,8 @@ libop_a_SOURCES += \
 	libop/base/text.h \
 	libop/base/tree.c \
 	libop/base/tree.h \
+	libop/base/user.c \
+	libop/base/user.h \
 	libop/base/vec.c \
 	libop/base/vec.h
 

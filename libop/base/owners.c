@@ -174,6 +174,11 @@ static bool may(uid_t uid, int path_fd, const struct stat *status, unsigned righ
 	return others_may && !in_a_group;
 }
 
+bool op_user_may_read(uid_t uid, int fd, const struct stat *status)
+{
+	return may(uid, fd, status, R_OK);
+}
+
 struct walk {
 	struct op_owners owners;
 	int root_fd;

@@ -46,6 +46,9 @@ int op_open_in_root_for(const struct op_owners *owners, int root_fd, const char 
 /* The same for any path of ours. The folders above the working directory are on the way too. */
 int op_open_for(const struct op_owners *owners, const char *path);
 
+/* Whether the user may read a file that is open, whatever the way to it. */
+bool op_user_may_read(uid_t uid, int fd, const struct stat *status);
+
 #define OP_EREFUSED EKEYREJECTED
 
 /* Says that the path was refused, and for whose sake. */

@@ -24,7 +24,7 @@ char *op_skip_bom(char *text);
 bool op_parse_u64(const char *text, uint64_t *ret);
 /* Bytes, with an optional K, M, G or T (powers of 1024) and B or iB, in either case. */
 bool op_parse_size(const char *text, uint64_t *ret);
-/* One or more of NUMBER and ms, s, m, h, d or w, as in 1h30m. A bare number is seconds. */
+/* One or more of NUMBER and ns, us, ms, s, m, h, d or w, as in 1h30m. A bare number is seconds. */
 bool op_parse_duration(const char *text, uint64_t *ret_ns);
 
 /* "from 2026-01-31 23:00:00 to 2026-02-01 00:00:00", in local time. The caller frees it. */

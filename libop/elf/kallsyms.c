@@ -7,6 +7,7 @@
 #define BUFFER_SIZE 65536
 /* Bounds the last symbol of a listing that does not mark the end of the code. */
 #define MAX_FUNCTION_SIZE (1U << 20)
+#define MAX_IMAGE_SIZE (1U << 30)
 
 struct line {
 	uint64_t address;
@@ -18,6 +19,7 @@ struct line {
 struct extraction {
 	const struct op_image *image;
 	struct op_symtab_writer *writer;
+	uint64_t true_start; /* 0 unless the image is moved */
 	uint64_t function_count, hidden_count;
 	bool past_text, done;
 };
@@ -88,6 +90,17 @@ static void put_symbol(struct extraction *state, const struct line *line, uint64
 	op_symtab_put_named(state->writer, entry, entry.kind == OP_SYMTAB_LABEL ? line->name : "");
 }
 
+/* False for a symbol outside the image: one at a fixed address would tell how far it was moved. */
+static bool move_line(const struct extraction *state, struct line *line)
+{
+	const struct op_image *image = state->image;
+	uint64_t offset = line->address - state->true_start;
+
+	line->address =
+		offset + (image->kind == OP_IMAGE_MODULE ? image->start : image->anchor_addr);
+	return offset < MAX_IMAGE_SIZE;
+}
+
 static void take_line(struct extraction *state, char *text)
 {
 	const struct op_image *image = state->image;
@@ -97,6 +110,8 @@ static void take_line(struct extraction *state, char *text)
 		return;
 	if (image->kind == OP_IMAGE_MODULE ? !line.module || !is_module(line.module, image->name) :
 					     line.module != NULL)
+		return;
+	if (line.address && state->true_start && !move_line(state, &line))
 		return;
 	if (!line.address)
 		state->hidden_count++;
@@ -139,7 +154,13 @@ static struct op_error *read_lines(int fd, struct extraction *state)
 struct op_error *op_kallsyms_extract(int fd, const struct op_image *image,
 				     struct op_symtab_writer *writer)
 {
-	struct extraction state = { .image = image, .writer = writer };
+	return op_kallsyms_extract_moved(fd, image, 0, writer);
+}
+
+struct op_error *op_kallsyms_extract_moved(int fd, const struct op_image *image,
+					   uint64_t true_start, struct op_symtab_writer *writer)
+{
+	struct extraction state = { image, writer, true_start };
 
 	OP_TRY(read_lines(fd, &state));
 	if (state.function_count || writer->failure)

@@ -11,4 +11,13 @@
 OP_MUST_CHECK struct op_error *op_kallsyms_extract(int fd, const struct op_image *image,
 						   struct op_symtab_writer *writer);
 
+/*
+ * The same for an image that is stored at another address than `true_start`, where it lies: a
+ * module at its `start`, and the kernel at its `anchor_addr`. Nothing that is written tells the
+ * true one.
+ */
+OP_MUST_CHECK struct op_error *op_kallsyms_extract_moved(int fd, const struct op_image *image,
+							 uint64_t true_start,
+							 struct op_symtab_writer *writer);
+
 #endif

@@ -507,7 +507,8 @@ static struct op_error *fill_kallsyms(void *context, int fd)
 	OP_AUTO_SYMTAB_WRITER table = { 0 };
 
 	op_symtab_writer_init(&table, fd, keeping->room, &keeping->header);
-	OP_TRY(op_kallsyms_extract(keeping->kallsyms_fd, keeping->image, &table));
+	OP_TRY(op_kallsyms_extract_moved(keeping->kallsyms_fd, keeping->image,
+					 keeping->options->true_start, &table));
 	return finish_table(keeping, &table);
 }
 

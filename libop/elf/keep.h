@@ -43,6 +43,7 @@ struct op_keep_options {
 	 */
 	const union op_needed *needed;
 	const struct stat *status; /* of the file, when it was known to be the image */
+	uint64_t true_start; /* as for op_kallsyms_extract_moved() */
 };
 
 /* "symbols", "binaries" or "none", in either case. */

@@ -15,7 +15,7 @@
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
 
 /* 0, or why the file cannot be run. */
-static int check_program(const char *path)
+static int check_program(const struct op_user *user, const char *path)
 {
 	struct stat status;
 
@@ -23,7 +23,7 @@ static int check_program(const char *path)
 		return errno;
 	if (S_ISDIR(status.st_mode))
 		return EISDIR;
-	return access(path, X_OK) < 0 ? errno : 0;
+	return (user ? op_user_access(user, path, X_OK) : access(path, X_OK)) < 0 ? errno : 0;
 }
 
 static struct op_error *run_error(int code, const char *path)
@@ -38,10 +38,10 @@ static struct op_error *run_error(int code, const char *path)
 	return error;
 }
 
-static struct op_error *find_program(const char *name, char **ret)
+static struct op_error *find_program(const struct op_user *user, const char *name, char **ret)
 {
 	if (strchr(name, '/')) {
-		int code = check_program(name);
+		int code = check_program(user, name);
 
 		if (code)
 			return run_error(code, name);
@@ -54,27 +54,31 @@ static struct op_error *find_program(const char *name, char **ret)
 	for (const char *folder; (folder = strsep(&rest, ":"));) {
 		OP_AUTO_FREE char *path = op_asprintf("%s/%s", *folder ? folder : ".", name);
 
-		if (check_program(path) == 0) {
+		if (check_program(user, path) == 0) {
 			*ret = op_steal(path);
 			return NULL;
 		}
 	}
 	struct op_error *error = op_error_new(ENOENT, "cannot run %s: it is not on PATH", name);
 
-	return check_program(name) == 0 ? op_error_advise(error, "try ./%s", name) : error;
+	return check_program(user, name) == 0 ? op_error_advise(error, "try ./%s", name) : error;
 }
 
-static _Noreturn void run_when_released(int gate_fd, const char *path, const char *const *argv)
+static _Noreturn void run_when_released(int gate_fd, const struct op_user *user, const char *path,
+					const char *const *argv)
 {
+	/* At once, so that it is that user's process from the moment at which it is first seen. */
+	int code = user && !op_user_become(user) ? errno : 0;
 	char go;
 	ssize_t got;
 
+	if (user)
+		op_user_set_environment(user);
 	while ((got = read(gate_fd, &go, 1)) < 0 && errno == EINTR)
 		;
 	if (got == 1) {
-		execv(path, (char *const *)argv);
-		int code = errno;
-
+		if (!code && execv(path, (char *const *)argv))
+			code = errno;
 		send(gate_fd, &code, sizeof(code), MSG_NOSIGNAL);
 	}
 	_exit(EXIT_CANNOT_RUN);
@@ -82,10 +86,16 @@ static _Noreturn void run_when_released(int gate_fd, const char *path, const cha
 
 struct op_error *op_child_create(const char *const *argv, struct op_child **ret)
 {
+	return op_child_create_as(NULL, argv, ret);
+}
+
+struct op_error *op_child_create_as(const struct op_user *user, const char *const *argv,
+				    struct op_child **ret)
+{
 	OP_AUTO_FREE char *path = NULL;
 	int gate[2];
 
-	OP_TRY(find_program(argv[0], &path));
+	OP_TRY(find_program(user, argv[0], &path));
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
 		return op_error_errno("cannot start %s", path);
 	OP_AUTO_CLOSE int ours = gate[0];
@@ -100,7 +110,7 @@ struct op_error *op_child_create(const char *const *argv, struct op_child **ret)
 		return op_error_errno("cannot start %s", path);
 	if (pid == 0) {
 		close(ours);
-		run_when_released(theirs, path, argv);
+		run_when_released(theirs, user, path, argv);
 	}
 	*ret = op_new(struct op_child);
 	**ret = (struct op_child){ .pid = pid,

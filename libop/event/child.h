@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "libop/base/error.h"
+#include "libop/base/user.h"
 #include "libop/event/witness.h"
 
 struct op_child {
@@ -25,6 +25,9 @@ struct op_child {
 
 /* `argv` ends in NULL. The code of an error is ENOENT if there is no such command. */
 OP_MUST_CHECK struct op_error *op_child_create(const char *const *argv, struct op_child **ret);
+/* The same for root, with a command that is found and run as this user. NULL is ourselves. */
+OP_MUST_CHECK struct op_error *op_child_create_as(const struct op_user *user,
+						  const char *const *argv, struct op_child **ret);
 /* A child that is still held ends without running. One that runs is left to run. */
 void op_child_destroy(struct op_child *child);
 OP_DEFINE_AUTO(op_child)

@@ -241,7 +241,7 @@ static uint32_t builtin_slot(const struct binding_work *work, const char *name)
 static struct pr_type slot_type(const struct binding_work *work, const struct pr_site *site,
 				uint32_t slot, bool wants_string)
 {
-	if (slot >= PR_SLOT_AT_RETURN)
+	if (slot >= PR_SLOT_AT_RETURN && work->exits.count)
 		return work->exits.items[0].site->fetches.items[slot - PR_SLOT_AT_RETURN].type;
 	if (slot < site->fetches.count)
 		return site->fetches.items[slot].type;

@@ -49,7 +49,7 @@ struct op_error *op_run_hold(struct op_run *run)
 	if (!run->request->command)
 		return NULL;
 
-	struct op_error *error = op_child_create(run->request->command, &run->child);
+	struct op_error *error = op_child_create_as(run->user, run->request->command, &run->child);
 
 	if (error) {
 		run->failure_code = op_child_error_exit_code(error);
@@ -107,6 +107,11 @@ struct op_error *op_run_start(struct op_run *run,
 		.context = context,
 	};
 
+	if (run->user) {
+		options.grant.reader = run->user->uid;
+		options.more_capabilities = OP_CAPABILITY(CAP_KILL) | OP_CAPABILITY(CAP_SETUID) |
+					    OP_CAPABILITY(CAP_SETGID);
+	}
 	ask_for_priority();
 	OP_TRY(opd_supervisor_create(&options, &run->supervisor));
 

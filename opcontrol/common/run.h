@@ -16,6 +16,8 @@ struct op_run {
 	struct op_request *request; /* borrowed */
 	struct op_notifier notifier;
 	int failure_code;
+	/* For whom root records, or NULL. The command runs as that user, and the worker is to. */
+	const struct op_user *user;
 
 	struct op_child *child; /* or NULL */
 	struct op_watch *watch;

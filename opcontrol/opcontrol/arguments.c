@@ -22,6 +22,7 @@ static const struct poptOption actions[ACTION_COUNT] = {
 	[ACTION_SAVE - 1] = { "save", 0, POPT_ARG_STRING, NULL, ACTION_SAVE,
 			      "keep the current session as NAME, and begin a new one", "NAME" },
 	ACTION(ACTION_STATUS, "status", 0, "show the daemon's state and the settings"),
+	ACTION(ACTION_CHECK, "check", 0, "show what you can record here, and how to get the rest"),
 	ACTION(ACTION_SETUP, "setup", 0, "store settings; any setting implies it"),
 	ACTION(ACTION_LIST_EVENTS, "list-events", 'l', "list the events, as ophelp does"),
 	ACTION(ACTION_INIT, "init", 0, "does nothing: there is no module to load"),

@@ -1,6 +1,8 @@
 bin_PROGRAMS += bin/opcontrol
 bin_opcontrol_LDADD = $(OPD_LIBS)
 bin_opcontrol_SOURCES = \
+	opcontrol/opcontrol/abilities.c \
+	opcontrol/opcontrol/abilities.h \
 	opcontrol/opcontrol/arguments.c \
 	opcontrol/opcontrol/arguments.h \
 	opcontrol/opcontrol/check.c \
@@ -13,7 +15,9 @@ bin_opcontrol_SOURCES = \
 	opcontrol/opcontrol/state.c \
 	opcontrol/opcontrol/state.h \
 	opcontrol/opcontrol/status.c \
-	opcontrol/opcontrol/status.h
+	opcontrol/opcontrol/status.h \
+	opcontrol/opcontrol/trials.c \
+	opcontrol/opcontrol/trials.h
 
 dist_man_MANS += doc/man/opcontrol.1
 dist_doc_DATA += doc/collecting.md

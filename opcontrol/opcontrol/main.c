@@ -4,6 +4,7 @@
 #include "libop/base/text.h"
 #include "libop/cli/cli.h"
 #include "libop/control/session.h"
+#include "opcontrol/opcontrol/abilities.h"
 #include "opcontrol/opcontrol/check.h"
 #include "opcontrol/opcontrol/launch.h"
 #include "opcontrol/opcontrol/service.h"
@@ -210,6 +211,8 @@ static struct op_error *run(int argc, char **argv)
 	case ACTION_HELP:
 	case ACTION_INIT:
 		return NULL;
+	case ACTION_CHECK:
+		return abilities_print();
 	case ACTION_LIST_EVENTS:
 		return launch_ophelp();
 	default:

@@ -1,5 +1,7 @@
 bin_PROGRAMS += bin/operf
 bin_operf_SOURCES = \
+	opcontrol/operf/advice.c \
+	opcontrol/operf/advice.h \
 	opcontrol/operf/main.c \
 	opcontrol/operf/options.c \
 	opcontrol/operf/options.h \
@@ -9,3 +11,4 @@ bin_operf_SOURCES = \
 	opcontrol/operf/summary.h
 bin_operf_LDADD = librun.a $(OPD_LIBS)
 dist_man_MANS += doc/man/operf.1
+dist_doc_DATA += doc/without-root.md

@@ -3,6 +3,7 @@
 #include "libop/cli/cli.h"
 #include "libop/store/reader.h"
 #include "opcontrol/common/recording.h"
+#include "opcontrol/operf/advice.h"
 #include "opcontrol/operf/options.h"
 #include "opcontrol/operf/preview.h"
 #include "opcontrol/operf/summary.h"
@@ -18,7 +19,7 @@ struct operf {
 static void operf_deinit(struct operf *operf)
 {
 	op_run_deinit(&operf->run);
-	op_settings_deinit(&operf->options.request.settings);
+	operf_options_deinit(&operf->options);
 }
 
 static struct op_error *record(void *context, const struct opd_worker *worker)
@@ -31,14 +32,20 @@ static struct op_error *record(void *context, const struct opd_worker *worker)
 	struct operf_summary summary = { .start_time = time(NULL) };
 	OP_AUTO_RECORDING recording = { &operf->run, worker, operf->run.notifier };
 
+	/* Before the session is touched, so that the kernel decides what may be written, and where.
+	 */
+	if (operf->options.user && !op_user_become(operf->options.user))
+		return op_error_errno("cannot become %s", operf->options.user->name);
 	OP_TRY(op_recording_open(&recording, session_dir,
 				 (struct op_confinement){ OP_READS_ITS_FOLDER }));
 	storing.has_begun = &worker->memory->has_begun_run;
 	storing.append |= *storing.has_begun;
 	op_writer_begin_run(recording.writer, &storing);
 	OP_TRY(op_recording_start(&recording,
-				  (struct opd_recorder_options){ .show_pack = operf_summary_add,
-								 .show_context = &summary },
+				  (struct opd_recorder_options){
+					  .collect.conceals_kernel = operf->options.user != NULL,
+					  .show_pack = operf_summary_add,
+					  .show_context = &summary },
 				  operf->options.lazy ?
 					  NEVER_NS :
 					  (settings->flush_interval_ns ?: FLUSH_INTERVAL_NS)));
@@ -54,6 +61,7 @@ static struct op_error *start(struct operf *operf)
 	struct op_run *run = &operf->run;
 
 	op_run_init(run, &options->request, op_cli_notifier(options->verbose ? OP_DEBUG : OP_INFO));
+	run->user = options->user;
 	OP_TRY(op_run_hold(run));
 	OP_TRY(op_run_prepare(run));
 	OP_TRY(op_run_start(run, record, operf));
@@ -72,7 +80,12 @@ int main(int argc, char **argv)
 		return EXIT_FAILURE;
 	if (operf.options.request.answered)
 		return EXIT_SUCCESS;
-	if (op_cli_finish(start(&operf)))
+
+	struct op_error *error = start(&operf);
+
+	if (op_cli_finish(operf.run.failure_code == OP_EXIT_NO_EVENTS ?
+				  operf_advise_sudo(error, argv) :
+				  error))
 		return operf.run.failure_code;
 
 	op_run_wait(&operf.run);
@@ -81,7 +94,8 @@ int main(int argc, char **argv)
 	int command_status = operf.run.child ? op_run_finish_command(&operf.run) : EXIT_SUCCESS;
 
 	/* A run that stored nothing has left the one before it in place. */
-	if (!own_status && opd_supervisor_memory(operf.run.supervisor)->has_begun_run)
+	if (!own_status && opd_supervisor_memory(operf.run.supervisor)->has_begun_run &&
+	    (!operf.options.user || op_user_become(operf.options.user)))
 		operf_preview(operf.options.request.settings.session_dir ?: OP_LOCAL_SESSION_DIR);
 	return command_status ? command_status : own_status;
 }

@@ -12,6 +12,8 @@ static const struct poptOption table[] = {
 	  "DIR" },
 	{ "append", 'a', POPT_ARG_NONE, NULL, 'a',
 	  "add to the current session, which otherwise becomes \"previous\"", NULL },
+	{ "user", 0, POPT_ARG_STRING, NULL, 'u',
+	  "as root: run the command as this user, and leave them the session", "NAME" },
 	{ "keep", 0, POPT_ARG_STRING, NULL, OP_REQUEST_SETTING(0),
 	  "what the session keeps of each sampled image", "symbols|binaries|none" },
 	{ "keep-quota", 0, POPT_ARG_STRING, NULL, OP_REQUEST_SETTING(1),
@@ -59,6 +61,19 @@ static struct op_error *take_keep_runs(const char *value, uint64_t *ret_size)
 	return NULL;
 }
 
+static struct op_error *take_user(const char *name, struct op_user **ret)
+{
+	if (*ret)
+		return op_error_new(EINVAL, "give --user once");
+	OP_TRY(op_user_create(name, ret));
+	if ((*ret)->uid != geteuid() && geteuid() != 0)
+		return op_error_new(EPERM, "--user needs root, as in: sudo operf --user=%s COMMAND",
+				    (*ret)->name);
+	if ((*ret)->uid == geteuid())
+		op_user_destroy(op_steal(*ret));
+	return NULL;
+}
+
 static struct op_error *take(void *context, int option, const char *value)
 {
 	struct operf_options *options = context;
@@ -66,6 +81,8 @@ static struct op_error *take(void *context, int option, const char *value)
 
 	if (option == 'd')
 		return op_request_set_path(&settings->session_dir, "--session-dir", value);
+	if (option == 'u')
+		return take_user(value, &options->user);
 	if (option == 'r')
 		return take_keep_runs(value, &options->storing.max_earlier_size);
 	if (option == 'V' && value && !is_topic_list(value))
@@ -82,6 +99,12 @@ static struct op_error *take(void *context, int option, const char *value)
 	options->lazy |= option == 'l';
 	options->verbose |= option == 'V';
 	return NULL;
+}
+
+void operf_options_deinit(struct operf_options *options)
+{
+	op_settings_deinit(&options->request.settings);
+	op_user_destroy(options->user);
 }
 
 struct op_error *operf_options_parse(int argc, char **argv, struct operf_options *options)

@@ -155,8 +155,7 @@ static void warn_of(const struct pr_plan *plan, const struct untimed *untimed)
 		[PR_UNTIMED_ABANDONED] = "never returned, as after an exception, longjmp or exit",
 		[PR_UNTIMED_OPEN] = "had not returned when tracing ended",
 		[PR_UNTIMED_UNBEGUN] = "returned with no entry seen, as when tracing began later",
-		[PR_UNTIMED_LEFT] = "left by a tail call, and were not seen to come back (see "
-				    "--uretprobe)",
+		[PR_UNTIMED_LEFT] = "left by a tail call that only --uretprobe can follow",
 		[PR_UNTIMED_DOUBTED] = "ran while hits were lost",
 	};
 	OP_AUTO_BUF list = { 0 };

@@ -284,7 +284,7 @@ static void await_command(struct run *run)
 		}
 	}
 	/* An end that was asked for is no failure of the command's. */
-	if (run->is_out_of_time && WIFSIGNALED(run->child->status) &&
+	if (run->child && run->is_out_of_time && WIFSIGNALED(run->child->status) &&
 	    WTERMSIG(run->child->status) == SIGTERM)
 		run->child->status = 0;
 }

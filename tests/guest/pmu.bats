@@ -132,6 +132,23 @@ assert_account_holds() {
 	[ "$(cat refusal.status)" != 0 ]
 }
 
+@test "where a plain user can sample nothing, they are told of operf --user, which serves them" {
+	scene plain-user
+	grep -q 'sudo /bin/operf --user=nobody true$' refusal.txt
+	grep -q "is 4.*sudo /bin/operf --user=nobody -g sh -c 'exit 0'$" refusal4.txt
+	[ "$(grep -Ec '^.{15}no ' check.txt)" = 7 ]
+	grep -q 'sudo operf --user=nobody' check.txt
+	[ "$(grep -Ec '^(Your commands|Whole machine|Counters|Kernel names) +yes ' check-root.txt)" = 4 ]
+	[ "$(cat who)" = nobody ]
+	[ ! -s not-theirs ]
+	assert_that "$(samples symbol=three_parts <granted.csv) > 0"
+	grep -q main tree.txt
+	# The kernel and a module are named, at the fixed addresses that stand for their own.
+	grep -Eq '^ffffffffc000[0-9a-f]{4} .* wp512_' granted.txt
+	grep -Eq '^ffffffff8[12][0-9a-f]{6} .*kallsyms +[a-z_]+' granted.txt
+	[ "$(grep -E '^ffff' granted.txt | grep -Evc '^ffffffff(8[12]|c0)')" = 0 ]
+}
+
 @test "ocount counts instructions exactly, and cycles as the clock has them" {
 	scene ocount
 	grep -qE $'^\tcycles +[0-9,]+ +100\\.00$' default.txt

@@ -156,7 +156,7 @@ static struct op_error *load_capture(struct sampler *sampler, uint32_t program)
 	return NULL;
 }
 
-static bool has_capture(struct opd_bpf_source *source, uint32_t program)
+bool opd_bpf_source_has_capture(struct opd_bpf_source *source, uint32_t program)
 {
 	if (!source->was_tried[program]) {
 		OP_AUTO(op_error) *error = load_capture(&source->on_cpu, program);
@@ -216,7 +216,7 @@ static bool plan_capture(void *context, int32_t pid, const struct opd_capture_re
 		return false;
 	pthread_mutex_lock(&source->lock);
 
-	bool is_loaded = has_capture(source, request->plan.program);
+	bool is_loaded = opd_bpf_source_has_capture(source, request->plan.program);
 
 	if (is_loaded) {
 		struct opd_bpf_process *slot = choose_slot(source->table, (uint32_t)pid);

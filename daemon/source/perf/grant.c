@@ -125,6 +125,7 @@ struct op_error *opd_grant_create(const struct opd_grant_options *options, struc
 	struct opd_opener *opener = &grant->opener;
 
 	opener->events = options->events;
+	opener->reader = options->reader;
 	opener->samples_machine = options->target.kind == OPD_TARGET_SYSTEM;
 	opener->cgroup_fd = opener->filter_fd = -1;
 	if (options->target.kind == OPD_TARGET_CGROUP)

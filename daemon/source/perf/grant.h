@@ -33,6 +33,7 @@ struct opd_grant_options {
 	struct op_notifier notifier;
 	bool takes_only_chains; /* and no copy of the stack */
 	uint32_t stack_size; /* as the sampler has it */
+	uid_t reader; /* as the opener has it */
 };
 
 OP_MUST_CHECK struct op_error *opd_grant_create(const struct opd_grant_options *options,
