@@ -151,6 +151,7 @@ check_tier() {
 }
 
 @test "a version that is not known gets native frames, a count and advice" {
+	once_in_matrix
 	workload v8_future node99 -rdynamic
 	operf -g ./node99
 	assert_stacks ';main;(burn;)?run_script[; ]' '> 80'

@@ -169,6 +169,7 @@ check_site() {
 }
 
 @test "a version of PHP that is not known gets native frames, a count and advice" {
+	once_in_matrix
 	workload php_future php12 -rdynamic
 	operf -g ./php12
 	assert_stacks ';main;(burn;)?zend_execute[; ]' '> 80'

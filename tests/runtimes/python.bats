@@ -274,6 +274,7 @@ make_root() {
 }
 
 @test "a version that is not known gets native frames, a count and advice" {
+	once_in_matrix
 	workload python_future python4 -rdynamic
 	operf -g ./python4
 	assert_stacks ';main;(burn;)?PyEval_EvalCode[; ]' '> 80'

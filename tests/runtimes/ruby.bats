@@ -102,6 +102,7 @@ recorded_calls() {
 }
 
 @test "a Ruby that is not known gets native frames, a count and advice" {
+	once_in_matrix
 	workload ruby_future ruby9 -rdynamic
 	operf -g ./ruby9
 	assert_stacks ';main;(burn;)?ruby_run_node[; ]' '> 80'

@@ -20,13 +20,20 @@ use_runtime() {
 	[ -x "$RUNTIME" ] || skip "$RUNTIME is not installed"
 }
 
-# cgroup_has_used MICROSECONDS: of CPU time, since the cgroup was made.
-cgroup_has_used() {
-	[ "$(cgroup_cpu_us)" -ge "$1" ]
+# For a test that no version of a runtime bears on.
+once_in_matrix() {
+	[ "${RUNTIME_VERSION:-debian}" = debian ] || skip "it is the same for every version"
 }
 
-cgroup_cpu_us() {
-	sed -n 's/^usage_usec //p' "$CGROUP/cpu.stat"
+# cgroup_has_used MICROSECONDS: of CPU time, since the cgroup was made.
+cgroup_has_used() {
+	read_cgroup_cpu
+	[ "$CGROUP_CPU_US" -ge "$1" ]
+}
+
+# Sets CGROUP_CPU_US. It is polled, so it starts no process.
+read_cgroup_cpu() {
+	read -r _ CGROUP_CPU_US <"$CGROUP/cpu.stat"
 }
 
 # profile_running SECONDS [OPCONTROL_OPTION...]: the daemon records stacks at 1 kHz, of what already
@@ -34,10 +41,12 @@ cgroup_cpu_us() {
 profile_running() {
 	local from_us until_us step_us
 	daemon_start --callgraph=512 --event=cpu-clock:1000000 "${@:2}" || return
-	from_us=$(cgroup_cpu_us)
+	read_cgroup_cpu
+	from_us=$CGROUP_CPU_US
 	until_us=$(awk "BEGIN { printf \"%d\", $from_us + $1 * 1e6 }")
 	# In steps, so that a busy machine is no failure for as long as the program gets on.
 	for ((step_us = from_us + 100000; step_us <= until_us; step_us += 100000)); do
+		cgroup_has_used $step_us || sleep 0.09
 		wait_until cgroup_has_used $step_us || return
 	done
 	daemon_stop
