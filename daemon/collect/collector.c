@@ -16,6 +16,8 @@ enum { MAX_NOTES = 256 };
 
 static void clear_caches(struct opd_collector *collector)
 {
+	for (size_t i = 0; i < OPD_CACHED_PATHS; i++)
+		collector->paths[i].nodes.count = 0;
 	for (size_t i = 0; i < OPD_CACHED_IMAGES; i++)
 		opd_image_unref(op_steal(collector->images[i].image));
 	memset(collector->contexts, 0, sizeof(collector->contexts));
@@ -64,7 +66,10 @@ void opd_collector_deinit(struct opd_collector *collector)
 	opd_idle_deinit(&collector->idle);
 	op_table_deinit(&collector->regions);
 	op_vec_deinit(&collector->running);
-	op_vec_deinit(&collector->locations);
+	for (size_t i = 0; i < OPD_CACHED_PATHS; i++) {
+		op_vec_deinit(&collector->paths[i].places);
+		op_vec_deinit(&collector->paths[i].nodes);
+	}
 }
 
 uint32_t opd_collector_event(struct opd_collector *collector, const struct op_event_info *event)
@@ -300,37 +305,57 @@ uint32_t opd_collector_image(struct opd_collector *collector, const struct opd_p
 }
 
 /* These look-ups do not depend on each other, so their cache misses can overlap. */
-static void find_locations(struct opd_collector *collector, const struct opd_placed *sample)
+/* The callers of a sample, as far as they are not those of the path, take its place. */
+static void follow_callers(struct opd_collector *collector, const struct opd_placed *sample,
+			   struct opd_last_callers *path)
 {
-	struct op_pack *pack = collector->batch->pack;
-	struct op_location keys[OP_TABLE_BATCH];
+	const struct opd_frame *outermost = &sample->frames[sample->frame_count - 1];
+	const struct opd_image *last_image = NULL;
+	uint32_t depth = sample->frame_count - 1, image = 0, shared = 0;
 
-	op_vec_reserve(&collector->locations, sample->frame_count);
-	for (uint32_t first = 0; first < sample->frame_count; first += OP_TABLE_BATCH) {
-		const struct opd_frame *frames = sample->frames + first;
-		uint32_t count = OP_MIN(sample->frame_count - first, OP_TABLE_BATCH);
+	op_vec_reserve(&path->places, depth);
+	op_vec_reserve(&path->nodes, depth);
+	for (uint32_t i = 0; i < depth; i++) {
+		const struct opd_frame *frame = outermost - i;
+		struct op_location *place = &path->places.items[i];
 
-		for (uint32_t i = 0; i < count; i++)
-			keys[i] = (struct op_location){ .offset = frames[i].offset,
-							.image = opd_collector_image(
-								collector, sample->thread->process,
-								&frames[i]) };
-		op_table_prefetch(&pack->locations.untyped, keys, count, sizeof(*keys),
-				  sizeof(*keys));
-		for (uint32_t i = 0; i < count; i++)
-			collector->locations.items[first + i] =
-				op_set_id(&pack->locations, keys[i]);
+		if (frame->image != last_image || frame->image->known.kind == OP_IMAGE_ANON)
+			image = opd_collector_image(collector, sample->thread->process, frame);
+		last_image = frame->image;
+		if (shared == i && i < path->nodes.count && place->offset == frame->offset &&
+		    place->image == image)
+			shared++;
+		else
+			*place = (struct op_location){ frame->offset, image };
 	}
+	path->places.count = depth;
+	path->nodes.count = shared;
 }
 
+/* A thread's samples share most of their outer frames, so only the rest are looked up. */
 static uint32_t callers_of(struct opd_collector *collector, const struct opd_placed *sample)
 {
 	struct op_pack *pack = collector->batch->pack;
-	const uint32_t *locations = collector->locations.items;
-	uint32_t node = sample->stack_end == OP_STACK_WHOLE ? OP_STACK_ROOT : OP_STACK_CUT;
+	struct opd_last_callers *path =
+		&collector->paths[sample->thread->serial % OPD_CACHED_PATHS];
+	uint32_t top = sample->stack_end == OP_STACK_WHOLE ? OP_STACK_ROOT : OP_STACK_CUT;
 
-	for (uint32_t left = sample->frame_count - 1; left; left--)
-		node = op_pack_stack(pack, node, locations[left]);
+	if (path->top != top)
+		path->nodes.count = 0;
+	path->top = top;
+	follow_callers(collector, sample, path);
+
+	size_t first = path->nodes.count;
+	uint32_t node = first ? path->nodes.items[first - 1] : top;
+
+	op_table_prefetch(&pack->locations.untyped, path->places.items + first,
+			  OP_MIN(path->places.count - first, OP_TABLE_BATCH),
+			  sizeof(struct op_location), sizeof(struct op_location));
+	for (size_t i = first; i < path->places.count; i++) {
+		node = op_pack_stack(pack, node,
+				     op_set_id(&pack->locations, path->places.items[i]));
+		op_vec_push(&path->nodes, node);
+	}
 	return node;
 }
 
@@ -399,8 +424,7 @@ bool opd_collector_count(struct opd_collector *collector, const struct opd_place
 	};
 
 	if (sample->stack_end || sample->frame_count > 1) {
-		find_locations(collector, sample);
-		count->location = collector->locations.items[0];
+		count->location = op_set_id(&pack->locations, { sample->frames->offset, image });
 		count->callers = callers_of(collector, sample);
 		if (opd_event_is_sleep(&pack->events.items[count->event]))
 			opd_idle_hold(&collector->idle, thread->tid, count);

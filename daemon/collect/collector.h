@@ -28,7 +28,14 @@ struct opd_running_tally {
 };
 
 /* Both caches are direct-mapped, and a miss only costs the pack's own look-up by name. */
-enum { OPD_CACHED_IMAGES = 2048, OPD_CACHED_CONTEXTS = 2048 };
+enum { OPD_CACHED_IMAGES = 2048, OPD_CACHED_CONTEXTS = 2048, OPD_CACHED_PATHS = 256 };
+
+/* The callers of a thread's last sample, the outermost first, and their nodes in the pack. */
+struct opd_last_callers {
+	uint32_t top; /* the parent of the first node */
+	OP_VEC(struct op_location) places;
+	struct op_u32_vec nodes;
+};
 
 struct opd_cached_image {
 	struct opd_image *image; /* a reference, or NULL */
@@ -61,7 +68,7 @@ struct opd_collector {
 	OP_VEC(struct opd_running_tally) running; /* by event */
 	struct opd_idle idle;
 	struct op_intake intake; /* samples that have no stacks */
-	struct op_u32_vec locations; /* of the frames of the sample that is being counted */
+	struct opd_last_callers paths[OPD_CACHED_PATHS];
 	struct opd_cached_image images[OPD_CACHED_IMAGES];
 	struct opd_cached_context contexts[OPD_CACHED_CONTEXTS];
 };

@@ -1,5 +1,9 @@
 #include "daemon/frames/placer.h"
 
+#include "libop/base/file.h"
+
+enum { MAX_OPEN_MEMORIES = 64 };
+
 /* One of the two parts of the kernel's call chain. */
 struct chain {
 	const uint64_t *addresses;
@@ -74,21 +78,32 @@ static int open_mapping(void *context, const struct opd_mapping *mapping)
 	return opd_files_open(&placer->tracker->files, live_tid(placer), mapping);
 }
 
-static bool read_memory(void *context, uint64_t runtime_addr, void *ret, size_t size)
+static void close_memories(struct opd_placer *placer)
 {
-	const struct opd_placer *placer = context;
-	const struct opd_host *host = placer->host;
-
-	return host->read_memory &&
-	       host->read_memory(host->context, live_tid(placer), runtime_addr, ret, size);
+	op_for_each (memory, &placer->memories)
+		op_cleanup_close(&memory->fd);
+	op_table_deinit(&placer->memories);
 }
 
-static bool confirm_caller(struct opd_placer *placer, uint64_t runtime_addr, uint64_t time_ns)
+static bool read_memory(void *context, uint64_t runtime_addr, void *ret, size_t size)
 {
-	struct opd_mapping *mapping = opd_maps_find(placer->process->maps, runtime_addr);
+	struct opd_placer *placer = context;
+	const struct opd_host *host = placer->host;
 
-	return mapping && opd_tracker_confirm_caller(placer->tracker, placer->process, mapping,
-						     runtime_addr, time_ns);
+	if (!host->open_memory)
+		return host->read_memory &&
+		       host->read_memory(host->context, live_tid(placer), runtime_addr, ret, size);
+
+	uint32_t id = op_table_find(&placer->memories, fd, { placer->process->exec_id });
+
+	if (id == OP_NONE) {
+		if (placer->memories.count == MAX_OPEN_MEMORIES)
+			close_memories(placer);
+		id = op_table_id(&placer->memories, fd,
+				 { placer->process->exec_id,
+				   host->open_memory(host->context, live_tid(placer)) });
+	}
+	return op_read_at(placer->memories.items[id].fd, ret, size, runtime_addr);
 }
 
 static bool is_in_doubt(struct opd_placer *placer, uint64_t runtime_addr, uint64_t time_ns)
@@ -99,14 +114,45 @@ static bool is_in_doubt(struct opd_placer *placer, uint64_t runtime_addr, uint64
 					       runtime_addr, time_ns);
 }
 
+static inline void add_frame_in(struct opd_placer *placer, const struct opd_mapping *mapping,
+				uint64_t runtime_addr)
+{
+	op_vec_push(&placer->frames, { mapping->image, opd_mapping_offset(mapping, runtime_addr),
+				       runtime_addr, mapping->made_start, mapping->made_end });
+}
+
 static bool add_user_frame(struct opd_placer *placer, uint64_t runtime_addr)
 {
 	const struct opd_mapping *mapping = find_mapping(placer, runtime_addr);
 
-	if (!mapping)
-		return false;
-	op_vec_push(&placer->frames, { mapping->image, opd_mapping_offset(mapping, runtime_addr),
-				       runtime_addr, mapping->made_start, mapping->made_end });
+	if (mapping)
+		add_frame_in(placer, mapping, runtime_addr);
+	return mapping;
+}
+
+/* Adds the frames of `user_stack` from `first` on. False if one has no mapping to be trusted. */
+static bool add_user_callers(struct opd_placer *placer, size_t first, uint64_t time_ns)
+{
+	struct opd_process *process = placer->process;
+	const struct opd_mapping *settled = NULL; /* whatever the address in it */
+
+	for (size_t i = first; i < placer->user_stack.count; i++) {
+		uint64_t runtime_addr = placer->user_stack.items[i].runtime_addr;
+
+		if (settled && runtime_addr >= settled->start && runtime_addr < settled->end) {
+			add_frame_in(placer, settled, runtime_addr);
+			continue;
+		}
+
+		struct opd_mapping *mapping = opd_maps_find(process->maps, runtime_addr);
+
+		if (!mapping ||
+		    !opd_tracker_confirm_caller(placer->tracker, process, mapping, runtime_addr,
+						time_ns) ||
+		    !add_user_frame(placer, runtime_addr))
+			return false;
+		settled = process->reading || mapping->origin ? NULL : mapping;
+	}
 	return true;
 }
 
@@ -200,14 +246,7 @@ static enum op_counter add_callers_from(struct opd_placer *placer, const struct 
 	enum op_counter end = walk_user_stack(placer, record);
 
 	placer->first_user_frame = placer->frames.count - !in_kernel;
-	for (size_t i = !in_kernel; i < placer->user_stack.count; i++) {
-		uint64_t runtime_addr = placer->user_stack.items[i].runtime_addr;
-
-		if (!confirm_caller(placer, runtime_addr, record->time_ns) ||
-		    !add_user_frame(placer, runtime_addr))
-			return OP_STACK_NO_MAPPING;
-	}
-	return end;
+	return add_user_callers(placer, !in_kernel, record->time_ns) ? end : OP_STACK_NO_MAPPING;
 }
 
 static enum op_counter add_callers(struct opd_placer *placer, const struct opd_thread *thread,
@@ -338,6 +377,7 @@ void opd_placer_deinit(struct opd_placer *placer)
 	opd_image_unref(placer->unknown);
 	opd_image_unref(placer->outside);
 	opd_image_unref(placer->unsampled);
+	close_memories(placer);
 	opd_rules_deinit(&placer->rules);
 	opd_scripts_deinit(&placer->scripts);
 	op_table_deinit(&placer->moved_pages);
@@ -348,5 +388,6 @@ void opd_placer_deinit(struct opd_placer *placer)
 
 void opd_placer_end_round(struct opd_placer *placer)
 {
+	close_memories(placer);
 	opd_rules_close_files(&placer->rules);
 }

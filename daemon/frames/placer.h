@@ -45,6 +45,12 @@ struct opd_placed {
 	enum op_counter script; /* how its script frames were found; 0 if it had none */
 };
 
+/* The memory of a process whose generated code has been read in this round. */
+struct opd_open_memory {
+	uint64_t exec_id;
+	int fd; /* or -1 */
+};
+
 struct opd_placer {
 	const struct opd_host *host;
 	const struct opd_collect_options *options;
@@ -54,6 +60,7 @@ struct opd_placer {
 	struct opd_rules rules;
 	struct opd_kernel_functions kernel_functions;
 	union opd_checked_pages moved_pages;
+	OP_TABLE(struct opd_open_memory) memories;
 	struct opd_scripts scripts;
 	bool finds_scripts; /* its owner sets this, if the processes can be read */
 
