@@ -3,9 +3,12 @@
  * and appends to FILE: wall seconds, CPU seconds, and peak memory in MB (10^6 bytes).
  *
  * Memory is the processes' peak resident sizes added up, with their perf rings counted in full:
- * the kernel allocates a ring at once, but does not always count it as resident.
+ * the kernel allocates a ring at once, but does not always count it as resident. As root, CPU
+ * includes the time in the processes' BPF programs, which the kernel charges to whatever they
+ * interrupt. It measures that for as long as a meter runs.
  */
 #include <dirent.h>
+#include <linux/bpf.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -13,9 +16,24 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+enum { MAX_PROGRAMS = 64 };
+
+/* The BPF programs that were seen. They are held, so that their times outlast their owners. */
+static struct program {
+	unsigned id;
+	int fd;
+} programs[MAX_PROGRAMS];
+static size_t program_count;
+
+static int bpf(int command, union bpf_attr *attr)
+{
+	return (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
+}
 
 static FILE *open_task_file(long pid, const char *name)
 {
@@ -53,6 +71,71 @@ static long process_kb(long pid)
 	return kb;
 }
 
+static void hold_program(unsigned id)
+{
+	union bpf_attr attr;
+
+	for (size_t i = 0; i < program_count; i++)
+		if (programs[i].id == id)
+			return;
+	memset(&attr, 0, sizeof(attr));
+	attr.prog_id = id;
+	if (program_count < MAX_PROGRAMS)
+		programs[program_count++] =
+			(struct program){ id, bpf(BPF_PROG_GET_FD_BY_ID, &attr) };
+}
+
+static void hold_programs_of(long pid)
+{
+	char path[300], line[128];
+
+	snprintf(path, sizeof(path), "/proc/%ld/fdinfo", pid);
+
+	DIR *fds = opendir(path);
+
+	for (const struct dirent *entry; fds && (entry = readdir(fds));) {
+		snprintf(path, sizeof(path), "/proc/%ld/fdinfo/%s", pid, entry->d_name);
+
+		FILE *info = fopen(path, "re");
+
+		while (info && fgets(line, sizeof(line), info))
+			if (field_kb(line, "prog_id:"))
+				hold_program((unsigned)field_kb(line, "prog_id:"));
+		if (info)
+			fclose(info);
+	}
+	if (fds)
+		closedir(fds);
+}
+
+static double programs_seconds(void)
+{
+	double seconds = 0;
+
+	for (size_t i = 0; i < program_count; i++) {
+		struct bpf_prog_info info;
+		union bpf_attr attr;
+
+		memset(&info, 0, sizeof(info));
+		memset(&attr, 0, sizeof(attr));
+		attr.info.bpf_fd = (unsigned)programs[i].fd;
+		attr.info.info_len = sizeof(info);
+		attr.info.info = (unsigned long)&info;
+		if (!bpf(BPF_OBJ_GET_INFO_BY_FD, &attr))
+			seconds += (double)info.run_time_ns / 1e9;
+	}
+	return seconds;
+}
+
+static void time_programs(void)
+{
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.enable_stats.type = BPF_STATS_RUN_TIME;
+	bpf(BPF_ENABLE_STATS, &attr);
+}
+
 static long parent_of(long pid)
 {
 	FILE *file = open_task_file(pid, "stat");
@@ -77,8 +160,10 @@ static long descendants_kb(void)
 
 		while (ancestor > 0 && ancestor != self)
 			ancestor = parent_of(ancestor);
-		if (ancestor == self && pid != self)
+		if (ancestor == self && pid != self) {
 			kb += process_kb(pid);
+			hold_programs_of(pid);
+		}
 	}
 	closedir(proc);
 	return kb;
@@ -131,6 +216,8 @@ int main(int argc, char **argv)
 	sigaddset(&child_signal, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &child_signal, &mask);
 
+	time_programs();
+
 	double start = now_seconds();
 	pid_t command = fork();
 
@@ -146,7 +233,8 @@ int main(int argc, char **argv)
 	getrusage(RUSAGE_CHILDREN, &usage);
 	fprintf(results, "%.6f %.6f %.3f\n", now_seconds() - start,
 		(double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-			(double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6,
+			(double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6 +
+			programs_seconds(),
 		(double)(peak_kb > usage.ru_maxrss ? peak_kb : usage.ru_maxrss) * 1024 / 1e6);
 	fclose(results);
 	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);

@@ -79,8 +79,8 @@ at_exit "CGROUP=$our_cgroup cgroup_remove"
 at_exit "opcontrol --shutdown >/dev/null 2>&1"
 workload fixed_work fixed_work
 for kind in flat stacks; do
-	memory_target=12 bytes_target=2
-	if [ $kind = stacks ]; then memory_target=64 bytes_target=10; fi
+	cpu_target=0.12 memory_target=10 bytes_target=1.3
+	if [ $kind = stacks ]; then cpu_target=0.15 memory_target=28 bytes_target=7; fi
 	set_recording_options $kind
 	pairs ours peer
 	touch "$BENCH_CACHE/$kind.done"
@@ -88,11 +88,11 @@ for kind in flat stacks; do
 
 	compare "samples" .samples wall ''
 	compare "CPU, record" '' cpu s 'ratio<=1'
-	compare "CPU, record plus first report" .total wall s 'ratio<=0.5'
+	compare "CPU, record plus first report" .total wall s "ratio<=$cpu_target"
 	compare "recorder's peak memory" '' memory MB "<=$memory_target"
 	compare "sample files, a sample" .bytes wall B "<=$bytes_target"
 	row "$kind: kept symbols (perf keeps binaries)" "$(calc "$(median "ours.$kind.symbols") / 1e6")" \
-		"$(calc "$(median "peer.$kind.symbols") / 1e6")" MB
+		"$(calc "$(median "peer.$kind.symbols") / 1e6")" MB "<=5"
 	compare "workload's slowdown" .slowdown wall % "<=$(median "peer.$kind.slowdown")"
 	note "ours less perf's, turn by turn: $(interval "$kind.excess") points, with 95% confidence"
 done

@@ -3,11 +3,12 @@
  * CPU time and the peak memory in MB.
  *
  *	replay flat SAMPLES CPUS PROCESSES IMAGES [DAYS]	made-up processes, which come and go
- *	replay unwind SAMPLES					real stacks of this program
+ *	replay unwind SAMPLES [CPUS]				real stacks of this program
  */
 #include <sys/resource.h>
 
 #include "daemon/collect/pipeline.h"
+#include "daemon/source/perf/ring.h"
 #include "libop/base/clock.h"
 #include "tests/replay/capture.h"
 #include "tests/replay/machine.h"
@@ -90,7 +91,6 @@ static void follow(struct load *load, const struct op_buf *rings, uint64_t count
 static void replay_flat(struct load *load)
 {
 	load->pids = op_calloc(load->processes, sizeof(*load->pids));
-	load->rings = op_calloc(load->cpus, sizeof(*load->rings));
 	for (uint64_t done = 0, round = 1; done < load->samples; round++) {
 		for (uint64_t i = 0; i / ROUND_SAMPLES < load->cpus; i++, done++) {
 			int32_t *pid = &load->pids[pick_hot(load, load->processes)];
@@ -107,10 +107,25 @@ static void replay_flat(struct load *load)
 		for (uint64_t cpu = 0; cpu < load->cpus; cpu++)
 			load->rings[cpu].count = 0;
 	}
-	for (uint64_t cpu = 0; cpu < load->cpus; cpu++)
-		op_vec_deinit(&load->rings[cpu]);
-	free(load->rings);
 	free(load->pids);
+}
+
+/* Each CPU gets its share of the samples, as those of a thread of its own. */
+static void deal_out(struct load *load, const struct op_buf *records)
+{
+	struct perf_event_attr attr = capture_attr();
+	struct opd_ring_run run = { records->items, records->count };
+	const struct perf_event_header *header;
+	struct opd_record record;
+
+	for (uint64_t i = 0; (header = opd_ring_run_next(&run)) &&
+			     opd_perf_decode(&attr, header, header->size, &record);
+	     i++) {
+		record.cpu = (int32_t)(i % load->cpus);
+		record.tid += record.cpu;
+		record.time_ns = i;
+		replay_encode(&attr, &record, &load->rings[record.cpu]);
+	}
 }
 
 static void replay_stacks(struct load *load)
@@ -118,11 +133,13 @@ static void replay_stacks(struct load *load)
 	OP_AUTO_BUF records = { 0 };
 
 	capture_samples(capture_hard_work, CAPTURED, &records);
+	deal_out(load, &records);
+	op_vec_deinit(&records);
 	opd_pipeline_scan(load->pipeline, getpid());
 	load->time_ns = op_clock_ns(CLOCK_MONOTONIC);
 	opd_pipeline_release(load->pipeline, load->time_ns);
 	for (uint64_t done = CAPTURED; done <= load->samples; done += CAPTURED)
-		follow(load, &records, 1, done % (10UL * CAPTURED) == 0);
+		follow(load, load->rings, load->cpus, done % (10UL * CAPTURED) == 0);
 }
 
 int main(int argc, char **argv)
@@ -134,13 +151,14 @@ int main(int argc, char **argv)
 	uint64_t numbers[5] = { 0 };
 	struct rusage usage;
 
-	if (!is_flat && (argc != 3 || strcmp(argv[1], "unwind") != 0))
+	if (!is_flat && (argc < 3 || strcmp(argv[1], "unwind") != 0))
 		return 2;
 	for (int i = 2; i < OP_MIN(argc, 7); i++)
 		numbers[i - 2] = strtoull(argv[i], NULL, 10);
 
-	struct load load = { numbers[0], numbers[1], numbers[2], numbers[3] };
+	struct load load = { numbers[0], numbers[1] ?: 1, numbers[2], numbers[3] };
 
+	load.rings = op_calloc(load.cpus, sizeof(*load.rings));
 	replay_machine_init(&machine);
 	machine.host.list_processes = NULL;
 	load.pipeline = opd_pipeline_create(&(struct opd_pipeline_options){
@@ -149,7 +167,7 @@ int main(int argc, char **argv)
 	});
 	opd_streams_init(&load.streams, load.pipeline);
 	opd_streams_add(&load.streams, &(struct opd_stream_options){ &attr, &event });
-	if (is_flat && load.samples && load.cpus && load.processes && load.images) {
+	if (is_flat && load.samples && load.processes && load.images) {
 		load.step_ns = numbers[4] ? numbers[4] * OP_DAY / load.samples :
 					    OP_MILLISECOND / load.cpus;
 		replay_flat(&load);
@@ -159,6 +177,9 @@ int main(int argc, char **argv)
 	getrusage(RUSAGE_SELF, &usage);
 	printf("%.0f %.1f\n", (double)load.samples / ((double)load.cpu_ns / 1e9),
 	       (double)usage.ru_maxrss / 1024);
+	for (uint64_t cpu = 0; cpu < load.cpus; cpu++)
+		op_vec_deinit(&load.rings[cpu]);
+	free(load.rings);
 	opd_pipeline_destroy(load.pipeline);
 	opd_streams_deinit(&load.streams);
 	replay_machine_deinit(&machine);

@@ -26,7 +26,9 @@ growth() {
 replay flat flat "$samples" 2 20 50
 replay unwind unwind $((samples / 10))
 row "replay, flat" "$(calc "$(median flat) / 1e6")" - M/s ">=5"
-row "replay, unwinding" "$(calc "$(median unwind) / 1e3")" - k/s ">=200"
+row "replay, unwinding" "$(calc "$(median unwind) / 1e3")" - k/s ">=1000"
+replay wide unwind $((samples / 10)) 256
+row "replay, unwinding at 256 CPUs (99 Hz makes 25.3 k/s)" "$(calc "$(median wide) / 1e3")" - k/s ">=25.3"
 growth "10 times the samples" $((samples * 10)) 2 20 50
 growth "10 times the processes" "$samples" 2 200 50
 growth "10 times the images" "$samples" 2 20 500
