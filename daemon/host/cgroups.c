@@ -67,12 +67,13 @@ char *opd_find_cgroup(uint64_t id)
 /* Each line is "ID:CONTROLLER,...:PATH". Returns the caller's copy of the path, or NULL. */
 static char *path_under(const char *lines, const char *controller)
 {
-	for (const char *at = lines; (at = strstr(at, controller)); at++) {
-		const char *after = at + strlen(controller);
-		const char *path = after + strcspn(after, ":\n");
+	OP_AUTO_FREE char *copy = op_strdup(lines);
 
-		if (at > lines && strchr(":,", at[-1]) && strchr(":,", *after) && *path == ':')
-			return op_strndup(path + 1, strcspn(path + 1, "\n"));
+	for (char *rest = copy, *line; (line = op_next_line(&rest));) {
+		strsep(&line, ":");
+		for (char *names = strsep(&line, ":"), *name; line && (name = strsep(&names, ","));)
+			if (!strcmp(name, controller))
+				return op_strdup(line);
 	}
 	return NULL;
 }

@@ -1,4 +1,5 @@
-/* A kallsyms listing, for the kernel and for a module, and for where the kernel idles. */
+/* A kallsyms listing, for the kernel and for a module, and for where the kernel idles; and /proc's
+ * list of a process's cgroups. */
 #include "daemon/host/linux.h"
 #include "libop/elf/kallsyms.h"
 #include "tests/fuzz/symtab_fuzz.h"
@@ -24,5 +25,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	rewind(listing);
 	opd_parse_idle_routines(listing, &routines);
+
+	OP_AUTO_FREE char *lines = op_strndup((const char *)data, size);
+
+	free(opd_choose_v1_cgroup(lines));
 	return 0;
 }

@@ -101,6 +101,23 @@ TEST(a_module_at_address_zero_costs_only_itself)
 	assert_int_equal(modules.items[0].end, 0xffffffffc0003000);
 }
 
+TEST(the_v1_cgroup_is_the_one_that_says_the_most)
+{
+	static const char *const cases[][2] = {
+		{ "4:memory:/other\n3:cpu,cpuacct:/batch\n0::/", "/batch" },
+		{ "3:cpu,cpuacct:/a.slice\n1:name=systemd:/a.slice/b:c.service",
+		  "/a.slice/b:c.service" },
+		{ "4:memory:/docker/1\n3:cpu:/\n0::/", "/docker/1" },
+		{ "3:cpu:/\n2:freezer:/x:cpu:/y\nbroken", "none" },
+	};
+
+	for (size_t i = 0; i < OP_ARRAY_SIZE(cases); i++) {
+		OP_AUTO_FREE char *path = opd_choose_v1_cgroup(cases[i][0]);
+
+		assert_string_equal(path ?: "none", cases[i][1]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -112,6 +129,7 @@ int main(void)
 		cmocka_unit_test(after_a_loss_the_maps_are_read_again),
 		cmocka_unit_test(a_full_ring_is_a_loss_before_the_kernel_says_so),
 		cmocka_unit_test(maps_text_is_parsed),
+		cmocka_unit_test(the_v1_cgroup_is_the_one_that_says_the_most),
 		cmocka_unit_test(a_module_at_address_zero_costs_only_itself),
 	};
 
