@@ -15,7 +15,9 @@ dist-folders:
 	done
 
 # Beside the commands, where tests and benchmarks find them. Plain `make` leaves them out.
-test_tools = bin/mksession bin/mkstacks bin/pylines bin/symbolize bin/tendsession
+test_tools = bin/copysession bin/mksession bin/mkstacks bin/pylines bin/symbolize bin/tendsession
+bin_copysession_SOURCES = tests/tools/copysession.c
+bin_copysession_LDADD = $(OP_LIBS)
 bin_mksession_SOURCES = tests/tools/mksession.c
 bin_mksession_LDADD = $(PP_LIBS)
 bin_mkstacks_SOURCES = tests/tools/mkstacks.c

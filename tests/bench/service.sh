@@ -42,3 +42,13 @@ row "service: CPU to start and first meet these programs" "$daemon_before" - s
 row "service: peak memory" "$(daemon_memory)" - MB
 row "service: journal for each busy CPU-hour" \
 	"$(calc "($(bytes session/samples) - $bytes_before) / $load * 3600 / 1048576")" - MB
+
+# The peer is the same recording with its processes summed and without the load by the second.
+copysession session with 60
+copysession session without 60 without-processes
+row "service: journal, beside one without processes" "$(bytes with/samples/current/journal)" \
+	"$(bytes without/samples/current/journal)" bytes "ratio<=1.5"
+tendsession with seal
+tendsession without seal
+row "service: sealed to the minute, likewise" "$(bytes with/samples)" "$(bytes without/samples)" \
+	bytes "ratio<=1.5"

@@ -6,7 +6,8 @@
  *	event NAME [count=N] [frequency=HZ] [mask=N] [requested=NAME] [kernel=0]
  *	event off-cpu mask=1|2|4	a wait, whose periods are nanoseconds
  *	window START LENGTH		in seconds since 1970; sampling was on throughout
- *	app PATH [cgroup=PATH] [comm=NAME] [tgid=N] [tid=N] [cpu=N] [idle=1]
+ *	app PATH [cgroup=PATH] [comm=NAME] [tgid=N] [tid=N] [cpu=N] [idle=1] [started=SECOND]
+ *[main=PATH] second START			later samples are in the load too, at that second
  *	tally COUNTER VALUE		as --stats names it; stored samples are tallied for you
  *	note TEXT
  *	SAMPLES[xPERIOD] FRAME...	from the root to the sampled one; "..." first is a cut stack
@@ -24,6 +25,7 @@
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libop/cli/cli.h"
+#include "libop/store/process.h"
 #include "libop/store/writer.h"
 #include "libpp/symbol/binary.h"
 
@@ -41,6 +43,7 @@ struct maker {
 	struct op_pack *pack;
 	uint32_t window, event, context; /* or OP_NONE */
 	OP_TABLE(struct made_up) functions;
+	uint64_t wall_second; /* or 0 */
 };
 
 static void unescape(char *word)
@@ -112,6 +115,12 @@ static void set_application(struct maker *maker, const char *path,
 	if (number(words, "idle", "0"))
 		context.extra = op_extra_from_labels(&maker->pack->strings,
 						     &(struct op_label){ "idle", "1" }, 1);
+	op_context_enter_process(
+		&maker->pack->strings, &context,
+		&(struct op_process){ context.tgid,
+				      strtoull(setting(words, "started", "0"), NULL, 10) *
+					      OP_SECOND,
+				      setting(words, "main", NULL) });
 	maker->context = op_pack_context(maker->pack, &context);
 }
 
@@ -264,6 +273,10 @@ static struct op_error *add_count(struct maker *maker, const struct op_string_ve
 			count.callers = op_pack_stack(maker->pack, count.callers, count.location);
 	}
 	op_pack_count(maker->pack, &count);
+	if (maker->wall_second)
+		op_pack_load(maker->pack,
+			     &(struct op_load){ maker->wall_second, count.event, count.context,
+						count.samples, count.period });
 	tally(maker, OP_STORED, count.samples);
 	return NULL;
 }
@@ -293,6 +306,8 @@ static struct op_error *add_row(struct maker *maker, const struct op_string_vec 
 		set_event(maker, words[1], row);
 	} else if (!strcmp(words[0], "window") && row->count == 3) {
 		set_window(maker, strtoull(words[1], NULL, 10), strtoull(words[2], NULL, 10));
+	} else if (!strcmp(words[0], "second")) {
+		maker->wall_second = strtoull(words[1], NULL, 10);
 	} else if (!strcmp(words[0], "app")) {
 		set_application(maker, words[1], row);
 	} else {
