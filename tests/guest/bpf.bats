@@ -11,6 +11,11 @@ load guest
 	STACKS_SESSION=thread assert_stacks '^large;[^[]*;second;tall;.*;hot[; ]' '> 80'
 }
 
+@test "arm64 stacks are whole from a signal's handler that has a stack of its own" {
+	scene bpf
+	STACKS_SESSION=signal assert_stacks ';_start;.*;main;signals;.*;handler;hot[; ]' '> 80'
+}
+
 @test "arm64 stacks lead back to the goroutine from C, the system stack and morestack" {
 	scene bpf
 	[ -d c ] || skip "Go is not installed"

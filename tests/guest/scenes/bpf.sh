@@ -3,7 +3,7 @@
 # program: large large_stacks.c -fomit-frame-pointer -fno-stack-clash-protection
 # go: switches switches.go
 
-for mode in hole tall thread; do
+for mode in hole tall thread signal; do
 	operf -g --frequency=199 --session-dir=$mode large $mode 400
 done
 if [ -x /programs/switches ]; then
