@@ -142,7 +142,7 @@ TEST(every_frame_is_the_one_that_libdw_finds)
 }
 
 /* NULL if there is none. */
-static const struct opd_rule *rule_from(const struct opd_eh_frame *frames, uint64_t elf_vaddr,
+static const struct opd_rule *rule_from(struct opd_eh_frame *frames, uint64_t elf_vaddr,
 					struct op_interner *pool)
 {
 	const struct opd_arch *arch = opd_arch_find(OPD_NATIVE_MACHINE, PERF_SAMPLE_REGS_ABI_64);

@@ -50,6 +50,7 @@ void opd_eh_frame_deinit(struct opd_eh_frame *frames)
 {
 	op_vec_deinit(&frames->rows);
 	op_vec_deinit(&frames->bytes);
+	op_vec_deinit(&frames->common);
 }
 
 static bool stays_in_file(const struct opd_eh_frame *frames, uint64_t size)

@@ -26,6 +26,9 @@ struct opd_eh_frame {
 	OP_VEC(struct opd_index_row) rows;
 	struct op_buf bytes; /* empty if they are left in the file */
 	uint64_t bytes_vaddr;
+	/* The common entry that was read last. A table has few, and most functions share one. */
+	struct op_buf common;
+	uint64_t common_vaddr;
 };
 
 void opd_eh_frame_init(struct opd_eh_frame *frames, const struct op_elf *elf);

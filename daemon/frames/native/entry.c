@@ -151,14 +151,25 @@ static bool append_entry(const struct opd_eh_frame *frames, uint64_t elf_vaddr, 
 	return true;
 }
 
-void opd_unwind_entry_init(struct opd_unwind_entry *entry, const struct opd_eh_frame *frames,
+static bool read_common_entry(struct opd_eh_frame *frames, uint64_t elf_vaddr)
+{
+	if (frames->common.count && frames->common_vaddr == elf_vaddr)
+		return true;
+	frames->common.count = 0;
+	frames->common_vaddr = elf_vaddr;
+	if (!append_entry(frames, elf_vaddr, &frames->common))
+		frames->common.count = 0;
+	return frames->common.count;
+}
+
+void opd_unwind_entry_init(struct opd_unwind_entry *entry, struct opd_eh_frame *frames,
 			   uint64_t elf_vaddr)
 {
 	opd_unwind_entry_init_at(entry, frames,
 				 opd_eh_frame_find(frames, elf_vaddr, &(uint64_t){ 0 }));
 }
 
-void opd_unwind_entry_init_at(struct opd_unwind_entry *entry, const struct opd_eh_frame *frames,
+void opd_unwind_entry_init_at(struct opd_unwind_entry *entry, struct opd_eh_frame *frames,
 			      uint64_t entry_vaddr)
 {
 	struct op_buf *bytes = &entry->bytes;
@@ -171,8 +182,9 @@ void opd_unwind_entry_init_at(struct opd_unwind_entry *entry, const struct opd_e
 	memcpy(&back, own.items + 4, sizeof(back));
 	op_vec_reserve(bytes, 2 * (size_t)HEADERS_SIZE);
 	op_buf_extend(bytes, HEADERS_SIZE);
-	if (!append_entry(frames, entry_vaddr + 4 - back, bytes))
+	if (!read_common_entry(frames, entry_vaddr + 4 - back))
 		return;
+	op_buf_append(bytes, frames->common.items, frames->common.count);
 
 	size_t common_size = bytes->count - HEADERS_SIZE;
 

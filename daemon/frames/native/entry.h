@@ -20,10 +20,10 @@ struct opd_unwind_entry {
 };
 
 /* Takes the entry that may cover the address, if there is one and it is sound. */
-void opd_unwind_entry_init(struct opd_unwind_entry *entry, const struct opd_eh_frame *frames,
+void opd_unwind_entry_init(struct opd_unwind_entry *entry, struct opd_eh_frame *frames,
 			   uint64_t elf_vaddr);
 /* The same for an entry that opd_eh_frame_find() has found. */
-void opd_unwind_entry_init_at(struct opd_unwind_entry *entry, const struct opd_eh_frame *frames,
+void opd_unwind_entry_init_at(struct opd_unwind_entry *entry, struct opd_eh_frame *frames,
 			      uint64_t entry_vaddr);
 void opd_unwind_entry_deinit(struct opd_unwind_entry *entry);
 

@@ -162,8 +162,8 @@ static bool find_row(const struct opd_rules *rules, struct opd_cached_row key,
 	return true;
 }
 
-static bool decode_row(struct opd_rules *rules, const struct opd_eh_frame *table,
-		       uint64_t entry_vaddr, struct opd_cached_row row, struct opd_site_draft *ret)
+static bool decode_row(struct opd_rules *rules, struct opd_eh_frame *table, uint64_t entry_vaddr,
+		       struct opd_cached_row row, struct opd_site_draft *ret)
 {
 	OP_CLEANUP(opd_unwind_entry_deinit) struct opd_unwind_entry entry = { 0 };
 

@@ -11,6 +11,7 @@
 #define TICK_NS (10 * OP_MILLISECOND)
 /* Longer than a sample waits for a reading of its process. */
 #define CAPTURE_LIFE_NS OP_SECOND
+#define SWEEP_INTERVAL_NS OP_SECOND
 
 enum { IDLE_ROUNDS = 20, PARTING_ROUNDS = 10, MAX_OPEN_MEMORIES = 128 };
 
@@ -381,6 +382,10 @@ void opd_vms_end_round(struct opd_vms *vms, uint64_t time_ns)
 	size_t names_size = 0, open_count = 0;
 
 	vms->round++;
+	/* A machine may have thousands of processes. Readers must leave one that ends at once. */
+	if (!vms->prompt && time_ns - vms->swept_ns < SWEEP_INTERVAL_NS)
+		return;
+	vms->swept_ns = time_ns;
 	HASH_ITER (hh, vms->hosts, host, next) {
 		if (has_parted(vms, host)) {
 			destroy_host(vms, host);

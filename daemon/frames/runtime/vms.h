@@ -50,7 +50,7 @@ struct opd_vms {
 	struct opd_late_state *late; /* for opd_vms_capture(); NULL until it is needed */
 	struct opd_builds builds;
 	struct opd_vm_host *hosts, *last;
-	uint64_t round;
+	uint64_t round, swept_ns;
 	struct op_interner labels;
 	struct op_string_vec notes; /* for the owner to take */
 };
