@@ -490,6 +490,34 @@ bool opd_flow_runs_into(struct opd_text *text, uint64_t from, uint64_t to)
 	return false;
 }
 
+bool opd_flow_frame_size(struct opd_text *text, uint64_t function, uint64_t *ret)
+{
+	enum { MAX_PROLOGUE_STEPS = 48 };
+	const struct opd_arch *arch = text->arch;
+	bool has_frame = false;
+	struct opd_insn insn;
+	int64_t size = 0;
+
+	for (int i = 0; i < MAX_PROLOGUE_STEPS && decode(text, function, &insn); i++) {
+		if (has_frame && insn.control != OPD_GOES_ON)
+			break;
+		for (const struct opd_effect *effect = insn.effects;
+		     effect < insn.effects + insn.effect_count; effect++) {
+			if (effect->kind != OPD_SETS || effect->base != arch->sp)
+				continue;
+			if (effect->reg == arch->sp) {
+				size -= effect->offset;
+			} else if (effect->reg == arch->fp) {
+				size = effect->offset;
+				has_frame = true;
+			}
+		}
+		function += insn.size;
+	}
+	*ret = (uint64_t)size;
+	return has_frame;
+}
+
 bool opd_flow_traps(struct opd_text *text, uint64_t pc)
 {
 	struct opd_insn insn;

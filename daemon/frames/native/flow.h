@@ -43,6 +43,11 @@ bool opd_flow_from_start(struct opd_text *text, uint64_t function, uint64_t pc, 
 bool opd_flow_leads_to(struct opd_text *text, uint64_t from, uint64_t to);
 /* Whether the code runs from one address to the other with no jump. */
 bool opd_flow_runs_into(struct opd_text *text, uint64_t from, uint64_t to);
+/*
+ * How far above the stack pointer a function's prologue leaves the frame pointer. False if it sets
+ * none. The body may move the stack pointer again.
+ */
+bool opd_flow_frame_size(struct opd_text *text, uint64_t function, uint64_t *ret);
 /* Whether it stops the program within a few instructions. */
 bool opd_flow_traps(struct opd_text *text, uint64_t pc);
 /* The return address of the last direct call of `callee` in a range of code; 0 if it has none. */

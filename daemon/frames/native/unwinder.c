@@ -115,6 +115,27 @@ static bool finish_from_record(const struct opd_walk *walk, const struct opd_rul
 }
 
 /*
+ * /proc gives only the stack pointer and the PC of a blocked thread. Its frame pointer is where
+ * the prologue put it, unless the frame has grown since; so the walk must then come to the root.
+ */
+static bool finish_from_prologue(const struct opd_walk *walk, const struct opd_rule *rule)
+{
+	uint64_t function = opd_place_function(&walk->at), pc, size;
+	struct opd_walk trial = *walk;
+	struct caller caller;
+	struct opd_text text;
+
+	if (opd_regs_has(&walk->regs, walk->arch->fp) || !function ||
+	    !opd_walk_open_text(walk, &walk->at, &text, &pc) ||
+	    !opd_flow_frame_size(&text, pc - (walk->at.pc - function), &size))
+		return false;
+	trial.regs.values[walk->arch->fp] = known_sp(walk) + size;
+	trial.regs.known |= BIT(walk->arch->fp);
+	propose(&trial, rule, &caller);
+	return leads_to_root(&trial, &caller);
+}
+
+/*
  * Assembly may find its frame from a register that calls need not preserve, as OpenSSL's AES-GCM
  * does from rax. Its author then knows that the callees leave that register alone.
  */
@@ -264,7 +285,7 @@ static enum op_counter step_in_doubt(struct opd_walk *walk, const struct caller 
 		if (propose_with_scratch(walk, site->rule, &second))
 			return take(walk, &second);
 		if (finish_with_any_vector_length(walk, site->rule) ||
-		    finish_from_record(walk, site->rule))
+		    finish_from_record(walk, site->rule) || finish_from_prologue(walk, site->rule))
 			return OP_STACK_WHOLE;
 	}
 
