@@ -1,22 +1,33 @@
-# Made sessions that have waits.
+# Judging recorded waits. Each function reads the session in ./oprofile_data, or in $STACKS_SESSION.
 # shellcheck shell=bash
 
-# 10 s of a server with two threads that work, and three that are parked.
-server_rows() {
-	local libc=/lib/libc.so.6 out='kernel!do_syscall_64 kernel!schedule kernel!__schedule'
-	local latch="WaitLatch WaitEventSetWait $libc!epoll_wait $out"
-	cat <<-EOF
-		app /srv/db
-		2000 main update parse
-		event off-cpu mask=1
-		1000x10000000 main update XactLockTableWait LockAcquire ProcSleep $latch
-		100x10000000 main read_query WaitEventSetWait $libc!epoll_wait $out
-		app /srv/db comm=parked idle=1
-		3x10000000000 worker next_job $libc!pthread_cond_wait $libc!futex_wait $out
-		app /srv/db
-		event off-cpu mask=2
-		500x10000000 main commit flush_log $libc!fdatasync $out
-		event off-cpu mask=4
-		200x10000000 main update parse kernel!irqentry_exit kernel!schedule kernel!__schedule
-	EOF
+# wall_stacks [SPECIFICATION]: folded, in samples, which at the default rate are milliseconds.
+wall_stacks() {
+	opexport --session-dir="${STACKS_SESSION:-oprofile_data}" --format=folded --wall --idle="${IDLE:-show}" "$@" 2>/dev/null
+}
+
+# spent REGEX [SPECIFICATION]: the milliseconds of the stacks that match.
+spent() {
+	wall_stacks "${@:2}" | pattern=$1 awk '$0 ~ ENVIRON["pattern"] { ms += $NF } END { print ms + 0 }'
+}
+
+# own NAME: a figure that tests/workloads/waiting.c printed to the file `clock`.
+own() {
+	awk -v name="$1" '$1 == name { print $2; found = 1 } END { exit !found }' "${CLOCK:-clock}" || no_result "no $1"
+}
+
+# assert_parts POINTS: each part that the program timed has its share of the whole, with a whole stack.
+assert_parts() {
+	local part ms all
+	all=$(awk '{ all += $2 } END { print all }' "${CLOCK:-clock}")
+	while read -r part ms; do
+		assert_within "$1" "100 * $(spent ";_start;.*;main;(.*;)?timed;${part}[; ]") / $all" "100 * $ms / $all" ||
+			{ echo "for $part in:"; wall_stacks | cut -c 1-300; return 1; }
+	done <"${CLOCK:-clock}"
+}
+
+need_wait_hooks() {
+	need_bpf_source
+	grep -aq btf_trace_sched_exit_tp /sys/kernel/btf/vmlinux || [ -d /sys/bus/event_source/devices/kprobe ] ||
+		skip "the kernel has neither sched_exit_tp nor kprobes"
 }

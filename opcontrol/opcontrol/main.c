@@ -53,7 +53,8 @@ static struct op_error *announce_daemon(const struct state *state)
 	OP_TRY(op_control_call(state->session_dir,
 			       &(struct op_request){ .command = OP_COMMAND_STATUS }, &answer));
 	if (!state->settings.events.count)
-		printf("Using default event: %s", answer.reply.events);
+		printf("Using default event: %.*s\n", (int)strcspn(answer.reply.events, "\n"),
+		       answer.reply.events);
 	printf("Using log file %s/samples/%s\nDaemon started.\n", dir, OP_DAEMON_LOG);
 	if (state->left_dir)
 		NOTICE("the daemon in %s is still running; opcontrol --session-dir=%s --shutdown ends it",

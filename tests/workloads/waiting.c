@@ -7,7 +7,7 @@
  *	waiting vfork MS	waits uninterruptibly for its child
  *	waiting spin MS		needs so much CPU time
  *	waiting woken COUNT	naps so often, and prints how long it was then on a run queue
- *	waiting ping-pong COUNT	prints the nanoseconds of a round trip through two pipes
+ *	waiting ping-pong COUNT	prints the nanoseconds of CPU for a round trip through two pipes
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -118,24 +118,24 @@ static void stuck(long ms)
 	pthread_create(&thread, NULL, stay, NULL);
 	if (!ms)
 		block_in_read(0);
-	printf("all %f\n", timed(work, 5) + timed(doze, ms));
+	printf("all %f\n", timed(work, 50) + timed(doze, ms));
 }
 
-static void print_queued(void)
+static double queued_ms(void)
 {
 	FILE *file = fopen("/proc/thread-self/schedstat", "r");
 	char line[128], *queued;
 
 	if (!file || !fgets(line, sizeof(line), file) || !(queued = strchr(line, ' ')))
 		err(1, "schedstat");
-	printf("queued %f\n", strtod(queued, NULL) / MS);
 	fclose(file);
+	return strtod(queued, NULL) / MS;
 }
 
 static void ping_pong(long count)
 {
 	int is_child = !fork();
-	int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+	int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	for (long i = 0; i < count; i++) {
 		pass(there[!is_child], is_child);
@@ -143,7 +143,8 @@ static void ping_pong(long count)
 	}
 	if (is_child)
 		return;
-	printf("%f\n", (double)(clock_ns(CLOCK_MONOTONIC) - start_ns) / (double)count);
+	/* The child does the same, and time is lost to no neighbour this way. */
+	printf("%f\n", 2 * (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / (double)count);
 	wait(NULL);
 }
 
@@ -165,8 +166,9 @@ int main(int argc, char **argv)
 	} else if (!strcmp(mode, "spin")) {
 		printf("work %f\n", timed(work, number));
 	} else if (!strcmp(mode, "woken")) {
-		printf("nap %f\n", timed(nap, number));
-		print_queued();
+		double before_ms = queued_ms(), nap_ms = timed(nap, number);
+
+		printf("nap %f\nqueued %f\n", nap_ms, queued_ms() - before_ms);
 	} else if (!strcmp(mode, "ping-pong")) {
 		ping_pong(number);
 	} else {

@@ -81,18 +81,24 @@ static void read_newest(struct reader *reader)
 	}
 }
 
+void opd_ask_for_short_slice(void)
+{
+	struct scheduling brief = { sizeof(brief), SCHED_OTHER, .runtime_ns = SLICE_NS,
+				    .nice = getpriority(PRIO_PROCESS, 0) };
+
+	syscall(SYS_sched_setattr, 0, &brief, 0);
+}
+
 static void *run(void *context)
 {
 	struct reader *reader = context;
-	struct scheduling brief = { sizeof(brief), SCHED_OTHER, .runtime_ns = SLICE_NS,
-				    .nice = getpriority(PRIO_PROCESS, 0) };
 	size_t set_size = CPU_ALLOC_SIZE(reader->cpu + 1);
 	OP_AUTO_FREE cpu_set_t *own = op_calloc(1, set_size);
 	struct epoll_event ready = { 0 };
 
 	CPU_SET_S(reader->cpu, set_size, own);
 	sched_setaffinity(0, set_size, own);
-	syscall(SYS_sched_setattr, 0, &brief, 0);
+	opd_ask_for_short_slice();
 	while (!ready.data.u32)
 		if (epoll_wait(reader->epoll_fd, &ready, 1, -1) == 1 && !ready.data.u32)
 			read_newest(reader);

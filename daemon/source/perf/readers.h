@@ -15,6 +15,9 @@
 
 struct opd_readers;
 
+/* Has the calling thread run as soon as it wakes, where the scheduler allows. */
+void opd_ask_for_short_slice(void);
+
 /*
  * For events that follow tasks and are enabled. The readers take over the rings' wake-ups, and pass
  * on those of a ring that is filling. A CPU that cannot have one goes on as it was.

@@ -3,9 +3,11 @@
 /* In intervals between looks. */
 enum {
 	LONG_WAIT = 2,
+	LONGEST_POOLED = 16,
 	/* A pool that is larger has waits that no look can catch, so one look does not speak for
 	   it. */
-	MOST_FOR_A_LOOK = 16,
+	MOST_FOR_A_LOOK = 64,
+	MOST_HELD_OVER = 16, /* from one window to the next, in the hope of a stack */
 	MOST_UNEXPLAINED = 8,
 };
 
@@ -67,7 +69,7 @@ static void end_wait(struct opd_ledger *ledger, uint64_t length_ns, uint64_t tim
 	if (ledger->look.record) {
 		move(&ledger->seen_look, &ledger->look);
 		ledger->seen_look.record->time_ns = time_ns;
-		ledger->is_seen_short = is_short;
+		ledger->is_seen_split = ledger->counted_ns != ledger->began_ns;
 		sum = &ledger->seen;
 	}
 	sum->length_ns += length_ns;
@@ -99,75 +101,97 @@ void opd_ledger_switch(struct opd_ledger *ledger, enum opd_ledger_state state, u
 	opd_ledger_reset(ledger, state, time_ns);
 }
 
-/* Takes an even share of the unexplained time out of these waits, which are of `*left` in all. */
-static uint64_t take_queued(struct opd_ledger *ledger, struct opd_blocked *waits, uint64_t *left)
+/* Takes the unexplained time out of these waits, in their proportion to the `*left_ns` of all. */
+static void take_queued(struct opd_ledger *ledger, struct opd_blocked *waits, uint64_t *left_ns)
 {
-	uint64_t share_ns = ledger->unexplained_ns > 0 && waits->count ?
-				    (uint64_t)ledger->unexplained_ns / *left * waits->count :
-				    0;
+	if (ledger->unexplained_ns <= 0 || !waits->length_ns)
+		return;
 
-	share_ns = OP_MIN(share_ns, waits->length_ns);
-	ledger->unexplained_ns -= (int64_t)share_ns;
-	waits->length_ns -= share_ns;
-	*left -= waits->count;
-	return share_ns;
+	double share = OP_MIN((double)ledger->unexplained_ns / (double)*left_ns, 1.0);
+
+	*left_ns -= waits->length_ns;
+	waits->queued_ns = (uint64_t)(share * (double)waits->length_ns);
+	waits->length_ns -= waits->queued_ns;
+	ledger->unexplained_ns -= (int64_t)waits->queued_ns;
 }
 
-static uint64_t take_pooled(const struct opd_ledger *ledger, uint64_t *pooled_ns)
+/*
+ * NULL for waits that are too long for a pool. Only while it is blocked can a thread be looked at,
+ * so its time on a run queue does not tell.
+ */
+static struct opd_blocked *pool_of(struct opd_ledger *ledger, const struct opd_blocked *waits)
 {
-	uint64_t taken_ns = OP_MIN(*pooled_ns, MOST_FOR_A_LOOK * ledger->interval_ns);
+	uint64_t intervals = waits->length_ns / waits->count / ledger->interval_ns;
 
-	*pooled_ns -= taken_ns;
-	return taken_ns;
+	if (intervals < LONG_WAIT)
+		return &ledger->short_pool;
+	return intervals < LONGEST_POOLED ? &ledger->long_pool : NULL;
 }
 
-static void empty_pool(struct opd_ledger *ledger, uint64_t time_ns)
+static void count_stackless(struct opd_ledger *ledger, struct opd_blocked *waits, uint64_t time_ns)
 {
-	count(ledger, NULL, OPD_WAIT_SLEEPING, ledger->pooled_ns, time_ns);
-	count(ledger, NULL, OPD_WAIT_RUNNABLE, ledger->pooled_runnable_ns, time_ns);
-	ledger->pooled_ns = ledger->pooled_runnable_ns = 0;
+	count(ledger, NULL, OPD_WAIT_SLEEPING, waits->length_ns, time_ns);
+	count(ledger, NULL, OPD_WAIT_RUNNABLE, waits->queued_ns, time_ns);
+	*waits = (struct opd_blocked){ 0 };
 }
 
-static void count_seen(struct opd_ledger *ledger, uint64_t runnable_ns)
+static void pour(struct opd_blocked *to, struct opd_blocked *from)
+{
+	to->length_ns += from->length_ns;
+	to->queued_ns += from->queued_ns;
+	*from = (struct opd_blocked){ 0 };
+}
+
+static void count_seen(struct opd_ledger *ledger)
 {
 	const struct opd_record *stack = ledger->seen_look.record;
-	uint64_t blocked_ns = ledger->seen.length_ns;
+	struct opd_blocked *seen = &ledger->seen;
+	struct opd_blocked *pool = ledger->is_seen_split ? NULL : pool_of(ledger, seen);
 
-	if (ledger->is_seen_short) {
-		blocked_ns += take_pooled(ledger, &ledger->pooled_ns);
-		runnable_ns += take_pooled(ledger, &ledger->pooled_runnable_ns);
-		empty_pool(ledger, stack->time_ns);
-	}
-	count(ledger, stack, ledger->seen_look.kind, blocked_ns, stack->time_ns);
+	if (pool && pool->length_ns > MOST_FOR_A_LOOK * ledger->interval_ns)
+		count_stackless(ledger, pool, stack->time_ns);
+	if (pool)
+		pour(seen, pool);
+	count(ledger, stack, ledger->seen_look.kind, seen->length_ns, stack->time_ns);
 	/* Most wake-ups find a CPU at once, and are not worth a sample of their own. */
-	if (runnable_ns >= ledger->feed->period_ns / 2)
-		count(ledger, stack, OPD_WAIT_RUNNABLE, runnable_ns, stack->time_ns);
+	if (seen->queued_ns >= ledger->feed->period_ns / 2)
+		count(ledger, stack, OPD_WAIT_RUNNABLE, seen->queued_ns, stack->time_ns);
 	else
-		ledger->pooled_runnable_ns += runnable_ns;
+		ledger->short_pool.queued_ns += seen->queued_ns;
+	*seen = (struct opd_blocked){ 0 };
 	drop(&ledger->seen_look);
+}
+
+static void count_missed(struct opd_ledger *ledger, struct opd_blocked *missed, uint64_t time_ns)
+{
+	if (!missed->count)
+		return;
+
+	struct opd_blocked *pool = pool_of(ledger, missed);
+
+	if (pool)
+		pour(pool, missed);
+	else
+		count_stackless(ledger, missed, time_ns);
 }
 
 void opd_ledger_settle(struct opd_ledger *ledger, uint64_t queued_ns, uint64_t time_ns)
 {
-	uint64_t left = ledger->seen.count + ledger->missed_short.count + ledger->missed_long.count;
+	uint64_t left_ns = ledger->seen.length_ns + ledger->missed_short.length_ns +
+			   ledger->missed_long.length_ns;
 	int64_t most_ns = (int64_t)(MOST_UNEXPLAINED * ledger->interval_ns);
 
 	confirm_look(ledger, time_ns);
-	if (!left)
+	if (!opd_ledger_has_woken(ledger))
 		return;
 	ledger->unexplained_ns += (int64_t)queued_ns;
-
-	uint64_t short_ns = take_queued(ledger, &ledger->missed_short, &left);
-	uint64_t seen_ns = take_queued(ledger, &ledger->seen, &left);
-	uint64_t long_ns = take_queued(ledger, &ledger->missed_long, &left);
-
+	take_queued(ledger, &ledger->seen, &left_ns);
+	take_queued(ledger, &ledger->missed_short, &left_ns);
+	take_queued(ledger, &ledger->missed_long, &left_ns);
 	if (ledger->seen_look.record)
-		count_seen(ledger, seen_ns);
-	count(ledger, NULL, OPD_WAIT_SLEEPING, ledger->missed_long.length_ns, time_ns);
-	count(ledger, NULL, OPD_WAIT_RUNNABLE, long_ns, time_ns);
-	ledger->pooled_ns += ledger->missed_short.length_ns;
-	ledger->pooled_runnable_ns += short_ns;
-	ledger->seen = ledger->missed_short = ledger->missed_long = (struct opd_blocked){ 0 };
+		count_seen(ledger);
+	count_missed(ledger, &ledger->missed_short, time_ns);
+	count_missed(ledger, &ledger->missed_long, time_ns);
 	ledger->unexplained_ns = OP_MAX(OP_MIN(ledger->unexplained_ns, most_ns), -most_ns);
 }
 
@@ -192,8 +216,7 @@ uint64_t opd_ledger_pay(struct opd_ledger *ledger, uint64_t time_ns)
 void opd_ledger_close(struct opd_ledger *ledger, uint64_t time_ns, bool is_last)
 {
 	uint64_t length_ns = time_ns > ledger->counted_ns ? time_ns - ledger->counted_ns : 0;
-	/* This little may wait for a stack in the next flush. */
-	uint64_t least_ns = is_last ? 0 : MOST_FOR_A_LOOK * ledger->interval_ns;
+	uint64_t least_ns = is_last ? 0 : MOST_HELD_OVER * ledger->interval_ns;
 	const struct opd_record *stack = ledger->look.record;
 
 	if (ledger->state == OPD_LEDGER_RUNNING)
@@ -206,7 +229,9 @@ void opd_ledger_close(struct opd_ledger *ledger, uint64_t time_ns, bool is_last)
 	else
 		length_ns = 0;
 	ledger->counted_ns += length_ns;
-	if (ledger->pooled_ns + ledger->pooled_runnable_ns >= least_ns)
-		empty_pool(ledger, time_ns);
+	if (ledger->short_pool.length_ns >= least_ns)
+		count_stackless(ledger, &ledger->short_pool, time_ns);
+	if (ledger->long_pool.length_ns >= least_ns)
+		count_stackless(ledger, &ledger->long_pool, time_ns);
 	count(ledger, NULL, OPD_WAIT_RUNNABLE, pay(ledger, UINT64_MAX, least_ns), time_ns);
 }

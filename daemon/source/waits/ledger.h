@@ -9,6 +9,8 @@
  * to long ones. With looks at 4 ms, nine naps of 0.5 ms of which the last is seen, and then a wait
  * of 1 s, give two samples: of 4.5 ms and of 1 s.
  *
+ * On a busy machine looks come late, and miss somewhat longer waits too. Those have a second pool.
+ *
  * A thread that was preempted cannot be looked at. That time is owed, and is charged to the stack
  * of its next sample on a CPU. Time that finds no stack in either way is counted without one.
  */
@@ -27,6 +29,7 @@ struct opd_look {
 /* Of waits that began blocked. */
 struct opd_blocked {
 	uint64_t length_ns, count;
+	uint64_t queued_ns; /* after their wake-ups; settling moves it here from the length */
 };
 
 struct opd_debt {
@@ -48,11 +51,11 @@ struct opd_ledger {
 	/* Waits that have ended since opd_ledger_settle(). */
 	struct opd_look seen_look;
 	struct opd_blocked seen, missed_short, missed_long;
-	bool is_seen_short;
+	bool is_seen_split; /* part of it was counted in an earlier window */
 	/* The scheduler's sum of time on run queues, less what has been counted as such. */
 	int64_t unexplained_ns;
 
-	uint64_t pooled_ns, pooled_runnable_ns;
+	struct opd_blocked short_pool, long_pool;
 	OP_VEC(struct opd_debt) debts;
 };
 

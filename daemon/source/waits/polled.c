@@ -6,6 +6,7 @@
 #include <sys/timerfd.h>
 
 #include "daemon/frames/native/arch.h"
+#include "daemon/source/perf/readers.h"
 #include "daemon/source/waits/ledger.h"
 #include "daemon/source/waits/outside.h"
 #include "libop/base/clock.h"
@@ -362,6 +363,7 @@ static void start(struct opd_waits *waits)
 	OP_AUTO_FREE struct op_u32_vec tids = { 0 };
 	uint64_t time_ns = now_ns();
 
+	opd_ask_for_short_slice();
 	set_timer(polled, true);
 	if (target->kind == OPD_TARGET_COMMAND) {
 		read_queued(get_thread(polled, target->pid, target->pid, time_ns));

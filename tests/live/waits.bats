@@ -1,0 +1,263 @@
+# Recording the time off the CPU: with BPF, and as a plain user without it.
+
+load ../lib
+load ../bpf
+load ../waits
+
+setup_file() {
+	cd "$BATS_FILE_TMPDIR" && workload waiting waiting
+}
+
+setup() {
+	scratch_setup
+	cp "$BATS_FILE_TMPDIR/waiting" .
+}
+
+teardown() {
+	scratch_teardown
+	if [ -n "${QUOTA_GROUP:-}" ]; then wait_until rmdir "$QUOTA_GROUP"; fi
+}
+
+become_user() {
+	user_setup operf
+	cp "$BATS_FILE_TMPDIR/waiting" .
+	machine_has sampling as_user || skip "a plain user may sample nothing here"
+}
+
+# user_operf ARGUMENT...: the session is then ours, so that our reports trust it.
+user_operf() {
+	as_user operf "$@" && chown -R "$(id -u)" oprofile_data
+}
+
+first_cpu() {
+	awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status
+}
+
+is_blocked() {
+	[ "$(grep -l '^State:.S' "/proc/$1"/task/*/status | wc -l)" = 2 ]
+}
+
+# The milliseconds that the session covers.
+covered_ms() {
+	opreport --stats 2>/dev/null | awk -F '[()]' '/^Covers/ { print $2 * ($2 ~ /ms/ ? 1 : 1000) }'
+}
+
+@test "work, naps, a lock and a read each have their wall time" {
+	need_wait_hooks
+	operf --wall ./waiting parts >clock
+	assert_parts 3
+	assert_that "$(spent ';block_in_read;.*;vfs_read;[^;]*pipe_read ' event:asleep) > 450"
+	assert_that "$(spent 'bpf|;schedule[; ]' event:off-cpu) == 0"
+	assert_that "$(account unsampled) + $(account kernel.lost) == 0"
+}
+
+@test "so they have for a plain user" {
+	become_user
+	user_operf --wall ./waiting parts >clock
+	assert_parts 6
+}
+
+@test "short waits are not charged to the long ones between them" {
+	need_wait_hooks
+	operf --wall ./waiting mixed >clock
+	assert_parts 3
+}
+
+@test "nor are they for a plain user, whose stacks are whole with frame pointers too" {
+	become_user
+	workload waiting waiting -O0
+	user_operf --wall ./waiting mixed >clock
+	assert_parts 6
+}
+
+assert_never_waking_thread() {
+	assert_within 100 "$(spent ';stay;never_wake[; ]')" "$(own all)"
+	assert_that "$(IDLE=hide spent ';never_wake' event:asleep) == 0"
+	# This one worked first, and then slept through whole flushes.
+	assert_within 30 "$(IDLE=hide spent ';doze;' event:asleep)" 900
+}
+
+@test "a thread that never wakes is counted once, however many flushes it spans, and is idle" {
+	need_wait_hooks
+	operf --wall --flush-interval=200ms ./waiting stuck 900 >clock
+	assert_never_waking_thread
+}
+
+@test "so it is for a plain user" {
+	become_user
+	user_operf --wall --flush-interval=200ms ./waiting stuck 900 >clock
+	assert_never_waking_thread
+}
+
+# assert_blocked_before OPERF...
+assert_blocked_before() {
+	wait_until is_blocked "$BACKGROUND_PID"
+	"$@" --wall --flush-interval=200ms --pid="$BACKGROUND_PID" sleep 0.7
+	assert_within 0.1 "$(spent ';stay;never_wake[; ]') / $(covered_ms)" 1
+	assert_within 0.1 "$(spent ';main;.*block_in_read[; ]') / $(covered_ms)" 1
+}
+
+@test "threads that were blocked before the recording count from its start, and strangers do not" {
+	need_wait_hooks
+	background ./waiting woken 1000000
+	background ./waiting stuck 0
+	assert_blocked_before operf
+	assert_that "$(spent ';nap') == 0"
+}
+
+@test "so they do for a plain user" {
+	become_user
+	mkfifo pid
+	# shellcheck disable=SC2016
+	as_user sh -c 'echo $$; exec ./waiting stuck 0' >pid 3>&- &
+	read -r BACKGROUND_PID <pid
+	BACKGROUND_PIDS+=" $BACKGROUND_PID"
+	assert_blocked_before user_operf
+}
+
+@test "so they do for root without BPF" {
+	need_root
+	need_sampling_without_bpf
+	background ./waiting stuck 0
+	assert_blocked_before without_bpf operf
+}
+
+@test "off-cpu can be recorded alone, at a period of its own, and tells an uninterruptible wait" {
+	machine_has sampling || skip "nothing may be sampled here"
+	operf --event=off-cpu:500000 ./waiting vfork 300 >clock
+	opreport --stats >stats
+	run -1 grep cpu-clock stats
+	grep -q 'off-cpu.*uninterruptible.* count 500000' stats
+	opexport --format=folded event:uninterruptible >stacks
+	assert_that "$(awk '/wait_for_child|vfork/ { periods += $NF } END { print periods + 0 }' stacks) >= 2 * 290"
+}
+
+assert_starved() {
+	assert_that "$(spent ';work[; ]' event:runnable) > 150"
+	assert_within 6 "100 * $(spent ';work[; ]' event:runnable) / $(own work)" "100 - 100 * 200 / $(own work)"
+	assert_that "$(spent ';work[; ]' event:asleep) == 0"
+}
+
+@test "a thread that its neighbours starve is waiting for a CPU" {
+	need_wait_hooks
+	background taskset -c "$(first_cpu)" ./waiting spin 100000
+	background taskset -c "$(first_cpu)" ./waiting spin 100000
+	taskset -c "$(first_cpu)" operf --wall ./waiting spin 200 >clock
+	assert_starved
+}
+
+@test "so it is for a plain user, beside neighbours" {
+	become_user
+	background taskset -c "$(first_cpu)" ./waiting spin 100000
+	background taskset -c "$(first_cpu)" ./waiting spin 100000
+	taskset -pc "$(first_cpu)" "$BASHPID"
+	user_operf --wall ./waiting spin 200 >clock
+	assert_starved
+}
+
+# Sets QUOTA_GROUP to a cgroup that may use a fifth of a CPU.
+need_quota() {
+	local v1
+	v1=$(awk '$3 == "cgroup" && $4 ~ /(^|,)cpu(,|$)/ { print $2; exit }' /proc/self/mounts)
+	if [ -n "$v1" ]; then
+		QUOTA_GROUP=$(mktemp -d "$v1/oplens-XXXXXX") && echo 20000 >"$QUOTA_GROUP/cpu.cfs_quota_us"
+	else
+		need_cgroup
+		[ -e "$CGROUP/cpu.max" ] && echo 20000 >"$CGROUP/cpu.max"
+	fi || skip "no cgroup can be given a CPU quota here"
+}
+
+@test "so is a thread that has used up its quota" {
+	need_wait_hooks
+	need_quota
+	# shellcheck disable=SC2016
+	operf --wall sh -c 'echo $$ >"$0/cgroup.procs" && exec ./waiting spin 200' "${QUOTA_GROUP:-$CGROUP}" >clock
+	assert_that "$(own work) > 700"
+	assert_that "$(spent ';work[; ]' event:runnable) > 0.9 * ($(own work) - 200)"
+	assert_that "$(spent ';work[; ]' event:asleep) == 0"
+}
+
+# assert_queued_after_waking POINTS OPERF...: it has the lowest priority, so waking does not run it.
+assert_queued_after_waking() {
+	[ -e /proc/self/schedstat ] || skip "the kernel does not time its run queues"
+	background taskset -c "$(first_cpu)" ./waiting spin 100000
+	"${@:2}" --wall taskset -c "$(first_cpu)" chrt --batch 0 ./waiting woken 300 >clock
+	assert_that "$(own queued) > $(own nap) / 2"
+	assert_within "$1" "100 * $(spent ';nap[; ]' event:runnable) / $(spent ';nap[; ]')" "100 * $(own queued) / $(own nap)"
+}
+
+@test "the time from a wake-up until the thread runs is waiting for a CPU, and not sleep" {
+	need_wait_hooks
+	assert_queued_after_waking 10 operf
+}
+
+@test "so it is for a plain user, after a wake-up" {
+	become_user
+	assert_queued_after_waking 15 user_operf
+}
+
+@test "the daemon records a cgroup's waits, and neither a stranger's nor those of a pause" {
+	need_wait_hooks
+	background ./waiting woken 1000000
+	need_cgroup
+	background ./waiting stuck 0
+	wait_until is_blocked "$BACKGROUND_PID"
+	daemon_start --wall
+	opcontrol --status | grep -qx 'Wall time: yes'
+	in_cgroup ./waiting vfork 200 >clock
+	opcontrol --stop
+	in_cgroup ./waiting mixed >/dev/null
+	opcontrol --start
+	daemon_stop
+	export STACKS_SESSION=$SESSION
+	assert_that "$(spent ';wait_for_child;' event:uninterruptible) >= 195"
+	assert_that "$(spent ';wait_for_child;' event:uninterruptible) <= $(own wait_for_child) + 5"
+	assert_that "$(spent ';never_wake;') >= 200"
+	assert_that "$(spent ';nap;|;doze;') == 0"
+}
+
+# assert_script_waits RUNNER...: functions that wait briefly, and through several flushes.
+assert_script_waits() {
+	"$@"
+	assert_that "$(spent ';brief;' event:off-cpu) > 150"
+	assert_within 60 "$(spent ';lengthy;' event:asleep)" 700
+}
+
+write_python() {
+	cat >waits.py <<-'END'
+		import time
+		def brief(): time.sleep(0.001)
+		def lengthy(): time.sleep(0.7)
+		for _ in range(400): brief()
+		lengthy()
+	END
+}
+
+@test "waits have Python's frames, even before they end" {
+	need_wait_hooks
+	need /usr/bin/python3
+	write_python
+	assert_script_waits operf --wall --flush-interval=200ms /usr/bin/python3 waits.py
+}
+
+@test "so they have for a plain user, in Python" {
+	need /usr/bin/python3
+	become_user
+	write_python
+	assert_script_waits user_operf --wall --flush-interval=200ms /usr/bin/python3 waits.py
+}
+
+@test "what cannot be recorded is refused, with the way out" {
+	run -1 operf --event=off-cpu:10 true
+	[[ $output == *"from 100000 to"* ]]
+	run -1 operf --event=off-cpu::4 true
+	[[ $output == *"takes only a count"* ]]
+	run -1 operf --event=off-cpu,off-cpu:200000 true
+	[[ $output == *"only once"* ]]
+	run ! ocount --events=off-cpu true
+	[[ $output == *"operf --wall"* ]]
+	need_cgroup
+	need_sampling_without_bpf
+	run -1 without_bpf operf --wall --cgroup="$CGROUP" true
+	[[ $output == *"a command or --pid needs neither"* ]]
+}
