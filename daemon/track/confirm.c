@@ -118,9 +118,8 @@ static bool may_be_unloaded(const struct opd_process *process, const struct opd_
 					op_set_id(&needed, linkage->needed[i]);
 		}
 	}
-	/* The times of a map that was read say nothing of the order in which it was made. */
-	return !is_linked(&needed, process, mapping) &&
-	       (process->whole_since_ns > process->began_ns || mapping->time_ns >= started_ns);
+	/* In a map that was only read all times are equal, so nothing passes for preloaded. */
+	return !is_linked(&needed, process, mapping) && mapping->time_ns >= started_ns;
 }
 
 static enum opd_mapping_state ask_host(const struct opd_confirmer *confirmer,

@@ -8,10 +8,8 @@
 
 /* The files that export these call mremap() only to resize data. */
 static const char *const data_movers[] = {
-	"node_module_register",
-	"PyInit_mmap",
-	"sqlite3_open",
-	"zend_execute",
+	"elf_begin", "luaJIT_setmode", "node_module_register", "numa_available", "PyInit_mmap",
+	"ruby_init", "sqlite3_open",   "wl_display_create",    "zend_execute",
 };
 
 uint64_t opd_linkage_name(const char *path)
