@@ -22,6 +22,8 @@ libpp_a_SOURCES += \
 	libpp/annotate/lines.h \
 	libpp/annotate/printer.c \
 	libpp/annotate/printer.h \
+	libpp/annotate/scripts.c \
+	libpp/annotate/scripts.h \
 	libpp/annotate/sources.c \
 	libpp/annotate/sources.h \
 	libpp/annotate/tar.h \

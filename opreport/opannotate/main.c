@@ -1,5 +1,6 @@
 /* opannotate: shows sources and assembly with their counts. */
 #include "libop/cli/output.h"
+#include "libpp/annotate/scripts.h"
 #include "libpp/annotate/text_assembly.h"
 #include "libpp/annotate/text_source.h"
 #include "opreport/common/confine.h"
@@ -7,6 +8,26 @@
 
 /* More would push the code off any screen. */
 #define MAX_COLUMNS 8
+
+/* Stacks are dear to load and to name, so that is done only once scripts have been seen. */
+static struct op_error *load(struct op_reading *reading, struct pp_profile **ret)
+{
+	OP_TRY(op_reading_load(reading, ret));
+
+	struct pp_options options = reading->options;
+
+	if (options.frames != PP_FRAMES_MIXED || !pp_ran_scripts(*ret))
+		return NULL;
+	if (options.detail != OP_DETAIL_STACKS) {
+		options.detail = OP_DETAIL_STACKS;
+		options.names.notifier = (struct op_notifier){ 0 };
+		pp_profile_destroy(op_steal(*ret));
+		OP_TRY(pp_profile_load(&reading->query.spec, &options, ret));
+		op_cli_progress_clear(&reading->progress_state);
+	}
+	pp_credit_script_lines(*ret);
+	return NULL;
+}
 
 static struct op_error *run(int argc, char **argv)
 {
@@ -34,7 +55,7 @@ static struct op_error *run(int argc, char **argv)
 		       op_output_create_folder(request.view.output_dir, 0777, &output) :
 		       op_output_create(NULL, &output));
 	OP_TRY(op_reading_confine(reading, output));
-	OP_TRY(op_reading_load(reading, &profile));
+	OP_TRY(load(reading, &profile));
 	if (request.annotator.inclusive && !profile->has_stacks)
 		op_notify(
 			reading->notifier, OP_WARNING,

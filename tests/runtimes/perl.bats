@@ -38,6 +38,10 @@ use_perl() {
 
 	line=$(opannotate --source --frames=script | grep 'the hot line')
 	assert_that "$(awk '{ print $2 }' <<<"$line") > 70"
+	# A Perl with no lines of its own needs no option for that.
+	if ! opreport -l -g --format=csv | grep -q ',pp_hot\.c,'; then
+		assert_that "$(opannotate --source | awk '/the hot line/ { print $2 }') > 60"
+	fi
 }
 
 @test "a sub that takes over another's addresses gets its own name" {

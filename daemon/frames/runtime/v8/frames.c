@@ -95,12 +95,8 @@ static const struct opd_v8_code *code_here(const struct reading *reading)
 	return opd_v8_code_at(reading->vm, reading->runtime_addr);
 }
 
-static void add_own(struct reading *reading, const char *path, const char *name)
+static void add_own(struct reading *reading, struct opd_function *function)
 {
-	struct opd_function *function =
-		opd_vm_remember(reading->vm, 0, op_hash64(name, strlen(name)),
-				&(struct opd_function_info){ path, name });
-
 	op_vec_push(reading->frames, { function, 0, reading->native });
 }
 
@@ -134,7 +130,7 @@ static void add_interpreted(struct reading *reading, const struct opd_v8_frame *
 	add(reading, function, opd_v8_line_of_bytecode(function, (int64_t)offset - first));
 	if (is_in_handler && reading->frames->count > reading->first) {
 		reading->frames->items[reading->first].native = 0;
-		add_own(reading, OP_DISPATCH_NAME, "dispatch");
+		add_own(reading, opd_vm_dispatch(reading->vm));
 	}
 }
 
@@ -214,7 +210,7 @@ static void add_uncaptured(struct reading *reading, const struct opd_v8_code *co
 	if (code && !reading->native && has_code_changed(reading))
 		add(reading, NULL, 0);
 	else if (code && code->kind == OPD_V8_REGEXP)
-		add_own(reading, "[V8]", "(regular expression)");
+		add_own(reading, opd_vm_own_function(reading->vm, "[V8]", "(regular expression)"));
 	else if (code && code->kind == OPD_V8_OPTIMIZED && !reading->native)
 		add_optimized(reading, code); /* Its frame is being built or taken down. */
 	else if (reading->native && (!was_passed || (code && code->kind == OPD_V8_OPTIMIZED)))

@@ -117,6 +117,7 @@ static void fill_gaps(struct constants *constants, unsigned version)
 	layout->literals_index = layout->literals_index ?: 2;
 	layout->inlinings_index = layout->inlinings_index ?: 7;
 	layout->first_data_mode = version == VERSION(13, 6) ? 15 : 0;
+	layout->safepoints_start = version < VERSION(13, 6) ? 0 : sizeof(uint32_t);
 	layout->shared_index = layout->inlinings_index - 1;
 }
 

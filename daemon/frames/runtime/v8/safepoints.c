@@ -10,9 +10,7 @@ enum { HAS_EXITS = 1 };
 bool opd_v8_read_calls(struct opd_vm *vm, const struct opd_v8_code *code, struct opd_v8_calls *ret)
 {
 	const struct opd_v8_layout *layout = vm->layout;
-	uint64_t code_size = code->end - code->start;
-	/* In V8 13, whose relocations are the ones that are known, the frame's size comes first. */
-	uint64_t at = code->end + (layout->first_data_mode ? sizeof(uint32_t) : 0);
+	uint64_t code_size = code->end - code->start, at = code->end + layout->safepoints_start;
 	struct {
 		uint32_t count, widths;
 	} head;

@@ -28,6 +28,7 @@ struct opd_v8_layout {
 	uint16_t baseline_kind;
 	uint16_t literals_index, shared_index, inlinings_index; /* in deoptimization data */
 	uint16_t first_data_mode; /* of relocations; 0 if Maglev's are not known */
+	uint16_t safepoints_start; /* from the end of the instructions */
 	uint16_t bytecode_count; /* 0 if their sizes are not known */
 	uint8_t bytecode_sizes[3 * OPD_V8_MAX_BYTECODES]; /* all, for each width of operands */
 };
