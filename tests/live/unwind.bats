@@ -29,6 +29,12 @@ load ../stacks
 	assert_stacks '\[truncated\]' '< 5'
 }
 
+@test "a frame is found where its rule reads below the stack pointer, as in OpenSSL's SHA-512" {
+	need openssl
+	operf -g openssl speed -seconds 1 -bytes 16384 sha512
+	assert_stacks '\[truncated\]' '< 5'
+}
+
 @test "a leaf with no rule keeps its caller, or is marked" {
 	workload odd_stacks odd -fno-omit-frame-pointer
 	operf -g ./odd bare 200

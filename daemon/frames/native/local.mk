@@ -23,6 +23,7 @@ libopd_a_SOURCES += \
 	daemon/frames/native/patterns.c \
 	daemon/frames/native/patterns.h \
 	daemon/frames/native/query.h \
+	daemon/frames/native/red_zone.c \
 	daemon/frames/native/regs.h \
 	daemon/frames/native/request.h \
 	daemon/frames/native/rule.c \

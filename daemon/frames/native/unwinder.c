@@ -151,6 +151,16 @@ static bool propose_with_scratch(const struct opd_walk *walk, const struct opd_r
 	return is_believable(ret) && !opd_is_anonymous(ret->place.mapping);
 }
 
+static bool finish_over_red_zone(const struct opd_walk *walk)
+{
+	struct caller caller = { OPD_STEPPED };
+
+	if (!opd_walk_step_over_red_zone(walk, &caller.regs))
+		return false;
+	caller.place = opd_walk_locate(walk, caller.regs.values[walk->arch->pc], true);
+	return leads_to_root(walk, &caller);
+}
+
 /* Those who make a stack end it with zero, or with a pattern that no address can have. */
 static bool is_no_address(const struct opd_walk *walk, uint64_t word)
 {
@@ -288,6 +298,8 @@ static enum op_counter step_in_doubt(struct opd_walk *walk, const struct caller 
 		    finish_from_record(walk, site->rule) || finish_from_prologue(walk, site->rule))
 			return OP_STACK_WHOLE;
 	}
+	if (first->result == OPD_STEP_OUTSIDE_COPY && finish_over_red_zone(walk))
+		return OP_STACK_WHOLE;
 
 	const struct opd_rule *opinion =
 		opd_walk_ask(walk, &walk->at, OPD_ASK_SECOND_OPINION, 0).rule;

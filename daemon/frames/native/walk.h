@@ -1,7 +1,8 @@
 /*
  * One walk of a stack, as the unwinder's own files share it: frame.c looks frames up, unwinder.c
  * steps through the copy, generated.c reads anonymous code, chain.c follows the kernel's chain,
- * goroutine.c crosses Go's switches, and skid.c deals with precise events.
+ * goroutine.c crosses Go's switches, red_zone.c makes up for a word below the copy, and skid.c
+ * deals with precise events.
  */
 #ifndef OPD_FRAMES_NATIVE_WALK_H
 #define OPD_FRAMES_NATIVE_WALK_H
@@ -78,6 +79,10 @@ const struct opd_rule *opd_walk_generated_rule(const struct opd_walk *walk);
 void opd_walk_note_record(struct opd_walk *walk, bool has_record);
 /* Whether a return address lies below the record, which may then be some caller's. */
 bool opd_walk_may_hide_caller(const struct opd_walk *walk);
+
+/* For a rule that reads below the copy: the caller's registers, if the frame gives just one answer.
+ */
+bool opd_walk_step_over_red_zone(const struct opd_walk *walk, struct opd_regs *ret);
 
 /* At one of Go's switches, steps to its caller on the goroutine's stack. False if it cannot. */
 bool opd_walk_enter_goroutine(struct opd_walk *walk, enum op_counter *ret);
