@@ -11,6 +11,10 @@ struct opd_thread_work {
 	int64_t tid;
 
 	uint64_t worked_ns; /* in this flush */
+	uint64_t start_up_ns; /* of that, before its first long sleep; 0 if it has had none */
+	bool has_slept;
+	const struct op_count *main_sleep; /* its longest; these two only while the flush ends */
+	uint64_t other_sleep_ns; /* at other stacks */
 	uint64_t busy_ns; /* for how much longer its earlier work keeps it from being idle */
 	bool is_present; /* it ran or slept in this flush */
 	bool is_known; /* from an earlier one */

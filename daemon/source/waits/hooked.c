@@ -43,7 +43,7 @@ struct hooked {
 	bool copies_stacks;
 	/* By the last sweep, and by the one before, whose waits' ends may still be in a ring. */
 	union counted_table counted[2];
-	union worked_table worked; /* as of the last sweep */
+	union worked_table worked; /* as the pipeline has been told */
 	uint64_t lost_ns[OPD_WAIT_KINDS]; /* as the account has it */
 };
 
@@ -104,11 +104,11 @@ static bool decode(void *context, const struct opd_raw_record *raw, struct opd_r
 /* A thread that the last sweep did not see has begun since. */
 static void tell_work(struct hooked *hooked, const struct opd_wait *wait)
 {
-	uint32_t id = op_table_find(&hooked->worked, cpu_time_ns, { (uint32_t)wait->tid });
-	uint64_t before_ns = id == OP_NONE ? 0 : hooked->worked.items[id].cpu_time_ns;
+	struct worked *told = op_table_row(&hooked->worked, cpu_time_ns, { (uint32_t)wait->tid });
+	uint64_t more_ns = less(wait->cpu_time_ns, told->cpu_time_ns);
 
-	opd_pipeline_add_work(hooked->feed.pipeline, wait->tid,
-			      wait->cpu_time_ns - (before_ns <= wait->cpu_time_ns ? before_ns : 0));
+	opd_pipeline_add_work(hooked->feed.pipeline, wait->tid, more_ns);
+	told->cpu_time_ns += more_ns;
 }
 
 static void take_wait(struct hooked *hooked, const struct opd_bpf_note *note,
@@ -116,7 +116,7 @@ static void take_wait(struct hooked *hooked, const struct opd_bpf_note *note,
 {
 	const struct opd_wait *seen = (const void *)(note + 1);
 
-	if (note->size == sizeof(*seen))
+	if (note->size >= sizeof(*seen))
 		tell_work(hooked, seen);
 	if (note->size != sizeof(struct opd_wait_sample) || seen->kind >= OPD_WAIT_KINDS)
 		return;

@@ -295,11 +295,20 @@ static void tick(struct opd_waits *waits)
 	set_timer(polled, true);
 }
 
+static void tell_work(struct polled *polled, struct opd_ledger *ledger)
+{
+	if (ledger->worked_ns)
+		opd_pipeline_add_work(polled->feed.pipeline, ledger->tid, ledger->worked_ns);
+	ledger->worked_ns = 0;
+}
+
 static void take(struct opd_waits *waits)
 {
 	struct polled *polled = (struct polled *)waits;
 
 	catch_up(polled);
+	for (struct thread *thread = polled->threads; thread; thread = thread->hh.next)
+		tell_work(polled, &thread->ledger);
 	opd_wait_feed_queue(&polled->feed);
 }
 
@@ -325,8 +334,7 @@ static void close_thread(struct polled *polled, struct thread *thread, uint64_t 
 
 	ledger->cgroup_id = ledger->cgroup_id ?: polled->cgroup_id;
 	opd_ledger_close(ledger, thread->exited_ns ?: time_ns, is_last || thread->exited_ns);
-	opd_pipeline_add_work(polled->feed.pipeline, ledger->tid, ledger->worked_ns);
-	ledger->worked_ns = 0;
+	tell_work(polled, ledger);
 	if (thread->exited_ns)
 		drop_thread(polled, thread);
 }
