@@ -3,6 +3,7 @@
 #include "daemon/collect/collector.h"
 #include "daemon/frames/jit/jit.h"
 #include "daemon/frames/placer.h"
+#include "daemon/frames/runtime/main_script.h"
 
 struct opd_pipeline {
 	struct opd_pipeline_options options;
@@ -391,6 +392,11 @@ static void store_notes(struct opd_pipeline *pipeline, struct op_string_vec *not
 	op_string_vec_deinit(notes);
 }
 
+static const char *find_main_script(void *vms, const struct opd_process *process)
+{
+	return opd_main_script_find(vms, process);
+}
+
 void opd_pipeline_release(struct opd_pipeline *pipeline, uint64_t time_ns)
 {
 	const struct opd_host *host = pipeline->options.host;
@@ -406,7 +412,11 @@ void opd_pipeline_release(struct opd_pipeline *pipeline, uint64_t time_ns)
 	count_released(pipeline);
 	opd_tracker_sweep(&pipeline->tracker, pipeline->time_ns);
 	count_released(pipeline);
-	opd_processes_ask(&collector->processes, (struct opd_main_finder){ 0 }, pipeline->time_ns);
+	opd_processes_ask(
+		&collector->processes,
+		(struct opd_main_finder){ pipeline->placer.finds_scripts ? find_main_script : NULL,
+					  &pipeline->placer.scripts.vms },
+		pipeline->time_ns);
 	opd_placer_end_round(&pipeline->placer);
 	opd_vms_end_round(&pipeline->placer.scripts.vms, pipeline->time_ns);
 	opd_jit_begin_round(&pipeline->jit);

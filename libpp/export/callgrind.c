@@ -96,7 +96,7 @@ static uint64_t weight_of(const struct writer *writer, struct pp_amount amount)
 static uint64_t lane_of(void *context, const struct op_count *count)
 {
 	const struct writer *writer = context;
-	uint64_t application = writer->profile->contexts.items[count->context].application;
+	uint64_t application = writer->profile->contexts.items[count->context].owner;
 
 	return count->callers == OP_STACK_UNRECORDED ?
 		       PP_NO_LANE :
@@ -106,7 +106,7 @@ static uint64_t lane_of(void *context, const struct op_count *count)
 static void begin_lane(void *context, const struct op_count *count)
 {
 	struct writer *writer = context;
-	uint32_t application = writer->profile->contexts.items[count->context].application;
+	uint32_t application = writer->profile->contexts.items[count->context].owner;
 
 	writer->event = event_place(writer, count->event);
 	writer->root = op_set_id(&writer->sites, { .function = writer->cut + 1 + application });

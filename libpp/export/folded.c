@@ -75,7 +75,7 @@ static void sum_lines(struct folder *folder, const struct pp_export *export)
 	OP_AUTO_FREE const char **applications = op_calloc(profile->contexts.count, sizeof(char *));
 
 	for (size_t id = 0; id < profile->contexts.count; id++) {
-		uint32_t group = profile->contexts.items[id].application;
+		uint32_t group = profile->contexts.items[id].owner;
 		uint32_t name = frame_name(folder, profile->groups.items[group].label.brief);
 
 		applications[id] = folder->names.entries.items[name].bytes;

@@ -209,6 +209,40 @@ static struct op_error *take(struct pp_lexicon *lexicon, enum pp_dictionary dict
 	return NULL;
 }
 
+/* A database that no sender of this release has written to lacks the table. */
+static struct op_error *fetch_processes(struct pp_lexicon *lexicon)
+{
+	struct op_pack *pack = lexicon->pack;
+	OP_AUTO_BUF answer = { 0 };
+
+	op_for_each (entry, &lexicon->entries[PP_CONTEXTS])
+		pp_lexicon_want(lexicon, PP_PROCESSES, entry->id);
+
+	OP_AUTO(op_error) *error = download(lexicon, PP_PROCESSES, &answer);
+	struct op_cursor rows = op_cursor_over(answer.items, answer.count);
+
+	if (error)
+		return error->code == ENOENT ? NULL : op_steal(error);
+	while (op_cursor_left(&rows)) {
+		uint32_t entry = op_table_find(&lexicon->entries[PP_CONTEXTS], row,
+					       { .id = op_cursor_u64(&rows) });
+		struct op_process process = { .pid = (int32_t)op_cursor_u32(&rows) };
+
+		process.started_wall_ns = op_cursor_u64(&rows);
+		process.main = get_string(lexicon, &rows);
+		process.main = *process.main ? process.main : NULL;
+		if (entry == OP_NONE)
+			continue;
+
+		uint32_t *row = &lexicon->entries[PP_CONTEXTS].items[entry].row;
+		struct op_context who = pack->contexts.items[*row];
+
+		op_context_enter_process(&pack->strings, &who, &process);
+		*row = op_pack_context(pack, &who);
+	}
+	return pp_engine_check(lexicon->engine, &rows);
+}
+
 /* Stacks refer to symbols, and those to images: they are fetched in that order, and linked in the
  * other. */
 struct op_error *pp_lexicon_fetch(struct pp_lexicon *lexicon)
@@ -216,19 +250,19 @@ struct op_error *pp_lexicon_fetch(struct pp_lexicon *lexicon)
 	struct op_buf answers[PP_DICTIONARY_COUNT] = { 0 };
 	struct op_error *error = NULL;
 
-	for (enum pp_dictionary i = PP_DICTIONARY_COUNT; !error && i--;) {
+	for (enum pp_dictionary i = PP_PROCESSES; !error && i--;) {
 		error = download(lexicon, i, &answers[i]);
 		if (i == PP_STACKS)
 			want_symbols(lexicon, op_cursor_over(answers[i].items, answers[i].count));
 		if (i == PP_SYMBOLS)
 			want_images(lexicon, op_cursor_over(answers[i].items, answers[i].count));
 	}
-	for (enum pp_dictionary i = 0; i < PP_DICTIONARY_COUNT; i++) {
+	for (enum pp_dictionary i = 0; i < PP_PROCESSES; i++) {
 		if (!error)
 			error = take(lexicon, i, &answers[i]);
 		op_vec_deinit(&answers[i]);
 	}
-	return error;
+	return error || !lexicon->wants_processes ? error : fetch_processes(lexicon);
 }
 
 struct pp_names *pp_lexicon_names(const struct op_pack *pack,

@@ -18,10 +18,11 @@ struct pp_lexicon_entry {
 	bool is_fetched;
 };
 
-/* Zeroed but for the first two. */
+/* Zeroed but for the first three. */
 struct pp_lexicon {
 	struct pp_engine *engine;
 	struct op_pack *pack;
+	bool wants_processes; /* or contexts come without theirs */
 	OP_TABLE(struct pp_lexicon_entry) entries[PP_DICTIONARY_COUNT];
 };
 

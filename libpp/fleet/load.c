@@ -314,7 +314,7 @@ struct op_error *pp_load_send(struct pp_load *load)
 	struct pp_options naming = shipment->naming;
 	OP_AUTO(pp_profile) *profile = NULL;
 
-	naming.names.namesakes = true;
+	naming.names.namesakes = naming.keeps_processes = true;
 	op_for_each (batch, &load->batches)
 		if (getrandom(&batch->id, sizeof(batch->id), 0) != sizeof(batch->id))
 			return op_error_errno("cannot make an id for a batch");

@@ -11,6 +11,7 @@ static const char *const layouts[][2] = {
 	[PP_IMAGES] = { "images", "image, path, kind, build" },
 	[PP_SYMBOLS] = { "symbols", "symbol, image, kind, raw_name, offset, name" },
 	[PP_STACKS] = { "stacks", "stack, truncated, frames" },
+	[PP_PROCESSES] = { "processes", "context, tgid, started_ns, main" },
 };
 
 const char *pp_dictionary_table(enum pp_dictionary dictionary)
@@ -101,6 +102,31 @@ static uint64_t enter_context(struct pp_rows *rows, const char *application, con
 	return enter(rows, PP_CONTEXTS);
 }
 
+static uint64_t enter_process(struct pp_rows *rows, const struct op_context *who)
+{
+	struct op_process process = op_context_process(who);
+	struct op_buf *processes = &rows->dictionaries[PP_PROCESSES];
+	size_t context_size;
+
+	pp_row_put_string(&rows->row, who->application);
+	pp_row_put_string(&rows->row, who->cgroup);
+	pp_row_put_string(&rows->row, who->comm);
+	context_size = rows->row.count;
+	op_buf_uint(&rows->row, (uint32_t)process.pid, 4);
+	op_buf_uint(&rows->row, process.started_wall_ns, 8);
+	pp_row_put_string(&rows->row, process.main ?: "");
+
+	uint64_t id = id_of_row(rows, PP_CONTEXTS);
+
+	if (op_set_find(rows->known, id) == OP_NONE) {
+		op_buf_uint(processes, id, 8);
+		op_buf_append(processes, rows->row.items + context_size,
+			      rows->row.count - context_size);
+	}
+	rows->row.count = context_size;
+	return enter_as(rows, PP_CONTEXTS, id);
+}
+
 static bool is_linked(const struct op_image *image)
 {
 	return image->kind == OP_IMAGE_FILE || image->kind == OP_IMAGE_VDSO;
@@ -181,7 +207,9 @@ struct pp_count_ids pp_rows_count(struct pp_rows *rows, const struct op_count *c
 
 	if (!rows->contexts[count->context]) {
 		rows->contexts[count->context] =
-			enter_context(rows, who->application, who->cgroup, who->comm);
+			who->tgid != OP_NOT_SEPARATED ?
+				enter_process(rows, who) :
+				enter_context(rows, who->application, who->cgroup, who->comm);
 		rows->applications[count->context] = enter_context(rows, who->application, "", "");
 	}
 	ids.event =

@@ -15,6 +15,7 @@ enum pp_dictionary {
 	PP_IMAGES,
 	PP_SYMBOLS,
 	PP_STACKS,
+	PP_PROCESSES, /* says more of the contexts that are one process, under their ids */
 	PP_DICTIONARY_COUNT
 };
 
@@ -24,7 +25,7 @@ const char *pp_dictionary_columns(enum pp_dictionary dictionary);
 
 union pp_ids OP_TABLE_BODY(uint64_t);
 
-/* The ids of one count. Its application is its context without the cgroup and the thread's name. */
+/* The ids of one count. Its application is its context with nothing but the program. */
 struct pp_count_ids {
 	uint64_t event, application, context, image, symbol;
 	uint64_t stack; /* 0 if none was recorded */

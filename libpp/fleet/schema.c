@@ -18,6 +18,8 @@
 	}
 /* Made last, so that it shows the rest to be there. */
 #define LAST_VIEW "live_counts"
+/* The first release did not make it. Making all that is missing brings its database up to date. */
+#define NEWEST_TABLE "processes"
 
 static const struct table {
 	const char *name, *columns, *layout, *sharding;
@@ -49,6 +51,7 @@ static const struct table {
 	DICTIONARY("symbols", "symbol",
 		   "image UInt64, kind String, raw_name String, offset UInt64, name String"),
 	DICTIONARY("stacks", "stack", "truncated UInt8, frames Array(UInt64)"),
+	DICTIONARY(NEWEST_TABLE, "context", "tgid UInt32, started_ns UInt64, main String"),
 };
 
 /*
@@ -171,7 +174,7 @@ static struct op_error *create_everywhere(struct pp_engine *engine,
 
 /* What this server has of the tables. */
 struct found {
-	bool is_complete, is_sharded, is_single;
+	bool is_complete, is_up_to_date, is_sharded, is_single;
 	uint32_t unreplicated; /* a bit for each of `tables` whose _local one is so */
 	char *cluster_name; /* that the Distributed tables are over; or NULL */
 };
@@ -199,6 +202,7 @@ static void note_table(struct found *found, const char *name, const char *kind)
 	bool is_distributed = op_starts_with(kind, "Distributed(");
 
 	found->is_complete |= !strcmp(name, LAST_VIEW);
+	found->is_up_to_date |= !strcmp(name, NEWEST_TABLE);
 	found->is_sharded |= !strcmp(name, "batches_local");
 	found->is_single |= !strcmp(name, "batches") && !is_distributed;
 	if (!strcmp(name, "batches") && is_distributed && !found->cluster_name)
@@ -231,7 +235,7 @@ static struct op_error *check_shards(struct pp_engine *engine)
 {
 	struct op_cursor rows;
 	struct op_error *error = pp_engine_select(
-		engine, "SELECT count() FROM $.stacks WHERE stack = 0", NULL, &rows);
+		engine, "SELECT count() FROM $." NEWEST_TABLE " WHERE context = 0", NULL, &rows);
 
 	/* A shard without the table is reported as one that could not be reached. */
 	if (!error || (error->code != ENOENT && !strstr(error->message, "There is no table")))
@@ -239,7 +243,7 @@ static struct op_error *check_shards(struct pp_engine *engine)
 	op_error_destroy(error);
 	return op_error_new(
 		ENXIO,
-		"another server of the cluster has no tables yet; run opexport --clickhouse=URL --cluster=NAME --create-tables with the URL of each");
+		"another server of the cluster has no tables yet, or not all of this release's; run opexport --clickhouse=URL --cluster=NAME --create-tables with the URL of each");
 }
 
 static struct op_error *check_replicas(struct pp_engine *engine, const struct pp_cluster *cluster,
@@ -272,7 +276,9 @@ struct op_error *pp_schema_ensure(struct pp_engine *engine, const char *cluster_
 				    engine->database);
 	if (found.cluster_name || cluster_name)
 		OP_TRY(pp_cluster_init(ret, engine, found.cluster_name ?: cluster_name));
-	if (!found.is_complete)
+	if (found.is_complete && found.unreplicated)
+		OP_TRY(check_replicas(engine, ret, &found));
+	if (!found.is_complete || !found.is_up_to_date)
 		OP_TRY(op_error_prefix(ret->name ? create_everywhere(engine, ret) :
 						   create_here(engine, ret),
 				       "cannot make the tables"));

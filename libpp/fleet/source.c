@@ -29,6 +29,7 @@ struct reading {
 	struct op_buf events, pairs; /* the rows of two sets */
 	bool is_every_event;
 	const char *who; /* the column for a count's context */
+	bool by_host;
 	uint64_t grain_ns; /* 0 for one window */
 	struct op_span whole; /* that one */
 };
@@ -37,6 +38,7 @@ struct sum {
 	struct op_span window;
 	uint64_t event, who, place, stack;
 	struct pp_amount amount;
+	const char *host; /* or NULL */
 };
 
 struct sums OP_VEC_BODY(struct sum);
@@ -158,7 +160,8 @@ static struct op_error *choose_pairs(struct reading *reading, struct slice slice
 	const struct op_selection *selection = reading->selection;
 	OP_AUTO(op_pack) *scratch = op_pack_create();
 	OP_CLEANUP(pp_lexicon_deinit)
-	struct pp_lexicon lexicon = { .engine = &reading->fleet->engine, .pack = scratch };
+	struct pp_lexicon lexicon = { &reading->fleet->engine, scratch,
+				      pp_spec_has(reading->fleet->spec, PP_TAG_TGID) };
 	OP_AUTO_FREE struct sums pairs = { 0 };
 	OP_AUTO_BUF sql = { 0 };
 	struct op_cursor rows;
@@ -271,16 +274,19 @@ static struct op_error *read_account(struct reading *reading)
 
 static int compare_sums(const void *left, const void *right)
 {
-	return memcmp(left, right, offsetof(struct sum, amount));
+	const struct sum *a = left, *b = right;
+
+	return memcmp(a, b, offsetof(struct sum, amount)) ?: a->host ? strcmp(a->host, b->host) : 0;
 }
 
 static struct op_error *list_sums(struct reading *reading, struct slice slice, struct sums *ret)
 {
 	enum op_detail detail = reading->selection->detail;
-	OP_AUTO_FREE char *keys = op_asprintf("event, %s, %s", reading->who,
-					      detail == OP_DETAIL_IMAGES  ? "image" :
-					      detail == OP_DETAIL_OFFSETS ? "symbol" :
-									    "symbol, stack");
+	OP_AUTO_FREE char *keys =
+		op_asprintf("%sevent, %s, %s", reading->by_host ? "host, " : "", reading->who,
+			    detail == OP_DETAIL_IMAGES	? "image" :
+			    detail == OP_DETAIL_OFFSETS ? "symbol" :
+							  "symbol, stack");
 	struct op_cursor rows;
 
 	if (!slice.batches->count)
@@ -295,6 +301,8 @@ static struct op_error *list_sums(struct reading *reading, struct slice slice, s
 	while (op_cursor_left(&rows)) {
 		struct sum sum = { .window = get_window(reading, &rows) };
 
+		if (reading->by_host)
+			sum.host = pp_row_get_string(&rows, &reading->pack->strings);
 		sum.event = op_cursor_u64(&rows);
 		sum.who = op_cursor_u64(&rows);
 		sum.place = op_cursor_u64(&rows);
@@ -345,6 +353,19 @@ static struct op_error *check_total(struct reading *reading, const struct slice 
 	return NULL;
 }
 
+static uint32_t context_of(struct reading *reading, const struct sum *sum)
+{
+	struct op_pack *pack = reading->pack;
+	uint32_t id = pp_lexicon_row(&reading->lexicon, PP_CONTEXTS, sum->who);
+	struct op_context who = pack->contexts.items[id];
+
+	if (!sum->host)
+		return id;
+	who.extra = op_extra_set_label(&pack->strings, who.extra,
+				       (struct op_label){ PP_HOST_OF_CONTEXT, sum->host });
+	return op_pack_context(pack, &who);
+}
+
 static struct op_error *read_counts(struct reading *reading)
 {
 	bool by_image = reading->selection->detail == OP_DETAIL_IMAGES;
@@ -374,7 +395,7 @@ static struct op_error *read_counts(struct reading *reading)
 		struct op_count count = {
 			.window = op_pack_window(reading->pack, sum->window),
 			.event = pp_lexicon_row(lexicon, PP_EVENTS, sum->event),
-			.context = pp_lexicon_row(lexicon, PP_CONTEXTS, sum->who),
+			.context = context_of(reading, sum),
 			.location = by_image ? op_pack_location(reading->pack, place, 0) : place,
 			.callers = sum->stack ? pp_lexicon_row(lexicon, PP_STACKS, sum->stack) :
 						OP_STACK_UNRECORDED,
@@ -387,12 +408,17 @@ static struct op_error *read_counts(struct reading *reading)
 	return NULL;
 }
 
+static bool needs_processes(const struct pp_fleet *fleet)
+{
+	return fleet->options->grouping == PP_BY_PROCESS || pp_spec_has(fleet->spec, PP_TAG_TGID);
+}
+
 /* A fleet has far more cgroups than programs, so they are summed unless something needs them. */
 static bool needs_contexts(const struct pp_fleet *fleet)
 {
 	enum pp_grouping grouping = fleet->options->grouping;
 
-	return grouping == PP_BY_CGROUP || grouping == PP_BY_THREAD ||
+	return grouping == PP_BY_CGROUP || grouping == PP_BY_THREAD || needs_processes(fleet) ||
 	       pp_spec_has(fleet->spec, PP_TAG_CGROUP) || pp_spec_has(fleet->spec, PP_TAG_COMM);
 }
 
@@ -406,13 +432,16 @@ static struct op_error *attempt(void *context)
 		.selection = selection,
 		.pack = op_pack_create(),
 		.who = needs_contexts(fleet) ? "context" : "application",
+		/* A pid means nothing without its host. */
+		.by_host = fleet->options->grouping == PP_BY_HOST || needs_processes(fleet),
 		/* Hosts flush at different moments, so nothing finer lines up. */
 		.grain_ns = selection->window_ns == OP_ONE_WINDOW ?
 				    0 :
 				    OP_MAX(selection->window_ns, OP_MINUTE),
 	};
 
-	reading.lexicon = (struct pp_lexicon){ .engine = &fleet->engine, .pack = reading.pack };
+	reading.lexicon =
+		(struct pp_lexicon){ &fleet->engine, reading.pack, needs_processes(fleet) };
 	OP_TRY(pp_schema_check(&fleet->engine));
 	OP_TRY(pp_choice_init(&reading.choice, &fleet->engine, fleet->spec,
 			      fleet->options->names.notifier));
@@ -440,10 +469,10 @@ static struct op_error *refuse_terms(const struct pp_spec *spec)
 				"%s: means nothing with --clickhouse; choose with host:, label:, since: and until:",
 				pp_tag_name(tag));
 	for (enum pp_tag tag = PP_TAG_CPU; tag <= PP_TAG_TID; tag++)
-		if (pp_spec_has(spec, tag))
+		if (tag != PP_TAG_TGID && pp_spec_has(spec, tag))
 			return op_error_new(
 				EINVAL,
-				"%s: is not kept for a fleet; choose with image:, cgroup: or comm:, or run opreport on the host",
+				"%s: is not kept for a fleet; choose with image:, tgid:, cgroup: or comm:, or run opreport on the host",
 				pp_tag_name(tag));
 	return NULL;
 }

@@ -41,9 +41,3 @@ libpp_a_SOURCES += \
 dist_man_MANS += doc/man/opreport.1
 dist_doc_DATA += doc/reports.md doc/specifications.md doc/opreport.xsd
 unit_tests += tests/unit/format_test
-
-libpp_a_SOURCES += \
-	libpp/query/limits.c \
-	libpp/query/limits.h \
-	libpp/query/processes.c \
-	libpp/query/processes.h

@@ -19,6 +19,7 @@ struct item {
 	struct pp_column column;
 	struct op_event_info event;
 	struct op_id build;
+	const struct pp_group *group; /* or NULL */
 	struct pp_cell cell;
 	struct pp_shares shares; /* of the event's total */
 	struct pp_description caller; /* of an arc */
@@ -27,6 +28,36 @@ struct item {
 	enum pp_unit unit;
 	struct pp_change change, whole;
 };
+
+static void add_moment(struct pp_records *records, const char *name, uint64_t wall_ns)
+{
+	OP_AUTO_BUF text = { 0 };
+
+	pp_buf_moment(&text, wall_ns, PP_MOMENT_UTC);
+	pp_records_text(records, name, op_buf_text(&text));
+}
+
+static int32_t pid_of(const struct pp_group *group)
+{
+	return group && group->application ? group->process.pid : OP_NOT_SEPARATED;
+}
+
+/* The fields that only --by=process and --by=host have. */
+static void add_whose(struct pp_records *records, const struct pp_profile *profile,
+		      const struct pp_group *group)
+{
+	if (profile->grouping == PP_BY_HOST)
+		pp_records_text(records, "host", group ? group->name : NULL);
+	if (profile->grouping != PP_BY_PROCESS)
+		return;
+	pp_records_text(records, "main", group ? group->process.main : NULL);
+	if (group && group->process.started_wall_ns)
+		add_moment(records, "started", group->process.started_wall_ns);
+	else
+		pp_records_text(records, "started", NULL);
+	if (profile->is_remote)
+		pp_records_text(records, "host", group ? group->host : NULL);
+}
 
 static void add_identity(struct pp_records *records, const struct pp_profile *profile,
 			 const struct item *item)
@@ -38,7 +69,8 @@ static void add_identity(struct pp_records *records, const struct pp_profile *pr
 	pp_records_text(records, "build_id", op_id_format(&item->build, hex));
 	pp_records_text(records, "cgroup",
 			profile->grouping == PP_BY_CGROUP ? item->about.group.full : NULL);
-	pp_records_id(records, "tgid", item->column.tgid);
+	pp_records_id(records, "tgid",
+		      profile->grouping == PP_BY_PROCESS ? pid_of(item->group) : item->column.tgid);
 	pp_records_id(records, "tid", item->column.tid);
 	pp_records_text(records, "thread",
 			by_thread	      ? item->about.group.full :
@@ -130,6 +162,7 @@ static void write_item(struct pp_records *records, const struct pp_report *repor
 	add_identity(records, report->profile, item);
 	add_code(records, &report->view, item);
 	add_extras(records, report, item);
+	add_whose(records, report->profile, item->group);
 	pp_records_end_row(records);
 }
 
@@ -155,6 +188,8 @@ static struct item make_item(const struct pp_table *table, struct pp_cell_id at,
 			     .column = table->profile->columns.items[at.column],
 			     .cell = pp_table_cell(table, at.row, at.column) };
 
+	if (item.row.ids.group != OP_NONE)
+		item.group = &item.row.profile->groups.items[item.row.ids.group];
 	item.event = table->profile->pack->events.items[item.column.event];
 	if (item.event.flags & PP_EVENT_SUM) {
 		struct pp_states states = pp_table_states(table, at.row);
@@ -203,7 +238,7 @@ static struct op_error *write_table(struct pp_records *records, const struct pp_
 {
 	struct pp_table_options options = report->view.table;
 
-	if (options.shape == PP_SHAPE_GROUPS)
+	if (options.shape == PP_SHAPE_GROUPS && report->profile->grouping != PP_BY_PROCESS)
 		options.shape = PP_SHAPE_IMAGES;
 	options.by_application = report->profile->grouping != PP_BY_IMAGE;
 	options.global_percent = options.by_change = true;
@@ -253,27 +288,21 @@ static void write_stats(struct pp_records *records, const struct pp_profile *pro
 		write_stat(records, profile, stat);
 }
 
-static void add_moment(struct pp_records *records, const char *name, uint64_t wall_ns)
-{
-	OP_AUTO_BUF text = { 0 };
-
-	pp_buf_moment(&text, wall_ns, PP_MOMENT_UTC);
-	pp_records_text(records, name, op_buf_text(&text));
-}
-
 static void write_part(struct pp_records *records, const struct pp_profile *profile,
 		       const struct pp_interval *interval, const struct pp_interval_part *part)
 {
 	const struct op_event_info *event = &profile->pack->events.items[interval->event];
-	const char *name =
-		part->group == OP_NONE ? NULL : profile->groups.items[part->group].label.full;
+	const struct pp_group *group =
+		part->group == OP_NONE ? NULL : &profile->groups.items[part->group];
+	const char *name = group ? group->label.full : NULL;
+	const char *of_process = group ? group->application : NULL;
 	enum pp_grouping grouping = profile->grouping;
 
 	add_moment(records, "start", interval->span.start_wall_ns);
 	add_moment(records, "end", interval->span.end_wall_ns);
 	pp_records_real(records, "seconds", (double)interval->on_ns / 1e9);
 	pp_records_text(records, "event", event->name);
-	pp_records_text(records, "application", grouping == PP_BY_APPLICATION ? name : NULL);
+	pp_records_text(records, "application", grouping == PP_BY_APPLICATION ? name : of_process);
 	pp_records_text(records, "image", grouping == PP_BY_IMAGE ? name : NULL);
 	pp_records_text(records, "cgroup", grouping == PP_BY_CGROUP ? name : NULL);
 	pp_records_text(records, "thread", grouping == PP_BY_THREAD ? name : NULL);
@@ -284,6 +313,9 @@ static void write_part(struct pp_records *records, const struct pp_profile *prof
 			event->flags & OP_EVENT_CLOCK ?
 				pp_interval_rate(interval, part->amount) / 1e9 :
 				NAN);
+	if (grouping == PP_BY_PROCESS)
+		pp_records_id(records, "tgid", pid_of(group));
+	add_whose(records, profile, group);
 	pp_records_end_row(records);
 }
 

@@ -10,6 +10,8 @@ libpp_a_SOURCES += \
 	libpp/query/groups.c \
 	libpp/query/idle.c \
 	libpp/query/internal.h \
+	libpp/query/limits.c \
+	libpp/query/limits.h \
 	libpp/query/load.c \
 	libpp/query/loader.c \
 	libpp/query/loader.h \
@@ -22,6 +24,8 @@ libpp_a_SOURCES += \
 	libpp/query/pairing.h \
 	libpp/query/pattern.c \
 	libpp/query/pattern.h \
+	libpp/query/processes.c \
+	libpp/query/processes.h \
 	libpp/query/profile.h \
 	libpp/query/rows.c \
 	libpp/query/sides.c \

@@ -60,6 +60,33 @@ same_report() {
 	diff -u <(report "$@" | sort) <(fleet "$@" | sort)
 }
 
+@test "a fleet has rows by process and by host, in the first release's tables too" {
+	shard
+	printf '%s\n' 'app /demo/python' '3 main old' | mksession older
+	SESSION=older send a
+	sql "$URL1/" "DROP TABLE $DATABASE.processes"
+	sql "$URL2/" "DROP TABLE $DATABASE.processes"
+	sql "$URL1/" "DROP TABLE $DATABASE.processes_local"
+	sql "$URL2/" "DROP TABLE $DATABASE.processes_local"
+	prints 3 fleet_total --by=process
+
+	printf '%s\n' 'app /demo/python tgid=11 started=1600000000 main=/srv/web.py' '20 main serve' \
+		'app /demo/python' '5 main serve' | make_session
+	fails --create-tables send a
+	opexport --clickhouse="$URL2/$DATABASE" --create-tables
+	send a
+	send "$(far_host)"
+	fleet --by=process --format=csv >rows.csv
+	prints 20 samples tgid=11 host=a main=/srv/web.py started=2020-09-13T12:26:40Z <rows.csv
+	prints 8 samples tgid= host=a <rows.csv
+	fleet --by=process | grep -q " python web.py (11) on $(far_host)\$"
+	prints 40 fleet_total tgid:11
+	prints 20 fleet_total -l tgid:11 host:a
+	prints 28 samples host=a < <(fleet --by=host --format=csv)
+	prints 25 samples "host=$(far_host)" < <(fleet --by=host --timeline --format=csv)
+	[ "$(fleet --by=thread --format=csv | wc -l)" = 2 ]
+}
+
 @test "each report of a fleet of one is the host's own" {
 	{ demo_rows | grep -v anon; echo '40 ... cut'; echo '9 _ZN2ns1fEi'; echo 'tally kernel.lost 1'; } |
 		make_session
@@ -414,9 +441,9 @@ same_report() {
 }
 
 @test "a script's frames come back from the fleet as they are in the session" {
-	need /usr/bin/python3
+	need /usr/demo/python3
 	machine_has sampling || skip "nothing may be sampled"
-	operf -g --session-dir="$SESSION" /usr/bin/python3 "$SOURCE/tests/runtimes/python/nested.py" 0.4
+	operf -g --session-dir="$SESSION" /usr/demo/python3 "$SOURCE/tests/runtimes/python/nested.py" 0.4
 	send web
 	for frames in mixed script; do
 		opreport --session-dir="$SESSION" --tree -t 20 --frames=$frames | grep -w -e nested.py -e PyEval_EvalCode >own

@@ -31,7 +31,7 @@ send() {
 	for word in a a= =b 1a=b a-b=c __a=b; do fails 'takes KEY=VALUE' send "$to" --label "$word"; done
 	fails 'commas or braces' send --pyroscope="$STANDIN" --label 'a=b,c=d'
 	fails '--tenant takes' send --pyroscope="$STANDIN" --tenant=$'a\r\nX: y'
-	for word in session:a archive:a cpu:1 tgid:1 tid:1; do fails "${word%:*}: " opreport "$to" "$word"; done
+	for word in session:a archive:a cpu:1 tid:1; do fails "${word%:*}: " opreport "$to" "$word"; done
 	for word in --details --debug-info --show-address --inline; do fails "$word needs" opreport "$to" $word; done
 	fails 'two places' report "$to"
 	[ ! -e requests ]

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "daemon/frames/runtime/late.h"
+#include "libop/base/text.h"
 
 /* Many threads never have the main script under them, so only a VM's first samples are tried. */
 enum { MAX_OFFERS = 1024 };
@@ -20,7 +21,9 @@ static void take(struct opd_vm *vm, const struct opd_script_frame *frames, size_
 		/* With no name for the top level, it is the outermost of the user's own files. */
 		if (!language->top_level && *path == '[')
 			continue;
-		if (!language->top_level || !strcmp(function->name, language->top_level))
+		/* Python runs the top levels of its own frozen modules as it starts. */
+		if (!op_starts_with(path, "<frozen ") &&
+		    (!language->top_level || !strcmp(function->name, language->top_level)))
 			snprintf(vm->main, sizeof(vm->main), "%s", path);
 		return;
 	}

@@ -242,6 +242,5 @@ const struct opd_language opd_perl = {
 	.layout_size = sizeof(struct opd_perl_code),
 	.inspect = inspect,
 	.frames = find_frames,
-	.top_level = "(top level)",
 	.read_main = opd_perl_read_main,
 };
