@@ -124,9 +124,11 @@ static void find_files(struct adder *adder)
 	OP_AUTO_TRAIL trail = { 0 };
 
 	op_for_each (count, &pack->counts) {
-		meet_location(adder, count->location);
+		meet_location(adder, pp_profile_own_location(adder->annotator->profile, count));
 		if (!adder->annotator->options.inclusive)
 			continue;
+		meet_location(adder, count->location);
+
 		size_t kept = op_trail_move(&trail, &pack->stacks, count->callers);
 
 		for (size_t i = trail.steps.count; i > kept; i--)
@@ -174,11 +176,12 @@ static void add_to_total(void *context, uint32_t id, struct pp_amount amount)
 static void add_if_unplaced(const struct adder *adder, const struct op_count *count)
 {
 	const struct pp_profile *profile = adder->annotator->profile;
-	uint32_t frame = profile->names->places.items[count->location].first_frame;
-	uint32_t image = profile->identity.images.items[pp_profile_image(profile, count->location)];
+	uint32_t location = pp_profile_own_location(profile, count);
+	uint32_t frame = profile->names->places.items[location].first_frame;
+	uint32_t image = profile->identity.images.items[pp_profile_image(profile, location)];
 
 	if (!profile->names->frames.items[frame].file &&
-	    !is_hidden(profile, pp_profile_function(profile, count->location)))
+	    !is_hidden(profile, pp_profile_function(profile, location)))
 		add(adder,
 		    &op_table_row(&adder->files->unplaced, amounts, { .image = image })->amounts,
 		    pp_amount_of(count));
@@ -187,7 +190,7 @@ static void add_if_unplaced(const struct adder *adder, const struct op_count *co
 static void add_own(struct adder *adder, const struct op_count *count)
 {
 	const struct pp_profile *profile = adder->annotator->profile;
-	struct range range = adder->ranges[count->location];
+	struct range range = adder->ranges[pp_profile_own_location(profile, count)];
 
 	adder->place = pp_profile_column(profile, count->event, count->context);
 	for (uint32_t i = 0; i < range.own_count; i++)

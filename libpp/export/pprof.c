@@ -149,7 +149,9 @@ static void put_types(struct encoder *encoder, const struct event *event)
 	bool is_alone = encoder->events.count == 1, is_clock = info->flags & OP_EVENT_CLOCK;
 	OP_AUTO_FREE char *name = pp_export_event_name(encoder->profile, event->leader);
 	OP_AUTO_FREE char *samples = op_asprintf("%s_samples", name);
-	const char *type = encoder->part->time_type ?: is_alone && is_clock ? "cpu" : name;
+	const char *type = encoder->part->time_type		     ?:
+				   is_alone && pp_is_cpu_clock(info) ? "cpu" :
+								       name;
 	const char *unit = is_clock || encoder->part->time_type ? "nanoseconds" : "count";
 
 	put_pair(encoder, encoder->out, SAMPLE_TYPE, is_alone ? "samples" : samples, "count");
@@ -266,6 +268,9 @@ static void put_sample(struct encoder *encoder, const struct op_count *count)
 	put_nested(&encoder->message, SAMPLE_VALUES, &encoder->inner);
 	if (!encoder->part->without_labels)
 		append_labels(encoder, count->context);
+	if (!encoder->part->without_labels && encoder->profile->waits.are_shown)
+		put_pair(encoder, &encoder->message, SAMPLE_LABEL, "state",
+			 pp_state_name(pp_state_of(&pack->events.items[count->event])));
 	put_nested(encoder->out, SAMPLE, &encoder->message);
 	if (pack->images.items[image].name == pack->contexts.items[count->context].application)
 		mapping_of(encoder, count->location)->own_samples += count->samples;

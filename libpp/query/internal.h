@@ -15,6 +15,7 @@ struct pp_wait_plan {
 	const struct pp_options *options;
 	struct op_pack *survey; /* only events; or NULL */
 	const char *clock; /* the name of the event that is CPU time; or NULL */
+	bool met_wait, met_other; /* among the events that it was asked about */
 	bool shows_waits;
 	bool sums_clock; /* with the waits, into wall time */
 	bool keeps_others; /* other events, and the clock, have their own columns too */
@@ -26,11 +27,11 @@ OP_MUST_CHECK struct op_error *pp_wait_plan_init(struct pp_wait_plan *plan,
 						 const struct pp_spec *spec,
 						 const struct pp_options *options);
 void pp_wait_plan_deinit(struct pp_wait_plan *plan);
-bool pp_wait_plan_reads(const struct pp_wait_plan *plan, const struct op_event_info *event);
+bool pp_wait_plan_reads(struct pp_wait_plan *plan, const struct op_event_info *event);
 /* Needs the names. */
 void pp_find_waiters(struct pp_profile *profile);
-/* By count; free it. `*ret_has_work` says whether the rest makes a report worth showing. */
-bool *pp_find_idle(const struct op_pack *pack, bool *ret_has_work);
+/* By count; free it. Needs the waiters. `*ret_has_work` says whether the rest is worth showing. */
+bool *pp_find_idle(const struct pp_profile *profile, bool *ret_has_work);
 /* Drops what was read only to judge by, and any idle threads. */
 void pp_sum_waits(struct pp_profile *profile, const struct pp_wait_plan *plan);
 

@@ -334,6 +334,13 @@ static struct op_error *load_profile(const struct load *load, struct pp_profile 
 	profile->is_remote = load->loader->is_remote;
 	list_folders(load, profile);
 	OP_TRY(read_profile(load, selection, profile));
+	/* Where nothing else was recorded, the waits need not be asked for. */
+	if (plan.met_wait && !plan.met_other && !plan.shows_waits && options->time == PP_TIME_CPU) {
+		struct pp_options wall = *options;
+
+		wall.time = PP_TIME_WALL;
+		return load_profile(&(struct load){ load->spec, &wall, load->loader }, ret);
+	}
 	OP_TRY(choose_frames(load, profile->pack));
 
 	struct pp_listing listing = pp_listing_of(profile->pack, options->names.search.vmlinux);

@@ -31,14 +31,16 @@ enum trait {
 	IS_SYSTEM = 16, /* of the C library, or of a language's own */
 	SAYS_WAIT = 32, /* some word of its name is one for waiting */
 	SAYS_ONLY_HOW = 64, /* and no word says more than that */
-	IS_C_LIBRARY = 128,
+	SAYS_LOCK = 128,
+	SAYS_MEANS = 256,
+	IS_C_LIBRARY = 512,
 };
 
 /* Each list has a space on both sides of every word. */
 static const char means_words[] =
 	" wait waiting await sleep usleep nanosleep poll epoll ppoll pwait select futex park cond "
-	"condvar condition timedwait timedlock sem sema semaphore latch yield schedule syscall ";
-static const char lock_words[] = " lock locks mutex rwlock acquire join ";
+	"condvar condition timedwait timedlock sem sema semaphore latch join yield schedule syscall ";
+static const char lock_words[] = " lock mutex rwlock acquire ";
 static const char filler_words[] =
 	" do io os sys std uv pg posix linux platform internal impl thread pthread event set "
 	"object monitor safepoint check without parker timed timeout nanos clock until block ";
@@ -78,7 +80,7 @@ static unsigned read_name(const char *name)
 			has_more = true;
 		at += OP_MAX(length, 1);
 	}
-	return (has_means || has_lock ? SAYS_WAIT : 0U) |
+	return (has_means ? SAYS_WAIT | SAYS_MEANS : 0U) | (has_lock ? SAYS_WAIT | SAYS_LOCK : 0U) |
 	       (has_means && !has_lock && !has_more ? SAYS_ONLY_HOW : 0U);
 }
 
@@ -120,7 +122,7 @@ struct frame {
 
 struct finder {
 	const struct pp_profile *profile;
-	uint8_t *traits; /* by function */
+	uint16_t *traits; /* by function */
 	OP_VEC(struct frame) frames; /* of the stack at hand, the innermost first */
 };
 
@@ -130,10 +132,10 @@ static unsigned traits_of(struct finder *finder, uint32_t id)
 	const struct op_image *image = &finder->profile->pack->images.items[function->image];
 
 	if (!finder->traits[id])
-		finder->traits[id] = (uint8_t)(IS_KNOWN | read_origin(image, function->name) |
-					       (function->kind >= PP_FUNCTION_BY_ADDRESS ?
-							IS_NAMELESS :
-							read_name(function->name)));
+		finder->traits[id] = (uint16_t)(IS_KNOWN | read_origin(image, function->name) |
+						(function->kind >= PP_FUNCTION_BY_ADDRESS ?
+							 IS_NAMELESS :
+							 read_name(function->name)));
 	return finder->traits[id];
 }
 
@@ -216,11 +218,15 @@ static void find_waiter(struct finder *finder, struct pp_waiter *waiter)
 
 	waiter->own = finder->frames.items[own].node;
 	waiter->call = call == own ? OP_NONE : finder->frames.items[call].function;
+	/* A runtime parks its idle threads in functions such as LockSupport.park. */
+	waiter->is_for_lock =
+		(finder->frames.items[own].traits & (SAYS_LOCK | IS_SYSTEM)) == SAYS_LOCK ||
+		(finder->frames.items[call].traits & (SAYS_LOCK | SAYS_MEANS)) == SAYS_LOCK;
 }
 
 void pp_find_waiters(struct pp_profile *profile)
 {
-	OP_AUTO_FREE uint8_t *traits = op_calloc(profile->names->functions.count, 1);
+	OP_AUTO_FREE uint16_t *traits = op_calloc(profile->names->functions.count, sizeof(*traits));
 	struct finder finder = { profile, traits };
 	struct pp_waits *waits = &profile->waits;
 

@@ -4,6 +4,8 @@
 #include "libop/base/clock.h"
 #include "libpp/query/internal.h"
 
+const char *const pp_idle_names[] = { "auto", "show", "hide", NULL };
+
 const char *pp_state_name(enum pp_state state)
 {
 	static const char *const names[] = { "running", "asleep", "uninterruptible", "runnable" };
@@ -38,12 +40,12 @@ static struct op_error *refuse_wall(const struct op_pack *survey, const char *cl
 		return op_error_new(
 			EINVAL,
 			"--wall adds waits to CPU time, and none were recorded; record with operf --wall or opcontrol --wall, or leave it out to see CPU time");
-	if (!clock)
+	if (!clock && counter)
 		return op_error_new(
 			EINVAL,
-			"--wall adds waits to CPU time, and this was recorded with %s%s; event:" PP_OFF_CPU_NAME
+			"--wall adds waits to CPU time, and this was recorded with %s, which is not a time; event:" PP_OFF_CPU_NAME
 			" shows the waits alone, and operf --wall records both",
-			counter ?: "no event on the CPU", counter ? ", which is not a time" : "");
+			counter);
 	return NULL;
 }
 
@@ -102,8 +104,9 @@ static bool is_chosen_clock(const struct pp_wait_plan *plan, const struct op_eve
 	return pp_is_cpu_clock(event) && plan->clock && !strcmp(event->name, plan->clock);
 }
 
-bool pp_wait_plan_reads(const struct pp_wait_plan *plan, const struct op_event_info *event)
+bool pp_wait_plan_reads(struct pp_wait_plan *plan, const struct op_event_info *event)
 {
+	*(pp_is_wait(event) ? &plan->met_wait : &plan->met_other) = true;
 	/* It takes all of a thread's time to tell whether it was idle. */
 	if (plan->shows_waits && (pp_is_wait(event) || is_chosen_clock(plan, event)))
 		return true;
@@ -259,7 +262,7 @@ void pp_sum_waits(struct pp_profile *profile, const struct pp_wait_plan *plan)
 	struct pp_waits *waits = &profile->waits;
 	struct summer summer = { profile, plan };
 	bool has_work;
-	OP_AUTO_FREE bool *is_idle = pp_find_idle(pack, &has_work);
+	OP_AUTO_FREE bool *is_idle = pp_find_idle(profile, &has_work);
 
 	for (uint32_t i = 0; i < pack->counts.count; i++)
 		if (is_summed(plan, &pack->events.items[pack->counts.items[i].event]))

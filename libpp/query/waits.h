@@ -26,6 +26,9 @@ enum pp_idle {
 	PP_IDLE_HIDE,
 };
 
+/* As --idle takes them, from PP_IDLE_AUTO on. It ends with NULL. */
+extern const char *const pp_idle_names[];
+
 /* web/data.js lists these in the same order. */
 enum pp_state { PP_ON_CPU, PP_ASLEEP, PP_UNINTERRUPTIBLE, PP_RUNNABLE, PP_STATE_COUNT };
 
@@ -43,6 +46,7 @@ struct pp_waiter {
 
 	struct op_stack_node own; /* the frame that the wait counts for */
 	uint32_t call; /* the function that it waited in, or OP_NONE */
+	bool is_for_lock; /* as their names say */
 };
 
 struct pp_waits {

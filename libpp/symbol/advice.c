@@ -13,7 +13,7 @@ static const char *why_nameless(const struct op_image *image)
 	case OP_IMAGE_UNKNOWN:
 		if (!strcmp(image->name, OP_UNSAMPLED_NAME))
 			return "this time was measured, but no sample fell in it: tasks shorter "
-			       "than a period, and what the user may not sample; record as root";
+			       "than a period, waits that no look met, and what the user may not sample; record as root";
 		return "these samples lay in no known mapping";
 	case OP_IMAGE_ANON:
 		return "no runtime announced this code; record with --callgraph, follow any note "

@@ -157,10 +157,9 @@ static struct op_error *take_grouping(const char *text, struct pp_options *optio
 
 static struct op_error *take_idle(const char *text, struct pp_options *options)
 {
-	static const char *const names[] = { "auto", "show", "hide", NULL };
 	size_t index;
 
-	OP_TRY(op_reading_parse_choice("--idle", text, names, &index));
+	OP_TRY(op_reading_parse_choice("--idle", text, pp_idle_names, &index));
 	options->idle = PP_IDLE_AUTO + (enum pp_idle)index;
 	return NULL;
 }

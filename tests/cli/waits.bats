@@ -98,9 +98,32 @@ EOF
 	{ echo 'event cycles'; server_rows; } | make_session cycles
 	refused 'with cycles, which is not a time; event:off-cpu shows' --wall session:cycles
 	rows event:off-cpu session:cycles | grep -q XactLockTableWait
-	printf 'event off-cpu mask=1\n1x1000000000 main nap\n' | make_session
+	printf 'tally stored 0\nevent off-cpu mask=1\n1x1000000000 main nap\n' | make_session
 	refused 'there were only waits' -l
 	refused '--idle takes auto, show or hide' --wall --idle=no
+}
+
+@test "where nothing but waits was recorded, they are shown unasked" {
+	printf 'event off-cpu mask=1\n1x1000000000 main nap\n' | make_session
+	[ "$(rows -l)" = '100.000 nap [asleep]' ]
+	[ "$(rows --wall)" = '100.000 nap [asleep]' ]
+}
+
+@test "a wait for a lock is never idleness, and a helper's one job does not bring back its sleep" {
+	make_session <<-EOF
+		app /bin/db
+		10000 main serve
+		event off-cpu mask=1
+		1x1000000000 main tidy
+		app /bin/db idle=1
+		1x9000000000 main tidy
+		1x10000000000 main serve $LIBC!pthread_mutex_lock
+		1x10000000000 anon@1!Pool.run anon@1!java.util.concurrent.locks.LockSupport.park
+	EOF
+	diff -u - <(rows --wall | sed -E 's/ (db|anon.*\)) / /') <<'EOF'
+95.2381 serve [50% running, 50% asleep in pthread_mutex_lock]
+4.7619 tidy [asleep]
+EOF
 }
 
 @test "idle threads are shown when they are all that there is" {
@@ -164,4 +187,23 @@ EOF
 	report --wall --format=svg | grep -q '<title>\[uninterruptible\]: 500 samples, 25.00%'
 	oparchive --session-dir="$SESSION" -o kept
 	diff -u <(report --wall --idle=show) <(opreport --wall --idle=show archive:kept)
+}
+
+@test "opannotate and opgprof put a wait at the call that made it" {
+	need cc gprof objdump
+	printf '%s\n' '#include <unistd.h>' 'void nap(void) {' 'usleep(1);' '}' 'int main(void) { nap(); }' >nap.c
+	cc -g -O0 -o nap nap.c
+	local start after
+	start=$(nm nap | awk '$3 == "nap" { print $1 }')
+	after=$(objdump --disassemble=nap nap | awk '/usleep/ { getline; sub(":", "", $1); print $1; exit }')
+	make_session <<-EOF
+		app $PWD/nap
+		100 main
+		event off-cpu mask=1
+		3x100000000 main nap+$((0x$after - 0x$start - 1)) $LIBC!usleep $OUT
+	EOF
+	opannotate --session-dir="$SESSION" --wall --source | grep -Eq '^ *300 +75.0000 :usleep'
+	opannotate --session-dir="$SESSION" --wall --assembly | grep -Eq '^ *300 +75.0000 :.*usleep'
+	opgprof --session-dir="$SESSION" --wall
+	gprof -b -p nap | grep -Eq '^ *75.00 .* nap$'
 }

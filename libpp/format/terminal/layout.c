@@ -1,6 +1,7 @@
 #include "libpp/format/terminal/layout.h"
 
 #include <inttypes.h>
+#include <limits.h>
 
 #include "libop/base/file.h"
 #include "libop/base/text.h"
@@ -96,7 +97,11 @@ static void add_columns(struct layout *layout)
 	layout->state = pp_grid_add_column(grid, (struct pp_grid_column){ PP_GRID_NAME, "state" });
 	layout->place =
 		pp_grid_add_column(grid, (struct pp_grid_column){ PP_GRID_LABEL, "source" });
-	layout->image = pp_grid_add_column(grid, (struct pp_grid_column){ PP_GRID_LABEL, "image" });
+	/* Beside the states there is less room, and the time and the bar say more than the image.
+	 */
+	layout->image = pp_grid_add_column(
+		grid, (struct pp_grid_column){ PP_GRID_LABEL, "image",
+					       table->profile->waits.are_shown ? UINT_MAX : 0 });
 	layout->group = pp_grid_add_column(grid, (struct pp_grid_column){ PP_GRID_LABEL, noun });
 }
 
