@@ -6,8 +6,10 @@
 #include "libop/base/file.h"
 #include "libop/base/hash.h"
 #include "libop/base/text.h"
+#include "libpp/format/waits.h"
 #include "libpp/query/summary.h"
 #include "libpp/query/table.h"
+#include "opcontrol/optop/measure.h"
 
 #define NOT_SAMPLED "This function was not sampled in this time."
 
@@ -16,8 +18,8 @@ struct lister {
 	const struct optop_view *view;
 	struct pp_options options;
 	const struct pp_annotator_options *sources;
-	const struct op_event_info *event;
-	struct pp_amount whole; /* of the event, whatever the view is narrowed to */
+	struct optop_measure measure;
+	struct pp_amount whole; /* of the measure, whatever the view is narrowed to */
 	const struct pp_profile *profile;
 };
 
@@ -57,12 +59,25 @@ static void add_row(struct lister *lister, struct optop_row row)
 	op_vec_push(&lister->listing->rows, row);
 }
 
+/* A row stays the same row when its state changes, so that is no part of its key. */
+static void add_states(struct lister *lister, const struct pp_table *table, uint32_t id)
+{
+	struct optop_row *row = &lister->listing->rows.items[lister->listing->rows.count - 1];
+	struct pp_states states = pp_table_states(table, id);
+	OP_AUTO_BUF text = { 0 };
+
+	if (states.ns[PP_ON_CPU] == pp_states_total(&states))
+		return;
+	pp_buf_row_states(&text, states);
+	OP_AUTO_FREE char *safe = op_printable(op_buf_text(&text));
+	OP_AUTO_FREE char *name = op_asprintf("%s%s[%s]", row->name, *row->name ? " " : "", safe);
+
+	row->name = kept(lister, name);
+}
+
 static bool is_event(void *context, const struct op_event_info *event)
 {
-	const struct op_event_info *chosen = ((const struct lister *)context)->event;
-
-	return !strcmp(event->name, chosen->name) && event->unit_mask == chosen->unit_mask &&
-	       event->flags == chosen->flags;
+	return optop_measure_takes(&((const struct lister *)context)->measure, event);
 }
 
 static bool is_within(void *context, const struct op_context *who,
@@ -74,19 +89,29 @@ static bool is_within(void *context, const struct op_context *who,
 	       (!subject->application || !strcmp(subject->application, who->application));
 }
 
-static void summarize(struct lister *lister, const struct op_pack *pack)
+/* `all` is the profile of a measure that has waits, whatever the view is narrowed to; or NULL. */
+static void summarize(struct lister *lister, const struct op_pack *pack,
+		      const struct pp_profile *all)
 {
 	double on_ns = (double)pp_coverage_of(pack).on_ns;
 	struct pp_losses losses = pp_losses_of(pack, OP_NONE);
 	OP_AUTO_BUF text = { 0 };
 
+	pack = all ? all->pack : pack;
 	op_for_each (count, &pack->counts)
 		if (is_event(lister, &pack->events.items[count->event]))
 			pp_amount_add(&lister->whole, pp_amount_of(count));
-	op_buf_printf(&text, "%s, %" PRIu64 " samples in %.1f s", lister->event->name,
+	op_buf_printf(&text, "%s, %" PRIu64 " samples in %.1f s", lister->measure.name,
 		      lister->whole.samples, on_ns / (double)OP_SECOND);
-	if ((lister->event->flags & OP_EVENT_CLOCK) && on_ns > 0)
-		op_buf_printf(&text, ", %.2f CPUs", (double)lister->whole.period / on_ns);
+	if ((lister->measure.has_waits || (lister->measure.event->flags & OP_EVENT_CLOCK)) &&
+	    on_ns > 0)
+		op_buf_printf(&text, ", %.2f %s", (double)lister->whole.period / on_ns,
+			      lister->measure.has_waits ? "threads" : "CPUs");
+	if (all && all->waits.idle_ns && on_ns > 0)
+		op_buf_printf(&text,
+			      all->waits.hides_idle ? ", and %.0f idle left out" :
+						      ", %.0f of them idle",
+			      (double)all->waits.idle_ns / on_ns);
 	if (losses.lost)
 		op_buf_printf(&text, ", %.1f%% lost", losses.percent);
 	lister->listing->summary = shown(lister, "%s", op_buf_text(&text));
@@ -176,8 +201,10 @@ static void list_symbols(struct lister *lister)
 		row.samples = sums.self.samples;
 		row.percent = pp_percent(sums.self, lister->whole);
 		row.total_percent = pp_percent(sums.total, lister->whole);
-		if (!image || (row.subject.image && !strcmp(row.subject.image, image)))
-			add_row(lister, row);
+		if (image && (!row.subject.image || strcmp(row.subject.image, image) != 0))
+			continue;
+		add_row(lister, row);
+		add_states(lister, table, *id);
 	}
 	if (!lister->view->other_order)
 		op_vec_sort(&listing->rows, compare_own_shares);
@@ -214,6 +241,7 @@ static void list_groups(struct lister *lister)
 					  &row.subject.application) =
 			kept(lister, name ? name : label.full);
 		add_row(lister, row);
+		add_states(lister, table, *id);
 	}
 }
 
@@ -344,34 +372,60 @@ static void list_annotation(struct lister *lister)
 		op_vec_sort(&listing->rows, compare_own_shares);
 }
 
+static struct op_error *load(struct lister *lister, const struct op_pack *pack, bool is_narrowed,
+			     struct pp_profile **ret)
+{
+	OP_AUTO(op_pack) *chosen = op_pack_create();
+
+	op_pack_merge(chosen, pack,
+		      &(struct op_selection){ .detail = lister->options.detail,
+					      .wants_event = is_event,
+					      .wants_count = is_narrowed ? is_within : NULL,
+					      .context = lister });
+	return pp_profile_from_pack(chosen, &(struct pp_spec){ 0 }, &lister->options, ret);
+}
+
+/* Whether idle threads are shown, and so what shares are of, is settled before any narrowing. */
+static struct op_error *load_and_summarize(struct lister *lister, const struct op_pack *pack,
+					   struct pp_profile **ret)
+{
+	const struct optop_subject *subject = &lister->view->subject;
+	OP_AUTO(pp_profile) *all = NULL;
+	struct op_error *error = lister->measure.has_waits ? load(lister, pack, false, &all) : NULL;
+
+	summarize(lister, pack, all);
+	if (all && !subject->cgroup && !subject->application) {
+		*ret = op_steal(all);
+		return NULL;
+	}
+	lister->options.idle = all && all->waits.hides_idle ? PP_IDLE_HIDE : PP_IDLE_SHOW;
+	return error ?: load(lister, pack, true, ret);
+}
+
 static void list(struct lister *lister, const struct op_pack *pack)
 {
 	enum optop_kind kind = lister->view->kind;
 	bool is_groups = kind != OPTOP_SYMBOLS && kind < OPTOP_TOP_KINDS;
-	OP_AUTO(op_pack) *chosen = op_pack_create();
 	OP_AUTO(pp_profile) *profile = NULL;
 
 	lister->options.detail = is_groups	     ? OP_DETAIL_IMAGES :
 				 kind >= OPTOP_LINES ? OP_DETAIL_OFFSETS :
 						       OP_DETAIL_STACKS;
-	if (pp_frames_move_samples(lister->options.frames))
+	if (pp_frames_move_samples(lister->options.frames) || lister->measure.has_waits)
 		lister->options.detail = OP_DETAIL_STACKS;
 	lister->options.grouping = kind == OPTOP_APPLICATIONS ? PP_BY_APPLICATION :
 				   kind == OPTOP_CGROUPS      ? PP_BY_CGROUP :
 								PP_BY_IMAGE;
 	lister->options.merge = PP_MERGE_TASKS;
 	lister->options.allow_empty = true;
-	op_pack_merge(chosen, pack,
-		      &(struct op_selection){ .detail = lister->options.detail,
-					      .wants_event = is_event,
-					      .wants_count = is_within,
-					      .context = lister });
+	lister->options.time = lister->measure.has_waits ? PP_TIME_WALL : PP_TIME_CPU;
+	if (lister->measure.shows_idle)
+		lister->options.idle = PP_IDLE_SHOW;
 
-	OP_AUTO(op_error) *error =
-		pp_profile_from_pack(chosen, &(struct pp_spec){ 0 }, &lister->options, &profile);
+	OP_AUTO(op_error) *error = load_and_summarize(lister, pack, &profile);
 
 	lister->profile = profile;
-	if (error || !chosen->counts.count)
+	if (error || !profile->pack->counts.count)
 		lister->listing->remark =
 			error ? shown(lister, "%s", error->message) : "No samples in this time.";
 	else if (is_groups)
@@ -403,8 +457,7 @@ struct optop_listing *optop_listing_create(const struct op_pack *pack,
 	listing->kind = view->kind;
 	listing->is_ranked = true;
 	if (pack->events.count) {
-		lister.event = &pack->events.items[view->event % pack->events.count];
-		summarize(&lister, pack);
+		lister.measure = optop_measure_at(pack, view->event);
 		list(&lister, pack);
 	} else {
 		listing->summary = "no samples";

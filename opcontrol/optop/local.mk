@@ -6,6 +6,8 @@ bin_optop_SOURCES = \
 	opcontrol/optop/listing.c \
 	opcontrol/optop/listing.h \
 	opcontrol/optop/main.c \
+	opcontrol/optop/measure.c \
+	opcontrol/optop/measure.h \
 	opcontrol/optop/worker.c \
 	opcontrol/optop/worker.h \
 	opcontrol/optop/options.c \

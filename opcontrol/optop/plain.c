@@ -5,6 +5,7 @@
 
 #include "libop/base/file.h"
 #include "opcontrol/optop/display.h"
+#include "opcontrol/optop/measure.h"
 
 #define PLACE_WIDTH 24
 
@@ -56,8 +57,10 @@ struct op_error *optop_print(const struct optop_display *display)
 		OP_AUTO(op_pack) *pack = optop_feed_merge(display->feed);
 		OP_AUTO_BUF text = { 0 };
 
-		for (view.event = 0; view.event < OP_MAX(pack->events.count, 1); view.event++)
-			put_table(&text, display, pack, &view);
+		for (view.event = 0; view.event < OP_MAX(optop_measure_count(pack), 1);
+		     view.event++)
+			if (!view.event || !optop_measure_at(pack, view.event).shows_idle)
+				put_table(&text, display, pack, &view);
 		if (!op_write_all(STDOUT_FILENO, text.items, text.count))
 			return errno == EPIPE ? NULL :
 						op_error_errno("cannot write the standard output");
