@@ -1,5 +1,6 @@
 #include "libpp/page/account.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <time.h>
 
@@ -170,14 +171,11 @@ void pp_page_account(struct op_buf *buf, const struct pp_page *page)
 {
 	const struct pp_report *report = page->report;
 	const struct pp_flame *flame = page->flame;
-	enum pp_grouping grouping = report->profile->grouping;
+	OP_AUTO_FREE char *grouping = op_strdup(pp_grouping_noun(report->profile->grouping));
 
 	pp_page_text(buf, "title", report->view.title);
-	pp_page_text(buf, "grouping",
-		     grouping == PP_BY_CGROUP ? "Cgroup" :
-		     grouping == PP_BY_THREAD ? "Thread" :
-		     grouping == PP_BY_IMAGE  ? "Image" :
-						"Application");
+	*grouping = (char)toupper(*grouping);
+	pp_page_text(buf, "grouping", grouping);
 	op_json_bool(buf, "hasStacks",
 		     report->profile->has_stacks ||
 			     (report->pairing && report->pairing->old->has_stacks));

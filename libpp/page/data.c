@@ -154,15 +154,29 @@ void pp_page_data(struct op_buf *buf, const struct pp_report *report)
 	pp_flame_set_aside(flame);
 
 	OP_AUTO_FREE uint32_t *numbers = op_calloc(flame->frames.count, sizeof(*numbers));
-	struct pp_page page = { report, flame, NULL, numbers };
+	OP_AUTO(pp_page_processes) *processes = pp_page_processes_create(report);
+	struct pp_page page = { report, flame, NULL, numbers, processes };
 
 	for (uint32_t id = 0, next = 0; id < flame->frames.count; id++)
 		numbers[id] = flame->frames.items[id].is_dropped ? OP_NONE : next++;
 	op_json_begin_object(buf, NULL);
 
+	size_t start = buf->count;
 	OP_AUTO(pp_slots) *slots = fit_samples(buf, page);
+	bool lacks_processes = buf->count - start > MAX_SAMPLE_BYTES && processes->names.count;
 
+	if (lacks_processes) {
+		processes->names.count = 0;
+		buf->count = start;
+		pp_slots_destroy(slots);
+		slots = fit_samples(buf, page);
+	}
 	page.slots = slots;
+	op_json_bool(buf, "lacksProcesses", lacks_processes);
+	op_json_begin_array(buf, "processes");
+	op_for_each (name, &processes->names)
+		pp_page_text(buf, NULL, *name);
+	op_json_end_array(buf);
 	add_slots(buf, &page);
 	add_names(buf, flame);
 	add_nodes(buf, &page);

@@ -24,6 +24,8 @@ static struct op_error *prepare(struct pp_view *view, struct pp_options *options
 	OP_TRY(pp_flame_prepare(view, options));
 	view->kind = PP_REPORT_TIMELINE;
 	options->offers_both = true;
+	/* Pids do not pair in a difference, and by process they are the page's groups already. */
+	options->keeps_processes = !view->differential && options->grouping != PP_BY_PROCESS;
 	return NULL;
 }
 

@@ -4,3 +4,4 @@ import './choosing.test.mjs';
 import './difference.test.mjs';
 import './waits.test.mjs';
 import './rest.test.mjs';
+import './processes.test.mjs';

@@ -99,10 +99,12 @@ function listAmountColumns({ comparison }, key) {
  */
 function listColumns(scene) {
 	const { by } = scene.view, self = listAmountColumns(scene, 'self'), total = listAmountColumns(scene, 'total');
+	const isCode = by === 'symbol' || by === 'image';
 	/** @type {(Column|false)[]} */
 	const columns = [
-		...(by === 'group' ? [...total, ...self] : DATA.hasStacks ? [...self, ...total] : self),
-		by !== 'group' && !DATA.hasStacks && { key: 'samples', title: 'Samples', width: WIDTHS.quantity,
+		...(by === 'process' ? total : by === 'group' ? [...total, ...self] :
+			DATA.hasStacks ? [...self, ...total] : self),
+		isCode && !DATA.hasStacks && { key: 'samples', title: 'Samples', width: WIDTHS.quantity,
 			isNumber: true, spare: 3, value: entry => entry.self.samples,
 			cell: entry => make('td.number.quiet', formatCount(entry.self.samples)) },
 		{ key: 'name', title: TABS.find(tab => tab.by === by)?.noun ?? '', width: 0, isNumber: false,
@@ -110,10 +112,10 @@ function listColumns(scene) {
 			cell: entry => makeNameCell('.name', entry.name,
 				makeNameLead(scene, entry.kind, entry.oldTotal, entry.total)) },
 		hasWaits(scene.now.series) && !scene.comparison && makeStateColumn(scene),
-		by !== 'group' && { key: 'image', title: by === 'image' ? 'Path' : 'Image',
+		isCode && { key: 'image', title: by === 'image' ? 'Path' : 'Image',
 			width: by === 'image' ? 0 : WIDTHS.place, isNumber: false, spare: 4,
 			value: entry => entry.image, cell: entry => makeNameCell('.quiet', entry.image) },
-		by !== 'group' && HAS_SEVERAL_GROUPS && DATA.grouping !== 'Image' && { key: 'group', title: DATA.grouping,
+		isCode && HAS_SEVERAL_GROUPS && DATA.grouping !== 'Image' && { key: 'group', title: DATA.grouping,
 			width: WIDTHS.place, isNumber: false, spare: 5,
 			value: entry => entry.group, cell: entry => makeNameCell('.quiet', entry.group) },
 	];

@@ -56,6 +56,8 @@
  * @property {boolean} startsInWall
  * @property {boolean} inverted
  * @property {boolean} coarsened whether slots were joined to save space
+ * @property {string[]} processes none in a difference, and where they are the groups
+ * @property {boolean} lacksProcesses whether they were left out to save space
  * @property {number} droppedNames
  * @property {number} foldedBelow percent
  * @property {number} zoneOffset seconds
@@ -95,6 +97,7 @@ class DigitReader {
 		this.at = 0;
 		this.cell = 0;
 		this.run = 0;
+		this.process = 0;
 		this.samples = 0;
 		this.period = 0;
 	}
@@ -120,12 +123,12 @@ class DigitReader {
 		this.period = doubled % 2 ? this.next() : this.samples * DATA.series[series].usualPeriod;
 	}
 
-	/** Reads `cell` and `run`, and then their amount. */
+	/** Reads `cell`, `run` or `process`, and then their amount. */
 	nextCell() {
-		const both = this.next();
+		const both = this.next(), parts = DATA.processes.length || DATA.runCount;
 
-		this.run = both % DATA.runCount;
-		this.cell = (both - this.run) / DATA.runCount;
+		this[DATA.processes.length ? 'process' : 'run'] = both % parts;
+		this.cell = Math.floor(both / parts);
 		this.nextAmount(Math.floor(this.cell / DATA.slots.length));
 	}
 }
@@ -186,6 +189,7 @@ function readRows() {
 		node: new Int32Array(count),
 		cell: new Int32Array(count),
 		run: new Int32Array(count),
+		process: new Uint8Array(count),
 		samples: new Float64Array(count),
 		period: new Float64Array(count),
 	};
@@ -196,6 +200,7 @@ function readRows() {
 			rows.node[row] = node;
 			rows.cell[row] = reader.cell;
 			rows.run[row] = reader.run;
+			rows.process[row] = reader.process;
 			rows.samples[row] = reader.samples;
 			rows.period[row] = reader.period;
 		}
@@ -216,6 +221,7 @@ const TABS = [
 	{ by: 'symbol', noun: 'Symbol' },
 	{ by: 'image', noun: 'Image' },
 	...(DATA.grouping === 'Image' ? [] : [{ by: 'group', noun: DATA.grouping }]),
+	...(DATA.processes.length ? [{ by: 'process', noun: 'Process' }] : []),
 ];
 
 /** @param {number} frame */

@@ -66,7 +66,7 @@ function describeBox(scene, { branch, narrow }) {
  * @param {Scene} scene
  */
 function hintAtFlame({ view, now, old }) {
-	const name = view.group < 0 ? 'Everything' : DATA.names[view.group], sides = nameSides(view);
+	const name = DATA.processes[view.process] ?? DATA.names[view.group] ?? 'Everything', sides = nameSides(view);
 
 	if (!now.samples && !old?.samples)
 		return 'No samples are chosen.';
@@ -91,7 +91,7 @@ function stepToBranch(view, { frame, address, parent }) {
 
 	switch (FRAMES.role[frame]) {
 	case ROLE.all:
-		return { zoom: '', group: -1, image: -1 };
+		return { zoom: '', group: -1, process: -1, image: -1 };
 	case ROLE.group:
 		return { ...narrowTo(view, { group: frame }), ...inGroup(frame) };
 	case ROLE.image:

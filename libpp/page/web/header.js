@@ -77,6 +77,7 @@ function listNotices(sides) {
 		folded > 0 && `branches under ${DATA.foldedBelow}% are [folded], with ${formatShare(folded)} ` +
 			'of the samples; self is still exact',
 		DATA.droppedNames > 0 && `${formatMany(DATA.droppedNames, 'rare name')} became [other functions]`,
+		DATA.lacksProcesses && 'there are no processes, for which --by=process writes a page',
 		DATA.coarsened && 'the timeline is coarser than the session',
 	].filter(Boolean);
 

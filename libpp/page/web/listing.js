@@ -15,7 +15,7 @@ function sumHits(digits, count, sums) {
 		const index = reader.next(), group = reader.next();
 
 		reader.nextCell();
-		if (sums.holds(reader.cell, group)) {
+		if (sums.holds(reader.cell, group, reader.process)) {
 			hits.take(index, reader);
 			hits.take(count, reader);
 		}

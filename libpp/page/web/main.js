@@ -3,14 +3,15 @@
 const DARK_PREFERENCE = matchMedia('(prefers-color-scheme: dark)');
 
 /**
- * By frame. While the table lists images, it is their names that are searched.
+ * By frame. While the table lists images, it is their names that are searched; and while it lists
+ * processes, which are no frames, the search only narrows that list.
  * @param {View} view
  */
 function findFrames({ search, by }) {
 	const { test } = compileSearch(search);
 	const images = DATA.images.map(image => test(image.name));
 
-	return !search.trim() ? null : Uint8Array.from(DATA.names, (name, frame) =>
+	return !search.trim() || by === 'process' ? null : Uint8Array.from(DATA.names, (name, frame) =>
 		Number(frame > 0 && (by === 'image' ? images[FRAMES.image[frame]] ?? false : test(name))));
 }
 
@@ -24,9 +25,9 @@ function makeScene(view, last) {
 	const series = view.event * DATA.sides.length;
 	const theme = view.theme === 'dark' || (view.theme !== 'light' && DARK_PREFERENCE.matches) ?
 		'dark' : 'light';
-	const now = last && isSame('event', 'from', 'to', 'group') ? last.now : new Sums(series, view);
+	const now = last && isSame('event', 'from', 'to', 'group', 'process') ? last.now : new Sums(series, view);
 	const old = !IS_DIFFERENCE && !view.againstRest ? null :
-		last?.old && isSame('event', 'group') && (IS_DIFFERENCE || isSame('from', 'to')) ? last.old :
+		last?.old && isSame('event', 'group', 'process') && (IS_DIFFERENCE || isSame('from', 'to')) ? last.old :
 			IS_DIFFERENCE ? new Sums(series + 1, { ...view, from: -1, to: -1 }) : new Sums(series, view, 'outside');
 
 	document.documentElement.dataset.theme = theme;

@@ -1,4 +1,4 @@
-/* The samples of one series in a span and a group, summed by node, frame, image and group. */
+/* The samples of one series in a span, a group and a process, summed by node, frame, image and process. */
 
 /** Amounts by id. Shares follow the period. */
 class Amounts {
@@ -82,14 +82,15 @@ function visitOutermost(totals, keyCount, keyOf, visit) {
 class Sums {
 	/**
 	 * @param {number} series
-	 * @param {{from: number, to: number, group: number}} choice
+	 * @param {{from: number, to: number, group: number, process: number}} choice
 	 * @param {'inside'|'outside'} [side] of the span
 	 */
-	constructor(series, { from, to, group }, side = 'inside') {
+	constructor(series, { from, to, group, process }, side = 'inside') {
 		const slots = DATA.slots.length;
 
 		this.series = series;
 		this.group = group;
+		this.process = process;
 		this.isInside = side === 'inside';
 		this.firstCell = series * slots + Math.max(from, 0);
 		this.lastCell = series * slots + (from < 0 ? slots - 1 : to);
@@ -97,29 +98,50 @@ class Sums {
 		this.total = new Amounts(NODES.count);
 		this.frames = { self: new Amounts(FRAMES.count), total: new Amounts(FRAMES.count) };
 		this.images = { self: new Amounts(DATA.images.length), total: new Amounts(DATA.images.length) };
+		const processes = new Amounts(DATA.processes.length);
+
+		this.processes = { self: processes, total: processes };
 		/** By frame and by image: the one group that has it, 0 for none, or -1 for several. */
 		this.frameGroups = new Int32Array(FRAMES.count);
 		this.imageGroups = new Int32Array(DATA.images.length);
 		/** Whether folding may have taken from the totals by frame and by image. */
 		this.totalsAreShort = DATA.series[series].folded > 0;
 
-		for (let row = 0; row < ROWS.count; row++)
-			if (this.holds(ROWS.cell[row], NODES.group[ROWS.node[row]]))
-				this.self.addRow(ROWS.node[row], row);
+		for (let row = 0; row < ROWS.count; row++) {
+			if (!this.holdsRow(row))
+				continue;
+			this.self.addRow(ROWS.node[row], row);
+			if (DATA.processes.length && !NODES.isAside[ROWS.node[row]])
+				processes.addRow(ROWS.process[row], row);
+		}
 		this.sumNodes();
 		this.sumTotals();
-		if (this.totalsAreShort && from < 0 && group < 0)
+		if (this.totalsAreShort && from < 0 && group < 0 && process < 0)
 			this.readTotals();
 	}
 
 	/**
 	 * @param {number} cell
 	 * @param {number} group
+	 * @param {number} process
 	 */
-	holds(cell, group) {
+	holds(cell, group, process) {
 		return (cell >= this.firstCell && cell <= this.lastCell) === this.isInside &&
 			(this.isInside || Math.floor(cell / DATA.slots.length) === this.series) &&
-			(this.group < 0 || group === this.group);
+			this.isOf(group, process);
+	}
+
+	/**
+	 * @param {number} group
+	 * @param {number} process
+	 */
+	isOf(group, process) {
+		return (this.group < 0 || group === this.group) && (this.process < 0 || process === this.process);
+	}
+
+	/** @param {number} row of ROWS */
+	holdsRow(row) {
+		return this.holds(ROWS.cell[row], NODES.group[ROWS.node[row]], ROWS.process[row]);
 	}
 
 	sumNodes() {

@@ -1,12 +1,14 @@
-/* Self and total by symbol, image or group. */
+/* Self and total by symbol, image, group or process. */
 
 const TABLE_STEP = 100;
 /** The table grows this far to show a function that was chosen elsewhere. */
 const MAX_REVEALED = 1000;
 
 /**
+ * @typedef {'frames'|'images'|'processes'} Listed
+ *
  * @typedef {object} Entry
- * @property {number} id a frame, or an image
+ * @property {number} id a frame, an image or a process
  * @property {string} name
  * @property {number} kind
  * @property {string} image
@@ -20,23 +22,39 @@ const MAX_REVEALED = 1000;
  */
 
 /**
+ * @param {string} by a tab
+ * @returns {Listed}
+ */
+function tableOf(by) {
+	return by === 'image' ? 'images' : by === 'process' ? 'processes' : 'frames';
+}
+
+/**
+ * @param {Listed} table
+ * @param {number} id
+ */
+function nameIn(table, id) {
+	return table === 'images' ? DATA.images[id].name : (table === 'frames' ? DATA.names : DATA.processes)[id];
+}
+
+/**
  * @param {Scene} scene
- * @param {'frames'|'images'} table
+ * @param {Listed} table
  * @param {number} id
  * @returns {Entry}
  */
 function makeEntry({ now, old }, table, id) {
 	const isImage = table === 'images', groups = isImage ? 'imageGroups' : 'frameGroups';
-	const image = DATA.images[isImage ? id : FRAMES.image[id]];
+	const isFrame = table === 'frames', image = DATA.images[isImage ? id : isFrame ? FRAMES.image[id] : -1];
 	const group = now[groups][id] || (old?.[groups][id] ?? 0);
 
 	return {
 		id,
-		name: isImage ? image.name : DATA.names[id],
+		name: nameIn(table, id),
 		kind: image?.kind ?? KIND_OTHER,
 		image: (isImage ? image.path : image?.name) ?? '',
 		group: group > 0 ? DATA.names[group] : group ? '(several)' : '',
-		isShort: now.totalsAreShort && (isImage || FRAMES.isPartial[id] > 0),
+		isShort: now.totalsAreShort && (isImage || (isFrame && FRAMES.isPartial[id] > 0)),
 		states: hasWaits(now.series) ? statesOf(now, table, id) : [],
 		self: now.part(now[table].self, id),
 		total: now.part(now[table].total, id),
@@ -56,20 +74,20 @@ function isListed({ view, found }, frame) {
 }
 
 /**
- * The frames or images that a tab has rows for.
+ * The frames, images or processes that a tab has rows for.
  * @param {Scene} scene
  * @param {string} by
  */
 function listIds(scene, by) {
-	const { view, now, old } = scene, table = by === 'image' ? 'images' : 'frames';
+	const { view, now, old } = scene, table = tableOf(by);
 	const { test } = compileSearch(view.search), ids = [];
 
 	for (let id = 0; id < now[table].total.samples.length; id++) {
 		if (!now[table].total.samples[id] && !old?.[table].total.samples[id])
 			continue;
-		if (by === 'image' ? test(DATA.images[id].name) :
-			by === 'group' ? FRAMES.role[id] === ROLE.group && test(DATA.names[id]) :
-				isListed({ view, found: null }, id) && test(DATA.names[id]))
+		if ((table !== 'frames' ||
+			(by === 'group' ? FRAMES.role[id] === ROLE.group : isListed({ view, found: null }, id))) &&
+			test(nameIn(table, id)))
 			ids.push(id);
 	}
 	return ids;
@@ -111,7 +129,7 @@ class TablePanel {
 
 	/** @param {Scene} scene */
 	show(scene) {
-		const { view } = scene, all = listColumns(scene), table = view.by === 'image' ? 'images' : 'frames';
+		const { view } = scene, all = listColumns(scene), table = tableOf(view.by);
 		const sorted = all.find(column => column.key === view.sort) ?? all[scene.comparison ? 1 : 0];
 		const isAscending = sorted.isNumber === view.reversed;
 		const tieBreak = (/** @type {Entry} */ { oldTotal, total }) =>
@@ -122,7 +140,8 @@ class TablePanel {
 			return (Number(left > right) - Number(left < right)) * (isAscending ? 1 : -1) ||
 				tieBreak(b) - tieBreak(a);
 		});
-		const order = JSON.stringify([view.by, view.sort, view.reversed, view.search, view.image, view.group]);
+		const order = JSON.stringify(
+			[view.by, view.sort, view.reversed, view.search, view.image, view.group, view.process]);
 		const chosen = view.by === 'symbol' && view.symbol !== this.symbol ?
 			entries.findIndex(entry => entry.id === view.symbol) : -1;
 
@@ -131,7 +150,7 @@ class TablePanel {
 		if (chosen < MAX_REVEALED)
 			this.limit = Math.max(this.limit, chosen + 1);
 		[this.scene, this.symbol, this.width] = [scene, view.symbol, this.scroller.clientWidth];
-		fillChoice(byId('by'), TABS.map(tab => `${tab.noun}s`), TABS.findIndex(tab => tab.by === view.by),
+		fillChoice(byId('by'), TABS.map(tab => plural(tab.noun)), TABS.findIndex(tab => tab.by === view.by),
 			index => this.openTab(TABS[index].by));
 		byId('table-status').textContent = describeTable(scene, entries.length);
 		this.scroller.style.setProperty('--largest',
@@ -181,7 +200,7 @@ class TablePanel {
 		const { view, symbol } = this.scene, { id } = entry;
 		const row = makeRow(`${view.by}-${id}`, columns.map(column => column.cell(entry)), () => {
 			this.change(view.by === 'symbol' ? { symbol: id } :
-				narrowTo(view, view.by === 'image' ? { image: id } : { group: id }));
+				narrowTo(view, view.by === 'image' ? { image: id } : view.by === 'group' ? { group: id } : { process: id }));
 			/* Where the panels are stacked, the function is below the table. */
 			if (view.by === 'symbol')
 				byId('detail-panel').scrollIntoView({ block: 'nearest' });
@@ -213,7 +232,8 @@ class TablePanel {
 
 	/** For a search that leaves this tab empty: the others in which it finds something. */
 	makeOtherTabs() {
-		const tabs = !this.scene.found ? [] : TABS.map(tab => ({ ...tab, count: listIds(this.scene, tab.by).length }));
+		const tabs = !this.scene.view.search.trim() ? [] :
+			TABS.map(tab => ({ ...tab, count: listIds(this.scene, tab.by).length }));
 
 		return make('p.quiet', 'Nothing here is left by what is chosen. ', ...tabs.filter(tab => tab.count).map(
 			({ by, noun, count }) => makeButton(`Show ${formatMany(count, `matching ${noun.toLowerCase()}`)}`,

@@ -47,7 +47,7 @@ class TimelinePanel {
 
 	/** @param {Scene} scene */
 	show(scene) {
-		const { from, to, group } = scene.view, slots = DATA.slots.length;
+		const { from, to } = scene.view, slots = DATA.slots.length;
 		const under = scene.found && findNodes(scene.found, scene.now).under;
 
 		this.scene = scene;
@@ -61,7 +61,7 @@ class TimelinePanel {
 		for (let row = 0; row < ROWS.count; row++) {
 			const slot = ROWS.cell[row] - scene.now.series * slots, node = ROWS.node[row];
 
-			if (slot < 0 || slot >= slots || (group >= 0 && NODES.group[node] !== group))
+			if (slot < 0 || slot >= slots || !scene.now.isOf(NODES.group[node], ROWS.process[row]))
 				continue;
 
 			const id = slot * KINDS.length + FRAMES.kind[NODES.frame[NODES.wait[node] || node]];

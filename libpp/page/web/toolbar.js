@@ -12,6 +12,8 @@ function listFilters(view) {
 		filters.push({ key: 'zoom', label: 'zoom', undo: { zoom: '' } });
 	if (view.image >= 0)
 		filters.push({ key: 'image', label: DATA.images[view.image].name, undo: { image: -1 } });
+	if (view.process >= 0)
+		filters.push({ key: 'process', label: DATA.processes[view.process], undo: { process: -1 } });
 	if (view.group >= 0)
 		filters.push({ key: 'group', label: DATA.names[view.group], undo: { group: -1 } });
 	if (view.from >= 0)

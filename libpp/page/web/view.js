@@ -8,6 +8,7 @@ const DEFAULT_VIEW = {
 	to: -1,
 	againstRest: false,
 	group: -1,
+	process: -1,
 	image: -1,
 	symbol: -1,
 	zoom: '',
@@ -37,6 +38,7 @@ function parseView(hash) {
 		from: DATA.slots.length,
 		to: DATA.slots.length,
 		group: FRAMES.count,
+		process: DATA.processes.length,
 		image: DATA.images.length,
 		symbol: FRAMES.count,
 	};
@@ -118,17 +120,18 @@ function compileSearch(typed) {
 }
 
 /**
- * The step that narrows the page to an application or an image. A search that led to it has done
- * its work, and would now hide its functions.
+ * The step that narrows the page to an application, a process or an image. A search that led to it
+ * has done its work, and would now hide its functions.
  * @param {View} view
- * @param {{group: number}|{image: number}} choice
+ * @param {{group: number}|{process: number}|{image: number}} choice
  * @returns {Partial<View>}
  */
 function narrowTo(view, choice) {
-	const name = 'group' in choice ? DATA.names[choice.group] : DATA.images[choice.image].name;
+	const name = 'group' in choice ? DATA.names[choice.group] :
+		'process' in choice ? DATA.processes[choice.process] : DATA.images[choice.image].name;
 
 	return {
-		...('group' in choice ? { image: -1, zoom: '' } : { symbol: -1 }),
+		...('image' in choice ? { symbol: -1 } : { image: -1, zoom: '' }),
 		...(view.by === 'symbol' ? {} : { by: 'symbol', sort: '', reversed: false }),
 		search: view.by === 'image' || compileSearch(view.search).test(name) ? '' : view.search,
 		...choice,

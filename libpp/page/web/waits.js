@@ -46,14 +46,18 @@ function sumStates(series) {
 	return periods;
 }
 
-/** @type {WeakMap<Sums, Record<'frames'|'images', Float64Array>>} */
+/** @type {WeakMap<Sums, Record<Listed, Float64Array>>} */
 const KNOWN_STATES = new WeakMap();
 
 /** @param {Sums} sums */
 function splitByState(sums) {
 	const frames = new Float64Array(FRAMES.count * STATES.length);
 	const images = new Float64Array(DATA.images.length * STATES.length);
+	const processes = new Float64Array(DATA.processes.length * STATES.length);
 
+	for (let row = 0; processes.length && row < ROWS.count; row++)
+		if (sums.holdsRow(row) && !NODES.isFolded[ROWS.node[row]])
+			processes[ROWS.process[row] * STATES.length + stateOf(ROWS.node[row])] += ROWS.period[row];
 	for (let node = 1; node < NODES.count; node++) {
 		const period = NODES.isFolded[node] ? 0 : sums.self.period[node];
 		const frame = ownFrame(node), state = stateOf(node);
@@ -63,14 +67,14 @@ function splitByState(sums) {
 		if (FRAMES.image[frame] >= 0)
 			images[FRAMES.image[frame] * STATES.length + state] += period;
 	}
-	KNOWN_STATES.set(sums, { frames, images });
-	return { frames, images };
+	KNOWN_STATES.set(sums, { frames, images, processes });
+	return { frames, images, processes };
 }
 
 /**
- * By state: the self of a function or an image, or all of a group.
+ * By state: the self of a function or an image, or all of a group or a process.
  * @param {Sums} sums
- * @param {'frames'|'images'} table
+ * @param {Listed} table
  * @param {number} id
  */
 function statesOf(sums, table, id) {

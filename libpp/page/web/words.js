@@ -8,12 +8,17 @@ function formatCount(count) {
 	return NUMBER_FORMAT.format(count);
 }
 
+/** @param {string} noun */
+function plural(noun) {
+	return noun + (noun.endsWith('s') ? 'es' : 's');
+}
+
 /**
  * @param {number} count
  * @param {string} noun
  */
 function formatMany(count, noun) {
-	return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+	return `${formatCount(count)} ${count === 1 ? noun : plural(noun)}`;
 }
 
 /** @param {number} share from 0 to 1 */
@@ -57,8 +62,8 @@ function formatAmount({ series }, { samples, period }) {
  * What shares are of, once that is not the whole profile: " of tool in the span", or "".
  * @param {View} view
  */
-function formatBase({ group, from }) {
-	const parts = [group >= 0 && DATA.names[group], from >= 0 && 'the span'].filter(Boolean);
+function formatBase({ group, process, from }) {
+	const parts = [group >= 0 && DATA.names[group], DATA.processes[process], from >= 0 && 'the span'].filter(Boolean);
 
 	return parts.length ? ` of ${parts.join(' in ')}` : '';
 }
