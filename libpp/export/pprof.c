@@ -194,7 +194,8 @@ static void put_labels(struct encoder *encoder, const struct op_context *who)
 {
 	const char *const texts[][2] = { { "application", who->application },
 					 { "cgroup", who->cgroup },
-					 { "thread", who->comm } };
+					 { "thread", who->comm },
+					 { "main", op_context_process(who).main ?: "" } };
 	const char *const keys[] = { "pid", "tid", "cpu" };
 	const int32_t numbers[] = { who->tgid, who->tid, who->cpu };
 

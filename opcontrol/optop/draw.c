@@ -19,7 +19,7 @@ static const char *const help[][2] = {
 	{ "Up Down j k", "choose a row; PgUp, PgDn, Home and End go further" },
 	{ "Enter Right", "go into it: an image's symbols, a function's calls" },
 	{ "Esc Left", "drop the filter, or go back" },
-	{ "1 2 3 4 Tab", "symbols, images, applications, cgroups" },
+	{ "1 to 5, Tab", "symbols, images, applications, cgroups, processes" },
 	{ "c", "the function's callers and callees" },
 	{ "l", "its hot lines" },
 	{ "d", "its instructions" },
@@ -153,15 +153,17 @@ static void draw_title(const struct optop_browser *browser)
 
 static void draw_tabs(const struct optop_browser *browser)
 {
-	static const char *const keys[] = { "1", "2", "3", "4", "c", "l", "d" };
+	static const char *const keys[] = { "1", "2", "3", "4", "5", "c", "l", "d" };
 	const struct optop_subject *subject = &optop_browser_level(browser)->view.subject;
-	const char *way[] = { subject->cgroup,
+	OP_AUTO_FREE char *process =
+		subject->pid > 0 ? op_asprintf("process %d", subject->pid) : NULL;
+	const char *way[] = { subject->cgroup, process,
 			      subject->application ? op_basename(subject->application) : NULL,
 			      subject->symbol ? subject->symbol :
 			      subject->image  ? op_basename(subject->image) :
 						NULL };
 	enum optop_kind first = subject->symbol ? OPTOP_CALLS : OPTOP_SYMBOLS;
-	enum optop_kind last = subject->symbol ? OPTOP_CODE : OPTOP_CGROUPS;
+	enum optop_kind last = subject->symbol ? OPTOP_CODE : OPTOP_PROCESSES;
 	struct pen pen = start_line(TABS_LINE, A_NORMAL);
 	const char *lead = " of ";
 

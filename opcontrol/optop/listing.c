@@ -25,8 +25,8 @@ struct lister {
 
 const char *optop_kind_name(enum optop_kind kind)
 {
-	static const char *const names[] = { "Symbols", "Images", "Applications", "Cgroups",
-					     "Calls",	"Lines",  "Code" };
+	static const char *const names[] = { "Symbols",	  "Images", "Applications", "Cgroups",
+					     "Processes", "Calls",  "Lines",	    "Code" };
 
 	return names[kind];
 }
@@ -85,7 +85,8 @@ static bool is_within(void *context, const struct op_context *who,
 {
 	const struct optop_subject *subject = &((const struct lister *)context)->view->subject;
 
-	return (!subject->cgroup || !strcmp(subject->cgroup, who->cgroup)) &&
+	return (!subject->pid || subject->pid == who->tgid) &&
+	       (!subject->cgroup || !strcmp(subject->cgroup, who->cgroup)) &&
 	       (!subject->application || !strcmp(subject->application, who->application));
 }
 
@@ -222,18 +223,22 @@ static void list_groups(struct lister *lister)
 		if (table->rows.items[*id].depth)
 			continue;
 		struct pp_label label = pp_table_describe(table, *id).group;
-		const char *name =
-			lister->profile->groups.items[table->rows.items[*id].ids.group].name;
+		const struct pp_group *group =
+			&lister->profile->groups.items[table->rows.items[*id].ids.group];
+		const char *name = group->application ?: group->name;
+		bool has_place = kind < OPTOP_CGROUPS;
 		struct pp_amount self = pp_table_cell(table, *id, 0).now.self;
 		struct optop_row row = {
-			.place = kind == OPTOP_CGROUPS ? "" : shown(lister, "%s", label.brief),
-			.name = shown(lister, "%s", label.full),
+			.place = has_place ? shown(lister, "%s", label.brief) : "",
+			.name = shown(lister, "%s", has_place ? label.full : label.brief),
+			.detail = shown(lister, "%s", label.full),
 			.samples = self.samples,
 			.percent = pp_percent(self, lister->whole),
 			.subject = lister->view->subject,
 		};
 
-		row.detail = row.name;
+		if (kind == OPTOP_PROCESSES)
+			row.subject.pid = group->process.pid;
 		if (row.name == row.place)
 			row.name = "";
 		*(kind == OPTOP_IMAGES	? &row.subject.image :
@@ -415,6 +420,7 @@ static void list(struct lister *lister, const struct op_pack *pack)
 		lister->options.detail = OP_DETAIL_STACKS;
 	lister->options.grouping = kind == OPTOP_APPLICATIONS ? PP_BY_APPLICATION :
 				   kind == OPTOP_CGROUPS      ? PP_BY_CGROUP :
+				   kind == OPTOP_PROCESSES    ? PP_BY_PROCESS :
 								PP_BY_IMAGE;
 	lister->options.merge = PP_MERGE_TASKS;
 	lister->options.allow_empty = true;
@@ -447,6 +453,7 @@ struct optop_listing *optop_listing_create(const struct op_pack *pack,
 		[OPTOP_IMAGES] = { "Image", "Path" },
 		[OPTOP_APPLICATIONS] = { "Application", "Path" },
 		[OPTOP_CGROUPS] = { NULL, "Cgroup" },
+		[OPTOP_PROCESSES] = { NULL, "Process" },
 		[OPTOP_CALLS] = { "Image", "Symbol" },
 		[OPTOP_LINES] = { "Line", "Source" },
 		[OPTOP_CODE] = { "Address", "Instruction" },

@@ -13,6 +13,7 @@ enum optop_kind {
 	OPTOP_IMAGES,
 	OPTOP_APPLICATIONS,
 	OPTOP_CGROUPS,
+	OPTOP_PROCESSES,
 	/* The rest are of one function. */
 	OPTOP_CALLS,
 	OPTOP_LINES,
@@ -26,6 +27,7 @@ enum optop_kind {
 /* Raw names; NULL is any. */
 struct optop_subject {
 	const char *cgroup, *application, *image, *symbol;
+	int32_t pid; /* 0 is any; OP_NOT_SEPARATED, the application's small processes */
 	uint64_t vma; /* tells functions of one name apart; 0 for generated code, which moves */
 };
 

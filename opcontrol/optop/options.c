@@ -18,6 +18,7 @@ enum option {
 	INTERVAL = 1,
 	WINDOW,
 	VIEW,
+	BY,
 	FILTER,
 	FRAMES,
 	PLAIN,
@@ -32,7 +33,9 @@ static const struct poptOption table[] = {
 	{ "window", 'w', POPT_ARG_STRING, NULL, WINDOW,
 	  "how far back the shares go (10s; in plain text, to the last refresh)", "TIME" },
 	{ "view", 0, POPT_ARG_STRING, NULL, VIEW, "what to list first",
-	  "symbols|images|applications|cgroups" },
+	  "symbols|images|applications|cgroups|processes" },
+	{ "by", 0, POPT_ARG_STRING, NULL, BY, "the same, as opreport spells it",
+	  "image|application|cgroup|process" },
 	{ "filter", 'f', POPT_ARG_STRING, NULL, FILTER, "list only the rows that hold this",
 	  "TEXT" },
 	{ "frames", 0, POPT_ARG_STRING, NULL, FRAMES, "of programs in Python and its like",
@@ -63,7 +66,42 @@ static struct op_error *parse_view(const char *text, struct optop_view *view)
 		if (!strcasecmp(text, optop_kind_name(view->kind)))
 			return NULL;
 	return op_error_new(
-		EINVAL, "--view takes symbols, images, applications or cgroups, not \"%s\"", text);
+		EINVAL,
+		"--view takes symbols, images, applications, cgroups or processes, not \"%s\"",
+		text);
+}
+
+static struct op_error *parse_grouping(const char *text, struct optop_view *view)
+{
+	static const enum pp_grouping groupings[] = { [OPTOP_IMAGES] = PP_BY_IMAGE,
+						      [OPTOP_APPLICATIONS] = PP_BY_APPLICATION,
+						      [OPTOP_CGROUPS] = PP_BY_CGROUP,
+						      [OPTOP_PROCESSES] = PP_BY_PROCESS };
+
+	for (view->kind = OPTOP_IMAGES; view->kind < OPTOP_TOP_KINDS; view->kind++)
+		if (!strcasecmp(text, pp_grouping_noun(groupings[view->kind])))
+			return NULL;
+	return op_error_new(EINVAL, "--by takes image, application, cgroup or process, not \"%s\"",
+			    text);
+}
+
+/* In place of a command, tgid:PID chooses one process of the machine, a cgroup or a family. */
+static struct op_error *take_tgid(struct optop_options *options)
+{
+	const char *const *command = options->request.command;
+	uint64_t pid;
+
+	if (!command || !op_starts_with(*command, "tgid:"))
+		return NULL;
+	if (command[1])
+		return op_error_new(EINVAL, "%s comes last, in place of a command", *command);
+	OP_TRY(op_cli_parse_number("tgid:", *command + strlen("tgid:"), 1, INT32_MAX, &pid));
+	options->view.subject.pid = (int32_t)pid;
+	options->request.command = NULL;
+	if (options->request.target.kind == OPD_TARGET_COMMAND)
+		options->request.target =
+			(struct opd_target){ .kind = OPD_TARGET_PROCESS, .pid = (pid_t)pid };
+	return NULL;
 }
 
 static struct op_error *parse_frames(const char *text, enum pp_frames *ret)
@@ -95,6 +133,8 @@ static struct op_error *take(void *context, int option, const char *value)
 		return parse_time("--window", value, &options->window_ns);
 	case VIEW:
 		return parse_view(value, &options->view);
+	case BY:
+		return parse_grouping(value, &options->view);
 	case FRAMES:
 		return parse_frames(value, &options->frames);
 	case FILTER:
@@ -126,12 +166,13 @@ struct op_error *optop_options_parse(int argc, char **argv, struct optop_options
 		.options = table,
 		.take = take,
 		.context = options,
-		.usage = "[OPTION...] [COMMAND [ARG...] | --pid PID | --cgroup PATH]",
+		.usage = "[OPTION...] [COMMAND [ARG...] | --pid PID | --cgroup PATH | tgid:PID]",
 	};
 
 	options->interval_ns = OP_SECOND;
 	options->rows = DEFAULT_ROWS;
 	OP_TRY(op_request_parse(argc, argv, &command, request));
+	OP_TRY(take_tgid(options));
 	if (options->window_ns > options->interval_ns * OPTOP_MAX_PACKS)
 		return op_error_new(
 			EINVAL, "--window may be at most %d intervals; give a longer --interval",
