@@ -429,6 +429,11 @@ bool opd_pipeline_wants_round(const struct opd_pipeline *pipeline)
 	return pipeline->tracker.waiting_size && pipeline->tracker.readings;
 }
 
+void opd_pipeline_set_cgroup(struct opd_pipeline *pipeline, const char *path)
+{
+	pipeline->tracker.cgroup = path;
+}
+
 uint64_t opd_pipeline_image_count(const struct opd_pipeline *pipeline)
 {
 	return pipeline->tracker.files.last_serial;

@@ -126,6 +126,8 @@ void opd_pipeline_release(struct opd_pipeline *pipeline, uint64_t time_ns);
  * round settles them; until then they are in no pack.
  */
 bool opd_pipeline_wants_round(const struct opd_pipeline *pipeline);
+/* Only that cgroup is sampled, so no file is held for other processes. It borrows the path. */
+void opd_pipeline_set_cgroup(struct opd_pipeline *pipeline, const char *path);
 /* It grows whenever a file is mapped that was not known, or that has changed. */
 uint64_t opd_pipeline_image_count(const struct opd_pipeline *pipeline);
 

@@ -1,5 +1,7 @@
 /* The path of a cgroup: from its id, which is the inode of its folder, or from a process in it. */
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "daemon/host/linux.h"
 #include "daemon/host/opener.h"
@@ -7,7 +9,7 @@
 #include "libop/base/proc.h"
 #include "libop/base/text.h"
 
-enum { KERNFS_HANDLE_TYPE = 0xfe, MAX_FOLDERS_SEARCHED = 4096 };
+enum { KERNFS_HANDLE_TYPE = 0xfe, MAX_FOLDERS_SEARCHED = 4096, MAX_LIST_SIZE = 1 << 20 };
 
 /* This takes CAP_DAC_READ_SEARCH. */
 static char *path_by_handle(const char *mount, uint64_t id)
@@ -105,6 +107,44 @@ char *opd_linux_v1_cgroup(void *context OP_UNUSED, int32_t pid)
 }
 
 /* The line of cgroup v2 has the id 0, and comes last. */
+static const char *v2_path_in(const char *lines)
+{
+	const char *line = lines ? strrchr(lines, '\n') : NULL;
+
+	line = line ? line + 1 : lines;
+	return line && op_starts_with(line, "0::/") ? line + strlen("0::") : NULL;
+}
+
+bool opd_linux_is_outside_cgroup(void *context OP_UNUSED, int32_t pid, const char *path)
+{
+	OP_AUTO_FREE char *lines = op_proc_read(pid, "cgroup");
+	const char *own = v2_path_in(lines);
+
+	return own && !(op_starts_with(own, path) && strchr("/", own[strlen(path)]));
+}
+
+/* A container may have only a part of the hierarchy mounted. We are then not where /proc says. */
+char *opd_linux_cgroup_path_of(int folder_fd)
+{
+	OP_AUTO_FREE char *mount = op_proc_cgroup_mount(), *folder = op_file_path_of(folder_fd);
+	OP_AUTO_FREE char *lines = op_proc_read(getpid(), "cgroup");
+	const char *own = v2_path_in(lines);
+	struct statfs system;
+
+	if (fstatfs(folder_fd, &system) || system.f_type != CGROUP2_SUPER_MAGIC || !own || !mount ||
+	    !folder || !op_starts_with(folder, mount) || folder[strlen(mount)] != '/')
+		return NULL;
+
+	OP_AUTO_FREE char *list = op_asprintf("%s%s/cgroup.procs", mount, own);
+	OP_AUTO_FREE char *line = op_asprintf("\n%d\n", getpid());
+	OP_AUTO_BUF pids = { 0 };
+
+	op_error_destroy(op_file_read(AT_FDCWD, list, MAX_LIST_SIZE, &pids));
+	return op_starts_with(op_buf_text(&pids), line + 1) || strstr(op_buf_text(&pids), line) ?
+		       op_strdup(folder + strlen(mount)) :
+		       NULL;
+}
+
 bool opd_linux_has_v1_cgroups(void)
 {
 	OP_AUTO_FREE char *lines = op_file_read_value(AT_FDCWD, "/proc/self/cgroup");

@@ -183,6 +183,8 @@ struct opd_host {
 	/* Where cgroup v1 is in use: a process's path, likewise; NULL at the root, or if it has
 	 * gone. */
 	char *(*v1_cgroup)(void *context, int32_t pid);
+	/* Whether a process is known to be neither in a cgroup of v2 nor below it. */
+	bool (*is_outside_cgroup)(void *context, int32_t pid, const char *path);
 
 	/* These five are for the sources that follow a process and its descendants. */
 	void (*list_family)(void *context, int32_t pid, struct op_u32_vec *ret);

@@ -110,6 +110,7 @@ const struct opd_host opd_linux_host = {
 	.open_memory = open_memory,
 	.plan_capture = plan_capture,
 	.cgroup_path = cgroup_path,
+	.is_outside_cgroup = opd_linux_is_outside_cgroup,
 	.list_family = list_family,
 	.process_name = process_name,
 	.cpu_time = opd_linux_cpu_time,

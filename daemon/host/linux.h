@@ -13,6 +13,9 @@ bool opd_linux_snapshot(void *context, int32_t pid, struct opd_snapshot *ret);
 bool opd_linux_describe_process(void *context, int32_t pid, int32_t tid,
 				struct opd_process_info *ret);
 bool opd_linux_has_v1_cgroups(void);
+bool opd_linux_is_outside_cgroup(void *context, int32_t pid, const char *path);
+/* Its path for that, which the caller frees; NULL if /proc does not show paths from its mount. */
+char *opd_linux_cgroup_path_of(int folder_fd);
 char *opd_linux_v1_cgroup(void *context, int32_t pid);
 bool opd_linux_cpu_time(void *context, int32_t pid, uint64_t *ret_ns);
 uint64_t opd_linux_children_time_ns(void *context, int32_t pid);

@@ -187,6 +187,14 @@ static void begin_reading(struct opd_tracker *tracker, struct opd_process *proce
 	DL_APPEND(tracker->readings, reading);
 }
 
+/* Its records are followed all the same, since it may yet be moved there. */
+static bool is_outside(const struct opd_tracker *tracker, int32_t pid)
+{
+	const struct opd_host *host = tracker->host;
+
+	return tracker->cgroup && host->is_outside_cgroup(host->context, pid, tracker->cgroup);
+}
+
 void opd_tracker_scan(struct opd_tracker *tracker, int32_t pid)
 {
 	const struct opd_host *host = tracker->host;
@@ -292,6 +300,9 @@ void opd_tracker_settle(struct opd_tracker *tracker)
 /* The round's samples have been placed, so only a process that goes on can need its files later. */
 static void hold_new_files(struct opd_tracker *tracker)
 {
+	uint64_t judged_exec_id = 0;
+	bool is_wanted = false;
+
 	op_for_each (key, &tracker->new_mappings) {
 		struct opd_process *process = opd_tasks_process(&tracker->tasks, (int32_t)key->pid);
 
@@ -301,7 +312,10 @@ static void hold_new_files(struct opd_tracker *tracker)
 
 		struct opd_mapping *mapping = opd_maps_find(process->maps, key->start);
 
-		if (mapping)
+		if (key->exec_id != judged_exec_id)
+			is_wanted = !is_outside(tracker, process->pid);
+		judged_exec_id = key->exec_id;
+		if (mapping && is_wanted)
 			opd_files_hold(&tracker->files,
 				       opd_process_live_tid(&tracker->tasks, process), mapping);
 	}

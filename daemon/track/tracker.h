@@ -40,6 +40,7 @@ struct opd_released {
 
 struct opd_tracker {
 	const struct opd_host *host;
+	const char *cgroup; /* the only one that is sampled; or NULL */
 	struct opd_files files;
 	struct opd_tasks tasks;
 	struct opd_reading *readings; /* in time order */

@@ -184,6 +184,33 @@ short_runs() {
 	assert_that "$(samples symbol=inner <report.csv) >= 40"
 }
 
+@test "so they have under a daemon that has long met no new file" {
+	workload housed housed
+	daemon_start --frequency=99
+	sleep 2.2
+	in_cgroup sh -c "$(short_runs .)"
+	opcontrol --dump
+	report --session-dir="$SESSION"
+	assert_that "$(samples symbol=inner <report.csv) >= 0.8 * $(samples "image=$PWD/p*" <report.csv)"
+	assert_that "$(samples symbol=inner <report.csv) >= 40"
+}
+
+holds() {
+	[ -n "$(find "/proc/$(worker_of "$DAEMON_PID")/fd" -lname "$PWD/$1")" ]
+}
+
+@test "the daemon of a cgroup holds no file for the processes outside it" {
+	cp "$(command -v sleep)" inside
+	cp "$(command -v sleep)" outside
+	daemon_start
+	CGROUP='' background ./outside 30
+	background ./inside 30
+	wait_until holds inside
+	opcontrol --dump
+	run holds outside
+	[ "$status" = 1 ]
+}
+
 holds_nothing_deleted() {
 	[ -z "$(find "/proc/$(worker_of "$DAEMON_PID")/fd" -lname "$PWD/* (deleted)")" ]
 }

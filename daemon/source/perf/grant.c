@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "daemon/frames/native/regs.h"
+#include "daemon/host/linux.h"
 #include "daemon/source/perf/plan.h"
 #include "libop/event/open.h"
 #include "libop/event/waits.h"
@@ -130,6 +131,7 @@ struct op_error *opd_grant_create(const struct opd_grant_options *options, struc
 	opener->cgroup_fd = opener->filter_fd = -1;
 	if (options->target.kind == OPD_TARGET_CGROUP)
 		OP_TRY(opd_cgroup_open(options->target.cgroup, &opener->cgroup_fd));
+	grant->cgroup_path = opd_linux_cgroup_path_of(opener->cgroup_fd);
 	grant->features = opd_features_probe();
 	grant->extended_regs_mask = probe_extended_regs();
 	grant->has_idle_task = opd_target_has_idle_task(&options->target, opener->cgroup_fd);
@@ -156,6 +158,7 @@ void opd_grant_destroy(struct opd_grant *grant)
 	opd_skips_destroy(grant->skips);
 	opd_filter_destroy(grant->filter);
 	op_cleanup_close(&grant->opener.cgroup_fd);
+	free(grant->cgroup_path);
 	/* A thread that hangs in a request may yet wake, and look at the opener. */
 	if (opd_opener_is_busy(&grant->opener))
 		return;

@@ -16,6 +16,7 @@ struct opd_grant {
 	struct opd_features features;
 	uint64_t extended_regs_mask; /* those of the unwinder's that this kernel and CPU have */
 	bool has_idle_task;
+	char *cgroup_path; /* of a target that is a cgroup, as /proc shows it; or NULL */
 	/* A command or a process may be sampled by watching whole CPUs, and is better so. */
 	bool may_watch_cpus;
 	/* Leaves strangers out of those; stacks are never taken without one. NULL if there is none.

@@ -195,6 +195,7 @@ struct op_error *opd_sampler_create(const struct opd_sampler_options *options,
 	if (!options->flush_interval_ns)
 		sampler->options.flush_interval_ns = OPD_DEFAULT_FLUSH_INTERVAL_S * OP_SECOND;
 	sampler->pipeline = opd_recorder_pipeline(options->recorder);
+	opd_pipeline_set_cgroup(sampler->pipeline, options->grant->cgroup_path);
 	opd_streams_init(&sampler->streams, sampler->pipeline);
 	sampler->open = (struct opd_attachment){
 		.target = options->target,
