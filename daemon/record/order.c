@@ -1,6 +1,8 @@
 #include "daemon/record/order.h"
 
 #define LOOKAHEAD ((size_t)4)
+#define USUAL_STACK_SIZE 3072
+#define CACHE_LINE_SIZE 64
 
 void opd_order_deinit(struct opd_order *order)
 {
@@ -58,6 +60,15 @@ static void sort_due_records(struct opd_order *order, uint64_t time_ns)
 	op_sort_keyed(order->due.items, order->due.count);
 }
 
+/* Another CPU wrote it, and each step of the unwinder would wait for its own part. */
+static void prefetch_stack(const struct opd_raw_record *record)
+{
+	size_t size = OP_MIN((size_t)record->size, USUAL_STACK_SIZE);
+
+	for (size_t at = CACHE_LINE_SIZE; at < size; at += CACHE_LINE_SIZE)
+		__builtin_prefetch((const char *)record->bytes + at);
+}
+
 void opd_order_release(struct opd_order *order, uint64_t time_ns,
 		       void (*follow)(void *context, const struct opd_raw_record *record),
 		       void *context)
@@ -77,6 +88,8 @@ void opd_order_release(struct opd_order *order, uint64_t time_ns,
 			__builtin_prefetch(ahead->bytes);
 			__builtin_prefetch((const char *)ahead->bytes + ahead->size - 1);
 		}
+		if (i + 1 < order->due.count)
+			prefetch_stack(&records[due[i + 1].value]);
 		follow(context, &records[due[i].value]);
 	}
 	if (order->due.count < order->records.count)

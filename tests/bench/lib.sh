@@ -85,6 +85,32 @@ daemon_memory() {
 	awk '$1 == "VmHWM:" { sum += $2 } END { print sum * 1024 / 1e6 }' "${DAEMON[@]/%//status}"
 }
 
+# Their CPU time so far, with that of the opener's BPF programs.
+daemon_seconds() {
+	{
+		cat "${DAEMON[0]}"/task/*/schedstat "${DAEMON[1]}"/task/*/schedstat
+		cat "${DAEMON[0]}"/fdinfo/* 2>/dev/null | sed -n 's/^run_time_ns://p'
+	} | awk '{ sum += $1 } END { printf "%.6f\n", sum / 1e9 }'
+}
+
+# The CPU time of the private cgroup so far.
+load_seconds() {
+	awk '$1 == "usage_usec" { printf "%.6f\n", $2 / 1e6 }' "$CGROUP/cpu.stat"
+}
+
+# Starts the daemon on the private cgroup with the service's settings, which are in ./config.
+start_service() {
+	local timing
+	need_cgroup
+	# The kernel times BPF programs while this meter waits for the script to end.
+	exec {timing}> >("$WORK/meter" /dev/null cat)
+	cp "$SOURCE/daemon/service/daemonrc" config
+	opcontrol --config=config --session-dir="$WORK/session" --cgroup="$CGROUP" --start >/dev/null \
+		{timing}>&-
+	at_exit "opcontrol --config=config --deinit >/dev/null"
+	find_daemon --config=config
+}
+
 # calc EXPRESSION: floating-point arithmetic.
 calc() {
 	awk "BEGIN { printf \"%.10g\n\", ($1) }"

@@ -3,11 +3,7 @@
 # shellcheck source=lib.sh
 . "$(dirname "$0")/lib.sh"
 
-need_cgroup
-cp "$SOURCE/daemon/service/daemonrc" config
-opcontrol --config=config --session-dir="$WORK/session" --cgroup="$CGROUP" --start >/dev/null
-at_exit "opcontrol --config=config --deinit >/dev/null"
-find_daemon --config=config
+start_service
 
 # busy_cpus SECONDS
 busy_cpus() {
@@ -20,15 +16,6 @@ busy_cpus() {
 	opcontrol --config=config --dump
 }
 
-daemon_seconds() {
-	awk '{ sum += $1 } END { printf "%.6f\n", sum / 1e9 }' "${DAEMON[0]}"/task/*/schedstat \
-		"${DAEMON[1]}"/task/*/schedstat
-}
-
-load_seconds() {
-	awk '$1 == "usage_usec" { printf "%.6f\n", $2 / 1e6 }' "$CGROUP/cpu.stat"
-}
-
 # Each program is read and its symbols kept once in a session's month, so that is shown apart.
 busy_cpus "$BENCH_SECONDS"
 daemon_before=$(daemon_seconds) load_before=$(load_seconds) bytes_before=$(bytes session/samples)
@@ -37,7 +24,7 @@ spent=$(calc "$(daemon_seconds) - $daemon_before")
 load=$(calc "$(load_seconds) - $load_before")
 
 # Against the CPU time that the load got, which is the machine's when nothing else runs on it.
-row "service: share of the busy machine" "$(calc "100 * $spent / ($load + $spent)")" - % "<=0.2"
+row "service: share of the busy machine" "$(calc "100 * $spent / ($load + $spent)")" - % "<=0.12"
 row "service: CPU to start and first meet these programs" "$daemon_before" - s
 row "service: peak memory" "$(daemon_memory)" - MB
 row "service: journal for each busy CPU-hour" \

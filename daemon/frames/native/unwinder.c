@@ -10,7 +10,6 @@
 #define BIT(number) (UINT64_C(1) << (number))
 
 enum {
-	USUAL_STACK_SIZE = 3072,
 	MAX_TRIALS = 40, /* in one walk */
 	MAX_VECTOR_WORDS = 32,
 	FIRST_MAPPABLE_ADDR = 4096,
@@ -501,9 +500,6 @@ enum op_counter opd_unwind(struct opd_rules *rules, const struct opd_walk_reques
 	walk.stack = (struct opd_stack_copy){ sample->user_stack, walk.regs.values[arch->sp],
 					      sample->user_stack_size, sample->stack_pieces,
 					      sample->stack_piece_count };
-	/* Another CPU wrote it, and each step would wait for its own part. */
-	for (uint32_t at = 0; at < OP_MIN(sample->user_stack_size, USUAL_STACK_SIZE); at += 64)
-		__builtin_prefetch((const char *)sample->user_stack + at);
 	walk.first_record = walk.regs.values[arch->fp];
 	return has_skid ? walk_precise(&walk) : walk_from(&walk, walk.regs.values[arch->pc]);
 }
