@@ -108,14 +108,17 @@ check_running_jvm() {
 @test "a sample that may be in an inlined method is counted, unless the JVM recorded all inlining" {
 	local missed='Shares\.inlines\(long\) '
 	use_java
-	profile -g "${SHARES[@]}" 900
+	profile -g "$RUNTIME" -Xbatch "${SHARES[@]:1}" 800
 	assert_that "$(share_within "$missed" 'Shares\.inlines\(') < 15"
-	assert_that "100 * $(account script.inlined) / $(account stored) >= 0.5 * $(stack_share 'Shares\.inlined\(long\) ')"
-	assert_that "$(account script.whole) > 2 * $(account script.inlined)"
+	assert_that "100 * $(account script.inlined) / $(account stored) > 1 + $(stack_share "$missed")"
 	run -0 opreport -l
 	[[ $output == *"inlined"*"approximate"*"-XX:+DebugNonSafepoints"* ]]
 
-	profile -g "$RUNTIME" -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints "${SHARES[@]:1}" 600
+	# The loops of methods that call nothing are certain.
+	profile -g "$RUNTIME" -Xbatch -XX:-Inline "${SHARES[@]:1}" 400
+	assert_that "100 * $(account script.inlined) / $(account stored) < 0.5 * $(stack_share 'Shares\.(compiled|inlined)\([^;]* ')"
+
+	profile -g "$RUNTIME" -Xbatch -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints "${SHARES[@]:1}" 600
 	assert_that "$(share_within "$missed" 'Shares\.inlines\(') < 15 && $(account script.inlined) == 0"
 }
 
