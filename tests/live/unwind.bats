@@ -112,6 +112,14 @@ build_switches() {
 	assert_stacks truncated '< 5'
 }
 
+@test "Go's signal handler is no root, and leads back to the goroutine" {
+	need_bpf_source
+	build_switches
+	operf -g ./switches signal
+	assert_stacks '^switches;runtime.sigtramp' '== 0'
+	assert_stacks '^switches;runtime.goexit;.*;main.signals;.*;runtime.sigtramp' '> 3'
+}
+
 @test "without BPF, they do where frame pointers lead back" {
 	need_sampling_without_bpf
 	build_switches

@@ -61,9 +61,19 @@ func growsStacks() {
 	}
 }
 
+// The runtime's handler ignores this signal, on a stack of its own.
+//
+//go:noinline
+func signals() {
+	pid := os.Getpid()
+	for i := 0; i < 1000; i++ {
+		syscall.Tgkill(pid, syscall.Gettid(), syscall.SIGURG)
+	}
+}
+
 func main() {
-	work := map[string]func(){"c": callsC, "broken": breaksChain, "system": usesSystemStack, "yield": yields, "grow": growsStacks}[os.Args[1]]
-	for usage := (syscall.Rusage{}); usage.Utime.Nano() < 400e6; syscall.Getrusage(syscall.RUSAGE_SELF, &usage) {
+	work := map[string]func(){"c": callsC, "broken": breaksChain, "system": usesSystemStack, "yield": yields, "grow": growsStacks, "signal": signals}[os.Args[1]]
+	for usage := (syscall.Rusage{}); usage.Utime.Nano() < 400e6 && usage.Stime.Nano() < 800e6; syscall.Getrusage(syscall.RUSAGE_SELF, &usage) {
 		work()
 	}
 }

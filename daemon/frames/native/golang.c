@@ -166,7 +166,9 @@ bool opd_go_decode(const struct op_elf *elf, const struct op_go_table *table,
 		opd_draft_save(ret, arch->fp, -2 * arch->word_size);
 	}
 	ret->rule.has_frame_record = size && arch->word_size == 8;
-	if (function->flags & FLAG_TOP_FRAME) {
+	/* Go's own tracebacks end at its signal handler, but that has a caller like any other. */
+	if (function->flags & FLAG_TOP_FRAME &&
+	    strcmp(name_of(elf, table, function, &buffer), "runtime.sigtramp") != 0) {
 		ret->rule.kind = OPD_RULE_ROOT;
 	} else if (function->flags & FLAG_WRITES_SP) {
 		enum opd_rule_kind kind = kind_of_switch(name_of(elf, table, function, &buffer),
