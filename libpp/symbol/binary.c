@@ -24,16 +24,20 @@ struct pp_binary *pp_binary_create(const struct op_pack *pack, uint32_t image,
 {
 	struct pp_binary *binary = op_new(struct pp_binary);
 
-	binary->image = pack->images.items[image];
-	binary->image_index = image;
-	binary->finder = (struct pp_finder){
-		.image = &binary->image,
-		.pack = pack,
-		.search = search ? search : &binary->no_search,
-	};
+	pp_binary_move(binary, pack, image, search);
 	if (binary->image.kind == OP_IMAGE_FILE && binary->image.build_id.size)
 		look_for_clash(&binary->finder);
 	return binary;
+}
+
+void pp_binary_move(struct pp_binary *binary, const struct op_pack *pack, uint32_t image,
+		    const struct pp_search *search)
+{
+	binary->image = pack->images.items[image];
+	binary->image_index = image;
+	binary->finder.image = &binary->image;
+	binary->finder.pack = pack;
+	binary->finder.search = search ? search : &binary->no_search;
 }
 
 struct op_error *pp_binary_open(const char *path, const struct pp_search *search,
@@ -182,6 +186,11 @@ void pp_binary_load_tables(struct pp_binary *binary, bool thorough)
 	bool full = pp_tables_richness(kept) >= OP_RICHNESS_FULL;
 
 	if (!has_files(image) || (full && (!thorough || !is_linked(image))))
+		return;
+	if (binary->spares_search && kept->count && !binary->kept_is_borrowed &&
+	    !binary->kept_is_best)
+		binary->kept_is_best = !pp_finder_may_find_richer(finder, pp_tables_richness(kept));
+	if (binary->kept_is_best)
 		return;
 	if (full)
 		pp_finder_seek_local(finder);

@@ -207,6 +207,8 @@ static struct op_error *check_proof(const struct pp_finder *finder, const struct
 
 static struct op_error *check_file(struct pp_finder *finder, struct pp_file *file, enum role role)
 {
+	if (finder->takes_any)
+		return NULL;
 	if (role == ROLE_KEPT && !op_kept_copy_is_whole(file->elf.fd, &finder->image->id))
 		return op_error_new(EBADMSG, "%s is damaged", file->path);
 	/* It was checked when it was kept, and its trailer has since changed its link's checksum.
@@ -224,7 +226,8 @@ static struct op_error *check_file(struct pp_finder *finder, struct pp_file *fil
 
 static bool has_all(const struct pp_finder *finder)
 {
-	return finder->code && finder->dwarf && finder->symbols->richness >= OP_RICHNESS_FULL;
+	return !finder->takes_any && finder->code && finder->dwarf &&
+	       finder->symbols->richness >= OP_RICHNESS_FULL;
 }
 
 /* Takes over `path`, which may be NULL. */
@@ -564,6 +567,28 @@ static void seek_debug(struct pp_finder *finder)
 		consider_debug_places(finder, "", name);
 	}
 	consider_kept(finder, OP_KEPT_DEBUG);
+}
+
+bool pp_finder_may_find_richer(const struct pp_finder *finder, uint64_t richness)
+{
+	const struct op_image *image = finder->image;
+	OP_CLEANUP(pp_finder_deinit)
+	struct pp_finder scout = { image, finder->pack, finder->search, .takes_any = true };
+
+	if (image->kind != OP_IMAGE_FILE || finder->stages_done || finder->shares_build_id ||
+	    !pp_debuginfod_advice() || finder->search->image_paths.count ||
+	    finder->search->roots.count)
+		return true;
+	pp_finder_seek_local(&scout);
+	consider_build_id_folders(&scout, "", ROLE_GUESS);
+	seek_debug(&scout);
+	if (scout.files.count != 1 || !scout.code || scout.refusal || scout.denial)
+		return true;
+
+	struct op_id build_id = op_elf_build_id(&scout.files.items[0]->elf);
+
+	return scout.code->richness > richness ||
+	       (image->build_id.size && !same_id(&build_id, &image->build_id));
 }
 
 static bool satisfied(const struct pp_finder *finder, enum pp_want want)

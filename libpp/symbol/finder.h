@@ -35,6 +35,7 @@ struct pp_finder {
 	struct op_debuglink link;
 	struct op_interner tried, paths;
 	unsigned stages_done;
+	bool takes_any; /* it only counts the candidates, and checks none */
 };
 
 void pp_finder_deinit(struct pp_finder *finder);
@@ -45,6 +46,11 @@ enum pp_want { PP_WANT_CODE, PP_WANT_SYMBOLS, PP_WANT_DWARF };
 void pp_finder_seek(struct pp_finder *finder, enum pp_want want);
 /* The same for the code, on this machine only. */
 void pp_finder_seek_local(struct pp_finder *finder);
+/*
+ * False if it is plain, without hashing any code, that a search would find no richer symbols than
+ * these: the only candidate is the image's own file, and that has no more.
+ */
+bool pp_finder_may_find_richer(const struct pp_finder *finder, uint64_t richness);
 /* Takes a file that is known to be right. */
 void pp_finder_adopt(struct pp_finder *finder, struct pp_file *file);
 /* Who had a say in the paths that the files found so far name. */

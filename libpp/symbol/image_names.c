@@ -45,7 +45,10 @@ struct naming {
 
 static void naming_deinit(struct naming *naming)
 {
-	pp_binary_destroy(naming->binary);
+	if (pp_names_use_cache(naming->options))
+		naming->job->binary = naming->binary;
+	else
+		pp_binary_destroy(naming->binary);
 	op_vec_deinit(&naming->offsets);
 	free(naming->sites);
 	op_table_deinit(&naming->functions);
@@ -478,10 +481,11 @@ void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,
 		.pack = pack,
 		.options = options,
 		.job = job,
-		.binary = pp_binary_create(pack, job->image, &options->search),
+		.binary = job->binary ?: pp_binary_create(pack, job->image, &options->search),
 	};
 	OP_AUTO_FREE struct op_bucket_rows waiting = { 0 };
 
+	naming.binary->spares_search = options->without_advice && !options->lines;
 	if (job->buckets)
 		op_buckets_take(job->buckets, job->image, &waiting);
 	OP_AUTO_FREE struct op_keyed *located = sort_locations(job, pack);
@@ -507,4 +511,6 @@ void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,
 	fold(&naming, &waiting);
 	give_places(&naming, located);
 	job->verdict = pp_judge_image(naming.binary, outcome_of(&naming));
+	if (options->without_advice)
+		free(op_steal(job->verdict.advice));
 }

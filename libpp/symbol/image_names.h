@@ -17,6 +17,7 @@ struct pp_image_job {
 	struct op_u32_vec locations, symbols; /* the pack's that are of this image */
 	struct op_buckets *buckets; /* the job takes its image's; may be NULL */
 	size_t size; /* a measure of the work */
+	struct pp_binary *binary; /* only with a cache: as it was taken, and as it is to go back */
 
 	/* Its places are in the order of `locations`, and it has no images. Without lines, its
 	 * frames are its functions, one for one. */
@@ -26,6 +27,12 @@ struct pp_image_job {
 	struct op_owners owners;
 	struct pp_witness_vec witnesses;
 };
+
+/* Lines are read from files, which a cache does not keep open. */
+static inline bool pp_names_use_cache(const struct pp_names_options *options)
+{
+	return options->cache && !options->lines;
+}
 
 void pp_image_job_run(struct pp_image_job *job, const struct op_pack *pack,
 		      const struct pp_names_options *options);

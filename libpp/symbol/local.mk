@@ -4,6 +4,8 @@ libpp_a_SOURCES += \
 	libpp/symbol/archived.c \
 	libpp/symbol/binary.c \
 	libpp/symbol/binary.h \
+	libpp/symbol/cache.c \
+	libpp/symbol/cache.h \
 	libpp/symbol/debug.c \
 	libpp/symbol/debug.h \
 	libpp/symbol/debuginfod.c \

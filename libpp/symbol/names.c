@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "libop/base/text.h"
+#include "libpp/symbol/cache.h"
 #include "libpp/symbol/image_names.h"
 
 #define MAX_THREADS 4
@@ -73,6 +74,23 @@ static void run_all(struct work *work)
 				   work->queue.count);
 	while (started)
 		pthread_join(threads[--started], NULL);
+}
+
+/* What is left to do is seldom worth starting a thread for. */
+static void run_cached(struct work *work)
+{
+	const struct pp_names_options *options = work->options;
+
+	elf_version(EV_CURRENT);
+	op_for_each (next, &work->queue) {
+		struct pp_image_job *job = *next;
+
+		job->binary = pp_binary_cache_take(options->cache, work->pack, job->image,
+						   &options->search);
+		pp_image_job_run(job, work->pack, options);
+		pp_binary_cache_put(options->cache, op_steal(job->binary));
+	}
+	pp_binary_cache_age(options->cache);
 }
 
 static const char *intern(struct pp_names *names, const char *text)
@@ -236,7 +254,10 @@ static struct pp_image_job *name_images(const struct op_pack *pack, struct op_bu
 		if (jobs[i].size)
 			op_vec_push(&work.queue, &jobs[i]);
 	}
-	run_all(&work);
+	if (pp_names_use_cache(options))
+		run_cached(&work);
+	else
+		run_all(&work);
 	op_vec_deinit(&work.queue);
 	warn(options->notifier, jobs, pack->images.count);
 	return jobs;

@@ -24,6 +24,9 @@ struct pp_names_options {
 	enum pp_demangle demangle;
 	bool lines; /* find source lines and inlined frames too */
 	bool namesakes; /* tell static functions of one name apart: see pp_function */
+	/* No image's `advice` will be shown. Giving it can mean checking all of a file's code. */
+	bool without_advice;
+	struct pp_binary_cache *cache; /* for one who names the same images again; or NULL */
 	struct op_notifier notifier;
 	struct op_progress progress;
 };

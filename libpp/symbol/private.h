@@ -21,6 +21,8 @@ struct pp_binary {
 
 	struct pp_tables kept, from_files;
 	bool kept_loaded, files_loaded;
+	bool spares_search; /* files are sought only for names, and not for advice */
+	bool kept_is_best; /* as was plain without a search */
 	bool kept_is_borrowed; /* from a twin, and trimmed perhaps without regard to this image */
 	/* The one in use, or NULL, and what is added to its addresses to give a vma. */
 	const struct pp_tables *tables;
@@ -37,6 +39,10 @@ struct pp_binary {
 	struct pp_archived_file_vec files;
 	struct op_interner strings;
 };
+
+/* Makes a binary that was made for another pack that of the same image in this one. */
+void pp_binary_move(struct pp_binary *binary, const struct op_pack *pack, uint32_t image,
+		    const struct pp_search *search);
 
 /* Chooses `tables`. Unless `thorough`, a full table that was kept ends the search. */
 void pp_binary_load_tables(struct pp_binary *binary, bool thorough);

@@ -1,10 +1,12 @@
 #include "opcontrol/optop/worker.h"
 
 #include <pthread.h>
+#include <sys/prctl.h>
 
 #include "daemon/host/queue.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
+#include "libpp/symbol/cache.h"
 #include "libpp/symbol/debuginfod.h"
 #include "opcontrol/common/recording.h"
 
@@ -17,6 +19,7 @@
 struct view {
 	const struct optop *top;
 	struct optop_display display;
+	struct pp_binary_cache binaries;
 	pthread_t thread;
 	struct op_error *error;
 };
@@ -29,6 +32,7 @@ static void view_destroy(struct view *view)
 		optop_feed_hold_notices(view->display.feed, false);
 	optop_feed_destroy(view->display.feed);
 	op_cleanup_close(&view->display.search.sources.kcore_fd);
+	pp_binary_cache_deinit(&view->binaries);
 	op_error_destroy(view->error);
 	free(view);
 }
@@ -46,6 +50,8 @@ static struct op_error *view_create(const struct optop *top, const struct opd_wo
 	view->display.search = (struct optop_search){
 		.loading = { .session_dir = top->session_dir,
 			     .frames = options->frames,
+			     .names.without_advice = !top->browses,
+			     .names.cache = &view->binaries,
 			     .names.search = { .image_paths = options->image_paths,
 					       .vmlinux = options->request.settings.vmlinux } },
 		.sources = { .search_dirs = options->search_dirs,
@@ -64,6 +70,7 @@ static void *show(void *context)
 {
 	struct view *view = context;
 
+	prctl(PR_SET_NAME, "oplens-view");
 	opd_yield_to_rings();
 	view->error = (view->top->browses ? optop_browse : optop_print)(&view->display);
 	opd_worker_quit(view->display.worker);

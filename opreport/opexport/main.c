@@ -94,6 +94,7 @@ static struct op_error *write_file(const struct request *request, struct op_read
 	reading->options.idle = reading->options.idle ?: PP_IDLE_SHOW;
 	reading->options.even_samples = !request->has_weight && format->write != pp_export_pprof;
 	reading->options.names.lines = format->needs_lines;
+	reading->options.names.without_advice = true;
 	reading->options.names.namesakes = format->write == pp_export_folded;
 	/* A compiler needs every sample of its program, those of a dispatch loop above all. */
 	if (format->write == pp_export_llvm)

@@ -423,6 +423,8 @@ struct op_error *opreport_request_parse(int argc, char **argv, struct opreport_r
 	choose_shape(request, &reading->query.spec, &reading->options);
 	OP_TRY(refuse_conflicts(request, &reading->options));
 	choose_load(request, &reading->options);
+	reading->options.names.without_advice =
+		request->view.kind != PP_REPORT_STATS && request->format != &pp_html_format;
 	if (request->format->prepare && !request->lists_sessions)
 		OP_TRY(request->format->prepare(&request->view, &reading->options));
 	/* A gate judges the time that was asked for, and no other that a page would offer. */

@@ -89,6 +89,16 @@ sum() {
 	optop -i 1h sh -c './spin 100; rm spin' | grep three_parts
 }
 
+@test "a symbol table is read once, and serves later refreshes" {
+	named() { grep -c three_parts tables; }
+	has_named() { [ "$(named)" -ge "$1" ]; }
+	background ./spin 100000
+	background optop -i 100ms --pid "$BACKGROUND_PID" >tables
+	wait_until has_named 5
+	rm -r spin "$TMPDIR"/optop.*/symbols/*
+	wait_until has_named $(($(named) + 3))
+}
+
 @test "the machine and a cgroup are sampled without stacks unless they are asked for" {
 	need_cgroup
 	background ./spin 100000
