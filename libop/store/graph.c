@@ -21,16 +21,20 @@ struct copy {
 	OP_VEC(struct op_trail_step) path;
 };
 
-static uint32_t copy_location(struct copy *copy, uint32_t location)
+static uint32_t add_location(struct copy *copy, uint32_t location)
 {
 	const struct op_location *row = &copy->graph->locations[location];
 	bool by_image = copy->merger->selection.detail == OP_DETAIL_IMAGES;
-	uint32_t *id = &copy->locations[location];
 
-	if (*id == OP_NONE)
-		*id = op_pack_location(copy->target, op_merger_image(copy->merger, row->image),
-				       by_image ? 0 : row->offset);
-	return *id;
+	return op_pack_location(copy->target, op_merger_image(copy->merger, row->image),
+				by_image ? 0 : row->offset);
+}
+
+static inline uint32_t copy_location(struct copy *copy, uint32_t location)
+{
+	if (copy->locations[location] == OP_NONE)
+		copy->locations[location] = add_location(copy, location);
+	return copy->locations[location];
 }
 
 static void prefetch_location(const struct copy *copy, uint32_t location)

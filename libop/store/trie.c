@@ -345,35 +345,37 @@ static struct level level_under(const struct decoder *decoder, uint32_t node, ui
 	return (struct level){ .parent = node, .successor = starts[0], .successor_end = starts[1] };
 }
 
+/* `path` holds the levels above that have more children to come. */
 static bool decode_tree(struct decoder *decoder, uint32_t root)
 {
-	struct level top = level_under(decoder, root, root);
+	struct level level = level_under(decoder, root, root);
 	OP_AUTO_FREE struct level_vec path = { 0 };
-	struct op_trie *trie = decoder->trie;
+	struct op_cursor codes = decoder->columns[NODES];
+	struct op_tree *nodes = &decoder->trie->nodes;
 
-	if (top.successor < top.successor_end)
-		op_vec_push(&path, top);
-	while (path.count) {
-		struct level *level = &path.items[path.count - 1];
-		uint64_t code = op_cursor_varint(&decoder->columns[NODES]);
-		uint32_t id = trie->nodes.count;
+	for (bool goes_on = level.successor < level.successor_end; goes_on;) {
+		uint64_t code = op_cursor_varint(&codes);
 
-		if (code >> NODE_FLAG_BITS >= level->successor_end - level->successor ||
-		    id == OP_MAX_ROWS)
+		if (code >> NODE_FLAG_BITS >= level.successor_end - level.successor ||
+		    nodes->count == OP_MAX_ROWS)
 			return false;
-		level->successor += (uint32_t)(code >> NODE_FLAG_BITS);
-		struct op_stack_node node = {
-			level->parent, decoder->successors.values.items[level->successor++]
-		};
+		level.successor += (uint32_t)(code >> NODE_FLAG_BITS);
+		struct op_stack_node node = { level.parent,
+					      decoder->successors.values.items[level.successor++] };
+		uint32_t id = op_tree_push(nodes, node.parent, node.location);
 
-		op_tree_push(&trie->nodes, node.parent, node.location);
-		if (!(code & HAS_SIBLING))
-			path.count--;
-		if (code & HAS_CHILDREN)
-			op_vec_push(&path, level_under(decoder, id, node.location));
 		if ((code & HAS_COUNTS) && !decode_counts(decoder, node))
 			return false;
+		if (code & HAS_SIBLING)
+			op_vec_push(&path, level);
+		if (code & HAS_CHILDREN)
+			level = level_under(decoder, id, node.location);
+		else if (path.count)
+			level = path.items[--path.count];
+		else
+			goes_on = false;
 	}
+	decoder->columns[NODES] = codes;
 	return true;
 }
 

@@ -1,5 +1,6 @@
 #include "libpp/annotate/annotator.h"
 
+#include "libop/base/sort.h"
 #include "libpp/query/stack.h"
 #include "libpp/query/sweep.h"
 
@@ -22,22 +23,39 @@ uint32_t pp_annotator_leader(const struct pp_annotator *annotator, uint32_t func
 		       profile->same_code.items[function];
 }
 
-static struct pp_sample *find_sample(struct pp_annotator *annotator, uint32_t location,
-				     uint32_t function, uint32_t column)
+/* An address of a function, as the function's leader has it. */
+struct site {
+	uint64_t offset, vma;
+	uint32_t function, zero;
+};
+
+static struct site site_at(const struct pp_annotator *annotator, uint32_t location,
+			   uint32_t function)
 {
 	const struct pp_profile *profile = annotator->profile;
 	uint32_t leader = pp_annotator_leader(annotator, function);
 	const struct pp_function *own = &profile->names->functions.items[function];
 	const struct pp_function *first = &profile->names->functions.items[leader];
-	struct pp_sample key = {
+
+	return (struct site){
 		.offset = profile->pack->locations.items[location].offset - own->offset +
 			  first->offset,
 		.vma = profile->names->places.items[location].vma - own->vma + first->vma,
 		.function = leader,
-		.column = column,
 	};
+}
 
-	return op_table_row(&annotator->samples, amount, key);
+static struct pp_sample *sample_at(struct pp_annotator *annotator, struct site site,
+				   uint32_t column)
+{
+	return op_table_row(&annotator->samples, amount,
+			    { site.offset, site.vma, site.function, column });
+}
+
+static struct pp_sample *find_sample(struct pp_annotator *annotator, uint32_t location,
+				     uint32_t function, uint32_t column)
+{
+	return sample_at(annotator, site_at(annotator, location, function), column);
 }
 
 static void add_own(struct pp_annotator *annotator, const struct op_count *count)
@@ -56,14 +74,17 @@ static void add_own(struct pp_annotator *annotator, const struct op_count *count
 	}
 }
 
-/* The keys of the sweep are the annotator's samples and its lists of offsets. */
-enum key_kind { SAMPLE_KEY, LIST_KEY, KEY_KINDS };
+/* The keys of a sweep are sites, and either functions or lists of offsets. */
+enum key_kind { SITE_KEY, OTHER_KEY, KEY_KINDS };
 
 /* A sample counts once for each address and function on its stack, however often it recurses. */
 struct passer {
 	struct pp_annotator *annotator;
 	uint32_t column;
-	uint32_t *lists; /* by function: the list that it had last, plus one; or 0 */
+	OP_TABLE(struct site) sites;
+	uint32_t *innermost; /* by location: the site of its innermost frame, plus one; or 0 */
+	/* NULL unless it finds passes. By function: the list that it had last, plus one; or 0. */
+	uint32_t *lists;
 };
 
 static uint64_t lane_of(void *context, const struct op_count *count)
@@ -78,17 +99,17 @@ static void begin_lane(void *context, const struct op_count *count)
 	((struct passer *)context)->column = (uint32_t)lane_of(context, count);
 }
 
-static void extend_list(struct passer *passer, struct pp_sweep *sweep, struct pp_sample sample)
+static void extend_list(struct passer *passer, struct pp_sweep *sweep, struct site site)
 {
 	struct pp_annotator *annotator = passer->annotator;
-	uint32_t list = passer->lists[sample.function] - 1;
+	uint32_t list = passer->lists[site.function] - 1;
 
 	/* Frames may have been left since, and their offsets with them. */
-	while (list != OP_NONE && !pp_sweep_holds(sweep, list * KEY_KINDS + LIST_KEY))
+	while (list != OP_NONE && !pp_sweep_holds(sweep, list * KEY_KINDS + OTHER_KEY))
 		list = annotator->offset_lists.items[list].rest;
-	list = op_set_id(&annotator->offset_lists, { sample.offset, list, sample.function });
-	pp_sweep_hold(sweep, list * KEY_KINDS + LIST_KEY);
-	passer->lists[sample.function] = list + 1;
+	list = op_set_id(&annotator->offset_lists, { site.offset, list, site.function });
+	pp_sweep_hold(sweep, list * KEY_KINDS + OTHER_KEY);
+	passer->lists[site.function] = list + 1;
 }
 
 static uint32_t enter(void *context, struct pp_sweep *sweep, uint32_t location,
@@ -102,54 +123,82 @@ static uint32_t enter(void *context, struct pp_sweep *sweep, uint32_t location,
 	if (location == OP_STACK_CUT)
 		return OP_NONE;
 	for (const struct pp_frame *frames = pp_frames_at(profile, location, &count); count--;) {
-		struct pp_sample *sample = find_sample(annotator, location, frames[count].function,
-						       profile->columns.count + passer->column);
-		uint32_t id = (uint32_t)(sample - annotator->samples.items);
+		uint32_t id = count ? OP_NONE : passer->innermost[location] - 1;
 
-		if (pp_sweep_hold(sweep, id * KEY_KINDS + SAMPLE_KEY))
-			extend_list(passer, sweep, *sample);
+		if (id == OP_NONE)
+			id = op_set_id(&passer->sites,
+				       site_at(annotator, location, frames[count].function));
+		passer->innermost[location] = count ? passer->innermost[location] : id + 1;
+		if (!pp_sweep_hold(sweep, id * KEY_KINDS + SITE_KEY))
+			continue;
+		if (passer->lists)
+			extend_list(passer, sweep, passer->sites.items[id]);
+		else
+			pp_sweep_hold(sweep,
+				      passer->sites.items[id].function * KEY_KINDS + OTHER_KEY);
 	}
 	return OP_NONE;
 }
 
-static struct pp_amount *pass_at(const struct passer *passer, uint32_t list)
-{
-	struct pp_annotator *annotator = passer->annotator;
-	uint32_t function = annotator->offset_lists.items[list].function;
-
-	return &op_table_row(&annotator->passes, amount, { function, passer->column, list })
-			->amount;
-}
-
-static void take(void *context, uint32_t key, struct pp_amount amount)
+static void take_total(void *context, uint32_t key, struct pp_amount amount)
 {
 	struct passer *passer = context;
+	struct pp_annotator *annotator = passer->annotator;
+	uint32_t id = key / KEY_KINDS, place = annotator->profile->columns.count + passer->column;
+
+	if (key % KEY_KINDS == SITE_KEY)
+		sample_at(annotator, passer->sites.items[id], place)->amount = amount;
+	else
+		op_table_id(&annotator->totals, amount, { id, passer->column, amount });
+}
+
+static void take_pass(void *context, uint32_t key, struct pp_amount amount)
+{
+	struct passer *passer = context;
+	struct pp_annotator *annotator = passer->annotator;
 	uint32_t id = key / KEY_KINDS;
 
-	if (key % KEY_KINDS == SAMPLE_KEY) {
-		pp_amount_add(&passer->annotator->samples.items[id].amount, amount);
-		return;
-	}
-	uint32_t rest = passer->annotator->offset_lists.items[id].rest;
-
-	/* The rest of the list was held too, but these samples passed through more than that. */
-	pp_amount_add(pass_at(passer, id), amount);
-	if (rest != OP_NONE)
-		pp_amount_add(pass_at(passer, rest),
-			      (struct pp_amount){ -amount.samples, -amount.period });
+	if (key % KEY_KINDS == OTHER_KEY)
+		op_vec_push(&annotator->passes, { annotator->offset_lists.items[id].function,
+						  passer->column, id, amount });
 }
 
-static void add_passes(struct pp_annotator *annotator)
+static void run_passer(struct passer passer)
 {
-	const struct pp_profile *profile = annotator->profile;
-	OP_AUTO_FREE uint32_t *lists = op_calloc(profile->names->functions.count, sizeof(*lists));
-	struct passer passer = { .annotator = annotator, .lists = lists };
+	const struct op_pack *pack = passer.annotator->profile->pack;
+	OP_AUTO_FREE uint32_t *innermost = op_calloc(pack->locations.count, sizeof(*innermost));
 
-	pp_sweep_run(profile->pack,
-		     &(struct pp_sweeper){ lane_of, begin_lane, enter, take, &passer });
+	passer.innermost = innermost;
+	pp_sweep_run(pack, &(struct pp_sweeper){ lane_of, begin_lane, enter,
+						 passer.lists ? take_pass : take_total, &passer });
+	op_table_deinit(&passer.sites);
 }
 
-/* Far quicker than add_passes(), since it walks no stack. */
+static uint64_t function_key(const void *pass)
+{
+	return ((const struct pp_pass *)pass)->function;
+}
+
+void pp_annotator_find_passes(struct pp_annotator *annotator)
+{
+	size_t function_count = annotator->profile->names->functions.count;
+
+	if (annotator->first_passes)
+		return;
+
+	OP_AUTO_FREE uint32_t *lists = op_calloc(function_count, sizeof(*lists));
+
+	if (!annotator->options.only_marks_calls)
+		run_passer((struct passer){ .annotator = annotator, .lists = lists });
+	op_vec_sort_by(&annotator->passes, function_key);
+	annotator->first_passes = op_calloc(function_count + 1, sizeof(size_t));
+	op_for_each (pass, &annotator->passes)
+		annotator->first_passes[pass->function + 1]++;
+	for (size_t i = 0; i < function_count; i++)
+		annotator->first_passes[i + 1] += annotator->first_passes[i];
+}
+
+/* Far quicker than a sweep, since it follows no stack. */
 static void mark_calls(struct pp_annotator *annotator)
 {
 	const struct pp_profile *profile = annotator->profile;
@@ -181,13 +230,6 @@ static int compare_samples(const void *left, const void *right)
 								  OP_COMPARE(a->column, b->column);
 }
 
-static int compare_passes(const void *left, const void *right)
-{
-	const struct pp_pass *a = left, *b = right;
-
-	return OP_COMPARE(a->function, b->function);
-}
-
 static void index_samples(struct pp_annotator *annotator)
 {
 	const struct pp_profile *profile = annotator->profile;
@@ -198,19 +240,13 @@ static void index_samples(struct pp_annotator *annotator)
 	if (annotator->options.inclusive && annotator->options.only_marks_calls)
 		mark_calls(annotator);
 	else if (annotator->options.inclusive)
-		add_passes(annotator);
+		run_passer((struct passer){ .annotator = annotator });
 	op_vec_sort(&annotator->samples, compare_samples);
-	op_vec_sort(&annotator->passes, compare_passes);
 	annotator->first_samples = op_calloc(function_count + 1, sizeof(size_t));
-	annotator->first_passes = op_calloc(function_count + 1, sizeof(size_t));
 	op_for_each (sample, &annotator->samples)
 		annotator->first_samples[sample->function + 1]++;
-	op_for_each (pass, &annotator->passes)
-		annotator->first_passes[pass->function + 1]++;
-	for (size_t i = 0; i < function_count; i++) {
+	for (size_t i = 0; i < function_count; i++)
 		annotator->first_samples[i + 1] += annotator->first_samples[i];
-		annotator->first_passes[i + 1] += annotator->first_passes[i];
-	}
 }
 
 struct pp_annotator *pp_annotator_create(const struct pp_profile *profile,
@@ -242,7 +278,8 @@ void pp_annotator_destroy(struct pp_annotator *annotator)
 		return;
 	free(annotator->built_wall_ns);
 	free(annotator->first_passes);
-	op_table_deinit(&annotator->passes);
+	op_vec_deinit(&annotator->passes);
+	op_table_deinit(&annotator->totals);
 	op_table_deinit(&annotator->offset_lists);
 	free(annotator->first_samples);
 	op_table_deinit(&annotator->samples);
@@ -264,13 +301,16 @@ void pp_annotator_add_total(const struct pp_annotator *annotator, uint32_t funct
 			    struct pp_amount *sums)
 {
 	struct pp_samples samples = pp_annotator_samples(annotator, function);
-	const size_t *first = &annotator->first_passes[pp_annotator_leader(annotator, function)];
+	uint32_t leader = pp_annotator_leader(annotator, function);
 	uint32_t columns = annotator->profile->columns.count;
 
 	for (size_t i = 0; i < samples.count; i++)
 		if (samples.items[i].column < columns)
 			pp_amount_add(&sums[samples.items[i].column], samples.items[i].amount);
-	for (size_t i = first[0]; i < first[1]; i++)
-		pp_amount_add(&sums[columns + annotator->passes.items[i].column],
-			      annotator->passes.items[i].amount);
+	for (uint32_t column = 0; annotator->totals.count && column < columns; column++) {
+		uint32_t id = op_table_find(&annotator->totals, amount, { leader, column });
+
+		if (id != OP_NONE)
+			pp_amount_add(&sums[columns + column], annotator->totals.items[id].amount);
+	}
 }

@@ -37,9 +37,16 @@ struct pp_offset_list {
 	uint32_t function;
 };
 
-/* The samples that passed through a function at just these offsets. */
+/* The samples whose way down a stack met a function at these offsets first, in the list's reverse.
+ */
 struct pp_pass {
-	uint32_t function, column, offsets, zero;
+	uint32_t function, column, offsets;
+	struct pp_amount amount;
+};
+
+/* The samples that passed through a function anywhere. */
+struct pp_function_total {
+	uint32_t function, column;
 
 	struct pp_amount amount;
 };
@@ -53,8 +60,10 @@ struct pp_annotator {
 	OP_TABLE(struct pp_sample) samples; /* by function; its index is stale */
 	size_t *first_samples; /* by function, and one more */
 	uint32_t width; /* of an annotation's `amounts` */
+	OP_TABLE(struct pp_function_total) totals;
+	/* Once pp_annotator_find_passes() has run. */
 	OP_TABLE(struct pp_offset_list) offset_lists;
-	OP_TABLE(struct pp_pass) passes; /* by function; its index is stale */
+	OP_VEC(struct pp_pass) passes; /* by function */
 	size_t *first_passes; /* by function, and one more */
 	uint64_t *built_wall_ns; /* by image; UINT64_MAX until it is asked for */
 };
@@ -72,6 +81,9 @@ OP_DEFINE_AUTO(pp_annotator)
 /* The function that stands for this one and its equals. */
 uint32_t pp_annotator_leader(const struct pp_annotator *annotator, uint32_t function);
 struct pp_samples pp_annotator_samples(const struct pp_annotator *annotator, uint32_t function);
+
+/* Only the totals of lines need these, so they are found on demand, and once. */
+void pp_annotator_find_passes(struct pp_annotator *annotator);
 
 /* Adds the function's samples to `width` amounts. */
 void pp_annotator_add_total(const struct pp_annotator *annotator, uint32_t function,

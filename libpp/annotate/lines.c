@@ -204,34 +204,46 @@ static void find_passed_lines(struct builder *builder, const struct pp_names *na
 	}
 }
 
-static void add_pass(struct builder *builder, const struct pp_instruction *instruction, size_t id)
+/* Marks the lines that a pass goes through at an instruction, and adds it to those that are new. */
+static void add_pass(struct builder *builder, const struct pp_instruction *instruction, size_t id,
+		     bool only_marks)
 {
 	const struct pp_pass *pass = &builder->annotator->passes.items[id];
 
-	for (uint32_t i = 0; i < instruction->passed_count; i++) {
+	for (uint32_t i = 0; instruction && i < instruction->passed_count; i++) {
 		uint32_t key = instruction->passed_lines[i];
 
-		if (builder->keys.items[key].stamp == id + 1)
-			continue;
+		if (builder->keys.items[key].stamp != id + 1 && !only_marks)
+			add_to_line(builder, key,
+				    builder->annotator->profile->columns.count + pass->column,
+				    pass->amount);
 		builder->keys.items[key].stamp = id + 1;
-		add_to_line(builder, key, builder->annotator->profile->columns.count + pass->column,
-			    pass->amount);
 	}
+}
+
+struct holder {
+	uint64_t offset;
+
+	const struct pp_instruction *instruction;
+};
+
+union holders OP_TABLE_BODY(struct holder);
+
+static const struct pp_instruction *holder_of(const union holders *holders, uint64_t offset)
+{
+	uint32_t id = op_table_find(holders, instruction, { offset, 0 });
+
+	return id == OP_NONE ? NULL : holders->items[id].instruction;
 }
 
 /* Two calls on one line may be on one stack, so lines are summed from passes, not instructions. */
 static void add_passes(struct builder *builder, const struct pp_names *names,
 		       const uint32_t *locations)
 {
-	struct holder {
-		uint64_t offset;
-
-		const struct pp_instruction *instruction;
-	};
 	const struct pp_annotator *annotator = builder->annotator;
 	const struct pp_annotation *annotation = builder->annotation;
 	const size_t *first = &annotator->first_passes[annotation->function];
-	OP_AUTO_TABLE(struct holder) holders = { 0 };
+	OP_CLEANUP(op_table_deinit) union holders holders = { 0 };
 
 	op_for_each (instruction, &annotation->instructions) {
 		uint32_t location = *locations++;
@@ -243,16 +255,15 @@ static void add_passes(struct builder *builder, const struct pp_names *names,
 			op_table_id(&holders, instruction,
 				    { instruction->offset + i, instruction });
 	}
-	for (size_t id = first[0]; id < first[1]; id++)
-		for (uint32_t list = annotator->passes.items[id].offsets; list != OP_NONE;
-		     list = annotator->offset_lists.items[list].rest) {
-			uint32_t holder =
-				op_table_find(&holders, instruction,
-					      { annotator->offset_lists.items[list].offset, 0 });
+	/* The lines of its earlier offsets have these samples from the pass that ends there. */
+	for (size_t id = first[0]; id < first[1]; id++) {
+		const struct pp_offset_list *lists = annotator->offset_lists.items;
+		const struct pp_offset_list *last = &lists[annotator->passes.items[id].offsets];
 
-			if (holder != OP_NONE)
-				add_pass(builder, holders.items[holder].instruction, id);
-		}
+		for (uint32_t list = last->rest; list != OP_NONE; list = lists[list].rest)
+			add_pass(builder, holder_of(&holders, lists[list].offset), id, true);
+		add_pass(builder, holder_of(&holders, last->offset), id, false);
+	}
 }
 
 static void place_instructions(struct builder *builder, const struct pp_names *names,
@@ -288,6 +299,8 @@ void pp_annotations_add_lines(struct pp_annotations *all, struct pp_annotator *a
 	size_t done = 0;
 
 	lookup_init(&lookup, all, annotator);
+	if (annotator->options.inclusive)
+		pp_annotator_find_passes(annotator);
 	op_for_each (annotation, &all->list) {
 		uint32_t image =
 			annotator->profile->names->functions.items[annotation->function].image;

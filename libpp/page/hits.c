@@ -182,7 +182,8 @@ static uint32_t enter(void *context, struct pp_sweep *sweep, uint32_t location,
 	bool is_new = false;
 
 	if (location != OP_STACK_CUT)
-		range = sites_of(gatherer, location);
+		range = gatherer->ranges[location].is_known ? gatherer->ranges[location] :
+							      sites_of(gatherer, location);
 	for (uint32_t i = 0; i < range.count; i++) {
 		uint32_t key = gatherer->range_keys.items[range.first + i];
 
@@ -199,22 +200,18 @@ static void take(void *context, uint32_t id, struct pp_amount amount)
 	struct gatherer *gatherer = context;
 	struct key key = gatherer->keys.items[id];
 	struct pp_hits *hits = &gatherer->hits[key.listing];
+	struct pp_hit hit = { key.index, gatherer->lane.cell, gatherer->lane.group };
+	uint32_t own = key.kind == INSTRUCTION ? op_table_find(&hits->own, amount, hit) : OP_NONE;
 
-	if (key.kind != LINE)
-		pp_amount_add(amount_at(key.kind == INSTRUCTION ? &hits->calls : &hits->repeats,
-					gatherer->lane, key.index),
-			      amount);
-}
-
-/* Until now, `calls` has all that passed through. */
-static void take_out_own(struct pp_hits *hits)
-{
-	op_for_each (own, &hits->own) {
-		struct pp_amount *calls = amount_at(&hits->calls, *own, own->index);
-
-		calls->samples -= own->amount.samples;
-		calls->period -= own->amount.period;
+	hit.amount = amount;
+	if (own != OP_NONE) {
+		hit.amount.samples -= hits->own.items[own].amount.samples;
+		hit.amount.period -= hits->own.items[own].amount.period;
 	}
+	if (key.kind != LINE && hit.amount.samples)
+		op_table_push(key.kind == INSTRUCTION ? &hits->calls.untyped :
+							&hits->repeats.untyped,
+			      &hit, sizeof(hit));
 }
 
 void pp_hits_gather(const struct pp_page *page, const struct pp_annotations *all,
@@ -238,8 +235,6 @@ void pp_hits_gather(const struct pp_page *page, const struct pp_annotations *all
 		add_own(&gatherer, &page->flame->leaves.items[i]);
 	}
 	pp_sweep_run(pack, &(struct pp_sweeper){ lane_of, begin_lane, enter, take, &gatherer });
-	for (size_t i = 0; i < all->list.count; i++)
-		take_out_own(&ret[i]);
 	op_table_deinit(&gatherer.keys);
 	op_vec_deinit(&gatherer.range_keys);
 }

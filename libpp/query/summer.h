@@ -18,6 +18,13 @@ struct pp_lane {
 	uint32_t owner, application, event, column, run;
 };
 
+/* What a location led to when it was last entered in a lane. A call seldom has two callees. */
+struct pp_known {
+	uint32_t lane;
+	uint32_t row; /* of its innermost frame, or OP_NONE */
+	uint32_t callee, call;
+};
+
 /* The row that a function had last, and in which context. */
 struct pp_recent {
 	uint32_t context_plus_one, row;
@@ -32,6 +39,8 @@ struct pp_summer {
 	struct pp_recent *recent; /* by function */
 	OP_TABLE(struct pp_call) calls;
 	OP_TABLE(struct pp_lane) lanes;
+	struct pp_known *known; /* by location, and one more for the root of cut stacks */
+	uint32_t lane; /* counted from 1 */
 	struct op_u32_vec functions; /* for a tree, by identity: the first that has it */
 	/* What is being added. */
 	uint32_t context, column, run;

@@ -208,41 +208,68 @@ static uint64_t lane_of(void *context, const struct op_count *count)
 					   summer->column, summer->run });
 }
 
-static void begin_lane(void *summer, const struct op_count *count)
+static void begin_lane(void *context, const struct op_count *count)
 {
+	struct pp_summer *summer = context;
+
 	pp_summer_begin(summer, count->window, count->event, count->context, pp_amount_of(count));
+	summer->lane++;
 }
 
-/* Takes and gives a row, or OP_NONE. */
-static inline uint32_t enter_function(struct pp_summer *summer, struct pp_sweep *sweep,
-				      uint32_t function, uint32_t caller)
+static uint32_t shown_row(struct pp_summer *summer, uint32_t any)
 {
-	if (is_left_out(summer, function))
-		return OP_NONE;
-	uint32_t row = function_row(summer, function);
+	uint32_t function = mapped(&summer->profile->identity.functions, any);
 
+	return is_left_out(summer, function) ? OP_NONE : function_row(summer, function);
+}
+
+/* `caller` may be NULL. */
+static inline void enter_row(struct pp_summer *summer, struct pp_sweep *sweep, uint32_t row,
+			     struct pp_known *caller)
+{
+	if (row == OP_NONE)
+		return;
 	pp_sweep_hold(sweep, row * KEY_KINDS + ROW_KEY);
-	if (caller != OP_NONE && summer->table->options.shape == PP_SHAPE_CALL_GRAPH) {
-		pp_sweep_hold(sweep, find_call(summer, caller, row) * KEY_KINDS + CALL_KEY);
+	if (!caller || caller->row == OP_NONE ||
+	    summer->table->options.shape != PP_SHAPE_CALL_GRAPH)
+		return;
+	if (caller->callee != row) {
+		caller->callee = row;
+		caller->call = find_call(summer, caller->row, row);
 		sweep->is_stopped =
 			!pp_table_has_room(summer->table, 2 * (uint64_t)summer->calls.count);
 	}
-	return row;
+	pp_sweep_hold(sweep, caller->call * KEY_KINDS + CALL_KEY);
 }
 
-static uint32_t enter(void *context, struct pp_sweep *sweep, uint32_t location, uint32_t row)
+/* Takes and gives a place in `known`. */
+static uint32_t enter(void *context, struct pp_sweep *sweep, uint32_t location, uint32_t above)
 {
 	struct pp_summer *summer = context;
 	const struct pp_profile *profile = summer->profile;
-	uint32_t count;
+	bool is_cut = location == OP_STACK_CUT;
+	uint32_t place = is_cut ? profile->pack->locations.count : location, count = 0;
+	struct pp_known *caller = above == OP_NONE ? NULL : &summer->known[above];
+	struct pp_known *own = &summer->known[place], outer;
+	const struct pp_frame *frames =
+		profile->inlined && !is_cut ? pp_frames_at(profile, location, &count) : NULL;
 
-	if (location == OP_STACK_CUT)
-		return enter_function(summer, sweep, PP_TRUNCATED, row);
-	for (const struct pp_frame *frames = pp_frames_at(profile, location, &count); count--;)
-		row = enter_function(summer, sweep,
-				     profile->identity.functions.items[frames[count].function],
-				     row);
-	return row;
+	if (own->lane != summer->lane) {
+		uint32_t function = is_cut ? PP_TRUNCATED : pp_profile_function(profile, location);
+
+		*own = (struct pp_known){ summer->lane, shown_row(summer, function), OP_NONE };
+		/* Of rows that tie in every key the older comes first, and that is the inner. */
+		for (uint32_t i = 1; i < count; i++)
+			shown_row(summer, frames[i].function);
+	}
+	for (; count > 1; caller = &outer) {
+		uint32_t row = shown_row(summer, frames[--count].function);
+
+		enter_row(summer, sweep, row, caller);
+		outer = (struct pp_known){ .row = row, .callee = OP_NONE };
+	}
+	enter_row(summer, sweep, own->row, caller);
+	return place;
 }
 
 static void take(void *context, uint32_t key, struct pp_amount amount)
@@ -283,43 +310,74 @@ static void add_arcs(struct pp_summer *summer)
 	}
 }
 
-static void add_neighbour(struct pp_summer *summer, uint32_t row, enum pp_role side,
-			  enum pp_role role, uint32_t other)
+/* Adds a row under `parent` that is about what row `like` is, or nothing. No index finds it. */
+static uint32_t push_row(struct pp_table *table, uint32_t parent, enum pp_role role, uint32_t like)
 {
-	struct pp_subject ids = summer->table->rows.items[other].ids;
+	struct pp_row row = { .parent = parent,
+			      .role = role,
+			      .identity = like == OP_NONE ? PP_NO_SUBJECT :
+							    table->rows.items[like].identity,
+			      .ids = like == OP_NONE ? PP_NO_SUBJECT : table->rows.items[like].ids,
+			      .profile = table->profile,
+			      .depth = table->rows.items[parent].depth + 1 };
 
-	add_self(summer, add_self(summer, row, side, PP_NO_SUBJECT), role, ids);
+	return op_table_push(&table->rows.untyped, &row, sizeof(row));
+}
+
+/* `sides` has two for each function's row: its CALLERS and its CALLEES row, or 0. */
+static void add_neighbour(struct pp_summer *summer, uint32_t *sides, uint32_t row,
+			  enum pp_role side, enum pp_role role, uint32_t other)
+{
+	struct pp_table *table = summer->table;
+	uint32_t *parent = &sides[2 * (size_t)row + (side == PP_ROLE_CALLEES)];
+
+	if (!*parent)
+		*parent = push_row(table, row, side, OP_NONE);
+	pp_summer_add(summer, *parent, PP_SUM_SELF);
+	/* With one column, no neighbour comes twice. */
+	if (table->columns.count == 1)
+		pp_summer_add(summer, push_row(table, *parent, role, other), PP_SUM_SELF);
+	else
+		add_self(summer, *parent, role, table->rows.items[other].ids);
 }
 
 static void nest_calls(struct pp_summer *summer)
 {
 	struct pp_table *table = summer->table;
 	uint32_t function_rows = table->rows.count, other_cells = table->other_cells.count;
+	OP_AUTO_FREE uint32_t *sides = op_calloc(function_rows, 2 * sizeof(*sides));
 
+	op_table_reserve(&table->rows.untyped,
+			 4 * function_rows + 2 * summer->calls.count /
+						     OP_MAX((uint32_t)table->columns.count, 1),
+			 sizeof(struct pp_row));
 	summer->column = 0;
 	summer->event = NULL;
 	for (uint32_t row = 0; row < function_rows; row++) {
 		summer->amount = sums_of(summer, row)->self;
-		add_neighbour(summer, row, PP_ROLE_CALLEES, PP_ROLE_SELF, row);
+		add_neighbour(summer, sides, row, PP_ROLE_CALLEES, PP_ROLE_SELF, row);
 	}
 	for (uint32_t i = 0; i < other_cells; i++) {
 		struct pp_other_cell other = table->other_cells.items[i];
 
 		summer->column = other.column;
 		summer->amount = other.cell.now.self;
-		add_neighbour(summer, other.row, PP_ROLE_CALLEES, PP_ROLE_SELF, other.row);
+		add_neighbour(summer, sides, other.row, PP_ROLE_CALLEES, PP_ROLE_SELF, other.row);
 	}
 	op_for_each (call, &summer->calls) {
 		summer->column = call->column;
 		summer->amount = call->amount;
-		add_neighbour(summer, call->callee, PP_ROLE_CALLERS, PP_ROLE_PLAIN, call->caller);
-		add_neighbour(summer, call->caller, PP_ROLE_CALLEES, PP_ROLE_PLAIN, call->callee);
+		add_neighbour(summer, sides, call->callee, PP_ROLE_CALLERS, PP_ROLE_PLAIN,
+			      call->caller);
+		add_neighbour(summer, sides, call->caller, PP_ROLE_CALLEES, PP_ROLE_PLAIN,
+			      call->callee);
 	}
 }
 
 static void summer_deinit(struct pp_summer *summer)
 {
 	free(summer->recent);
+	free(summer->known);
 	op_table_deinit(&summer->calls);
 	op_table_deinit(&summer->lanes);
 	op_vec_deinit(&summer->functions);
@@ -355,9 +413,12 @@ static void add_profile(struct pp_summer *summer)
 			add_own(summer, count);
 	}
 	if (shape == PP_SHAPE_CALL_GRAPH ||
-	    (shape >= PP_SHAPE_SYMBOLS && shape < PP_SHAPE_TREE && table->options.inclusive))
+	    (shape >= PP_SHAPE_SYMBOLS && shape < PP_SHAPE_TREE && table->options.inclusive)) {
+		summer->known =
+			op_calloc(profile->pack->locations.count + 1, sizeof(*summer->known));
 		pp_sweep_run(profile->pack,
 			     &(struct pp_sweeper){ lane_of, begin_lane, enter, take, summer });
+	}
 	if (shape == PP_SHAPE_CALL_GRAPH && !table->pairing && !table->is_too_large) {
 		add_arcs(summer);
 		nest_calls(summer);

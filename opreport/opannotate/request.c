@@ -227,6 +227,8 @@ struct op_error *opannotate_request_parse(int argc, char **argv, struct opannota
 		if (access(*folder, F_OK) != 0)
 			op_notify_error(reading->notifier,
 					op_error_errno("--search-dirs: cannot find %s", *folder));
+	/* Without the assembly, totals are summed by source file (files.h). */
+	request->annotator.only_marks_calls = !request->view.assembly;
 	request->view.colour = wants_colour(request);
 	request->view.command_line = reading->command_line;
 	request->view.notifier = reading->notifier;

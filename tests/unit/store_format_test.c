@@ -313,6 +313,38 @@ TEST(a_session_of_format_1_opens_whole)
 }
 
 /* With a folder as its argument, it writes the same session there in today's format. */
+static struct op_error *read_and_drop(const struct op_read_options *options)
+{
+	OP_AUTO(op_pack) *pack = op_pack_create();
+
+	return op_session_read(options, pack);
+}
+
+TEST(stacks_past_a_limit_are_refused_with_the_way_out)
+{
+	TEST_DIR(dir);
+	OP_AUTO(op_writer) *writer = test_writer_create(dir);
+	OP_AUTO(op_pack) *model = op_pack_create();
+	OP_AUTO(op_pack) *pack = op_pack_create();
+	struct op_read_options options = { .session_dir = dir };
+
+	test_append(writer, 1, TEST_DAY_ZERO, 300, model);
+	test_append(writer, 2, TEST_DAY_ZERO + 10 * OP_SECOND, 300, model);
+	options.max_frames = model->stacks.count - 1;
+	assert_error(read_and_drop(&options),
+		     "distinct stack frames, which is the most that can be read at once; "
+		     "choose fewer with since: and until:");
+	options.max_frames++;
+	options.max_counts = model->counts.count - 1;
+	assert_error(read_and_drop(&options), "distinct stacks, which is the most");
+	options.max_counts++;
+	assert_ok(op_session_read(&options, pack));
+	assert_packs_equal(pack, model);
+	options.max_frames = options.max_counts = 1;
+	options.selection.detail = OP_DETAIL_OFFSETS;
+	assert_ok(read_and_drop(&options));
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -325,6 +357,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_newer_version_is_refused_by_name),
 		cmocka_unit_test(unknown_sections_are_skipped_only_if_optional),
 		cmocka_unit_test(a_session_of_format_1_opens_whole),
+		cmocka_unit_test(stacks_past_a_limit_are_refused_with_the_way_out),
 	};
 
 	if (argc == 2) {
