@@ -6,6 +6,7 @@
 #include "libpp/format/escape.h"
 #include "libpp/format/fields.h"
 #include "libpp/format/preamble.h"
+#include "libpp/format/waits.h"
 
 #define GROUP_WIDTH 18
 #define CHANGE_WIDTH 10
@@ -105,6 +106,7 @@ void pp_text_images(const struct pp_report *report, const struct pp_table *table
 			add_cell(&line, table, *row, *column);
 		op_buf_printable(&line,
 				 pp_text_label(&report->view, nested ? about.image : about.group));
+		pp_buf_bracketed_states(&line, pp_table_states(table, *row));
 		op_buf_puts(&line, "\n");
 		pp_buf_flush(&line, out);
 	}

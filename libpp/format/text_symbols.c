@@ -233,19 +233,6 @@ static void add_names(struct printer *printer, const struct pp_row *row,
 		op_buf_puts(&printer->line, " [self]");
 }
 
-static void add_states(struct printer *printer, uint32_t row)
-{
-	struct pp_states states = pp_table_states(printer->table, row);
-	OP_AUTO_BUF text = { 0 };
-
-	if (states.ns[PP_ON_CPU] == pp_states_total(&states))
-		return;
-	pp_buf_row_states(&text, states);
-	op_buf_puts(&printer->line, " [");
-	op_buf_printable(&printer->line, op_buf_text(&text));
-	op_buf_puts(&printer->line, "]");
-}
-
 static void print_row(struct printer *printer, uint32_t id)
 {
 	const struct pp_row *row = &printer->table->rows.items[id];
@@ -266,7 +253,7 @@ static void print_row(struct printer *printer, uint32_t id)
 	if (row->ids.location == OP_NONE)
 		add_names(printer, row, &about);
 	if (row->ids.location == OP_NONE && row->profile->waits.are_shown)
-		add_states(printer, id);
+		pp_buf_bracketed_states(&printer->line, pp_table_states(printer->table, id));
 	end_line(printer);
 }
 

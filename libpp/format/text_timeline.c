@@ -12,6 +12,8 @@
 
 #define BAR_WIDTH 20
 #define TOP_COUNT 3
+/* By enum pp_state. The letters are those of ps. */
+#define BAR_MARKS "#.DR"
 
 static bool is_clock(const struct pp_profile *profile, uint32_t event)
 {
@@ -33,6 +35,9 @@ static void add_header(struct op_buf *buf, const struct pp_profile *profile, uin
 		op_buf_printable(buf, profile->pack->events.items[event].name);
 		op_buf_puts(buf, "\n");
 	}
+	for (enum pp_state state = 0; profile->waits.are_shown && state < PP_STATE_COUNT; state++)
+		op_buf_printf(buf, "%s%c %s%s", state ? ", " : "In the bars: ", BAR_MARKS[state],
+			      pp_state_description(state), state + 1 < PP_STATE_COUNT ? "" : "\n");
 	op_buf_printf(buf, "%-19s %7s %9s %8s  %-*s  top %s\n", "from", "for", "samples",
 		      pp_is_cpu_clock(&profile->pack->events.items[event]) ? "CPUs" :
 		      is_clock(profile, event)				   ? "threads" :
@@ -55,6 +60,24 @@ static double find_peak(const struct pp_timeline *timeline, uint32_t event)
 	return peak;
 }
 
+/* It is the running sum that is rounded, so that the parts fill the bar. */
+static void add_bar(struct op_buf *buf, const struct pp_states *states, size_t length)
+{
+	double scale = (double)length / (double)OP_MAX(pp_states_total(states), 1);
+	uint64_t sum = 0;
+	size_t drawn = 0;
+
+	for (enum pp_state state = 0; state < PP_STATE_COUNT; state++) {
+		sum += states->ns[state];
+
+		size_t end = (size_t)lround(scale * (double)sum);
+
+		pp_text_repeat(buf, BAR_MARKS[state], end - drawn);
+		drawn = end;
+	}
+	pp_text_repeat(buf, ' ', BAR_WIDTH - drawn);
+}
+
 static void add_load(struct op_buf *buf, const struct pp_report *report,
 		     const struct pp_interval *interval, double peak)
 {
@@ -75,8 +98,7 @@ static void add_load(struct op_buf *buf, const struct pp_report *report,
 	if (!interval->part_count)
 		return;
 	op_buf_puts(buf, "  ");
-	pp_text_repeat(buf, '#', bar);
-	pp_text_repeat(buf, ' ', BAR_WIDTH - bar);
+	add_bar(buf, &interval->states, bar);
 }
 
 static void add_tops(struct op_buf *buf, const struct pp_report *report,

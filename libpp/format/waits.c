@@ -1,5 +1,6 @@
 #include "libpp/format/waits.h"
 
+#include "libop/base/text.h"
 #include "libpp/format/quantity.h"
 
 #define LEAST_PERCENT 10
@@ -27,6 +28,18 @@ void pp_buf_row_states(struct op_buf *buf, struct pp_states states)
 		}
 		states.ns[state] = 0;
 	}
+}
+
+void pp_buf_bracketed_states(struct op_buf *buf, struct pp_states states)
+{
+	OP_AUTO_BUF text = { 0 };
+
+	if (states.ns[PP_ON_CPU] == pp_states_total(&states))
+		return;
+	pp_buf_row_states(&text, states);
+	op_buf_puts(buf, " [");
+	op_buf_printable(buf, op_buf_text(&text));
+	op_buf_puts(buf, "]");
 }
 
 bool pp_buf_state_share(struct op_buf *buf, const struct pp_states *states, enum pp_state state)

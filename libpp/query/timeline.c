@@ -207,6 +207,8 @@ struct pp_timeline *pp_timeline_create(const struct pp_profile *profile, uint64_
 
 		pp_amount_add(&op_table_row(&timeline->parts, amount, key)->amount,
 			      pp_amount_of(count));
+		timeline->intervals.items[key.interval]
+			.states.ns[pp_state_of(&pack->events.items[count->event])] += count->period;
 	}
 	if (timeline->parts.count)
 		qsort_r(timeline->parts.items, timeline->parts.count,

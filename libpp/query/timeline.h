@@ -6,7 +6,7 @@
 #ifndef PP_QUERY_TIMELINE_H
 #define PP_QUERY_TIMELINE_H
 
-#include "libpp/query/profile.h"
+#include "libpp/query/states.h"
 
 struct pp_interval {
 	struct op_span span;
@@ -14,6 +14,7 @@ struct pp_interval {
 	uint32_t event;
 	uint32_t first_part, part_count; /* the largest first */
 	struct pp_amount amount;
+	struct pp_states states; /* of the periods; all are on a CPU unless waits are shown */
 	uint64_t unwritten; /* samples that were taken, and that the disk did not take */
 };
 

@@ -51,7 +51,8 @@ EOF
 	grep -q '^20.00 s of wall time' table
 	grep -q '^25.0% *5.00 s .* flush_log *uninterruptible in fdatasync$' table
 	report --wall --inclusive | grep -Eq '^0 +0 +18000 +90.0000 .*__schedule'
-	report --wall --timeline | grep -Eq ' 10s +3800 +2.00 '
+	report --wall --timeline | grep -Eq ' 10s +3800 +2.00  ##\.{11}DDDDDRR '
+	report --wall --by=thread --idle=show | grep -q '60.0000 parked \[asleep\]'
 }
 
 @test "a wait counts for the function that asked for it" {

@@ -1,7 +1,7 @@
 /* The columns of the table, their cells, and which of them there is room for. */
 
 /** In pixels. Names have `name` before any column that can be spared gets room. */
-const WIDTHS = { name: 260, share: 72, quantity: 84, change: 106, place: 100, states: 160 };
+const WIDTHS = { name: 260, share: 72, quantity: 84, change: 106, place: 100, states: 176 };
 
 /**
  * @typedef {object} Column
