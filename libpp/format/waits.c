@@ -4,30 +4,30 @@
 #include "libpp/format/quantity.h"
 
 #define LEAST_PERCENT 10
-#define MAX_SAID 2
 
 void pp_buf_row_states(struct op_buf *buf, struct pp_states states)
 {
 	double total = (double)pp_states_total(&states);
+	enum pp_state state = pp_states_main(&states);
 
-	for (int said = 0; said < MAX_SAID && pp_states_total(&states); said++) {
-		enum pp_state state = pp_states_main(&states);
-		double percent = 100 * (double)states.ns[state] / total;
-		bool is_alone = percent > 100 - LEAST_PERCENT;
+	if (!states.ns[state])
+		return;
 
-		if (percent < LEAST_PERCENT)
-			return;
-		if (!is_alone)
-			op_buf_printf(buf, "%s%.0f%% ", said ? ", " : "", percent);
-		op_buf_puts(buf, is_alone ? pp_state_description(state) : pp_state_name(state));
-		if (states.call && (state == PP_ASLEEP || state == PP_UNINTERRUPTIBLE) &&
-		    states.call_ns >= states.ns[state] / 2) {
-			op_buf_printf(buf, " in %.*s", (int)strcspn(states.call, "(@"),
-				      states.call);
-			return;
-		}
-		states.ns[state] = 0;
+	double percent = 100 * (double)states.ns[state] / total;
+
+	if (percent > 100 - LEAST_PERCENT)
+		op_buf_puts(buf, pp_state_description(state));
+	else
+		op_buf_printf(buf, "%.0f%% %s", percent, pp_state_name(state));
+	if (states.call && state != PP_ON_CPU && states.call_ns >= states.ns[state] / 2) {
+		op_buf_printf(buf, " in %.*s", (int)strcspn(states.call, "(@"), states.call);
+		return;
 	}
+	states.ns[state] = 0;
+	state = pp_states_main(&states);
+	percent = 100 * (double)states.ns[state] / total;
+	if (percent >= LEAST_PERCENT)
+		op_buf_printf(buf, ", %.0f%% %s", percent, pp_state_name(state));
 }
 
 void pp_buf_bracketed_states(struct op_buf *buf, struct pp_states states)

@@ -12,7 +12,7 @@ void pp_state_table_add(struct pp_state_table *table, uint32_t row, uint32_t sum
 	struct pp_states *states = &op_table_row(&table->rows, states, { row, sum })->states;
 
 	states->ns[state] += ns;
-	if (!call || state == PP_RUNNABLE)
+	if (!call)
 		return;
 
 	uint64_t call_ns = op_table_row(&table->calls, ns, { call, row })->ns += ns;

@@ -6,7 +6,7 @@
 
 struct pp_states {
 	uint64_t ns[PP_STATE_COUNT];
-	const char *call; /* the function in which most of its own sleep was spent; or NULL */
+	const char *call; /* the function in which most of its own waiting was done; or NULL */
 	uint64_t call_ns;
 };
 

@@ -1,7 +1,6 @@
 # The report page in each browser, which is started once for all of all.mjs.
 load ../lib
 load ../report
-load ../waits
 
 # test_page BROWSER PROGRAM
 test_page() {

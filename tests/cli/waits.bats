@@ -1,7 +1,6 @@
 # Waits in the tools that read: --wall, event:off-cpu and --idle, on made sessions.
 load ../lib
 load ../report
-load ../waits
 
 export LC_ALL=C.UTF-8 COLUMNS=100
 
@@ -122,7 +121,7 @@ EOF
 		1x10000000000 anon@1!Pool.run anon@1!java.util.concurrent.locks.LockSupport.park
 	EOF
 	diff -u - <(rows --wall | sed -E 's/ (db|anon.*\)) / /') <<'EOF'
-95.2381 serve [50% running, 50% asleep in pthread_mutex_lock]
+95.2381 serve [50% running, 50% asleep]
 4.7619 tidy [asleep]
 EOF
 }

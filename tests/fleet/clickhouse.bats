@@ -3,7 +3,6 @@
 
 load ../lib
 load ../twins
-load ../waits
 load fleet
 
 setup_file() {

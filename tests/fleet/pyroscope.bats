@@ -2,7 +2,6 @@
 # Sending to Pyroscope, against a stand-in that decodes what it gets and enforces the limits.
 
 load ../lib
-load ../waits
 load fleet
 
 setup() {
