@@ -194,6 +194,10 @@ static bool admit(void *context, const struct opd_record *record)
 
 	if (!route.site->entry || !is_of_target(reader, record))
 		return !route.site->entry;
+	if (channel->times_calls &&
+	    (record->time_ns < reader->armed_ns ||
+	     (reader->disarmed_ns && record->time_ns > reader->disarmed_ns)))
+		return false;
 
 	size_t unread = read_values(reader, route.site, &record->sample, slots);
 	OP_AUTO_FREE struct pr_call *call = pr_calls_follow(&reader->calls, step, slots);

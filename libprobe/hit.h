@@ -51,6 +51,8 @@ struct pr_hit_reader {
 	int64_t wall_offset_ns;
 	int32_t waiting_pid; /* a command that is still a copy of this program, or 0 */
 
+	/* Sites are armed and disarmed one after another, so calls are timed only between these. */
+	uint64_t armed_ns, disarmed_ns; /* the second is 0 until then */
 	uint64_t unread; /* values that lay outside what came with a breakpoint's sample */
 	uint64_t unweighed; /* hits whose weight was negative or could not be read */
 	struct pr_calls calls;

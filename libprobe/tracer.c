@@ -345,6 +345,7 @@ static struct op_error *arm(struct pr_tracer *tracer)
 		plan, tracer->traps, &tracer->breakpoints, options->terms->target,
 		options->cgroup_fd, options->supervisor_pid, held.numbers[0] });
 	OP_TRY(pr_follower_start(tracer->follower));
+	tracer->reader.armed_ns = op_clock_ns(CLOCK_MONOTONIC);
 	pr_ask(options->socket_fd, &(struct pr_request){ PR_ARMED }, -1, NULL);
 	return errno ? op_error_errno("cannot start tracing") : NULL;
 }
@@ -462,6 +463,7 @@ struct op_error *pr_tracer_finish(struct pr_tracer *tracer)
 
 	uint64_t late_count = pr_follower_late_count(tracer->follower);
 
+	tracer->reader.disarmed_ns = op_clock_ns(CLOCK_MONOTONIC);
 	pr_follower_destroy(op_steal(tracer->follower));
 	if (tracer->traps)
 		pr_traps_settle(tracer->traps);

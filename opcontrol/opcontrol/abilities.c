@@ -80,6 +80,12 @@ static size_t way_to_sample(struct screen *screen)
 			       "perf_event_open. Otherwise the kernel needs CONFIG_PERF_EVENTS.");
 }
 
+static size_t way_to_machine(struct screen *screen)
+{
+	return screen->is_root ? way_to_sample(screen) :
+				 add_way(screen, "Record it as root:\nsudo opcontrol --start");
+}
+
 static size_t way_to_bpf(struct screen *screen)
 {
 	const struct op_error *lack = screen->trials->bpf_lack;
@@ -106,9 +112,7 @@ static void put_targets(struct screen *screen)
 		put_row("Your commands", PARTLY, "in user space only", way_by_sudo(screen));
 	if (!trials->samples_machine)
 		put_row("Whole machine", NO, "only your own processes can be sampled",
-			screen->is_root ?
-				way_to_sample(screen) :
-				add_way(screen, "Record it as root:\nsudo opcontrol --start"));
+			way_to_machine(screen));
 	else if (!trials->sees_processes)
 		put_row("Whole machine", PARTLY, "processes outside this container have no names",
 			add_way(screen, "Share the host's process ids:\ndocker run --pid=host"));
@@ -212,7 +216,8 @@ static void put_rows(struct screen *screen)
 		put_row("Your commands", NO, "the kernel lets you sample nothing",
 			way_to_sample(screen));
 		for (size_t i = 0; i < OP_ARRAY_SIZE(rest); i++)
-			put_row(rest[i], NO, "for the same reason", way_to_sample(screen));
+			put_row(rest[i], NO, "for the same reason",
+				(i ? way_to_sample : way_to_machine)(screen));
 		return;
 	}
 	put_targets(screen);

@@ -67,6 +67,15 @@ static void note_hidden(void *context, enum op_level level OP_UNUSED, const char
 	op_vec_push((struct op_string_vec *)context, op_strdup(message));
 }
 
+/* The default event falls back to the timer where there are none. */
+static bool has_counters(void)
+{
+	OP_AUTO(op_event_list) *events = NULL;
+	OP_AUTO(op_error) *error = op_event_list_create(&(struct op_event_options){ 0 }, &events);
+
+	return !error && events->events.items->on_cores;
+}
+
 static void try_machine(struct trials *trials)
 {
 	OP_AUTO(op_event_list) *events = NULL;
@@ -95,7 +104,7 @@ struct op_error *trials_run(struct trials *ret)
 		return NULL;
 	ret->samples_commands = true;
 	ret->samples_kernel = !events->events.items->kernel_forbidden;
-	ret->has_counters = events->events.items->on_cores;
+	ret->has_counters = has_counters();
 	try_machine(ret);
 	/* It is held before its exec, as operf holds a command, and never runs. */
 	OP_TRY(op_child_create((const char *[]){ "/proc/self/exe", NULL }, &command));

@@ -115,6 +115,7 @@ verdict() {
 	agrees() { if "${@:3}"; then [ "$(verdict "$1" "$2")" != yes ]; else [ "$(verdict "$1" "$2")" = yes ]; fi; }
 	agrees Stacks root grep -q 'stacks are taken without BPF' said
 	agrees Waits root grep -q 'waits are recorded without BPF' said
+	operf --session-dir=s ./three_to_one 5
 	agrees Counters root grep -q cpu-clock <(opreport --session-dir=s)
 	[ "$(cat /proc/sys/kernel/perf_event_paranoid)" -lt 2 ] || {
 		[ "$(verdict 'Kernel names' plain) $(verdict 'Whole machine' plain)" = 'no no' ]

@@ -141,6 +141,14 @@ COUNTS='map({(.function): .count}) | add'
 	run -3 optrace --duration=1h --count libc:exit -- sh -c 'exit 3'
 }
 
+@test "of a running process, only the calls at the two ends of the trace go untimed" {
+	background ./timed steady
+	wait_until grep -q timed "/proc/$BACKGROUND_PID/maps"
+	trace --duration=0.5 --slower-than=1h serve --pid "$BACKGROUND_PID"
+	sed -E 's/1 (had not returned|returned with no entry)//g' warnings >rest
+	run -1 grep -E '[0-9]+ (never|had|returned|left|ran)' rest
+}
+
 @test "the manual's recipe for who allocates counts bytes" {
 	sed -n '/^## Who allocates/,/opreport/ s/^    //p' "$SOURCE/doc/tracing.md" |
 		sed 's|\./a\.out|./timed allocate|' >recipe

@@ -186,6 +186,8 @@ int main(int, char **argv)
 		sink = ping(4) + nap(2000) + doze(2000) + pointer(2000);
 	for (int i = 0; is("flood") && i < std::atoi(argv[2]); i++)
 		quick(i == 1000 ? -300000 : i);
+	while (is("steady"))
+		serve(0, "steady", 50);
 	if (is("hang"))
 		hang();
 	if (is("allocate")) {
