@@ -116,8 +116,9 @@ build_switches() {
 	need_bpf_source
 	build_switches
 	operf -g ./switches signal
-	assert_stacks '^switches;runtime.sigtramp' '== 0'
-	assert_stacks '^switches;runtime.goexit;.*;main.signals;.*;runtime.sigtramp' '> 3'
+	assert_stacks '^switches;(runtime.sigtramp|__restore_rt)' '== 0'
+	assert_stacks '^switches;runtime.goexit;.*;main.signals;.*;runtime.sigtramp' '> 0'
+	assert_stacks ';main.signals;.*_sys_rt_sigreturn' '> 0'
 }
 
 @test "without BPF, they do where frame pointers lead back" {

@@ -311,10 +311,10 @@ TEST(a_signal_return_with_no_rules_leads_to_the_interrupted_frame)
 
 	/* uc_mcontext has rsp and rip as its words 15 and 16; on arm64, sp and pc after x0 to x30.
 	 */
-	assert_true(opd_match_signal_return(&opd_arch_x86_64, &x86, &draft));
+	assert_true(opd_match_signal_return(&opd_arch_x86_64, &x86, true, &draft));
 	assert_int_equal(step_with(&opd_arch_x86_64, &draft).values[7], 1005 + 15);
 	assert_int_equal(step_with(&opd_arch_x86_64, &draft).values[16], 1005 + 16);
-	assert_true(opd_match_signal_return(&opd_arch_arm64, &arm, &draft));
+	assert_true(opd_match_signal_return(&opd_arch_arm64, &arm, true, &draft));
 	assert_int_equal(step_with(&opd_arch_arm64, &draft).values[32], 1039 + 32);
 }
 

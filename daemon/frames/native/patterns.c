@@ -11,6 +11,8 @@
 #define X86_PUSH_FP "\x55"
 #define X86_SET_FP "\x48\x89\xe5"
 #define X86_SET_FP_TOO "\x48\x8b\xec"
+#define X86_SIGRETURN "\xc7\xc0\x0f\0\0\0\x0f\x05"
+#define ARM64_SIGRETURN "\x68\x11\x80\xd2\x01\0\0\xd4"
 
 static uint32_t word_at(const struct opd_code *code, int at)
 {
@@ -70,8 +72,20 @@ bool opd_match_stub(const struct opd_arch *arch, const struct opd_code *code,
 	return only_jumps && !HAS(code, -6, "\xff\x35");
 }
 
+/* mov $15, %rax; syscall, or mov x8, #139; svc #0. Only the last eight bytes before are known. */
+static bool is_at_sigreturn(const struct opd_arch *arch, const struct opd_code *code, bool in_call)
+{
+	if (arch->machine == EM_X86_64)
+		return HAS(code, 0, "\x48" X86_SIGRETURN) ||
+		       (!in_call &&
+			(HAS(code, -7, "\x48" X86_SIGRETURN) || HAS(code, -8, X86_SIGRETURN)));
+	return arch->machine == EM_AARCH64 &&
+	       (HAS(code, 0, ARM64_SIGRETURN) ||
+		(!in_call && (HAS(code, -4, ARM64_SIGRETURN) || HAS(code, -8, ARM64_SIGRETURN))));
+}
+
 /* The stack pointer is at the kernel's struct rt_sigframe. */
-bool opd_match_signal_return(const struct opd_arch *arch, const struct opd_code *code,
+bool opd_match_signal_return(const struct opd_arch *arch, const struct opd_code *code, bool in_call,
 			     struct opd_rule_draft *ret)
 {
 	/* Where uc_mcontext has each register, in words. */
@@ -79,10 +93,7 @@ bool opd_match_signal_return(const struct opd_arch *arch, const struct opd_code 
 						 1,  2,	 3,  4,	 5, 6, 7,  16 };
 	bool is_x86_64 = arch->machine == EM_X86_64;
 
-	/* mov $15, %rax; syscall, or mov x8, #139; svc #0 */
-	if (is_x86_64 ?
-		    !HAS(code, 0, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") :
-		    arch->machine != EM_AARCH64 || !HAS(code, 0, "\x68\x11\x80\xd2\x01\0\0\xd4"))
+	if (!is_at_sigreturn(arch, code, in_call))
 		return false;
 	opd_draft_init(ret, arch->sp, is_x86_64 ? 40 : 312);
 	for (unsigned reg = 0; reg < arch->reg_count; reg++)

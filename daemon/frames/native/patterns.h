@@ -20,8 +20,8 @@ bool opd_match_frame_edge(const struct opd_arch *arch, const struct opd_code *co
 /* The same, in a section of import stubs. */
 bool opd_match_stub(const struct opd_arch *arch, const struct opd_code *code,
 		    struct opd_rule_draft *ret);
-/* At the start of the code to which a signal handler returns. */
-bool opd_match_signal_return(const struct opd_arch *arch, const struct opd_code *code,
+/* In the code to which a signal handler returns, or just past it, where its system call stands. */
+bool opd_match_signal_return(const struct opd_arch *arch, const struct opd_code *code, bool in_call,
 			     struct opd_rule_draft *ret);
 /* At a return address: whether the call before it went through a register or memory. */
 bool opd_follows_indirect_call(const struct opd_arch *arch, const struct opd_code *code);

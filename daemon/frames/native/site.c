@@ -135,7 +135,7 @@ static void find_rule(struct opd_site_draft *draft, const struct opd_query *quer
 	bool may_return =
 		!draft->site.has_table || query->mapping->image->known.kind == OP_IMAGE_VDSO;
 
-	if ((may_return && opd_match_signal_return(arch, code, &draft->rule)) ||
+	if ((may_return && opd_match_signal_return(arch, code, in_call, &draft->rule)) ||
 	    draft->site.has_table || decode_go(draft))
 		return;
 	if (draft->site.is_stub) {
