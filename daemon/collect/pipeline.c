@@ -84,10 +84,10 @@ void opd_pipeline_set_echo(struct opd_pipeline *pipeline, struct opd_echo echo)
 	pipeline->echo = echo;
 }
 
-const struct opd_capture *opd_pipeline_capture(struct opd_pipeline *pipeline, int32_t pid,
-					       int32_t tid)
+const struct opd_capture *opd_pipeline_capture(struct opd_pipeline *pipeline,
+					       const struct opd_blocked_thread *thread)
 {
-	return opd_vms_capture(&pipeline->placer.scripts.vms, pid, tid);
+	return opd_vms_capture(&pipeline->placer.scripts.vms, thread);
 }
 
 struct opd_prompt *opd_pipeline_prompt(struct opd_pipeline *pipeline)

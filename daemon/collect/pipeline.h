@@ -103,8 +103,8 @@ struct opd_prompt;
 struct opd_prompt *opd_pipeline_prompt(struct opd_pipeline *pipeline);
 
 /* As opd_vms_capture(). */
-const struct opd_capture *opd_pipeline_capture(struct opd_pipeline *pipeline, int32_t pid,
-					       int32_t tid);
+const struct opd_capture *opd_pipeline_capture(struct opd_pipeline *pipeline,
+					       const struct opd_blocked_thread *thread);
 
 /* Queues a record, in any order. Its bytes are borrowed until the next release. */
 void opd_pipeline_add(struct opd_pipeline *pipeline, struct opd_raw_record raw);

@@ -26,6 +26,14 @@ enum opd_capture_program {
 
 enum { OPD_CAPTURE_LAYOUT_SIZE = 256, OPD_CAPTURE_MAX_SIZE = 16384 };
 
+#define OPD_MAX_TURNS 16
+
+enum opd_capture_result {
+	OPD_CAPTURE_DONE,
+	/* Run again, up to OPD_MAX_TURNS times: the verifier's limit is for one turn. */
+	OPD_CAPTURE_AGAIN,
+};
+
 /* It depends only on the runtime's file, and not on the process. */
 struct opd_capture_plan {
 	uint32_t program;

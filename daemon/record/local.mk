@@ -3,5 +3,6 @@ libopd_a_SOURCES += \
 	daemon/record/options.h \
 	daemon/record/order.c \
 	daemon/record/order.h \
+	daemon/record/registers.h \
 	daemon/record/record.c \
 	daemon/record/record.h

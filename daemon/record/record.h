@@ -22,6 +22,13 @@ struct opd_stack_piece {
 	uint32_t size;
 };
 
+/* A thread that stands still. */
+struct opd_blocked_thread {
+	int32_t pid, tid;
+	const uint64_t *regs; /* as in registers.h; NULL if they and the next are not known */
+	uint64_t thread_pointer;
+};
+
 /* What a source asked for with a sample's stack, which tells why a part of it is absent. */
 struct opd_stack_setup {
 	uint16_t max_callchain; /* the most addresses in a chain; 0 for PERF_MAX_STACK_DEPTH */

@@ -219,8 +219,8 @@ assert_queued_after_waking() {
 # assert_script_waits RUNNER...: functions that wait briefly, and through several flushes.
 assert_script_waits() {
 	"$@"
-	assert_that "$(spent ';brief;' event:off-cpu) > 150"
-	assert_within 60 "$(spent ';lengthy;' event:asleep)" 700
+	assert_that "$(spent '[;:]brief;' event:off-cpu) > 150"
+	assert_within 60 "$(spent '[;:]lengthy;' event:asleep)" 700
 }
 
 write_python() {
@@ -260,4 +260,25 @@ write_python() {
 	need_sampling_without_bpf
 	run -1 without_bpf operf --wall --cgroup="$CGROUP" true
 	[[ $output == *"a command or --pid needs neither"* ]]
+}
+
+@test "waits have the frames of Ruby, Perl and Node.js, even before they end" {
+	need_wait_hooks
+	need ruby perl node
+	assert_script_waits operf --wall --flush-interval=200ms ruby --disable-gems -e '
+		def brief() = sleep(0.001)
+		def lengthy() = sleep(0.7)
+		400.times { brief }
+		lengthy'
+	assert_script_waits operf --wall --flush-interval=200ms perl -e '
+		sub brief { select undef, undef, undef, 0.001 }
+		sub lengthy { select undef, undef, undef, 0.7 }
+		brief() for 1 .. 400;
+		lengthy()'
+	assert_script_waits operf --wall --flush-interval=200ms node -e '
+		const cell = new Int32Array(new SharedArrayBuffer(4));
+		function brief() { Atomics.wait(cell, 0, 0, 1); }
+		function lengthy() { Atomics.wait(cell, 0, 0, 700); }
+		for (let i = 0; i < 400; i++) brief();
+		lengthy();'
 }

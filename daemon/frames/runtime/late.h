@@ -22,6 +22,10 @@ struct opd_late_state {
 	union opd_late_names *sent; /* the names that were sent; NULL sends every one */
 	uint64_t thread_hint; /* the runtime's own, from capture to capture; it may be stale */
 	bool has_read; /* anything at all */
+	/* For blocked.h alone, as in struct opd_state. */
+	const uint64_t *regs;
+	uint64_t thread_pointer, saved[16];
+	uint32_t turn;
 	/* A read is a system call, so what lies near it is kept until the next capture. */
 	uint64_t block_addrs[OPD_LATE_BLOCKS];
 	uint8_t blocks[OPD_LATE_BLOCKS][OPD_LATE_BLOCK_SIZE];

@@ -1,6 +1,7 @@
 dist_doc_DATA += doc/runtimes.md
 
 libopd_a_SOURCES += \
+	daemon/frames/runtime/blocked.h \
 	daemon/frames/runtime/builds.c \
 	daemon/frames/runtime/builds.h \
 	daemon/frames/runtime/exports.c \
@@ -25,7 +26,9 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/perl/layout.h \
 	daemon/frames/runtime/perl/main_script.c \
 	daemon/frames/runtime/perl/perl.c \
+	daemon/frames/runtime/perl/blocked.c \
 	daemon/frames/runtime/perl/perl.h \
+	daemon/frames/runtime/perl/walk.h \
 	daemon/frames/runtime/php/capture.c \
 	daemon/frames/runtime/php/frames.c \
 	daemon/frames/runtime/php/layout.h \
@@ -45,7 +48,9 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/ruby/frames.c \
 	daemon/frames/runtime/ruby/layout.h \
 	daemon/frames/runtime/ruby/names.c \
+	daemon/frames/runtime/ruby/blocked.c \
 	daemon/frames/runtime/ruby/ruby.h \
+	daemon/frames/runtime/ruby/walk.h \
 	daemon/frames/runtime/ruby/versions.c \
 	daemon/frames/runtime/runtime.c \
 	daemon/frames/runtime/runtime.h \
@@ -60,7 +65,9 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/v8/maglev.c \
 	daemon/frames/runtime/v8/positions.c \
 	daemon/frames/runtime/v8/safepoints.c \
+	daemon/frames/runtime/v8/blocked.c \
 	daemon/frames/runtime/v8/v8.h \
+	daemon/frames/runtime/v8/walk.h \
 	daemon/frames/runtime/vms.c \
 	daemon/frames/runtime/vms.h
 

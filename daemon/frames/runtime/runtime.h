@@ -115,6 +115,8 @@ struct opd_language {
 				  struct opd_script_stack *ret);
 	/* May be NULL. Does what the capture program would, where there is no BPF: see late.h. */
 	void (*capture_late)(struct opd_late_state *state);
+	/* May be NULL. The same for a runtime that needs the thread's registers: see blocked.h. */
+	void (*capture_blocked)(struct opd_late_state *state);
 
 	/* These are for main_script.h, and each may be NULL. */
 	const char *top_level; /* the function that the main script's own statements are in */

@@ -273,22 +273,29 @@ enum op_counter opd_vms_ready(struct opd_vms *vms, struct opd_kept_vm *kept,
 	return kept->status;
 }
 
-const struct opd_capture *opd_vms_capture(struct opd_vms *vms, int32_t pid, int32_t tid)
+const struct opd_capture *opd_vms_capture(struct opd_vms *vms,
+					  const struct opd_blocked_thread *thread)
 {
-	const struct opd_process *process = opd_tasks_process(&vms->tracker->tasks, pid);
+	const struct opd_process *process = opd_tasks_process(&vms->tracker->tasks, thread->pid);
 	struct opd_vm_host *host = process ? find_host(vms, process) : NULL;
 
 	for (uint32_t i = 0; host && i < host->count; i++) {
 		struct opd_kept_vm *kept = host->vms[i];
 		const struct opd_vm_build *build = kept->vm.build;
+		void (*capture)(struct opd_late_state *) =
+			build->language->capture_late ?:
+				thread->regs	      ? build->language->capture_blocked :
+							NULL;
 
-		if (!needs_capture(build) || !build->language->capture_late)
+		if (!needs_capture(build) || !capture)
 			continue;
 		vms->late = vms->late ?: op_new(struct opd_late_state);
 		reach(vms, &kept->vm, process);
 		opd_vm_begin_sample(&kept->vm);
-		opd_late_begin(vms->late, &kept->vm, tid, NULL);
-		build->language->capture_late(vms->late);
+		opd_late_begin(vms->late, &kept->vm, thread->tid, NULL);
+		vms->late->regs = thread->regs;
+		vms->late->thread_pointer = thread->thread_pointer;
+		capture(vms->late);
 		/* Only BPF can tell this, so it says nothing new. */
 		vms->late->capture.has_our_root = kept->capture_had_our_root;
 		return vms->late->has_read ? &vms->late->capture : NULL;

@@ -75,7 +75,8 @@ enum op_counter opd_vms_find_capture(struct opd_vms *vms, struct opd_kept_vm *ke
  * Captures from outside, for a thread that stands still. NULL if its runtime needs no capture, or
  * has none that can be taken so. It is good until the next call.
  */
-const struct opd_capture *opd_vms_capture(struct opd_vms *vms, int32_t pid, int32_t tid);
+const struct opd_capture *opd_vms_capture(struct opd_vms *vms,
+					  const struct opd_blocked_thread *thread);
 /* Records whose a script is, where its path starts, and since when it has been running. */
 void opd_vms_label(struct opd_vms *vms, struct opd_kept_vm *kept, struct opd_image *script);
 

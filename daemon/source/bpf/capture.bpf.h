@@ -22,22 +22,13 @@
 #ifndef OPD_SOURCE_BPF_CAPTURE_BPF_H
 #define OPD_SOURCE_BPF_CAPTURE_BPF_H
 
+#include "daemon/record/registers.h"
 #include "daemon/source/bpf/base.bpf.h"
 
 /* The most for one append. */
 #define OPD_MAX_APPEND 1024
-#define OPD_MAX_TURNS 16
 /* A name is sent again after this long, so the worker need not keep it for ever. */
 #define OPD_NAME_LIFE_NS 4000000000ULL
-
-/* Places in `regs`, which is the kernel's pt_regs. On arm64, xN is at N. */
-#ifdef __TARGET_ARCH_x86
-enum { OPD_R15, OPD_R14, OPD_R13, OPD_R12, OPD_FP, OPD_RBX, OPD_R11, OPD_R10, OPD_R9, OPD_R8 };
-enum { OPD_RAX = 10, OPD_RCX, OPD_RDX, OPD_RSI, OPD_RDI, OPD_PC = 16, OPD_CS, OPD_SP = 19 };
-enum { OPD_REGS = 21 };
-#else
-enum { OPD_FP = 29, OPD_LR, OPD_SP, OPD_PC, OPD_PSTATE, OPD_REGS };
-#endif
 
 struct opd_state {
 	uint64_t regs[OPD_REGS]; /* those of user mode, even if the sample is in the kernel */
@@ -84,6 +75,11 @@ OPD_INLINE bool opd_read(void *ret, uint32_t size, uint64_t addr)
 {
 	return !bpf_probe_read_user(ret, size, (const void *)addr);
 }
+
+/* For code that must not branch: negative if it cannot be read. */
+#define opd_try_read(ret, size, addr) bpf_probe_read_user(ret, size, (const void *)(addr))
+/* The size with its NUL, which is `size` if it was cut; or negative. */
+#define opd_read_string(ret, size, addr) bpf_probe_read_user_str(ret, size, (const void *)(addr))
 
 /* 0 if it cannot be read. */
 OPD_INLINE uint64_t opd_peek(uint64_t addr)
@@ -182,12 +178,6 @@ OPD_INLINE void opd_send_capture(void *context, struct opd_state *state)
 	if (size <= OPD_CAPTURE_MAX_SIZE)
 		opd_send(context, &state->note, sizeof(state->capture) + size);
 }
-
-enum opd_capture_result {
-	OPD_CAPTURE_DONE,
-	/* Run again, up to OPD_MAX_TURNS times: the verifier's limit is for one turn. */
-	OPD_CAPTURE_AGAIN,
-};
 
 #define OPD_CAPTURE_PROGRAM(state)                                                      \
 	OPD_INLINE enum opd_capture_result capture_turn(struct opd_state *state);       \

@@ -415,8 +415,9 @@ SEC("iter/task") int oplens_wait_sweep(struct bpf_iter__task *context)
 	measure(&seen, length_ns, queued_time(task, &seen, now_ns), &sample->wait);
 	sample->wait.phase = OPD_WAIT_GOES_ON;
 	bpf_get_task_stack(task, sample->kernel_chain, sizeof(sample->kernel_chain), 0);
+	sample->thread_pointer = thread_pointer_of(task);
 	if (read_registers(task, sample))
-		sample->stack_top = find_top(task, sample->regs[OPD_SP], thread_pointer_of(task));
+		sample->stack_top = find_top(task, sample->regs[OPD_SP], sample->thread_pointer);
 	bpf_seq_write(context->meta->seq, sample, sizeof(*sample));
 	return 0;
 }

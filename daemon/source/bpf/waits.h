@@ -53,6 +53,7 @@ struct opd_wait {
 struct opd_wait_sample {
 	struct opd_wait wait;
 	uint64_t stack_top; /* 0 if it is not known */
+	uint64_t thread_pointer;
 	uint32_t has_regs, unused;
 	uint64_t regs[OPD_WAIT_REGS]; /* the kernel's pt_regs, for user mode */
 	uint64_t kernel_chain[OPD_WAIT_KERNEL_CHAIN],

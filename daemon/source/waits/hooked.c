@@ -254,10 +254,12 @@ static void read_stack(struct hooked *hooked, const struct opd_wait_sample *seen
 		return;
 
 	uint64_t sp = describe(hooked, seen, &record);
+	struct opd_blocked_thread thread = { record.pid, record.tid, seen->regs,
+					     seen->thread_pointer };
 
 	record.sample.setup.is_shed = sweep->size >= MAX_SWEPT_SIZE;
 	if (sp && !record.sample.setup.is_shed)
-		opd_outside_read(&hooked->outside, sp, seen->stack_top, &record);
+		opd_outside_read(&hooked->outside, &thread, sp, seen->stack_top, &record);
 
 	struct read_stack *row = op_table_row(&sweep->stacks, record,
 					      { seen->wait.began_ns, (uint32_t)seen->wait.tid });

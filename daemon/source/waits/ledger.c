@@ -65,7 +65,7 @@ static void end_wait(struct opd_ledger *ledger, uint64_t length_ns, uint64_t tim
 	struct opd_blocked *sum = is_short ? &ledger->missed_short : &ledger->missed_long;
 
 	confirm_look(ledger, time_ns);
-	/* Looks are taken only just after settling, so no other has been seen since. */
+	/* Each look is followed by settling, so no other wait has been seen since. */
 	if (ledger->look.record) {
 		move(&ledger->seen_look, &ledger->look);
 		ledger->seen_look.record->time_ns = time_ns;

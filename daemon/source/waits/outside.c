@@ -33,8 +33,8 @@ static size_t read_memory(struct opd_outside *outside, int32_t pid, uint64_t add
 	return got > 0 ? (size_t)got : 0;
 }
 
-void opd_outside_read(struct opd_outside *outside, uint64_t sp, uint64_t top,
-		      struct opd_record *record)
+void opd_outside_read(struct opd_outside *outside, const struct opd_blocked_thread *thread,
+		      uint64_t sp, uint64_t top, struct opd_record *record)
 {
 	struct opd_sample *sample = &record->sample;
 	bool is_whole = top - sp <= (outside->stack_size ?: OPD_BPF_WHOLE_STACK_SIZE);
@@ -44,5 +44,5 @@ void opd_outside_read(struct opd_outside *outside, uint64_t sp, uint64_t top,
 	sample->user_stack = outside->stack.items;
 	sample->user_stack_limit = size + is_whole;
 	if (sample->user_stack_size)
-		sample->capture = opd_pipeline_capture(outside->pipeline, record->pid, record->tid);
+		sample->capture = opd_pipeline_capture(outside->pipeline, thread);
 }

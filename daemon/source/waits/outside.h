@@ -26,7 +26,7 @@ void opd_outside_close(struct opd_outside *outside);
  * Gives a sample the stack from `sp` up to `top`, which is 0 if it is not known, and the capture of
  * its runtime. They are good until the next call.
  */
-void opd_outside_read(struct opd_outside *outside, uint64_t sp, uint64_t top,
-		      struct opd_record *record);
+void opd_outside_read(struct opd_outside *outside, const struct opd_blocked_thread *thread,
+		      uint64_t sp, uint64_t top, struct opd_record *record);
 
 #endif

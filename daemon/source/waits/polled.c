@@ -1,7 +1,7 @@
 #include "daemon/source/waits/polled.h"
 
 #include <errno.h>
-#include <inttypes.h>
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
@@ -22,12 +22,15 @@ enum {
 	AGING_FACTOR = 8,
 	/* This bounds the cost of many threads. The others have their turns later. */
 	MAX_LOOKS_A_TICK = 32,
+	MAX_OPEN_ENTRIES = 64,
 };
 
 struct thread {
 	struct opd_ledger ledger;
 	uint64_t queued_ns; /* the scheduler's sum, as last read */
 	uint64_t looked_ns;
+	int syscall_fd; /* kept open for a few, since a short wait does not outlast an open(); or -1
+			 */
 	uint64_t exited_ns; /* or 0 */
 	UT_hash_handle hh;
 };
@@ -41,6 +44,7 @@ struct polled {
 	uint64_t interval_ns;
 	uint64_t cgroup_id; /* of the last sample on a CPU */
 	int32_t next_tid; /* whose turn it is */
+	unsigned open_count; /* of the threads' entries */
 	int timer_fd;
 	bool has_lost;
 };
@@ -66,6 +70,7 @@ static struct thread *get_thread(struct polled *polled, int32_t pid, int32_t tid
 		thread = op_new(struct thread);
 		thread->ledger = (struct opd_ledger){ &polled->feed, polled->interval_ns, pid, tid,
 						      polled->cgroup_id };
+		thread->syscall_fd = -1;
 		opd_ledger_reset(&thread->ledger, OPD_LEDGER_RUNNING, time_ns);
 		HASH_ADD(hh, polled->threads, ledger.tid, sizeof(tid), thread);
 	}
@@ -74,8 +79,16 @@ static struct thread *get_thread(struct polled *polled, int32_t pid, int32_t tid
 	return thread;
 }
 
+static void close_entry(struct polled *polled, struct thread *thread)
+{
+	polled->open_count -= thread->syscall_fd >= 0;
+	op_cleanup_close(&thread->syscall_fd);
+	thread->syscall_fd = -1;
+}
+
 static void drop_thread(struct polled *polled, struct thread *thread)
 {
+	close_entry(polled, thread);
 	HASH_DEL(polled->threads, thread);
 	opd_ledger_deinit(&thread->ledger);
 	free(thread);
@@ -173,8 +186,8 @@ static void order_run(struct polled *polled, struct opd_ring_run run)
 				      header->size });
 }
 
-/* Brings every ledger up to now, which it returns. */
-static uint64_t catch_up(struct polled *polled)
+/* Follows the records up to now, which it returns. */
+static uint64_t follow_rings(struct polled *polled)
 {
 	uint64_t time_ns = now_ns();
 
@@ -185,6 +198,11 @@ static uint64_t catch_up(struct polled *polled)
 	opd_order_release(&polled->order, time_ns, follow, polled);
 	op_for_each (percpu, &polled->feed.open.percpus)
 		opd_ring_give_back(&percpu->rings[OPD_WAIT_RING]);
+	return time_ns;
+}
+
+static void settle(struct polled *polled, uint64_t time_ns)
+{
 	for (struct thread *thread = polled->threads; thread; thread = thread->hh.next) {
 		struct opd_ledger *ledger = &thread->ledger;
 
@@ -196,25 +214,39 @@ static uint64_t catch_up(struct polled *polled)
 			adopt(thread, time_ns);
 	}
 	polled->has_lost = false;
-	return time_ns;
+}
+
+/* False if it cannot be read. */
+static bool read_syscall(struct polled *polled, struct thread *thread, char *ret, size_t size)
+{
+	if (thread->syscall_fd < 0) {
+		snprintf(ret, size, "/proc/%d/task/%d/syscall", thread->ledger.pid,
+			 thread->ledger.tid);
+		thread->syscall_fd = open(ret, O_RDONLY | O_CLOEXEC);
+		polled->open_count += thread->syscall_fd >= 0;
+	}
+
+	ssize_t length = pread(thread->syscall_fd, ret, size - 1, 0);
+
+	if (length <= 0 || polled->open_count > MAX_OPEN_ENTRIES)
+		close_entry(polled, thread);
+	ret[length > 0 ? length : 0] = '\0';
+	return length > 0;
 }
 
 /* The entry ends in the stack pointer and the PC, unless the thread is runnable. */
-static bool read_registers(struct polled *polled, const struct thread *thread, uint64_t *ret_sp,
+static bool read_registers(struct polled *polled, struct thread *thread, uint64_t *ret_sp,
 			   uint64_t *ret_pc)
 {
 	struct opd_reply reply;
-	OP_AUTO_FREE char *own = read_entry(thread, "syscall");
-	char *text = own, *pc, *sp;
+	char *text = reply.text, *pc, *sp;
 
 	/* Only the opener may trace, if we are root's worker. */
-	if (!own && !geteuid()) {
+	if (!read_syscall(polled, thread, text, sizeof(reply.text)) && !geteuid())
 		opd_door_ask(polled->feed.open.door,
 			     &(struct opd_request){ OPD_LOCATE_THREAD, thread->ledger.tid }, -1, 0,
 			     &reply);
-		text = reply.error ? NULL : reply.text;
-	}
-	if (!text || !(pc = strrchr(text, ' ')))
+	if (!(pc = strrchr(text, ' ')))
 		return false;
 	*pc = '\0';
 	sp = strrchr(text, ' ');
@@ -233,8 +265,6 @@ static void look_at(struct polled *polled, struct thread *thread)
 	thread->looked_ns = now_ns();
 	if (!arch || !read_registers(polled, thread, &regs[0], &regs[1]))
 		return;
-	ledger->unsure.kind =
-		read_state(thread) == 'D' ? OPD_WAIT_UNINTERRUPTIBLE : OPD_WAIT_SLEEPING;
 	record.sample = (struct opd_sample){
 		.ip = regs[1],
 		.user_abi = PERF_SAMPLE_REGS_ABI_64,
@@ -243,8 +273,15 @@ static void look_at(struct polled *polled, struct thread *thread)
 		.user_regs = regs,
 		.setup.wants_user_regs = true,
 	};
-	opd_outside_read(&polled->outside, regs[0], 0, &record);
+	opd_outside_read(&polled->outside, &(struct opd_blocked_thread){ record.pid, record.tid },
+			 regs[0], 0, &record);
 	record.time_ns = now_ns();
+
+	char state = read_state(thread);
+
+	/* If it has been woken just now, its last wait that was seen is the best guide. */
+	if (state != 'R')
+		ledger->unsure.kind = state == 'D' ? OPD_WAIT_UNINTERRUPTIBLE : OPD_WAIT_SLEEPING;
 	free(ledger->unsure.record);
 	ledger->unsure.record = opd_sample_copy(&record);
 }
@@ -274,7 +311,7 @@ static void set_timer(struct polled *polled, bool on)
 
 static void look_around(struct polled *polled, size_t max_looks)
 {
-	uint64_t time_ns = catch_up(polled);
+	uint64_t time_ns = follow_rings(polled);
 	struct thread *thread = find_thread(polled, polled->next_tid) ?: polled->threads;
 
 	for (size_t left = HASH_COUNT(polled->threads); left && max_looks; left--) {
@@ -285,6 +322,8 @@ static void look_around(struct polled *polled, size_t max_looks)
 		thread = thread->hh.next ?: polled->threads;
 	}
 	polled->next_tid = thread ? thread->ledger.tid : 0;
+	/* Only now, as the waits that were to be looked at would not have lasted. */
+	settle(polled, time_ns);
 }
 
 static void tick(struct opd_waits *waits)
@@ -306,7 +345,7 @@ static void take(struct opd_waits *waits)
 {
 	struct polled *polled = (struct polled *)waits;
 
-	catch_up(polled);
+	settle(polled, follow_rings(polled));
 	for (struct thread *thread = polled->threads; thread; thread = thread->hh.next)
 		tell_work(polled, &thread->ledger);
 	opd_wait_feed_queue(&polled->feed);
@@ -332,6 +371,7 @@ static void close_thread(struct polled *polled, struct thread *thread, uint64_t 
 {
 	struct opd_ledger *ledger = &thread->ledger;
 
+	close_entry(polled, thread);
 	ledger->cgroup_id = ledger->cgroup_id ?: polled->cgroup_id;
 	opd_ledger_close(ledger, thread->exited_ns ?: time_ns, is_last || thread->exited_ns);
 	tell_work(polled, ledger);
@@ -357,7 +397,7 @@ static void sweep(struct opd_waits *waits, uint64_t end_ns, bool is_last)
 
 	look_around(polled, SIZE_MAX);
 	opd_outside_close(&polled->outside);
-	catch_up(polled);
+	settle(polled, follow_rings(polled));
 	HASH_ITER (hh, polled->threads, thread, next)
 		close_thread(polled, thread, end_ns, is_last);
 }

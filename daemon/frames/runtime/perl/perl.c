@@ -242,5 +242,6 @@ const struct opd_language opd_perl = {
 	.layout_size = sizeof(struct opd_perl_code),
 	.inspect = inspect,
 	.frames = find_frames,
+	.capture_blocked = opd_perl_capture_blocked,
 	.read_main = opd_perl_read_main,
 };

@@ -15,4 +15,6 @@ void opd_perl_read_main(struct opd_vm *vm);
 
 extern const struct opd_language opd_perl;
 
+void opd_perl_capture_blocked(struct opd_late_state *state);
+
 #endif

@@ -37,4 +37,6 @@ struct opd_function *opd_ruby_name_c_method(struct opd_vm *vm, uint64_t id,
 enum op_counter opd_ruby_frames(struct opd_vm *vm, const struct opd_vm_sample *sample,
 				struct opd_script_stack *ret);
 
+void opd_ruby_capture_blocked(struct opd_late_state *state);
+
 #endif

@@ -116,5 +116,6 @@ const struct opd_language opd_ruby = {
 	.state_size = sizeof(struct opd_ruby_state),
 	.inspect = inspect,
 	.frames = opd_ruby_frames,
+	.capture_blocked = opd_ruby_capture_blocked,
 	.top_level = "<main>",
 };

@@ -326,5 +326,6 @@ const struct opd_language opd_v8 = {
 	.detach = opd_v8_forget,
 	.step = step,
 	.frames = find_frames,
+	.capture_blocked = opd_v8_capture_blocked,
 	.launcher = "*/node_modules/*",
 };

@@ -154,4 +154,6 @@ void opd_v8_forget(struct opd_vm *vm);
 
 extern const struct opd_language opd_v8;
 
+void opd_v8_capture_blocked(struct opd_late_state *state);
+
 #endif
