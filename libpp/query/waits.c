@@ -125,7 +125,7 @@ struct route {
 struct summer {
 	struct pp_profile *profile;
 	const struct pp_wait_plan *plan;
-	OP_VEC(struct route) routes; /* by stored event */
+	struct route *routes; /* by stored event */
 	uint64_t sample_ns; /* the shortest mean period among the events that are summed */
 	uint32_t levels;
 };
@@ -221,7 +221,7 @@ static void lay_routes(struct summer *summer)
 			lead(&profile->waits, id, sum);
 		if (is_summed(plan, &event) && offers_idle)
 			route.with_idle = make_copy(summer, id, with_idle);
-		op_vec_push(&summer->routes, route);
+		summer->routes[id] = route;
 	}
 }
 
@@ -247,7 +247,7 @@ static void route_counts(struct summer *summer, const bool *is_idle)
 
 	op_table_clear(&pack->counts);
 	for (uint32_t i = 0; i < total; i++) {
-		struct route route = summer->routes.items[counts[i].event];
+		struct route route = summer->routes[counts[i].event];
 
 		if (!is_idle[i] || !summer->profile->waits.hides_idle)
 			add_count(summer, counts[i], route.own);
@@ -260,7 +260,8 @@ void pp_sum_waits(struct pp_profile *profile, const struct pp_wait_plan *plan)
 {
 	const struct op_pack *pack = profile->pack;
 	struct pp_waits *waits = &profile->waits;
-	struct summer summer = { profile, plan };
+	OP_AUTO_FREE struct route *routes = op_calloc(pack->events.count, sizeof(*routes));
+	struct summer summer = { profile, plan, routes };
 	bool has_work;
 	OP_AUTO_FREE bool *is_idle = pp_find_idle(profile, &has_work);
 
@@ -276,5 +277,4 @@ void pp_sum_waits(struct pp_profile *profile, const struct pp_wait_plan *plan)
 	route_counts(&summer, is_idle);
 	while (waits->leaders.count < pack->events.count)
 		op_vec_push(&waits->leaders, OP_NONE);
-	op_vec_deinit(&summer.routes);
 }
