@@ -25,7 +25,7 @@ static const char *const help[][2] = {
 	{ "d", "its instructions" },
 	{ "o", "order: by self or total; by share or as in the code" },
 	{ "/", "filter the rows" },
-	{ "e", "the next event" },
+	{ "e", "the next event; with --wall, CPU time and then idle threads too" },
 	{ "p Space", "pause, or go on; every view works while paused" },
 	{ "z", "forget the samples so far" },
 	{ "q", "quit" },

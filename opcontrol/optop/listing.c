@@ -399,7 +399,7 @@ static struct op_error *load_and_summarize(struct lister *lister, const struct o
 	struct op_error *error = lister->measure.has_waits ? load(lister, pack, false, &all) : NULL;
 
 	summarize(lister, pack, all);
-	if (all && !subject->cgroup && !subject->application) {
+	if (all && !subject->pid && !subject->cgroup && !subject->application) {
 		*ret = op_steal(all);
 		return NULL;
 	}

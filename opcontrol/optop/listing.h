@@ -34,7 +34,7 @@ struct optop_subject {
 struct optop_view {
 	enum optop_kind kind;
 	struct optop_subject subject;
-	uint32_t event; /* in the pack; taken modulo their number */
+	uint32_t event; /* one of optop_measure_count(); taken modulo that */
 	bool other_order; /* symbols by total, lines as in the source, instructions by samples */
 	char filter[OPTOP_FILTER_SIZE];
 };

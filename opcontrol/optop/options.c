@@ -21,6 +21,7 @@ enum option {
 	BY,
 	FILTER,
 	FRAMES,
+	IDLE,
 	PLAIN,
 	REFRESHES,
 	ROWS,
@@ -40,6 +41,8 @@ static const struct poptOption table[] = {
 	  "TEXT" },
 	{ "frames", 0, POPT_ARG_STRING, NULL, FRAMES, "of programs in Python and its like",
 	  "mixed|script|native" },
+	{ "idle", 0, POPT_ARG_STRING, NULL, IDLE, "among waits, threads that do nothing else",
+	  "auto|show|hide" },
 	{ "plain", 'b', POPT_ARG_NONE, NULL, PLAIN, "print plain text, as when piped", NULL },
 	{ "refreshes", 'n', POPT_ARG_STRING, NULL, REFRESHES, "print this many tables, and end",
 	  "N" },
@@ -112,6 +115,14 @@ static struct op_error *parse_frames(const char *text, enum pp_frames *ret)
 	return op_error_new(EINVAL, "--frames takes mixed, script or native, not \"%s\"", text);
 }
 
+static struct op_error *parse_idle(const char *text, enum pp_idle *ret)
+{
+	for (*ret = PP_IDLE_AUTO; pp_idle_names[*ret - PP_IDLE_AUTO]; ++*ret)
+		if (!strcasecmp(text, pp_idle_names[*ret - PP_IDLE_AUTO]))
+			return NULL;
+	return op_error_new(EINVAL, "--idle takes auto, show or hide, not \"%s\"", text);
+}
+
 static struct op_error *parse_folders(const char *option, const char *text,
 				      struct op_string_vec *folders)
 {
@@ -137,6 +148,8 @@ static struct op_error *take(void *context, int option, const char *value)
 		return parse_grouping(value, &options->view);
 	case FRAMES:
 		return parse_frames(value, &options->frames);
+	case IDLE:
+		return parse_idle(value, &options->idle);
 	case FILTER:
 		if (strlen(value) >= OPTOP_FILTER_SIZE)
 			return op_error_new(EINVAL, "--filter takes at most %d bytes",

@@ -9,6 +9,7 @@ struct optop_options {
 	struct op_request request; /* always with a target */
 	struct optop_view view; /* the first */
 	enum pp_frames frames;
+	enum pp_idle idle;
 	uint64_t interval_ns;
 	uint64_t window_ns; /* 0 if none was given */
 	uint64_t refreshes; /* 0 is no limit */

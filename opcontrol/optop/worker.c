@@ -50,6 +50,7 @@ static struct op_error *view_create(const struct optop *top, const struct opd_wo
 	view->display.search = (struct optop_search){
 		.loading = { .session_dir = top->session_dir,
 			     .frames = options->frames,
+			     .idle = options->idle,
 			     .names.without_advice = !top->browses,
 			     .names.cache = &view->binaries,
 			     .names.search = { .image_paths = options->image_paths,

@@ -178,9 +178,9 @@ EOF
 
 @test "exports keep whole stacks, and an archive keeps the waits" {
 	server_rows | make_session
-	opexport --session-dir="$SESSION" -f folded --wall >folded
-	grep -qx 'db;main;commit;flush_log;fdatasync;do_syscall_64;schedule;__schedule 5000' folded
-	grep -qx 'db;main;update;parse 2000' folded
+	opexport --session-dir="$SESSION" -f folded --wall >stacks
+	grep -qx 'db;main;commit;flush_log;fdatasync;do_syscall_64;schedule;__schedule 5000' stacks
+	grep -qx 'db;main;update;parse 2000' stacks
 	[ "$(opexport --session-dir="$SESSION" -f folded)" = 'db;main;update;parse 2000' ]
 	run -1 opexport --session-dir="$SESSION" -f llvm --wall
 	[[ $output == *'leave out --wall'* ]]

@@ -184,3 +184,17 @@ sum() {
 	tmux -S socket send-keys C-c
 	terminal_is_restored
 }
+
+@test "--wall shows wall time with each row's kind of wait, then CPU time, then idle threads" {
+	workload waiting waiting
+	optop --wall -i 300ms sh -c './spin 50; sleep 1' >tables
+	grep -Eq 'sh: wall, .* threads' tables
+	grep -q 'sh: cpu-clock, ' tables
+	grep -q 'nanosleep.* \[.*asleep' tables
+	start_screen 'optop --wall -i 200ms -w 1s ./waiting stuck 60000'
+	wait_until shows 'wall, .* 1 idle left out'
+	press 'cpu-clock, ' e
+	press 'wall, .* 1 of them idle' e
+	wait_until shows '\[asleep in '
+	tmux -S socket send-keys q
+}
