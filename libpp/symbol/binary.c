@@ -77,6 +77,7 @@ void pp_binary_destroy(struct pp_binary *binary)
 		return;
 	pp_debug_destroy(binary->debug);
 	op_vec_deinit(&binary->placed);
+	pp_symbol_index_deinit(&binary->index);
 	pp_tables_deinit(&binary->kept);
 	pp_tables_deinit(&binary->from_files);
 	pp_finder_deinit(&binary->finder);
@@ -375,7 +376,10 @@ void pp_binary_lookup(struct pp_binary *binary, const struct op_u64_vec *vmas, s
 		}
 		op_vec_push(&addresses, *vma - bias);
 	}
-	pp_lookup(binary->tables->items, binary->tables->count, &addresses, ret + first);
+	if (binary->indexed == binary->tables)
+		pp_lookup_indexed(&binary->index, &addresses, ret + first);
+	else
+		pp_lookup(binary->tables->items, binary->tables->count, &addresses, ret + first);
 	for (size_t i = first; i < vmas->count; i++)
 		ret[i].entry.address += bias;
 }

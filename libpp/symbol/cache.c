@@ -38,6 +38,11 @@ struct pp_binary *pp_binary_cache_take(struct pp_binary_cache *cache, const stru
 			continue;
 		*entry = cache->items[--cache->count];
 		pp_binary_move(binary, pack, image, search);
+		if (!binary->indexed) {
+			binary->indexed = binary->tables;
+			pp_symbol_index_init(&binary->index, binary->tables->items,
+					     binary->tables->count);
+		}
 		return binary;
 	}
 	return NULL;

@@ -124,14 +124,18 @@ static inline void survey_symbol(struct survey *survey, const struct pp_match *m
 		op_vec_push(&survey->symbols, *match);
 }
 
+static bool bounds_nothing(const struct op_symtab_entry *entry)
+{
+	return entry->kind == OP_SYMTAB_FILE ||
+	       (entry->kind == OP_SYMTAB_LABEL && op_symtab_is_mere_mark(entry->name));
+}
+
 static void survey_other(struct survey *survey, const struct pp_match *match)
 {
 	const struct op_symtab_entry *entry = &match->entry;
 	const struct op_u64_vec *addresses = survey->addresses;
 
-	if (entry->kind == OP_SYMTAB_FILE)
-		return;
-	if (entry->kind == OP_SYMTAB_LABEL && op_symtab_is_mere_mark(entry->name))
+	if (bounds_nothing(entry))
 		return;
 	size_t index = find_address(survey, entry->address);
 	struct gap *gap = &survey->gaps[index];
@@ -268,16 +272,25 @@ void pp_lookup_among(const struct pp_match_vec *candidates, const struct op_u64_
 	}
 }
 
-static inline __attribute__((always_inline)) void survey_tables(
-	struct survey *survey, const struct op_symtab *tables, size_t count,
+/* What is passed over: whole tables, or some of their entries. */
+struct entries {
+	const struct op_symtab *tables;
+	size_t table_count;
+	struct pp_match_vec chosen;
+};
+
+static inline __attribute__((always_inline)) void survey_entries(
+	struct survey *survey, const struct entries *entries,
 	void (*consider)(struct survey *survey, const struct pp_match *match))
 {
 	struct pp_match match = { 0 };
 
-	for (size_t i = 0; i < count; i++)
-		for (struct op_symtab_reader reader = { .blocks = tables[i].blocks };
+	for (size_t i = 0; i < entries->table_count; i++)
+		for (struct op_symtab_reader reader = { .blocks = entries->tables[i].blocks };
 		     op_symtab_next(&reader, &match.entry); match.order++)
 			consider(survey, &match);
+	op_for_each (chosen, &entries->chosen)
+		consider(survey, chosen);
 }
 
 static bool all_matched(const struct pp_match *matches, size_t count)
@@ -287,23 +300,103 @@ static bool all_matched(const struct pp_match *matches, size_t count)
 	return !count;
 }
 
-void pp_lookup(const struct op_symtab *tables, size_t table_count,
-	       const struct op_u64_vec *addresses, struct pp_match *ret)
+static void look_up(const struct entries *entries, const struct op_u64_vec *addresses,
+		    struct pp_match *ret)
 {
 	OP_CLEANUP(survey_deinit) struct survey survey = { 0 };
 
 	if (!addresses->count)
 		return;
 	survey_init(&survey, addresses);
-	survey_tables(&survey, tables, table_count, survey_symbol);
+	survey_entries(&survey, entries, survey_symbol);
 	sort_matches(&survey.symbols);
 	pp_lookup_among(&survey.symbols, addresses, ret);
 	if (!survey.has_others || all_matched(ret, addresses->count))
 		return;
 	survey.gaps = op_calloc(addresses->count + 1, sizeof(*survey.gaps));
-	survey_tables(&survey, tables, table_count, survey_other);
+	survey_entries(&survey, entries, survey_other);
 	sort_matches(&survey.frames);
 	bound_labels(&survey);
 	pp_lookup_among(&survey.labels, addresses, ret);
 	pp_lookup_among(&survey.frames, addresses, ret);
+}
+
+void pp_lookup(const struct op_symtab *tables, size_t table_count,
+	       const struct op_u64_vec *addresses, struct pp_match *ret)
+{
+	look_up(&(struct entries){ tables, table_count }, addresses, ret);
+}
+
+/* The size of a label is only a bound, and it ends where the next entry begins. */
+static uint64_t last_address(const struct op_symtab_entry *entry)
+{
+	if (entry->kind == OP_SYMTAB_LABEL || !entry->size)
+		return entry->address;
+	return entry->address + OP_MIN(entry->size - 1, UINT64_MAX - entry->address);
+}
+
+void pp_symbol_index_init(struct pp_symbol_index *index, const struct op_symtab *tables,
+			  size_t table_count)
+{
+	struct pp_match match = { 0 };
+	uint64_t reach = 0;
+
+	*index = (struct pp_symbol_index){ 0 };
+	for (size_t i = 0; i < table_count; i++)
+		for (struct op_symtab_reader reader = { .blocks = tables[i].blocks };
+		     op_symtab_next(&reader, &match.entry); match.order++)
+			if (!bounds_nothing(&match.entry))
+				op_vec_push(&index->entries, match);
+	op_vec_sort_by(&index->entries, address_key);
+	op_vec_reserve(&index->reaches, index->entries.count);
+	op_for_each (next, &index->entries) {
+		reach = OP_MAX(reach, last_address(&next->entry));
+		op_vec_push(&index->reaches, reach);
+	}
+}
+
+void pp_symbol_index_deinit(struct pp_symbol_index *index)
+{
+	op_vec_deinit(&index->entries);
+	op_vec_deinit(&index->reaches);
+}
+
+/* The place of the first entry that begins above the address. */
+static size_t find_above(const struct pp_symbol_index *index, uint64_t address)
+{
+	size_t low = 0, high = index->entries.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (index->entries.items[middle].entry.address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* An address is settled by the entries that hold it, those that begin last before it, and the next.
+ */
+void pp_lookup_indexed(const struct pp_symbol_index *index, const struct op_u64_vec *addresses,
+		       struct pp_match *ret)
+{
+	const struct pp_match *all = index->entries.items;
+	struct entries entries = { 0 };
+	size_t done = 0;
+
+	op_for_each (address, addresses) {
+		size_t above = find_above(index, *address);
+		uint64_t nearest = above ? all[above - 1].entry.address : 0;
+		size_t first = pp_addresses_find(&index->reaches, nearest);
+
+		for (size_t i = OP_MAX(first, done); i <= above && i < index->entries.count; i++)
+			if (all[i].entry.address >= nearest ||
+			    last_address(&all[i].entry) >= *address)
+				op_vec_push(&entries.chosen, all[i]);
+		done = above + 1;
+	}
+	look_up(&entries, addresses, ret);
+	op_vec_deinit(&entries.chosen);
 }

@@ -18,6 +18,20 @@ struct pp_match_vec OP_VEC_BODY(struct pp_match);
 /* `ret` has a zeroed match for each address. Names point into the tables. */
 void pp_lookup(const struct op_symtab *tables, size_t table_count,
 	       const struct op_u64_vec *addresses, struct pp_match *ret);
+
+/* The entries of some tables in order of address, for one who asks often. A zeroed one is empty. */
+struct pp_symbol_index {
+	struct pp_match_vec entries;
+	struct op_u64_vec reaches; /* by entry: the last address that it or an earlier one holds */
+};
+
+void pp_symbol_index_init(struct pp_symbol_index *index, const struct op_symtab *tables,
+			  size_t table_count);
+void pp_symbol_index_deinit(struct pp_symbol_index *index);
+/* As pp_lookup(), but it passes over only the entries around the addresses. */
+void pp_lookup_indexed(const struct pp_symbol_index *index, const struct op_u64_vec *addresses,
+		       struct pp_match *ret);
+
 /*
  * Gives each address that has no match yet the candidate that holds it and starts last. Of those
  * that start together, the later in the vector wins. They are in order of address.

@@ -27,6 +27,9 @@ struct pp_binary {
 	/* The one in use, or NULL, and what is added to its addresses to give a vma. */
 	const struct pp_tables *tables;
 	uint64_t table_bias;
+	/* Only a binary that a cache has kept has an index. */
+	const struct pp_tables *indexed;
+	struct pp_symbol_index index;
 	/* For the kernel: the vma less the address in vmlinux. */
 	uint64_t slide;
 	bool slide_known;

@@ -331,9 +331,54 @@ TEST(the_running_kernel_does_not_name_another_boot)
 	assert_int_equal(names->images.items[0].state, PP_IMAGE_MISSING);
 }
 
+static void put_random_entries(struct op_symtab_writer *writer, uint64_t *seed)
+{
+	static const char *const names[] = { "a", "_a", "bb", "$x", ".L1", "_stext", "" };
+
+	for (int i = 0; i < 60; i++)
+		op_symtab_put_named(
+			writer,
+			(struct op_symtab_entry){
+				.address = 4 * (uint64_t)test_random(seed, 100),
+				.size = test_random(seed, test_random(seed, 10) ? 12 : 200),
+				.kind = (uint8_t)(1 + test_random(seed, OP_SYMTAB_FILE)),
+				.binding = (uint8_t)test_random(seed, 3) },
+			names[test_random(seed, OP_ARRAY_SIZE(names))]);
+}
+
+TEST(an_index_names_each_address_as_a_pass_over_the_table_does)
+{
+	for (uint64_t round = 1, seed = 1; round <= 300; round++) {
+		OP_AUTO_SYMTAB_WRITER writer = { 0 };
+		OP_AUTO_FREE struct op_u64_vec addresses = { 0 };
+		struct pp_match passed[40] = { 0 }, indexed[40] = { 0 };
+		struct pp_symbol_index index;
+		struct op_symtab table;
+
+		op_symtab_writer_init(&writer, -1, UINT64_MAX, &(struct op_symtab_header){ 0 });
+		put_random_entries(&writer, &seed);
+		assert_ok(op_symtab_finish(&writer));
+		assert_ok(op_symtab_parse(writer.bytes.items, writer.bytes.count, &table));
+		while (addresses.count <= round % OP_ARRAY_SIZE(passed))
+			op_vec_push(&addresses, test_random(&seed, 450));
+		pp_addresses_sort(&addresses);
+		pp_lookup(&table, 1, &addresses, passed);
+		pp_symbol_index_init(&index, &table, 1);
+		pp_lookup_indexed(&index, &addresses, indexed);
+		pp_symbol_index_deinit(&index);
+		for (size_t i = 0; i < addresses.count; i++) {
+			assert_int_equal(indexed[i].entry.kind, passed[i].entry.kind);
+			assert_int_equal(indexed[i].order, passed[i].order);
+			assert_int_equal(indexed[i].entry.size, passed[i].entry.size);
+			assert_ptr_equal(indexed[i].entry.name, passed[i].entry.name);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(an_index_names_each_address_as_a_pass_over_the_table_does),
 		cmocka_unit_test(the_innermost_function_wins_and_gaps_have_no_name),
 		cmocka_unit_test(a_label_ends_at_whatever_comes_next),
 		cmocka_unit_test(a_name_does_not_depend_on_what_else_was_sampled),
