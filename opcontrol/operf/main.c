@@ -90,12 +90,15 @@ int main(int argc, char **argv)
 
 	op_run_wait(&operf.run);
 
+	const struct op_settings *settings = &operf.options.request.settings;
 	int own_status = op_cli_finish(opd_supervisor_finish(operf.run.supervisor));
 	int command_status = operf.run.child ? op_run_finish_command(&operf.run) : EXIT_SUCCESS;
 
 	/* A run that stored nothing has left the one before it in place. */
 	if (!own_status && opd_supervisor_memory(operf.run.supervisor)->has_begun_run &&
 	    (!operf.options.user || op_user_become(operf.options.user)))
-		operf_preview(operf.options.request.settings.session_dir ?: OP_LOCAL_SESSION_DIR);
+		/* Waits cannot be added to an event of the user's choice, such as cycles. */
+		operf_preview(settings->session_dir ?: OP_LOCAL_SESSION_DIR,
+			      settings->wall && !settings->events.count);
 	return command_status ? command_status : own_status;
 }

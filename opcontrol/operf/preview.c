@@ -30,7 +30,7 @@ static bool start_report(char **words, pid_t *ret_pid)
 }
 
 /* Naming takes libpp and bfd, which a recorder must not link; opreport confines itself for them. */
-void operf_preview(const char *session_dir)
+void operf_preview(const char *session_dir, bool of_wall_time)
 {
 	OP_AUTO_FREE char *self = isatty(STDERR_FILENO) ? realpath("/proc/self/exe", NULL) : NULL;
 	pid_t pid;
@@ -42,8 +42,8 @@ void operf_preview(const char *session_dir)
 
 	/* Nobody has asked to wait for a download. */
 	unsetenv("DEBUGINFOD_URLS");
-	if (start_report(
-		    (char *[]){ program, folder, "--symbols", "--top=5", "--merge=cpu,tgid", NULL },
-		    &pid))
+	if (start_report((char *[]){ program, folder, "--symbols", "--top=5", "--merge=cpu,tgid",
+				     of_wall_time ? "--wall" : NULL, NULL },
+			 &pid))
 		waitpid(pid, NULL, 0);
 }

@@ -2,7 +2,9 @@
 #ifndef OPERF_PREVIEW_H
 #define OPERF_PREVIEW_H
 
+#include <stdbool.h>
+
 /* Has opreport write them to standard error, if that is a terminal. A failure is silent. */
-void operf_preview(const char *session_dir);
+void operf_preview(const char *session_dir, bool of_wall_time);
 
 #endif
