@@ -37,6 +37,7 @@ setup() {
 		latency.json
 	is '.[0] | [.stack[0:2][].symbol, .values.retval, .duration_ns > 0]' '["relay","outer",2,true]' \
 		slow.json
+	is '.[0] | [.count, .median_ns >= 2e6]' '[2,true]' tails.json
 }
 
 @test "a child's exit interrupts no call" {

@@ -3,6 +3,7 @@
 # program: traced traced.c
 # program: libplugin.so traced_plugin.c -shared -fPIC -idirafter /usr/include/x86_64-linux-gnu -idirafter /usr/include/aarch64-linux-gnu
 # program: waiter waiter.c
+# program: tail_to_library tail_to_library.c -O2
 trace() {
 	optrace --format=json -o "$@"
 }
@@ -17,6 +18,7 @@ trace plugin.json 'usdt:*' -- traced load /programs/libplugin.so
 trace vfork.json --count 'libc:execve' -- /programs/traced family
 trace waiter.json --count wait_beside_children -- waiter
 trace latency.json --latency step kernel:do_sys_openat2 -- traced steps 3
+trace tails.json --latency nap -- tail_to_library
 trace slow.json --slower-than=1ns relay -- traced values
 as_nobody "optrace --format=json 'step n' -- traced family" >breakpoints.json
 
