@@ -280,5 +280,7 @@ write_python() {
 		function brief() { Atomics.wait(cell, 0, 0, 1); }
 		function lengthy() { Atomics.wait(cell, 0, 0, 700); }
 		for (let i = 0; i < 400; i++) brief();
-		lengthy();'
+		lengthy();
+		// V8 is asked for names after the sample, so it must still be there.
+		setTimeout(() => {}, 500);'
 }
