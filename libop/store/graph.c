@@ -1,6 +1,6 @@
 #include "libop/store/graph.h"
 
-enum { LOOKAHEAD = 8 };
+enum { LARGE_TARGET = 16384, LOOKAHEAD = 8 };
 
 struct op_graph op_graph_of(const struct op_pack *pack)
 {
@@ -19,7 +19,39 @@ struct copy {
 	struct op_pack *target;
 	uint32_t *locations, *nodes;
 	OP_VEC(struct op_trail_step) path;
+	/* A count goes in one turn late, once its slot is in the cache. */
+	struct op_count waiting;
+	bool has_waiting;
 };
+
+/* Finds the locations that the target has already, in batches whose cache misses overlap. */
+static void recognise_locations(struct copy *copy)
+{
+	const struct op_table *table = &copy->target->locations.untyped;
+	size_t count = copy->graph->location_count;
+	uint32_t image = OP_NONE, mapped = OP_NONE;
+	struct op_location keys[OP_TABLE_BATCH];
+
+	for (size_t first = 0; first < count; first += OP_TABLE_BATCH) {
+		size_t size = OP_MIN(count - first, OP_TABLE_BATCH);
+
+		for (size_t i = 0; i < size; i++) {
+			const struct op_location *row = &copy->graph->locations[first + i];
+
+			if (row->image != image) {
+				image = row->image;
+				mapped = op_merger_knows_image(copy->merger, image) ?
+						 op_merger_image(copy->merger, image) :
+						 OP_NONE;
+			}
+			keys[i] = (struct op_location){ row->offset, mapped, 0 };
+		}
+		op_table_prefetch(table, keys, size, sizeof(*keys), sizeof(*keys));
+		for (size_t i = 0; i < size; i++)
+			copy->locations[first + i] =
+				op_table_lookup(table, &keys[i], sizeof(*keys), sizeof(*keys));
+	}
+}
 
 static uint32_t add_location(struct copy *copy, uint32_t location)
 {
@@ -41,6 +73,8 @@ static void prefetch_location(const struct copy *copy, uint32_t location)
 {
 	struct op_location key = copy->graph->locations[location];
 
+	if (copy->locations[location] != OP_NONE)
+		return;
 	key.image = copy->merger->images[key.image];
 	op_table_prefetch_slot(&copy->target->locations.untyped, &key, sizeof(key));
 }
@@ -64,6 +98,13 @@ static uint32_t copy_stack(struct copy *copy, uint32_t node)
 	return id;
 }
 
+static void put_waiting(struct copy *copy)
+{
+	if (copy->has_waiting)
+		op_pack_count(copy->target, &copy->waiting);
+	copy->has_waiting = false;
+}
+
 static void copy_count(struct copy *copy, struct op_count row)
 {
 	struct op_merger *merger = copy->merger;
@@ -77,7 +118,11 @@ static void copy_count(struct copy *copy, struct op_count row)
 	row.location = copy_location(copy, row.location);
 	row.callers = merger->selection.detail == OP_DETAIL_STACKS ? copy_stack(copy, row.callers) :
 								     OP_STACK_UNRECORDED;
-	op_pack_count(copy->target, &row);
+	op_table_prefetch_slot(&copy->target->counts.untyped, &row,
+			       offsetof(struct op_count, samples));
+	put_waiting(copy);
+	copy->waiting = row;
+	copy->has_waiting = true;
 }
 
 static void copy_arc(struct copy *copy, struct op_arc row)
@@ -103,6 +148,8 @@ void op_merger_graph(struct op_merger *merger, const struct op_graph *graph, str
 	OP_AUTO_FREE uint32_t *nodes = op_id_map_create(graph->stacks->count);
 	struct copy copy = { merger, graph, target, locations, nodes, { 0 } };
 
+	if (target->locations.count >= LARGE_TARGET && merger->selection.detail == OP_DETAIL_STACKS)
+		recognise_locations(&copy);
 	for (size_t i = 0; i < graph->count_count + graph->arc_count; i++) {
 		if (i + LOOKAHEAD < graph->count_count)
 			prefetch_location(&copy, graph->counts[i + LOOKAHEAD].location);
@@ -110,10 +157,13 @@ void op_merger_graph(struct op_merger *merger, const struct op_graph *graph, str
 			copy_count(&copy, graph->counts[i]);
 		else
 			copy_arc(&copy, graph->arcs[i - graph->count_count]);
+		if (added)
+			put_waiting(&copy);
 		if (added && added(context)) {
 			memset(locations, 0xff, graph->location_count * sizeof(*locations));
 			memset(nodes, 0xff, graph->stacks->count * sizeof(*nodes));
 		}
 	}
+	put_waiting(&copy);
 	op_vec_deinit(&copy.path);
 }

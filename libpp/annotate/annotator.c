@@ -199,17 +199,17 @@ void pp_annotator_find_passes(struct pp_annotator *annotator)
 }
 
 /* Far quicker than a sweep, since it follows no stack. */
-static void mark_calls(struct pp_annotator *annotator)
+static void mark_calls(struct pp_annotator *annotator, const bool *is_wanted)
 {
 	const struct pp_profile *profile = annotator->profile;
 	const struct pp_names *names = profile->names;
-	OP_AUTO_FREE bool *is_marked = op_calloc(profile->pack->locations.count, sizeof(bool));
+	OP_AUTO_FREE bool *is_marked = pp_find_callers(profile->pack);
 
-	for (uint32_t node = 0; node < profile->pack->stacks.count; node++)
-		is_marked[op_pack_node(profile->pack, node).location] = true;
 	for (uint32_t id = 0; id < profile->pack->locations.count; id++) {
 		const struct pp_place *place = &names->places.items[id];
 
+		if (!is_wanted[id])
+			continue;
 		if (is_marked[id])
 			find_sample(annotator, id, place->function, profile->columns.count);
 		for (uint32_t i = 0; profile->inlined && i < place->frame_count; i++)
@@ -230,15 +230,42 @@ static int compare_samples(const void *left, const void *right)
 								  OP_COMPARE(a->column, b->column);
 }
 
+/* By location: whether it lies in a function that may be annotated. */
+static bool *find_wanted(const struct pp_annotator *annotator)
+{
+	const struct pp_names *names = annotator->profile->names;
+	const struct op_u32_vec *functions = annotator->options.functions;
+	OP_AUTO_FREE bool *is_leader = op_calloc(names->functions.count, sizeof(bool));
+	OP_AUTO_FREE bool *is_chosen = op_calloc(names->functions.count, sizeof(bool));
+	bool *is_wanted = op_calloc(names->places.count, sizeof(bool));
+
+	if (!functions)
+		return memset(is_wanted, true, names->places.count);
+	op_for_each (function, functions)
+		is_leader[pp_annotator_leader(annotator, *function)] = true;
+	for (uint32_t id = 0; id < names->functions.count; id++)
+		is_chosen[id] = is_leader[pp_annotator_leader(annotator, id)];
+	for (size_t id = 0; id < names->places.count; id++) {
+		struct pp_place place = names->places.items[id];
+
+		for (uint32_t i = 0; i < place.frame_count; i++)
+			is_wanted[id] |=
+				is_chosen[names->frames.items[place.first_frame + i].function];
+	}
+	return is_wanted;
+}
+
 static void index_samples(struct pp_annotator *annotator)
 {
 	const struct pp_profile *profile = annotator->profile;
 	size_t function_count = profile->names->functions.count;
+	OP_AUTO_FREE bool *is_wanted = find_wanted(annotator);
 
 	op_for_each (count, &profile->pack->counts)
-		add_own(annotator, count);
+		if (is_wanted[pp_profile_own_location(profile, count)])
+			add_own(annotator, count);
 	if (annotator->options.inclusive && annotator->options.only_marks_calls)
-		mark_calls(annotator);
+		mark_calls(annotator, is_wanted);
 	else if (annotator->options.inclusive)
 		run_passer((struct passer){ .annotator = annotator });
 	op_vec_sort(&annotator->samples, compare_samples);

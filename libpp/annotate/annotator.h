@@ -14,6 +14,7 @@ struct pp_annotator_options {
 	int kcore_fd; /* that file, if it was opened beforehand; else 0 or less */
 	bool inclusive; /* count the samples that pass through code as well; needs stacks */
 	bool only_marks_calls; /* with that: what they pass through gets amounts, but of zero */
+	const struct op_u32_vec *functions; /* the only ones that will be annotated; or NULL */
 };
 
 /* What one address of a function took in one place of the amounts. */

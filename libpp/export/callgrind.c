@@ -20,6 +20,8 @@ struct site {
 	uint64_t vma;
 	const char *file;
 	uint32_t function, line;
+
+	uint32_t last_cost; /* of the last call from here, plus one; or 0 */
 };
 
 struct cost {
@@ -42,6 +44,7 @@ struct writer {
 	uint32_t cut;
 	OP_TABLE(uint32_t) events; /* leaders */
 	OP_TABLE(struct site) sites;
+	uint32_t *innermost; /* by location: the site of its innermost frame, plus one; or 0 */
 	OP_TABLE(struct cost) costs;
 	uint32_t event,
 		root; /* of the lane: the second is the site that stands for its application */
@@ -53,6 +56,7 @@ static void writer_deinit(struct writer *writer)
 {
 	op_table_deinit(&writer->events);
 	op_table_deinit(&writer->sites);
+	free(writer->innermost);
 	op_table_deinit(&writer->costs);
 	for (size_t kind = 0; kind < NAME_KINDS; kind++)
 		op_interner_deinit(&writer->names[kind]);
@@ -68,16 +72,20 @@ static uint32_t site_of(struct writer *writer, uint32_t location, const struct p
 {
 	const struct pp_profile *profile = writer->profile;
 
-	return op_set_id(&writer->sites,
-			 { profile->names->places.items[location].vma, frame->file,
-			   profile->identity.functions.items[frame->function], frame->line });
+	return op_table_id(&writer->sites, last_cost,
+			   { profile->names->places.items[location].vma, frame->file,
+			     profile->identity.functions.items[frame->function], frame->line });
 }
 
 static uint32_t innermost_site(struct writer *writer, uint32_t location)
 {
 	uint32_t count;
 
-	return site_of(writer, location, pp_frames_at(writer->profile, location, &count));
+	if (!writer->innermost[location])
+		writer->innermost[location] =
+			1 +
+			site_of(writer, location, pp_frames_at(writer->profile, location, &count));
+	return writer->innermost[location] - 1;
 }
 
 static void add_cost(struct writer *writer, struct cost key, struct pp_amount amount)
@@ -109,14 +117,19 @@ static void begin_lane(void *context, const struct op_count *count)
 	uint32_t application = writer->profile->contexts.items[count->context].owner;
 
 	writer->event = event_place(writer, count->event);
-	writer->root = op_set_id(&writer->sites, { .function = writer->cut + 1 + application });
+	writer->root = op_table_id(&writer->sites, last_cost,
+				   { .function = writer->cut + 1 + application });
 }
 
 static void hold_call(struct writer *writer, struct pp_sweep *sweep, uint32_t caller, uint32_t site)
 {
 	uint32_t callee = writer->sites.items[site].function;
-	uint32_t cost = op_table_id(&writer->costs, calls, { caller, callee, writer->event });
+	uint32_t cost = writer->sites.items[caller].last_cost - 1;
 
+	if (cost == OP_NONE || writer->costs.items[cost].callee != callee ||
+	    writer->costs.items[cost].event != writer->event)
+		cost = op_table_id(&writer->costs, calls, { caller, callee, writer->event });
+	writer->sites.items[caller].last_cost = cost + 1;
 	pp_sweep_hold_again(sweep, cost * KEY_KINDS + CALLS);
 	if (pp_sweep_hold(sweep, callee * KEY_KINDS + ON_STACK))
 		pp_sweep_hold_again(sweep, cost * KEY_KINDS + WEIGHT);
@@ -129,14 +142,15 @@ static uint32_t enter(void *context, struct pp_sweep *sweep, uint32_t location, 
 	uint32_t count, site = caller == OP_NONE ? writer->root : caller;
 
 	if (location == OP_STACK_CUT) {
-		site = op_set_id(&writer->sites, { .function = writer->cut });
+		site = op_table_id(&writer->sites, last_cost, { .function = writer->cut });
 		hold_call(writer, sweep, writer->root, site);
 		return site;
 	}
 	for (const struct pp_frame *frames = pp_frames_at(writer->profile, location, &count);
 	     count--;) {
 		caller = site;
-		site = site_of(writer, location, &frames[count]);
+		site = count ? site_of(writer, location, &frames[count]) :
+			       innermost_site(writer, location);
 		hold_call(writer, sweep, caller, site);
 	}
 	return site;
@@ -190,6 +204,7 @@ static void sum_costs(struct writer *writer)
 {
 	const struct op_pack *pack = writer->profile->pack;
 
+	writer->innermost = op_calloc(pack->locations.count, sizeof(*writer->innermost));
 	op_for_each (column, &writer->profile->columns)
 		op_set_id(&writer->events, column->event);
 	op_for_each (count, &pack->counts)

@@ -20,7 +20,6 @@ struct key {
  */
 struct site_range {
 	uint32_t first, count;
-	bool is_known;
 	struct site own; /* of the innermost function; its instruction may be OP_NONE */
 };
 
@@ -29,7 +28,9 @@ struct gatherer {
 	const struct pp_annotations *all;
 	struct pp_hits *hits; /* by listing */
 	uint32_t *listings; /* by frame: its listing, plus one; or 0 */
-	struct site_range *ranges; /* by location */
+	/* By location: 0 until it is known, and then its place in `ranges`, plus one. */
+	uint32_t *places;
+	OP_VEC(struct site_range) ranges; /* the first is that of all locations that have no site */
 	struct op_u32_vec range_keys;
 	OP_TABLE(struct key) keys;
 	uint32_t *leaves; /* by count: its leaf, plus one; or 0 */
@@ -93,19 +94,13 @@ static void add_keys(struct gatherer *gatherer, struct site site)
 	}
 }
 
-static struct site_range sites_of(struct gatherer *gatherer, uint32_t location)
+/* Returns its place in `ranges`. */
+static uint32_t find_sites(struct gatherer *gatherer, uint32_t location)
 {
-	struct site_range *range = &gatherer->ranges[location];
-
-	if (range->is_known)
-		return *range;
-
 	const struct pp_profile *profile = gatherer->page->report->profile;
 	const struct pp_place *place = &profile->names->places.items[location];
+	struct site_range range = { .first = (uint32_t)gatherer->range_keys.count };
 
-	*range = (struct site_range){
-		(uint32_t)gatherer->range_keys.count, 0, true, { OP_NONE, OP_NONE }
-	};
 	for (uint32_t i = profile->inlined ? place->frame_count : 1; i--;) {
 		uint32_t function =
 			profile->inlined ?
@@ -118,10 +113,20 @@ static struct site_range sites_of(struct gatherer *gatherer, uint32_t location)
 				profile, &gatherer->all->list.items[site.listing], location);
 		if (site.instruction != OP_NONE)
 			add_keys(gatherer, site);
-		range->own = site;
+		range.own = site;
 	}
-	range->count = (uint32_t)gatherer->range_keys.count - range->first;
-	return *range;
+	range.count = (uint32_t)gatherer->range_keys.count - range.first;
+	if (!range.count)
+		return 0;
+	op_vec_push(&gatherer->ranges, range);
+	return (uint32_t)gatherer->ranges.count - 1;
+}
+
+static inline struct site_range sites_of(struct gatherer *gatherer, uint32_t location)
+{
+	if (!gatherer->places[location])
+		gatherer->places[location] = 1 + find_sites(gatherer, location);
+	return gatherer->ranges.items[gatherer->places[location] - 1];
 }
 
 static struct pp_amount *amount_at(union pp_hit_table *table, struct pp_hit hit, uint32_t index)
@@ -182,8 +187,7 @@ static uint32_t enter(void *context, struct pp_sweep *sweep, uint32_t location,
 	bool is_new = false;
 
 	if (location != OP_STACK_CUT)
-		range = gatherer->ranges[location].is_known ? gatherer->ranges[location] :
-							      sites_of(gatherer, location);
+		range = sites_of(gatherer, location);
 	for (uint32_t i = 0; i < range.count; i++) {
 		uint32_t key = gatherer->range_keys.items[range.first + i];
 
@@ -219,9 +223,9 @@ void pp_hits_gather(const struct pp_page *page, const struct pp_annotations *all
 {
 	const struct op_pack *pack = page->report->profile->pack;
 	OP_AUTO_FREE uint32_t *listings = op_calloc(page->flame->frames.count, sizeof(*listings));
-	OP_AUTO_FREE struct site_range *ranges = op_calloc(pack->locations.count, sizeof(*ranges));
+	OP_AUTO_FREE uint32_t *places = op_calloc(pack->locations.count, sizeof(*places));
 	OP_AUTO_FREE uint32_t *leaves = op_calloc(pack->counts.count, sizeof(*leaves));
-	struct gatherer gatherer = { page, all, ret, listings, ranges, .leaves = leaves };
+	struct gatherer gatherer = { page, all, ret, listings, places, .leaves = leaves };
 	bool has_code = false;
 
 	for (uint32_t i = 0; i < all->list.count; i++) {
@@ -230,12 +234,14 @@ void pp_hits_gather(const struct pp_page *page, const struct pp_annotations *all
 	}
 	if (!has_code)
 		return;
+	op_vec_push(&gatherer.ranges, { .own = { OP_NONE, OP_NONE } });
 	for (uint32_t i = 0; i < page->flame->new_leaf_count; i++) {
 		leaves[page->flame->leaves.items[i].count] = i + 1;
 		add_own(&gatherer, &page->flame->leaves.items[i]);
 	}
 	pp_sweep_run(pack, &(struct pp_sweeper){ lane_of, begin_lane, enter, take, &gatherer });
 	op_table_deinit(&gatherer.keys);
+	op_vec_deinit(&gatherer.ranges);
 	op_vec_deinit(&gatherer.range_keys);
 }
 

@@ -257,17 +257,17 @@ void pp_page_listings(struct op_buf *buf, const struct pp_page *page)
 {
 	OP_AUTO_STRINGS search_dirs = split_folders(page->report->view.search_dirs);
 	OP_AUTO_STRINGS base_dirs = split_folders(page->report->view.base_dirs);
+	OP_AUTO_FREE struct op_u32_vec functions = { 0 };
 	struct pp_annotator_options sources = { search_dirs, base_dirs,
 						.inclusive = page->report->profile->has_stacks,
-						.only_marks_calls = true };
-	OP_AUTO(pp_annotator) *annotator =
-		pp_annotator_create(page->report->profile, page->report->options, &sources);
-	OP_AUTO_FREE struct op_u32_vec functions = { 0 };
+						.only_marks_calls = true, .functions = &functions };
 
 	/* A fleet keeps names alone, so any code found here would be the wrong code. */
 	if (!page->report->profile->is_remote)
 		choose_functions(page, &functions);
 
+	OP_AUTO(pp_annotator) *annotator =
+		pp_annotator_create(page->report->profile, page->report->options, &sources);
 	OP_AUTO(pp_annotations) *all =
 		pp_annotations_create(annotator, &functions, PP_ANNOTATE_ALL);
 	OP_AUTO_FREE struct pp_hits *hits = op_calloc(all->list.count, sizeof(*hits));

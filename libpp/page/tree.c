@@ -19,6 +19,7 @@ struct builder {
 	uint32_t side;
 	bool is_inverted;
 	uint32_t *function_frames;
+	uint32_t *location_frames; /* that of its innermost function, once it is known; else 0 */
 	OP_TABLE(struct group_trail) trails;
 	struct op_u32_vec frames; /* of a stack that is to be inverted */
 	struct op_u32_vec below; /* the locations under a function that waited */
@@ -127,11 +128,15 @@ static uint32_t add_inverted(struct builder *builder)
 
 static inline uint32_t descend(struct builder *builder, uint32_t node, uint32_t location)
 {
-	uint32_t count;
+	uint32_t *frame = &builder->location_frames[location], count;
 
+	if (*frame && !builder->profile->inlined)
+		return child_of(builder, node, *frame);
 	for (const struct pp_frame *frames = pp_frames_at(builder->profile, location, &count);
-	     count--;)
-		node = child_of(builder, node, frame_of(builder, frames[count].function));
+	     count--;) {
+		*frame = frame_of(builder, frames[count].function);
+		node = child_of(builder, node, *frame);
+	}
 	return node;
 }
 
@@ -168,10 +173,12 @@ static bool place_leaf(struct builder *builder, struct op_stack_node own,
 	uint32_t node = kept ? steps[kept - 1].value :
 			       place_top(builder, leaf->group, trail->top, own.location);
 
+	for (size_t i = kept; i < trail->steps.count; i++)
+		__builtin_prefetch(&builder->location_frames[steps[i].label]);
 	for (; kept < trail->steps.count; kept++)
 		node = steps[kept].value = descend(builder, node, steps[kept].label);
 	leaf->node = descend(builder, node, own.location);
-	leaf->frame = frame_of(builder, pp_profile_function(builder->profile, own.location));
+	leaf->frame = builder->location_frames[own.location];
 	return trail->top == OP_STACK_CUT;
 }
 
@@ -249,17 +256,38 @@ static void add_count(struct builder *builder, const struct op_count *count)
 		series->unnamed += count->samples;
 }
 
+/* Has what the next counts need brought into the cache. */
+static void prefetch(const struct builder *builder, const struct op_count *count)
+{
+	const struct op_pack *pack = builder->profile->pack;
+
+	if (pack->counts.items + pack->counts.count - count <= PP_PREFETCHED_MISSES)
+		return;
+
+	const struct op_count *far = count + PP_PREFETCHED_MISSES;
+
+	__builtin_prefetch(&builder->profile->names->places.items[far->location]);
+	__builtin_prefetch(&builder->location_frames[far->location]);
+	__builtin_prefetch(&pack->locations.items[far->location]);
+	for (unsigned misses = 0; misses < PP_PREFETCHED_MISSES; misses++)
+		pp_prefetch_stack(pack, (far - misses)->callers, misses);
+}
+
 /* `function_frames` starts empty. */
 static void add_side(struct builder builder, struct op_u32_vec *function_frames)
 {
 	const struct op_pack *pack = builder.profile->pack;
+	OP_AUTO_FREE uint32_t *location_frames = op_calloc(pack->locations.count, sizeof(uint32_t));
 
 	while (function_frames->count < builder.profile->names->functions.count)
 		op_vec_push(function_frames, OP_NONE);
+	builder.location_frames = location_frames;
 	builder.function_frames = function_frames->items;
 	op_vec_reserve(&builder.flame->leaves, builder.flame->leaves.count + pack->counts.count);
-	op_for_each (count, &pack->counts)
+	op_for_each (count, &pack->counts) {
+		prefetch(&builder, count);
 		add_count(&builder, count);
+	}
 	op_for_each (group, &builder.trails)
 		op_trail_deinit(&group->trail);
 	op_table_deinit(&builder.trails);

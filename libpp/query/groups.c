@@ -4,6 +4,7 @@
 #include "libop/base/file.h"
 #include "libpp/query/internal.h"
 #include "libpp/query/processes.h"
+#include "libpp/query/stack.h"
 
 #define SHORT_ID_DIGITS 8
 
@@ -27,13 +28,18 @@ static const char *keep(struct pp_profile *profile, char *text)
 	return kept;
 }
 
-/* By image: an application that ran it, or NULL. */
+/* By image: an application that ran it, or NULL. Only anonymous code needs to know. */
 static const char **find_runners(const struct pp_profile *profile)
 {
 	const struct op_pack *pack = profile->pack;
 	const char **runners = op_calloc(pack->images.count, sizeof(*runners));
 	OP_AUTO_FREE bool *seen = op_calloc(pack->stacks.count, sizeof(bool));
+	bool is_needed = false;
 
+	op_for_each (image, &pack->images)
+		is_needed |= image->kind == OP_IMAGE_ANON;
+	if (!is_needed)
+		return runners;
 	op_for_each (count, &pack->counts) {
 		const char *application = pack->contexts.items[count->context].application;
 
@@ -157,12 +163,12 @@ static bool *find_shown_images(const struct pp_profile *profile)
 {
 	bool *shown = op_calloc(profile->pack->images.count, sizeof(bool));
 	const uint32_t *same = profile->identity.images.items;
+	OP_AUTO_FREE bool *is_used = pp_find_callers(profile->pack);
 
 	op_for_each (count, &profile->pack->counts)
-		shown[same[pp_profile_image(profile, count->location)]] = true;
-	for (uint32_t node = 0; node < profile->pack->stacks.count; node++)
-		shown[same[pp_profile_image(profile, op_pack_node(profile->pack, node).location)]] =
-			true;
+		is_used[count->location] = true;
+	for (uint32_t id = 0; id < profile->pack->locations.count; id++)
+		shown[same[pp_profile_image(profile, id)]] |= is_used[id];
 	return shown;
 }
 

@@ -17,6 +17,40 @@ static inline const struct pp_frame *pp_frames_at(const struct pp_profile *profi
 	return &profile->names->frames.items[place->first_frame + place->frame_count - *ret_count];
 }
 
+/* By location: whether it is a caller on some stack. Free it. */
+bool *pp_find_callers(const struct op_pack *pack);
+
+#define PP_PREFETCHED_MISSES 5
+#define PP_PREFETCHED_RUN 16
+
+/*
+ * The way up a stack misses the cache twice at each fork. This follows it for so many misses, and
+ * has the next fetched. Called for each stack with 0, then 1 and so on, it never has to wait.
+ */
+static inline void pp_prefetch_stack(const struct op_pack *pack, uint32_t node, unsigned misses)
+{
+	const struct op_tree *stacks = &pack->stacks;
+
+	for (; op_stack_is_node(node); misses -= 2) {
+		if (!misses) {
+			__builtin_prefetch(&stacks->codes[node]);
+			return;
+		}
+		for (int steps = 0; stacks->codes[node] < OP_TREE_FORK; node--)
+			if (++steps > PP_PREFETCHED_RUN)
+				return;
+
+		const struct op_tree_fork *fork =
+			&stacks->forks.items[stacks->codes[node] - OP_TREE_FORK];
+
+		if (misses == 1) {
+			__builtin_prefetch(fork);
+			return;
+		}
+		node = fork->key.parent;
+	}
+}
+
 struct pp_path {
 	uint32_t window, event, context;
 	uint32_t node; /* of the sampled function */

@@ -1,6 +1,7 @@
 #include "libpp/query/sweep.h"
 
 #include "libop/base/sort.h"
+#include "libpp/query/stack.h"
 
 /* What stands once a frame has been entered. */
 struct level {
@@ -74,6 +75,16 @@ static void end_lane(struct walk *walk)
 	walk->trail.steps.count = 0;
 }
 
+static void prefetch(const struct op_pack *pack, const struct op_keyed *order)
+{
+	for (unsigned misses = 0; misses < PP_PREFETCHED_MISSES; misses++) {
+		const struct op_count *count =
+			&pack->counts.items[order[PP_PREFETCHED_MISSES - misses].value];
+
+		pp_prefetch_stack(pack, count->callers, misses);
+	}
+}
+
 /* A lane keeps the order of the pack, which is that of the stored tries: neighbours share most. */
 void pp_sweep_run(const struct op_pack *pack, const struct pp_sweeper *sweeper)
 {
@@ -91,6 +102,8 @@ void pp_sweep_run(const struct op_pack *pack, const struct pp_sweeper *sweeper)
 	for (size_t i = 0; i < order.count && !walk.sweep.is_stopped; i++) {
 		const struct op_count *count = &pack->counts.items[order.items[i].value];
 
+		if (i + PP_PREFETCHED_MISSES < order.count)
+			prefetch(pack, &order.items[i]);
 		if (!i || order.items[i].key != order.items[i - 1].key) {
 			end_lane(&walk);
 			sweeper->begin(sweeper->context, count);

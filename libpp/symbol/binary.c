@@ -10,8 +10,10 @@ static void look_for_clash(struct pp_finder *finder)
 {
 	struct pp_tables kept = { 0 };
 
+	/* Every image asks this of every other, so most are ruled out without a call. */
 	op_for_each (other, &finder->pack->images)
-		finder->shares_build_id |= op_images_clash(finder->image, other);
+		if (other->build_id.bytes[0] == finder->image->build_id.bytes[0])
+			finder->shares_build_id |= op_images_clash(finder->image, other);
 	if (!finder->shares_build_id)
 		return;
 	pp_tables_load_kept(&kept, finder->search, &finder->image->id);
@@ -35,6 +37,7 @@ void pp_binary_move(struct pp_binary *binary, const struct op_pack *pack, uint32
 {
 	binary->image = pack->images.items[image];
 	binary->image_index = image;
+	binary->pack_lacks_code = false;
 	binary->finder.image = &binary->image;
 	binary->finder.pack = pack;
 	binary->finder.search = search ? search : &binary->no_search;
@@ -425,18 +428,21 @@ bool pp_binary_address(struct pp_binary *binary, uint64_t offset, uint64_t *ret_
 	return binary->slide_known;
 }
 
-static size_t read_pack_code(const struct pp_binary *binary, uint64_t offset, void *ret,
-			     size_t size)
+static size_t read_pack_code(struct pp_binary *binary, uint64_t offset, void *ret, size_t size)
 {
 	const struct op_symbol *best = NULL;
 
-	if (!binary->finder.pack)
+	if (!binary->finder.pack || binary->pack_lacks_code)
 		return 0;
-	op_for_each (symbol, &binary->finder.pack->symbols)
-		if (symbol->image == binary->image_index && symbol->code &&
-		    offset - symbol->offset < symbol->size &&
+	binary->pack_lacks_code = true;
+	op_for_each (symbol, &binary->finder.pack->symbols) {
+		if (symbol->image != binary->image_index || !symbol->code)
+			continue;
+		binary->pack_lacks_code = false;
+		if (offset - symbol->offset < symbol->size &&
 		    (!best || symbol->offset >= best->offset))
 			best = symbol;
+	}
 	if (!best)
 		return 0;
 	size = (size_t)OP_MIN(size, best->size - (offset - best->offset));
