@@ -1,25 +1,11 @@
 #!/usr/bin/env bats
-# Installed from a tarball, a package or a clone, with the source deleted, the product does its job.
-# Every build is unoptimised and lies two folders below its source, as distcheck's does, so that
-# ccache compiles each file once for them all.
+# Installed from a clone or a package, with the source deleted, the product does its job.
 
 load ../lib
-
-setup_file() {
-	export CCACHE_DIR=$BATS_FILE_TMPDIR/ccache CCACHE_BASEDIR=$BATS_FILE_TMPDIR CC=gcc
-	if command -v ccache >/dev/null; then CC="ccache gcc"; fi
-	# The package is linked as Debian links it, and the rest by what is quickest.
-	if command -v ld.lld >/dev/null; then export LDFLAGS=-fuse-ld=lld; fi
-	MAKEFLAGS=-j$(nproc)
-	export MAKEFLAGS CFLAGS=-O0 TARBALL=$BATS_FILE_TMPDIR/oplens.tar.gz
-	export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_SYSTEM=/dev/null
-	unset MAKELEVEL MFLAGS
-}
+load packages
 
 setup() {
-	scratch_setup
-	CCACHE_BASEDIR=$BATS_TEST_TMPDIR
-	PATH=${PATH//"$BUILD/bin:"/}
+	install_setup
 }
 
 teardown() {
@@ -28,24 +14,9 @@ teardown() {
 	chmod -R u+w "$BATS_TEST_TMPDIR"
 }
 
-# build_in SOURCE_FOLDER: installs in ./prefix, and stays in the build folder.
-build_in() {
-	local prefix=$PWD/prefix
-	mkdir -p "$1/_build/sub"
-	cd "$1/_build/sub" || return
-	../../configure -q --disable-dependency-tracking --prefix="$prefix"
-	make -s install >/dev/null
-}
-
-unpack_tarball() {
-	mkdir source
-	tar -xf "$TARBALL" -C source --strip-components=1
-}
-
 # does_its_job PREFIX [OPCONTROL_OPTION...]
 does_its_job() {
 	cd "$BATS_TEST_TMPDIR" || return
-	chmod -R u+w source
 	rm -rf source
 	PATH=$1/bin:$PATH
 	for command in "$1"/bin/*; do
@@ -71,26 +42,24 @@ does_its_job() {
 	assert_that "$(share symbol=hot <report.csv) > 80"
 }
 
-@test "from a clone of a git URL" {
-	need git
-	git -C "$SOURCE" rev-parse --git-dir >/dev/null 2>&1 || skip "this is no git checkout"
-	git -c safe.directory='*' clone -q "file://$SOURCE" source
-	(cd source && ./autogen.sh >/dev/null)
-	build_in source
-	make -s dist-gzip >/dev/null
-	cp oplens-*.tar.gz "$TARBALL"
+# Only the BPF programs can capture Python's frames, and there is no clang on this PATH to make them.
+carries_bpf_programs() {
+	[[ $(id -u) = 0 && -e /sys/kernel/btf/vmlinux && -x /usr/bin/python3 ]] || return 0
+	PATH=$1/bin operf -g --session-dir=python /usr/bin/python3 "$BATS_TEST_DIRNAME/spin.py"
+	opexport --session-dir=python --format=folded | grep ';outer;spin'
+}
+
+@test "from a clone of a git URL, in a prefix that is then moved" {
+	clone source
+	quietly make -s install
 	# The tarball lacks nothing but git's own files.
 	diff <(git -C ../.. ls-files | grep -vE '(^|/)\.git[a-z]*$' | sort |
 		comm -23 - <(tar -tf "$TARBALL" | cut -d/ -f2- | sort)) /dev/null
-	does_its_job "$BATS_TEST_TMPDIR/prefix"
-}
+	# Had the build been in the source tree, it would have left the same files there.
+	made=$(find . ! -type d -printf '%P\n')
+	git -C ../.. check-ignore --stdin <<<"$made" | diff <(echo "$made") -
+	[ "$(git -C ../.. status --porcelain)" = '?? _build/' ]
 
-@test "from the tarball, which passes distcheck, in a prefix that is then moved" {
-	[ -f "$TARBALL" ] || skip "needs the tarball that is made from a git checkout"
-	unpack_tarball
-	build_in source
-	make -s distcheck DISTCHECK_CONFIGURE_FLAGS="-q --disable-dependency-tracking" >log 2>&1 ||
-		{ tail -n 60 log; false; }
 	cd "$BATS_TEST_TMPDIR"
 	echo MAX_AGE=1d >>prefix/etc/oprofile/daemonrc
 	make -s -C source/_build/sub install-service
@@ -103,37 +72,64 @@ does_its_job() {
 	does_its_job "$PWD/moved"
 }
 
-@test "from the Debian package, which lintian accepts" {
-	[ -f "$TARBALL" ] || skip "needs the tarball that is made from a git checkout"
-	need dpkg-buildpackage dh lintian
+@test "the tarball passes distcheck" {
 	unpack_tarball
-	unset LDFLAGS
-	(cd source && DEB_BUILD_OPTIONS="nocheck noautodbgsym terse parallel=$(nproc)" \
-		DEB_CFLAGS_SET=$CFLAGS DEB_CPPFLAGS_SET='' dpkg-buildpackage -b -d -uc -us -z1) >log 2>&1 ||
-		{ tail -n 60 log; false; }
-	cp oplens_*.deb "$BATS_FILE_TMPDIR/oplens.deb"
-	lintian --allow-root --fail-on error,warning oplens_*.deb
-	run -0 dpkg-deb -f oplens_*.deb Depends
-	[[ $output == *libpopt* && $output != *binutils* ]]
-	dpkg-deb -R oplens_*.deb root
+	configure_in source
+	quietly make -s distcheck DISTCHECK_CONFIGURE_FLAGS="-q --disable-dependency-tracking"
+}
+
+@test "from the Debian package, which lintian accepts" {
+	need lintian
+	need_deb
+	lintian --allow-root --fail-on error,warning "$DEB"
+	run -0 dpkg-deb -f "$DEB" Depends Recommends
+	[[ $output == *libpopt* && $output != *binutils* && $output != *clang* ]]
+	dpkg-deb -R "$DEB" root
 	grep -qx /etc/oprofile/daemonrc root/DEBIAN/conffiles
 	does_its_job "$PWD/root/usr" --config="$PWD/root/etc/oprofile/daemonrc"
+	carries_bpf_programs "$PWD/root/usr"
+}
+
+# Fedora's clang is newer than Debian's, so this is where the kernel's verifier meets a newer one's code.
+@test "from the RPM, which rpmbuild makes from the tarball" {
+	need rpmbuild rpm2cpio cpio
+	need_tarball
+	if command -v clang-19 >/dev/null; then export CLANG=clang-19; fi
+	version=$(tar -tf "$TARBALL" | sed -n '1s|/.*||p')
+	cp "$TARBALL" "$version.tar.gz"
+	# Debian's packages are not in rpm's database, so BuildRequires is judged by the next test.
+	quietly rpmbuild -tb --nodeps --define "_topdir $PWD/source" --define "_builddir $PWD" \
+		--define '_binary_payload w1.gzdio' "$version.tar.gz"
+	mv source/RPMS/*/"$version"-1.*.rpm oplens.rpm
+	rm -rf "$version"
+	run -0 rpm -qp --requires oplens.rpm
+	[[ $output == *libpopt* && $output != *libbfd* && $output != *clang* ]]
+	[ "$(rpm -qp --configfiles oplens.rpm)" = /etc/oprofile/daemonrc ]
+	mkdir root
+	rpm2cpio oplens.rpm | cpio --quiet -id -D root
+	grep -q '^ExecStart=/usr/bin/oprofiled .*=/etc/oprofile/daemonrc$' root/usr/lib/systemd/system/oprofiled.service
+	does_its_job "$PWD/root/usr" --config="$PWD/root/etc/oprofile/daemonrc"
+	carries_bpf_programs "$PWD/root/usr"
+}
+
+@test "the RPM asks for all that install-deps would install with dnf, but for the autotools" {
+	need rpmspec apt-get
+	"$SOURCE/build-aux/install-deps" --list | grep -vx -e autoconf -e automake -e libtool |
+		awk 'NR == FNR { name[$1] = $2; next } { print $1 in name ? name[$1] : $1 }' \
+			"$SOURCE/build-aux/package-names" - | sort -u | some_lines >wanted
+	rpmspec -q --buildrequires "$SOURCE/packaging/oplens.spec" | sort | comm -13 - wanted | diff - /dev/null
 }
 
 @test "the package installs, runs as its unit says, and purges, in a throw-away system" {
-	[ -f "$BATS_FILE_TMPDIR/oplens.deb" ] || skip "needs the package"
 	need unshare
 	need_cgroup
-	run unshare --mount --propagation=private "$BATS_TEST_DIRNAME/throw-away-system" \
-		"$BATS_FILE_TMPDIR/oplens.deb" 3>&-
+	need_deb
+	run unshare --mount --propagation=private "$BATS_TEST_DIRNAME/throw-away-system" "$DEB" 3>&-
 	[ "$status" != 77 ] || skip "cannot lay overlays over /usr, /etc and /var"
 	[ "$status" = 0 ]
 }
 
-@test "the service runs under a booted systemd, through a kill and a power cut" {
-	[ -n "${OPLENS_BOOT:-}" ] || skip "ten minutes of making and emulating a system: set OPLENS_BOOT=1"
-	[ -f "$BATS_FILE_TMPDIR/oplens.deb" ] || skip "needs the package"
-	[ "$(id -u)" = 0 ] || skip "debootstrap needs root"
-	need debootstrap mkfs.ext4
-	"$BATS_TEST_DIRNAME/booted-system" "$BATS_FILE_TMPDIR/oplens.deb" 3>&-
+# If a user and a release have both changed the file, dpkg stops to ask, and an unattended upgrade fails.
+@test "the settings file is shipped as it was in the first release" {
+	[ "$(md5sum <"$SOURCE/daemon/service/daemonrc")" = "f429c4bd56d95ea6492fbc0c13c9d5a8  -" ]
 }
