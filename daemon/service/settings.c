@@ -1,5 +1,8 @@
 #include "daemon/service/settings.h"
 
+#include "daemon/source/perf/grant.h"
+#include "daemon/source/waits/hooked.h"
+#include "daemon/source/waits/polled.h"
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
 
@@ -53,5 +56,7 @@ struct op_error *opd_sampler_from_settings(const struct op_settings *settings,
 	options.unwind = unwind_mode(settings);
 	options.stack_size = (uint32_t)settings->stack_size;
 	options.ring_size = (size_t)settings->ring_size;
+	options.create_waits =
+		options.grant->wait_hooks ? opd_hooked_waits_create : opd_polled_waits_create;
 	return opd_sampler_create(&options, ret);
 }

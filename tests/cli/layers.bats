@@ -26,6 +26,7 @@ layers() {
 		daemon/source/bpf $tracking libop/event daemon/frames daemon/collect
 		daemon/source/perf $tracking libop/event daemon/frames daemon/collect daemon/source/bpf
 		daemon/source/import $tracking libop/event daemon/collect daemon/source/perf libopagent
+		daemon/source/waits $tracking libop/event daemon/frames daemon/collect daemon/source/bpf daemon/source/perf
 		daemon/service libop daemon
 		libpp/symbol libop
 		libpp/query libop libpp/symbol

@@ -145,6 +145,32 @@ TEST(the_output_of_bpf_programs_needs_the_programs_and_takes_no_stack_itself)
 	assert_int_equal(outcome(opd_door_open_event(door, &output, everyone)), EPERM);
 }
 
+TEST(waiting_threads_are_told_of_only_where_waits_are_recorded)
+{
+	struct opd_opener opener = { .cgroup_fd = -1, .filter_fd = -1 };
+	OP_AUTO(opd_door) *door = opd_door_create_in_place(&opener);
+	struct perf_event_attr output = { .type = PERF_TYPE_SOFTWARE,
+					  .config = PERF_COUNT_SW_BPF_OUTPUT,
+					  .config1 = OPD_OUTPUT_OF_WAITS };
+	struct opd_request locate = { OPD_LOCATE_THREAD, gettid() };
+	struct opd_reply reply;
+
+	opener.bpf = (struct opd_opener_bpf){ &opener, -1, never_connects };
+	assert_int_equal(
+		outcome(opd_door_open_event(door, &output, (struct op_perf_scope){ -1, 0 })),
+		EPERM);
+	opd_door_ask(door, &(struct opd_request){ OPD_SWEEP_WAITS }, -1, 0, &reply);
+	assert_int_equal(reply.error, EPERM);
+	opd_door_ask(door, &locate, -1, 0, &reply);
+	assert_int_equal(reply.error, EPERM);
+
+	/* Two words, and none of the call's arguments. */
+	opener.locates_threads = true;
+	opd_door_ask(door, &locate, -1, 0, &reply);
+	assert_int_equal(reply.error, 0);
+	assert_ptr_equal(strchr(reply.text + 1, ' '), strrchr(reply.text, ' '));
+}
+
 TEST(a_request_of_another_size_or_kind_gets_nothing)
 {
 	PAIR(pair);
@@ -167,6 +193,7 @@ int main(void)
 			no_event_is_opened_that_was_not_chosen_or_that_copies_strangers_stacks),
 		cmocka_unit_test(
 			the_output_of_bpf_programs_needs_the_programs_and_takes_no_stack_itself),
+		cmocka_unit_test(waiting_threads_are_told_of_only_where_waits_are_recorded),
 		cmocka_unit_test(a_request_of_another_size_or_kind_gets_nothing),
 	};
 

@@ -40,6 +40,7 @@ libopd_a_SOURCES += \
 	daemon/source/perf/tracking.h \
 	daemon/source/perf/unsampled.c \
 	daemon/source/perf/unsampled.h \
+	daemon/source/perf/waits.h \
 	daemon/source/perf/wakeup.c \
 	daemon/source/perf/wakeup.h
 

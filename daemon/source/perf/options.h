@@ -11,6 +11,8 @@
 #define OPD_MAX_STACK_SIZE 65528
 
 struct opd_grant;
+struct opd_waits;
+struct opd_waits_options;
 
 struct opd_sampler_options {
 	struct opd_target target;
@@ -26,6 +28,9 @@ struct opd_sampler_options {
 	uint64_t flush_interval_ns; /* 0 is the default, whose first flush comes sooner */
 	struct opd_recorder *recorder; /* outlives the sampler */
 	struct op_notifier notifier;
+	/* Needed if the events have off-cpu; see waits.h. */
+	struct op_error *(*create_waits)(const struct opd_waits_options *options,
+					 struct opd_waits **ret);
 };
 
 #endif

@@ -9,8 +9,7 @@
 #include "daemon/source/perf/follower.h"
 #include "daemon/source/perf/grant.h"
 #include "daemon/source/perf/readers.h"
-#include "daemon/source/waits/hooked.h"
-#include "daemon/source/waits/polled.h"
+#include "daemon/source/perf/waits.h"
 #include "libop/base/clock.h"
 #include "libop/event/cpu.h"
 #include "libop/event/open.h"
@@ -176,11 +175,7 @@ static struct op_error *open_waits(struct opd_sampler *sampler)
 					     op_wait_event_find(sampler->options.events),
 					     sampler->open.epoll_fd };
 
-	if (!options.event)
-		return NULL;
-	return sampler->options.grant->wait_hooks ?
-		       opd_hooked_waits_create(&options, &sampler->waits) :
-		       opd_polled_waits_create(&options, &sampler->waits);
+	return options.event ? sampler->options.create_waits(&options, &sampler->waits) : NULL;
 }
 
 struct op_error *opd_sampler_create(const struct opd_sampler_options *options,

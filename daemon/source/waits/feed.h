@@ -4,7 +4,7 @@
 
 #include "daemon/source/bpf/waits.h"
 #include "daemon/source/perf/attach.h"
-#include "daemon/source/waits/waits.h"
+#include "daemon/source/perf/waits.h"
 
 #define OPD_WAIT_RING OPD_RING_STACKS
 

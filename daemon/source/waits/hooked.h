@@ -9,7 +9,7 @@
 #ifndef OPD_SOURCE_WAITS_HOOKED_H
 #define OPD_SOURCE_WAITS_HOOKED_H
 
-#include "daemon/source/waits/waits.h"
+#include "daemon/source/perf/waits.h"
 
 /* The grant has the hooks. Even if it fails, `ret` is set, and is to be destroyed. */
 OP_MUST_CHECK struct op_error *opd_hooked_waits_create(const struct opd_waits_options *options,

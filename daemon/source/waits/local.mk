@@ -10,7 +10,6 @@ libopd_a_SOURCES += \
 	daemon/source/waits/polled.c \
 	daemon/source/waits/polled.h \
 	daemon/source/waits/state.c \
-	daemon/source/waits/state.h \
-	daemon/source/waits/waits.h
+	daemon/source/waits/state.h
 
 dist_doc_DATA += doc/waiting.md

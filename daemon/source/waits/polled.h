@@ -5,7 +5,7 @@
 #ifndef OPD_SOURCE_WAITS_POLLED_H
 #define OPD_SOURCE_WAITS_POLLED_H
 
-#include "daemon/source/waits/waits.h"
+#include "daemon/source/perf/waits.h"
 
 /* Even if it fails, `ret` is set, and is to be destroyed. */
 OP_MUST_CHECK struct op_error *opd_polled_waits_create(const struct opd_waits_options *options,

@@ -1,9 +1,10 @@
 /*
- * A source of the event off-cpu, as the sampler drives it. There are two: hooked.h, with BPF, and
- * polled.h, without. A wait's sample has the time of its end, and its length as the weight.
+ * A source of the event off-cpu, as the sampler drives it. There are two, in daemon/source/waits:
+ * hooked.h, with BPF, and polled.h, without. A wait's sample has the time of its end, and its
+ * length as the weight.
  */
-#ifndef OPD_SOURCE_WAITS_WAITS_H
-#define OPD_SOURCE_WAITS_WAITS_H
+#ifndef OPD_SOURCE_PERF_WAITS_H
+#define OPD_SOURCE_PERF_WAITS_H
 
 #include "daemon/source/perf/options.h"
 
