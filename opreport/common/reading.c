@@ -510,6 +510,12 @@ static struct op_error *load(struct op_reading *reading, const struct pp_spec *s
 			     struct pp_profile **ret)
 {
 	op_reading_find_session(reading, spec);
+	if (reading->reads_history && access(reading->options.session_dir, F_OK) != 0 &&
+	    errno == ENOENT)
+		return op_error_new(ENOENT,
+				    "No sample found: the service has left no history in %s; "
+				    "start it with: sudo systemctl enable --now oprofiled",
+				    reading->options.session_dir);
 
 	struct op_error *error = pp_profile_load(spec, &reading->options, ret);
 

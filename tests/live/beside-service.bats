@@ -209,3 +209,8 @@ assert_first_release_is_whole() {
 	[ "$(samples_of mine)" -gt 10 ]
 	run -1 inside opreport --system "$PWD/mine"
 }
+
+@test "a report on a service that has never run says how to start it" {
+	run -1 inside opreport --system
+	[[ $output == *"no history in $HISTORY; start it with: sudo systemctl"* ]]
+}
