@@ -107,7 +107,8 @@ java_is_slow_in_the_same_place() {
 
 the_lock_is_held_too_long() {
 	local in_charge in_bank
-	leads operf ' charge .*asleep'
+	leads operf ' charge '
+	printed operf 'of wall time'
 	assert_that "$(share_of opreport 'calls .*pthread_mutex_lock') > 40"
 	assert_that "$(share_of opreport 'calls ask_bank') > 15"
 	in_charge=$(printed optrace '^ +200 +[0-9.]+ s .* charge$' | awk '{ print $2 }')
