@@ -1,7 +1,5 @@
 #include "libop/store/extra.h"
 
-#include "libop/store/container.h"
-
 const struct op_extra *op_extra_intern(struct op_interner *interner, const struct op_extra *extra)
 {
 	return extra ? op_intern_bytes(interner, extra, sizeof(*extra) + extra->size) : NULL;
@@ -64,6 +62,20 @@ static struct op_cursor find_cell(const struct op_extra *extra, size_t column)
 	return op_cursor_over(NULL, 0);
 }
 
+static void copy_cells(struct op_buf *draft, const struct op_extra *extra, size_t first, size_t end)
+{
+	struct op_cursor cells =
+		op_cursor_over(extra ? extra->bytes : NULL, extra ? extra->size : 0);
+
+	while (op_cursor_left(&cells)) {
+		size_t column = (size_t)op_cursor_varint(&cells);
+		struct op_cursor cell = next_cell(&cells);
+
+		if (column >= first && column < end)
+			add_cell(draft, column, cell.bytes, cell.size);
+	}
+}
+
 const struct op_extra *op_extra_set_label(struct op_interner *interner,
 					  const struct op_extra *extra, struct op_label label)
 {
@@ -83,13 +95,9 @@ const struct op_extra *op_extra_set_label(struct op_interner *interner,
 		op_buf_string(&text, label.key);
 		op_buf_string(&text, label.value);
 	}
-	for (size_t column = 0; column < OP_MAX_COLUMNS; column++) {
-		struct op_cursor cell = column == OP_LABELS_COLUMN ?
-						op_cursor_over(text.items, text.count) :
-						find_cell(extra, column);
-
-		add_cell(&draft, column, cell.bytes, cell.size);
-	}
+	copy_cells(&draft, extra, 0, OP_LABELS_COLUMN);
+	add_cell(&draft, OP_LABELS_COLUMN, text.items, text.count);
+	copy_cells(&draft, extra, OP_LABELS_COLUMN + 1, SIZE_MAX);
 	return intern_draft(interner, &draft);
 }
 

@@ -14,6 +14,7 @@ struct life {
 	struct op_process process;
 	uint32_t next; /* with the same pid; or OP_NONE */
 	bool shares_pid;
+	uint32_t group;
 };
 
 /* The lives of one pid under one program. */
@@ -25,7 +26,8 @@ struct namesakes {
 };
 
 struct census {
-	OP_VEC(struct life) lives;
+	struct life *lives; /* with room for one for each context */
+	uint32_t life_count;
 	OP_TABLE(struct namesakes) namesakes;
 };
 
@@ -43,8 +45,8 @@ static uint32_t life_of(struct census *census, struct op_pack *pack, const struc
 	struct namesakes *namesakes = op_table_row(
 		&census->namesakes, first, { who->application, host, process.pid, 0, OP_NONE });
 
-	for (uint32_t id = namesakes->first; id != OP_NONE; id = census->lives.items[id].next) {
-		struct op_process *known = &census->lives.items[id].process;
+	for (uint32_t id = namesakes->first; id != OP_NONE; id = census->lives[id].next) {
+		struct op_process *known = &census->lives[id].process;
 
 		if (!may_be_same(known->started_wall_ns, process.started_wall_ns))
 			continue;
@@ -53,10 +55,11 @@ static uint32_t life_of(struct census *census, struct op_pack *pack, const struc
 		return id;
 	}
 	if (namesakes->first != OP_NONE)
-		census->lives.items[namesakes->first].shares_pid = true;
-	op_vec_push(&census->lives, { who->application, host, process, namesakes->first,
-				      namesakes->first != OP_NONE });
-	return namesakes->first = (uint32_t)census->lives.count - 1;
+		census->lives[namesakes->first].shares_pid = true;
+	census->lives[census->life_count] =
+		(struct life){ who->application, host, process, namesakes->first,
+			       namesakes->first != OP_NONE };
+	return namesakes->first = census->life_count++;
 }
 
 static const char *as_it_is(const char *path)
@@ -104,25 +107,24 @@ void pp_group_processes(struct pp_profile *profile, struct op_u32_vec *ret)
 {
 	struct op_pack *pack = profile->pack;
 	bool has_processes = pp_has_processes(pack);
-	OP_AUTO_FREE struct op_u32_vec groups = { 0 };
-	struct census census = { 0 };
+	OP_AUTO_FREE struct life *lives = op_calloc(pack->contexts.count + 1, sizeof(*lives));
+	struct census census = { lives };
 
 	op_for_each (who, &pack->contexts)
 		op_vec_push(ret, life_of(&census, pack, who));
-	op_for_each (life, &census.lives) {
+	for (struct life *life = lives; life < lives + census.life_count; life++) {
 		struct pp_label label = { label_of(pack, life, has_processes, as_it_is),
 					  label_of(pack, life, has_processes, without_folders) };
 
-		op_vec_push(&groups, op_table_id(&profile->groups, label,
-						 { .name = label.full,
-						   .image = OP_NONE,
-						   .label = label,
-						   .application = life->application,
-						   .host = life->host,
-						   .process = life->process }));
+		life->group = op_table_id(&profile->groups, label,
+					  { .name = label.full,
+					    .image = OP_NONE,
+					    .label = label,
+					    .application = life->application,
+					    .host = life->host,
+					    .process = life->process });
 	}
 	op_for_each (id, ret)
-		*id = groups.items[*id];
-	op_vec_deinit(&census.lives);
+		*id = lives[*id].group;
 	op_table_deinit(&census.namesakes);
 }
