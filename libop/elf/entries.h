@@ -1,6 +1,6 @@
 /*
  * The one way through an ELF file's symbols, relocations and dynamic entries. libelf converts them,
- * a batch at a time: asked for a table itself, it would load all of it (see doc/symbols.md).
+ * a batch at a time: asked for a table itself, it would load all of it (doc/architecture.md).
  */
 #ifndef OP_ELF_ENTRIES_H
 #define OP_ELF_ENTRIES_H

@@ -1,5 +1,5 @@
 /*
- * The symbol table that a session keeps for an image; doc/symbols.md gives its layout. It is
+ * The symbol table that a session keeps for an image; doc/file-format.md gives its layout. It is
  * written in one pass and constant memory, so it is unsorted and holds every alias: the reader
  * passes over it once, and chooses among the few entries that concern it. Reports build the same
  * form in memory from files on disk, so a name does not depend on where it came from.

@@ -2,7 +2,7 @@
  * One function's entry of .eh_frame, made ready for libdw to decode. libdw allocates and fills
  * whatever an entry's register numbers and saved states call for, here on the thread that drains
  * the rings, and it holds each table whole. So it is shown only the one entry, once that has been
- * checked, wrapped in the ELF headers that it insists on. doc/symbols.md has the figures.
+ * checked, wrapped in the ELF headers that it insists on. doc/performance.md has the figures.
  */
 #ifndef OPD_FRAMES_NATIVE_ENTRY_H
 #define OPD_FRAMES_NATIVE_ENTRY_H
