@@ -101,8 +101,9 @@ static void compare_sleeps(struct opd_idle *idle)
 static bool has_worked(const struct opd_thread_work *thread, uint64_t flush_ns)
 {
 	uint64_t start_up_ns = thread->is_known ? 0 : thread->start_up_ns;
-	uint64_t share = thread->other_sleep_ns < flush_ns / ELSEWHERE_SHARE ? ONE_PLACE_WORK_SHARE :
-									       WORK_SHARE;
+	uint64_t share = thread->other_sleep_ns < flush_ns / ELSEWHERE_SHARE ?
+				 ONE_PLACE_WORK_SHARE :
+				 WORK_SHARE;
 
 	return thread->worked_ns - start_up_ns >= OP_MAX(flush_ns / share, LEAST_WORK_NS) ||
 	       thread->worked_ns >= OP_MAX(flush_ns / FIRST_WORK_SHARE, LEAST_WORK_NS);

@@ -49,12 +49,12 @@ static void confirm_look(struct opd_ledger *ledger, uint64_t time_ns)
 
 static void owe(struct opd_ledger *ledger, uint64_t length_ns, uint64_t time_ns)
 {
-	struct opd_debt *last =
-		ledger->debts.count ? &ledger->debts.items[ledger->debts.count - 1] : NULL;
+	size_t last = ledger->debts.count - 1;
 
 	ledger->unexplained_ns -= (int64_t)length_ns;
-	if (last && time_ns < last->time_ns + ledger->feed->period_ns)
-		last->length_ns += length_ns;
+	if (ledger->debts.count &&
+	    time_ns < ledger->debts.items[last].time_ns + ledger->feed->period_ns)
+		ledger->debts.items[last].length_ns += length_ns;
 	else
 		op_vec_push(&ledger->debts, { time_ns, length_ns });
 }
