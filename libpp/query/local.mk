@@ -50,6 +50,7 @@ libpp_a_SOURCES += \
 	libpp/query/trees.c \
 	libpp/query/waiter.c \
 	libpp/query/waits.c \
-	libpp/query/waits.h
+	libpp/query/waits.h \
+	libpp/query/wall.c
 
 unit_tests += tests/unit/query_test

@@ -14,14 +14,14 @@ test('a page opens in CPU time, and switches to wall time and to idle threads', 
 	assert.equal(await row('flush_log'), undefined);
 	await press('Wall time');
 	assert.deepEqual((await rows('#table')).slice(0, 3), [
-		'50.00%|50.00%|XactLockTableWait|asleep|db',
-		'25.00%|25.00%|flush_log|uninterruptible|db',
-		'20.00%|20.00%|parse|on a CPU|db',
+		'50.00%|50.00%|XactLockTableWait|asleep',
+		'25.00%|25.00%|flush_log|uninterruptible',
+		'20.00%|20.00%|parse|on a CPU',
 	]);
 	assert.match(await text('#facts'), /20 s of wall time.*10% on a CPU, 55% asleep, 25% uninterruptible, 10% waiting/s);
 	assert.match(await text('#facts'), /only idled are left out: 30.00 s, or 60% of all/);
 	await keys('e');
-	assert.equal((await rows('#table'))[0], '60.00%|60.00%|next_job|asleep|db');
+	assert.equal((await rows('#table'))[0], '60.00%|60.00%|next_job|asleep');
 	assert.doesNotMatch(await text('#facts'), /left out/);
 });
 
@@ -44,8 +44,8 @@ test('each kind of wait is a frame of its own colour, with the whole stack below
 
 test('folding leaves the time and the kind of each wait with its function', async () => {
 	await open('server', '--wall', '--threshold=30');
-	assert.equal(await row('flush_log'), '25.00%|25.00%|flush_log|uninterruptible|db');
-	assert.equal(await row('XactLockTableWait'), '50.00%|50.00%|XactLockTableWait|asleep|db');
+	assert.equal(await row('flush_log'), '25.00%|25.00%|flush_log|uninterruptible');
+	assert.equal(await row('XactLockTableWait'), '50.00%|50.00%|XactLockTableWait|asleep');
 });
 
 test('the timeline draws waits in their colours', async () => {

@@ -84,6 +84,7 @@ function startPage() {
 		scene = makeScene(view, scene);
 		byId('panels').classList.toggle('enlarged', view.enlarged);
 		byId('panels').classList.toggle('difference', Boolean(scene.comparison));
+		byId('panels').classList.toggle('rates', ['cpus', 'threads'].includes(scene.comparison?.scale.unit ?? ''));
 		byId('enlarge').textContent = view.enlarged ? 'Shrink' : 'Enlarge';
 		drawToolbar(scene, change);
 		timeline.show(scene);
