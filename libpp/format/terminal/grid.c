@@ -229,6 +229,9 @@ void pp_grid_write(struct pp_grid *grid, const struct pp_screen *screen, bool wi
 	OP_AUTO_VEC(struct pp_grid_cell) titles = { 0 };
 
 	measure(grid, screen);
+	op_for_each (column, &grid->columns)
+		if (column->spare == PP_GRID_IF_ROOM && total_width(grid, true) > screen->width)
+			column->width = 0;
 	while (total_width(grid, false) > screen->width && spare_a_column(grid))
 		continue;
 	while (total_width(grid, true) > screen->width && narrow_a_name(grid))

@@ -16,6 +16,9 @@ enum pp_grid_kind {
 	PP_GRID_LABEL, /* a lesser name */
 };
 
+/* As `spare`: the column goes before any name is shortened at all. */
+#define PP_GRID_IF_ROOM 100
+
 struct pp_grid_column {
 	enum pp_grid_kind kind;
 	const char *title;

@@ -1,7 +1,6 @@
 #include "libpp/format/terminal/layout.h"
 
 #include <inttypes.h>
-#include <limits.h>
 
 #include "libop/base/file.h"
 #include "libop/base/text.h"
@@ -100,8 +99,9 @@ static void add_columns(struct layout *layout)
 	/* Beside the states there is less room, and the time and the bar say more than the image.
 	 */
 	layout->image = pp_grid_add_column(
-		grid, (struct pp_grid_column){ PP_GRID_LABEL, "image",
-					       table->profile->waits.are_shown ? UINT_MAX : 0 });
+		grid,
+		(struct pp_grid_column){ PP_GRID_LABEL, "image",
+					 table->profile->waits.are_shown ? PP_GRID_IF_ROOM : 0 });
 	layout->group = pp_grid_add_column(grid, (struct pp_grid_column){ PP_GRID_LABEL, noun });
 }
 
