@@ -26,37 +26,6 @@ enum stage {
 /* What a path is expected to hold. */
 enum role { ROLE_IMAGE, ROLE_GUESS, ROLE_DEBUG, ROLE_KEPT };
 
-static struct op_error *file_from_fd(const char *path, int fd, struct pp_file **ret)
-{
-	OP_AUTO(pp_file) *file = op_new(struct pp_file);
-	OP_AUTO(op_error) *error = op_elf_init(&file->elf, fd);
-
-	file->path = op_strdup(path);
-	if (fstat(fd, &file->status))
-		return op_error_errno("cannot read %s", path);
-	if (error && pp_file_is_elf(file))
-		return op_error_prefix(op_steal(error), "cannot read %s", path);
-	if (!error && !op_elf_load_sections(&file->elf))
-		file->damaged = true;
-	file->richness = op_elf_richness(&file->elf);
-	*ret = op_steal(file);
-	return NULL;
-}
-
-static struct op_error *file_from_open(const char *path, int fd, struct pp_file **ret)
-{
-	if (fd < 0 && errno == OP_EREFUSED)
-		return op_owners_refusal(&OP_TRUSTED, path);
-	if (fd < 0 && errno == EINVAL)
-		return op_error_new(EINVAL, "%s is not a regular file", path);
-	return fd < 0 ? op_error_errno("cannot open %s", path) : file_from_fd(path, fd, ret);
-}
-
-struct op_error *pp_file_open(const char *path, struct pp_file **ret)
-{
-	return file_from_open(path, op_file_open_regular(AT_FDCWD, path), ret);
-}
-
 struct op_owners pp_finder_owners(const struct pp_finder *finder)
 {
 	struct op_owners owners = OP_TRUSTED;
@@ -105,22 +74,12 @@ struct op_error *pp_finder_open(struct pp_finder *finder, const char *path,
 					   pp_open_named(finder->search, NULL, &OP_TRUSTED, path) :
 					   op_file_open_regular(AT_FDCWD, path);
 
-	OP_TRY(file_from_open(path, fd, ret));
+	OP_TRY(pp_file_from_open(path, fd, ret));
 	/* The cache is ours, which says nothing of who built what is in it. */
 	(*ret)->owners = origin == PP_PATH_FETCHED ?
 				 pp_finder_owners(finder) :
 				 pp_file_owners(finder->search, &finder->image->id, path, fd);
 	return NULL;
-}
-
-void pp_file_destroy(struct pp_file *file)
-{
-	if (!file)
-		return;
-	close(file->elf.fd);
-	op_elf_deinit(&file->elf);
-	free(file->path);
-	free(file);
 }
 
 void pp_finder_deinit(struct pp_finder *finder)
@@ -401,7 +360,7 @@ static void consider_unnamed(struct pp_finder *finder, int fd)
 {
 	OP_AUTO_FREE char *path = op_asprintf("/proc/self/fd/%d", fd);
 	OP_AUTO(pp_file) *file = NULL;
-	OP_AUTO(op_error) *error = fd < 0 ? NULL : file_from_fd(path, fd, &file);
+	OP_AUTO(op_error) *error = fd < 0 ? NULL : pp_file_from_fd(path, fd, &file);
 
 	if (file && is_the_image(finder, file, ROLE_GUESS))
 		pp_finder_adopt(finder, op_steal(file));

@@ -6,16 +6,8 @@
 #define PP_SYMBOL_FINDER_H
 
 #include "libop/elf/debuglink.h"
+#include "libpp/symbol/file.h"
 #include "libpp/symbol/named.h"
-
-struct pp_file {
-	char *path;
-	struct op_elf elf; /* owns its descriptor; only `fd` is set if the file is not ELF */
-	struct stat status;
-	struct op_owners owners; /* who had a say in the paths that it names */
-	uint64_t richness;
-	bool damaged; /* its sections cannot be read */
-};
 
 struct pp_finder {
 	const struct op_image *image;
@@ -70,15 +62,5 @@ OP_MUST_CHECK struct op_error *pp_finder_open(struct pp_finder *finder, const ch
 					      enum pp_path_origin origin, struct pp_file **ret);
 /* The vmlinux that the user named, or NULL. */
 const char *pp_finder_vmlinux(const struct pp_finder *finder);
-
-/* Loads the sections of an ELF file, and accepts any other regular file too. */
-OP_MUST_CHECK struct op_error *pp_file_open(const char *path, struct pp_file **ret);
-void pp_file_destroy(struct pp_file *file);
-OP_DEFINE_AUTO(pp_file)
-
-static inline bool pp_file_is_elf(const struct pp_file *file)
-{
-	return file->elf.address_size;
-}
 
 #endif

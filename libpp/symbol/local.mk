@@ -12,6 +12,8 @@ libpp_a_SOURCES += \
 	libpp/symbol/debuginfod.h \
 	libpp/symbol/demangle.c \
 	libpp/symbol/demangle.h \
+	libpp/symbol/file.c \
+	libpp/symbol/file.h \
 	libpp/symbol/finder.c \
 	libpp/symbol/finder.h \
 	libpp/symbol/foreign.c \
