@@ -340,7 +340,8 @@ static void put_random_entries(struct op_symtab_writer *writer, uint64_t *seed)
 			writer,
 			(struct op_symtab_entry){
 				.address = 4 * (uint64_t)test_random(seed, 100),
-				.size = test_random(seed, test_random(seed, 10) ? 12 : 200),
+				.size = (uint32_t)test_random(seed,
+							      test_random(seed, 10) ? 12 : 200),
 				.kind = (uint8_t)(1 + test_random(seed, OP_SYMTAB_FILE)),
 				.binding = (uint8_t)test_random(seed, 3) },
 			names[test_random(seed, OP_ARRAY_SIZE(names))]);
