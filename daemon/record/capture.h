@@ -26,6 +26,7 @@ enum opd_capture_program {
 
 enum { OPD_CAPTURE_LAYOUT_SIZE = 256, OPD_CAPTURE_MAX_SIZE = 16384 };
 
+#define OPD_MAX_APPEND 1024 /* the most that is added to a capture at once */
 #define OPD_MAX_TURNS 16
 
 enum opd_capture_result {

@@ -284,3 +284,13 @@ write_python() {
 		// V8 is asked for names after the sample, so it must still be there.
 		setTimeout(() => {}, 500);'
 }
+
+@test "a wait that goes on deep in Ruby has the names of its outermost frames" {
+	need_wait_hooks
+	need ruby
+	local script
+	script=$(printf 'long%.0s' {1..30}).rb
+	printf '%s\n' 'def down(n) = n == 0 ? sleep(0.7) : down(n - 1)' 'def top() = down(200)' top >"$script"
+	operf --wall --flush-interval=200ms ruby --disable-gems "$script"
+	assert_that "$(spent '[;:]top;' event:asleep) > 600"
+}

@@ -47,14 +47,19 @@ void opd_late_keep_new(struct opd_late_state *state, uint64_t address, uint64_t 
 /* Whether this is the pthread_t of the sampled thread, whose thread pointer is out of reach. */
 bool opd_late_is_thread(struct opd_late_state *state, uint64_t pthread);
 
-/* A file that includes a runtime's capture defines this first. The macros use its `state`. */
+/* A file that includes a runtime's capture first defines this, as the state that reads are for. */
 #ifdef OPD_LATE_CAPTURE
 #define OPD_INLINE static inline
 #define opd_state opd_late_state
 #define opd_layout(state) ((const void *)(state)->vm->build->plan.layout)
-#define opd_read(ret, size, addr) opd_late_read(state, ret, size, addr)
-#define opd_peek(addr) opd_late_peek(state, addr, 8)
-#define opd_peek32(addr) ((uint32_t)opd_late_peek(state, addr, 4))
+#define opd_read(ret, size, addr) opd_late_read(OPD_LATE_CAPTURE, ret, size, addr)
+#define opd_try_read(ret, size, addr) (opd_read(ret, size, addr) ? 0L : -1L)
+#define opd_read_string(ret, size, addr) \
+	(opd_vm_read_string(OPD_LATE_CAPTURE->vm, addr, ret, size) ? (long)strlen(ret) + 1 : -1L)
+#define opd_peek(addr) opd_late_peek(OPD_LATE_CAPTURE, addr, 8)
+#define opd_peek32(addr) ((uint32_t)opd_late_peek(OPD_LATE_CAPTURE, addr, 4))
+#define OPD_SCRATCH_LIMIT (OPD_LATE_MAX_SIZE - OPD_MAX_APPEND)
+#define opd_scratch(state, used) ((state)->bytes + (used))
 #define opd_append opd_late_append
 #define opd_append_memory opd_late_append_memory
 #define opd_is_new opd_late_is_new

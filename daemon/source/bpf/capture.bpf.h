@@ -25,8 +25,6 @@
 #include "daemon/record/registers.h"
 #include "daemon/source/bpf/base.bpf.h"
 
-/* The most for one append. */
-#define OPD_MAX_APPEND 1024
 /* A name is sent again after this long, so the worker need not keep it for ever. */
 #define OPD_NAME_LIFE_NS 4000000000ULL
 
@@ -97,6 +95,10 @@ OPD_INLINE uint32_t opd_peek32(uint64_t addr)
 	opd_read(&word, sizeof(word), addr);
 	return word;
 }
+
+/* OPD_MAX_APPEND bytes past the end of a capture of `used` bytes, if that is below the limit. */
+#define opd_scratch(state, used) ((state)->bytes + ((used) & (OPD_CAPTURE_MAX_SIZE - 1)))
+#define OPD_SCRATCH_LIMIT OPD_CAPTURE_MAX_SIZE
 
 /*
  * Room at the end of the capture, not cleared, for at most OPD_MAX_APPEND bytes. It takes up a

@@ -1,9 +1,7 @@
 /* The walk of walk.h, from outside the process. */
-#define OPD_LATE_CAPTURE
+#define OPD_LATE_CAPTURE state
 #include "daemon/frames/runtime/late.h"
 #include "daemon/frames/runtime/python/python.h"
-
-#define MAX_TURNS 16
 
 static bool is_sampled_thread(struct opd_late_state *state, uint64_t thread)
 {
@@ -20,7 +18,7 @@ void opd_python_capture(struct opd_late_state *state)
 	struct walk walk = { 0 };
 
 	begin_walk(state, &walk);
-	for (int turn = 0; turn < MAX_TURNS; turn++)
+	for (int turn = 0; turn < OPD_MAX_TURNS; turn++)
 		if (!walk_turn(state, &walk))
 			return;
 	state->capture.is_cut = true;

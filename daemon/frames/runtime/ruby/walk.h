@@ -160,9 +160,9 @@ OPD_INLINE void identify(struct opd_state *state, struct opd_ruby_item *item)
 	uint64_t used = *(volatile uint16_t *)&state->capture.size;
 	uint64_t label_size = *(volatile uint8_t *)&item->label_size;
 	uint64_t path_size = *(volatile uint16_t *)&item->path_size & OPD_RUBY_MAX_PATH;
-	uint8_t *text = state->bytes + (used & (OPD_CAPTURE_MAX_SIZE - 1));
+	uint8_t *text = opd_scratch(state, used);
 
-	if (used >= OPD_CAPTURE_MAX_SIZE)
+	if (used >= OPD_SCRATCH_LIMIT)
 		return;
 	/* An error is negative. A branch here would double the verifier's work on the hash. */
 	item->lacks_label =
