@@ -42,6 +42,29 @@ static void set_text(struct opd_kernel *kernel, const char *anchor, uint64_t anc
 	kernel->text = opd_image_create(&text);
 }
 
+struct opd_kernel_range opd_kernel_find_range(const struct opd_host *host, const char *start_symbol,
+					      const char *end_symbol)
+{
+	OP_AUTO_FCLOSE FILE *kallsyms =
+		host->kallsyms_path ?
+			fdopen(host->open_kallsyms(host->context, host->kallsyms_path), "r") :
+			NULL;
+	OP_AUTO_FREE char *line = NULL;
+	struct opd_kernel_range range = { 0 };
+
+	for (size_t size = 0; kallsyms && getline(&line, &size, kallsyms) > 0;) {
+		const char *space = strrchr(op_trim(line), ' '), *name = space ? space + 1 : "";
+
+		if (!strcmp(name, start_symbol))
+			range.start = strtoull(line, NULL, 16);
+		if (!strcmp(name, end_symbol)) {
+			range.end = strtoull(line, NULL, 16);
+			break;
+		}
+	}
+	return range;
+}
+
 static void describe(struct opd_kernel *kernel)
 {
 	if (kernel->text)
@@ -52,6 +75,9 @@ static void describe(struct opd_kernel *kernel)
 		set_text(kernel, NULL, 0);
 		return;
 	}
+	/* Only an address that is known to lie in the text can be moved with it. */
+	if (!kernel->info.text_end)
+		kernel->info.text_end = opd_kernel_find_range(kernel->host, "_stext", "_etext").end;
 	/* Another id, or a report would take this boot's symbols for the right ones. */
 	kernel->info.boot_id = op_id_from_hash(&kernel->info.boot_id, sizeof(kernel->info.boot_id));
 	set_text(kernel, "_stext", CONCEALED_TEXT_START);

@@ -22,6 +22,14 @@ struct opd_kernel_list {
 	uint64_t next_time_ns; /* until which it is too dear to read again on a mere chance */
 };
 
+struct opd_kernel_range {
+	uint64_t start, end;
+};
+
+/* Where two of the kernel's symbols lie; 0 if unknown. It reads all of kallsyms up to them. */
+struct opd_kernel_range opd_kernel_find_range(const struct opd_host *host, const char *start_symbol,
+					      const char *end_symbol);
+
 struct opd_kernel {
 	const struct opd_host *host;
 	bool is_concealed;

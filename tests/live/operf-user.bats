@@ -1,6 +1,8 @@
 # operf --user, by which root records for a plain user; and opcontrol --check.
 
 load ../lib
+load ../bpf
+load ../waits
 
 setup() {
 	scratch_setup
@@ -80,6 +82,17 @@ verdict() {
 	read -r address name <stored
 	[ $((0x$address - 0xffffffff81000000)) = \
 		$((0x$(awk -v name="$name" '$3 == name { print $1; exit }' /proc/kallsyms) - 0x$text)) ]
+}
+
+@test "without BPF and CAP_SYS_ADMIN, the kernel still has names and a wait its stack" {
+	need_sampling_without_bpf
+	without_bpf grep -q '^0*[1-9a-f][0-9a-f]* . _stext$' /proc/kallsyms ||
+		skip "the kernel hides its addresses"
+	without_bpf operf --user=nobody --wall sh -c \
+		'dd if=/dev/urandom of=/dev/null bs=1M count=50; sleep 0.5'
+	chown -R "$(id -u)" oprofile_data
+	assert_that "$(spent '^dd;.*chacha') > 0"
+	assert_that "$(spent '^sleep;.*nanosleep') > 400"
 }
 
 @test "a program that the user may not read leaves no symbols in their session" {

@@ -241,8 +241,8 @@ static bool read_registers(struct polled *polled, struct thread *thread, uint64_
 	struct opd_reply reply;
 	char *text = reply.text, *pc, *sp;
 
-	/* Only the opener may trace, if we are root's worker. */
-	if (!read_syscall(polled, thread, text, sizeof(reply.text)) && !geteuid())
+	/* A confined worker may trace nothing, whichever user it runs as. */
+	if (!read_syscall(polled, thread, text, sizeof(reply.text)))
 		opd_door_ask(polled->feed.open.door,
 			     &(struct opd_request){ OPD_LOCATE_THREAD, thread->ledger.tid }, -1, 0,
 			     &reply);

@@ -1,10 +1,7 @@
 #include "daemon/source/waits/state.h"
 
-#include <stdio.h>
-
 #include "daemon/frames/native/arch.h"
 #include "daemon/frames/native/regs.h"
-#include "libop/base/text.h"
 
 /* Places in the kernel's pt_regs. */
 enum { X86_CS = 17, ARM64_PSTATE = 33 };
@@ -17,25 +14,12 @@ static const uint8_t x86_places[] = {
 
 void opd_wait_state_find_scheduler(struct opd_wait_state *state, const struct opd_host *host)
 {
-	OP_AUTO_FCLOSE FILE *kallsyms =
-		host->kallsyms_path ?
-			fdopen(host->open_kallsyms(host->context, host->kallsyms_path), "r") :
-			NULL;
-	OP_AUTO_FREE char *line = NULL;
-
-	for (size_t size = 0; kallsyms && getline(&line, &size, kallsyms) > 0;) {
-		if (op_ends_with(line, " __sched_text_start\n"))
-			state->scheduler_start = strtoull(line, NULL, 16);
-		if (op_ends_with(line, " __sched_text_end\n")) {
-			state->scheduler_end = strtoull(line, NULL, 16);
-			break;
-		}
-	}
+	state->scheduler = opd_kernel_find_range(host, "__sched_text_start", "__sched_text_end");
 }
 
 static bool is_scheduler(const struct opd_wait_state *state, uint64_t addr)
 {
-	return addr >= state->scheduler_start && addr < state->scheduler_end;
+	return addr >= state->scheduler.start && addr < state->scheduler.end;
 }
 
 /*
@@ -45,7 +29,7 @@ static bool is_scheduler(const struct opd_wait_state *state, uint64_t addr)
  */
 static uint32_t add_kernel_chain(struct opd_wait_state *state, const struct opd_wait_sample *seen)
 {
-	bool is_past_hook = seen->wait.phase != OPD_WAIT_ENDED || !state->scheduler_end;
+	bool is_past_hook = seen->wait.phase != OPD_WAIT_ENDED || !state->scheduler.end;
 	uint32_t length = 0;
 
 	state->chain[length++] = (uint64_t)PERF_CONTEXT_KERNEL;

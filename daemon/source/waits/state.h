@@ -2,12 +2,12 @@
 #ifndef OPD_SOURCE_WAITS_STATE_H
 #define OPD_SOURCE_WAITS_STATE_H
 
-#include "daemon/host/host.h"
 #include "daemon/source/bpf/waits.h"
+#include "daemon/track/kernel.h"
 
 struct opd_wait_state {
 	/* The kernel's functions that do the waiting, such as schedule(); 0 if not known. */
-	uint64_t scheduler_start, scheduler_end;
+	struct opd_kernel_range scheduler;
 	/* Of the last sample. */
 	uint64_t regs[OPD_WAIT_REGS];
 	uint64_t chain[OPD_WAIT_KERNEL_CHAIN + OPD_WAIT_USER_CHAIN + 2];
