@@ -242,6 +242,7 @@ struct pp_files *pp_files_create(struct pp_annotator *annotator)
 	struct adder adder = { .files = files, .annotator = annotator, .ranges = ranges };
 
 	find_files(&adder);
+	op_vec_reserve(&adder.range_totals, adder.locations.count + 1);
 	op_for_each (location, &adder.locations)
 		list_totals(&adder, *location);
 	op_for_each (count, &pack->counts)
