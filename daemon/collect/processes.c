@@ -236,7 +236,7 @@ static void notice_newcomers(struct opd_processes *processes, const struct op_pa
 	op_for_each (amount, &amounts) {
 		struct opd_sampled_process *sampled = &processes->sampled.items[amount->process];
 
-		if (amount->part * NOTICEABLE_PART < 1 || newcomers == MAX_NEWCOMERS)
+		if (amount->part * (double)NOTICEABLE_PART < 1 || newcomers == MAX_NEWCOMERS)
 			break;
 		if (sampled->is_noticeable)
 			continue;

@@ -131,7 +131,7 @@ static void put_bar(struct pen field, attr_t style, double percent)
 					       "\u258b", "\u258a", "\u2589", "\u2588" };
 	bool has_blocks = !strcmp(nl_langinfo(CODESET), "UTF-8");
 
-	for (int left = (int)(OP_MIN(percent, 100) * BAR_WIDTH * 8 / 100 + 0.5); left > 0;
+	for (int left = (int)(OP_MIN(percent, 100) * (BAR_WIDTH * 8) / 100 + 0.5); left > 0;
 	     left -= 8)
 		put(&field, style, has_blocks ? eighths[OP_MIN(left, 8)] : left >= 4 ? "#" : "");
 }

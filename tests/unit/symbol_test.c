@@ -19,7 +19,8 @@ static void put(struct op_symtab_writer *writer, enum op_symtab_kind kind, uint6
 		uint32_t size, const char *name)
 {
 	op_symtab_put_named(
-		writer, (struct op_symtab_entry){ .address = address, .size = size, .kind = kind },
+		writer,
+		(struct op_symtab_entry){ .address = address, .size = size, .kind = (uint8_t)kind },
 		name);
 }
 
@@ -83,7 +84,7 @@ TEST(a_name_does_not_depend_on_what_else_was_sampled)
 
 		TABLE(table);
 		for (char name[] = "a"; name[0] <= 'z'; name[0]++) {
-			enum op_symtab_kind kind = 1 + test_random(&seed, 6);
+			enum op_symtab_kind kind = 1 + (unsigned)test_random(&seed, 6);
 			uint64_t address = test_random(&seed, 50) * 8;
 
 			put(&table, kind, address, (uint32_t)test_random(&seed, 40), name);
