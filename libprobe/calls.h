@@ -29,7 +29,7 @@
 
 #include "daemon/record/record.h"
 #include "libop/base/hash.h"
-#include "libprobe/gaps.h"
+#include "libprobe/arm/gaps.h"
 #include "libprobe/plan/plan.h"
 
 struct pr_call_key {

@@ -9,6 +9,8 @@ libprobe_a_SOURCES += \
 	libprobe/arm/closer.h \
 	libprobe/arm/follower.c \
 	libprobe/arm/follower.h \
+	libprobe/arm/gaps.c \
+	libprobe/arm/gaps.h \
 	libprobe/arm/members.c \
 	libprobe/arm/members.h \
 	libprobe/arm/programs.c \
@@ -53,8 +55,9 @@ libprobe_a_SOURCES += \
 	libprobe/find/lines.h \
 	libprobe/find/location.c \
 	libprobe/find/location.h \
-	libprobe/find/place.c \
 	libprobe/find/place.h \
+	libprobe/find/resolver.c \
+	libprobe/find/resolver.h \
 	libprobe/find/scope.c \
 	libprobe/find/scope.h \
 	libprobe/find/spec.c \
@@ -67,8 +70,6 @@ libprobe_a_SOURCES += \
 	libprobe/find/usdt.h \
 	libprobe/find/values.c \
 	libprobe/find/values.h \
-	libprobe/gaps.c \
-	libprobe/gaps.h \
 	libprobe/hit.c \
 	libprobe/hit.h \
 	libprobe/plan/bind.c \

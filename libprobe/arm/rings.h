@@ -5,8 +5,8 @@
 #ifndef PR_RINGS_H
 #define PR_RINGS_H
 
+#include "libprobe/arm/gaps.h"
 #include "libprobe/arm/request.h"
-#include "libprobe/gaps.h"
 
 struct pr_ring {
 	struct opd_ring ring;

@@ -28,7 +28,7 @@ static bool read_course(const struct pr_place *entry, struct pr_course *ret)
 
 static bool may_replace_return(const struct pr_end_finder *finder, const struct pr_image *image)
 {
-	return image->is_kernel || (finder->resolver->allows_uretprobes && !is_go_program(image));
+	return image->is_kernel || (finder->allows_uretprobes && !is_go_program(image));
 }
 
 static struct op_error *refuse_tail_call(const struct pr_place *entry, const char *other_way)

@@ -5,9 +5,9 @@
 #include "libprobe/find/landings.h"
 #include "libprobe/find/place.h"
 
-/* Starts as { resolver, { image } }. */
+/* Starts as { allows_uretprobes, { image } }. */
 struct pr_end_finder {
-	const struct pr_resolver *resolver;
+	bool allows_uretprobes; /* which replace a return address */
 	struct pr_branches branches;
 };
 

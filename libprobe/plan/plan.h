@@ -11,6 +11,7 @@
 
 #include "libprobe/find/catalog.h"
 #include "libprobe/find/filter.h"
+#include "libprobe/find/resolver.h"
 #include "libprobe/find/values.h"
 
 #define PR_DEFAULT_MAX_PLACES 1000

@@ -1,4 +1,4 @@
-#include "libprobe/find/place.h"
+#include "libprobe/find/resolver.h"
 
 #include <dwarf.h>
 #include <errno.h>
@@ -142,7 +142,7 @@ static struct op_error *add_ends(const struct search *search, struct pr_end_find
 static struct op_error *find_ends(const struct search *search)
 {
 	OP_CLEANUP(pr_end_finder_deinit)
-	struct pr_end_finder finder = { search->resolver, { search->image } };
+	struct pr_end_finder finder = { search->resolver->allows_uretprobes, { search->image } };
 	OP_AUTO_FREE struct pr_place_vec entries = { 0 };
 	struct search first = *search;
 	OP_AUTO(op_error) *refusal = NULL;

@@ -1,4 +1,4 @@
-#include "libprobe/gaps.h"
+#include "libprobe/arm/gaps.h"
 
 void pr_gaps_deinit(struct pr_gaps *gaps)
 {
