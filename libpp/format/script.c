@@ -9,6 +9,7 @@
 #include "libpp/format/report.h"
 #include "libpp/query/moment.h"
 #include "libpp/query/stats.h"
+#include "libpp/query/tabulate.h"
 #include "libpp/query/timeline.h"
 
 /* A cell, with all that its record says. A zeroed one, with a table, makes the header. */

@@ -6,6 +6,7 @@
 #include "libpp/format/text_stats.h"
 #include "libpp/format/text_symbols.h"
 #include "libpp/format/text_timeline.h"
+#include "libpp/query/tabulate.h"
 
 #define MAX_COLUMN_GROUPS 512
 

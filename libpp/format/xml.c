@@ -5,6 +5,7 @@
 #include "libop/base/text.h"
 #include "libpp/format/escape.h"
 #include "libpp/format/report.h"
+#include "libpp/query/tabulate.h"
 #include "libpp/symbol/binary.h"
 
 #define MAX_CODE_SIZE (1U << 20)

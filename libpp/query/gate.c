@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "libpp/query/stack.h"
-#include "libpp/query/table.h"
+#include "libpp/query/tabulate.h"
 
 static void judge(struct pp_excess excess, double percent, struct pp_excesses *ret)
 {

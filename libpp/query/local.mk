@@ -3,10 +3,10 @@ libpp_a_SOURCES += \
 	libpp/query/change.h \
 	libpp/query/columns.c \
 	libpp/query/filter.c \
-	libpp/query/gate.c \
-	libpp/query/gate.h \
 	libpp/query/frames.c \
 	libpp/query/frames.h \
+	libpp/query/gate.c \
+	libpp/query/gate.h \
 	libpp/query/groups.c \
 	libpp/query/idle.c \
 	libpp/query/internal.h \
@@ -40,14 +40,18 @@ libpp_a_SOURCES += \
 	libpp/query/stats.h \
 	libpp/query/summary.c \
 	libpp/query/summary.h \
+	libpp/query/summer.c \
 	libpp/query/summer.h \
 	libpp/query/sweep.c \
 	libpp/query/sweep.h \
 	libpp/query/table.c \
 	libpp/query/table.h \
+	libpp/query/tabulate.c \
+	libpp/query/tabulate.h \
 	libpp/query/timeline.c \
 	libpp/query/timeline.h \
 	libpp/query/trees.c \
+	libpp/query/trees.h \
 	libpp/query/waiter.c \
 	libpp/query/waits.c \
 	libpp/query/waits.h \

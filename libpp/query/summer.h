@@ -1,4 +1,4 @@
-/* Adding a profile to a table, for table.c and trees.c. */
+/* Finds a table's rows and adds amounts to them, for tabulate.c and trees.c. */
 #ifndef PP_QUERY_SUMMER_H
 #define PP_QUERY_SUMMER_H
 
@@ -49,6 +49,14 @@ struct pp_summer {
 	struct pp_amount amount;
 };
 
+void pp_summer_deinit(struct pp_summer *summer);
+
+/* An id past the identities, such as OP_NONE, stands for itself. */
+static inline uint32_t pp_mapped(const struct op_u32_vec *identities, uint32_t id)
+{
+	return id < identities->count ? identities->items[id] : id;
+}
+
 /* Says what is added next. False if the table leaves the event out. */
 bool pp_summer_begin(struct pp_summer *summer, uint32_t window, uint32_t event, uint32_t context,
 		     struct pp_amount amount);
@@ -58,10 +66,9 @@ struct pp_subject pp_summer_subject(const struct pp_summer *summer, uint32_t ima
 uint32_t pp_summer_row(struct pp_summer *summer, uint32_t parent, enum pp_role role,
 		       struct pp_subject ids);
 void pp_summer_add(struct pp_summer *summer, uint32_t row, enum pp_sum sum);
-
-/* Whether so many more rows may be made. If not, the table is given up. */
-bool pp_table_has_room(struct pp_table *table, uint64_t rows);
-/* `sides` are the new and, for a difference, the old. */
-void pp_table_add_tree(struct pp_table *table, struct pp_summer *sides);
+/* Only to what the row has in the run at hand. OP_NONE stands for all rows. */
+void pp_summer_add_to_run(struct pp_summer *summer, uint32_t row, enum pp_sum sum);
+/* What the row has so far, in the column at hand. */
+struct pp_sums *pp_summer_sums(struct pp_summer *summer, uint32_t row);
 
 #endif

@@ -119,16 +119,11 @@ struct pp_table {
 /* Of a call graph or a tree. A row takes about 130 bytes. */
 #define PP_MAX_STACK_ROWS 10000000
 
-/*
- * `pairing` may be NULL; if not, `profile` is its new side. Both outlive the table. Fails with
- * E2BIG past PP_MAX_STACK_ROWS.
- */
-OP_MUST_CHECK struct op_error *pp_table_create(const struct pp_profile *profile,
-					       const struct pp_pairing *pairing,
-					       const struct pp_table_options *options,
-					       struct pp_table **ret);
 void pp_table_destroy(struct pp_table *table);
 OP_DEFINE_AUTO(pp_table)
+
+/* Whether so many more rows may be made. If not, the table is given up. */
+bool pp_table_has_room(struct pp_table *table, uint64_t rows);
 
 struct pp_cell pp_table_cell(const struct pp_table *table, uint32_t row, uint32_t column);
 

@@ -1,7 +1,7 @@
-/* Sums stacks into the rows of a tree, from their roots or from their sampled functions. */
+#include "libpp/query/trees.h"
+
 #include "libpp/query/internal.h"
 #include "libpp/query/stack.h"
-#include "libpp/query/summer.h"
 
 #define ROUNDING_ERROR 1e-6
 

@@ -8,7 +8,7 @@
 #include "libop/base/text.h"
 #include "libpp/format/waits.h"
 #include "libpp/query/summary.h"
-#include "libpp/query/table.h"
+#include "libpp/query/tabulate.h"
 #include "opcontrol/optop/measure.h"
 
 #define NOT_SAMPLED "This function was not sampled in this time."

@@ -3,7 +3,7 @@
 #include "libpp/query/moment.h"
 #include "libpp/query/pattern.h"
 #include "libpp/query/stack.h"
-#include "libpp/query/table.h"
+#include "libpp/query/tabulate.h"
 #include "tests/unit/test.h"
 
 /* Friday 2026-12-25 12:00 in Central Europe. */
