@@ -93,8 +93,17 @@ struct css_set {
 	struct cgroup_subsys_state *subsys[1];
 };
 
+struct rq {
+	uint64_t clock;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+};
+
 struct sched_entity {
 	uint64_t sum_exec_runtime;
+	struct cfs_rq *cfs_rq;
 };
 
 struct sched_info {

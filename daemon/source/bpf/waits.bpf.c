@@ -20,6 +20,8 @@ enum {
 	/* See current_shift(). */
 	MAX_SHIFT = 12,
 	PERIODS_A_SHIFT = 16,
+	/* See time_of_switch(). */
+	MAX_READING_AGE_NS = 100000,
 };
 
 const volatile struct opd_wait_settings wait_settings SEC(".rodata.wait_settings") = { 1 };
@@ -34,6 +36,7 @@ struct thread_clock {
 struct cpu_clock {
 	uint64_t switched_ns; /* of the switch that is under way; 0 if the clock was not read */
 	uint64_t busy_until_ns;
+	uint64_t read_ns, read_rq_ns; /* the last reading of our clock, and the scheduler's then */
 };
 
 struct wait_note {
@@ -153,6 +156,21 @@ SEC("tp_btf/cgroup_attach_task") int oplens_wait_move(uint64_t *arguments)
 	return 0;
 }
 
+/*
+ * Reading the clock would be the dearest part of a switch, and the scheduler has just read its own.
+ * Over a short time the two keep step, so while switches come fast, ours is seldom read.
+ */
+OPD_INLINE uint64_t time_of_switch(struct cpu_clock *cpu, const struct task_struct *task)
+{
+	uint64_t rq_ns = bpf_core_field_exists(task->se.cfs_rq) ? task->se.cfs_rq->rq->clock : 0;
+	uint64_t age_ns = rq_ns - cpu->read_rq_ns;
+
+	if (age_ns && age_ns < MAX_READING_AGE_NS)
+		return cpu->read_ns + age_ns;
+	cpu->read_rq_ns = rq_ns;
+	return cpu->read_ns = bpf_ktime_get_ns();
+}
+
 SEC("tp_btf/sched_switch") int oplens_wait_leave(uint64_t *arguments)
 {
 	struct task_struct *task = (struct task_struct *)arguments[1];
@@ -167,7 +185,7 @@ SEC("tp_btf/sched_switch") int oplens_wait_leave(uint64_t *arguments)
 		return 0;
 	}
 	clock->kind = is_preempted ? OPD_WAIT_RUNNABLE : kind_of(task);
-	clock->left_ns = cpu->switched_ns = bpf_ktime_get_ns();
+	clock->left_ns = cpu->switched_ns = time_of_switch(cpu, task);
 	return 0;
 }
 
