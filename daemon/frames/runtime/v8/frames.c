@@ -20,6 +20,7 @@ struct reading {
 	uint32_t native;
 	uint64_t runtime_addr; /* within the instruction that the frame was at */
 	bool has_unnamed, lacks_inlined;
+	bool may_have_missed; /* a frame that only the process's memory could have told of */
 };
 
 static void advance(struct reading *reading)
@@ -176,9 +177,12 @@ static void add_late(struct reading *reading, const struct opd_v8_code *code, ui
 		 offset = SLOT(reading, fp, bytecode_offset);
 	bool is_optimized = code && code->kind == OPD_V8_OPTIMIZED;
 
-	if (!is_optimized && (!opd_v8_is_object(SLOT(reading, fp, context)) ||
-			      opd_v8_type(vm, bytecode) != layout->plan.bytecode_type))
+	if (!is_optimized && !opd_v8_is_object(SLOT(reading, fp, context)))
 		return;
+	if (!is_optimized && opd_v8_type(vm, bytecode) != layout->plan.bytecode_type) {
+		reading->may_have_missed |= opd_v8_is_object(SLOT(reading, fp, closure));
+		return;
+	}
 
 	struct opd_v8_function_key key = opd_v8_key_of(
 		vm, opd_v8_field(vm, SLOT(reading, fp, closure), layout->plan.closure_shared));
@@ -207,6 +211,7 @@ static void add_uncaptured(struct reading *reading, const struct opd_v8_code *co
 {
 	bool was_passed = fp >= reading->head.first_fp && fp <= reading->head.last_fp;
 
+	reading->may_have_missed |= !code && is_generated(reading);
 	if (code && !reading->native && has_code_changed(reading))
 		add(reading, NULL, 0);
 	else if (code && code->kind == OPD_V8_REGEXP)
@@ -285,14 +290,16 @@ static enum op_counter find_frames(struct opd_vm *vm, const struct opd_vm_sample
 		read_native_frame(&reading);
 	if (sample->native_end != OP_STACK_WHOLE && sample->native_end != OP_STACK_DEPTH)
 		read_rest(&reading);
+	if (ret->count > reading.first && sample->capture->is_cut)
+		return OP_SCRIPT_DEPTH;
+	if ((reading.has_unnamed || reading.may_have_missed) &&
+	    !opd_vm_read(vm, reading.head.pc, &(char){ 0 }, 1))
+		return OP_SCRIPT_UNREADABLE;
 	if (ret->count == reading.first)
 		return 0;
-	if (sample->capture->is_cut)
-		return OP_SCRIPT_DEPTH;
-	if (!reading.has_unnamed)
-		return reading.lacks_inlined ? OP_SCRIPT_INLINED : OP_SCRIPT_WHOLE;
-	return opd_vm_read(vm, reading.head.pc, &(char){ 0 }, 1) ? OP_SCRIPT_CHANGED :
-								   OP_SCRIPT_UNREADABLE;
+	if (reading.has_unnamed)
+		return OP_SCRIPT_CHANGED;
+	return reading.lacks_inlined ? OP_SCRIPT_INLINED : OP_SCRIPT_WHOLE;
 }
 
 /* A function has its frame at every call but the one in its prologue, and the record tops it. */
