@@ -14,6 +14,8 @@ struct pp_wait_plan {
 	const struct pp_spec *spec;
 	const struct pp_options *options;
 	struct op_pack *survey; /* only events; or NULL */
+	/* If some samples were recorded without waits, this covers the windows of the others. */
+	struct op_pack *with_waits;
 	const char *clock; /* the name of the event that is CPU time; or NULL */
 	bool met_wait, met_other; /* among the events that it was asked about */
 	bool shows_waits;
@@ -28,6 +30,8 @@ OP_MUST_CHECK struct op_error *pp_wait_plan_init(struct pp_wait_plan *plan,
 						 const struct pp_options *options);
 void pp_wait_plan_deinit(struct pp_wait_plan *plan);
 bool pp_wait_plan_reads(struct pp_wait_plan *plan, const struct op_event_info *event);
+/* Where only some of the samples have waits: says so, and cuts the profile's time to theirs. */
+void pp_keep_time_with_waits(struct pp_profile *profile, const struct pp_wait_plan *plan);
 /* Needs the names. */
 void pp_find_waiters(struct pp_profile *profile);
 /* By count; free it. Needs the waiters. `*ret_has_work` says whether the rest is worth showing. */

@@ -341,6 +341,7 @@ static struct op_error *load_profile(const struct load *load, struct pp_profile 
 		wall.time = PP_TIME_WALL;
 		return load_profile(&(struct load){ load->spec, &wall, load->loader }, ret);
 	}
+	pp_keep_time_with_waits(profile, &plan);
 	OP_TRY(choose_frames(load, profile->pack));
 
 	struct pp_listing listing = pp_listing_of(profile->pack, options->names.search.vmlinux);

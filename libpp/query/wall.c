@@ -2,7 +2,16 @@
 #include <errno.h>
 
 #include "libop/base/clock.h"
+#include "libop/event/waits.h"
+#include "libop/store/span.h"
 #include "libpp/query/internal.h"
+#include "libpp/query/moment.h"
+#include "libpp/query/summary.h"
+
+static bool goes_with_waits(const struct op_event_info *event)
+{
+	return event->flags & (OP_EVENT_WAIT | OP_EVENT_BESIDE_WAITS);
+}
 
 /* Takes no event, and so reads no counts. */
 static bool survey_event(void *context, const struct op_event_info *event)
@@ -11,20 +20,62 @@ static bool survey_event(void *context, const struct op_event_info *event)
 	return false;
 }
 
-static struct op_error *refuse_wall(const struct op_pack *survey, const char *clock)
+static bool takes_no_count(void *context OP_UNUSED, const struct op_context *who OP_UNUSED,
+			   const struct op_image *image OP_UNUSED)
+{
+	return false;
+}
+
+static bool is_mixed(const struct op_pack *survey)
+{
+	uint32_t with_waits = 0;
+
+	op_for_each (event, &survey->events)
+		with_waits += goes_with_waits(event);
+	return with_waits && with_waits < survey->events.count;
+}
+
+/* The account tells which events each window has. The survey may list those of other times too. */
+static struct op_error *find_time_with_waits(struct pp_wait_plan *plan,
+					     const struct pp_loader *loader)
+{
+	OP_AUTO(op_pack) *found = op_pack_create();
+	OP_AUTO(op_pack) *with_waits = op_pack_create();
+	struct pp_load_request request = { .spec = plan->spec,
+					   .selection = { .span = plan->spec->span,
+							  .detail = OP_DETAIL_IMAGES,
+							  .wants_count = takes_no_count } };
+	bool has_others = false;
+
+	OP_TRY(loader->read(loader, &request, found));
+	op_for_each (tally, &found->account) {
+		if (tally->event == OP_NONE)
+			continue;
+		if (goes_with_waits(&found->events.items[tally->event]))
+			op_pack_cover(with_waits, found->windows.items[tally->window]);
+		else
+			has_others = true;
+	}
+	if (has_others)
+		plan->with_waits = op_steal(with_waits);
+	return NULL;
+}
+
+static struct op_error *refuse_wall(const struct pp_wait_plan *plan)
 {
 	const char *counter = NULL;
 	bool has_waits = false;
 
-	op_for_each (event, &survey->events) {
+	op_for_each (event, &plan->survey->events) {
 		has_waits |= pp_is_wait(event);
-		counter = counter || pp_is_wait(event) ? counter : event->name;
+		if (!counter && (event->flags & OP_EVENT_BESIDE_WAITS))
+			counter = event->name;
 	}
-	if (!has_waits)
+	if (!has_waits || (plan->with_waits && !plan->with_waits->coverage.count))
 		return op_error_new(
 			EINVAL,
 			"--wall adds waits to CPU time, and none were recorded; record with operf --wall or opcontrol --wall, or leave it out to see CPU time");
-	if (!clock && counter)
+	if (!plan->clock && counter)
 		return op_error_new(
 			EINVAL,
 			"--wall adds waits to CPU time, and this was recorded with %s, which is not a time; event:" PP_OFF_CPU_NAME
@@ -39,7 +90,8 @@ static const char *choose_clock(const struct op_pack *survey)
 	const char *clock = NULL;
 
 	op_for_each (event, &survey->events)
-		if (pp_is_cpu_clock(event) && (!clock || !strcmp(event->name, "cpu-clock")))
+		if (pp_is_cpu_clock(event) && goes_with_waits(event) &&
+		    (!clock || !strcmp(event->name, "cpu-clock")))
 			clock = event->name;
 	return clock;
 }
@@ -66,12 +118,15 @@ struct op_error *pp_wait_plan_init(struct pp_wait_plan *plan, const struct pp_lo
 
 	OP_TRY(loader->read(loader, &request, scratch));
 	plan->clock = choose_clock(plan->survey);
+	if (is_mixed(plan->survey))
+		OP_TRY(find_time_with_waits(plan, loader));
 	if (is_wall && !is_named && plan->survey->events.count)
-		OP_TRY(refuse_wall(plan->survey, plan->clock));
+		OP_TRY(refuse_wall(plan));
 	op_for_each (event, &plan->survey->events) {
 		wants_waits |= pp_is_wait(event) && pp_spec_wants_event(spec, event);
 		wants_clock |= event->name == plan->clock && pp_spec_wants_event(spec, event);
 	}
+	wants_waits &= !plan->with_waits || plan->with_waits->coverage.count;
 	plan->shows_waits = wants_waits;
 	plan->sums_clock = wants_waits && wants_clock && (is_wall || options->offers_both);
 	plan->keeps_others = !is_wall || options->offers_both || !wants_waits;
@@ -81,11 +136,13 @@ struct op_error *pp_wait_plan_init(struct pp_wait_plan *plan, const struct pp_lo
 void pp_wait_plan_deinit(struct pp_wait_plan *plan)
 {
 	op_pack_destroy(plan->survey);
+	op_pack_destroy(plan->with_waits);
 }
 
 static bool is_chosen_clock(const struct pp_wait_plan *plan, const struct op_event_info *event)
 {
-	return pp_is_cpu_clock(event) && plan->clock && !strcmp(event->name, plan->clock);
+	return pp_is_cpu_clock(event) && goes_with_waits(event) && plan->clock &&
+	       !strcmp(event->name, plan->clock);
 }
 
 bool pp_wait_plan_reads(struct pp_wait_plan *plan, const struct op_event_info *event)
@@ -97,6 +154,78 @@ bool pp_wait_plan_reads(struct pp_wait_plan *plan, const struct op_event_info *e
 	if (pp_is_wait(event) && plan->options->time != PP_TIME_STORED)
 		return false;
 	return (!plan->shows_waits || plan->keeps_others) && pp_spec_wants_event(plan->spec, event);
+}
+
+static void cut_coverage(struct op_pack *pack, const struct op_pack *limit)
+{
+	size_t count = pack->coverage.count;
+	OP_AUTO_FREE struct op_span *spans = op_steal(pack->coverage.items);
+	const struct op_span *span = spans, *wanted = limit->coverage.items;
+
+	op_vec_deinit(&pack->coverage);
+	while (span < spans + count && wanted < limit->coverage.items + limit->coverage.count) {
+		struct op_span common = op_span_cut(*span, *wanted);
+
+		if (common.end_wall_ns)
+			op_pack_cover(pack, common);
+		if (span->end_wall_ns < wanted->end_wall_ns)
+			span++;
+		else
+			wanted++;
+	}
+}
+
+/* A session that has no waits is no run of a difference. */
+static void cut_runs(struct pp_profile *profile)
+{
+	const struct op_pack *pack = profile->pack;
+	OP_AUTO_FREE struct op_span *hulls = op_calloc(profile->runs.count, sizeof(*hulls));
+	size_t kept = 0;
+
+	op_for_each (tally, &pack->account) {
+		struct op_span *hull = &hulls[pp_profile_run(profile, tally->window)];
+
+		if (tally->event != OP_NONE)
+			*hull = op_span_hull(*hull, pack->windows.items[tally->window]);
+	}
+	for (size_t i = 0; i < profile->runs.count; i++) {
+		struct pp_run run = profile->runs.items[i];
+
+		run.on_ns = OP_MIN(run.on_ns, pp_coverage_within(pack, hulls[i]).on_ns);
+		if (run.on_ns)
+			profile->runs.items[kept++] = run;
+	}
+	profile->runs.count = OP_MAX(kept, 1);
+}
+
+void pp_keep_time_with_waits(struct pp_profile *profile, const struct pp_wait_plan *plan)
+{
+	if (!plan->shows_waits || !plan->with_waits)
+		return;
+
+	struct op_pack *pack = profile->pack;
+	uint64_t all_ns = pp_coverage_of(pack).on_ns, kept_ns = 0;
+	bool shows_others = false;
+	OP_AUTO_BUF how_long = { 0 };
+
+	op_for_each (span, &plan->with_waits->coverage)
+		kept_ns += pp_coverage_within(pack, *span).on_ns;
+	if (kept_ns < all_ns) {
+		op_buf_puts(&how_long, " (");
+		pp_buf_duration(&how_long, kept_ns);
+		op_buf_puts(&how_long, " of ");
+		pp_buf_duration(&how_long, all_ns);
+		op_buf_puts(&how_long, ")");
+	}
+	op_notify(plan->options->names.notifier, OP_INFO,
+		  "only part of this was recorded with waits%s, so %s is of that part alone",
+		  op_buf_text(&how_long), plan->sums_clock ? "wall time" : "time off the CPU");
+	op_for_each (event, &pack->events)
+		shows_others |= !goes_with_waits(event);
+	if (shows_others)
+		return;
+	cut_coverage(pack, plan->with_waits);
+	cut_runs(profile);
 }
 
 /* Where the counts of one stored event go. Each is an event, or OP_NONE. */

@@ -54,6 +54,37 @@ EOF
 	report --wall --by=thread --idle=show | grep -q '60.0000 parked \[asleep\]'
 }
 
+# cpu_only START [NAME]: ten seconds that were recorded without waits.
+cpu_only() {
+	printf 'window %s 10\napp /srv/db\n9000 main update parse\n' "$1" | make_session "${@:2}"
+}
+
+@test "--wall takes only the part of a history that has waits, and says so" {
+	server_rows | make_session
+	report --wall --layout=table >whole 2>notes
+	run -1 grep 'only part' notes
+	cpu_only 1700000600
+	report --wall --layout=table 2>notes | diff -u whole -
+	grep -qx 'opreport: only part of this was recorded with waits (10s of 20s), so wall time is of that part alone' notes
+	report --wall --layout=table until:@1700000300 2>notes | grep -q '^20.00 s of wall time'
+	run -1 grep 'only part' notes
+	run -1 report --wall since:@1700000300
+	[[ $output == *"none were recorded"* ]]
+	# CPU time is still of all, and in one column.
+	report -l -n | grep -Eq '^11000 +100.0+ +parse'
+}
+
+@test "so it does among sessions, even of the same time" {
+	server_rows | make_session with
+	cpu_only 1700000000 without
+	report --wall session:with >whole
+	report --wall session:with,without 2>notes | diff -u whole -
+	grep -q 'only part of this was recorded with waits, so' notes
+	cpu_only 1700000600 later
+	report --wall '{' session:with '}' '{' session:with '}' >whole
+	report --wall '{' session:with '}' '{' session:later,with '}' | diff -u whole -
+}
+
 @test "a wait counts for the function that asked for it" {
 	[ "$(waiter main nap "$LIBC!nanosleep" "$LIBC!clock_nanosleep" "$OUT")" = 'nap [asleep in nanosleep]' ]
 	[ "$(waiter main block_in_read "$LIBC!read")" = 'block_in_read [asleep in read]' ]

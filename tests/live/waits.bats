@@ -37,9 +37,13 @@ is_blocked() {
 	[ "$(grep -l '^State:.S' "/proc/$1"/task/*/status | wc -l)" = 2 ]
 }
 
-# The milliseconds that the session covers.
+is_past() {
+	[ "$(date +%s%3N)" -gt "$1" ]
+}
+
+# covered_ms [ARGUMENT...]: the milliseconds that the session covers.
 covered_ms() {
-	opreport --stats 2>/dev/null | awk -F '[()]' '/^Covers/ { print $2 * ($2 ~ /ms/ ? 1 : 1000) }'
+	opreport --stats "$@" 2>/dev/null | awk -F '[()]' '/^Covers/ { print $2 * ($2 ~ /ms/ ? 1 : 1000) }'
 }
 
 @test "work, naps, a lock and a read each have their wall time" {
@@ -216,6 +220,27 @@ assert_queued_after_waking() {
 	assert_that "$(spent ';nap;|;doze;') == 0"
 }
 
+@test "the daemon splits a long wait at a minute's end" {
+	need_wait_hooks
+	need_cgroup
+	workload shifted_clock shifted.so -shared -fPIC
+	background ./waiting stuck 0
+	wait_until is_blocked "$BACKGROUND_PID"
+	local now_ms shift_ms minute side
+	now_ms=$(date +%s%3N)
+	minute=$(((now_ms / 60000 + 2) * 60))
+	shift_ms=$((minute * 1000 - 2500 - now_ms))
+	CLOCK_SHIFT_MS=$shift_ms LD_PRELOAD=$PWD/shifted.so daemon_start --wall --frequency=99
+	[ "$(date +%s%3N)" -lt $((now_ms + 2200)) ] || skip "the machine is too busy to start the daemon in time"
+	wait_until is_past $((now_ms + 3200))
+	daemon_stop
+	for side in "until:@$minute" "since:@$minute"; do
+		opreport --session-dir="$SESSION" --wall --idle=show -l --format=csv "$side" >rows
+		assert_within 50 "$(csv_sum period symbol=never_wake <rows) / 1e6" \
+			"$(covered_ms --session-dir="$SESSION" "$side")"
+	done
+}
+
 # assert_script_waits RUNNER...: functions that wait briefly, and through several flushes.
 assert_script_waits() {
 	"$@"
@@ -283,6 +308,28 @@ write_python() {
 		lengthy();
 		// V8 is asked for names after the sample, so it must still be there.
 		setTimeout(() => {}, 500);'
+}
+
+@test "and those of PHP" {
+	need_wait_hooks
+	need php
+	# shellcheck disable=SC2016
+	assert_script_waits operf --wall --flush-interval=200ms php -n -r '
+		function brief() { usleep(1000); }
+		function lengthy() { usleep(700000); }
+		for ($i = 0; $i < 400; $i++) brief();
+		lengthy();'
+}
+
+@test "samples that are read only once Node.js has gone have their frames or a counted reason" {
+	need_wait_hooks
+	need node
+	operf --wall node -e '
+		const cell = new Int32Array(new SharedArrayBuffer(4));
+		function last() { Atomics.wait(cell, 0, 0, 30); process.kill(process.pid, "SIGKILL"); }
+		setTimeout(last, 400);' || true
+	assert_that "$(spent 'AtomicsWait|FutexEmulation' event:asleep) >= 25"
+	assert_that "$(spent '[;:]last;' event:asleep) + $(account script.unreadable event:asleep) >= 25"
 }
 
 @test "a wait that goes on deep in Ruby has the names of its outermost frames" {

@@ -25,6 +25,7 @@
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libop/cli/cli.h"
+#include "libop/event/waits.h"
 #include "libop/store/process.h"
 #include "libop/store/writer.h"
 #include "libpp/symbol/binary.h"
@@ -340,6 +341,18 @@ static struct op_error *read_rows(struct maker *maker)
 	return NULL;
 }
 
+/* As the recorder does, in a flush that has waits. */
+static void mark_beside_waits(struct op_pack *pack)
+{
+	bool has_waits = false;
+
+	op_for_each (event, &pack->events)
+		has_waits |= event->flags & OP_EVENT_WAIT;
+	op_for_each (event, &pack->events)
+		if (has_waits && !(event->flags & OP_EVENT_WAIT))
+			event->flags |= OP_EVENT_BESIDE_WAITS;
+}
+
 static struct op_error *run(int argc, char **argv)
 {
 	OP_AUTO(op_pack) *pack = op_pack_create();
@@ -359,6 +372,7 @@ static struct op_error *run(int argc, char **argv)
 
 	op_table_deinit(&maker.functions);
 	OP_TRY(error);
+	mark_beside_waits(pack);
 	OP_TRY(op_writer_create(&(struct op_writer_options){ .session_dir = argv[1] }, &writer));
 	OP_TRY(op_writer_append(writer, pack));
 	return argc == 3 ? op_writer_save(writer, argv[2], &saved) : NULL;

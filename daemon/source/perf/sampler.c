@@ -76,16 +76,21 @@ static void declare_ids(struct opd_sampler *sampler, const struct opd_percpu *pe
 
 static void declare_streams(struct opd_sampler *sampler)
 {
-	const struct op_event *events = sampler->options.events->events.items;
+	const struct op_event_list *list = sampler->options.events;
 
 	op_for_each (spec, &sampler->open.plan.specs) {
+		struct op_event_info event;
 		struct opd_stream_options stream = {
 			.attr = &spec->attr,
-			.event = spec->event == OP_NONE ? NULL : &events[spec->event].info,
 			.sheds_stacks = spec->is_twin,
 			.counts_own_losses = sampler->losses.counts_losses,
 		};
 
+		if (spec->event != OP_NONE) {
+			event = list->events.items[spec->event].info;
+			event.flags |= op_wait_event_find(list) ? OP_EVENT_BESIDE_WAITS : 0;
+			stream.event = &event;
+		}
 		spec->stream = opd_streams_add(&sampler->streams, &stream);
 		spec->pipeline_event = sampler->streams.all.items[spec->stream].event;
 	}
