@@ -42,8 +42,8 @@ void opd_holds_clear(struct opd_holds *holds)
 {
 	struct opd_hold *hold, *next;
 
-	DL_FOREACH_SAFE(holds->all, hold, next)
-	opd_holds_drop(holds, hold);
+	DL_FOREACH_SAFE (holds->all, hold, next)
+		opd_holds_drop(holds, hold);
 }
 
 /* Such a hold costs nothing unless its file is deleted, so there is no haste. */
@@ -179,8 +179,7 @@ void opd_holds_sweep(struct opd_holds *holds, const struct opd_tasks *tasks, uin
 	if (time_ns < holds->next_sweep_ns)
 		return;
 	holds->next_sweep_ns = time_ns + LAST_SAMPLES_NS;
-	DL_FOREACH_SAFE(holds->all, hold, next)
-	{
+	DL_FOREACH_SAFE (holds->all, hold, next) {
 		if (time_ns < hold->next_check_ns)
 			continue;
 		if (hold->is_over) {

@@ -232,3 +232,21 @@ bool opd_mappings_agree(const struct opd_mapping *a, const struct opd_mapping *b
 
 	return !strcmp(name_a + length_a - length, name_b + length_b - length);
 }
+
+struct opd_maps *opd_maps_merge(struct opd_maps *old, const struct opd_maps *read)
+{
+	struct opd_maps *merged = NULL;
+
+	for (size_t i = 0; i < opd_maps_count(read); i++) {
+		struct opd_mapping *mapping = read->mappings.items[i];
+		struct opd_mapping *known = opd_maps_find(old, mapping->start);
+		bool agree = opd_mappings_agree(known, mapping, mapping->start);
+		bool same = agree && known->start == mapping->start && known->end == mapping->end;
+
+		if (agree && !same)
+			opd_mapping_take_after(mapping, known);
+		opd_mapping_find_origin(mapping, old);
+		opd_maps_append(&merged, same ? known : mapping);
+	}
+	return merged;
+}

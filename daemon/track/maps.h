@@ -52,6 +52,8 @@ void opd_maps_append(struct opd_maps **maps, struct opd_mapping *mapping);
 /* Gives an anonymous mapping that has none its origin, from what a map has in its range. */
 void opd_mapping_find_origin(struct opd_mapping *mapping, const struct opd_maps *maps);
 void opd_maps_remove(struct opd_maps **maps, uint64_t start, uint64_t end);
+/* A new map like `read`, but with the mappings of `old` where they agree: records say more. */
+struct opd_maps *opd_maps_merge(struct opd_maps *old, const struct opd_maps *read);
 
 /* A mapping that was read from the host takes on what is known of the one that it is a part of. */
 void opd_mapping_take_after(struct opd_mapping *mapping, const struct opd_mapping *known);

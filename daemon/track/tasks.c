@@ -134,8 +134,8 @@ void opd_process_set_program(struct opd_process *process, const char *path, size
 	free(process->program);
 	process->program = path ? op_strndup(path, length) : NULL;
 	process->program_state = OPD_PROGRAM_KNOWN;
-	DL_FOREACH(process->threads, thread)
-	thread->renames++;
+	DL_FOREACH (process->threads, thread)
+		thread->renames++;
 }
 
 int32_t opd_process_live_tid(const struct opd_tasks *tasks, const struct opd_process *process)
@@ -144,9 +144,9 @@ int32_t opd_process_live_tid(const struct opd_tasks *tasks, const struct opd_pro
 
 	if (thread && !thread->exited)
 		return process->pid;
-	DL_FOREACH(process->threads, thread)
-	if (!thread->exited)
-		return thread->tid;
+	DL_FOREACH (process->threads, thread)
+		if (!thread->exited)
+			return thread->tid;
 	return process->pid;
 }
 

@@ -11,8 +11,7 @@ enum {
 	MAX_MAPPINGS = 1 << 17,
 	MAX_LINGERING_MAPPINGS = 64,
 	MAX_NEW_MAPPINGS = 1 << 14,
-	/* A process is not read again until this many times the cost of its last reading is past.
-	 */
+	/* A process is not read again for this many times the cost of its last reading. */
 	READING_BACKOFF = 20,
 	CHECK_BACKOFF = 500, /* the same, when nothing is known to be wrong */
 };
@@ -226,26 +225,6 @@ struct opd_process opd_tracker_preview(const struct opd_process *process)
 	return read;
 }
 
-/* The map that was read, but with the mappings that records gave where they agree: those say more.
- */
-static struct opd_maps *merged_maps(struct opd_maps *old, const struct opd_maps *read)
-{
-	struct opd_maps *merged = NULL;
-
-	for (size_t i = 0; i < opd_maps_count(read); i++) {
-		struct opd_mapping *mapping = read->mappings.items[i];
-		struct opd_mapping *known = opd_maps_find(old, mapping->start);
-		bool agree = opd_mappings_agree(known, mapping, mapping->start);
-		bool same = agree && known->start == mapping->start && known->end == mapping->end;
-
-		if (agree && !same)
-			opd_mapping_take_after(mapping, known);
-		opd_mapping_find_origin(mapping, old);
-		opd_maps_append(&merged, same ? known : mapping);
-	}
-	return merged;
-}
-
 static void apply_threads(struct opd_tracker *tracker, const struct opd_reading *reading)
 {
 	struct opd_process *process = reading->process;
@@ -258,9 +237,9 @@ static void apply_threads(struct opd_tracker *tracker, const struct opd_reading 
 		thread = opd_tasks_get(&tracker->tasks, process->pid, info->tid, reading->ended_ns);
 		opd_thread_rename(thread, info->comm);
 	}
-	DL_FOREACH(process->threads, thread)
-	if (!thread->exited && thread->seen_time_ns < reading->began_ns)
-		opd_tasks_set_exited(&tracker->tasks, thread, true);
+	DL_FOREACH (process->threads, thread)
+		if (!thread->exited && thread->seen_time_ns < reading->began_ns)
+			opd_tasks_set_exited(&tracker->tasks, thread, true);
 }
 
 static void apply_reading(struct opd_tracker *tracker, struct opd_reading *reading)
@@ -269,7 +248,7 @@ static void apply_reading(struct opd_tracker *tracker, struct opd_reading *readi
 	struct opd_maps *old = process->maps;
 	bool doubted = opd_tracker_doubts(tracker, process);
 
-	process->maps = merged_maps(doubted ? NULL : old, reading->maps);
+	process->maps = opd_maps_merge(doubted ? NULL : old, reading->maps);
 	opd_maps_unref(old);
 	if (reading->program && (doubted || !process->program))
 		opd_process_set_program(process, reading->program,
@@ -361,9 +340,9 @@ static void exit_other_threads(struct opd_tracker *tracker, struct opd_process *
 {
 	struct opd_thread *thread;
 
-	DL_FOREACH(process->threads, thread)
-	if (thread != spared && !thread->exited)
-		opd_tasks_set_exited(&tracker->tasks, thread, true);
+	DL_FOREACH (process->threads, thread)
+		if (thread != spared && !thread->exited)
+			opd_tasks_set_exited(&tracker->tasks, thread, true);
 }
 
 static void inherit(struct opd_process *child, const struct opd_process *parent)
@@ -405,8 +384,7 @@ void opd_tracker_fork(struct opd_tracker *tracker, const struct opd_record *reco
 		inherit(child->process, parent);
 		parent->last_fork_ns = record->time_ns;
 	}
-	/* A parent that forks is likely to do so again, and its children may not live to be read.
-	 */
+	/* A parent is likely to fork again, and its children may not live to be read. */
 	if (!parent && record->parent.pid > 0)
 		parent = opd_tasks_get(tasks, record->parent.pid, record->parent.pid,
 				       record->time_ns)
@@ -477,8 +455,7 @@ static bool is_program(const struct opd_tracker *tracker, const struct opd_threa
 	if (process->program_state == OPD_PROGRAM_MAY_BE_NEXT &&
 	    op_starts_with(op_basename(path), thread->comm))
 		return true;
-	/* With no host to ask, the first file that is no library is the best there is.
-	 */
+	/* With no host to ask, the first file that is no library is the best there is. */
 	return process->program_state == OPD_PROGRAM_IS_NEXT ||
 	       (!process->program && !tracker->host->has_processes &&
 		!strstr(op_basename(path), ".so"));

@@ -170,13 +170,6 @@ int op_file_find_in_root(int root_fd, const char *path, int flags)
 	return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 }
 
-int op_file_open_in_root(int root_fd, const char *path)
-{
-	OP_AUTO_CLOSE int path_fd = op_file_find_in_root(root_fd, path, 0);
-
-	return path_fd < 0 ? -1 : op_file_reopen_regular(path_fd);
-}
-
 struct op_error *op_make_dirs(const char *path, mode_t mode)
 {
 	OP_AUTO_FREE char *part = op_strdup(path);

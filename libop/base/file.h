@@ -52,8 +52,6 @@ int op_file_reopen_regular(int path_fd);
  * a link nor ".." leads out of that folder. Returns -1 with errno set; ENOSYS before Linux 5.6.
  */
 int op_file_find_in_root(int root_fd, const char *path, int flags);
-/* Finds a file in that way, and opens it as op_file_open_regular() does. */
-int op_file_open_in_root(int root_fd, const char *path);
 
 /* Makes the folder, with `mode`, and any missing parents. */
 OP_MUST_CHECK struct op_error *op_make_dirs(const char *path, mode_t mode);

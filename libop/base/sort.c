@@ -88,3 +88,8 @@ int op_compare_u32(const void *a, const void *b)
 {
 	return OP_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
+
+int op_compare_u64(const void *a, const void *b)
+{
+	return OP_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}

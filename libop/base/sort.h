@@ -27,5 +27,6 @@ void op_sort_by(void *items, size_t count, size_t item_size, op_sort_key *const 
 
 /* Rising, for op_vec_sort() and bsearch(). */
 int op_compare_u32(const void *a, const void *b);
+int op_compare_u64(const void *a, const void *b);
 
 #endif

@@ -14,6 +14,13 @@ bool op_starts_with(const char *text, const char *prefix)
 	return !strncmp(text, prefix, strlen(prefix));
 }
 
+bool op_starts_with_any(const char *text, const char *const *prefixes)
+{
+	while (*prefixes && !op_starts_with(text, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
+
 bool op_ends_with(const char *text, const char *suffix)
 {
 	size_t length = strlen(text), suffix_length = strlen(suffix);

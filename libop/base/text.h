@@ -7,6 +7,8 @@
 #include "libop/base/buf.h"
 
 bool op_starts_with(const char *text, const char *prefix);
+/* The prefixes end with NULL. */
+bool op_starts_with_any(const char *text, const char *const *prefixes);
 bool op_ends_with(const char *text, const char *suffix);
 /* Whether the text is the pattern itself, or matches it as a glob in which * crosses slashes. */
 bool op_glob_matches(const char *pattern, const char *text);

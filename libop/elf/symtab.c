@@ -177,7 +177,7 @@ void op_symtab_put_named(struct op_symtab_writer *writer, struct op_symtab_entry
 	op_symtab_put(writer, entry, name_offset);
 }
 
-void op_symtab_put_entries(struct op_symtab_writer *writer, const struct op_symtab *table)
+static void put_entries(struct op_symtab_writer *writer, const struct op_symtab *table)
 {
 	struct op_symtab_entry entry;
 
@@ -190,7 +190,7 @@ void op_symtab_put_entries(struct op_symtab_writer *writer, const struct op_symt
 
 void op_symtab_put_table(struct op_symtab_writer *writer, const struct op_symtab *table)
 {
-	op_symtab_put_entries(writer, table);
+	put_entries(writer, table);
 	begin_block(writer, OP_SYMTAB_BLOCK_SEGMENTS, table->segments.size);
 	put_bytes(writer, table->segments.bytes, table->segments.size);
 	if (!table->packed.size)

@@ -115,9 +115,7 @@ uint32_t op_symtab_segments(const struct op_symtab *table, struct op_segment *re
 
 /* Adds the places that a trimmed table was cut down to. */
 void op_symtab_needed(const struct op_symtab *table, union op_needed *needed);
-/* Copies another table's entries. */
-void op_symtab_put_entries(struct op_symtab_writer *writer, const struct op_symtab *table);
-/* The same with its segments and MiniDebugInfo. */
+/* Copies another table's entries, segments and MiniDebugInfo. */
 void op_symtab_put_table(struct op_symtab_writer *writer, const struct op_symtab *table);
 
 /* Arm's marks between code and data, and the assembler's own labels, name and end nothing. */

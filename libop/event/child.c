@@ -120,6 +120,18 @@ struct op_error *op_child_create_as(const struct op_user *user, const char *cons
 	return NULL;
 }
 
+static bool reap(struct op_child *child, int flags)
+{
+	while (!child->ended) {
+		pid_t reaped = waitpid(child->pid, &child->status, flags);
+
+		if (reaped == 0)
+			return false;
+		child->ended = reaped > 0 || errno != EINTR;
+	}
+	return true;
+}
+
 void op_child_destroy(struct op_child *child)
 {
 	if (!child)
@@ -128,7 +140,7 @@ void op_child_destroy(struct op_child *child)
 		/* Closing is not enough if a later fork holds the descriptor too. */
 		shutdown(child->gate_fd, SHUT_RDWR);
 		close(child->gate_fd);
-		op_child_wait(child);
+		reap(child, 0);
 	}
 	op_witness_deinit(&child->witness);
 	free(child->path);
@@ -147,21 +159,9 @@ struct op_error *op_child_release(struct op_child *child)
 		;
 	if (got != sizeof(code))
 		return NULL;
-	op_child_wait(child);
+	reap(child, 0);
 	child->failed = true;
 	return run_error(code, child->path);
-}
-
-static bool reap(struct op_child *child, int flags)
-{
-	while (!child->ended) {
-		pid_t reaped = waitpid(child->pid, &child->status, flags);
-
-		if (reaped == 0)
-			return false;
-		child->ended = reaped > 0 || errno != EINTR;
-	}
-	return true;
 }
 
 bool op_child_poll(struct op_child *child)
@@ -249,11 +249,6 @@ void op_child_pass_signal(struct op_child *child, int number, pid_t sender)
 	if (number == SIGINT && !was_for_group && is_deaf_to_interrupt(child))
 		number = SIGTERM;
 	kill(child->pid, number);
-}
-
-void op_child_wait(struct op_child *child)
-{
-	reap(child, 0);
 }
 
 int op_child_exit_code(const struct op_child *child)

@@ -45,7 +45,6 @@ OP_MUST_CHECK struct op_error *op_child_release(struct op_child *child);
 
 /* Reaps it if it has ended, and returns whether it has. Call it on SIGCHLD. */
 bool op_child_poll(struct op_child *child);
-void op_child_wait(struct op_child *child);
 
 /*
  * Sets `ret` to the signals to block and wait for. With a command, they are SIGCHLD and all that

@@ -28,6 +28,9 @@ OP_ALLOCATES struct op_error *op_perf_permission_error(int code, const char *nam
 						       const struct perf_event_attr *attr,
 						       struct op_perf_scope scope, long paranoid);
 
+/* Above this kernel.perf_event_paranoid, a plain user may not sample at all. */
+#define OP_HIGHEST_USABLE_PARANOIA 2
+
 /* The sysctl kernel.perf_event_NAME, such as "paranoid" or "max_sample_rate". */
 long op_perf_setting(const char *name, long fallback);
 

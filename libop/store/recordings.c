@@ -66,7 +66,8 @@ void op_recordings_identify(struct op_recordings *recordings, int session_fd)
 	op_vec_sort(&recordings->list, compare_latest_first);
 }
 
-void op_recordings_find(struct op_recordings *recordings, int session_fd)
+/* Opens, lists and identifies. What cannot be read is passed over. */
+static void find_recordings(struct op_recordings *recordings, int session_fd)
 {
 	op_error_destroy(op_journal_open(session_fd, O_RDONLY, &recordings->journal));
 	op_error_destroy(op_epochs_list(session_fd, &recordings->epochs));
@@ -102,7 +103,7 @@ uint64_t op_recordings_last_written(int dir_fd, const char *path)
 	OP_AUTO_RECORDINGS(recordings);
 
 	if (fd >= 0)
-		op_recordings_find(&recordings, fd);
+		find_recordings(&recordings, fd);
 	return recordings.list.count ? recordings.list.items[0].written_wall_ns : 0;
 }
 
@@ -130,7 +131,7 @@ struct op_error *op_recordings_separate(int samples_fd, const char *folder, cons
 	OP_AUTO_RECORDINGS(recordings);
 
 	if (fd >= 0)
-		op_recordings_find(&recordings, fd);
+		find_recordings(&recordings, fd);
 	for (size_t i = 1; i < recordings.list.count; i++) {
 		OP_AUTO_FREE char *name = op_session_numbered(
 			SET_ASIDE_SESSION, op_session_free_number(samples_fd, SET_ASIDE_SESSION));

@@ -28,8 +28,6 @@ struct op_recordings {
 
 /* Reads the heads of `journal` and `epochs`, which the caller has opened and listed. */
 void op_recordings_identify(struct op_recordings *recordings, int session_fd);
-/* Opens, lists and identifies. What cannot be read is passed over. */
-void op_recordings_find(struct op_recordings *recordings, int session_fd);
 /* Forgets the parts of all but the latest recording. One that cannot be identified stays. */
 void op_recordings_keep_latest(struct op_recordings *recordings);
 void op_recordings_deinit(struct op_recordings *recordings);

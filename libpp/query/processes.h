@@ -13,10 +13,4 @@ void pp_group_processes(struct pp_profile *profile, struct op_u32_vec *ret);
 /* Whether any count is of a process that was recorded apart. */
 bool pp_has_processes(const struct op_pack *pack);
 
-/* As "python3.11 rogue.py (1234)" or "cc1 (others)". It was loaded with `keeps_processes`. */
-static inline struct pp_label pp_process_label(const struct pp_profile *profile, uint32_t context)
-{
-	return profile->groups.items[profile->contexts.items[context].process].label;
-}
-
 #endif

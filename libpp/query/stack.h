@@ -68,7 +68,6 @@ struct pp_paths {
 };
 
 void pp_paths_deinit(struct pp_paths *paths);
-#define PP_AUTO_PATHS OP_CLEANUP(pp_paths_deinit) struct pp_paths
 
 /* Appends a profile's. `labels` is by function, and those that have one label are one. */
 void pp_paths_add(struct pp_paths *paths, const struct pp_profile *profile, const uint32_t *labels,

@@ -84,13 +84,6 @@ static unsigned read_name(const char *name)
 	       (has_means && !has_lock && !has_more ? SAYS_ONLY_HOW : 0U);
 }
 
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-	while (*prefixes && !op_starts_with(text, *prefixes))
-		prefixes++;
-	return *prefixes;
-}
-
 static unsigned read_origin(const struct op_image *image, const char *name)
 {
 	static const char *const c_libraries[] = { "libc.",    "libc-",	  "libpthread", "librt.",
@@ -107,10 +100,10 @@ static unsigned read_origin(const struct op_image *image, const char *name)
 
 	if (op_image_is_kernel(image))
 		return IS_KERNEL;
-	if (starts_with_any(op_basename(image->name), c_libraries))
+	if (op_starts_with_any(op_basename(image->name), c_libraries))
 		return IS_SYSTEM | IS_C_LIBRARY;
-	is_standard |= starts_with_any(op_basename(image->name), runtimes) ||
-		       starts_with_any(name, packages);
+	is_standard |= op_starts_with_any(op_basename(image->name), runtimes) ||
+		       op_starts_with_any(name, packages);
 	return (is_standard ? IS_SYSTEM : 0U) | (image->kind == OP_IMAGE_SCRIPT ? IS_SCRIPT : 0U);
 }
 

@@ -8,7 +8,7 @@
 #include "libop/event/open.h"
 #include "opcontrol/opcontrol/trials.h"
 
-enum { INDENT = 22, WIDTH = 80, HIGHEST_USABLE_PARANOIA = 2 };
+enum { INDENT = 22, WIDTH = 80 };
 
 enum verdict { NO, PARTLY, YES };
 
@@ -74,7 +74,7 @@ static size_t way_by_sudo(struct screen *screen)
 
 static size_t way_to_sample(struct screen *screen)
 {
-	if (!screen->is_root && op_perf_setting("paranoid", 0) > HIGHEST_USABLE_PARANOIA)
+	if (!screen->is_root && op_perf_setting("paranoid", 0) > OP_HIGHEST_USABLE_PARANOIA)
 		return way_by_sudo(screen);
 	return add_way(screen, "In a container, add CAP_PERFMON and let the seccomp profile allow "
 			       "perf_event_open. Otherwise the kernel needs CONFIG_PERF_EVENTS.");

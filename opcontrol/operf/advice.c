@@ -7,8 +7,6 @@
 
 #define PLAIN_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+=,./:@%"
 
-enum { HIGHEST_USABLE_PARANOIA = 2 };
-
 static void put_word(struct op_buf *line, const char *word)
 {
 	bool is_plain = *word && !word[strspn(word, PLAIN_CHARACTERS)];
@@ -24,7 +22,8 @@ static void put_word(struct op_buf *line, const char *word)
 
 struct op_error *operf_advise_sudo(struct op_error *error, char *const *argv)
 {
-	if (!error || geteuid() == 0 || op_perf_setting("paranoid", 0) <= HIGHEST_USABLE_PARANOIA)
+	if (!error || geteuid() == 0 ||
+	    op_perf_setting("paranoid", 0) <= OP_HIGHEST_USABLE_PARANOIA)
 		return error;
 
 	const struct passwd *account = getpwuid(getuid());

@@ -103,11 +103,10 @@ TEST(links_and_dots_do_not_lead_out_of_a_root)
 	assert_int_equal(symlinkat("/inside", root_fd, "within"), 0);
 	assert_int_equal(symlinkat(from_outside, root_fd, "beyond"), 0);
 
-	OP_AUTO_CLOSE int fd = op_file_open_in_root(root_fd, "../../within");
+	OP_AUTO_CLOSE int fd = op_file_find_in_root(root_fd, "../../within", 0);
 
 	assert_true(fd >= 0);
-	assert_int_equal(op_file_open_in_root(root_fd, "beyond"), -1);
-	assert_int_equal(op_file_open_in_root(root_fd, "/"), -1);
+	assert_int_equal(op_file_find_in_root(root_fd, "beyond", 0), -1);
 }
 
 TEST(a_status_number_is_found_by_its_line_and_place)

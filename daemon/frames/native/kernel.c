@@ -1,12 +1,9 @@
 #include "daemon/frames/native/kernel.h"
 
+#include "libop/base/sort.h"
+
 /* How many calls deeper the kernel may have gone. */
 #define MAX_CALLS_SINCE 4
-
-static int compare_addresses(const void *a, const void *b)
-{
-	return OP_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
 
 /* The number of functions that start at or before the address. */
 static size_t rank_of(const struct op_u64_vec *starts, uint64_t runtime_addr)
@@ -35,7 +32,7 @@ struct opd_kernel_callers opd_kernel_callers_of(struct opd_kernel_functions *fun
 		return (struct opd_kernel_callers){ chain_length > 0, chain_length > 0 };
 	if (!functions->is_read && host->list_kernel_functions) {
 		host->list_kernel_functions(host->context, &functions->starts);
-		op_vec_sort(&functions->starts, compare_addresses);
+		op_vec_sort(&functions->starts, op_compare_u64);
 	}
 	functions->is_read = true;
 	if (!starts->count)

@@ -74,8 +74,7 @@ static struct op_error *load(struct opd_wait_hooks *hooks,
 				&(int){ bpf_program__fd(finish) }, BPF_ANY))
 		return op_error_errno("cannot enter '%s'", FINISH);
 	OP_TRY(attach(hooks, resume));
-	bpf_object__for_each_program(program, hooks->object)
-	{
+	bpf_object__for_each_program (program, hooks->object) {
 		if (program != resume && program != finish)
 			OP_TRY(attach(hooks, program));
 	}

@@ -93,12 +93,12 @@ static int prepare(struct bpf_object *object, const struct opd_bpf_object_option
 	if (finder &&
 	    libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_find_vma, NULL) <= 0)
 		failure = bpf_program__set_autoload(finder, false);
-	bpf_object__for_each_program(program, object)
-	{
+	bpf_object__for_each_program (program, object) {
 		if (options->sampler_type && samples(program))
 			bpf_program__set_type(program, options->sampler_type);
 	}
-	bpf_object__for_each_map(map, object) failure = failure ?: prepare_map(map, options);
+	bpf_object__for_each_map (map, object)
+		failure = failure ?: prepare_map(map, options);
 	return failure;
 }
 
@@ -148,8 +148,7 @@ int opd_bpf_object_program(const struct bpf_object *object)
 {
 	struct bpf_program *program;
 
-	bpf_object__for_each_program(program, object)
-	{
+	bpf_object__for_each_program (program, object) {
 		if (bpf_program__type(program) == BPF_PROG_TYPE_PERF_EVENT || samples(program))
 			return bpf_program__fd(program);
 	}

@@ -26,13 +26,6 @@ static const char *const dropped[] = {
 	NULL,
 };
 
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-	while (*prefixes && !op_starts_with(text, *prefixes))
-		prefixes++;
-	return *prefixes;
-}
-
 static void add_statistic(struct opd_oprofile_run *run, char *line)
 {
 	char *colon = strrchr(line, ':');
@@ -45,9 +38,9 @@ static void add_statistic(struct opd_oprofile_run *run, char *line)
 	/* The daemon repeats its totals every ten minutes, and each block begins with this line. */
 	if (op_starts_with(line, "non-backtrace samples"))
 		*run = (struct opd_oprofile_run){ .stored = count };
-	else if (starts_with_any(line, lost_by_kernel))
+	else if (op_starts_with_any(line, lost_by_kernel))
 		run->lost_by_kernel += count;
-	else if (starts_with_any(line, dropped))
+	else if (op_starts_with_any(line, dropped))
 		run->dropped += count;
 }
 

@@ -16,8 +16,7 @@ static struct op_error *attach_hooks(struct opd_filter *filter)
 {
 	struct bpf_program *program;
 
-	bpf_object__for_each_program(program, filter->object)
-	{
+	bpf_object__for_each_program (program, filter->object) {
 		if (bpf_program__type(program) != BPF_PROG_TYPE_RAW_TRACEPOINT)
 			continue;
 

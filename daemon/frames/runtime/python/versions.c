@@ -4,6 +4,7 @@
  * are the same on x86-64 and arm64.
  */
 #include "daemon/frames/runtime/python/python.h"
+#include "libop/base/sort.h"
 #include "libop/elf/frames.h"
 
 #define COOKIE "xdebugpy"
@@ -192,11 +193,6 @@ static bool take_if_holding(void *context, const struct op_elf_frame *frame)
 	return false;
 }
 
-static int compare_addresses(const void *a, const void *b)
-{
-	return OP_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /*
  * The cold part has no exported name, but nearly every conditional jump that leaves the hot part
  * goes there. Bytes that only look like one are few, so the median of the targets lies in it.
@@ -221,7 +217,7 @@ static void find_cold_part(struct opd_exports *file, struct opd_python_evaluator
 	}
 	if (targets.count < LEAST_COLD_JUMPS)
 		return;
-	op_vec_sort(&targets, compare_addresses);
+	op_vec_sort(&targets, op_compare_u64);
 	evaluator->cold.elf_vaddr = targets.items[targets.count / 2];
 	op_elf_scan_frames(&file->elf, take_if_holding, &evaluator->cold);
 }
