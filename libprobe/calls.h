@@ -1,14 +1,14 @@
 /*
  * Pairs the entries of functions with their returns. The kernel's uretprobes do that by replacing
  * the return address, which no C++ exception can pass and which crashes Go. Here nothing is
- *changed. A call is known by its function, its process and its frame: the stack pointer at the
- *entry, which is the same again at the return. So threads, recursion and coroutines need no further
- *thought.
+ * changed. A call is known by its function, its process and its frame: the stack pointer at the
+ * entry, which is the same again at the return. So threads, recursion and coroutines need no
+ * further thought.
  *
  * If f ends in `jmp g`, then f returns by g's return instruction, and so does every plain call of
- *g. And a call that an exception or longjmp has left gives no sign, so that the next entry in its
- *frame looks like a loop back to the entry. Probes on the jumps tell these apart. A call is in one
- *of three states, and the roles of a site (find/code.h) act on it in this order:
+ * g. And a call that an exception or longjmp has left gives no sign, so that the next entry in its
+ * frame looks like a loop back to the entry. Probes on the jumps tell these apart. A call is in
+ * one of three states, and the roles of a site (find/code.h) act on it in this order:
  *
  *	STAYS		The jump was not taken, so it is running.
  *	BEGINS, ARRIVES	If it is jumping, it runs on. Otherwise it is over, and was never seen to
@@ -21,8 +21,8 @@
  * same frame. At g's entry f's call is running, not jumping, so it is over, and g's return ends
  * nothing.
  *
- * A return probe needs no times, and does with fewer sites: f's entry notes the return address, and
- *a shared return instruction ends f's call only if it finds the same.
+ * A return probe needs no times, and does with fewer sites: f's entry notes the return address,
+ * and a shared return instruction ends f's call only if it finds the same.
  */
 #ifndef PR_CALLS_H
 #define PR_CALLS_H

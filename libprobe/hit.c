@@ -137,7 +137,8 @@ static void name_stack(struct pr_hit_reader *reader, const struct opd_observed *
 	for (uint32_t i = 0; i < sample->frame_count; i++) {
 		struct pr_frame frame = name_frame(reader, hit->pid, &sample->frames[i]);
 
-		/* A return probe has replaced this address, and only the kernel knows the true one.
+		/*
+		 * A return probe has replaced this address, and only the kernel knows the true one.
 		 */
 		if (!strcmp(frame.image, "[uprobes]")) {
 			hit->stack_cut = true;

@@ -1,4 +1,5 @@
-/* From the samples that the pipeline has put in order and unwound, to hits with names and values.
+/*
+ * From the samples that the pipeline has put in order and unwound, to hits with names and values.
  */
 #ifndef PR_HIT_H
 #define PR_HIT_H
@@ -62,7 +63,8 @@ struct pr_hit_reader {
 };
 
 struct opd_observer pr_hit_reader_observer(struct pr_hit_reader *reader);
-/* It pairs calls, and keeps from the observer all of their samples but the returns that are wanted.
+/*
+ * It pairs calls, and keeps from the observer all of their samples but the returns that are wanted.
  */
 struct opd_gate pr_hit_reader_gate(struct pr_hit_reader *reader);
 void pr_hit_reader_deinit(struct pr_hit_reader *reader);

@@ -304,7 +304,6 @@ uint32_t opd_collector_image(struct opd_collector *collector, const struct opd_p
 	return cached->id;
 }
 
-/* These look-ups do not depend on each other, so their cache misses can overlap. */
 /* The callers of a sample, as far as they are not those of the path, take its place. */
 static void follow_callers(struct opd_collector *collector, const struct opd_placed *sample,
 			   struct opd_last_callers *path)
@@ -348,6 +347,7 @@ static uint32_t callers_of(struct opd_collector *collector, const struct opd_pla
 	size_t first = path->nodes.count;
 	uint32_t node = first ? path->nodes.items[first - 1] : top;
 
+	/* These look-ups do not depend on each other, so their cache misses can overlap. */
 	op_table_prefetch(&pack->locations.untyped, path->places.items + first,
 			  OP_MIN(path->places.count - first, OP_TABLE_BATCH),
 			  sizeof(struct op_location), sizeof(struct op_location));

@@ -11,7 +11,8 @@ enum {
 	MAX_IDLE_IMAGES = 4096,
 	/* A table this small takes only a few blocks either way. */
 	SMALL_TABLE_SIZE = 16 * 1024,
-	/* Eighths of the room. Whole tables leave the rest to trimmed ones, and give way to them.
+	/*
+	 * Eighths of the room. Whole tables leave the rest to trimmed ones, and give way to them.
 	 */
 	WHOLE_SHARE = 6,
 	CROWDED_SHARE = 7,
@@ -46,7 +47,8 @@ struct opd_keeper {
 	struct entry *entries;
 	unsigned held_files;
 	uint64_t now_ns;
-	/* Each try surveys the sessions, so one that fails is repeated only for a weightier image.
+	/*
+	 * Each try surveys the sessions, so one that fails is repeated only for a weightier image.
 	 */
 	uint64_t least_to_evict; /* samples */
 	bool kernel_is_hidden, wants_offers;

@@ -8,7 +8,7 @@
  *
  * Where a whole table does not fit, the file is held open instead, and what the samples need is
  * taken from it after each flush. A trimmed table lists its needs, so earlier sessions lose
- *nothing. A whole one that somebody else left does not, and is never trimmed.
+ * nothing. A whole one that somebody else left does not, and is never trimmed.
  *
  * All calls come from the thread that has the writer.
  */

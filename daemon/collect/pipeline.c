@@ -19,8 +19,10 @@ struct opd_pipeline {
 	struct opd_collector collector;
 	uint64_t newest_time_ns; /* of what was added */
 	uint64_t time_ns; /* of what was followed */
-	/* Tracking records of this stretch, which is still ahead, may be missing. An end of 0 is
-	 * none. */
+	/*
+	 * Tracking records of this stretch, which is still ahead, may be missing. An end of 0 is
+	 * none.
+	 */
 	uint64_t gap_start_ns, gap_end_ns;
 };
 
@@ -123,7 +125,6 @@ uint64_t opd_pipeline_newest_time(const struct opd_pipeline *pipeline)
 	return pipeline->newest_time_ns;
 }
 
-/* Leaves `placed` with a copy of its record, in `room`, that has the observer's weight. */
 uint64_t opd_pipeline_time(const struct opd_pipeline *pipeline)
 {
 	return pipeline->time_ns;
@@ -138,6 +139,7 @@ uint64_t opd_pipeline_window_end(const struct opd_pipeline *pipeline, uint64_t t
 				     UINT64_MAX;
 }
 
+/* Leaves `placed` with a copy of its record, in `room`, that has the observer's weight. */
 static bool observer_wants(const struct opd_observer *observer, struct opd_placed *placed,
 			   struct opd_record *room)
 {

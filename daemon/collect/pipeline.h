@@ -83,7 +83,11 @@ struct opd_gate {
 /* A zeroed one admits all. */
 void opd_pipeline_set_gate(struct opd_pipeline *pipeline, struct opd_gate gate);
 
-/* Is shown each sample once that has been followed. If it changes it and says so, it is again. */
+/*
+ * Is shown each sample after the pipeline has taken it. It may change the record and return true,
+ * and the pipeline then takes that as a second sample. This is how time spent waiting for a CPU
+ * gets the stack of the thread's next sample.
+ */
 struct opd_echo {
 	bool (*repeat)(void *context, struct opd_record *sample);
 	void *context;

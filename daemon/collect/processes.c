@@ -192,7 +192,8 @@ static int compare_parts(const void *left, const void *right)
 	return OP_COMPARE(b->part, a->part) ?: OP_COMPARE(a->process, b->process);
 }
 
-/* /proc has the time of its fork, and the records that of its last exec; unless the pid is reused.
+/*
+ * /proc has the time of its fork, and the records that of its last exec; unless the pid is reused.
  */
 static void notice(struct opd_processes *processes, struct opd_sampled_process *sampled,
 		   int64_t wall_offset_ns)

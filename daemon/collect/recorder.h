@@ -17,7 +17,8 @@ struct opd_recorder_options {
 	const struct opd_host *host; /* NULL for the running machine, whose facts are then stored */
 	struct opd_door *door; /* to the running machine; may be NULL */
 	struct opd_observer observer;
-	/* Borrowed, and the recorder's thread's alone until it is destroyed. NULL stores nothing.
+	/*
+	 * Borrowed, and the recorder's thread's alone until it is destroyed. NULL stores nothing.
 	 */
 	struct op_writer *writer;
 	struct op_keep_options keep;

@@ -51,7 +51,8 @@ int opd_door_ask(struct opd_door *door, struct opd_request *request, int given_f
 /* As op_perf_open(). A cgroup is the target's, whatever `scope.pid` is. */
 int opd_door_open_event(struct opd_door *door, const struct perf_event_attr *attr,
 			struct op_perf_scope scope);
-/* Maps an event's ring with its control page, whatever our limit on locked memory; or MAP_FAILED.
+/*
+ * Maps an event's ring with its control page, whatever our limit on locked memory; or MAP_FAILED.
  */
 void *opd_door_map_ring(struct opd_door *door, int event_fd, size_t size);
 

@@ -160,8 +160,10 @@ struct opd_host {
 	int (*open_vdso)(void *context, int32_t pid, const struct opd_mmap *mapping);
 	/* The process's root folder, or -1. */
 	int (*open_root)(void *context, int32_t pid);
-	/* A JIT's file or a debug file; or -1 with errno set, to EINVAL if it is not a regular
-	 * file. */
+	/*
+	 * A JIT's file or a debug file; or -1 with errno set, to EINVAL if it is not a regular
+	 * file.
+	 */
 	int (*open_file)(void *context, const struct opd_file_request *file);
 	/* As fstat(), for a JIT's file. The time of its birth is 0 if it is not known. */
 	bool (*stat_file)(void *context, int fd, struct stat *ret, uint64_t *ret_birth_wall_ns);
@@ -180,8 +182,10 @@ struct opd_host {
 			     const struct opd_mmap *text, uint64_t load_bias);
 	/* The path of a cgroup, which the caller frees; or NULL. */
 	char *(*cgroup_path)(void *context, uint64_t id);
-	/* Where cgroup v1 is in use: a process's path, likewise; NULL at the root, or if it has
-	 * gone. */
+	/*
+	 * Where cgroup v1 is in use: a process's path, likewise; NULL at the root, or if it has
+	 * gone.
+	 */
 	char *(*v1_cgroup)(void *context, int32_t pid);
 	/* Whether a process is known to be neither in a cgroup of v2 nor below it. */
 	bool (*is_outside_cgroup)(void *context, int32_t pid, const char *path);

@@ -1,5 +1,7 @@
-/* Opening the files that processes have mapped, wherever their roots are and whatever became of the
- * paths. */
+/*
+ * Opening the files that processes have mapped, wherever their roots are and whatever became of the
+ * paths.
+ */
 #include <linux/magic.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -56,7 +58,8 @@ static bool is_on_overlay(int fd)
 	return !fstatfs(fd, &system) && system.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
-/* Through the process itself, which works for a deleted file too. Unlinking changes only the ctime.
+/*
+ * Through the process itself, which works for a deleted file too. Unlinking changes only the ctime.
  */
 static int open_link(struct opd_door *door, const char *link, const struct opd_mmap *mapping,
 		     uint64_t mapped_wall_ns)

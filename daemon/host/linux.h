@@ -46,7 +46,8 @@ void opd_linux_mapping_link(int32_t pid, const struct opd_mmap *mapping,
 /* Whether a link in /proc names that path. If not, errno is 0 where it names another. */
 bool opd_linux_link_leads_to(struct opd_door *door, const char *link, const char *path);
 
-/* From the text of /proc/PID/cgroup: the path that says the most, which the caller frees; or NULL.
+/*
+ * From the text of /proc/PID/cgroup: the path that says the most, which the caller frees; or NULL.
  */
 char *opd_choose_v1_cgroup(const char *lines);
 /* These two parse the text of /proc/PID/maps and /proc/modules, which they overwrite. */

@@ -40,7 +40,8 @@ static inline bool opd_attr_suits_bpf(const struct perf_event_attr *attr)
 /* What may be asked for. It does not change while threads serve it. */
 struct opd_opener {
 	const struct op_event_list *events; /* NULL allows any */
-	/* Which samples of a whole CPU may carry stacks: all, the cgroup's, or those of the filter.
+	/*
+	 * Which samples of a whole CPU may carry stacks: all, the cgroup's, or those of the filter.
 	 */
 	bool samples_machine;
 	int cgroup_fd; /* or -1 */
@@ -48,10 +49,11 @@ struct opd_opener {
 	struct opd_opener_bpf bpf;
 	struct opd_opener_waits waits;
 	bool locates_threads; /* waits are recorded without those programs */
-	uid_t reader; /* who is to get the session: no file is granted that this user may not read
-		       */
+	/* Who is to get the session: no file is granted that this user may not read. */
+	uid_t reader;
 	bool hides_processes; /* nothing in /proc/PID is granted */
-	/* If set, it is a proxy: for code, and for the files and folders that this says are input.
+	/*
+	 * If set, it is a proxy: for code, and for the files and folders that this says are input.
 	 */
 	bool (*is_input)(const void *context, const char *real_path);
 	const void *context;

@@ -7,7 +7,8 @@
 
 enum { MAX_BPF_PROGRAMS = 1 << 14, MAX_BPF_FUNCTIONS = 256 };
 
-/* Named as kallsyms names them, but for the names of a program's inner functions, which need BTF.
+/*
+ * Named as kallsyms names them, but for the names of a program's inner functions, which need BTF.
  */
 static void add_program(int fd, struct opd_kernel_region_vec *ret)
 {

@@ -48,7 +48,8 @@ enum opd_request_kind {
 	OPD_SWEEP_WAITS,
 	/* The stack pointer and the PC of the blocked thread `pid`, as the reply's text. */
 	OPD_LOCATE_THREAD,
-	/* Makes clients of the socket that comes with the request take the opener for their peer.
+	/*
+	 * Makes clients of the socket that comes with the request take the opener for their peer.
 	 */
 	OPD_OWN_LISTENER,
 };

@@ -98,7 +98,8 @@ struct op_error *opd_daemon_create(const struct opd_service_options *options, bo
 	daemon->options.events = daemon->events;
 	if (chdir("/") || setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 }))
 		return op_error_errno("cannot become a daemon");
-	/* Left to itself glibc raises this, and large passing arrays then leave holes in the heap.
+	/*
+	 * Left to itself glibc raises this, and large passing arrays then leave holes in the heap.
 	 */
 	mallopt(M_MMAP_THRESHOLD, 256 << 10);
 	OP_TRY(opd_supervisor_create(

@@ -152,7 +152,8 @@ static void reap(struct opd_supervisor *supervisor)
 				     memory->error_message);
 }
 
-/* A shell takes the terminal back when we stop, so we do so only after the worker has let go of it.
+/*
+ * A shell takes the terminal back when we stop, so we do so only after the worker has let go of it.
  */
 static void suspend(void)
 {

@@ -13,11 +13,14 @@
 
 struct opd_supervisor_options {
 	struct opd_grant_options grant;
-	/* For a worker that samples nothing: it has this opener, which is borrowed, and no grant.
+	/*
+	 * For a worker that samples nothing: it has this opener, which is borrowed, and no grant.
 	 */
 	struct opd_opener *opener;
-	/* If set, makes a descriptor for each worker, which finds it as `given_fd`; or fails with
-	 * -1. */
+	/*
+	 * If set, makes a descriptor for each worker, which finds it as `given_fd`; or fails with
+	 * -1.
+	 */
 	int (*give)(void *context);
 	uint64_t more_capabilities; /* to keep, beyond the opener's */
 	/*

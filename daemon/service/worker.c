@@ -24,8 +24,10 @@ struct op_error *opd_worker_confine(const struct opd_worker *worker,
 {
 	if (!worker->is_process)
 		return NULL;
-	/* It will have no chown(). One that is not root may not change its group, but may keep
-	 * that. */
+	/*
+	 * It will have no chown(). One that is not root may not change its group, but may keep
+	 * that.
+	 */
 	if (group != (gid_t)-1 && setegid(group))
 		confinement->shares_files = true;
 	umask(S_IWGRP | S_IRWXO);

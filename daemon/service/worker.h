@@ -41,7 +41,8 @@ struct opd_worker {
 	int given_fd; /* see opd_supervisor_options; it is closed when the work returns */
 	pid_t supervisor_pid;
 	bool is_process; /* or else a thread of the supervisor */
-	/* Why the one before it ended, or NULL for the first. Good until it says that it is ready.
+	/*
+	 * Why the one before it ended, or NULL for the first. Good until it says that it is ready.
 	 */
 	const char *predecessor_end;
 };

@@ -242,7 +242,8 @@ static int open_held(struct opd_files *files, const struct opd_mapping *mapping)
 	return -1;
 }
 
-/* `fd` is from opd_files_open(), which prefers a copy. That never changes, but has its own times.
+/*
+ * `fd` is from opd_files_open(), which prefers a copy. That never changes, but has its own times.
  */
 static bool is_as_stamped(const struct opd_mapping *mapping, int fd)
 {
@@ -504,7 +505,8 @@ static bool offer_is_due(const struct opd_files *files, struct opd_image *image)
 	return image->offer_round != files->offer_round;
 }
 
-/* A mapping whose file could not be opened, as on a mount that hung, is tried once in each flush.
+/*
+ * A mapping whose file could not be opened, as on a mount that hung, is tried once in each flush.
  */
 static void tie_if_readable(struct opd_files *files, int32_t tid, struct opd_mapping *mapping)
 {

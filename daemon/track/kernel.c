@@ -207,7 +207,8 @@ static void read_list(struct opd_kernel *kernel, struct opd_kernel_list *list,
 	opd_maps_unref(list->before);
 	list->before = op_steal(list->now);
 	list->before_time_ns = list->read_time_ns;
-	/* A module's size counts its data, which may lie apart, so the next module cuts it short.
+	/*
+	 * A module's size counts its data, which may lie apart, so the next module cuts it short.
 	 */
 	op_vec_sort(&regions, compare_regions);
 	op_for_each (region, &regions) {

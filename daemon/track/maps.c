@@ -224,8 +224,10 @@ bool opd_mappings_agree(const struct opd_mapping *a, const struct opd_mapping *b
 		return true;
 	if (opd_mapping_offset(a, runtime_addr) != opd_mapping_offset(b, runtime_addr))
 		return false;
-	/* /proc gives no build-ids, and a path as the reader sees it, so only names can be
-	 * compared. */
+	/*
+	 * /proc gives no build-ids, and a path as the reader sees it, so only names can be
+	 * compared.
+	 */
 	const char *name_a = a->image->known.name, *name_b = b->image->known.name;
 	size_t length_a = strlen(name_a), length_b = strlen(name_b);
 	size_t length = OP_MIN(length_a, length_b);

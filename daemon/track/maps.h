@@ -15,7 +15,8 @@ struct opd_mapping {
 	uint64_t file_offset; /* at `made_start`; 0 for anonymous code */
 	uint64_t time_ns;
 	struct opd_image *image;
-	/* For anonymous code: a copy of the file's mapping that it has taken the place of; or NULL.
+	/*
+	 * For anonymous code: a copy of the file's mapping that it has taken the place of; or NULL.
 	 */
 	struct opd_mapping *origin;
 	uint32_t matched_pages, differing_pages; /* of an origin: against what lies there now */

@@ -13,12 +13,11 @@
  *			the program.
  *
  * For example, the map has libold.so at 0x7000. At time 10 a sample lands there. The round that
- * brings it runs at time 100, and asks the host whether that mapping is still there
- * (confirm.h). It is not, so the process is read, and the
- * reading has anonymous code at 0x7000. The sample waits. If an MMAP record for 0x7000 now comes
- * with time 50, the change was later than the sample, which is released with libold.so. If the
- * records reach time 100 without one, the code was moved there unseen, and the sample is released
- * with the reading's map.
+ * brings it runs at time 100, and asks the host whether that mapping is still there (confirm.h).
+ * It is not, so the process is read, and the reading has anonymous code at 0x7000. The sample
+ * waits. If an MMAP record for 0x7000 now comes with time 50, the change was later than the
+ * sample, which is released with libold.so. If the records reach time 100 without one, the code
+ * was moved there unseen, and the sample is released with the reading's map.
  */
 #ifndef OPD_TRACK_TRACKER_H
 #define OPD_TRACK_TRACKER_H

@@ -23,7 +23,8 @@ char *op_proc_read(int32_t pid, const char *name);
  */
 bool op_proc_number(const char *status, const char *key, unsigned place, int base, uint64_t *ret);
 
-/* The number at `place` after the name, from 1, in the text of /proc/PID/stat, which may be NULL.
+/*
+ * The number at `place` after the name, from 1, in the text of /proc/PID/stat, which may be NULL.
  */
 bool op_proc_stat_number(const char *stat, unsigned place, uint64_t *ret);
 

@@ -109,7 +109,8 @@ struct op_twig {
 
 struct op_twigs OP_VEC_BODY(struct op_twig);
 
-/* Cuts a tree so that a twig ends at each node in `ends`, and puts that twig in the node's place.
+/*
+ * Cuts a tree so that a twig ends at each node in `ends`, and puts that twig in the node's place.
  */
 void op_tree_cut(const struct op_tree *tree, struct op_u32_vec *ends, struct op_twigs *ret);
 

@@ -11,7 +11,8 @@
 #define OP_AUTO_POPT OP_CLEANUP(op_cli_free_context) poptContext
 void op_cli_free_context(poptContext *context);
 
-/* Prints "COMMAND error: MESSAGE" on standard error, destroys the error and returns 1; 0 for NULL.
+/*
+ * Prints "COMMAND error: MESSAGE" on standard error, destroys the error and returns 1; 0 for NULL.
  */
 int op_cli_finish(struct op_error *error);
 

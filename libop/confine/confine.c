@@ -66,8 +66,10 @@ static uint64_t needed_capabilities(const struct op_confinement *confinement)
 
 struct op_error *op_confine(const struct op_confinement *confinement, struct op_notifier notifier)
 {
-	/* The C library reads the time zone at its first use, and the file may then be out of
-	 * reach. */
+	/*
+	 * The C library reads the time zone at its first use, and the file may then be out of
+	 * reach.
+	 */
 	tzset();
 	OP_TRY(op_keep_capabilities(needed_capabilities(confinement)));
 

@@ -17,8 +17,10 @@
 /* Whether this process is root or has any capability, and so has something to guard. */
 bool op_is_privileged(void);
 
-/* The process must have one thread. What the kernel lacks is left out, with a warning if it
- * matters. */
+/*
+ * The process must have one thread. What the kernel lacks is left out, with a warning if it
+ * matters.
+ */
 OP_MUST_CHECK struct op_error *op_confine(const struct op_confinement *confinement,
 					  struct op_notifier notifier);
 

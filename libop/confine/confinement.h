@@ -8,7 +8,8 @@
 #include "libop/base/vec.h"
 
 enum op_reach {
-	/* It reads every file and the kernel's addresses, and keeps the two capabilities for that.
+	/*
+	 * It reads every file and the kernel's addresses, and keeps the two capabilities for that.
 	 */
 	OP_READS_EVERYTHING,
 	/* It reads what its user could with no capability. */

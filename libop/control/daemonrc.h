@@ -24,7 +24,8 @@ OP_MUST_CHECK struct op_error *op_daemonrc_read(const char *path, char **ret);
 /* `ret` starts at the defaults. */
 OP_MUST_CHECK struct op_error *op_daemonrc_parse(const struct op_daemonrc_options *options,
 						 const char *text, struct op_settings *ret);
-/* The session folder that a text or a file names, whatever else it holds. No file is an empty one.
+/*
+ * The session folder that a text or a file names, whatever else it holds. No file is an empty one.
  */
 OP_MUST_CHECK struct op_error *op_daemonrc_parse_session_dir(const char *path, const char *text,
 							     char **ret);

@@ -212,7 +212,8 @@ static void claim_for_service(const struct op_writer_options *options, int dir_f
 
 	if (!marked || strcmp(marked, config_path) != 0)
 		write_mark(options, dir_fd, MARK_FILE, config_path);
-	/* The service's group must get through the folder above, whose own sessions stay private.
+	/*
+	 * The service's group must get through the folder above, whose own sessions stay private.
 	 */
 	if (op_same_path(options->session_dir, OP_SERVICE_SESSION_DIR) &&
 	    !stat(OP_DEFAULT_SESSION_DIR, &above) && (above.st_mode & 0111) != 0111)

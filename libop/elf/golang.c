@@ -53,7 +53,8 @@ static bool parse_header(const struct op_elf *elf, struct op_go_table *table)
 	       table->values_offset <= table->size && table->functions_offset <= table->size;
 }
 
-/* A pointer in the program's data. Some linkers leave that to a relocation, and put 0 in its place.
+/*
+ * A pointer in the program's data. Some linkers leave that to a relocation, and put 0 in its place.
  */
 static uint64_t read_pointer(const struct op_elf *elf, uint64_t elf_vaddr)
 {

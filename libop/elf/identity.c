@@ -20,8 +20,8 @@ enum { HAS_LINK = 0x80, LINK_BYTES = 3 };
 /* The bytes of an id. Reports show the first few, so those depend on everything. */
 struct parts {
 	uint8_t names[7]; /* covers the code too */
-	uint8_t names_table; /* SHT_SYMTAB, or in a stripped file SHT_DYNSYM, perhaps with HAS_LINK
-			      */
+	/* SHT_SYMTAB, or in a stripped file SHT_DYNSYM, perhaps with HAS_LINK. */
+	uint8_t names_table;
 	uint8_t code[8];
 	uint8_t layout[8]; /* zeros if the file had no section headers */
 };

@@ -15,8 +15,10 @@ enum op_keep_mode { OP_KEEP_SYMBOLS, OP_KEEP_BINARIES, OP_KEEP_NONE };
 
 #define OP_DEFAULT_KEEP_QUOTA (UINT64_C(1) << 30)
 
-/* The suffixes of kept files: a table as in symtab.h, and copies of an image, its debug file and
- * their dwz file. */
+/*
+ * The suffixes of kept files: a table as in symtab.h, and copies of an image, its debug file and
+ * their dwz file.
+ */
 #define OP_KEPT_SYMBOLS "symbols"
 #define OP_KEPT_BINARY "binary"
 #define OP_KEPT_DEBUG "debug"
@@ -39,7 +41,8 @@ struct op_keep_options {
 
 	/* The rest is for the keeper, and may be zero. */
 	unsigned table_share; /* the eighths of the room that a new table may fill */
-	/* Keeps only what these places need. They include those of a trimmed table that is there.
+	/*
+	 * Keeps only what these places need. They include those of a trimmed table that is there.
 	 */
 	const union op_needed *needed;
 	const struct stat *status; /* of the file, when it was known to be the image */

@@ -233,7 +233,8 @@ static void resolve_stubs(struct op_plt *plt, const struct op_elf *elf,
 	}
 }
 
-/* What %ebx holds in i386 stubs: .got.plt, but mold's header shows that it counts from elsewhere.
+/*
+ * What %ebx holds in i386 stubs: .got.plt, but mold's header shows that it counts from elsewhere.
  */
 static uint64_t find_got(const struct op_elf *elf)
 {

@@ -309,7 +309,8 @@ static bool encode_words(const struct op_model *model, const pfm_pmu_info_t *pmu
 	return !attr.exclude_user && !attr.exclude_kernel;
 }
 
-/* On x86 but for the Pentium 4, a code's first byte selects the event and its second is the mask.
+/*
+ * On x86 but for the Pentium 4, a code's first byte selects the event and its second is the mask.
  */
 static bool has_mask_byte(const pfm_pmu_info_t *pmu OP_UNUSED)
 {
@@ -464,7 +465,8 @@ static bool has_mask(const struct op_model *model, const struct op_model_event *
 	return false;
 }
 
-/* OProfile joins an event that has one mask to that mask's name. Returns the mask, within `name`.
+/*
+ * OProfile joins an event that has one mask to that mask's name. Returns the mask, within `name`.
  */
 static const char *find_joined(const struct op_model *model, const pfm_pmu_info_t *pmu,
 			       const char *name, struct op_model_event *ret)

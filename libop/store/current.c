@@ -10,7 +10,8 @@
 
 #define DRAFT_DIR ".draft"
 #define TRASH_DIR ".trash"
-/* Samples leave this much room, so that a recording can end on a full disk with its losses counted.
+/*
+ * Samples leave this much room, so that a recording can end on a full disk with its losses counted.
  */
 #define SPARE_SIZE 4096
 

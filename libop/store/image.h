@@ -16,7 +16,8 @@ struct op_extra;
 enum op_image_kind {
 	/* "[unknown]": in no known mapping. Offset: the address as it ran. */
 	OP_IMAGE_UNKNOWN = 0,
-	/* A program or library, under its path. Offset: in the file. Id: build-id or content hash.
+	/*
+	 * A program or library, under its path. Offset: in the file. Id: build-id or content hash.
 	 */
 	OP_IMAGE_FILE = 1,
 	/* OP_KERNEL_NAME. Offset: the address as it ran. Id: one boot. */

@@ -36,7 +36,8 @@ static struct op_id identify_journal(struct op_recordings *recordings, struct op
 		if (error && error->code == OP_ENEWER)
 			return (struct op_id){ 0 };
 	}
-	/* One with no frame yet must still not lend its id and flush numbers to another recording.
+	/*
+	 * One with no frame yet must still not lend its id and flush numbers to another recording.
 	 */
 	if (!recordings->journal.session.size)
 		return recordings->journal.session;

@@ -141,8 +141,10 @@ void op_rows_encode(struct op_buf *columns, const struct op_row *sorted, size_t 
 	}
 }
 
-/* Stepping over a group is all that some readers do with it on their first thread, so it goes by
- * eight bytes at a time. */
+/*
+ * Stepping over a group is all that some readers do with it on their first thread, so it goes by
+ * eight bytes at a time.
+ */
 #define EACH_BYTE UINT64_C(0x0101010101010101)
 
 /* Up to eight, with zeros after the last. */

@@ -71,8 +71,10 @@ bool op_rows_next_group(struct op_cursor *columns, const struct op_pack *tables,
 /* Appends the rows, or returns false. Their contexts and windows are for the caller to check. */
 bool op_row_group_decode(const struct op_row_group *group, struct op_row_vec *ret);
 
-/* As op_rows_decode(), but leaves out the groups for which `take` returns true. Those stay
- * taken if a later one is malformed. */
+/*
+ * As op_rows_decode(), but leaves out the groups for which `take` returns true. Those stay taken if
+ * a later one is malformed.
+ */
 bool op_rows_decode_rest(struct op_cursor *columns, const struct op_pack *tables,
 			 bool (*take)(void *context, const struct op_row_group *group),
 			 void *context, struct op_row_vec *ret);

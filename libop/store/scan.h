@@ -29,7 +29,8 @@ struct op_scan {
 	bool journal_warned;
 };
 
-/* Visits each part of the latest recording, opened but not loaded, in the order of their flushes.
+/*
+ * Visits each part of the latest recording, opened but not loaded, in the order of their flushes.
  */
 void op_scan_run(struct op_scan *scan);
 void op_scan_deinit(struct op_scan *scan);

@@ -79,7 +79,8 @@ static bool decode_locations(struct op_cursor *columns, const struct op_pack *ta
 	return !op_columns_failed(columns);
 }
 
-/* Sorted lists of numbers, one for each key: that of `key` is values[starts[key]..starts[key+1]).
+/*
+ * Sorted lists of numbers, one for each key: that of `key` is values[starts[key]..starts[key+1]).
  */
 struct lists {
 	struct op_u32_vec starts, values;

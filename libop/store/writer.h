@@ -22,8 +22,10 @@ struct op_writer_options {
 	uint64_t max_size;
 	/* Writing fails once the session folder itself is removed. Otherwise that is made anew. */
 	bool ends_with_folder;
-	/* Nothing in the folder is read until op_writer_recover(), so the caller can confine
-	 * itself. */
+	/*
+	 * Nothing in the folder is read until op_writer_recover(), so the caller can confine
+	 * itself.
+	 */
 	bool defers_recovery;
 	pid_t holder; /* whom the lock names; 0 for this process */
 	struct op_notifier notifier;
@@ -67,7 +69,8 @@ OP_MUST_CHECK struct op_error *op_writer_append(struct op_writer *writer,
 						const struct op_pack *pack);
 /* Turns the journal into an epoch. */
 OP_MUST_CHECK struct op_error *op_writer_seal(struct op_writer *writer);
-/* Does what is due: sealing by the hour, merging by the day, and the bounds. Cheap if nothing is.
+/*
+ * Does what is due: sealing by the hour, merging by the day, and the bounds. Cheap if nothing is.
  */
 OP_MUST_CHECK struct op_error *op_writer_maintain(struct op_writer *writer, struct op_now now);
 

@@ -12,7 +12,8 @@ uint32_t pp_annotator_leader(const struct pp_annotator *annotator, uint32_t func
 	uint32_t leader = profile->identity.functions.items[function];
 	const struct pp_function *own = &profile->names->functions.items[function];
 	const struct pp_function *first = &profile->names->functions.items[leader];
-	/* Reports also join what a JIT compiled anew, but that is other code under the same name.
+	/*
+	 * Reports also join what a JIT compiled anew, but that is other code under the same name.
 	 */
 	bool is_other_boot = op_image_is_kernel(&profile->pack->images.items[own->image]) &&
 			     profile->pack->images.items[own->image].build_id.size &&

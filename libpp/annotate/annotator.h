@@ -38,7 +38,8 @@ struct pp_offset_list {
 	uint32_t function;
 };
 
-/* The samples whose way down a stack met a function at these offsets first, in the list's reverse.
+/*
+ * The samples whose way down a stack met a function at these offsets first, in the list's reverse.
  */
 struct pp_pass {
 	uint32_t function, column, offsets;

@@ -93,7 +93,8 @@ static struct op_error *reopen(const char *path, const struct stat *checked, int
 	return NULL;
 }
 
-/* Fails with EEXIST if another file has the place. `checked` is NULL for the session's own files.
+/*
+ * Fails with EEXIST if another file has the place. `checked` is NULL for the session's own files.
  */
 static struct op_error *take(struct archive *archive, const char *path, const struct stat *checked,
 			     const char *wanted_place)

@@ -10,8 +10,8 @@
 /* All is borrowed. */
 struct pp_archive_options {
 	const struct pp_spec *spec;
-	const struct pp_options
-		*load; /* what the profile was loaded with: windows and stacks whole */
+	/* What the profile was loaded with: windows and stacks whole. */
+	const struct pp_options *load;
 	const char *folder; /* empty or an earlier archive; NULL only lists */
 	FILE *listing; /* gets the path of each file that is taken; or NULL */
 	bool with_sources;

@@ -1,4 +1,5 @@
-/* A profile's counts by source file and line. Inlined code counts for the lines that it came from.
+/*
+ * A profile's counts by source file and line. Inlined code counts for the lines that it came from.
  */
 #ifndef PP_ANNOTATE_FILES_H
 #define PP_ANNOTATE_FILES_H

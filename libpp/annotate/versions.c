@@ -85,7 +85,8 @@ static uint32_t find_moved(const struct pp_source_file *file, const struct pp_wi
 	return 0;
 }
 
-/* For code that was made as it ran, the end of the recording is the latest that it can have been.
+/*
+ * For code that was made as it ran, the end of the recording is the latest that it can have been.
  */
 static uint64_t find_build_time(const struct pp_annotator *annotator, uint32_t image)
 {

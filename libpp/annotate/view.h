@@ -11,8 +11,8 @@ struct pp_annotate_view {
 	const char *command_line;
 	const char *output_dir; /* for sources alone; or NULL */
 	struct op_string_vec include_files, exclude_files; /* globs */
-	double threshold; /* files or functions below this percentage in every column are left out
-			   */
+	/* Files or functions below this percentage in every column are left out. */
+	double threshold;
 	bool only_sampled; /* show only `context` lines around those with samples */
 	uint32_t context;
 	bool colour;

@@ -163,7 +163,8 @@ static bool is_built_by_gcc(struct pp_binary *binary)
 	return found;
 }
 
-/* The compiler knows a constructor's or destructor's code as C2 or D2; C1 and D1 are its aliases.
+/*
+ * The compiler knows a constructor's or destructor's code as C2 or D2; C1 and D1 are its aliases.
  */
 static bool is_base_variant(const char *name, const char *alias)
 {

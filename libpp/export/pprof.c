@@ -337,7 +337,8 @@ static void widen_to_segment(struct mapping *mapping, const struct op_image *ima
 	}
 }
 
-/* Every mapping claims to have its functions, or pprof would name it from whatever file it finds.
+/*
+ * Every mapping claims to have its functions, or pprof would name it from whatever file it finds.
  */
 static void put_mapping(struct encoder *encoder, struct mapping *mapping)
 {

@@ -18,7 +18,8 @@ struct pp_pprof_part {
 	size_t count_count;
 	struct op_span span; /* the time that it stands for */
 	bool without_labels;
-	/* For counts of one event. If set, their periods are nanoseconds, and go under this type.
+	/*
+	 * For counts of one event. If set, their periods are nanoseconds, and go under this type.
 	 */
 	const char *time_type;
 	struct op_progress progress;

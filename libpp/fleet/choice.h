@@ -10,7 +10,8 @@
 
 struct pp_choice {
 	struct op_buf hosts, batches; /* the rows of two sets */
-	/* The batches again: those whose rows in `totals` will do for a flat report, and the rest.
+	/*
+	 * The batches again: those whose rows in `totals` will do for a flat report, and the rest.
 	 */
 	struct op_buf summed, unsummed;
 	bool is_every_host;

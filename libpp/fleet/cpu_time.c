@@ -49,7 +49,8 @@ static double ns_per_unit(const struct pp_cpu_time *cpu_time, uint32_t window, u
 	if (mhz >= 1)
 		return 1000 / mhz;
 
-	/* Many arm64 machines do not tell their speed. There the rate of sampling gives the time.
+	/*
+	 * Many arm64 machines do not tell their speed. There the rate of sampling gives the time.
 	 */
 	const struct pp_event_total *total = &cpu_time->totals.items[row];
 

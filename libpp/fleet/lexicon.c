@@ -243,8 +243,10 @@ static struct op_error *fetch_processes(struct pp_lexicon *lexicon)
 	return pp_engine_check(lexicon->engine, &rows);
 }
 
-/* Stacks refer to symbols, and those to images: they are fetched in that order, and linked in the
- * other. */
+/*
+ * Stacks refer to symbols, and those to images: they are fetched in that order, and linked in the
+ * other.
+ */
 struct op_error *pp_lexicon_fetch(struct pp_lexicon *lexicon)
 {
 	struct op_buf answers[PP_DICTIONARY_COUNT] = { 0 };

@@ -154,7 +154,8 @@ static struct op_error *send_piece(struct delivery *delivery, const struct pp_pr
 	return op_steal(error);
 }
 
-/* The bookmark moves after each piece. Windows that end by `complete_wall_ns` get no more samples.
+/*
+ * The bookmark moves after each piece. Windows that end by `complete_wall_ns` get no more samples.
  */
 static struct op_error *send_windows(struct delivery *delivery, const struct pp_profile *profile,
 				     uint64_t complete_wall_ns)
@@ -226,7 +227,8 @@ static struct op_error *send_journal(struct delivery *delivery, const struct op_
 	return send_parts(delivery, first, last, is_over ? UINT64_MAX : end_wall_ns);
 }
 
-/* The last of the flushes from `first` on before the clock was set back, or else the last of all.
+/*
+ * The last of the flushes from `first` on before the clock was set back, or else the last of all.
  */
 static const struct op_part_info *end_of_run(const struct op_part_info *first,
 					     const struct op_part_info *end)

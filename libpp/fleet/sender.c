@@ -118,7 +118,8 @@ static struct op_error *attempt(void *sender)
 static struct op_error *send_session(struct sender *sender, const char *session)
 {
 	sender->session = session;
-	/* A long backlog meets a rate limit many times, so retries run out only with no progress.
+	/*
+	 * A long backlog meets a rate limit many times, so retries run out only with no progress.
 	 */
 	for (;;) {
 		uint64_t before = sender->sink->sent_samples;

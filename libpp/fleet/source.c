@@ -153,7 +153,8 @@ static struct op_error *read_events_and_facts(struct reading *reading)
 	return NULL;
 }
 
-/* Names are matched here, by the rules of every report; the engine is given the pairs that passed.
+/*
+ * Names are matched here, by the rules of every report; the engine is given the pairs that passed.
  */
 static struct op_error *choose_pairs(struct reading *reading, struct slice slice)
 {

@@ -10,7 +10,8 @@
 
 struct pp_fleet;
 
-/* Sends nothing yet. Sets `options->loader`; the options outlive the fleet, and may still change.
+/*
+ * Sends nothing yet. Sets `options->loader`; the options outlive the fleet, and may still change.
  */
 OP_MUST_CHECK struct op_error *pp_fleet_create(const struct pp_server_options *server,
 					       struct pp_options *options, struct pp_fleet **ret);

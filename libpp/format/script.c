@@ -374,7 +374,8 @@ static struct op_error *prepare_records(struct pp_view *view, struct pp_options 
 		view->kind == PP_REPORT_TABLE && view->table.shape == PP_SHAPE_SYMBOLS;
 	if (options->grouping == PP_BY_RECORDING && !(options->merge & PP_MERGE_LIB))
 		options->grouping = PP_BY_APPLICATION;
-	/* Records have no heading to say that something is missing. A gate needs the same verdict.
+	/*
+	 * Records have no heading to say that something is missing. A gate needs the same verdict.
 	 */
 	if (!view->differential && !options->idle)
 		options->idle = PP_IDLE_SHOW;

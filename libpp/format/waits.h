@@ -9,7 +9,8 @@
 void pp_buf_row_states(struct op_buf *buf, struct pp_states states);
 /* The same in brackets, after a space, and printable; nothing for a row that never waited. */
 void pp_buf_bracketed_states(struct op_buf *buf, struct pp_states states);
-/* One state of a whole profile, as "12.5% asleep". Returns false, with nothing, if it has no time.
+/*
+ * One state of a whole profile, as "12.5% asleep". Returns false, with nothing, if it has no time.
  */
 bool pp_buf_state_share(struct op_buf *buf, const struct pp_states *states, enum pp_state state);
 /* How much was left out as idle. The profile's `waits.hides_idle` is set. */

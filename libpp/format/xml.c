@@ -125,8 +125,10 @@ static void add_setup(struct writer *writer)
 				pp_amount_add(&total, column->total);
 		op_buf_printf(buf, "<eventsetup id=\"%" PRIu32 "\"", id);
 		add_attribute(buf, "eventname", event->name);
-		/* Sampling by frequency has no count, and the mean period is what one would have
-		 * been. */
+		/*
+		 * Sampling by frequency has no count, and the mean period is what one would have
+		 * been.
+		 */
 		op_buf_printf(buf, " unitmask=\"%" PRIu64 "\" setupcount=\"%" PRIu64 "\"/>\n",
 			      event->unit_mask,
 			      event->count ? event->count :

@@ -190,7 +190,8 @@ const char *pp_unit_name(enum pp_unit unit)
 	return names[unit];
 }
 
-/* The pooled test of two proportions, with Yates's correction so that a few samples are not enough.
+/*
+ * The pooled test of two proportions, with Yates's correction so that a few samples are not enough.
  */
 bool pp_change_is_significant(struct pp_share old, struct pp_share new)
 {

@@ -11,7 +11,8 @@
 
 #define PP_TOO_STRICT "no sample files found: profile specification too strict ?"
 
-/* One session among several. It has the pack's windows from the run before it up to `end_window`.
+/*
+ * One session among several. It has the pack's windows from the run before it up to `end_window`.
  */
 struct pp_run {
 	uint32_t end_window;
@@ -22,8 +23,8 @@ struct pp_runs OP_VEC_BODY(struct pp_run);
 
 /* One read. All is borrowed. */
 struct pp_load_request {
-	const struct pp_spec
-		*spec; /* the loader applies its terms for sessions, hosts and labels */
+	/* The loader applies its terms for sessions, hosts and labels. */
+	const struct pp_spec *spec;
 	struct op_selection selection; /* and this, which stands for the other terms */
 	struct op_buckets *buckets; /* or NULL; as in op_read_options, and a loader may ignore it */
 	struct pp_runs *runs; /* or NULL; a loader that reads several sessions lists them here */

@@ -51,7 +51,8 @@ struct pp_options {
 	/* Ask for no more than is needed. OP_DETAIL_IMAGES names nothing. Filters raise it. */
 	enum op_detail detail;
 	uint64_t window_ns; /* as in op_selection */
-	/* Likewise, for a report that shows no images. It is passed over if any filter needs them.
+	/*
+	 * Likewise, for a report that shows no images. It is passed over if any filter needs them.
 	 */
 	uint64_t step_ns;
 	bool step_is_asked_for; /* so the user is told of windows that are longer */
@@ -61,8 +62,8 @@ struct pp_options {
 	struct pp_names_options names; /* its notifier and progress serve the whole load */
 	enum pp_frames frames;
 	bool inlined; /* inlined functions are frames and rows of their own */
-	bool by_address; /* a function that lay at several addresses, as JIT code does, is several
-			  */
+	/* A function that lay at several addresses, as JIT code does, is several. */
+	bool by_address;
 	bool without_addresses; /* a function's counts may all be put at one of its locations */
 
 	enum pp_time time;
@@ -70,7 +71,8 @@ struct pp_options {
 	/* If there are waits, CPU time and wall time each have a column, for a reader to switch. */
 	bool offers_both;
 	bool waits_apart; /* unless they are part of wall time, each kind of wait has a column */
-	/* For what shows only samples: in a column of waits, every sample stands for the same time.
+	/*
+	 * For what shows only samples: in a column of waits, every sample stands for the same time.
 	 */
 	bool even_samples;
 
@@ -147,8 +149,8 @@ struct pp_profile {
 	bool is_remote; /* as its loader is */
 	bool has_stacks; /* some count has one */
 	bool *hidden_functions; /* by function; NULL unless `symbols_only_hide` hid any */
-	uint8_t *
-		chosen_functions; /* by function, enum pp_chosen_by; NULL unless a filter chooses */
+	/* By function, enum pp_chosen_by; NULL unless a filter chooses. */
+	uint8_t *chosen_functions;
 	/* With `runs_apart`, by context and event: it had samples before functions were chosen. */
 	bool *sampled_cells;
 	struct pp_runs runs; /* at least one */

@@ -87,8 +87,10 @@ void pp_resolve_file(const char *name, struct op_string_vec *values)
 	}
 	if (real)
 		op_vec_push(values, real);
-	/* A recording of another machine has the path as it was there, whatever links there are
-	 * here. */
+	/*
+	 * A recording of another machine has the path as it was there, whatever links there are
+	 * here.
+	 */
 	if (!real || (*name == '/' && strcmp(real, name) != 0))
 		op_vec_push(values, op_strdup(name));
 }

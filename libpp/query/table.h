@@ -39,8 +39,8 @@ enum pp_sort_key {
 
 struct pp_table_options {
 	enum pp_shape shape;
-	bool inclusive; /* fill in totals, with a row for each function on a stack, and sort by them
-			 */
+	/* Fill in totals, with a row for each function on a stack, and sort by them. */
+	bool inclusive;
 	bool by_application; /* split each group by application */
 	bool global_percent; /* nested rows are shares of everything, and not of their parents */
 	double threshold; /* rows below this percentage in every column are not shown */
@@ -55,8 +55,8 @@ enum pp_sum { PP_SUM_SELF, PP_SUM_TOTAL };
 
 struct pp_sums {
 	struct pp_amount self;
-	struct pp_amount
-		total; /* with what it called: in trees, call graphs and with `inclusive` */
+	/* With what it called: in trees, call graphs and with `inclusive`. */
+	struct pp_amount total;
 };
 
 static inline struct pp_amount pp_sums_get(struct pp_sums sums, enum pp_sum sum)

@@ -15,8 +15,10 @@ struct windows OP_VEC_BODY(struct window);
 
 uint64_t pp_timeline_window_ns(uint64_t interval_ns)
 {
-	/* The store's rounding moves up to a flush into the next interval, which shows in short
-	 * ones. */
+	/*
+	 * The store's rounding moves up to a flush into the next interval, which shows in short
+	 * ones.
+	 */
 	return interval_ns >= 10 * OP_MINUTE ? interval_ns : 0;
 }
 

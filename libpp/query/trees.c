@@ -122,7 +122,8 @@ static void add_tree(struct grower *grower)
 	}
 }
 
-/* Whether a tree of all the callers fits. That is far quicker to learn than its rows are to make.
+/*
+ * Whether a tree of all the callers fits. That is far quicker to learn than its rows are to make.
  */
 static bool has_room_for_callers(struct grower *grower)
 {

@@ -186,7 +186,8 @@ static size_t find_own(const struct finder *finder)
 		return finder->frames.items[own].traits & IS_NAMELESS ? find_call(finder, own) :
 									own;
 	}
-	/* A thread of the runtime's own, or of the kernel's: the first frame that says something.
+	/*
+	 * A thread of the runtime's own, or of the kernel's: the first frame that says something.
 	 */
 	user = user < count ? user : 0;
 	own = find(finder, user, 0, IS_C_LIBRARY | IS_NAMELESS | SAYS_ONLY_HOW);

@@ -85,7 +85,8 @@ static inline uint64_t pp_state_unit_mask(enum pp_state state)
 const char *pp_state_name(enum pp_state state);
 const char *pp_state_description(enum pp_state state);
 
-/* Whether it is a wait of a thread that, as the recorder found, did next to nothing in that window.
+/*
+ * Whether it is a wait of a thread that, as the recorder found, did next to nothing in that window.
  */
 bool pp_is_marked_idle(const struct op_pack *pack, const struct op_count *count);
 

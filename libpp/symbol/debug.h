@@ -1,5 +1,7 @@
-/* An image's DWARF, opened for libdw: unpacked, and joined only to a dwz file that is the right
- * one. */
+/*
+ * An image's DWARF, opened for libdw: unpacked, and joined only to a dwz file that is the right
+ * one.
+ */
 #ifndef PP_SYMBOL_DEBUG_H
 #define PP_SYMBOL_DEBUG_H
 

@@ -1,4 +1,5 @@
-/* Fetching files by build-id. The library, and libcurl with it, is loaded only when it is needed.
+/*
+ * Fetching files by build-id. The library, and libcurl with it, is loaded only when it is needed.
  */
 #ifndef PP_SYMBOL_DEBUGINFOD_H
 #define PP_SYMBOL_DEBUGINFOD_H

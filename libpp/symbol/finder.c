@@ -170,7 +170,8 @@ static struct op_error *check_file(struct pp_finder *finder, struct pp_file *fil
 		return NULL;
 	if (role == ROLE_KEPT && !op_kept_copy_is_whole(file->elf.fd, &finder->image->id))
 		return op_error_new(EBADMSG, "%s is damaged", file->path);
-	/* It was checked when it was kept, and its trailer has since changed its link's checksum.
+	/*
+	 * It was checked when it was kept, and its trailer has since changed its link's checksum.
 	 */
 	if (role == ROLE_KEPT && !finder->image->build_id.size)
 		return NULL;

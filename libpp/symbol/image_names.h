@@ -19,8 +19,10 @@ struct pp_image_job {
 	size_t size; /* a measure of the work */
 	struct pp_binary *binary; /* only with a cache: as it was taken, and as it is to go back */
 
-	/* Its places are in the order of `locations`, and it has no images. Without lines, its
-	 * frames are its functions, one for one. */
+	/*
+	 * Its places are in the order of `locations`, and it has no images. Without lines, its
+	 * frames are its functions, one for one.
+	 */
 	struct pp_names names;
 	OP_VEC(struct pp_folded) folded;
 	struct pp_verdict verdict;

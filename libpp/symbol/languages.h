@@ -1,4 +1,5 @@
-/* The mangled names of D and OCaml, for demangle.c. Each result is NULL, or the caller's to free.
+/*
+ * The mangled names of D and OCaml, for demangle.c. Each result is NULL, or the caller's to free.
  */
 #ifndef PP_SYMBOL_LANGUAGES_H
 #define PP_SYMBOL_LANGUAGES_H

@@ -377,7 +377,8 @@ static size_t find_above(const struct pp_symbol_index *index, uint64_t address)
 	return low;
 }
 
-/* An address is settled by the entries that hold it, those that begin last before it, and the next.
+/*
+ * An address is settled by the entries that hold it, those that begin last before it, and the next.
  */
 void pp_lookup_indexed(const struct pp_symbol_index *index, const struct op_u64_vec *addresses,
 		       struct pp_match *ret)

@@ -86,8 +86,8 @@ enum pp_image_state {
 struct pp_witness {
 	const char *file;
 	uint64_t base_hash; /* op_hash64() of its last part */
-	const char
-		*name; /* of a function that is declared at `line`; NULL if `md5` is the file's */
+	/* Of a function that is declared at `line`; NULL if `md5` is the file's. */
+	const char *name;
 	uint32_t line;
 	uint8_t md5[PP_MD5_SIZE];
 	uint32_t zero;

@@ -153,7 +153,8 @@ static const char *path_of(struct walk *walk, struct pp_line_table *table, uint6
 	return witness.file;
 }
 
-/* Without a template's arguments. An operator's name may be spelt in several ways, and is left out.
+/*
+ * Without a template's arguments. An operator's name may be spelt in several ways, and is left out.
  */
 static void add_declaration(struct walk *walk, Dwarf_Die *die, struct pp_position declared)
 {

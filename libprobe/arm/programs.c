@@ -271,7 +271,8 @@ static void take_scratch(const struct writer *writer, struct op_u32_vec *losses)
 	pr_bpf_alu(code, BPF_MOV, RECORD, R0);
 }
 
-/* Leaves in R0 the time noted for the call in this frame, or 0. Its lowest bit says that it ended.
+/*
+ * Leaves in R0 the time noted for the call in this frame, or 0. Its lowest bit says that it ended.
  */
 static void find_call(const struct writer *writer)
 {

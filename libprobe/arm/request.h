@@ -42,14 +42,17 @@ enum pr_request_kind {
 	/* The answer to PR_ORDER_STOP. `number` is a pr_verdict. */
 	PR_RESUME,
 
-	/* The rest are for the armer. An event for the ring of `channel` on `cpu`, of `number`
-	   bytes. */
+	/*
+	 * The rest are for the armer. An event for the ring of `channel` on `cpu`, of `number`
+	 * bytes.
+	 */
 	PR_OPEN_RING,
 	/* An event that samples thread `pid` on `cpu` when it runs the instruction at `number`. */
 	PR_OPEN_BREAKPOINT,
 	/* A value for the next program: `type`, and `count` of `ops`. */
 	PR_ADD_VALUE,
-	/* A program in the role `number`, for `site_kind` and `channel`. The reply has its number.
+	/*
+	 * A program in the role `number`, for `site_kind` and `channel`. The reply has its number.
 	 */
 	PR_MAKE_PROGRAM,
 	/* Puts the program `number` at `count` of `spots`: in `pid`, and in the file that comes. */

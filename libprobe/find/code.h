@@ -13,8 +13,8 @@ enum pr_call_role {
 	PR_CALL_BEGINS = 1 << 0, /* the function's entry */
 	PR_CALL_JUMPS = 1 << 1, /* a jump to that, or to the entry of a function that is followed */
 	PR_CALL_ARRIVES = 1 << 2, /* such another entry */
-	PR_CALL_LEAVES =
-		1 << 3, /* a jump that cannot be followed, as through a pointer or the PLT */
+	/* A jump that cannot be followed, as through a pointer or the PLT. */
+	PR_CALL_LEAVES = 1 << 3,
 	PR_CALL_STAYS = 1 << 4, /* what follows either kind of jump, if that is conditional */
 	PR_CALL_ENDS = 1 << 5, /* a return instruction */
 	PR_CALL_IS_SHARED = 1 << 6, /* with that: it is another function's, which others may call */

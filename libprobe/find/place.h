@@ -23,7 +23,8 @@ struct pr_place {
 	enum pr_place_kind kind;
 	struct pr_image *image;
 	uint64_t address;
-	/* If the place serves to pair a function's entries with its returns: see libprobe/calls.h.
+	/*
+	 * If the place serves to pair a function's entries with its returns: see libprobe/calls.h.
 	 */
 	uint64_t entry;
 	uint32_t roles;

@@ -109,7 +109,8 @@ static bool compile(const struct tep_format_field *field, bool is_argument, stru
 	pr_fetch_add(ret, PR_OP_RECORD, 0);
 	pr_fetch_apply(ret, PR_OP_ADD, (uint64_t)field->offset);
 	if (field->flags & TEP_FIELD_IS_DYNAMIC) {
-		/* The low half is where it lies: from the record's start, or from the field's end.
+		/*
+		 * The low half is where it lies: from the record's start, or from the field's end.
 		 */
 		pr_fetch_add(ret, PR_OP_LOAD, 2);
 		pr_fetch_add(ret, PR_OP_RECORD, 0);

@@ -165,7 +165,8 @@ static struct op_error *add_fetch(const struct pr_plan *plan, struct pr_site *si
 	return NULL;
 }
 
-/* The result of a call that is timed is read at each of its exits, which all have the same values.
+/*
+ * The result of a call that is timed is read at each of its exits, which all have the same values.
  */
 static struct op_error *add_value(const struct binding_work *work, struct pr_site *site,
 				  const struct pr_place *place, const struct pr_value_spec *value,

@@ -43,7 +43,8 @@ enum pr_slot {
 	PR_SLOT_COMM,
 	PR_SLOT_DURATION, /* of a call that is timed, in nanoseconds */
 	PR_SLOT_NONE, /* the value does not exist at this site */
-	/* Such a call is a hit of its entry's binding. The values of its return follow from here.
+	/*
+	 * Such a call is a hit of its entry's binding. The values of its return follow from here.
 	 */
 	PR_SLOT_AT_RETURN,
 	PR_SLOTS = PR_SLOT_AT_RETURN + PR_MAX_VALUES,

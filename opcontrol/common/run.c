@@ -99,7 +99,8 @@ struct op_error *op_run_start(struct op_run *run,
 	struct opd_supervisor_options options = {
 		{ run->request->target, run->events, op_settings_stack_depth(settings),
 		  run->notifier, settings->unwind_fp, (uint32_t)settings->stack_size },
-		/* For the command's signals, and for a session that lies in another user's folder.
+		/*
+		 * For the command's signals, and for a session that lies in another user's folder.
 		 */
 		.more_capabilities = OP_CAPABILITY(CAP_KILL) | OP_CAPABILITY(CAP_DAC_OVERRIDE) |
 				     OP_CAPABILITY(CAP_FOWNER) | run->more_capabilities,

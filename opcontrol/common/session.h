@@ -20,7 +20,8 @@ struct op_early_session {
 	bool is_needless;
 };
 
-/* Locks the folder, if there is one, and confines the worker to it and to what `confinement` adds.
+/*
+ * Locks the folder, if there is one, and confines the worker to it and to what `confinement` adds.
  */
 OP_MUST_CHECK struct op_error *op_early_session_init(struct op_early_session *session,
 						     const char *session_dir,

@@ -18,8 +18,8 @@ struct trials {
 	bool hooks_waits, sees_switches; /* with BPF, and without */
 	struct op_error *bpf_lack; /* why not, or NULL */
 	struct op_buf refused_captures; /* the runtimes whose BPF programs did not load */
-	struct op_string_vec
-		hidden; /* what a container keeps from a recorder of the whole machine */
+	/* What a container keeps from a recorder of the whole machine. */
+	struct op_string_vec hidden;
 };
 
 /*

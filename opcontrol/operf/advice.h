@@ -4,7 +4,8 @@
 
 #include "libop/base/error.h"
 
-/* Adds the command line, under sudo and with --user, to an error that says there is no permission.
+/*
+ * Adds the command line, under sudo and with --user, to an error that says there is no permission.
  */
 struct op_error *operf_advise_sudo(struct op_error *error, char *const *argv);
 

@@ -32,7 +32,8 @@ static struct op_error *record(void *context, const struct opd_worker *worker)
 	struct operf_summary summary = { .start_time = time(NULL) };
 	OP_AUTO_RECORDING recording = { &operf->run, worker, operf->run.notifier };
 
-	/* Before the session is touched, so that the kernel decides what may be written, and where.
+	/*
+	 * Before the session is touched, so that the kernel decides what may be written, and where.
 	 */
 	if (operf->options.user && !op_user_become(operf->options.user))
 		return op_error_errno("cannot become %s", operf->options.user->name);

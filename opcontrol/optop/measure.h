@@ -9,8 +9,8 @@
 
 struct optop_measure {
 	const char *name;
-	const struct op_event_info
-		*event; /* with waits, the CPU's clock, or NULL if there is none */
+	/* With waits, the CPU's clock, or NULL if there is none. */
+	const struct op_event_info *event;
 	bool has_waits, shows_idle;
 };
 

@@ -11,7 +11,8 @@
  */
 OP_MUST_CHECK struct op_error *op_reading_confine(const struct op_reading *reading,
 						  struct op_output *output);
-/* For opexport when it sends. It keeps the network, and its bookmarks' folder if that is not NULL.
+/*
+ * For opexport when it sends. It keeps the network, and its bookmarks' folder if that is not NULL.
  */
 OP_MUST_CHECK struct op_error *op_sending_confine(const struct op_reading *reading,
 						  const char *state_dir);

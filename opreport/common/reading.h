@@ -55,8 +55,10 @@ OP_DEFINE_AUTO(op_reading)
 
 /* Sets `options.session_dir` if `spec` needs one, and says so. Loading does this by itself. */
 void op_reading_find_session(struct op_reading *reading, const struct pp_spec *spec);
-/* These two erase the line of progress. The second is for a difference; release both whatever it
- * returns. */
+/*
+ * These two erase the line of progress. The second is for a difference; release both whatever it
+ * returns.
+ */
 OP_MUST_CHECK struct op_error *op_reading_load(struct op_reading *reading, struct pp_profile **ret);
 OP_MUST_CHECK struct op_error *op_reading_load_sides(struct op_reading *reading,
 						     struct pp_profile **ret_old,

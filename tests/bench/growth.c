@@ -4,8 +4,8 @@
  *	growth SESSION SAMPLES IMAGES SYMBOLS_AN_IMAGE DAYS
  *
  * Each day has SAMPLES. Every frame is in a symbol drawn evenly from all of them, which is the
- *worst case: nearly every sample has an address and a stack of its own. Stacks share their outer
- *frames.
+ * worst case: nearly every sample has an address and a stack of its own. Stacks share their outer
+ * frames.
  */
 #include <sys/stat.h>
 

@@ -43,7 +43,8 @@ static const struct shape shapes[SHAPES] = {
 	{ 27, { 1e3, 4542 }, { 269, 475 }, { 15, 23 } },
 };
 
-/* Of each program's samples: in its own image, the kernel and libc. Small libraries have the rest.
+/*
+ * Of each program's samples: in its own image, the kernel and libc. Small libraries have the rest.
  */
 static const double shares[PROGRAMS][3] = { { .868, .061, .070 },
 					    { .776, .087, .136 },

@@ -1,5 +1,7 @@
-/* A kallsyms listing, for the kernel and for a module, and for where the kernel idles; and /proc's
- * list of a process's cgroups. */
+/*
+ * A kallsyms listing, for the kernel and for a module, and for where the kernel idles; and /proc's
+ * list of a process's cgroups.
+ */
 #include "daemon/host/linux.h"
 #include "libop/elf/kallsyms.h"
 #include "tests/fuzz/symtab_fuzz.h"

@@ -1,4 +1,5 @@
-/* A kept symbol table. The input is given a right checksum, so that what lies behind it is reached.
+/*
+ * A kept symbol table. The input is given a right checksum, so that what lies behind it is reached.
  */
 #include "tests/fuzz/symtab_fuzz.h"
 #include "libop/base/hash.h"

@@ -1,4 +1,5 @@
-/* An archive's file. Whatever it holds, nothing appears beside the folder that it is unpacked in.
+/*
+ * An archive's file. Whatever it holds, nothing appears beside the folder that it is unpacked in.
  */
 #include <sys/mman.h>
 

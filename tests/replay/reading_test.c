@@ -30,7 +30,8 @@ TEST(code_moved_onto_a_library_does_not_take_its_name)
 
 TEST(a_reading_does_not_name_samples_from_before_a_change)
 {
-	/* The host has b.so by the time it is read, but the record of that comes after the sample.
+	/*
+	 * The host has b.so by the time it is read, but the record of that comes after the sample.
 	 */
 	assert_replay(RUNNING
 		      "has 10 5000 6000 0 /b.so;"

@@ -158,7 +158,8 @@ TEST(a_path_does_not_identify_a_file)
 
 TEST(nor_does_an_inode)
 {
-	/* The same contents under two inodes; then one inode written over; then one that has gone.
+	/*
+	 * The same contents under two inodes; then one inode written over; then one that has gone.
 	 */
 	assert_int_equal(
 		count_identified("file 1 one; file 2 one;" RUN("10", "1") RUN("11", "2"), 1), 1);

@@ -1,4 +1,5 @@
-/* Our unwinder against libdw's, on samples of this program; and its rules for code with no tables.
+/*
+ * Our unwinder against libdw's, on samples of this program; and its rules for code with no tables.
  */
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
@@ -309,7 +310,8 @@ TEST(a_signal_return_with_no_rules_leads_to_the_interrupted_frame)
 	struct opd_code arm = code_of("", "\x68\x11\x80\xd2\x01\0\0\xd4", 8);
 	struct opd_rule_draft draft;
 
-	/* uc_mcontext has rsp and rip as its words 15 and 16; on arm64, sp and pc after x0 to x30.
+	/*
+	 * uc_mcontext has rsp and rip as its words 15 and 16; on arm64, sp and pc after x0 to x30.
 	 */
 	assert_true(opd_match_signal_return(&opd_arch_x86_64, &x86, true, &draft));
 	assert_int_equal(step_with(&opd_arch_x86_64, &draft).values[7], 1005 + 15);

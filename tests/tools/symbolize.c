@@ -1,12 +1,14 @@
 /*
  * symbolize ACTION [OPTION...] FILE: names addresses with no kernel, for tests. The image is FILE
- *as it is now, so a test that means "as it was" gives a copy, and --path.
+ * as it is now, so a test that means "as it was" gives a copy, and --path.
  *
  *	list	its functions: ADDRESS SIZE NAME, and "alias" after those that are
- *	keep	keeps it in --session, by --mode and --quota, with debug files from the first --root
- *	name	for each address read (hexadecimal): ADDRESS NAME FILE LINE DISCRIMINATOR for each
- *frame, with tabs between; then the image's state and advice on standard error code	for each
- *address read, four bytes files	what an archive needs: PATH ARCHIVED_PATH
+ *	keep	keeps it in --session, by --mode and --quota, with debug files from the
+ *		first --root
+ *	name	for each address read (hexadecimal): ADDRESS NAME FILE LINE DISCRIMINATOR for
+ *		each frame, with tabs between; then the image's state and advice on stderr
+ *	code	for each address read, four bytes
+ *	files	what an archive needs: PATH ARCHIVED_PATH
  *
  * With --kernel or --module=NAME (and --start), FILE only gives the build-id, addresses are as they
  * ran, and `keep` reads --kallsyms.

@@ -1,4 +1,5 @@
-/* Sessions through days of time: sealing, merging, the bounds, clocks, and readers beside it all.
+/*
+ * Sessions through days of time: sealing, merging, the bounds, clocks, and readers beside it all.
  */
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,16 +1,18 @@
 /*
  * descended MODE MILLISECONDS: announces "announced" in a perf map, whose path it prints, and runs
- *it
+ * it
  *
  *	child, grandchild	in such a process
  *	stopped			in a child, which first prints its pid and stops itself
- *	replaced		in a child, while the parent runs it and then puts "later" in its
- *place own			in a child, which then puts "later" there, in a map of its own
+ *	replaced		in a child, while the parent runs it and then puts "later"
+ *				in its place
+ *	own			in a child, which then puts "later" there, in a map of its own
  *	nobody			after dropping root
  *	unended			with no newline after its name
- *	cut			with a map that ends in mid-name on a block's edge, as a killed one
- *does dual FILE		from a file that it writes through a second mapping dual-unlinked
- *FILE	the same, with the file deleted and closed
+ *	cut			with a map that ends in mid-name on a block's edge, as a
+ *				killed one does
+ *	dual FILE		from a file that it writes through a second mapping
+ *	dual-unlinked FILE	the same, with the file deleted and closed
  */
 #include <fcntl.h>
 #include <signal.h>

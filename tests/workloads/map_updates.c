@@ -1,5 +1,7 @@
-/* map_updates MILLISECONDS: spends that much CPU time on a BPF map of its own, mostly in the
- * kernel. */
+/*
+ * map_updates MILLISECONDS: spends that much CPU time on a BPF map of its own, mostly in the
+ * kernel.
+ */
 #include <linux/bpf.h>
 #include <stdlib.h>
 #include <sys/syscall.h>

@@ -1,4 +1,5 @@
-/* udp_flood MILLISECONDS: sends datagrams to a socket of its own, from CPU 0, and never reads them.
+/*
+ * udp_flood MILLISECONDS: sends datagrams to a socket of its own, from CPU 0, and never reads them.
  */
 #include <netinet/in.h>
 #include <sched.h>

@@ -138,7 +138,8 @@ void opd_jit_file_follow(struct opd_jit_file *file, struct opd_jit_clock clock, 
 		file->created_ns = birth_wall_ns - (uint64_t)clock.wall_offset_ns;
 	restart_if_rewritten(file, size);
 	file->size = size;
-	/* The ctime, which its owner cannot set. After a step of the clock, only "by now" is sure.
+	/*
+	 * The ctime, which its owner cannot set. After a step of the clock, only "by now" is sure.
 	 */
 	file->written_ns = clock.now_ns;
 	if (age_ns > FILE_CLOCK_TICK_NS && age_ns < clock.now_ns &&
@@ -186,7 +187,8 @@ void opd_jit_file_prune(struct opd_jit_file *file, uint64_t time_ns, size_t limi
 	uint64_t reach = 0; /* the furthest end of those that are kept */
 
 	op_vec_sort(&file->codes, compare_starts);
-	/* Only what is wholly covered may go: otherwise something still older would show through.
+	/*
+	 * Only what is wholly covered may go: otherwise something still older would show through.
 	 */
 	for (size_t i = 0; i < count; i++) {
 		const struct opd_jit_code *code = &codes[i],

@@ -71,8 +71,8 @@ struct opd_jit_file {
 	uint64_t written_ns; /* when the file was last written, at the latest */
 	bool is_skipping; /* a perf map: the rest of a line that is too long */
 	uint64_t lead_offset; /* a jitdump: of the lines that belong to the next load; or 0 */
-	size_t search_budget; /* a jitdump: how many more entries moves may look through this time
-			       */
+	/* A jitdump: how many more entries moves may look through this time. */
+	size_t search_budget;
 	bool has_times;
 	bool is_abandoned;
 	const char *complaint; /* what was wrong with it, for its reader to report and clear */

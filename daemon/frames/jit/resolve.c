@@ -131,7 +131,8 @@ static bool find_claims(const struct opd_jit_file *file,
 	return true;
 }
 
-/* An ancestor's name holds unless nearer files say, or may yet, that other code had come by then.
+/*
+ * An ancestor's name holds unless nearer files say, or may yet, that other code had come by then.
  */
 static bool is_overruled(const struct opd_jit_question *question)
 {
@@ -178,7 +179,8 @@ bool opd_jit_resolve(const struct opd_jit_file *file, bool is_last,
 		if (!i || question[-1].runtime_addr != question->runtime_addr)
 			for (first = end; end < claims.count && claims.items[end].question == i;)
 				end++;
-		/* The questions about an address are in time order, so replaced code stays behind.
+		/*
+		 * The questions about an address are in time order, so replaced code stays behind.
 		 */
 		while (first + 1 < end &&
 		       codes[claims.items[first + 1].code].certain_ns <= span.first_ns)

@@ -7,8 +7,8 @@
 enum opd_jit_verdict {
 	OPD_JIT_OPEN, /* nothing is known to have been there, so far */
 	OPD_JIT_NAMELESS, /* and nothing will be */
-	OPD_JIT_AMBIGUOUS, /* the address changed hands at a time that may fall within the stretch
-			    */
+	/* The address changed hands at a time that may fall within the stretch. */
+	OPD_JIT_AMBIGUOUS,
 	OPD_JIT_NAMED,
 };
 

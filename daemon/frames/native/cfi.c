@@ -67,8 +67,10 @@ static bool decode_register(Dwarf_Frame *frame, const struct opd_arch *arch, uns
 
 	if (dwarf_frame_register(frame, (int)reg, room, &ops, &count) != 0)
 		return false;
-	/* libdw also calls undefined what the rules leave unsaid, which for other registers is
-	 * "kept". */
+	/*
+	 * libdw also calls undefined what the rules leave unsaid, which for other registers is
+	 * "kept".
+	 */
 	if (!count && ops && reg == arch->return_column)
 		ret->rule.kind = OPD_RULE_ROOT;
 	if (!count)

@@ -30,7 +30,8 @@ static uint32_t find_join_by_address(const struct opd_walk *walk)
 	return 0;
 }
 
-/* The place in the kernel's chain of the return address in this frame's record; 0 if it has none.
+/*
+ * The place in the kernel's chain of the return address in this frame's record; 0 if it has none.
  */
 static uint32_t find_join(const struct opd_walk *walk)
 {

@@ -300,7 +300,8 @@ static bool draft_from_return(const struct opd_arch *arch, const struct path *pa
 	return true;
 }
 
-/* Whether it has just left a frame by its frame pointer, after which some runtimes do odd things.
+/*
+ * Whether it has just left a frame by its frame pointer, after which some runtimes do odd things.
  */
 static bool has_left_record(const struct opd_arch *arch, const struct path *path)
 {

@@ -62,7 +62,8 @@ void opd_walk_note_record(struct opd_walk *walk, bool has_record)
 		region_of(walk)->recordless_lead += has_record ? -1 : 1;
 }
 
-/* Old return addresses lie in most frames, so each kind counts only where there is cause to doubt.
+/*
+ * Old return addresses lie in most frames, so each kind counts only where there is cause to doubt.
  */
 bool opd_walk_may_hide_caller(const struct opd_walk *walk)
 {

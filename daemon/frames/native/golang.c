@@ -105,7 +105,8 @@ bool opd_go_find_parent(const struct op_elf *elf, const struct op_go_table *tabl
 static enum opd_rule_kind kind_of_switch(const char *name, const struct opd_arch *arch,
 					 bool has_frame)
 {
-	/* The scheduler has set the goroutine aside, and begins afresh on the thread's own stack.
+	/*
+	 * The scheduler has set the goroutine aside, and begins afresh on the thread's own stack.
 	 */
 	if (!strcmp(name, "runtime.mcall"))
 		return OPD_RULE_ROOT;
@@ -120,7 +121,8 @@ static enum opd_rule_kind kind_of_switch(const char *name, const struct opd_arch
 	return OPD_RULE_LOST_SWITCH;
 }
 
-/* The table is pairs: a change of the size, and the instructions for which that holds. -1 if none.
+/*
+ * The table is pairs: a change of the size, and the instructions for which that holds. -1 if none.
  */
 static int64_t frame_size_at(struct op_cursor sizes, uint64_t quantum, uint64_t offset,
 			     bool *ret_makes_frame)
@@ -174,7 +176,8 @@ bool opd_go_decode(const struct op_elf *elf, const struct op_go_table *table,
 		enum opd_rule_kind kind = kind_of_switch(name_of(elf, table, function, &buffer),
 							 arch, ret->rule.has_frame_record);
 
-		/* Before it makes its frame, and after it leaves it, it is on its caller's stack.
+		/*
+		 * Before it makes its frame, and after it leaves it, it is on its caller's stack.
 		 */
 		if (kind == OPD_RULE_ROOT || size || !makes_frame)
 			ret->rule.kind = (uint16_t)kind;

@@ -61,7 +61,8 @@ bool opd_match_frame_edge(const struct opd_arch *arch, const struct opd_code *co
 bool opd_match_stub(const struct opd_arch *arch, const struct opd_code *code,
 		    struct opd_rule_draft *ret)
 {
-	/* A stub only jumps. Binding it pushes, which takes the few instructions that are refused.
+	/*
+	 * A stub only jumps. Binding it pushes, which takes the few instructions that are refused.
 	 */
 	bool only_jumps = arch->machine == EM_AARCH64 || HAS(code, 0, "\xff\x25") ||
 			  HAS(code, 0, "\xf2\xff\x25") || HAS(code, 0, "\xff\xa3") ||

@@ -25,7 +25,8 @@ bool opd_match_signal_return(const struct opd_arch *arch, const struct opd_code 
 			     struct opd_rule_draft *ret);
 /* At a return address: whether the call before it went through a register or memory. */
 bool opd_follows_indirect_call(const struct opd_arch *arch, const struct opd_code *code);
-/* Whether there is a call of any kind. A direct one's target is `*ret_distance` on; else that is 0.
+/*
+ * Whether there is a call of any kind. A direct one's target is `*ret_distance` on; else that is 0.
  */
 bool opd_follows_call(const struct opd_arch *arch, const struct opd_code *code,
 		      int32_t *ret_distance);

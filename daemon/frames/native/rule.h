@@ -36,8 +36,8 @@ enum opd_rule_kind {
 };
 
 struct opd_rule {
-	const struct opd_op
-		*cfa_ops; /* give the caller's stack pointer; or else reg + offset does */
+	/* Give the caller's stack pointer; or else reg + offset does. */
+	const struct opd_op *cfa_ops;
 	const struct opd_save *saves;
 	int32_t cfa_offset;
 	uint16_t cfa_op_count;
@@ -45,8 +45,8 @@ struct opd_rule {
 	uint16_t save_count;
 	uint16_t kind;
 	uint16_t is_signal_frame; /* the caller was interrupted, and made no call */
-	uint16_t has_frame_record; /* the frame pointer is at the caller's one and the return
-				      address */
+	/* The frame pointer is at the caller's one and the return address. */
+	uint16_t has_frame_record;
 	/*
 	 * A plain rule, as most are, finds the return address and every other register in the words
 	 * just below the CFA. These are the offsets of that address and of the lowest word; or 0.

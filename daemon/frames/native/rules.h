@@ -25,7 +25,8 @@ struct opd_cached_site {
 	struct opd_site site;
 };
 
-/* The rule that was last decoded in a function. Most of its body has one, so most misses end here.
+/*
+ * The rule that was last decoded in a function. Most of its body has one, so most misses end here.
  */
 struct opd_cached_row {
 	uint64_t image_serial, function_vaddr;

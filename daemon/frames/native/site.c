@@ -130,7 +130,8 @@ static void find_rule(struct opd_site_draft *draft, const struct opd_query *quer
 {
 	const struct opd_arch *arch = draft->arch;
 	bool in_call = query->in_call;
-	/* Where arm64's vDSO has rules for its signal return, they leave out the interrupted frame.
+	/*
+	 * Where arm64's vDSO has rules for its signal return, they leave out the interrupted frame.
 	 */
 	bool may_return =
 		!draft->site.has_table || query->mapping->image->known.kind == OP_IMAGE_VDSO;

@@ -125,8 +125,10 @@ static enum opd_step_result find_cfa(struct machine *machine, const struct opd_r
 		machine->cfa = regs->values[rule->cfa_reg] + (uint64_t)(int64_t)rule->cfa_offset;
 		return OPD_STEPPED;
 	}
-	/* A step by frame pointer loses the stack pointer on arm64; the frame's own record finds
-	 * it. */
+	/*
+	 * A step by frame pointer loses the stack pointer on arm64; the frame's own record finds
+	 * it.
+	 */
 	if (!rule->has_frame_record || !opd_regs_has(regs, arch->fp))
 		return OPD_STEP_IMPOSSIBLE;
 	machine->cfa = regs->values[arch->fp] -
@@ -182,7 +184,8 @@ enum opd_step_result opd_step_by_rule(const struct opd_arch *arch,
 
 	if (!(saved & BIT(link)) && (link == arch->pc || !opd_regs_has(regs, link)))
 		return OPD_STEP_IMPOSSIBLE;
-	/* A call moves the stack pointer down, or on arm64 leaves it; a signal may change stacks.
+	/*
+	 * A call moves the stack pointer down, or on arm64 leaves it; a signal may change stacks.
 	 */
 	if (!rule->is_signal_frame && opd_regs_has(regs, arch->sp) &&
 	    machine.cfa < regs->values[arch->sp])
@@ -204,7 +207,8 @@ enum opd_step_result opd_step_by_frame_pointer(const struct opd_arch *arch,
 {
 	uint64_t record = regs->values[arch->fp], caller_record, return_addr;
 
-	/* Without the stack pointer, its old value is still a bound that keeps the walk going up.
+	/*
+	 * Without the stack pointer, its old value is still a bound that keeps the walk going up.
 	 */
 	if (!opd_regs_has(regs, arch->fp) || !record || record % arch->word_size)
 		return OPD_STEP_IMPOSSIBLE;

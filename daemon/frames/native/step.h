@@ -1,4 +1,5 @@
-/* The stepper: applies a rule to a frame's registers, over the copy of the stack. It does no I/O.
+/*
+ * The stepper: applies a rule to a frame's registers, over the copy of the stack. It does no I/O.
  */
 #ifndef OPD_FRAMES_NATIVE_STEP_H
 #define OPD_FRAMES_NATIVE_STEP_H

@@ -80,7 +80,8 @@ void opd_walk_note_record(struct opd_walk *walk, bool has_record);
 /* Whether a return address lies below the record, which may then be some caller's. */
 bool opd_walk_may_hide_caller(const struct opd_walk *walk);
 
-/* For a rule that reads below the copy: the caller's registers, if the frame gives just one answer.
+/*
+ * For a rule that reads below the copy: the caller's registers, if the frame gives just one answer.
  */
 bool opd_walk_step_over_red_zone(const struct opd_walk *walk, struct opd_regs *ret);
 

@@ -1,4 +1,5 @@
-/* The symbols of a runtime's file, by name, and the constants that lie at them. It may be hostile.
+/*
+ * The symbols of a runtime's file, by name, and the constants that lie at them. It may be hostile.
  */
 #ifndef OPD_FRAMES_RUNTIME_EXPORTS_H
 #define OPD_FRAMES_RUNTIME_EXPORTS_H

@@ -9,7 +9,8 @@ enum { PAGE = 4096 };
 /* A process's start comes by way of several clocks, which are not read at one instant. */
 #define START_ERROR_NS (20 * OP_MILLISECOND)
 
-/* Names are forgotten only between rounds, so a VM that has this many may read no more till then.
+/*
+ * Names are forgotten only between rounds, so a VM that has this many may read no more till then.
  */
 #define MAX_FUNCTIONS_SIZE ((size_t)64 << 20)
 

@@ -31,7 +31,8 @@ enum {
 
 struct go_g {
 	uint64_t stack_low, stack_high, unread[4], m;
-	/* Where it goes on. Go 1.25 dropped a field, always 0 here, from before the link register.
+	/*
+	 * Where it goes on. Go 1.25 dropped a field, always 0 here, from before the link register.
 	 */
 	uint64_t sp, pc, self, context, lr_1_25, lr;
 };

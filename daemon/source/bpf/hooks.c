@@ -59,7 +59,8 @@ static struct op_error *attach(struct opd_wait_hooks *hooks, const struct bpf_pr
 	return NULL;
 }
 
-/* Threads are seen to resume before any is seen to leave, so none is taken to wait while it runs.
+/*
+ * Threads are seen to resume before any is seen to leave, so none is taken to wait while it runs.
  */
 static struct op_error *load(struct opd_wait_hooks *hooks,
 			     const struct opd_bpf_object_options *options)

@@ -21,7 +21,8 @@ struct opd_bpf_settings {
 	/* Of our PID namespace; 0 in the kernel's first. */
 	uint64_t namespace_device, namespace_inode;
 	uint64_t root_device, root_inode; /* of our root folder */
-	/* A stack that is no larger than `whole_size` is copied whole, and of others `part_size`.
+	/*
+	 * A stack that is no larger than `whole_size` is copied whole, and of others `part_size`.
 	 */
 	uint32_t whole_size, part_size;
 	uint32_t has_filter;

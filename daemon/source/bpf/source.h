@@ -42,7 +42,8 @@ struct opd_bpf_object_options opd_bpf_source_lend(const struct opd_bpf_source *s
 void opd_bpf_source_serve(struct opd_bpf_source *source, const struct bpf_object *object,
 			  uint32_t type);
 
-/* Loads a runtime's capture program unless that was tried already, and returns whether it is there.
+/*
+ * Loads a runtime's capture program unless that was tried already, and returns whether it is there.
  */
 bool opd_bpf_source_has_capture(struct opd_bpf_source *source, uint32_t program);
 

@@ -56,8 +56,8 @@ struct opd_wait_sample {
 	uint64_t thread_pointer;
 	uint32_t has_regs, unused;
 	uint64_t regs[OPD_WAIT_REGS]; /* the kernel's pt_regs, for user mode */
-	uint64_t kernel_chain[OPD_WAIT_KERNEL_CHAIN],
-		user_chain[OPD_WAIT_USER_CHAIN]; /* up to a 0 */
+	/* Each goes up to a 0. */
+	uint64_t kernel_chain[OPD_WAIT_KERNEL_CHAIN], user_chain[OPD_WAIT_USER_CHAIN];
 };
 
 #endif

@@ -1,5 +1,7 @@
-/* Finding an OProfile session in what the user names, and listing its files. Links are not
- * followed. */
+/*
+ * Finding an OProfile session in what the user names, and listing its files. Links are not
+ * followed.
+ */
 #ifndef OPD_SOURCE_IMPORT_OPROFILE_TREE_H
 #define OPD_SOURCE_IMPORT_OPROFILE_TREE_H
 

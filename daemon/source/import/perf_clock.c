@@ -12,7 +12,8 @@
 /* perf reads build-ids between its last sample and its last write. */
 #define AGREEMENT_NS (30 * OP_SECOND)
 
-/* perf's default clock is the scheduler's, which only a record shows; a rename makes one. 0 fails.
+/*
+ * perf's default clock is the scheduler's, which only a record shows; a rename makes one. 0 fails.
  */
 static uint64_t read_scheduler_clock(struct opd_door *door)
 {

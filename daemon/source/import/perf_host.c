@@ -105,7 +105,8 @@ static int open_by_inode(const struct opd_perf_host *host, const struct opd_mmap
 	return op_steal_fd(&fd);
 }
 
-/* The user's word is not taken for a file that is not ELF, or that ends before the mapping begins.
+/*
+ * The user's word is not taken for a file that is not ELF, or that ends before the mapping begins.
  */
 static int open_on_trust(const struct opd_perf_host *host, const struct opd_mmap *mapping)
 {

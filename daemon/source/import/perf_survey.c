@@ -92,7 +92,8 @@ void opd_perf_survey_follow(struct opd_perf_survey *survey, const struct opd_per
 
 	uint64_t time_ns = opd_perf_record_time(attr, record->bytes, record->header.size);
 
-	/* The mappings that old releases of perf made up have other bytes where the time would be.
+	/*
+	 * The mappings that old releases of perf made up have other bytes where the time would be.
 	 */
 	if (!time_ns || type == PERF_RECORD_MMAP || time_ns > INT64_MAX)
 		return;

@@ -29,7 +29,8 @@ static struct perf_event_header header_of(const void *bytes)
 	return header;
 }
 
-/* Reads a word that lies `from_start` into a sample's body, or `from_end` before any other's end.
+/*
+ * Reads a word that lies `from_start` into a sample's body, or `from_end` before any other's end.
  */
 static uint64_t peek(const struct perf_event_attr *attr, const void *bytes, size_t size,
 		     size_t from_start, size_t from_end)
@@ -289,7 +290,8 @@ static bool read_other(struct op_cursor cursor, const struct perf_event_attr *at
 	uint64_t type = attr->sample_id_all ? attr->sample_type & SAMPLE_ID_FIELDS : 0;
 	struct op_cursor trailer = cursor;
 
-	/* Tools that make up records do not all give them the trailer, so the body may overlap it.
+	/*
+	 * Tools that make up records do not all give them the trailer, so the body may overlap it.
 	 */
 	if (op_cursor_left(&cursor) >= words(type)) {
 		op_cursor_seek(&trailer, cursor.size - words(type));

@@ -19,7 +19,8 @@ struct opd_grant {
 	char *cgroup_path; /* of a target that is a cgroup, as /proc shows it; or NULL */
 	/* A command or a process may be sampled by watching whole CPUs, and is better so. */
 	bool may_watch_cpus;
-	/* Leaves strangers out of those; stacks are never taken without one. NULL if there is none.
+	/*
+	 * Leaves strangers out of those; stacks are never taken without one. NULL if there is none.
 	 */
 	struct opd_filter *filter;
 	struct opd_bpf_source *bpf; /* NULL without stacks, or if BPF cannot be had */

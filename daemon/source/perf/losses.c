@@ -100,8 +100,10 @@ static uint64_t unread_samples(const struct opd_percpu *percpu)
 	return bytes / OPD_LEAST_SAMPLE_SIZE;
 }
 
-/* A ring holds at least two of its largest records, so one that stayed two thirds empty refused
- * none. */
+/*
+ * A ring holds at least two of its largest records, so one that stayed two thirds empty refused
+ * none.
+ */
 static bool may_have_overflowed(struct opd_percpu *percpu)
 {
 	bool may = false;

@@ -17,8 +17,10 @@ struct opd_waits_options;
 struct opd_sampler_options {
 	struct opd_target target;
 	const struct op_event_list *events; /* outlives the sampler */
-	/* These two outlive it too. The grant is for the same events, and the door leads to its
-	 * opener. */
+	/*
+	 * These two outlive it too. The grant is for the same events, and the door leads to its
+	 * opener.
+	 */
 	const struct opd_grant *grant;
 	struct opd_door *door;
 	uint32_t stack_depth; /* these two as the recorder has them */

@@ -23,8 +23,8 @@ struct opd_spec {
 	uint32_t event; /* in the list; OP_NONE for tracking */
 	const struct op_u32_vec *cpus; /* where it can be opened; NULL for anywhere */
 	bool is_twin;
-	bool is_prompt; /* a twin with stacks, which wakes a reader for each sample: see readers.h
-			 */
+	/* A twin with stacks, which wakes a reader for each sample: see readers.h. */
+	bool is_prompt;
 	bool has_notes; /* the BPF source runs at its samples, and copies their stacks */
 	uint32_t stream; /* these two once it has been declared */
 	uint32_t pipeline_event;

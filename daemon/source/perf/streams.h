@@ -43,7 +43,8 @@ struct opd_stream_options {
 	const struct op_event_info *event;
 	/* Its samples go without the stacks that were asked for, because of overload. */
 	bool sheds_stacks;
-	/* The source counts this stream's losses itself, and LOST records are not to add to them.
+	/*
+	 * The source counts this stream's losses itself, and LOST records are not to add to them.
 	 */
 	bool counts_own_losses;
 };

@@ -18,8 +18,10 @@ enum opd_target_kind {
 struct opd_target {
 	enum opd_target_kind kind;
 	pid_t pid;
-	/* For a command: its CPU time with its children's, set once it has been reaped. May be
-	 * NULL. */
+	/*
+	 * For a command: its CPU time with its children's, set once it has been reaped. May be
+	 * NULL.
+	 */
 	const _Atomic uint64_t *waited_time_ns;
 	const char *cgroup; /* a folder of the cgroup2 file system, or a path within it */
 };

@@ -292,7 +292,8 @@ void opd_unsampled_exit(struct opd_unsampled *unsampled, const struct opd_exit_t
 		drop_thread(usage, thread);
 	event->exit_value += total->value;
 	event->exit_running_ns += total->running_ns;
-	/* A timer counts in both modes, so beyond its last period it has time that was not wanted.
+	/*
+	 * A timer counts in both modes, so beyond its last period it has time that was not wanted.
 	 */
 	if (period && opd_attr_is_clock(&event->spec->attr) && !event->counts_all_time)
 		left = (int64_t)total->value % period;

@@ -4,8 +4,10 @@
 enum {
 	LONG_WAIT = 2,
 	LONGEST_POOLED = 16,
-	/* A pool that is larger has waits that no look can catch, so one look does not speak for
-	   it. */
+	/*
+	 * A pool that is larger has waits that no look can catch, so one look does not speak for
+	 * it.
+	 */
 	MOST_FOR_A_LOOK = 64,
 	MOST_HELD_OVER = 16, /* from one window to the next, in the hope of a stack */
 	MOST_UNEXPLAINED = 8,

@@ -29,8 +29,8 @@ struct thread {
 	struct opd_ledger ledger;
 	uint64_t queued_ns; /* the scheduler's sum, as last read */
 	uint64_t looked_ns;
-	int syscall_fd; /* kept open for a few, since a short wait does not outlast an open(); or -1
-			 */
+	/* Kept open for a few, since a short wait does not outlast an open(); or -1. */
+	int syscall_fd;
 	uint64_t exited_ns; /* or 0 */
 	UT_hash_handle hh;
 };

@@ -249,8 +249,10 @@ static void set_figures(struct pp_figures *figures, struct rows rows)
 	op_for_each (figure, &figures->list) {
 		struct pp_grid_cell cell = { .ink = rows.is_rest ? PP_INK_DIM : PP_INK_PLAIN };
 
-		/* Functions' totals overlap, so they have no sum; and a call has no samples of its
-		 * own. */
+		/*
+		 * Functions' totals overlap, so they have no sum; and a call has no samples of its
+		 * own.
+		 */
 		if (figure->sum == PP_SUM_TOTAL ?
 			    rows.is_rest && !table->rows.items[rows.ids[0]].depth :
 			    is_neighbour(table, rows.ids[0]))

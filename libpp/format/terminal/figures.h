@@ -43,7 +43,8 @@ void pp_figures_init(struct pp_figures *figures, const struct pp_table *table, b
 		     struct pp_grid *grid);
 void pp_figures_deinit(struct pp_figures *figures);
 
-/* Fills the grid's last row with one of the table's, or with the sum of those that are not shown.
+/*
+ * Fills the grid's last row with one of the table's, or with the sum of those that are not shown.
  */
 void pp_figures_set_row(struct pp_figures *figures, uint32_t row);
 void pp_figures_set_rest(struct pp_figures *figures, const uint32_t *rows, size_t count);

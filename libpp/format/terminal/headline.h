@@ -1,4 +1,5 @@
-/* What stands above the table: what ran, how much it took, and how far the samples can be trusted.
+/*
+ * What stands above the table: what ran, how much it took, and how far the samples can be trusted.
  */
 #ifndef PP_FORMAT_TERMINAL_HEADLINE_H
 #define PP_FORMAT_TERMINAL_HEADLINE_H

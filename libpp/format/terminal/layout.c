@@ -96,7 +96,8 @@ static void add_columns(struct layout *layout)
 	layout->state = pp_grid_add_column(grid, (struct pp_grid_column){ PP_GRID_NAME, "state" });
 	layout->place =
 		pp_grid_add_column(grid, (struct pp_grid_column){ PP_GRID_LABEL, "source" });
-	/* Beside the states there is less room, and the time and the bar say more than the image.
+	/*
+	 * Beside the states there is less room, and the time and the bar say more than the image.
 	 */
 	layout->image = pp_grid_add_column(
 		grid,

@@ -68,7 +68,8 @@ static char *without_tags(const char *name)
 	return text;
 }
 
-/* A template function's name begins with its return type, which ends at a space outside brackets.
+/*
+ * A template function's name begins with its return type, which ends at a space outside brackets.
  */
 static void drop_return_type(char *name)
 {

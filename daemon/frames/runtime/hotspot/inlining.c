@@ -26,7 +26,8 @@ enum {
 	INVOKEHANDLE = 233,
 };
 
-/* By opcode, twenty to a line. It is 0 for a switch, `wide`, a breakpoint, and what is no bytecode.
+/*
+ * By opcode, twenty to a line. It is 0 for a switch, `wide`, a breakpoint, and what is no bytecode.
  */
 static const char lengths[] = "11111111111111112323"
 			      "32222211111111111111"

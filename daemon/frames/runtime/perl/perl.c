@@ -12,8 +12,8 @@ struct reading {
 	struct opd_vm *vm;
 	const struct opd_vm_sample *sample;
 	struct opd_script_stack *frames;
-	size_t first; /* where its frames begin; until they are placed, `native` numbers their runs
-		       */
+	/* Where its frames begin; until they are placed, `native` numbers their runs. */
+	size_t first;
 	uint32_t runs;
 	bool has_main;
 	enum op_counter outcome;

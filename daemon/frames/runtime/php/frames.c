@@ -144,7 +144,8 @@ static bool read_items(struct reading *reading, struct op_cursor capture)
 	return !capture.failed;
 }
 
-/* A built-in takes the place of its C function, unless that has yet to begin or made a tail call.
+/*
+ * A built-in takes the place of its C function, unless that has yet to begin or made a tail call.
  */
 static uint32_t place_built_in(const struct reading *reading, const struct call *call, size_t loop,
 			       uint32_t caller)

@@ -183,7 +183,8 @@ OPD_INLINE bool append_frame(struct opd_state *state, struct walk *walk)
 
 	if (!read_code(state, walk, address))
 		return false;
-	/* From 3.13, __init__ is called through a frame of _Py_InitCleanup, which is no script's.
+	/*
+	 * From 3.13, __init__ is called through a frame of _Py_InitCleanup, which is no script's.
 	 */
 	if (walk->code.name_object == walk->code.file_object && layout->minor >= 13)
 		return true;

@@ -7,7 +7,8 @@
 
 /* What differs from build to build. */
 struct opd_ruby_layout {
-	/* Where ruby_current_ec is among the file's thread-local variables: in one of these words.
+	/*
+	 * Where ruby_current_ec is among the file's thread-local variables: in one of these words.
 	 */
 	uint32_t context_offset, context_words;
 	uint32_t frame_size; /* of a control frame */
@@ -62,8 +63,10 @@ struct opd_ruby_item {
 	uint8_t has_text; /* its label and path follow, together padded to eight bytes */
 	uint8_t label_size;
 	uint16_t path_size;
-	/* Its page was not mapped, as after a fork. Zeros stand for it, and the key has its
-	 * address. */
+	/*
+	 * Its page was not mapped, as after a fork. Zeros stand for it, and the key has its
+	 * address.
+	 */
 	uint8_t lacks_label, lacks_path;
 	uint32_t line, first_line;
 	uint64_t key;

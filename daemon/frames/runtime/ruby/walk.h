@@ -140,7 +140,8 @@ OPD_INLINE struct opd_ruby_text text_at(const struct opd_ruby_layout *layout, ui
 	return opd_ruby_text_of(layout, addr, &object);
 }
 
-/* A path is a string; or an array of the path as it was given and the real one, which may be nil.
+/*
+ * A path is a string; or an array of the path as it was given and the real one, which may be nil.
  */
 OPD_INLINE uint64_t choose_path(uint64_t path)
 {

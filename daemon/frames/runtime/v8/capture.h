@@ -22,7 +22,8 @@ struct opd_v8_plan {
 	uint16_t closure_shared, shared_script, shared_literal_id;
 };
 
-/* The stack around a frame pointer, which points to `caller_fp`. It is alike on x86-64 and arm64.
+/*
+ * The stack around a frame pointer, which points to `caller_fp`. It is alike on x86-64 and arm64.
  */
 struct opd_v8_slots {
 	uint64_t bytecode_offset, bytecode; /* of an interpreted frame */
@@ -53,7 +54,8 @@ static inline bool opd_v8_is_object(uint64_t word)
 	return (word & 7) == 1 && !(word >> 52);
 }
 
-/* An isolate numbers its scripts, and a script its functions, so no two functions have one stamp.
+/*
+ * An isolate numbers its scripts, and a script its functions, so no two functions have one stamp.
  */
 static inline uint64_t opd_v8_stamp(uint64_t script_id_word, uint32_t literal_id)
 {

@@ -86,7 +86,8 @@ static bool read_lines(struct opd_vm *vm, struct opd_v8_script *script, uint32_t
 		uint32_t count = OP_MIN((uint32_t)length - script->read_length, CHUNK_LENGTH);
 		size_t old_count = starts->count;
 
-		/* Had the collector moved the text meanwhile, something else might have been read.
+		/*
+		 * Had the collector moved the text meanwhile, something else might have been read.
 		 */
 		if (length < (int64_t)end || old_count > MAX_LINES ||
 		    !opd_v8_read_characters(vm, source, script->read_length, count, text) ||
