@@ -66,7 +66,7 @@ static size_t word_length(const unsigned char *word)
 
 static unsigned read_name(const char *name)
 {
-	const char *end = name + strcspn(name, "(<@");
+	const char *end = name + strcspn(name, "(<@[");
 	bool has_means = false, has_lock = false, has_more = false;
 
 	for (const char *at = name; at < end;) {
@@ -89,13 +89,14 @@ static unsigned read_origin(const struct op_image *image, const char *name)
 	static const char *const c_libraries[] = { "libc.",    "libc-",	  "libpthread", "librt.",
 						   "ld-linux", "ld-musl", "libstdc++",	"libc++",
 						   "libgcc_s", "[vdso]",  NULL };
-	static const char *const runtimes[] = { "libjvm.so", "libjava.so", "libnio.so", NULL };
+	static const char *const runtimes[] = { "libjvm.so", "libjava.so", "libnio.so", "[JVM]",
+						NULL };
 	static const char *const packages[] = { "java.",    "jdk.",	"sun.",	     "runtime.",
 						"runtime/", "syscall.", "internal/", "std::",
 						"__libc_",  NULL };
 
 	bool is_standard =
-		op_starts_with(image->name, "node:") ||
+		op_starts_with(image->name, "[node:") ||
 		(strstr(image->name, "/lib/python") && !strstr(image->name, "-packages/"));
 
 	if (op_image_is_kernel(image))
@@ -190,7 +191,9 @@ static size_t find_own(const struct finder *finder)
 	 * A thread of the runtime's own, or of the kernel's: the first frame that says something.
 	 */
 	user = user < count ? user : 0;
-	own = find(finder, user, 0, IS_C_LIBRARY | IS_NAMELESS | SAYS_ONLY_HOW);
+	own = find(finder, user, IS_SCRIPT, SAYS_WAIT);
+	if (own == count)
+		own = find(finder, user, 0, IS_C_LIBRARY | IS_NAMELESS | SAYS_ONLY_HOW);
 	return own < count ? own : user;
 }
 

@@ -88,6 +88,9 @@ cpu_only() {
 @test "a wait counts for the function that asked for it" {
 	[ "$(waiter main nap "$LIBC!nanosleep" "$LIBC!clock_nanosleep" "$OUT")" = 'nap [asleep in nanosleep]' ]
 	[ "$(waiter main block_in_read "$LIBC!read")" = 'block_in_read [asleep in read]' ]
+	[ "$(waiter main nap 'sleep%20[C]' "$LIBC!ppoll")" = 'nap [asleep in sleep [C]]' ]
+	[ "$(waiter main load '[node:fs]!readSync' "$LIBC!read")" = 'load [asleep in readSync]' ]
+	[ "$(waiter '[JVM]!call_stub' java.lang.ref.ReferenceQueue.remove "$LIBC!read")" = 'java.lang.ref.ReferenceQueue.remove [asleep in read]' ]
 	[ "$(waiter main wait_for_lock "$LIBC!pthread_mutex_lock" "$OUT")" = 'wait_for_lock [asleep in pthread_mutex_lock]' ]
 	[ "$(waiter update LockTuple '?' ProcSleep WaitLatch "$LIBC!poll")" = 'LockTuple [asleep in WaitLatch]' ]
 	[ "$(waiter '?' '?' "$LIBC!nanosleep" "$LIBC!clock_nanosleep" "$OUT")" = 'nanosleep [asleep in clock_nanosleep]' ]
