@@ -318,7 +318,7 @@ static void follow_callers(struct opd_collector *collector, const struct opd_pla
 		const struct opd_frame *frame = outermost - i;
 		struct op_location *place = &path->places.items[i];
 
-		if (frame->image != last_image || frame->image->known.kind == OP_IMAGE_ANON)
+		if (frame->image->known.kind == OP_IMAGE_ANON || frame->image != last_image)
 			image = opd_collector_image(collector, sample->thread->process, frame);
 		last_image = frame->image;
 		if (shared == i && i < path->nodes.count && place->offset == frame->offset &&
@@ -348,6 +348,8 @@ static uint32_t callers_of(struct opd_collector *collector, const struct opd_pla
 	uint32_t node = first ? path->nodes.items[first - 1] : top;
 
 	/* These look-ups do not depend on each other, so their cache misses can overlap. */
+	if (first == path->places.count)
+		return node;
 	op_table_prefetch(&pack->locations.untyped, path->places.items + first,
 			  OP_MIN(path->places.count - first, OP_TABLE_BATCH),
 			  sizeof(struct op_location), sizeof(struct op_location));
