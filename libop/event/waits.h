@@ -13,12 +13,6 @@
 /* Taking a sample costs a tenth of this. */
 #define OP_WAIT_LEAST_PERIOD_NS 100000
 
-/*
- * A stored flag, beside those of enum op_event_flags: waits were recorded along with this event.
- * It keeps the CPU time that they may be added to apart, however sessions are merged.
- */
-#define OP_EVENT_BESIDE_WAITS 32U
-
 /* Whether a list of specifications has it. */
 bool op_wait_is_named(const char *list);
 

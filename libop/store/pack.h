@@ -24,6 +24,8 @@ enum op_event_flags {
 	OP_EVENT_CLOCK = 4, /* its periods are nanoseconds */
 	OP_EVENT_PRECISE = 8,
 	OP_EVENT_WAIT = 16, /* its periods are time off the CPU, of the kind in its unit mask */
+	/* Waits were recorded along with it. That keeps its time apart, however sessions merge. */
+	OP_EVENT_BESIDE_WAITS = 32,
 };
 
 /* These numbers are stored. */
