@@ -22,7 +22,7 @@ enum {
 	/* The opener has hung if it is found asleep this many times in a row. */
 	LOOKS_ASLEEP = 3,
 	MAX_OPEN_MAPS = 256,
-	STOP_LOOK_INTERVAL_MS = 200,
+	STOP_LOOK_INTERVAL_MS = 80,
 };
 
 /* The file `maps` of a process, which stays open while that is asked about every second. */

@@ -417,8 +417,7 @@ static void follow_hotplug(struct opd_sampler *sampler)
 		opd_percpu_switch(&percpus->items[i], main_ring(sampler), true);
 }
 
-/* Counters that follow tasks outlast a CPU's time offline, but the event for their notes does not.
- */
+/* Counters that follow tasks outlast a CPU's time offline, but the event for notes does not. */
 static void reopen_notes(struct opd_sampler *sampler)
 {
 	sampler->next_cpu_check_ns = sampler->round_time_ns + CPU_CHECK_NS;
@@ -543,7 +542,7 @@ int opd_sampler_fd(const struct opd_sampler *sampler)
 
 static bool may_put_off_round(struct opd_sampler *sampler, uint64_t time_ns)
 {
-	if (time_ns >= sampler->due_ns || sampler->follower)
+	if (time_ns >= sampler->due_ns || sampler->follower || sampler->waits)
 		return false;
 	op_for_each (percpu, &sampler->open.percpus)
 		for (const struct opd_ring *ring = percpu->rings;
