@@ -1,9 +1,10 @@
 # Judging recorded waits. Each function reads the session in ./oprofile_data, or in $STACKS_SESSION.
 # shellcheck shell=bash
 
-# wall_stacks [SPECIFICATION]: folded, in samples, which at the default rate are milliseconds.
+# wall_stacks [SPECIFICATION]: folded, in milliseconds.
 wall_stacks() {
-	opexport --session-dir="${STACKS_SESSION:-oprofile_data}" --format=folded --wall --idle="${IDLE:-show}" "$@" 2>/dev/null
+	opexport --session-dir="${STACKS_SESSION:-oprofile_data}" --format=folded --wall --weight=period \
+		--idle="${IDLE:-show}" "$@" 2>/dev/null | awk '{ $NF = sprintf("%.3f", $NF / 1e6); print }'
 }
 
 # spent REGEX [SPECIFICATION]: the milliseconds of the stacks that match.

@@ -186,7 +186,7 @@ completions() {
 	[ "$(completions opcontrol --keep =)" = "symbols binaries none" ]
 	[ "$(completions opreport --format =)" = "text csv json xml html svg" ]
 	[ "$(completions opreport --frames =)" = "mixed script native" ]
-	[ "$(completions opreport --by =)" = "application image cgroup thread" ]
+	[ "$(completions opreport --by =)" = "application image cgroup thread process host" ]
 	[ "$(completions opreport --demangle =)" = "none normal smart" ]
 	[ "$(completions opannotate --color = a)" = "auto always" ]
 	[ "$(completions opexport --format =)" = "folded pprof callgrind llvm" ]

@@ -440,9 +440,9 @@ same_report() {
 }
 
 @test "a script's frames come back from the fleet as they are in the session" {
-	need /usr/demo/python3
+	need /usr/bin/python3
 	machine_has sampling || skip "nothing may be sampled"
-	operf -g --session-dir="$SESSION" /usr/demo/python3 "$SOURCE/tests/runtimes/python/nested.py" 0.4
+	operf -g --session-dir="$SESSION" /usr/bin/python3 "$SOURCE/tests/runtimes/python/nested.py" 0.4
 	send web
 	for frames in mixed script; do
 		opreport --session-dir="$SESSION" --tree -t 20 --frames=$frames | grep -w -e nested.py -e PyEval_EvalCode >own

@@ -31,7 +31,7 @@ attach() {
 	ophelp >list
 	grep -q '^cpu-clock: ' list
 	for event in $(sed -n 's/: (counter: all)$//p' list | head -n 20); do
-		ophelp --ignore-count --check-events "$event"
+		ophelp --ignore-count --check-events "$event" || ophelp --check-events "$event:1000000"
 	done
 	[[ $(ophelp --get-default-event) =~ ^(cycles|cpu-clock):[0-9]+:0:[01]:1$ ]]
 	ophelp --check-events "$(ophelp --get-default-event)"

@@ -181,7 +181,7 @@ child_of() {
 	BACKGROUND_PIDS+=" $child"
 	wait_until has_run "$child" 1
 	kill -STOP $OPERF
-	wait_until has_run "$child" $(($(ticks_of "$child") + 5))
+	wait_until has_run "$child" $(($(ticks_of "$child") + 30))
 	kill -CONT $OPERF
 	wait_until has_run "$child" $(($(ticks_of "$child") + 30))
 	kill "$child"
