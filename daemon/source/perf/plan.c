@@ -34,7 +34,7 @@ static const struct ring_rule {
 	size_t least, usual_least, most;
 	size_t most_in_all; /* over all CPUs, unless that takes it below `usual_least` */
 } rules[OPD_RING_KINDS] = {
-	[OPD_RING_TRACKING] = { 0, 16 * KIB, 128 * KIB, 512 * KIB, 32 * MIB },
+	[OPD_RING_TRACKING] = { 0, 16 * KIB, 128 * KIB, 1 * MIB, 32 * MIB },
 	[OPD_RING_FLAT] = { 2000, 4 * KIB, 32 * KIB, 4 * MIB, 32 * MIB },
 	[OPD_RING_STACKS] = { 250, 16 * KIB, 256 * KIB, 16 * MIB, 256 * MIB },
 };

@@ -6,9 +6,8 @@
 #include "libop/base/clock.h"
 
 #define MUTED_NS (10 * OP_MILLISECOND)
-/* A filling ring wakes nobody meanwhile, and one of 512 KiB holds 5,000 records. */
+/* A filling ring wakes nobody meanwhile, and one of 1 MiB holds 10,000 records. */
 #define STORM_MUTED_NS (20 * OP_MILLISECOND)
-#define PUT_OFF_NS (30 * OP_MILLISECOND)
 #define ALERT_NS (2 * OP_SECOND)
 
 static bool watch(const struct opd_wakeup *wakeup, int operation, uint32_t events)
@@ -50,6 +49,6 @@ bool opd_wakeup_put_off(struct opd_wakeup *wakeup, uint64_t now_ns)
 	if (wakeup->muted_until_ns || now_ns < wakeup->calm_from_ns)
 		return false;
 	watch(wakeup, EPOLL_CTL_MOD, 0);
-	wakeup->muted_until_ns = now_ns + PUT_OFF_NS;
+	wakeup->muted_until_ns = now_ns + STORM_MUTED_NS;
 	return true;
 }
