@@ -146,7 +146,9 @@ static bool confirm(const struct opd_confirmer *confirmer, struct opd_process *p
 {
 	bool has_anonymous = has_anonymous_code(process);
 
-	if (!has_anonymous && (is_program(process, mapping) || !may_move_code(confirmer, process)))
+	if (!has_anonymous &&
+	    (is_program(process, mapping) ||
+	     (!may_move_code(confirmer, process) && !may_be_unloaded(process, mapping))))
 		return false;
 
 	enum opd_mapping_state state = ask_host(confirmer, process, mapping);

@@ -4,8 +4,9 @@
  *
  * mremap keeps a mapping's protection, and whatever makes memory executable does leave a record. So
  * it can only move code that the process's map already has. Most processes have neither anonymous
- * code nor a file that calls mremap(), and the host is never asked about them. For the others it is
- * asked once a round about each mapping that a sample lies in.
+ * code nor a file that imports mremap(). They may still make the system call themselves, so the
+ * host is asked about their libraries that can be unloaded, once a round in which a sample lies
+ * there. For the other processes it is asked so about every mapping.
  *
  * If it does not confirm the mapping, as it cannot once the process has ended, the mapping is in
  * doubt when the process had all that it takes: code that no loader mapped, a file that calls

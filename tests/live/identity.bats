@@ -145,6 +145,23 @@ two_programs() {
 	done
 }
 
+@test "nor in a program that makes the system call itself, and has no anonymous code" {
+	cat >direct.c <<-'END'
+		#include <sys/syscall.h>
+		#include <unistd.h>
+		void *mremap(void *from, size_t size, size_t new_size, int flags, void *to)
+		{
+			return (void *)syscall(SYS_mremap, from, size, new_size, flags, to);
+		}
+	END
+	workload housed housed -w direct.c
+	library old.so
+	record ./housed remapped-unused 500 ./old.so code
+	report
+	assert_that "$(named old.so outer) < 25"
+	assert_that "$(share 'image=*(tgid:*' <report.csv) > 60"
+}
+
 @test "short processes that have moved nothing keep the names in their libraries" {
 	workload housed housed
 	library old.so
