@@ -45,6 +45,17 @@ static void *advised(void *memory, size_t size)
 	return memory;
 }
 
+void op_alloc_favour_speed(void)
+{
+	enum { FIRST_HEAP_SIZE = 2 * LARGE_SIZE };
+
+	mallopt(M_TRIM_THRESHOLD, 2 * FIRST_HEAP_SIZE);
+	mallopt(M_MMAP_THRESHOLD, 2 * FIRST_HEAP_SIZE);
+	/* The advice outlasts the block, and serves whatever takes its place. */
+	free(op_realloc(NULL, FIRST_HEAP_SIZE, 1));
+	mallopt(M_MMAP_THRESHOLD, LARGE_SIZE);
+}
+
 void *op_malloc(size_t size)
 {
 	return checked(malloc(size ? size : 1));

@@ -7,6 +7,7 @@
 
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define OP_PRINTF(format_index, first_arg) __attribute__((format(printf, format_index, first_arg)))
 #define OP_UNUSED __attribute__((unused))
@@ -17,8 +18,20 @@
 #define OP_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define OP_ALLOCATES __attribute__((returns_nonnull, warn_unused_result))
 
+/* By how much the value exceeds the amount; 0 if it does not. */
+static inline uint64_t op_excess(uint64_t value, uint64_t amount)
+{
+	return value > amount ? value - amount : 0;
+}
+
 /* Ends the program. For libraries whose own allocation failed. */
 _Noreturn void op_out_of_memory(void);
+
+/*
+ * For a program that ends soon, and spends much of its time on page faults: keeps what is freed for
+ * reuse, and asks for huge pages. It takes a few megabytes more.
+ */
+void op_alloc_favour_speed(void);
 
 OP_ALLOCATES void *op_malloc(size_t size);
 OP_ALLOCATES void *op_calloc(size_t count, size_t size);

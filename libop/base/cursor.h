@@ -123,6 +123,17 @@ static inline uint64_t op_cursor_varint(struct op_cursor *cursor)
 	return 0;
 }
 
+/* Signed LEB128, in two's complement. */
+static inline uint64_t op_cursor_sleb(struct op_cursor *cursor)
+{
+	size_t start = cursor->position;
+	uint64_t value = op_cursor_varint(cursor);
+	size_t bits = 7 * (cursor->position - start);
+	uint64_t sign = bits && bits < 64 ? UINT64_C(1) << (bits - 1) : 0;
+
+	return (value ^ sign) - sign;
+}
+
 /* A signed value, zigzag-coded in a varint. */
 static inline int64_t op_cursor_zigzag(struct op_cursor *cursor)
 {

@@ -69,6 +69,13 @@ static int open_to_read(int dir_fd, const char *path, int flags)
 	return path_fd < 0 ? -1 : own_proxy.reopen(own_proxy.context, path_fd);
 }
 
+bool op_is_our_root(int dir_fd)
+{
+	struct stat theirs, ours;
+
+	return !fstat(dir_fd, &theirs) && !stat("/", &ours) && op_is_same_file(&theirs, &ours);
+}
+
 struct op_error *op_file_read(int dir_fd, const char *path, size_t max_size, struct op_buf *ret)
 {
 	OP_AUTO_CLOSE int fd = open_to_read(dir_fd, path, O_NOCTTY);

@@ -30,6 +30,14 @@ char *op_file_real_path(const char *path);
 /* Where a descriptor's file is, or NULL. The caller frees it. */
 char *op_file_path_of(int fd);
 
+static inline bool op_is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Whether a folder is this process's root. */
+bool op_is_our_root(int dir_fd);
+
 /* Appends the file to `ret`. One that is longer than `max_size` fails with EFBIG. */
 OP_MUST_CHECK struct op_error *op_file_read(int dir_fd, const char *path, size_t max_size,
 					    struct op_buf *ret);

@@ -7,7 +7,7 @@
 #include "libop/base/table.h"
 #include "libop/base/text.h"
 
-enum { PARENT_PLACE = 2 };
+enum { STATE_PLACE = 1, PARENT_PLACE = 2 };
 
 char *op_proc_read(int32_t pid, const char *name)
 {
@@ -29,16 +29,29 @@ bool op_proc_number(const char *status, const char *key, unsigned place, int bas
 	return true;
 }
 
-bool op_proc_stat_number(const char *stat, unsigned place, uint64_t *ret)
+/* The space before it, or NULL. */
+static const char *find_stat_field(const char *stat, unsigned place)
 {
 	/* The name may hold anything. */
 	const char *field = stat ? strrchr(stat, ')') : NULL;
 
 	while (field && place--)
 		field = strchr(field + 1, ' ');
+	return field;
+}
+
+bool op_proc_stat_number(const char *stat, unsigned place, uint64_t *ret)
+{
+	const char *field = find_stat_field(stat, place);
+
 	if (field)
 		*ret = strtoull(field, NULL, 10);
 	return field;
+}
+
+char op_proc_stat_state(const char *stat)
+{
+	return (find_stat_field(stat, STATE_PLACE) ?: " ")[1];
 }
 
 /* /proc/PID/task/TID/children would be quicker, but is optional, and skips some as others exit. */

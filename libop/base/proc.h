@@ -28,6 +28,9 @@ bool op_proc_number(const char *status, const char *key, unsigned place, int bas
  */
 bool op_proc_stat_number(const char *stat, unsigned place, uint64_t *ret);
 
+/* The letter that ps shows for a task's state, from the same text; or 0. */
+char op_proc_stat_state(const char *stat);
+
 /*
  * Replaces `ret` with `pid` and then all its descendants, each after its parent. The caller and
  * what it has started are left out, unless `pid` is the caller. A process that starts meanwhile may

@@ -203,13 +203,25 @@ static bool is_printable(uint32_t code)
 	       code != 0xfffe && code != 0xffff;
 }
 
+/* Whether each of eight bytes is from ' ' to '~'. */
+static bool are_plain(const char *bytes)
+{
+	const uint64_t each = UINT64_C(0x0101010101010101);
+	uint64_t word;
+
+	memcpy(&word, bytes, sizeof(word));
+	return !(((word - ' ' * each) | (word + each) | word) & 0x80 * each);
+}
+
 void op_buf_printable(struct op_buf *buf, const char *text)
 {
-	for (;;) {
+	for (const char *nul = text + strlen(text);;) {
 		const char *end = text;
 		uint32_t code;
 		size_t length;
 
+		while (nul - end >= 8 && are_plain(end))
+			end += 8;
 		while (*end >= ' ' && *end <= '~')
 			end++;
 		while ((length = op_utf8_decode(end, &code)) && is_printable(code))

@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "libop/base/file.h"
 #include "libop/base/text.h"
 
 #define NO_VMLINUX_OPTION (OP_FIRST_SETTING_OPTION + OP_SETTING_COUNT)
@@ -87,7 +88,7 @@ bool op_same_path(const char *a, const char *b)
 	struct stat of_a, of_b;
 
 	if (!stat(a, &of_a) && !stat(b, &of_b))
-		return of_a.st_dev == of_b.st_dev && of_a.st_ino == of_b.st_ino;
+		return op_is_same_file(&of_a, &of_b);
 	return !strcmp(whole_a, whole_b);
 }
 

@@ -52,6 +52,15 @@ struct op_error *op_cpu_list_online(const char *sysfs, struct op_u32_vec *ret)
 	return op_error_prefix(op_cpu_list_parse(text, ret), "%s", path);
 }
 
+size_t op_cpu_count_possible(void)
+{
+	OP_AUTO_FREE char *text = op_file_read_value(AT_FDCWD, "/sys/devices/system/cpu/possible");
+	OP_AUTO_FREE struct op_u32_vec cpus = { 0 };
+	OP_AUTO(op_error) *error = op_cpu_list_parse(text ?: "", &cpus);
+
+	return error ? 0 : cpus.count;
+}
+
 bool op_cpu_list_has(const struct op_u32_vec *cpus, uint32_t cpu)
 {
 	return cpus->count && bsearch(&cpu, cpus->items, cpus->count, sizeof(cpu), op_compare_u32);

@@ -13,6 +13,8 @@
 OP_MUST_CHECK struct op_error *op_cpu_list_parse(const char *text, struct op_u32_vec *ret);
 /* Replaces `ret` with the CPUs that are online now. `sysfs` may be NULL, for /sys. */
 OP_MUST_CHECK struct op_error *op_cpu_list_online(const char *sysfs, struct op_u32_vec *ret);
+/* How many could ever be online; 0 if that is not known. */
+size_t op_cpu_count_possible(void);
 bool op_cpu_list_has(const struct op_u32_vec *cpus, uint32_t cpu);
 
 /* The model's name, never NULL. The caller frees it. */

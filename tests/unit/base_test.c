@@ -79,6 +79,20 @@ TEST(hostile_names_become_printable)
 	assert_int_equal(op_edit_distance("CYCELS", "cycles"), 1);
 }
 
+TEST(no_byte_escapes_notice_anywhere_in_a_long_name)
+{
+	for (int byte = 1; byte <= UCHAR_MAX; byte++) {
+		for (size_t place = 0; place < 20; place++) {
+			char name[] = "~ ~ ~ ~ ~ ~ ~ ~ ~ ~ ";
+
+			name[place] = (char)byte;
+			OP_AUTO_FREE char *text = op_printable(name);
+
+			assert_int_equal(!strcmp(text, name), byte >= ' ' && byte <= '~');
+		}
+	}
+}
+
 TEST(folders_are_made_listed_and_removed)
 {
 	TEST_DIR(dir);
@@ -150,6 +164,7 @@ int main(void)
 		cmocka_unit_test(links_and_dots_do_not_lead_out_of_a_root),
 		cmocka_unit_test(a_status_number_is_found_by_its_line_and_place),
 		cmocka_unit_test(option_prefixes_are_spelt_out_but_not_in_values_or_commands),
+		cmocka_unit_test(no_byte_escapes_notice_anywhere_in_a_long_name),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
