@@ -393,6 +393,7 @@ void op_builder_add_pack(struct op_builder *builder, const struct op_pack *pack)
 {
 	OP_AUTO_VEC(struct op_count) stacked = { 0 };
 	struct op_graph graph = op_graph_of(pack);
+	size_t stacked_count = 0;
 	struct feed feed;
 
 	feed_init(&feed, builder, pack);
@@ -408,11 +409,19 @@ void op_builder_add_pack(struct op_builder *builder, const struct op_pack *pack)
 				      .period = count->period };
 
 		feed_row(&feed, row);
-		if (row.stacked)
-			op_vec_push(&stacked, *count);
+		stacked_count += row.stacked;
 	}
-	graph.counts = stacked.items;
-	graph.count_count = stacked.count;
+	/* A frame's rows are written out first, so that they and its graph are not held at once. */
+	if (builder->dir_fd < 0) {
+		spill_rows(builder);
+		op_table_deinit(&builder->rows);
+	}
+	/* Nearly always, either all of the counts have stacks or none has. */
+	op_for_each (count, &pack->counts)
+		if (stacked_count < pack->counts.count && count->callers != OP_STACK_UNRECORDED)
+			op_vec_push(&stacked, *count);
+	graph.counts = stacked.items ?: graph.counts;
+	graph.count_count = stacked_count;
 	feed_graph(&feed, &graph);
 	feed_symbols(&feed, pack);
 	op_for_each (row, &pack->load)
@@ -488,7 +497,6 @@ struct op_error *op_frame_build(const struct op_pack *pack, struct op_head *head
 	/* Totals by window can only be left out once it is known that there is one window. */
 	builder->with_totals = pack->windows.count == 1 && pack->counts.count > FEW_ROWS / 16;
 	op_builder_add_pack(builder, pack);
-	spill_rows(builder);
 	write_totals(builder);
 	write_graph(builder);
 	write_names(builder);
@@ -573,6 +581,7 @@ bool op_builder_finish(struct op_builder *builder, uint64_t last_flush)
 	while (builder->file_sizes.count < OP_FIRST_IMAGE_FILE + builder->tables->images.count)
 		op_vec_push(&builder->file_sizes, 0);
 	spill_rows(builder);
+	op_table_deinit(&builder->rows);
 	write_graph(builder);
 	end_file(builder, &builder->stacks, OP_STACKS_FILE);
 	write_names(builder);

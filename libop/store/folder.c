@@ -323,7 +323,7 @@ bool op_folder_holds(int dir_fd, const char *name, int fd)
 
 	if (fstatat(dir_fd, name, &named, AT_SYMLINK_NOFOLLOW) < 0)
 		return errno != ENOENT;
-	return fstat(fd, &held) < 0 || (held.st_dev == named.st_dev && held.st_ino == named.st_ino);
+	return fstat(fd, &held) < 0 || op_is_same_file(&held, &named);
 }
 
 uint64_t op_folder_size(int dir_fd, const char *name)

@@ -102,6 +102,13 @@ bool op_id_equal(const struct op_id *a, const struct op_id *b);
 char *op_id_format(const struct op_id *id, char ret[OP_ID_HEX_SIZE]);
 
 bool op_image_is_kernel(const struct op_image *image);
+
+/* Whether a linker made it, so that its offsets are those of a file. */
+static inline bool op_image_is_linked(const struct op_image *image)
+{
+	return image->kind == OP_IMAGE_FILE || image->kind == OP_IMAGE_VDSO;
+}
+
 /* False where no segment holds the offset. */
 bool op_segments_to_vaddr(const struct op_segment *segments, size_t count, uint64_t file_offset,
 			  uint64_t *ret_elf_vaddr);

@@ -219,13 +219,6 @@ static void count_samples(void *context, const struct op_row_vec *rows)
 	}
 }
 
-/* Samples that cannot be read need no names. */
-static void ignore_damage(void *context OP_UNUSED, const char *file OP_UNUSED,
-			  struct op_error *error)
-{
-	op_error_destroy(error);
-}
-
 static void survey_part(struct op_scan *scan, struct op_part *part)
 {
 	struct survey *survey = scan->context;
@@ -242,9 +235,7 @@ static void survey_part(struct op_scan *scan, struct op_part *part)
 		op_part_visit(part,
 			      part->has_totals && part->dir_fd >= 0 ? OP_SECTION_SUMMARY :
 								      OP_SECTION_SAMPLES,
-			      &(struct op_visitor){ .rows = count_samples,
-						    .fail = ignore_damage,
-						    .context = survey });
+			      &(struct op_visitor){ .rows = count_samples, .context = survey });
 }
 
 static struct op_error *survey_sessions(struct op_kept *kept, int samples_fd, const char *current,

@@ -314,9 +314,13 @@ static struct op_error *visit_file(struct visit *visit, uint32_t file, const cha
 
 static bool report(const struct op_visitor *visitor, const char *file, struct op_error *error)
 {
-	if (error)
+	bool is_sound = !error;
+
+	if (error && visitor->fail)
 		visitor->fail(visitor->context, file, error);
-	return !error;
+	else
+		op_error_destroy(error);
+	return is_sound;
 }
 
 bool op_part_visit(const struct op_part *part, enum op_section_type type,

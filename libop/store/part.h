@@ -83,7 +83,7 @@ struct op_visitor {
 	 * does not know, whole, and unknown columns are then an error.
 	 */
 	void (*carry)(void *context, const struct op_cursor *section);
-	/* Takes the first error of each file, which is NULL for the journal. */
+	/* May be NULL. Takes the first error of each file, which is NULL for the journal. */
 	void (*fail)(void *context, const char *file, struct op_error *error);
 	void *context;
 };

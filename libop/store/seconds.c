@@ -22,20 +22,12 @@ static void sum_by_event(void *context, const struct op_load_vec *rows)
 		samples[row->event] += row->samples;
 }
 
-/* The counts stand in for a load that is damaged. */
-static void ignore_error(void *context OP_UNUSED, const char *file OP_UNUSED,
-			 struct op_error *error)
-{
-	op_error_destroy(error);
-}
-
 static bool is_whole(const struct op_part *part, const struct op_selection *selection)
 {
 	const struct op_pack *tables = part->tables;
 	OP_AUTO_FREE uint64_t *samples = op_calloc(tables->events.count + 1, sizeof(*samples));
-	struct op_visitor visitor = { .load = sum_by_event,
-				      .fail = ignore_error,
-				      .context = samples };
+	/* The counts stand in for a load that is damaged. */
+	struct op_visitor visitor = { .load = sum_by_event, .context = samples };
 
 	if (!op_part_visit(part, OP_SECTION_LOAD, &visitor))
 		return false;
@@ -120,6 +112,5 @@ void op_seconds_read(const struct op_part *part, struct op_merger *merger)
 	op_part_visit(part, OP_SECTION_LOAD,
 		      &(struct op_visitor){ .span = merger->selection.span,
 					    .load = take_rows,
-					    .fail = ignore_error,
 					    .context = &taker });
 }

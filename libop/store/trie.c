@@ -92,19 +92,37 @@ static void lists_deinit(struct lists *lists)
 	op_vec_deinit(&lists->values);
 }
 
-/* Each pair's key is the list's above a value. Of equal pairs, only one goes into the lists. */
-static void lists_fill(struct lists *lists, struct op_keyed *pairs, size_t count, size_t key_count)
+/* Lists the numbers in `order`, or else all, under their keys. Each list keeps their order. */
+static void lists_fill(struct lists *lists, const uint32_t *keys, size_t key_count,
+		       const uint32_t *order, uint32_t count)
 {
-	size_t at = 0;
+	uint32_t *starts = op_calloc(key_count + 2, sizeof(*starts));
+	uint32_t *values = op_realloc(NULL, count, sizeof(*values));
 
-	op_sort_keyed(pairs, count);
-	op_vec_reserve(&lists->starts, key_count + 1);
-	for (size_t key = 0; key <= key_count; key++) {
-		op_vec_push(&lists->starts, (uint32_t)lists->values.count);
-		for (; at < count && pairs[at].key >> 32 == key; at++)
-			if (!at || pairs[at].key != pairs[at - 1].key)
-				op_vec_push(&lists->values, (uint32_t)pairs[at].key);
+	for (uint32_t i = 0; i < count; i++)
+		starts[keys[i] + 2]++;
+	for (size_t key = 0; key < key_count; key++)
+		starts[key + 2] += starts[key + 1];
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t number = order ? order[i] : i;
+
+		values[starts[keys[number] + 1]++] = number;
 	}
+	*lists = (struct lists){ { starts, key_count + 1, key_count + 2 },
+				 { values, count, count } };
+}
+
+/* Replaces each node by the rank of its location, and leaves each list with one of each. */
+static void lists_keep_ranks(struct lists *lists, const uint32_t *node_ranks)
+{
+	uint32_t *starts = lists->starts.items, *values = lists->values.items, kept = 0;
+
+	for (uint32_t key = 0, at = 0; key + 1 < lists->starts.count; key++) {
+		for (starts[key] = kept; at < starts[key + 1]; at++)
+			if (kept == starts[key] || values[kept - 1] != node_ranks[values[at]])
+				values[kept++] = node_ranks[values[at]];
+	}
+	lists->values.count = starts[lists->starts.count - 1] = kept;
 }
 
 static void encode_successors(struct op_buf *columns, const struct lists *successors)
@@ -156,8 +174,9 @@ struct level_vec OP_VEC_BODY(struct level);
 struct encoder {
 	struct op_buf *columns;
 	struct op_pack *block;
-	struct lists successors, children; /* both hold the ranks of locations */
-	struct op_keyed *nodes; /* beside the children: the id of each */
+	struct lists successors; /* the ranks of locations */
+	struct lists children; /* nodes, in the order of those ranks */
+	uint32_t *node_ranks;
 	uint32_t *first_counts; /* by node: the place of its first count, plus one */
 	struct op_period_vote *votes; /* by event */
 	uint32_t context;
@@ -197,25 +216,23 @@ static void link_nodes(struct encoder *encoder, const uint32_t *ranks)
 {
 	const struct op_pack *block = encoder->block;
 	uint32_t count = block->stacks.count;
-	struct op_keyed *pairs = encoder->nodes = op_calloc(count, sizeof(*pairs));
+	uint32_t *node_ranks = encoder->node_ranks = op_realloc(NULL, count, sizeof(*node_ranks));
+	OP_AUTO_FREE uint32_t *keys = op_realloc(NULL, count, sizeof(*keys));
+	OP_CLEANUP(lists_deinit) struct lists by_rank = { 0 };
 
 	for (uint32_t id = 0; id < count; id++) {
 		struct op_stack_node node = op_pack_node(block, id);
-		uint32_t above = op_stack_is_node(node.parent) ?
-					 ranks[op_pack_node(block, node.parent).location] :
-					 node.parent;
 
-		pairs[id].key = (uint64_t)as_parent(above) << 32 | ranks[node.location];
+		node_ranks[id] = ranks[node.location];
+		keys[id] = as_parent(node.parent);
 	}
-	lists_fill(&encoder->successors, pairs, count, block->locations.count + ROOTS);
-	for (uint32_t id = 0; id < count; id++) {
-		struct op_stack_node node = op_pack_node(block, id);
-
-		pairs[id] = (struct op_keyed){
-			(uint64_t)as_parent(node.parent) << 32 | ranks[node.location], id
-		};
-	}
-	lists_fill(&encoder->children, pairs, count, count + ROOTS);
+	lists_fill(&by_rank, node_ranks, block->locations.count, NULL, count);
+	lists_fill(&encoder->children, keys, count + ROOTS, by_rank.values.items, count);
+	for (uint32_t id = 0; id < count; id++)
+		keys[id] = keys[id] < ROOTS ? keys[id] : node_ranks[keys[id] - ROOTS] + ROOTS;
+	lists_fill(&encoder->successors, keys, block->locations.count + ROOTS, by_rank.values.items,
+		   count);
+	lists_keep_ranks(&encoder->successors, node_ranks);
 }
 
 static void encode_counts(struct encoder *encoder, uint32_t node)
@@ -271,8 +288,8 @@ static void encode_tree(struct encoder *encoder, uint32_t root)
 	descend(encoder, &path, root, root);
 	while (path.count) {
 		struct level *level = &path.items[path.count - 1];
-		uint32_t node = (uint32_t)encoder->nodes[level->child].value;
-		uint32_t rank = encoder->children.values.items[level->child++];
+		uint32_t node = encoder->children.values.items[level->child++];
+		uint32_t rank = encoder->node_ranks[node];
 		uint32_t found = find_successor(encoder->successors.values.items, level, rank);
 		uint64_t code = (uint64_t)(found - level->successor) << NODE_FLAG_BITS;
 
@@ -303,7 +320,7 @@ void op_stacks_encode(struct op_buf *columns, struct op_pack *block, const struc
 	encode_tree(&encoder, OP_STACK_CUT);
 	lists_deinit(&encoder.successors);
 	lists_deinit(&encoder.children);
-	free(encoder.nodes);
+	free(encoder.node_ranks);
 	free(encoder.first_counts);
 	free(encoder.votes);
 }
