@@ -2,7 +2,7 @@
 
 #include "libop/base/file.h"
 
-enum { MAX_OPEN_MEMORIES = 64 };
+enum { MAX_OPEN_MEMORIES = 64, MEMORY_IDLE_ROUNDS = 20 };
 
 /* One of the two parts of the kernel's call chain. */
 struct chain {
@@ -75,7 +75,7 @@ static int open_mapping(void *context, const struct opd_mapping *mapping)
 {
 	struct opd_placer *placer = context;
 
-	return opd_files_open(&placer->tracker->files, live_tid(placer), mapping);
+	return opd_files_open_often(&placer->tracker->files, live_tid(placer), mapping);
 }
 
 static void close_memories(struct opd_placer *placer)
@@ -83,6 +83,22 @@ static void close_memories(struct opd_placer *placer)
 	op_for_each (memory, &placer->memories)
 		op_cleanup_close(&memory->fd);
 	op_table_deinit(&placer->memories);
+}
+
+static void close_idle_memories(struct opd_placer *placer)
+{
+	uint32_t kept = 0;
+
+	op_for_each (memory, &placer->memories)
+		if (memory->fd >= 0 && memory->idle_rounds++ < MEMORY_IDLE_ROUNDS)
+			placer->memories.items[kept++] = *memory;
+		else
+			op_cleanup_close(&memory->fd);
+	if (kept == placer->memories.count)
+		return;
+	placer->memories.count = kept;
+	op_table_reindex(&placer->memories, sizeof(struct opd_open_memory),
+			 offsetof(struct opd_open_memory, fd));
 }
 
 static bool read_memory(void *context, uint64_t runtime_addr, void *ret, size_t size)
@@ -103,6 +119,7 @@ static bool read_memory(void *context, uint64_t runtime_addr, void *ret, size_t 
 				 { placer->process->exec_id,
 				   host->open_memory(host->context, live_tid(placer)) });
 	}
+	placer->memories.items[id].idle_rounds = 0;
 	return op_read_at(placer->memories.items[id].fd, ret, size, runtime_addr);
 }
 
@@ -114,11 +131,10 @@ static bool is_in_doubt(struct opd_placer *placer, uint64_t runtime_addr, uint64
 					       runtime_addr, time_ns);
 }
 
-static inline void add_frame_in(struct opd_placer *placer, const struct opd_mapping *mapping,
-				uint64_t runtime_addr)
+static inline struct opd_frame frame_in(const struct opd_mapping *mapping, uint64_t runtime_addr)
 {
-	op_vec_push(&placer->frames, { mapping->image, opd_mapping_offset(mapping, runtime_addr),
-				       runtime_addr, mapping->made_start, mapping->made_end });
+	return (struct opd_frame){ mapping->image, opd_mapping_offset(mapping, runtime_addr),
+				   runtime_addr, mapping->made_start, mapping->made_end };
 }
 
 static bool add_user_frame(struct opd_placer *placer, uint64_t runtime_addr)
@@ -126,24 +142,33 @@ static bool add_user_frame(struct opd_placer *placer, uint64_t runtime_addr)
 	const struct opd_mapping *mapping = find_mapping(placer, runtime_addr);
 
 	if (mapping)
-		add_frame_in(placer, mapping, runtime_addr);
+		op_vec_push(&placer->frames, frame_in(mapping, runtime_addr));
 	return mapping;
+}
+
+/* Adds the frames of `user_stack` from `first` on that lie in the mapping, and returns the next. */
+static size_t add_callers_in(struct opd_placer *placer, const struct opd_mapping *mapping,
+			     size_t first)
+{
+	const struct opd_native_frame *native = placer->user_stack.items;
+	const struct opd_mapping in = *mapping;
+	size_t i = first, count = placer->user_stack.count;
+
+	op_vec_reserve(&placer->frames, placer->frames.count + count - first);
+	for (struct opd_frame *next = placer->frames.items + placer->frames.count;
+	     i < count && native[i].runtime_addr - in.start < in.end - in.start; i++)
+		*next++ = frame_in(&in, native[i].runtime_addr);
+	placer->frames.count += i - first;
+	return i;
 }
 
 /* Adds the frames of `user_stack` from `first` on. False if one has no mapping to be trusted. */
 static bool add_user_callers(struct opd_placer *placer, size_t first, uint64_t time_ns)
 {
 	struct opd_process *process = placer->process;
-	const struct opd_mapping *settled = NULL; /* whatever the address in it */
 
-	for (size_t i = first; i < placer->user_stack.count; i++) {
-		uint64_t runtime_addr = placer->user_stack.items[i].runtime_addr;
-
-		if (settled && runtime_addr >= settled->start && runtime_addr < settled->end) {
-			add_frame_in(placer, settled, runtime_addr);
-			continue;
-		}
-
+	for (size_t i = first; i < placer->user_stack.count;) {
+		uint64_t runtime_addr = placer->user_stack.items[i++].runtime_addr;
 		struct opd_mapping *mapping = opd_maps_find(process->maps, runtime_addr);
 
 		if (!mapping ||
@@ -151,7 +176,9 @@ static bool add_user_callers(struct opd_placer *placer, size_t first, uint64_t t
 						time_ns) ||
 		    !add_user_frame(placer, runtime_addr))
 			return false;
-		settled = process->reading || mapping->origin ? NULL : mapping;
+		/* Otherwise, what holds for one address in it may not hold for the next. */
+		if (!process->reading && !mapping->origin)
+			i = add_callers_in(placer, mapping, i);
 	}
 	return true;
 }
@@ -388,6 +415,6 @@ void opd_placer_deinit(struct opd_placer *placer)
 
 void opd_placer_end_round(struct opd_placer *placer)
 {
-	close_memories(placer);
+	close_idle_memories(placer);
 	opd_rules_close_files(&placer->rules);
 }

@@ -45,10 +45,11 @@ struct opd_placed {
 	enum op_counter script; /* how its script frames were found; 0 if it had none */
 };
 
-/* The memory of a process whose generated code has been read in this round. */
+/* The memory of a process whose generated code has been read lately. */
 struct opd_open_memory {
 	uint64_t exec_id;
-	int fd; /* or -1 */
+	int fd; /* or -1, until the end of the round */
+	uint32_t idle_rounds;
 };
 
 struct opd_placer {

@@ -1,7 +1,5 @@
 #include "libop/elf/debuglink.h"
 
-#include <elfutils/libdwelf.h>
-
 #include "libop/base/file.h"
 #include "libop/elf/inspect.h"
 #include "libop/elf/sparse.h"
@@ -11,17 +9,19 @@
 
 void op_debuglink_read(const struct op_elf *binary, struct op_debuglink *link)
 {
-	const struct op_elf_section *section = op_elf_section_named(binary, ".gnu_debuglink");
+	OP_AUTO_BUF bytes = { 0 };
 
-	if (!section || section->size > MAX_LINK_BYTES)
-		return;
-	OP_AUTO_LIBELF *handle = op_elf_begin(binary);
-	GElf_Word crc;
-	const char *path = dwelf_elf_gnu_debuglink(handle, &crc);
+	op_elf_read_section(binary, op_elf_section_named(binary, ".gnu_debuglink"), MAX_LINK_BYTES,
+			    &bytes);
+	struct op_cursor cursor = op_cursor_over(bytes.items, bytes.count);
+	const char *name = op_basename(op_cursor_string(&cursor));
 
-	if (!path || strlen(op_basename(path)) >= sizeof(link->name))
+	op_cursor_bytes(&cursor, -cursor.position % sizeof(uint32_t));
+	uint32_t crc = op_elf_u32(binary, &cursor);
+
+	if (cursor.failed || strlen(name) >= sizeof(link->name))
 		return;
-	memcpy(link->name, op_basename(path), strlen(op_basename(path)) + 1);
+	memcpy(link->name, name, strlen(name) + 1);
 	link->crc = crc;
 }
 

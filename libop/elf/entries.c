@@ -7,6 +7,8 @@
 #define MAX_NAME_BYTES (UINT64_C(448) << 20)
 #define BATCH_ENTRIES 2048
 #define MAX_VISITED_NAME 4096
+/* Reading so much costs about what another system call does. */
+#define MAX_NAME_GAP 8192
 /* Names may lie in any order, so each batch of symbols may cost a pass over them. */
 #define LEAST_BATCH_NAMES 16384
 #define MAX_NAME_PASSES 32
@@ -225,27 +227,41 @@ const char *op_elf_symbol_name(struct op_elf_symbols *symbols, const GElf_Sym *s
 	return symbol->st_name < names->count ? op_buf_text(names) + symbol->st_name : "";
 }
 
-/* Empties the batch, whose keys are the offsets of names and whose values are addresses. */
+/*
+ * Empties the batch, whose keys are the offsets of names and whose values are addresses. Each read
+ * takes the names that lie close together, and no more.
+ */
 static void visit_batch(const struct op_elf_symbols *symbols, struct keyed_vec *batch,
 			op_elf_name_visitor *visit, void *context)
 {
-	OP_AUTO_FREE struct op_elf_window window = { .elf = symbols->entries.elf };
+	if (!batch->count)
+		return;
+
+	const struct op_keyed *next = batch->items, *end = next + batch->count;
+	OP_AUTO_BUF names = { 0 };
 
 	op_sort_keyed(batch->items, batch->count);
-	op_for_each (symbol, batch) {
-		if (symbol->key >= symbols->names_size)
-			break;
-
-		struct op_cursor name = op_elf_window_at(
-			&window, symbols->names_offset + symbol->key,
-			(size_t)OP_MIN(symbols->names_size - symbol->key, MAX_VISITED_NAME));
-		const char *text = (const char *)name.bytes;
-
-		if (name.failed)
-			break;
-		visit(context, text, strnlen(text, name.size), symbol->value);
-	}
 	batch->count = 0;
+	while (next < end && next->key < symbols->names_size) {
+		const struct op_keyed *last = next;
+		uint64_t start = next->key;
+
+		while (last + 1 < end && last[1].key < symbols->names_size &&
+		       last[1].key - last->key < MAX_NAME_GAP &&
+		       last[1].key - start < OP_ELF_WINDOW_SIZE)
+			last++;
+		if (!op_elf_read(symbols->entries.elf, symbols->names_offset + start,
+				 OP_MIN(symbols->names_size, last->key + MAX_VISITED_NAME) - start,
+				 SIZE_MAX, &names))
+			return;
+		for (; next <= last; next++) {
+			const char *text = (const char *)names.items + (next->key - start);
+			size_t left = names.count - (size_t)(next->key - start);
+
+			visit(context, text, strnlen(text, OP_MIN(left, MAX_VISITED_NAME)),
+			      next->value);
+		}
+	}
 }
 
 void op_elf_visit_names(struct op_elf_symbols *symbols, bool (*is_wanted)(const GElf_Sym *symbol),

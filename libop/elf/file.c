@@ -238,20 +238,11 @@ bool op_elf_locate(const struct op_elf *elf, uint64_t elf_vaddr, uint64_t *ret_f
 	return false;
 }
 
-struct op_cursor op_elf_window_at(struct op_elf_window *window, uint64_t file_offset, size_t size)
+void op_elf_window_move(struct op_elf_window *window, uint64_t file_offset)
 {
 	const struct op_elf *elf = window->elf;
-	uint64_t into = file_offset - window->file_offset;
 
-	if (into > window->bytes.count || size > window->bytes.count - into) {
-		op_elf_read(elf, file_offset,
-			    OP_MIN(elf->file_size - file_offset, OP_ELF_WINDOW_SIZE),
-			    OP_ELF_WINDOW_SIZE, &window->bytes);
-		window->file_offset = file_offset;
-		into = 0;
-	}
-	struct op_cursor cursor = op_cursor_over(window->bytes.items, window->bytes.count);
-
-	op_cursor_seek(&cursor, into);
-	return op_cursor_slice(&cursor, size);
+	op_elf_read(elf, file_offset, OP_MIN(elf->file_size - file_offset, OP_ELF_WINDOW_SIZE),
+		    OP_ELF_WINDOW_SIZE, &window->bytes);
+	window->file_offset = file_offset;
 }

@@ -78,8 +78,22 @@ struct op_elf_window {
 
 #define OP_ELF_WINDOW_SIZE 65536
 
+void op_elf_window_move(struct op_elf_window *window, uint64_t file_offset);
+
 /* A cursor over `size` bytes, good until the next call; a failed one if they are not there. */
-struct op_cursor op_elf_window_at(struct op_elf_window *window, uint64_t file_offset, size_t size);
+static inline struct op_cursor op_elf_window_at(struct op_elf_window *window, uint64_t file_offset,
+						size_t size)
+{
+	uint64_t into = file_offset - window->file_offset;
+
+	if (into > window->bytes.count || size > window->bytes.count - into)
+		op_elf_window_move(window, file_offset);
+
+	struct op_cursor cursor = op_cursor_over(window->bytes.items, window->bytes.count);
+
+	op_cursor_seek(&cursor, file_offset - window->file_offset);
+	return op_cursor_slice(&cursor, size);
+}
 
 /* An integer of one to eight bytes in the file's byte order. */
 static inline uint64_t op_elf_uint(const struct op_elf *elf, struct op_cursor *cursor, size_t size)

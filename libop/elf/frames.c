@@ -1,7 +1,6 @@
 #include "libop/elf/frames.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
 #include "libop/base/table.h"
 #include "libop/elf/extract.h"
@@ -41,61 +40,59 @@ static uint64_t read_encoded(const struct op_elf *elf, struct op_cursor *cursor,
 	}
 }
 
-static uint8_t read_encoding(const struct op_elf *elf, struct op_cursor data, const char *letters)
+/* The letters after the first say what the entry's own data holds. False for one that is unknown.
+ */
+static bool read_augmentation(const struct op_elf *elf, struct op_cursor data, const char *letters,
+			      struct op_elf_cie *cie)
 {
-	for (const char *letter = letters; *letter; letter++) {
-		if (*letter == 'R') {
-			uint8_t encoding = op_cursor_u8(&data);
+	bool has_encoding = false;
 
-			return data.failed ? DW_EH_PE_omit : encoding;
-		}
-		if (*letter == 'P')
+	for (const char *letter = letters; *letter && !data.failed; letter++) {
+		if (*letter == 'R')
+			cie->encoding = op_cursor_u8(&data);
+		else if (*letter == 'P')
 			read_encoded(elf, &data, op_cursor_u8(&data) & 0x0f, 0);
 		else if (*letter == 'L')
 			op_cursor_u8(&data);
 		else if (!strchr("SBG", *letter))
-			return DW_EH_PE_omit;
+			return has_encoding;
+		has_encoding |= *letter == 'R';
+		cie->is_signal_frame |= *letter == 'S';
 	}
-	return DW_EH_PE_absptr;
+	return !data.failed;
 }
 
-struct op_elf_cie op_elf_read_cie(const struct op_elf *elf, struct op_cursor *cursor)
+struct op_elf_cie op_elf_read_cie(const struct op_elf *elf, struct op_cursor bytes)
 {
-	const unsigned char ident[EI_NIDENT] = {
-		[EI_CLASS] = elf->address_size == 8 ? ELFCLASS64 : ELFCLASS32,
-		[EI_DATA] = elf->big_endian ? ELFDATA2MSB : ELFDATA2LSB,
-	};
-	Elf_Data data = { .d_buf = (void *)cursor->bytes, .d_size = cursor->size };
-	Dwarf_CFI_Entry entry;
-	Dwarf_Off end;
+	struct op_cursor entry = op_cursor_slice(&bytes, op_elf_u32(elf, &bytes));
+	uint32_t id = op_elf_u32(elf, &entry);
+	uint8_t version = op_cursor_u8(&entry);
+	const char *letters = op_cursor_string(&entry);
+	struct op_elf_cie cie = { .encoding = DW_EH_PE_absptr, .has_data = *letters == 'z' };
 
-	if (dwarf_next_cfi(ident, &data, true, 0, &end, &entry) || !dwarf_cfi_cie_p(&entry)) {
-		cursor->failed = true;
-		return (struct op_elf_cie){ DW_EH_PE_omit };
-	}
-
-	const Dwarf_CIE *cie = &entry.cie;
-	const char *letters = cie->augmentation;
-
-	*cursor = op_cursor_over(cie->initial_instructions, (size_t)(cie->initial_instructions_end -
-								     cie->initial_instructions));
-	if (letters[0] != 'z')
-		return (struct op_elf_cie){ letters[0] ? DW_EH_PE_omit : DW_EH_PE_absptr };
-
-	struct op_cursor values =
-		op_cursor_over(cie->augmentation_data, cie->augmentation_data_size);
-
-	return (struct op_elf_cie){ read_encoding(elf, values, letters + 1), true };
-}
-
-uint64_t op_elf_read_fde(const struct op_elf *elf, struct op_cursor *cursor, struct op_elf_cie cie,
-			 uint64_t elf_vaddr, uint64_t *ret_size)
-{
-	uint64_t start = read_encoded(elf, cursor, cie.encoding, elf_vaddr);
-
-	*ret_size = read_encoded(elf, cursor, cie.encoding & 0x0f, 0);
+	/* The sizes of an address and of a segment selector. */
+	op_cursor_bytes(&entry, version == 4 ? 2 : 0);
+	cie.code_alignment = op_cursor_varint(&entry);
+	cie.data_alignment = (int64_t)op_cursor_sleb(&entry);
+	cie.return_column = version == 1 ? op_cursor_u8(&entry) : op_cursor_varint(&entry);
+	cie.is_known = !id && version && version <= 4 && (cie.has_data || !*letters);
 	if (cie.has_data)
+		cie.is_known &= read_augmentation(
+			elf, op_cursor_slice(&entry, op_cursor_varint(&entry)), letters + 1, &cie);
+	cie.instructions = op_cursor_slice(&entry, op_cursor_left(&entry));
+	cie.is_known &= !entry.failed;
+	return cie;
+}
+
+uint64_t op_elf_read_fde(const struct op_elf *elf, struct op_cursor *cursor,
+			 const struct op_elf_cie *cie, uint64_t elf_vaddr, uint64_t *ret_size)
+{
+	uint64_t start = read_encoded(elf, cursor, cie->encoding, elf_vaddr);
+
+	*ret_size = read_encoded(elf, cursor, cie->encoding & 0x0f, 0);
+	if (cie->has_data)
 		op_cursor_bytes(cursor, op_cursor_varint(cursor));
+	cursor->failed |= !cie->is_known;
 	return start;
 }
 
@@ -145,9 +142,9 @@ void op_elf_scan_frames(const struct op_elf *elf,
 		if (cursor.failed || length < 4)
 			return;
 		if (!back && cies.count < MAX_CIES)
-			op_table_id(&cies, cie, { (uint32_t)at, op_elf_read_cie(elf, &whole) });
+			op_table_id(&cies, cie, { (uint32_t)at, op_elf_read_cie(elf, whole) });
 		if (back && id != OP_NONE)
-			frame.start = op_elf_read_fde(elf, &cursor, cies.items[id].cie,
+			frame.start = op_elf_read_fde(elf, &cursor, &cies.items[id].cie,
 						      frame.entry_vaddr, &frame.size);
 		if (!cursor.failed && frame.start && frame.size && frame.size <= UINT32_MAX &&
 		    !visit(context, &frame))

@@ -6,18 +6,23 @@
 
 /* What the entries that share a common entry need of it. */
 struct op_elf_cie {
-	uint8_t encoding; /* of their addresses; DW_EH_PE_omit if they cannot be read */
+	bool is_known; /* or else they cannot be read */
 	bool has_data; /* each has data of a given size before its instructions */
+	bool is_signal_frame;
+	uint8_t encoding; /* of their addresses */
+	uint64_t code_alignment, return_column;
+	int64_t data_alignment;
+	struct op_cursor instructions; /* that come before their own */
 };
 
-/* Takes a cursor that begins with the entry, and leaves one over its instructions. */
-struct op_elf_cie op_elf_read_cie(const struct op_elf *elf, struct op_cursor *cursor);
+/* The bytes begin with the entry, and the result borrows them. */
+struct op_elf_cie op_elf_read_cie(const struct op_elf *elf, struct op_cursor bytes);
 /*
  * Takes a cursor that is past the entry's length and id, and leaves it at the instructions.
- * `elf_vaddr` is that of its first byte. Returns the function's start. libdw has no call for this.
+ * `elf_vaddr` is that of its first byte. Returns the function's start.
  */
-uint64_t op_elf_read_fde(const struct op_elf *elf, struct op_cursor *cursor, struct op_elf_cie cie,
-			 uint64_t elf_vaddr, uint64_t *ret_size);
+uint64_t op_elf_read_fde(const struct op_elf *elf, struct op_cursor *cursor,
+			 const struct op_elf_cie *cie, uint64_t elf_vaddr, uint64_t *ret_size);
 
 struct op_elf_frame {
 	uint64_t start, size; /* of the function */

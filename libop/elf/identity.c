@@ -473,6 +473,15 @@ bool op_elf_is_debug_file_of(struct op_elf *elf, const struct op_elf *binary,
 	return !parts_of(image, &parts) || op_elf_is_build_of(elf, image);
 }
 
+struct op_id op_image_code_id(const struct op_image *image)
+{
+	struct parts parts;
+	struct op_id id = { parts_of(image, &parts) ? sizeof(parts.code) : 0 };
+
+	memcpy(id.bytes, parts.code, id.size);
+	return id;
+}
+
 bool op_images_share_code(const struct op_image *a, const struct op_image *b)
 {
 	struct parts left, right;

@@ -35,6 +35,8 @@ bool op_elf_has_link_checksum(const struct op_elf *debug, const struct op_elf *b
 /* A separate debug file keeps the headers of the code's sections, but not their contents. */
 bool op_elf_is_hollow(const struct op_elf *elf);
 
+/* The part of its id that stripping does not change. It is empty if there is none. */
+struct op_id op_image_code_id(const struct op_image *image);
 /* Whether two images are one program, of which either may be stripped. */
 bool op_images_share_code(const struct op_image *a, const struct op_image *b);
 /* Whether they are two programs with one build-id and layout, so that neither tells them apart. */

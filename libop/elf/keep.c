@@ -323,23 +323,16 @@ bool op_kept_copy_is_whole(int fd, const struct op_id *id)
 	return hash_file(fd, size + COPY_TRAILER_SIZE, -1, hash.bytes) && op_id_equal(&hash, id);
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 /* Anybody can make a container's files root's, and the paths in them are read outside it. */
 static struct op_owners owners_of(const struct keeping *keeping, const struct source *source)
 {
 	struct op_owners owners = OP_TRUSTED;
-	struct stat ours, theirs;
+	struct stat ours;
 
 	op_owners_add_writers(&owners, &keeping->binary.status);
 	op_owners_add_writers(&owners, &source->status);
-	if (keeping->root_fd >= 0 && !fstat(keeping->root_fd, &theirs) && !stat("/", &ours) &&
-	    is_same_file(&ours, &theirs))
-		return owners;
-	if (!stat(keeping->image->name, &ours) && is_same_file(&ours, &keeping->binary.status))
+	if (op_is_our_root(keeping->root_fd) ||
+	    (!stat(keeping->image->name, &ours) && op_is_same_file(&ours, &keeping->binary.status)))
 		return owners;
 	return (struct op_owners){ 0 };
 }

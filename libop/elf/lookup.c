@@ -60,7 +60,7 @@ static bool read_u32(const struct op_elf *elf, uint64_t file_offset, uint32_t *r
  * symbol, and each symbol's hash, whose lowest bit marks the last of its bucket.
  */
 static bool find_by_hash(struct op_elf_symbols *table, uint64_t file_offset, const char *name,
-			 GElf_Sym *ret)
+			 bool is_import, GElf_Sym *ret)
 {
 	const struct op_elf *elf = table->entries.elf;
 	uint32_t hash = (uint32_t)elf_gnu_hash(name), link = 0;
@@ -79,20 +79,25 @@ static bool find_by_hash(struct op_elf_symbols *table, uint64_t file_offset, con
 	for (uint64_t i = index;
 	     !(link & 1) && i - index < MAX_CHAIN && read_u32(elf, hashes + i * 4, &link); i++)
 		if ((link | 1) == (hash | 1) && op_elf_symbol_at(table, i, ret) &&
-		    ret->st_shndx != SHN_UNDEF && has_name(table, ret, name))
+		    (ret->st_shndx == SHN_UNDEF) == is_import && has_name(table, ret, name))
 			return true;
 	return false;
 }
 
+static const struct op_elf_section *index_of(const struct op_elf_symbols *table)
+{
+	return table->is_dynamic && table->entries.count ?
+		       op_elf_section_of_type(table->entries.elf, SHT_GNU_HASH) :
+		       NULL;
+}
+
 bool op_elf_find_symbol(struct op_elf_symbols *table, const char *name, GElf_Sym *ret)
 {
+	const struct op_elf_section *index = index_of(table);
+
 	if (!table->entries.count)
 		return false;
-
-	const struct op_elf_section *index =
-		table->is_dynamic ? op_elf_section_of_type(table->entries.elf, SHT_GNU_HASH) : NULL;
-
-	return index ? find_by_hash(table, index->file_offset, name, ret) :
+	return index ? find_by_hash(table, index->file_offset, name, false, ret) :
 		       find_by_search(table, name, ret);
 }
 
@@ -114,11 +119,23 @@ static void compare_name(void *context, const char *name, size_t length,
 	sought->is_found |= length == strlen(sought->name) && !memcmp(name, sought->name, length);
 }
 
+/* Imports come before the symbols that are hashed, but for those whose addresses are taken. */
 bool op_elf_imports(struct op_elf_symbols *table, const char *name)
 {
+	const struct op_elf_section *index = index_of(table);
+	uint64_t count = table->entries.count;
 	struct sought sought = { name };
+	uint32_t first_hashed;
+	GElf_Sym symbol;
 
+	if (index && find_by_hash(table, index->file_offset, name, true, &symbol))
+		return true;
+	/* With nothing to hash, GNU ld says that the first is 1. */
+	if (index && read_u32(table->entries.elf, index->file_offset + 4, &first_hashed) &&
+	    first_hashed > 1)
+		table->entries.count = OP_MIN(count, first_hashed);
 	table->entries.next = 0;
 	op_elf_visit_names(table, is_undefined, compare_name, &sought);
+	table->entries.count = count;
 	return sought.is_found;
 }

@@ -1,6 +1,8 @@
 /*
  * Our unwinder against libdw's, on samples of this program; and its rules for code with no tables.
  */
+#include <dlfcn.h>
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 
@@ -186,6 +188,89 @@ TEST(rules_are_the_same_from_the_file_from_memory_and_with_no_index)
 		opd_eh_frame_deinit(&frames[i]);
 }
 
+struct table_comparison {
+	struct opd_eh_frame frames;
+	const struct opd_arch *arch;
+	Dwarf_CFI *peer;
+	struct op_interner pool;
+	unsigned rows;
+};
+
+static void compare_register(Dwarf_Frame *expected, const struct opd_rule *rule, unsigned reg)
+{
+	const struct opd_save *save = opd_rule_save(rule, reg);
+	Dwarf_Op room[3], *ops;
+	size_t count;
+
+	assert_int_equal(dwarf_frame_register(expected, (int)reg, room, &ops, &count), 0);
+	assert_int_equal(save != NULL, count != 0);
+	if (save && save->ops)
+		assert_int_equal(save->op_count, ops->atom == DW_OP_regx ? 2 : count);
+	else if (save)
+		assert_int_equal(save->cfa_offset, count == 2 ? (int32_t)ops[1].number : 0);
+}
+
+static bool compare_rows(void *context, const struct op_elf_frame *function)
+{
+	struct table_comparison *it = context;
+	OP_CLEANUP(opd_unwind_entry_deinit) struct opd_unwind_entry entry = { 0 };
+	struct opd_rule_draft draft;
+
+	opd_unwind_entry_init(&entry, &it->frames, function->start);
+	for (uint64_t at = function->start, end; at < function->start + function->size; at = end) {
+		OP_AUTO_FREE Dwarf_Frame *expected = NULL;
+		bool is_signal_frame;
+		Dwarf_Op *ops;
+		size_t count;
+
+		assert_int_equal(dwarf_cfi_addrframe(it->peer, at, &expected), 0);
+		if (dwarf_frame_info(expected, NULL, &end, &is_signal_frame) !=
+		    it->arch->return_column)
+			break;
+		assert_true(opd_cfi_decode(&entry, it->arch, at, &it->pool, &draft));
+		assert_int_equal(draft.start_vaddr, at);
+		assert_int_equal(draft.end_vaddr, end);
+		assert_int_equal(draft.rule.is_signal_frame, is_signal_frame);
+		assert_int_equal(dwarf_frame_cfa(expected, &ops, &count), 0);
+		assert_int_equal(draft.rule.cfa_op_count ?: 1, count);
+		if (!draft.rule.cfa_ops && ops->atom == DW_OP_bregx) {
+			assert_int_equal(draft.rule.cfa_reg, ops->number);
+			assert_int_equal(draft.rule.cfa_offset, (int32_t)ops->number2);
+		}
+		for (unsigned reg = 0; reg < it->arch->reg_count; reg++)
+			if (reg == it->arch->return_column || it->arch->preserved >> reg & 1)
+				compare_register(expected, &draft.rule, reg);
+		it->rows++;
+	}
+	return true;
+}
+
+TEST(every_row_of_the_c_library_is_the_one_that_libdw_decodes)
+{
+	Dl_info library;
+
+	assert_true(dladdr(stdin, &library));
+
+	OP_AUTO_CLOSE int fd = open(library.dli_fname, O_RDONLY);
+	OP_AUTO_ELF elf = { 0 };
+	struct table_comparison it = { .arch = opd_arch_find(OPD_NATIVE_MACHINE,
+							     PERF_SAMPLE_REGS_ABI_64) };
+
+	assert_ok(op_elf_init(&elf, fd));
+	assert_true(op_elf_load_sections(&elf));
+
+	OP_AUTO_LIBELF *handle = op_elf_begin(&elf);
+
+	it.peer = dwarf_getcfi_elf(handle);
+	opd_eh_frame_init(&it.frames, &elf);
+	opd_eh_frame_load(&it.frames);
+	op_elf_scan_frames(&elf, compare_rows, &it);
+	assert_in_range(it.rows, 1000, UINT32_MAX);
+	dwarf_cfi_end(it.peer);
+	opd_eh_frame_deinit(&it.frames);
+	op_interner_deinit(&it.pool);
+}
+
 static int open_own_program(void *context OP_UNUSED, const struct opd_mapping *mapping OP_UNUSED)
 {
 	return open("/proc/self/exe", O_RDONLY);
@@ -248,10 +333,15 @@ static bool is_taken(const char *instructions, size_t size)
 	op_buf_append(&frames.bytes, instructions, size);
 	op_vec_push(&frames.rows, { 0x100, 16 });
 	opd_unwind_entry_init(&entry, &frames, 0x180);
-	return entry.table;
+
+	OP_AUTO_INTERNER pool = { 0 };
+	struct opd_rule_draft draft;
+
+	return opd_cfi_decode(&entry, &opd_arch_x86_64, 0x180, &pool, &draft);
 }
 
-TEST(an_entry_that_would_make_libdw_allocate_without_bound_is_refused)
+/* libdw allocates and fills whatever these call for. */
+TEST(an_entry_with_an_absurd_register_or_too_many_saved_rows_is_refused)
 {
 	char saves[100];
 
@@ -337,7 +427,9 @@ int main(void)
 		cmocka_unit_test(every_frame_is_the_one_that_libdw_finds),
 		cmocka_unit_test(rules_are_the_same_from_the_file_from_memory_and_with_no_index),
 		cmocka_unit_test(a_row_of_a_table_answers_only_for_its_own_addresses),
-		cmocka_unit_test(an_entry_that_would_make_libdw_allocate_without_bound_is_refused),
+		cmocka_unit_test(every_row_of_the_c_library_is_the_one_that_libdw_decodes),
+		cmocka_unit_test(
+			an_entry_with_an_absurd_register_or_too_many_saved_rows_is_refused),
 		cmocka_unit_test(a_prologue_tells_where_the_return_address_is),
 		cmocka_unit_test(a_signal_return_with_no_rules_leads_to_the_interrupted_frame),
 		cmocka_unit_test(only_an_indirect_call_can_have_entered_generated_code),

@@ -1,4 +1,9 @@
-/* Rules from DWARF's call frame information, decoded by libdw. */
+/*
+ * Rules from DWARF's call frame information (DWARF 5, section 6.4). An entry is a program that
+ * builds a table, with a row for each stretch of a function and a column for each register. It is
+ * run as far as the row that is wanted, in constant memory. doc/architecture.md says why this is
+ * not left to libdw.
+ */
 #ifndef OPD_FRAMES_NATIVE_CFI_H
 #define OPD_FRAMES_NATIVE_CFI_H
 

@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "libop/base/file.h"
-#include "libop/elf/frames.h"
 
 enum { INDEX_HEADER_SIZE = 12, LEAST_ENTRY_SIZE = 16, LARGE_TABLE_SIZE = 512 << 10 };
 
@@ -50,7 +49,8 @@ void opd_eh_frame_deinit(struct opd_eh_frame *frames)
 {
 	op_vec_deinit(&frames->rows);
 	op_vec_deinit(&frames->bytes);
-	op_vec_deinit(&frames->common);
+	for (size_t i = 0; i < OP_ARRAY_SIZE(frames->commons); i++)
+		op_vec_deinit(&frames->commons[i].bytes);
 }
 
 static bool stays_in_file(const struct opd_eh_frame *frames, uint64_t size)
@@ -152,20 +152,18 @@ uint64_t opd_eh_frame_find(const struct opd_eh_frame *frames, uint64_t elf_vaddr
 	return found;
 }
 
-bool opd_eh_frame_read(const struct opd_eh_frame *frames, uint64_t elf_vaddr, void *ret,
-		       size_t size)
+struct op_cursor opd_eh_frame_read(const struct opd_eh_frame *frames, uint64_t elf_vaddr,
+				   size_t size, struct op_buf *room)
 {
-	struct op_cursor cursor = op_cursor_over(frames->bytes.items, frames->bytes.count);
-	uint64_t file_offset, room;
+	struct op_cursor table = op_cursor_over(frames->bytes.items, frames->bytes.count);
+	uint64_t file_offset, left;
 
-	if (!frames->bytes.count)
-		return op_elf_locate(frames->elf, elf_vaddr, &file_offset, &room) && size <= room &&
-		       op_read_at(frames->elf->fd, ret, size, file_offset);
-	op_cursor_seek(&cursor, elf_vaddr - frames->bytes_vaddr);
-
-	const void *bytes = op_cursor_bytes(&cursor, size);
-
-	if (bytes)
-		memcpy(ret, bytes, size);
-	return bytes;
+	if (table.size) {
+		op_cursor_seek(&table, elf_vaddr - frames->bytes_vaddr);
+		return op_cursor_slice(&table, OP_MIN(size, op_cursor_left(&table)));
+	}
+	room->count = 0;
+	if (op_elf_locate(frames->elf, elf_vaddr, &file_offset, &left))
+		op_elf_read(frames->elf, file_offset, OP_MIN(size, left), size, room);
+	return op_cursor_over(room->items, room->count);
 }

@@ -7,11 +7,17 @@
 #ifndef OPD_FRAMES_NATIVE_EH_FRAME_H
 #define OPD_FRAMES_NATIVE_EH_FRAME_H
 
-#include "libop/elf/file.h"
+#include "libop/elf/frames.h"
 
 /* As in .eh_frame_hdr: both are from the index's base. */
 struct opd_index_row {
 	int32_t start, entry;
+};
+
+struct opd_common_entry {
+	uint64_t elf_vaddr;
+	struct op_elf_cie cie;
+	struct op_buf bytes; /* if it had to be read from the file */
 };
 
 struct opd_eh_frame {
@@ -26,9 +32,9 @@ struct opd_eh_frame {
 	OP_VEC(struct opd_index_row) rows;
 	struct op_buf bytes; /* empty if they are left in the file */
 	uint64_t bytes_vaddr;
-	/* The common entry that was read last. A table has few, and most functions share one. */
-	struct op_buf common;
-	uint64_t common_vaddr;
+	/* The latest first. Nearly all functions share two: with exception handlers, and without.
+	 */
+	struct opd_common_entry commons[2];
 };
 
 void opd_eh_frame_init(struct opd_eh_frame *frames, const struct op_elf *elf);
@@ -44,7 +50,8 @@ void opd_eh_frame_load(struct opd_eh_frame *frames);
 /* The address of the last entry whose code begins at or before `elf_vaddr`; 0 if there is none. */
 uint64_t opd_eh_frame_find(const struct opd_eh_frame *frames, uint64_t elf_vaddr,
 			   uint64_t *ret_function);
-bool opd_eh_frame_read(const struct opd_eh_frame *frames, uint64_t elf_vaddr, void *ret,
-		       size_t size);
+/* Up to `size` bytes from there on. They are put in `room` unless the table is in memory. */
+struct op_cursor opd_eh_frame_read(const struct opd_eh_frame *frames, uint64_t elf_vaddr,
+				   size_t size, struct op_buf *room);
 
 #endif

@@ -22,6 +22,7 @@ libopd_a_SOURCES += \
 	daemon/frames/native/kernel.h \
 	daemon/frames/native/patterns.c \
 	daemon/frames/native/patterns.h \
+	daemon/frames/native/plain.c \
 	daemon/frames/native/query.h \
 	daemon/frames/native/red_zone.c \
 	daemon/frames/native/regs.h \

@@ -34,21 +34,24 @@ void opd_draft_frameless(struct opd_rule_draft *draft, const struct opd_arch *ar
 void opd_draft_note_if_plain(struct opd_rule_draft *draft, const struct opd_arch *arch)
 {
 	struct opd_rule *rule = &draft->rule;
-	int32_t return_offset = 0, lowest_offset = 0;
+	const struct opd_save *link = opd_rule_save(rule, arch->return_column);
+	const struct opd_save *fp = opd_rule_save(rule, arch->fp);
+	int32_t lowest_offset = 0;
 
-	if (rule->kind != OPD_RULE_STEP || rule->cfa_ops || rule->is_signal_frame ||
-	    arch->word_size != sizeof(uint64_t))
+	if (rule->kind != OPD_RULE_STEP || rule->cfa_ops || rule->is_signal_frame || !link ||
+	    arch->word_size != sizeof(uint64_t) ||
+	    (rule->cfa_reg != arch->sp && rule->cfa_reg != arch->fp))
 		return;
 	for (const struct opd_save *save = draft->saves; save < draft->saves + rule->save_count;
 	     save++) {
-		if (save->ops || save->cfa_offset > -arch->word_size || save->reg == arch->sp ||
-		    (save->reg == arch->pc && arch->pc != arch->return_column))
+		if (save->ops || save->cfa_offset > -arch->word_size ||
+		    save->cfa_offset < INT16_MIN ||
+		    (save != link && !(arch->preserved >> save->reg & 1)))
 			return;
 		lowest_offset = OP_MIN(lowest_offset, save->cfa_offset);
-		if (save->reg == arch->return_column)
-			return_offset = save->cfa_offset;
 	}
-	rule->return_offset = return_offset;
+	rule->return_offset = (int16_t)link->cfa_offset;
+	rule->fp_offset = (int16_t)(fp ? fp->cfa_offset : 0);
 	rule->lowest_offset = lowest_offset;
 }
 

@@ -48,10 +48,12 @@ struct opd_rule {
 	/* The frame pointer is at the caller's one and the return address. */
 	uint16_t has_frame_record;
 	/*
-	 * A plain rule, as most are, finds the return address and every other register in the words
-	 * just below the CFA. These are the offsets of that address and of the lowest word; or 0.
+	 * A plain rule, as most are, finds the CFA from the stack or frame pointer, and the return
+	 * address and every other register in the words just below it. These are the offsets of
+	 * that address, of the frame pointer and of the lowest word; or 0.
 	 */
-	int32_t return_offset, lowest_offset;
+	int16_t return_offset, fp_offset;
+	int32_t lowest_offset;
 };
 
 static inline bool opd_rule_is_switch(const struct opd_rule *rule)
@@ -78,7 +80,7 @@ void opd_draft_copy(struct opd_rule_draft *draft, const struct opd_rule *rule);
 void opd_draft_save(struct opd_rule_draft *draft, unsigned reg, int32_t cfa_offset);
 /* The rule for a function that has `pushed` bytes below its return address, and saved nothing. */
 void opd_draft_frameless(struct opd_rule_draft *draft, const struct opd_arch *arch, int32_t pushed);
-/* Sets the two offsets of a finished rule, if it is plain. */
+/* Sets those three offsets of a finished rule, if it is plain. */
 void opd_draft_note_if_plain(struct opd_rule_draft *draft, const struct opd_arch *arch);
 const struct opd_rule *opd_draft_intern(struct opd_rule_draft *draft, struct op_interner *pool);
 

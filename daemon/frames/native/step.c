@@ -84,9 +84,10 @@ static bool combine(uint32_t atom, uint64_t a, uint64_t b, uint64_t *ret)
 static enum opd_step_result evaluate(const struct machine *machine, const struct opd_op *ops,
 				     size_t count, uint64_t *ret)
 {
-	uint64_t operands[MAX_OPERANDS + 1] = { 0 };
+	uint64_t operands[MAX_OPERANDS + 1];
 	size_t top = 0; /* operands[0] is never one */
 
+	operands[0] = 0;
 	for (const struct opd_op *op = ops; op < ops + count && op->atom != DW_OP_stack_value;
 	     op++) {
 		if (top == MAX_OPERANDS)

@@ -375,44 +375,13 @@ static enum op_counter step(struct opd_walk *walk)
 	return is_believable(&caller) ? take(walk, &caller) : step_in_doubt(walk, &caller);
 }
 
-/*
- * Does what step() would, several times faster, for as long as each rule is plain and each caller
- * is a known call with a rule to step by, in the same mapping. Most of a walk is such runs.
- */
-static void run_through_mapping(struct opd_walk *walk)
-{
-	const struct opd_mapping *mapping = walk->at.mapping;
-	const uint8_t *cfa;
-
-	while ((cfa = opd_plain_frame(walk->arch, &walk->stack, walk->at.site.rule, &walk->regs)) &&
-	       walk->frames->count < walk->request->max_frames) {
-		uint64_t pc;
-
-		memcpy(&pc, cfa + walk->at.site.rule->return_offset, sizeof(pc));
-		if (pc - 1 < mapping->start || pc - 1 >= mapping->end)
-			return;
-
-		const struct opd_site *site =
-			pc == walk->at.pc && walk->at.in_call ?
-				&walk->at.site :
-				opd_rules_known_call(walk->rules, mapping, pc - 1);
-
-		if (!site || site->follows_no_call || !site->rule->return_offset)
-			return;
-		opd_step_plainly(walk->arch, &walk->stack, walk->at.site.rule, cfa, &walk->regs);
-		walk->at = (struct opd_place){ pc, true, mapping, *site };
-		op_vec_push(walk->frames, { pc - 1, walk->regs.values[walk->arch->sp],
-					    opd_place_function(&walk->at) });
-	}
-}
-
 static enum op_counter follow(struct opd_walk *walk)
 {
 	enum op_counter state;
 
-	do
-		run_through_mapping(walk);
-	while ((state = step(walk)) == OPD_GO_ON);
+	while ((state = opd_walk_plain_frames(walk)) == OPD_GO_ON &&
+	       (state = step(walk)) == OPD_GO_ON)
+		continue;
 	return state;
 }
 
@@ -439,17 +408,23 @@ static void read_registers(struct opd_walk *walk)
 	}
 }
 
+static enum op_counter walk_from(struct opd_walk *walk, uint64_t pc)
+{
+	struct opd_place leaf = opd_walk_locate(walk, pc, false);
+
+	walk->frames->count = 0;
+
+	enum op_counter state = opd_walk_enter(walk, &leaf, walk->stack.start);
+
+	return state == OPD_GO_ON ? follow(walk) : state;
+}
+
 /* Leaves `start` as it was, but for its frames. */
-static enum op_counter walk_from(const struct opd_walk *start, uint64_t pc)
+static enum op_counter try_from(const struct opd_walk *start, uint64_t pc)
 {
 	struct opd_walk walk = *start;
-	struct opd_place leaf = opd_walk_locate(&walk, pc, false);
 
-	walk.frames->count = 0;
-
-	enum op_counter state = opd_walk_enter(&walk, &leaf, walk.stack.start);
-
-	return state == OPD_GO_ON ? follow(&walk) : state;
+	return walk_from(&walk, pc);
 }
 
 /*
@@ -462,16 +437,16 @@ static enum op_counter walk_precise(struct opd_walk *walk)
 	uint64_t recorded_pc = request->sample->ip;
 
 	if (!request->chain_length)
-		return opd_walk_check_skid(walk, walk_from(walk, recorded_pc));
+		return opd_walk_check_skid(walk, try_from(walk, recorded_pc));
 
-	enum op_counter end = walk_from(walk, request->chain[0]);
+	enum op_counter end = try_from(walk, request->chain[0]);
 	struct opd_place recorded = opd_walk_locate(walk, recorded_pc, false);
 	struct opd_place interrupted = opd_walk_locate(walk, request->chain[0], false);
 
 	if (end != OP_STACK_WHOLE && opd_walk_share_function(walk, &recorded, &interrupted)) {
-		if (walk_from(walk, recorded_pc) == OP_STACK_WHOLE)
+		if (try_from(walk, recorded_pc) == OP_STACK_WHOLE)
 			return OP_STACK_WHOLE;
-		walk_from(walk, request->chain[0]);
+		try_from(walk, request->chain[0]);
 	}
 	return opd_walk_undo_skid(walk, end);
 }

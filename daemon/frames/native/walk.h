@@ -1,8 +1,8 @@
 /*
  * One walk of a stack, as the unwinder's own files share it: frame.c looks frames up, unwinder.c
- * steps through the copy, generated.c reads anonymous code, chain.c follows the kernel's chain,
- * goroutine.c crosses Go's switches, red_zone.c makes up for a word below the copy, and skid.c
- * deals with precise events.
+ * steps through the copy, plain.c takes runs of ordinary frames, generated.c reads anonymous code,
+ * chain.c follows the kernel's chain, goroutine.c crosses Go's switches, red_zone.c makes up for a
+ * word below the copy, and skid.c deals with precise events.
  */
 #ifndef OPD_FRAMES_NATIVE_WALK_H
 #define OPD_FRAMES_NATIVE_WALK_H
@@ -72,6 +72,9 @@ enum op_counter opd_walk_enter(struct opd_walk *walk, const struct opd_place *pl
 /* The same, for the return address in the record to which the frame pointer led. */
 enum op_counter opd_walk_enter_from_record(struct opd_walk *walk, const struct opd_place *place,
 					   uint64_t sp);
+
+/* Steps through as many plain frames as come next, which may be none. It returns likewise. */
+enum op_counter opd_walk_plain_frames(struct opd_walk *walk);
 
 /* For the anonymous code that the walk is at, as that is now; NULL if it tells nothing. */
 const struct opd_rule *opd_walk_generated_rule(const struct opd_walk *walk);
