@@ -20,6 +20,16 @@
 		__uint(value_size, sizeof(value_type));      \
 	} name SEC(".maps")
 
+/* One value, which the recorder maps. */
+#define OPD_SHARED_ARRAY(name, value_type)              \
+	struct {                                        \
+		__uint(type, BPF_MAP_TYPE_ARRAY);       \
+		__uint(max_entries, 1);                 \
+		__uint(map_flags, BPF_F_MMAPABLE);      \
+		__uint(key_size, sizeof(uint32_t));     \
+		__uint(value_size, sizeof(value_type)); \
+	} name SEC(".maps")
+
 char licence[] SEC("license") = "GPL";
 
 OPD_INLINE void *opd_only_value(void *map)

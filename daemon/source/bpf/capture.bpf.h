@@ -55,13 +55,7 @@ OPD_MAP(states, BPF_MAP_TYPE_PERCPU_ARRAY, uint32_t, struct opd_state, 1);
 OPD_MAP(outputs, BPF_MAP_TYPE_PERF_EVENT_ARRAY, uint32_t, uint32_t, 0);
 OPD_MAP(programs, BPF_MAP_TYPE_PROG_ARRAY, uint32_t, uint32_t, OPD_BPF_AFTER_CAPTURE + 1);
 OPD_MAP(names, BPF_MAP_TYPE_LRU_HASH, struct opd_name_key, struct opd_name_sent, 8192);
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(key_size, sizeof(uint32_t));
-	__uint(value_size, sizeof(struct opd_bpf_table));
-} table SEC(".maps");
+OPD_SHARED_ARRAY(table, struct opd_bpf_table);
 
 OPD_INLINE const void *opd_layout(const struct opd_state *state)
 {

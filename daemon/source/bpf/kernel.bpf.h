@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The fields of the kernel's structures that are read. libbpf finds each in the kernel's BTF. */
+/* The fields of the kernel's structures that are read. Their offsets come from its BTF. */
 #ifndef OPD_SOURCE_BPF_KERNEL_BPF_H
 #define OPD_SOURCE_BPF_KERNEL_BPF_H
 

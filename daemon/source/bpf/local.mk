@@ -2,6 +2,8 @@ libopd_a_SOURCES += \
 	daemon/source/bpf/gaps.h \
 	daemon/source/bpf/hooks.c \
 	daemon/source/bpf/hooks.h \
+	daemon/source/bpf/layout.c \
+	daemon/source/bpf/layout.h \
 	daemon/source/bpf/notes.c \
 	daemon/source/bpf/notes.h \
 	daemon/source/bpf/object.c \
@@ -33,7 +35,7 @@ EXTRA_DIST += $(bpf_programs) \
 	daemon/source/bpf/stack.bpf.h \
 	daemon/source/bpf/task.bpf.h
 
-unit_tests += tests/unit/notes_test
+unit_tests += tests/unit/layout_test tests/unit/notes_test
 
 bpf_objects = $(bpf_programs:.c=.elf)
 CLEANFILES += $(bpf_objects) $(bpf_programs:.c=.d)

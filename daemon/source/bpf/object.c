@@ -2,11 +2,14 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "daemon/host/host.h"
+#include "daemon/source/bpf/layout.h"
 #include "daemon/source/bpf/waits.h"
+#include "libop/base/file.h"
 #include "libop/base/text.h"
 
 enum { KERNEL_MINOR_BITS = 20, LOG_SIZE = 4 << 20, LOG_END_SIZE = 1000 };
@@ -102,22 +105,33 @@ static int prepare(struct bpf_object *object, const struct opd_bpf_object_option
 	return failure;
 }
 
-struct op_error *opd_bpf_object_load(const struct opd_bpf_object_options *options,
-				     struct bpf_object **ret)
+static bool write_layout(const struct bpf_object *object, int fd)
 {
-	const struct embedded *embedded = objects;
+	OP_AUTO_CLOSE int kernel_fd = open(OPD_KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+	struct btf *layout = opd_btf_lay_out(bpf_object__btf(object), kernel_fd);
+	uint32_t size;
+	const void *bytes = layout ? btf__raw_data(layout, &size) : NULL;
+	bool is_written = bytes && op_write_all(fd, bytes, size);
 
-	while (embedded->name && strcmp(embedded->name, options->name) != 0)
-		embedded++;
-	if (!embedded->name)
-		return op_error_new(ENOTSUP, "this build has no BPF programs");
+	btf__free(layout);
+	return is_written;
+}
 
+/* `layout_fd` is an empty file for the layout, or -1 to have libbpf read all the kernel's types. */
+static struct op_error *load(const struct embedded *embedded,
+			     const struct opd_bpf_object_options *options, int layout_fd,
+			     struct bpf_object **ret)
+{
 	/* The verifier writes to it only if it refuses a program. */
 	OP_AUTO_FREE char *log = op_malloc(LOG_SIZE);
-	struct bpf_object_open_opts open_options = { .sz = sizeof(open_options),
-						     .object_name = "oplens",
-						     .kernel_log_buf = log,
-						     .kernel_log_size = LOG_SIZE };
+	OP_AUTO_FREE char *layout_path = op_asprintf("/proc/self/fd/%d", layout_fd);
+	struct bpf_object_open_opts open_options = {
+		.sz = sizeof(open_options),
+		.object_name = "oplens",
+		.btf_custom_path = layout_fd < 0 ? NULL : layout_path,
+		.kernel_log_buf = log,
+		.kernel_log_size = LOG_SIZE,
+	};
 
 	*log = '\0';
 	libbpf_set_print(NULL);
@@ -127,6 +141,8 @@ struct op_error *opd_bpf_object_load(const struct opd_bpf_object_options *option
 		&open_options);
 	int failure = (int)libbpf_get_error(object);
 
+	if (!failure && layout_fd >= 0 && !write_layout(object, layout_fd))
+		failure = -ENOENT;
 	failure = failure ?: prepare(object, options);
 	failure = failure ?: bpf_object__load(object);
 	if (!failure) {
@@ -142,6 +158,27 @@ struct op_error *opd_bpf_object_load(const struct opd_bpf_object_options *option
 	return op_error_new(-failure, "cannot load the BPF program '%s': %s%s%s", options->name,
 			    reason, length ? "\n" : "",
 			    log + length - OP_MIN(length, LOG_END_SIZE));
+}
+
+struct op_error *opd_bpf_object_load(const struct opd_bpf_object_options *options,
+				     struct bpf_object **ret)
+{
+	const struct embedded *embedded = objects;
+
+	while (embedded->name && strcmp(embedded->name, options->name) != 0)
+		embedded++;
+	if (!embedded->name)
+		return op_error_new(ENOTSUP, "this build has no BPF programs");
+
+	OP_AUTO_CLOSE int layout_fd =
+		options->needs_only_layout ? memfd_create("layout", MFD_CLOEXEC) : -1;
+	struct op_error *error = load(embedded, options, layout_fd, ret);
+
+	if (!error || layout_fd < 0 || error->code == EPERM)
+		return error;
+	/* libbpf can adapt to more than a layout says, such as a field that has grown. */
+	op_error_destroy(error);
+	return load(embedded, options, -1, ret);
 }
 
 int opd_bpf_object_program(const struct bpf_object *object)

@@ -30,6 +30,11 @@ struct opd_bpf_object_options {
 	/* For waits: the enum bpf_prog_type of the programs that sample, if it is not their own. */
 	uint32_t sampler_type;
 	const struct opd_wait_settings *wait_settings;
+	/*
+	 * It needs nothing of the kernel's types but the offsets of fields (layout.h): it asks for
+	 * no enum's value, and never whether a field exists.
+	 */
+	bool needs_only_layout;
 };
 
 /* It takes CAP_BPF and CAP_PERFMON, or CAP_SYS_ADMIN. bpf_object__close() unloads it. */

@@ -18,13 +18,8 @@ enum {
 #endif
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1); /* the loader makes it one for each CPU */
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(key_size, sizeof(uint32_t));
-	__uint(value_size, sizeof(struct opd_bpf_cpu_gaps));
-} gaps SEC(".maps");
+/* The loader makes it one for each CPU. */
+OPD_SHARED_ARRAY(gaps, struct opd_bpf_cpu_gaps);
 
 OPD_INLINE struct opd_bpf_cpu_gaps *own_gaps(void)
 {

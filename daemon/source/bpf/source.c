@@ -74,9 +74,10 @@ struct op_error *opd_bpf_source_create(const struct opd_bpf_source_options *opti
 	settings.whole_size = options->whole_size;
 	settings.part_size = options->part_size;
 	settings.has_filter = options->filter != NULL;
-	OP_TRY(opd_bpf_object_load(
-		&(struct opd_bpf_object_options){ "sample", &settings, options->filter },
-		&source->sample));
+	OP_TRY(opd_bpf_object_load(&(struct opd_bpf_object_options){ "sample", &settings,
+								     options->filter,
+								     .needs_only_layout = true },
+				   &source->sample));
 
 	source->settings = settings;
 	source->on_cpu.object = source->sample;

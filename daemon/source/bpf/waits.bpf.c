@@ -51,13 +51,7 @@ struct {
 	__type(value, struct thread_clock);
 } thread_clocks SEC(".maps");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(key_size, sizeof(uint32_t));
-	__uint(value_size, sizeof(struct opd_wait_control));
-} control SEC(".maps");
+OPD_SHARED_ARRAY(control, struct opd_wait_control);
 
 OPD_MAP(cpu_clocks, BPF_MAP_TYPE_PERCPU_ARRAY, uint32_t, struct cpu_clock, 1);
 OPD_MAP(wait_notes, BPF_MAP_TYPE_PERCPU_ARRAY, uint32_t, struct wait_note, 1);

@@ -16,11 +16,6 @@ struct event_total {
 	uint64_t missed, skipped;
 };
 
-static uint64_t less(uint64_t value, uint64_t amount)
-{
-	return value > amount ? value - amount : 0;
-}
-
 uint64_t opd_stretch_missed(const struct opd_stretch *stretch, const struct perf_event_attr *attr)
 {
 	uint64_t period = opd_attr_fixed_period(attr), value = stretch->counted.value;
@@ -37,12 +32,12 @@ uint64_t opd_stretch_missed(const struct opd_stretch *stretch, const struct perf
 			return 0;
 		if (!attr->exclude_idle)
 			taken -= OP_MIN(stretch->taken_idle, stretch->idle_ns / period);
-		value = less(value - stretch->idle_ns,
-			     period >= MODEST_PERIOD_NS ? TOLERATED_STALL_NS : 0);
+		value = op_excess(value - stretch->idle_ns,
+				  period >= MODEST_PERIOD_NS ? TOLERATED_STALL_NS : 0);
 	}
 
 	uint64_t due = value / period;
-	uint64_t missed = less(due, taken + stretch->counted.lost + stretch->counters);
+	uint64_t missed = op_excess(due, taken + stretch->counted.lost + stretch->counters);
 
 	return missed > TOLERATED_SAMPLES + due / TOLERATED_SHARE ? missed : 0;
 }
@@ -65,7 +60,7 @@ static uint64_t idle_since_last(struct opd_percpu *percpu, const struct op_u64_v
 	if (percpu->cpu >= idle_times->count)
 		return UINT64_MAX;
 	percpu->idle_ns = idle_times->items[percpu->cpu];
-	return less(percpu->idle_ns, before) + 2 * OPD_UNUSED_TIME_GRAIN_NS;
+	return op_excess(percpu->idle_ns, before) + 2 * OPD_UNUSED_TIME_GRAIN_NS;
 }
 
 void opd_losses_resume(const struct opd_losses *losses, struct opd_percpu_vec *percpus)
@@ -83,10 +78,10 @@ static void add_change(struct opd_counter *counter, struct opd_totals *sum)
 
 	if (!opd_totals_read(counter->fd, &now))
 		return;
-	sum->value += less(now.value, counter->last.value);
-	sum->enabled_ns += less(now.enabled_ns, counter->last.enabled_ns);
-	sum->running_ns += less(now.running_ns, counter->last.running_ns);
-	sum->lost += less(now.lost, counter->last.lost);
+	sum->value += op_excess(now.value, counter->last.value);
+	sum->enabled_ns += op_excess(now.enabled_ns, counter->last.enabled_ns);
+	sum->running_ns += op_excess(now.running_ns, counter->last.running_ns);
+	sum->lost += op_excess(now.lost, counter->last.lost);
 	counter->last = now;
 }
 
@@ -175,7 +170,7 @@ static void tally_event(struct opd_streams *streams, const struct event_total *t
 	const struct opd_totals *counted = &total->counted;
 	bool shares_counters = total->spec->attr.type != PERF_TYPE_SOFTWARE;
 	/* The counters are read one after another, so a tiny difference is no multiplexing. */
-	bool multiplexed = shares_counters && less(counted->enabled_ns, counted->running_ns) >
+	bool multiplexed = shares_counters && op_excess(counted->enabled_ns, counted->running_ns) >
 						      counted->enabled_ns / 200;
 
 	tally(streams, total->spec, OP_KERNEL_LOST, counted->lost);
@@ -204,6 +199,6 @@ void opd_losses_settle(struct opd_losses *losses, struct opd_percpu *percpus, si
 	}
 	if (tracking.spec)
 		tally(streams, tracking.spec, OP_RECORDS_LOST, tracking.counted.lost);
-	losses->tasks = less(losses->tasks, losses->exits);
+	losses->tasks = op_excess(losses->tasks, losses->exits);
 	losses->exits = 0;
 }

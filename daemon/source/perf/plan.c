@@ -165,7 +165,7 @@ static void size_ring(struct opd_plan *plan, enum opd_ring_kind kind, size_t hin
 	const struct ring_rule *rule = &rules[kind];
 	uint64_t bytes_a_second = 0, record_size = 0;
 	uint32_t last_event = OP_NONE;
-	size_t usual_least = rule->usual_least;
+	bool has_notes = false;
 
 	op_for_each (spec, &plan->specs) {
 		/* The targets of one event are on different CPUs. */
@@ -176,7 +176,7 @@ static void size_ring(struct opd_plan *plan, enum opd_ring_kind kind, size_t hin
 			      (kind == OPD_RING_STACKS ? TYPICAL_CHAIN_SIZE : 0);
 		if (spec->has_notes && spec->attr.sample_regs_user) {
 			record_size += TYPICAL_NOTES_SIZE;
-			usual_least = (size_t)4 * OPD_BPF_WHOLE_STACK_SIZE;
+			has_notes = true;
 		}
 		bytes_a_second += record_size * expected_rate_hz(&spec->attr);
 	}
@@ -184,12 +184,17 @@ static void size_ring(struct opd_plan *plan, enum opd_ring_kind kind, size_t hin
 		return;
 
 	/* A ring must hold two of its largest records. */
-	if (usual_least != rule->usual_least)
+	if (has_notes)
 		record_size = OPD_MAX_STACK_SIZE;
 
+	size_t usual_least = has_notes ? (size_t)4 * OPD_BPF_WHOLE_STACK_SIZE : rule->usual_least;
 	size_t least =
 		power_of_two_from(OP_MAX(OP_MAX(rule->least, machine->page_size), 2 * record_size));
 	uint64_t span_ms = rule->span_ms * plan->round_ns / SHORTEST_ROUND_NS;
+
+	if (has_notes && machine->has_priority && plan->round_ns < LONGEST_ROUND_NS)
+		span_ms = span_ms * 3 / 5;
+
 	size_t size = span_ms ? power_of_two_from(bytes_a_second * span_ms / 1000) : rule->most;
 
 	while (size > rule->most || size * machine->cpu_count > rule->most_in_all)

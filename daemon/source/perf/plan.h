@@ -40,6 +40,7 @@ struct opd_machine {
 	uint64_t extended_regs_mask; /* more, which the kernel refuses to its software events */
 	bool knows_idle_routines; /* so the pipeline can tell idling from an idle CPU's work */
 	bool has_bpf;
+	bool has_priority; /* so the recorder waits less for a CPU */
 	bool may_have_readers; /* where its events follow tasks */
 	bool may_watch_cpus; /* for a command or a process too */
 };

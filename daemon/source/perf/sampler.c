@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/timerfd.h>
 
 #include "daemon/frames/native/regs.h"
@@ -33,6 +34,7 @@ struct opd_sampler {
 	struct opd_prompt *prompt; /* NULL unless the plan provides for readers */
 	struct opd_readers *readers; /* NULL until a process needs them */
 	struct opd_waits *waits; /* NULL without off-cpu */
+	size_t possible_cpu_count; /* 0 if it is not known */
 	int timer_fd;
 	bool running, has_run;
 	bool had_flood; /* of tracking records, in this round */
@@ -142,6 +144,7 @@ static struct op_error *open_events(struct opd_sampler *sampler)
 		.regs_mask = opd_unwind_regs_mask(),
 		.extended_regs_mask = sampler->options.grant->extended_regs_mask,
 		.has_bpf = sampler->options.grant->bpf,
+		.has_priority = getpriority(PRIO_PROCESS, 0) < 0,
 		.may_have_readers = !sampler->options.grant->bpf,
 		.knows_idle_routines = sampler->options.grant->has_idle_task &&
 				       opd_pipeline_find_idle_routines(sampler->pipeline),
@@ -190,6 +193,7 @@ struct op_error *opd_sampler_create(const struct opd_sampler_options *options,
 	struct epoll_event readable = { .events = EPOLLIN };
 
 	sampler->options = *options;
+	sampler->possible_cpu_count = op_cpu_count_possible();
 	sampler->first_interval_ns =
 		options->flush_interval_ns ?: OPD_SHORT_FLUSH_INTERVAL_S * OP_SECOND;
 	if (!options->flush_interval_ns)
@@ -409,7 +413,7 @@ static void follow_hotplug(struct opd_sampler *sampler)
 
 	size_t first_new = percpus->count;
 
-	if (!add_new_percpus(sampler))
+	if ((first_new && first_new == sampler->possible_cpu_count) || !add_new_percpus(sampler))
 		return;
 	/* Processes ran there unseen for a while. */
 	opd_pipeline_distrust(sampler->pipeline, sampler->round_time_ns);

@@ -47,11 +47,6 @@ struct hooked {
 	uint64_t lost_ns[OPD_WAIT_KINDS]; /* as the account has it */
 };
 
-static uint64_t less(uint64_t value, uint64_t amount)
-{
-	return value > amount ? value - amount : 0;
-}
-
 /* Takes off what has been counted already. */
 static struct opd_wait uncounted(const struct hooked *hooked, struct opd_wait wait)
 {
@@ -62,8 +57,8 @@ static struct opd_wait uncounted(const struct hooked *hooked, struct opd_wait wa
 
 		if (id == OP_NONE)
 			continue;
-		wait.blocked_ns = less(wait.blocked_ns, table->items[id].blocked_ns);
-		wait.runnable_ns = less(wait.runnable_ns, table->items[id].runnable_ns);
+		wait.blocked_ns = op_excess(wait.blocked_ns, table->items[id].blocked_ns);
+		wait.runnable_ns = op_excess(wait.runnable_ns, table->items[id].runnable_ns);
 		break;
 	}
 	return wait;
@@ -105,7 +100,7 @@ static bool decode(void *context, const struct opd_raw_record *raw, struct opd_r
 static void tell_work(struct hooked *hooked, const struct opd_wait *wait)
 {
 	struct worked *told = op_table_row(&hooked->worked, cpu_time_ns, { (uint32_t)wait->tid });
-	uint64_t more_ns = less(wait->cpu_time_ns, told->cpu_time_ns);
+	uint64_t more_ns = op_excess(wait->cpu_time_ns, told->cpu_time_ns);
 
 	opd_pipeline_add_work(hooked->feed.pipeline, wait->tid, more_ns);
 	told->cpu_time_ns += more_ns;

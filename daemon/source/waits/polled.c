@@ -102,15 +102,15 @@ static char *read_entry(const struct thread *thread, const char *entry)
 	return op_proc_read(thread->ledger.pid, name);
 }
 
-/* The letter of its state; 0 if it has gone. The name before it may hold anything. */
+/* The letter of its state; 0 if it has gone. */
 static char read_state(const struct thread *thread)
 {
 	OP_AUTO_FREE char *stat = read_entry(thread, "stat");
-	const char *name_end = stat ? strrchr(stat, ')') : NULL;
+	char state = op_proc_stat_state(stat);
 
-	if (!name_end || !name_end[1] || strchr("ZX", name_end[2]))
+	if (state == 'Z' || state == 'X')
 		return 0;
-	return name_end[2];
+	return state;
 }
 
 /* How long it has been on run queues since the last call. That is the second number there. */
