@@ -309,23 +309,26 @@ static void follow_callers(struct opd_collector *collector, const struct opd_pla
 			   struct opd_last_callers *path)
 {
 	const struct opd_frame *outermost = &sample->frames[sample->frame_count - 1];
-	const struct opd_image *last_image = NULL;
-	uint32_t depth = sample->frame_count - 1, image = 0, shared = 0;
+	const struct opd_image *last_file = NULL; /* one image stands for many anonymous regions */
+	uint32_t depth = sample->frame_count - 1, image = 0;
+	size_t shared = OP_MIN(path->nodes.count, depth);
 
 	op_vec_reserve(&path->places, depth);
 	op_vec_reserve(&path->nodes, depth);
+
+	struct op_location *places = path->places.items;
+
 	for (uint32_t i = 0; i < depth; i++) {
 		const struct opd_frame *frame = outermost - i;
-		struct op_location *place = &path->places.items[i];
 
-		if (frame->image->known.kind == OP_IMAGE_ANON || frame->image != last_image)
+		if (frame->image != last_file) {
 			image = opd_collector_image(collector, sample->thread->process, frame);
-		last_image = frame->image;
-		if (shared == i && i < path->nodes.count && place->offset == frame->offset &&
-		    place->image == image)
-			shared++;
-		else
-			*place = (struct op_location){ frame->offset, image };
+			last_file = frame->image->known.kind == OP_IMAGE_ANON ? NULL : frame->image;
+		}
+		if (i < shared && places[i].offset == frame->offset && places[i].image == image)
+			continue;
+		shared = OP_MIN(shared, i);
+		places[i] = (struct op_location){ frame->offset, image };
 	}
 	path->places.count = depth;
 	path->nodes.count = shared;
@@ -345,7 +348,7 @@ static uint32_t callers_of(struct opd_collector *collector, const struct opd_pla
 	follow_callers(collector, sample, path);
 
 	size_t first = path->nodes.count;
-	uint32_t node = first ? path->nodes.items[first - 1] : top;
+	uint32_t node = first ? path->nodes.items[first - 1] : top, location = 0;
 
 	/* These look-ups do not depend on each other, so their cache misses can overlap. */
 	if (first == path->places.count)
@@ -354,10 +357,14 @@ static uint32_t callers_of(struct opd_collector *collector, const struct opd_pla
 			  OP_MIN(path->places.count - first, OP_TABLE_BATCH),
 			  sizeof(struct op_location), sizeof(struct op_location));
 	for (size_t i = first; i < path->places.count; i++) {
-		node = op_pack_stack(pack, node,
-				     op_set_id(&pack->locations, path->places.items[i]));
-		op_vec_push(&path->nodes, node);
+		const struct op_location *place = &path->places.items[i];
+
+		/* A recursion repeats its place. */
+		if (i == first || memcmp(place, place - 1, sizeof(*place)) != 0)
+			location = op_set_id(&pack->locations, *place);
+		path->nodes.items[i] = node = op_pack_stack(pack, node, location);
 	}
+	path->nodes.count = path->places.count;
 	return node;
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "daemon/collect/modules.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/elf/identity.h"
@@ -45,6 +46,8 @@ struct entry {
 struct opd_keeper {
 	struct opd_keeper_options options;
 	struct entry *entries;
+	struct opd_module_listing modules;
+	const struct opd_image *module; /* whose symbols are being kept, if any */
 	unsigned held_files;
 	uint64_t now_ns;
 	/*
@@ -63,11 +66,13 @@ static int open_debug_file(void *keeper, const struct op_owners *owners, int roo
 			       &(struct opd_file_request){ path, root_fd, .owners = *owners });
 }
 
-static int open_kallsyms(void *keeper, const char *path)
+static int open_kallsyms(void *context, const char *path)
 {
-	const struct opd_host *host = ((struct opd_keeper *)keeper)->options.host;
+	struct opd_keeper *keeper = context;
+	const struct opd_host *host = keeper->options.host;
 
-	return host->open_kallsyms(host->context, path);
+	return keeper->module ? opd_module_listing_open(&keeper->modules, host, keeper->module) :
+				host->open_kallsyms(host->context, path);
 }
 
 struct opd_keeper *opd_keeper_create(const struct opd_keeper_options *options)
@@ -103,8 +108,11 @@ static void forget(struct opd_keeper *keeper, struct entry *entry)
 
 void opd_keeper_destroy(struct opd_keeper *keeper)
 {
-	while (keeper && keeper->entries)
+	if (!keeper)
+		return;
+	while (keeper->entries)
 		forget(keeper, keeper->entries);
+	opd_module_listing_deinit(&keeper->modules);
 	free(keeper);
 }
 
@@ -210,10 +218,12 @@ void opd_keeper_offer(struct opd_keeper *keeper, struct opd_image *image, int fd
 		return;
 	options.status = fd >= 0 ? &status : NULL;
 	options.true_start = true_start(image);
+	keeper->module = best->kind == OP_IMAGE_MODULE ? image : NULL;
 	OP_AUTO(op_error) *error = can_be_trimmed(keeper, best) ?
 					   keep_or_hold(keeper, options, image, fd, root_fd) :
 					   keep(keeper, &options, best, fd, root_fd);
 
+	keeper->module = NULL;
 	/* There may be room later. */
 	image->keeping_failed = error && error->code != ENOSPC && error->code != EDQUOT &&
 				error->code != OP_EREFUSED;
@@ -376,6 +386,7 @@ bool opd_keeper_take_pack(struct opd_keeper *keeper, const struct op_pack *pack,
 	keeper->now_ns = now_ns;
 	keeper->least_to_evict = 0;
 	keeper->wants_offers = false;
+	opd_module_listing_age(&keeper->modules);
 	note_needs(keeper, pack);
 	HASH_ITER (hh, keeper->entries, entry, next)
 		if (!entry->is_active)

@@ -9,6 +9,8 @@ libopd_a_SOURCES += \
 	daemon/collect/idle.h \
 	daemon/collect/keeper.c \
 	daemon/collect/keeper.h \
+	daemon/collect/modules.c \
+	daemon/collect/modules.h \
 	daemon/collect/pipeline.c \
 	daemon/collect/pipeline.h \
 	daemon/collect/processes.c \
@@ -17,3 +19,5 @@ libopd_a_SOURCES += \
 	daemon/collect/recorder.h \
 	daemon/collect/timeline.c \
 	daemon/collect/timeline.h
+
+unit_tests += tests/unit/keeper_test

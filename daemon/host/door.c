@@ -12,6 +12,7 @@
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/base/hash.h"
+#include "libop/base/proc.h"
 #include "libop/base/procmap.h"
 #include "libop/base/table.h"
 #include "libop/base/text.h"
@@ -22,10 +23,11 @@ enum {
 	/* The opener has hung if it is found asleep this many times in a row. */
 	LOOKS_ASLEEP = 3,
 	MAX_OPEN_MAPS = 256,
+	FEW_OPEN_MAPS = 4,
 	STOP_LOOK_INTERVAL_MS = 80,
 };
 
-/* The file `maps` of a process, which stays open while that is asked about every second. */
+/* The file `maps` of a process, which stays open while that is asked about. */
 struct open_maps {
 	int32_t pid;
 	int fd;
@@ -183,12 +185,8 @@ static void give_back_channel(struct opd_door *door, struct channel *channel, ui
 static char state_in(int stat_fd)
 {
 	char stat[64] = "";
-	const char *name_end =
-		pread(stat_fd, stat, sizeof(stat) - 1, 0) > 0 ? strrchr(stat, ')') : NULL;
 
-	if (!name_end || !op_starts_with(name_end, ") "))
-		return '\0';
-	return name_end[2];
+	return op_proc_stat_state(pread(stat_fd, stat, sizeof(stat) - 1, 0) > 0 ? stat : NULL);
 }
 
 void opd_door_await_opener(struct opd_door *door)
@@ -323,8 +321,9 @@ static struct open_maps *maps_of(struct opd_door *door, int32_t pid)
 
 	for (size_t i = door->maps.count; i--;) {
 		struct open_maps *maps = &door->maps.items[i];
+		uint64_t idle_ns = (door->maps.count > FEW_OPEN_MAPS ? 1 : 5) * OP_SECOND;
 
-		if (maps->fd < 0 || now_ns > maps->used_ns + OP_SECOND) {
+		if (maps->fd < 0 || now_ns > maps->used_ns + idle_ns) {
 			op_cleanup_close(&maps->fd);
 			*maps = door->maps.items[--door->maps.count];
 		} else if (maps->pid == pid) {

@@ -158,13 +158,15 @@ struct opd_host {
 	enum opd_holding (*may_hold)(void *context, int32_t pid, int fd);
 	/* A file that holds the process's vDSO, or -1. */
 	int (*open_vdso)(void *context, int32_t pid, const struct opd_mmap *mapping);
-	/* The process's root folder, or -1. */
+	/* The process's root folder, or -1. A live host takes the pid 0 for the recorder's. */
 	int (*open_root)(void *context, int32_t pid);
 	/*
 	 * A JIT's file or a debug file; or -1 with errno set, to EINVAL if it is not a regular
 	 * file.
 	 */
 	int (*open_file)(void *context, const struct opd_file_request *file);
+	/* Whether our own /tmp surely has nothing at this path. It is far cheaper than opening. */
+	bool (*tmp_lacks_file)(void *context, const char *path);
 	/* As fstat(), for a JIT's file. The time of its birth is 0 if it is not known. */
 	bool (*stat_file)(void *context, int fd, struct stat *ret, uint64_t *ret_birth_wall_ns);
 	/* Whether a file that was opened some time ago can be read now without hanging. */

@@ -1,7 +1,10 @@
 #include "daemon/host/linux.h"
 
+#include <errno.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
+#include "daemon/host/opener.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/base/proc.h"
@@ -16,6 +19,23 @@ static uint64_t now_ns(void *context OP_UNUSED)
 static int open_file(void *context, const struct opd_file_request *file)
 {
 	return opd_door_open_file(context, file);
+}
+
+/* Looking for a name elsewhere may hang, and so is left to the opener. */
+static bool tmp_is_local(void)
+{
+	static struct statfs tmp;
+
+	return (tmp.f_type || !statfs("/tmp", &tmp)) && opd_is_local_system(&tmp);
+}
+
+static bool tmp_lacks_file(void *context OP_UNUSED, const char *path)
+{
+	struct statx status;
+
+	return tmp_is_local() &&
+	       statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW | AT_STATX_DONT_SYNC, 0, &status) &&
+	       errno == ENOENT;
 }
 
 static int open_mapped(void *context, int32_t pid, const struct opd_mmap *mapping)
@@ -104,6 +124,7 @@ const struct opd_host opd_linux_host = {
 	.open_vdso = opd_linux_open_vdso,
 	.open_root = opd_linux_open_root,
 	.open_file = open_file,
+	.tmp_lacks_file = tmp_lacks_file,
 	.stat_file = stat_file,
 	.may_read = may_read,
 	.read_memory = opd_linux_read_memory,

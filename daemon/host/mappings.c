@@ -80,14 +80,6 @@ static bool hides_deleted_files(int fd)
 	       system.f_type == FUSE_SUPER_MAGIC;
 }
 
-static bool is_our_root(int root_fd)
-{
-	struct stat theirs, ours;
-
-	return !fstat(root_fd, &theirs) && !stat("/", &ours) && theirs.st_dev == ours.st_dev &&
-	       theirs.st_ino == ours.st_ino;
-}
-
 /* A memfd is on no mount, and nobody unmounts / or /tmp, unless they are those of a chroot. */
 enum opd_holding opd_linux_may_hold(void *context, int32_t pid, int fd)
 {
@@ -99,11 +91,11 @@ enum opd_holding opd_linux_may_hold(void *context, int32_t pid, int fd)
 	snprintf(link, sizeof(link), "/proc/%d/root", pid);
 
 	bool has_plain_root = read_link(context, link, target) && !strcmp(target, "/");
-	OP_AUTO_CLOSE int root_fd = opd_linux_open_root(context, has_plain_root ? pid : getpid());
+	OP_AUTO_CLOSE int root_fd = opd_linux_open_root(context, has_plain_root ? pid : 0);
 	uint64_t mount = mount_of(fd, "");
 	bool is_on_root = mount == mount_of(root_fd, "");
 
 	if (!mount || (!is_on_root && mount != mount_of(root_fd, "tmp")) || hides_deleted_files(fd))
 		return OPD_HOLD_NEVER;
-	return is_on_root && is_our_root(root_fd) ? OPD_HOLD_FREELY : OPD_HOLD_WHILE_IT_RUNS;
+	return is_on_root && op_is_our_root(root_fd) ? OPD_HOLD_FREELY : OPD_HOLD_WHILE_IT_RUNS;
 }

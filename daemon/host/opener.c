@@ -78,6 +78,11 @@ static bool is_of_kind(const uint32_t *kinds, const struct statfs *system)
 	return *kinds;
 }
 
+bool opd_is_local_system(const struct statfs *system)
+{
+	return is_of_kind(local_systems, system);
+}
+
 static bool was_chosen(const struct op_event_list *events, const struct perf_event_attr *attr)
 {
 	op_for_each (event, &events->events)
@@ -185,7 +190,7 @@ static int open_file(struct opd_opener *opener, const struct opd_request *reques
 
 	if (fd >= 0 && !may_be_code(fd, &status, request))
 		return refuse(EPERM);
-	reply->is_remote = !is_of_kind(local_systems, &system);
+	reply->is_remote = !opd_is_local_system(&system);
 	reply->device = status.st_dev;
 	if (reply->is_remote)
 		opener->has_opened_remote = true;

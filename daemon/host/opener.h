@@ -7,6 +7,7 @@
 #define OPD_HOST_OPENER_H
 
 #include <stdatomic.h>
+#include <sys/vfs.h>
 
 #include "daemon/host/host.h"
 #include "daemon/host/request.h"
@@ -79,5 +80,8 @@ int opd_opener_answer(struct opd_opener *opener, struct opd_request *request, in
 /* These two take privilege. The caller frees the path, which may be NULL. */
 char *opd_find_cgroup(uint64_t id);
 void opd_list_bpf_functions(struct opd_kernel_region_vec *ret);
+
+/* Whether a file system is of a kind that never waits for a server. */
+bool opd_is_local_system(const struct statfs *system);
 
 #endif

@@ -129,12 +129,21 @@ static void read_maps(struct opd_door *door, int32_t pid, uint32_t tid, struct o
 	}
 }
 
-static bool is_kernel_thread(int process_fd)
+/* Most of a machine's processes are such, and `stat` has all that there is to know of them. */
+static bool read_kernel_thread(int32_t pid, const char *status, struct opd_snapshot *ret)
 {
-	OP_AUTO_FREE char *status = op_file_read_value(process_fd, "stat");
+	struct opd_thread_info thread = { .tid = pid };
 	uint64_t flags;
 
-	return op_proc_stat_number(status, FLAGS_PLACE, &flags) && (flags & KERNEL_THREAD_FLAG);
+	if (!op_proc_stat_number(status, FLAGS_PLACE, &flags) || !(flags & KERNEL_THREAD_FLAG))
+		return false;
+
+	const char *name = status + strcspn(status, "(") + 1;
+
+	snprintf(thread.comm, sizeof(thread.comm), "%.*s", (int)(strrchr(status, ')') - name),
+		 name);
+	op_vec_push(&ret->threads, thread);
+	return true;
 }
 
 static bool read_program(struct opd_door *door, int32_t pid, int32_t tid, char ret[PATH_MAX])
@@ -145,6 +154,7 @@ static bool read_program(struct opd_door *door, int32_t pid, int32_t tid, char r
 	return opd_door_read_link(door, link, ret);
 }
 
+/* It comes after the maps are read, so that an exec meanwhile is noticed. */
 static void read_descent(struct opd_door *door, int process_fd, struct opd_snapshot *ret)
 {
 	OP_AUTO_FREE char *status = op_file_read_value(process_fd, "stat");
@@ -206,13 +216,17 @@ bool opd_linux_snapshot(void *context, int32_t pid, struct opd_snapshot *ret)
 	OP_AUTO_FREE char *path = op_asprintf("/proc/%d", pid);
 	OP_AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	OP_AUTO_FREE struct op_u32_vec tids = { 0 };
+	OP_AUTO_FREE char *status = fd < 0 ? NULL : op_file_read_value(fd, "stat");
 
-	if (fd < 0)
+	if (!status)
 		return false;
+	if (read_kernel_thread(pid, status, ret))
+		return true;
 	list_numbers(fd, "task", &tids);
 	op_for_each (tid, &tids)
 		read_thread(context, pid, fd, *tid, ret);
-	if (ret->program)
-		read_descent(context, fd, ret);
-	return ret->program ? still_has_memory(context, pid, ret) : is_kernel_thread(fd);
+	if (!ret->program)
+		return false;
+	read_descent(context, fd, ret);
+	return still_has_memory(context, pid, ret);
 }

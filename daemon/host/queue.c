@@ -89,6 +89,14 @@ void opd_queue_wait(struct opd_queue *queue, size_t limit)
 	pthread_mutex_unlock(&queue->lock);
 }
 
+void opd_favour_rings(void)
+{
+	enum { DRAINING_NICENESS = -10 };
+
+	if (getpriority(PRIO_PROCESS, 0) == 0)
+		setpriority(PRIO_PROCESS, 0, DRAINING_NICENESS);
+}
+
 void opd_yield_to_rings(void)
 {
 	if (getpriority(PRIO_PROCESS, 0) < 0)

@@ -20,6 +20,11 @@ void opd_queue_submit(struct opd_queue *queue, struct opd_job *job);
 /* Returns once no more than `limit` jobs are queued or running. */
 void opd_queue_wait(struct opd_queue *queue, size_t limit);
 
+/*
+ * On a busy machine the rings fill while the worker, or its opener, waits for a CPU. So a recorder
+ * asks for priority before it starts them, unless its user has chosen a niceness.
+ */
+void opd_favour_rings(void);
 /* For a new thread: gives up any priority that it has from the thread which drains the rings. */
 void opd_yield_to_rings(void);
 

@@ -29,7 +29,7 @@ int64_t opd_linux_wall_offset_ns(void *context OP_UNUSED)
 
 int opd_linux_open_root(void *context, int32_t pid)
 {
-	return opd_door_open_proc(context, "/proc/%d/root", pid);
+	return opd_door_open_proc(context, "/proc/%d/root", pid ?: getpid());
 }
 
 /* 0 if it cannot be read. */
@@ -54,7 +54,7 @@ static bool is_shared(int root_fd, const char *path)
 
 	return lstat(path, &ours) == 0 &&
 	       !fstatat(root_fd, path + 1, &theirs, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) &&
-	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+	       op_is_same_file(&ours, &theirs);
 }
 
 bool opd_linux_describe_process(void *context, int32_t pid, int32_t tid,

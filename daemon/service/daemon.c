@@ -9,6 +9,7 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
+#include "daemon/host/queue.h"
 #include "daemon/service/detach.h"
 #include "daemon/service/supervisor.h"
 #include "libop/control/options.h"
@@ -102,6 +103,7 @@ struct op_error *opd_daemon_create(const struct opd_service_options *options, bo
 	 * Left to itself glibc raises this, and large passing arrays then leave holes in the heap.
 	 */
 	mallopt(M_MMAP_THRESHOLD, 256 << 10);
+	opd_favour_rings();
 	OP_TRY(opd_supervisor_create(
 		&(struct opd_supervisor_options){
 			{ daemon->options.target, daemon->events, op_settings_stack_depth(settings),

@@ -7,7 +7,7 @@
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
 
-enum { MAX_UNMAPPED_IMAGES = 1024 };
+enum { MAX_UNMAPPED_IMAGES = 1024, MAX_ROOT_TRIES = 64 };
 
 #define DELETED " (deleted)"
 #define MEMFD "/memfd:"
@@ -309,6 +309,21 @@ int opd_files_open(struct opd_files *files, int32_t tid, const struct opd_mappin
 	return fd >= 0 ? fd : open_from_host(host, tid, mapping, mapping->time_ns);
 }
 
+int opd_files_open_often(struct opd_files *files, int32_t tid, const struct opd_mapping *mapping)
+{
+	struct opd_image *image = mapping->image;
+	int fd = opd_files_open(files, tid, mapping);
+
+	if (fd < 0 || !image->is_on_our_root || !mapping->verified)
+		return fd;
+	if (image->hold)
+		opd_holds_renew(&files->holds, tid, mapping);
+	/* This hold only saves time, so it takes the place of no other. */
+	else if (files->holds.count < OPD_MAX_HOLDS && state_of(fd).stamp == image->stamp)
+		opd_holds_add(&files->holds, tid, mapping, fd);
+	return fd;
+}
+
 static void set_image(struct opd_mapping *mapping, struct opd_image *image)
 {
 	opd_image_unref(mapping->image);
@@ -523,9 +538,32 @@ static void tie_if_readable(struct opd_files *files, int32_t tid, struct opd_map
 	mapping->verified = mapping->examined = false;
 }
 
-void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping *mapping)
+/*
+ * The sink looks for a debug file in the root folder of the process, which may have ended by now.
+ * Ours then stands in. If the image may have come from another, later processes are tried for that.
+ */
+static void offer(struct opd_files *files, int32_t tid, struct opd_image *image, int *fd)
 {
 	const struct opd_host *host = files->host;
+	OP_AUTO_CLOSE int root_fd = host->open_root ? host->open_root(host->context, tid) : -1;
+	bool lacks_root = root_fd < 0 && host->open_root && host->is_live;
+
+	if (lacks_root && image->offer_round == files->offer_round) {
+		image->root_tries--;
+		return;
+	}
+	if (lacks_root)
+		root_fd = host->open_root(host->context, 0);
+	if (!files->sink.take(files->sink.context, image, *fd, root_fd))
+		return;
+	op_steal_fd(fd);
+	op_steal_fd(&root_fd);
+	image->offer_round = files->offer_round;
+	image->root_tries = lacks_root && !image->is_on_our_root ? MAX_ROOT_TRIES : 0;
+}
+
+void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping *mapping)
+{
 	OP_AUTO_CLOSE int fd = -1;
 
 	mapping->prepared_flush = files->flush;
@@ -536,23 +574,17 @@ void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping 
 
 	struct opd_image *image = mapping->image;
 
-	if (image->known.kind == OP_IMAGE_ANON || !offer_is_due(files, image))
+	if (image->known.kind == OP_IMAGE_ANON ||
+	    !(offer_is_due(files, image) || image->root_tries))
 		return;
 	if (fd < 0)
 		fd = opd_files_open(files, tid, mapping);
 	if (fd < 0 || (image->stamp && !image->container && !is_as_stamped(mapping, fd)))
 		return;
-	if (!files->sink.take) {
+	if (files->sink.take) {
+		offer(files, tid, image, &fd);
+	} else {
 		opd_image_identify(image, fd);
-		image->offer_round = files->offer_round;
-		return;
-	}
-
-	OP_AUTO_CLOSE int root_fd = host->open_root ? host->open_root(host->context, tid) : -1;
-
-	if (files->sink.take(files->sink.context, image, fd, root_fd)) {
-		op_steal_fd(&fd);
-		op_steal_fd(&root_fd);
 		image->offer_round = files->offer_round;
 	}
 }

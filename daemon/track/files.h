@@ -46,6 +46,8 @@ struct opd_image *opd_files_image(struct opd_files *files, int32_t tid,
 
 /* Opens the file of a mapping of the task, or returns -1. */
 int opd_files_open(struct opd_files *files, int32_t tid, const struct opd_mapping *mapping);
+/* The same for one who may want it in every round. It is held meanwhile, if that is harmless. */
+int opd_files_open_often(struct opd_files *files, int32_t tid, const struct opd_mapping *mapping);
 
 /* Holds the file of a new mapping of a task that is thought to be alive. */
 void opd_files_hold(struct opd_files *files, int32_t tid, struct opd_mapping *mapping);

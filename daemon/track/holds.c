@@ -7,7 +7,6 @@
 #include "libop/base/clock.h"
 
 enum {
-	MAX_HOLDS = 128,
 	MAX_COPY_SIZE = 32 << 20,
 	/* Copying files that may never be sampled is limited to about 16 MB a second. */
 	COPY_COST_NS_A_BYTE = 64,
@@ -72,7 +71,7 @@ static void add(struct opd_holds *holds, int32_t tid, const struct opd_mapping *
 {
 	struct opd_hold *hold = op_new(struct opd_hold);
 
-	if (holds->count == MAX_HOLDS)
+	if (holds->count == OPD_MAX_HOLDS)
 		opd_holds_drop(holds, holds->all);
 	*hold = (struct opd_hold){ opd_image_ref(mapping->image), fd, fd < 0 ? 0 : copy_size,
 				   mapping->time_ns };
@@ -125,6 +124,7 @@ void opd_holds_add(struct opd_holds *holds, int32_t tid, const struct opd_mappin
 	enum opd_holding holding = host->may_hold(host->context, tid, fd);
 	struct stat status;
 
+	mapping->image->is_on_our_root = holding == OPD_HOLD_FREELY;
 	if (holding != OPD_HOLD_NEVER) {
 		add(holds, tid, mapping, fcntl(fd, F_DUPFD_CLOEXEC, 0), 0);
 		mapping->image->hold->outlasts_process = holding == OPD_HOLD_FREELY;

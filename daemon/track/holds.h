@@ -24,6 +24,8 @@ struct opd_hold {
 	struct opd_hold *prev, *next;
 };
 
+enum { OPD_MAX_HOLDS = 128 };
+
 struct opd_holds {
 	const struct opd_host *host;
 	struct opd_hold *all; /* the least recently renewed first */

@@ -17,6 +17,7 @@ struct opd_image {
 	/* Fixed. For anonymous code it holds only the kind and name, which many regions share. */
 	struct op_image known;
 	struct opd_mmap file; /* what the record said of its file */
+	uint64_t listed_ns; /* a module had been loaded by then */
 	/* For a member of an archive: the archive's image, and where in that it lies. */
 	struct opd_image *container;
 	struct op_member member;
@@ -36,6 +37,7 @@ struct opd_image {
 	uint64_t stamp, changed_wall_ns;
 	uint64_t stamp_since_ns, stamp_until_ns; /* mappings made in this span have that file */
 	struct opd_hold *hold; /* or NULL */
+	bool is_on_our_root; /* as its last hold found, so that another would keep no mount busy */
 	struct opd_linkage *linkage; /* NULL until it has been read */
 	uint32_t linkage_flush; /* the last in which that was tried */
 	bool has_own_code; /* it is an ELF file, with code at the offset below */
@@ -43,6 +45,7 @@ struct opd_image {
 	uint64_t searched_offset; /* up to which it was searched for members in vain */
 	enum { OPD_MEMFD_UNSEEN, OPD_MEMFD_LINKED, OPD_MEMFD_GENERATED } memfd;
 	uint32_t offer_round; /* in which the sink last took it */
+	uint32_t root_tries; /* that are left, to offer it again with its own root folder */
 	uint32_t stored_flush; /* the last flush that stored samples of it; or 0 */
 	size_t key_size;
 	void *key;

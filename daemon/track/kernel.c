@@ -218,9 +218,12 @@ static void read_list(struct opd_kernel *kernel, struct opd_kernel_list *list,
 		struct opd_mapping *old = opd_maps_find(list->before, region->start);
 		bool same = old && op_id_equal(&old->image->known.id, &found.id) &&
 			    old->made_start == region->start;
+		struct opd_image *image =
+			same ? opd_image_ref(old->image) : opd_image_create(&found);
 
-		insert(&list->now, region,
-		       same ? opd_image_ref(old->image) : opd_image_create(&found));
+		if (!same)
+			image->listed_ns = host->now_ns(host->context);
+		insert(&list->now, region, image);
 	}
 	list->read_time_ns = host->now_ns(host->context);
 	list->next_time_ns = list->read_time_ns +

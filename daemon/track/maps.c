@@ -1,5 +1,7 @@
 #include "daemon/track/maps.h"
 
+enum { HINT_BITS = 19 };
+
 static void mapping_unref(struct opd_mapping *mapping)
 {
 	if (--mapping->references)
@@ -54,16 +56,12 @@ static struct opd_maps *unshare_maps(struct opd_maps **maps)
 /* The index of the first mapping that ends after the address. */
 static size_t first_ending_after(const struct opd_maps *maps, uint64_t runtime_addr)
 {
-	size_t low = 0, high = opd_maps_count(maps);
+	size_t low = 0;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (maps->mappings.items[middle]->end <= runtime_addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	/* Which half it is in cannot be predicted, so this has no branch for that. */
+	for (size_t count = opd_maps_count(maps); count; count /= 2)
+		low += (count - count / 2) &
+		       -(size_t)(maps->mappings.items[low + count / 2]->end <= runtime_addr);
 	return low;
 }
 
@@ -71,8 +69,13 @@ struct opd_mapping *opd_maps_find(struct opd_maps *maps, uint64_t runtime_addr)
 {
 	size_t count = opd_maps_count(maps);
 
-	if (count && maps->last_found < count) {
-		struct opd_mapping *last = maps->mappings.items[maps->last_found];
+	if (!count)
+		return NULL;
+
+	uint16_t *hint = &maps->hints[(runtime_addr >> HINT_BITS) % OPD_MAP_HINTS];
+
+	if (*hint < count) {
+		struct opd_mapping *last = maps->mappings.items[*hint];
 
 		if (runtime_addr - last->start < last->end - last->start)
 			return last;
@@ -81,7 +84,7 @@ struct opd_mapping *opd_maps_find(struct opd_maps *maps, uint64_t runtime_addr)
 
 	if (index == count || maps->mappings.items[index]->start > runtime_addr)
 		return NULL;
-	maps->last_found = (uint32_t)index;
+	*hint = (uint16_t)index;
 	return maps->mappings.items[index];
 }
 

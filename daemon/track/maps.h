@@ -31,9 +31,12 @@ struct opd_mapping {
 	uint64_t checked_round, checked_exec_id;
 };
 
+enum { OPD_MAP_HINTS = 32 };
+
 struct opd_maps {
 	uint32_t references;
-	uint32_t last_found; /* only a hint */
+	/* By part of the address space: the index at which a mapping was last found there. */
+	uint16_t hints[OPD_MAP_HINTS];
 	OP_VEC(struct opd_mapping *) mappings;
 };
 

@@ -6,9 +6,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "daemon/host/queue.h"
 #include "libop/base/clock.h"
-
-#define DRAINING_NICENESS (-10)
 
 void op_run_init(struct op_run *run, struct op_request *request, struct op_notifier notifier)
 {
@@ -83,13 +82,6 @@ struct op_error *op_run_prepare(struct op_run *run)
 	return choose_events(run);
 }
 
-/* On a busy machine the rings fill while the worker, or its opener, waits for a CPU. */
-static void ask_for_priority(void)
-{
-	if (getpriority(PRIO_PROCESS, 0) == 0)
-		setpriority(PRIO_PROCESS, 0, DRAINING_NICENESS);
-}
-
 struct op_error *op_run_start(struct op_run *run,
 			      struct op_error *(*work)(void *context,
 						       const struct opd_worker *worker),
@@ -113,7 +105,7 @@ struct op_error *op_run_start(struct op_run *run,
 		options.more_capabilities = OP_CAPABILITY(CAP_KILL) | OP_CAPABILITY(CAP_SETUID) |
 					    OP_CAPABILITY(CAP_SETGID);
 	}
-	ask_for_priority();
+	opd_favour_rings();
 	OP_TRY(opd_supervisor_create(&options, &run->supervisor));
 
 	struct op_error *error = opd_supervisor_start(run->supervisor);

@@ -86,10 +86,17 @@ static struct op_error *check_owner(const struct opd_jit_owner *owner, const str
 struct op_error *opd_jit_open_in_tmp(const struct opd_jit_owner *owner, const char *path,
 				     int *ret_fd)
 {
-	OP_AUTO_CLOSE int fd = find(owner, path);
+	const struct opd_host *host = owner->host;
 	struct stat status;
 
 	*ret_fd = -1;
+	/* Most runtimes never write one, and are asked again every second. */
+	if (owner->shares_our_tmp && host->tmp_lacks_file &&
+	    host->tmp_lacks_file(host->context, path))
+		return NULL;
+
+	OP_AUTO_CLOSE int fd = find(owner, path);
+
 	if (!status_of(owner, fd, &status))
 		return explain_refusal();
 	if (op_timespec_ns(status.st_mtim) + CLOCK_SLACK_NS < owner->began_wall_ns)

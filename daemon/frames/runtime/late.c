@@ -12,39 +12,19 @@ void opd_late_begin(struct opd_late_state *state, struct opd_vm *vm, int32_t tid
 	state->capture = (struct opd_capture){ .load_bias = vm->bias,
 					       .tag = (uint16_t)vm->build->plan.tag,
 					       .program = (uint8_t)vm->build->plan.program };
-	memset(state->block_addrs, 0, sizeof(state->block_addrs));
+	opd_read_cache_clear(&state->cache);
 	if (sent && sent->count > MAX_SENT_NAMES)
 		op_table_clear(sent);
 }
 
-static const uint8_t *find_block(struct opd_late_state *state, uint64_t block_addr)
-{
-	size_t slot = block_addr / OPD_LATE_BLOCK_SIZE % OPD_LATE_BLOCKS;
-
-	if (state->block_addrs[slot] != block_addr) {
-		bool is_read = opd_vm_read(state->vm, block_addr, state->blocks[slot],
-					   OPD_LATE_BLOCK_SIZE);
-
-		state->block_addrs[slot] = is_read ? block_addr : 0;
-		state->has_read |= is_read;
-	}
-	return state->block_addrs[slot] ? state->blocks[slot] : NULL;
-}
-
 bool opd_late_read(struct opd_late_state *state, void *ret, size_t size, uint64_t runtime_addr)
 {
-	for (size_t at = 0, part; at < size; at += part) {
-		size_t into = (runtime_addr + at) % OPD_LATE_BLOCK_SIZE;
-		const uint8_t *block = find_block(state, runtime_addr + at - into);
+	bool is_read = opd_read_cache_read(&state->cache, state->vm, runtime_addr, ret, size);
 
-		if (!block) {
-			memset(ret, 0, size);
-			return false;
-		}
-		part = OP_MIN(size - at, OPD_LATE_BLOCK_SIZE - into);
-		memcpy((uint8_t *)ret + at, block + into, part);
-	}
-	return true;
+	if (!is_read)
+		memset(ret, 0, size);
+	state->has_read |= is_read && size;
+	return is_read;
 }
 
 uint64_t opd_late_peek(struct opd_late_state *state, uint64_t runtime_addr, size_t size)

@@ -6,9 +6,9 @@
 #ifndef OPD_FRAMES_RUNTIME_LATE_H
 #define OPD_FRAMES_RUNTIME_LATE_H
 
-#include "daemon/frames/runtime/runtime.h"
+#include "daemon/frames/runtime/read_cache.h"
 
-enum { OPD_LATE_BLOCK_SIZE = 1024, OPD_LATE_BLOCKS = 32, OPD_LATE_MAX_SIZE = 65528 };
+enum { OPD_LATE_MAX_SIZE = 65528 };
 
 struct opd_late_name {
 	uint64_t address, stamp;
@@ -26,9 +26,7 @@ struct opd_late_state {
 	const uint64_t *regs;
 	uint64_t thread_pointer, saved[16];
 	uint32_t turn;
-	/* A read is a system call, so what lies near it is kept until the next capture. */
-	uint64_t block_addrs[OPD_LATE_BLOCKS];
-	uint8_t blocks[OPD_LATE_BLOCKS][OPD_LATE_BLOCK_SIZE];
+	struct opd_read_cache cache; /* for one capture */
 	struct opd_capture capture;
 	uint8_t bytes[OPD_LATE_MAX_SIZE];
 };

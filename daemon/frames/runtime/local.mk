@@ -38,6 +38,8 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/php/walk.h \
 	daemon/frames/runtime/prompt.c \
 	daemon/frames/runtime/prompt.h \
+	daemon/frames/runtime/read_cache.c \
+	daemon/frames/runtime/read_cache.h \
 	daemon/frames/runtime/python/capture.c \
 	daemon/frames/runtime/python/frames.c \
 	daemon/frames/runtime/python/layout.h \

@@ -66,7 +66,7 @@ static bool read_fields(struct opd_vm *vm, uint64_t start, struct header *ret)
 
 	if (layout->stream_type != layout->code_type)
 		code = opd_v8_field(vm, code, STREAM_CODE);
-	if (!opd_v8_is_object(code) || !opd_vm_read(vm, code - 1, fields, sizeof(fields)))
+	if (!opd_v8_is_object(code) || !opd_v8_read(vm, code - 1, fields, sizeof(fields)))
 		return false;
 	*ret = (struct header){ code,
 				field_in(fields, 0, 8),
@@ -222,6 +222,7 @@ static struct opd_v8_code read_code(struct opd_vm *vm, uint64_t runtime_addr)
 	} else if (header.kind > layout->baseline_kind) {
 		code.kind = read_optimized(vm, &header, &code) ? OPD_V8_OPTIMIZED : OPD_V8_NO_CODE;
 	}
+	opd_v8_read_afresh(vm);
 	if (fingerprint_at(vm, code.start) != code.fingerprint)
 		code.kind = OPD_V8_NO_CODE;
 	return code;
@@ -262,9 +263,14 @@ const struct opd_v8_code *opd_v8_code_at(struct opd_vm *vm, uint64_t runtime_add
 		return NULL;
 	if (index == v8->codes.count || v8->codes.items[index].start > runtime_addr ||
 	    !is_current(vm, &v8->codes.items[index])) {
+		struct opd_read_cache cache;
+
+		opd_v8_use_cache(vm, &cache);
+
 		struct opd_v8_code code = read_code(vm, runtime_addr);
 		size_t end = index = first_ending_after(v8, code.start);
 
+		opd_v8_use_cache(vm, NULL);
 		while (end < v8->codes.count && v8->codes.items[end].start < code.end)
 			end++;
 		remove_codes(v8, index, end - index);

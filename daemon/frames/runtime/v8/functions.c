@@ -86,12 +86,14 @@ static bool read_lines(struct opd_vm *vm, struct opd_v8_script *script, uint32_t
 		uint32_t count = OP_MIN((uint32_t)length - script->read_length, CHUNK_LENGTH);
 		size_t old_count = starts->count;
 
+		if (length < (int64_t)end || old_count > MAX_LINES ||
+		    !opd_v8_read_characters(vm, source, script->read_length, count, text))
+			return false;
 		/*
 		 * Had the collector moved the text meanwhile, something else might have been read.
 		 */
-		if (length < (int64_t)end || old_count > MAX_LINES ||
-		    !opd_v8_read_characters(vm, source, script->read_length, count, text) ||
-		    opd_v8_field(vm, script->address, SCRIPT_SOURCE) != source)
+		opd_v8_read_afresh(vm);
+		if (opd_v8_field(vm, script->address, SCRIPT_SOURCE) != source)
 			return false;
 		for (uint32_t i = 0; i < count; script->last_character = text[i++]) {
 			if (text[i] == '\n' && script->last_character == '\r')
@@ -243,6 +245,7 @@ static struct opd_function *read_function(struct opd_vm *vm, struct opd_v8_funct
 		op_buf_append(&data, starts->items + before, extent.line_count * sizeof(uint32_t));
 	if (positions.count)
 		op_buf_append(&data, positions.items, positions.count * sizeof(*positions.items));
+	opd_v8_read_afresh(vm);
 	if (!is_still_there(vm, key) || opd_v8_field(vm, key.shared, layout->shared_name) != scope)
 		return NULL;
 	return opd_vm_remember(vm, key.shared, key.stamp,
@@ -251,14 +254,12 @@ static struct opd_function *read_function(struct opd_vm *vm, struct opd_v8_funct
 							    data.items, data.count });
 }
 
-struct opd_function *opd_v8_function(struct opd_vm *vm, struct opd_v8_function_key key)
+static struct opd_function *learn_function(struct opd_vm *vm, struct opd_v8_function_key key)
 {
 	const struct opd_v8_layout *layout = vm->layout;
-	struct opd_function *function =
-		key.shared ? opd_vm_recall(vm, key.shared, key.stamp) : NULL;
 
-	if (function || !is_still_there(vm, key))
-		return function;
+	if (!is_still_there(vm, key))
+		return NULL;
 
 	uint64_t script = script_of(vm, key.shared);
 	uint16_t type = opd_v8_type(vm, script);
@@ -269,6 +270,20 @@ struct opd_function *opd_v8_function(struct opd_vm *vm, struct opd_v8_function_k
 		return NULL;
 	return opd_vm_remember(vm, key.shared, key.stamp,
 			       &(struct opd_function_info){ BUILTINS_PATH, "builtin" });
+}
+
+struct opd_function *opd_v8_function(struct opd_vm *vm, struct opd_v8_function_key key)
+{
+	struct opd_function *function =
+		key.shared ? opd_vm_recall(vm, key.shared, key.stamp) : NULL;
+	struct opd_read_cache cache;
+
+	if (function)
+		return function;
+	opd_v8_use_cache(vm, &cache);
+	function = learn_function(vm, key);
+	opd_v8_use_cache(vm, NULL);
+	return function;
 }
 
 bool opd_v8_is_builtin(const struct opd_function *function)

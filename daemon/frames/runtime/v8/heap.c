@@ -9,15 +9,46 @@ enum { MAX_TEXT_LENGTH = 1024, MAX_STRING_HOPS = 64 };
 enum { SEQUENTIAL, CONS, EXTERNAL, SLICED, THIN = 5, FORM_MASK = 7 };
 enum { ONE_BYTE = 8, UNCACHED = 16, FIRST_OTHER_TYPE = 128 };
 
+void opd_v8_use_cache(struct opd_vm *vm, struct opd_read_cache *cache)
+{
+	((struct opd_v8 *)vm->state)->cache = cache;
+	opd_v8_read_afresh(vm);
+}
+
+void opd_v8_read_afresh(struct opd_vm *vm)
+{
+	const struct opd_v8 *v8 = vm->state;
+
+	if (v8->cache)
+		opd_read_cache_clear(v8->cache);
+}
+
+bool opd_v8_read(struct opd_vm *vm, uint64_t runtime_addr, void *ret, size_t size)
+{
+	const struct opd_v8 *v8 = vm->state;
+
+	return v8->cache && size <= OPD_CACHED_BLOCK_SIZE ?
+		       opd_read_cache_read(v8->cache, vm, runtime_addr, ret, size) :
+		       opd_vm_read(vm, runtime_addr, ret, size);
+}
+
+static uint64_t read_field(struct opd_vm *vm, uint64_t object, size_t offset, size_t size)
+{
+	uint64_t value = 0;
+
+	return opd_v8_is_object(object) && opd_v8_read(vm, object - 1 + offset, &value, size) ?
+		       le64toh(value) :
+		       0;
+}
+
 uint64_t opd_v8_field(struct opd_vm *vm, uint64_t object, size_t offset)
 {
-	return opd_v8_is_object(object) ? opd_vm_read_uint(vm, object - 1 + offset, 8) : 0;
+	return read_field(vm, object, offset, sizeof(uint64_t));
 }
 
 uint32_t opd_v8_field32(struct opd_vm *vm, uint64_t object, size_t offset)
 {
-	return opd_v8_is_object(object) ? (uint32_t)opd_vm_read_uint(vm, object - 1 + offset, 4) :
-					  0;
+	return (uint32_t)read_field(vm, object, offset, sizeof(uint32_t));
 }
 
 int32_t opd_v8_smi(struct opd_vm *vm, uint64_t object, size_t offset)
@@ -33,7 +64,7 @@ uint16_t opd_v8_type(struct opd_vm *vm, uint64_t object)
 	uint16_t type;
 
 	return opd_v8_is_object(map) &&
-			       opd_vm_read(vm, map - 1 + OPD_V8_MAP_TYPE, &type, sizeof(type)) ?
+			       opd_v8_read(vm, map - 1 + OPD_V8_MAP_TYPE, &type, sizeof(type)) ?
 		       type :
 		       UINT16_MAX;
 }
@@ -51,7 +82,7 @@ bool opd_v8_read_bytes(struct opd_vm *vm, uint64_t array, size_t start, struct o
 
 	ret->count = 0;
 	return opd_v8_is_object(array) && size <= MAX_ARRAY_SIZE &&
-	       (!size || opd_vm_read(vm, array - 1 + start, op_buf_extend(ret, size), size));
+	       (!size || opd_v8_read(vm, array - 1 + start, op_buf_extend(ret, size), size));
 }
 
 int32_t opd_v8_string_length(struct opd_vm *vm, uint64_t string)
@@ -107,7 +138,7 @@ bool opd_v8_read_characters(struct opd_vm *vm, uint64_t string, uint32_t from, u
 		struct run run = { .count = count };
 
 		if (!find_run(vm, string, from, &run) ||
-		    !opd_vm_read(vm, run.runtime_addr, ret, (size_t)run.count * run.width))
+		    !opd_v8_read(vm, run.runtime_addr, ret, (size_t)run.count * run.width))
 			return false;
 		for (uint32_t i = run.count; run.width == 1 && i--;)
 			ret[i] = ((const uint8_t *)ret)[i];

@@ -8,7 +8,7 @@
 #ifndef OPD_FRAMES_RUNTIME_V8_V8_H
 #define OPD_FRAMES_RUNTIME_V8_V8_H
 
-#include "daemon/frames/runtime/runtime.h"
+#include "daemon/frames/runtime/read_cache.h"
 #include "daemon/frames/runtime/v8/capture.h"
 #include "libop/base/buf.h"
 #include "libop/base/cursor.h"
@@ -94,12 +94,19 @@ struct opd_v8 {
 	OP_VEC(struct opd_v8_code) codes; /* in order, and apart */
 	OP_VEC(struct opd_v8_script) scripts;
 	size_t size; /* of what those hold */
+	struct opd_read_cache *cache; /* while one function or piece of code is read; else NULL */
 };
 
 /* layout.c */
 bool opd_v8_inspect(struct opd_exports *file, struct opd_vm_build *build);
 
-/* heap.c. Each takes an object's tagged address, and fails or gives 0 for what is no object. */
+/* heap.c */
+/* Objects are read through this cache from now on. NULL ends that. */
+void opd_v8_use_cache(struct opd_vm *vm, struct opd_read_cache *cache);
+/* Due before anything is read again to see whether it has changed. */
+void opd_v8_read_afresh(struct opd_vm *vm);
+bool opd_v8_read(struct opd_vm *vm, uint64_t runtime_addr, void *ret, size_t size);
+/* Each of these takes an object's tagged address, and fails or gives 0 for what is no object. */
 uint64_t opd_v8_field(struct opd_vm *vm, uint64_t object, size_t offset);
 uint32_t opd_v8_field32(struct opd_vm *vm, uint64_t object, size_t offset);
 /* A field that holds a small integer. */
