@@ -56,7 +56,7 @@ struct op_error *pp_tree_init(struct pp_tree *tree, const char *path, mode_t mod
 
 	if (fd < 0 || fstat(fd, &top) < 0)
 		return op_error_errno("cannot open the folder %s", path);
-	if (stat("/", &root) == 0 && root.st_dev == top.st_dev && root.st_ino == top.st_ino)
+	if (stat("/", &root) == 0 && op_is_same_file(&root, &top))
 		return op_error_new(
 			EINVAL,
 			"%s is the root folder, where each copy would replace its original; name another",

@@ -127,11 +127,6 @@ static uint64_t enter_process(struct pp_rows *rows, const struct op_context *who
 	return enter_as(rows, PP_CONTEXTS, id);
 }
 
-static bool is_linked(const struct op_image *image)
-{
-	return image->kind == OP_IMAGE_FILE || image->kind == OP_IMAGE_VDSO;
-}
-
 /* What ties an image to one boot or one process is left out, so that hosts add up. */
 static uint64_t image_id(struct pp_rows *rows, uint32_t index)
 {
@@ -143,8 +138,9 @@ static uint64_t image_id(struct pp_rows *rows, uint32_t index)
 	pp_row_put_string(&rows->row, image->name);
 	pp_row_put_string(&rows->row, pp_schema_image_kind(image->kind) ?: "unknown");
 	pp_row_put_string(&rows->row,
-			  op_id_format(is_linked(image) && !image->build_id.size ? &image->id :
-										   &image->build_id,
+			  op_id_format(op_image_is_linked(image) && !image->build_id.size ?
+					       &image->id :
+					       &image->build_id,
 				       hex));
 	return rows->images[index] = enter(rows, PP_IMAGES);
 }
@@ -164,13 +160,13 @@ static uint64_t symbol_id(struct pp_rows *rows, uint32_t location)
 	op_buf_uint(&rows->row, image_id(rows, function->image), 8);
 	pp_row_put_string(&rows->row, pp_schema_function_kind(function->kind));
 	pp_row_put_string(&rows->row, raw_name);
-	op_buf_uint(&rows->row, is_linked(image) ? function->offset : 0, 8);
+	op_buf_uint(&rows->row, op_image_is_linked(image) ? function->offset : 0, 8);
 
 	const char *origin = function->has_namesakes ? function->origin : NULL;
 	size_t size = rows->row.count;
 
 	/* With no offset, as in the kernel, nothing else sets it apart from its namesakes. */
-	if (origin && !is_linked(image))
+	if (origin && !op_image_is_linked(image))
 		op_buf_puts(&rows->row, origin);
 
 	/* Hosts whose demanglers differ still agree on the id. */

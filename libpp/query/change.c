@@ -8,14 +8,9 @@
 /* One run a side shows nothing of how runs vary, so they are taken to vary by this much. */
 #define ASSUMED_VARIATION 0.02
 
-static const struct op_event_info *event_of(const struct pp_profile *profile, uint32_t column)
-{
-	return &profile->pack->events.items[profile->columns.items[column].event];
-}
-
 enum pp_unit pp_column_unit(const struct pp_profile *profile, uint32_t column)
 {
-	return event_of(profile, column)->flags & (OP_EVENT_CLOCK | OP_EVENT_WAIT) ?
+	return pp_profile_event(profile, column)->flags & (OP_EVENT_CLOCK | OP_EVENT_WAIT) ?
 		       PP_UNIT_SECONDS :
 		       PP_UNIT_EVENTS;
 }
@@ -39,7 +34,7 @@ static bool stands_for(const struct op_event_info *event, const struct op_event_
 static bool *find_counting_runs(const struct pp_profile *profile, uint32_t column)
 {
 	const struct op_pack *pack = profile->pack;
-	const struct op_event_info *leader = event_of(profile, column);
+	const struct op_event_info *leader = pp_profile_event(profile, column);
 	bool *counted = op_calloc(profile->runs.count, sizeof(bool));
 
 	op_for_each (tally, &pack->account)
@@ -81,8 +76,8 @@ static void stretch(struct pp_side_scale *side, double factor)
 void pp_scale_init(struct pp_scale *scale, const struct pp_profile *old, uint32_t old_column,
 		   const struct pp_profile *new, uint32_t new_column, bool is_rate)
 {
-	const struct op_event_info *was = event_of(old, old_column),
-				   *is = event_of(new, new_column);
+	const struct op_event_info *was = pp_profile_event(old, old_column),
+				   *is = pp_profile_event(new, new_column);
 	bool is_clock = pp_column_unit(new, new_column) == PP_UNIT_SECONDS;
 
 	enum pp_unit time_rate = pp_is_cpu_clock(is) ? PP_UNIT_CPUS : PP_UNIT_THREADS;

@@ -116,18 +116,13 @@ static void identify_functions(struct pairer *pairer, const struct pp_profile *p
 	}
 }
 
-static const struct op_event_info *event_of(const struct pp_profile *profile, uint32_t column)
-{
-	return &profile->pack->events.items[profile->columns.items[column].event];
-}
-
 /* The best of the new columns that are still free; the same levels are preferred, not needed. */
 static uint32_t find_partner(const struct pp_pairing *pairing, const struct op_event_info *event)
 {
 	uint32_t found = OP_NONE;
 
 	for (uint32_t id = 0; id < pairing->new->columns.count; id++) {
-		const struct op_event_info *other = event_of(pairing->new, id);
+		const struct op_event_info *other = pp_profile_event(pairing->new, id);
 
 		if (pairing->new_identity.columns.items[id] == OP_NONE &&
 		    !strcasecmp(other->name, event->name) && other->unit_mask == event->unit_mask &&
@@ -145,20 +140,22 @@ static struct op_error *pair_columns(struct pp_pairing *pairing, struct op_notif
 	for (uint32_t id = 0; id < new->columns.count; id++)
 		op_vec_push(&pairing->new_identity.columns, OP_NONE);
 	for (uint32_t id = 0; id < old->columns.count; id++) {
-		uint32_t partner = find_partner(pairing, event_of(old, id));
+		uint32_t partner = find_partner(pairing, pp_profile_event(old, id));
 
 		if (partner == OP_NONE && old->columns.count == 1 && new->columns.count == 1) {
-			if (!(event_of(old, 0)->flags & event_of(new, 0)->flags & OP_EVENT_CLOCK))
+			if (!(pp_profile_event(old, 0)->flags & pp_profile_event(new, 0)->flags &
+			      OP_EVENT_CLOCK))
 				op_notify(notifier, OP_WARNING,
 					  "shares of %s are compared with shares of %s",
-					  event_of(old, 0)->name, event_of(new, 0)->name);
+					  pp_profile_event(old, 0)->name,
+					  pp_profile_event(new, 0)->name);
 			partner = 0;
 		}
 		op_vec_push(&pairing->old_identity.columns, partner);
 		if (partner == OP_NONE)
 			op_notify(notifier, OP_WARNING,
 				  "only the old side counted %s; it is left out",
-				  event_of(old, id)->name);
+				  pp_profile_event(old, id)->name);
 		else
 			pairing->new_identity.columns.items[partner] = partner;
 		any |= partner != OP_NONE;
@@ -167,7 +164,7 @@ static struct op_error *pair_columns(struct pp_pairing *pairing, struct op_notif
 		if (pairing->new_identity.columns.items[id] == OP_NONE)
 			op_notify(notifier, OP_WARNING,
 				  "only the new side counted %s; it is left out",
-				  event_of(new, id)->name);
+				  pp_profile_event(new, id)->name);
 	return any ? NULL :
 		     op_error_new(
 			     EINVAL,

@@ -195,6 +195,12 @@ static inline uint32_t pp_profile_column(const struct pp_profile *profile, uint3
 	return profile->column_index.items[(size_t)context * profile->pack->events.count + event];
 }
 
+static inline const struct op_event_info *pp_profile_event(const struct pp_profile *profile,
+							   uint32_t column)
+{
+	return &profile->pack->events.items[profile->columns.items[column].event];
+}
+
 static inline uint32_t pp_profile_run(const struct pp_profile *profile, uint32_t window)
 {
 	uint32_t run = 0;

@@ -10,10 +10,12 @@ static void look_for_clash(struct pp_finder *finder)
 {
 	struct pp_tables kept = { 0 };
 
-	/* Every image asks this of every other, so most are ruled out without a call. */
-	op_for_each (other, &finder->pack->images)
+	pp_for_each_kin (id, finder->search->kin, finder->pack, finder->image_index) {
+		const struct op_image *other = &finder->pack->images.items[id];
+
 		if (other->build_id.bytes[0] == finder->image->build_id.bytes[0])
 			finder->shares_build_id |= op_images_clash(finder->image, other);
+	}
 	if (!finder->shares_build_id)
 		return;
 	pp_tables_load_kept(&kept, finder->search, &finder->image->id);
@@ -36,7 +38,7 @@ void pp_binary_move(struct pp_binary *binary, const struct op_pack *pack, uint32
 		    const struct pp_search *search)
 {
 	binary->image = pack->images.items[image];
-	binary->image_index = image;
+	binary->finder.image_index = image;
 	binary->pack_lacks_code = false;
 	binary->finder.image = &binary->image;
 	binary->finder.pack = pack;
@@ -90,23 +92,22 @@ void pp_binary_destroy(struct pp_binary *binary)
 	free(binary);
 }
 
-static bool is_linked(const struct op_image *image)
-{
-	return image->kind == OP_IMAGE_FILE || image->kind == OP_IMAGE_VDSO;
-}
-
 static bool has_files(const struct op_image *image)
 {
-	return image->id.size && (is_linked(image) || image->kind == OP_IMAGE_KERNEL ||
+	return image->id.size && (op_image_is_linked(image) || image->kind == OP_IMAGE_KERNEL ||
 				  image->kind == OP_IMAGE_MODULE);
 }
 
 /* The same program may have run unstripped too, which gave it another id. */
 static void load_kept_of_twin(struct pp_binary *binary)
 {
-	if (!binary->finder.pack || binary->image.kind != OP_IMAGE_FILE)
+	const struct pp_finder *finder = &binary->finder;
+
+	if (!finder->pack || binary->image.kind != OP_IMAGE_FILE)
 		return;
-	op_for_each (other, &binary->finder.pack->images) {
+	pp_for_each_kin (id, finder->search->kin, finder->pack, finder->image_index) {
+		const struct op_image *other = &finder->pack->images.items[id];
+
 		if (pp_tables_richness(&binary->kept) >= OP_RICHNESS_FULL)
 			return;
 		if (op_id_equal(&other->id, &binary->image.id) ||
@@ -189,7 +190,7 @@ void pp_binary_load_tables(struct pp_binary *binary, bool thorough)
 	load_kept(binary);
 	bool full = pp_tables_richness(kept) >= OP_RICHNESS_FULL;
 
-	if (!has_files(image) || (full && (!thorough || !is_linked(image))))
+	if (!has_files(image) || (full && (!thorough || !op_image_is_linked(image))))
 		return;
 	if (binary->spares_search && kept->count && !binary->kept_is_borrowed &&
 	    !binary->kept_is_best)
@@ -242,7 +243,7 @@ static void need_segments(struct pp_binary *binary)
 	const struct pp_finder *finder = &binary->finder;
 	struct op_image *image = &binary->image;
 
-	if (image->segment_count || !is_linked(image))
+	if (image->segment_count || !op_image_is_linked(image))
 		return;
 	load_kept(binary);
 	take_segments(binary, &binary->kept);
@@ -348,7 +349,7 @@ bool pp_binary_vma(struct pp_binary *binary, uint64_t offset, uint64_t *ret_vma)
 		*ret_vma = image->start + offset;
 	else if (image->kind == OP_IMAGE_SCRIPT)
 		*ret_vma = offset & OP_SCRIPT_LINE_MASK;
-	return !is_linked(image) ||
+	return !op_image_is_linked(image) ||
 	       op_segments_to_vaddr(image->segments, image->segment_count, offset, ret_vma);
 }
 
@@ -358,7 +359,7 @@ bool pp_binary_offset(struct pp_binary *binary, uint64_t vma, uint64_t *ret_offs
 
 	need_segments(binary);
 	*ret_offset = image->kind == OP_IMAGE_MODULE ? vma - image->start : vma;
-	return !is_linked(image) ||
+	return !op_image_is_linked(image) ||
 	       op_segments_to_offset(image->segments, image->segment_count, vma, ret_offset);
 }
 
@@ -413,7 +414,7 @@ static bool address_in_module(struct pp_binary *binary, uint64_t offset, uint64_
 
 bool pp_binary_address(struct pp_binary *binary, uint64_t offset, uint64_t *ret_elf_vaddr)
 {
-	if (is_linked(&binary->image))
+	if (op_image_is_linked(&binary->image))
 		return pp_binary_vma(binary, offset, ret_elf_vaddr);
 	if (!has_files(&binary->image))
 		return false;
@@ -436,7 +437,7 @@ static size_t read_pack_code(struct pp_binary *binary, uint64_t offset, void *re
 		return 0;
 	binary->pack_lacks_code = true;
 	op_for_each (symbol, &binary->finder.pack->symbols) {
-		if (symbol->image != binary->image_index || !symbol->code)
+		if (symbol->image != binary->finder.image_index || !symbol->code)
 			continue;
 		binary->pack_lacks_code = false;
 		if (offset - symbol->offset < symbol->size &&

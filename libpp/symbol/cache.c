@@ -28,8 +28,8 @@ struct pp_binary *pp_binary_cache_take(struct pp_binary_cache *cache, const stru
 	uint64_t key = key_of(&pack->images.items[image]);
 
 	/* What was believed of its debug file may no longer be. */
-	op_for_each (other, &pack->images)
-		if (op_images_clash(&pack->images.items[image], other))
+	pp_for_each_kin (id, search->kin, pack, image)
+		if (op_images_clash(&pack->images.items[image], &pack->images.items[id]))
 			return NULL;
 	op_for_each (entry, cache) {
 		struct pp_binary *binary = entry->binary;

@@ -436,9 +436,12 @@ static void seek_program(struct pp_finder *finder)
 	if (!finder->pack || (finder->code && !finder->link.build_id.size))
 		return;
 	/* The same build may have run under another path, and unstripped. */
-	op_for_each (other, &finder->pack->images)
+	pp_for_each_kin (id, finder->search->kin, finder->pack, finder->image_index) {
+		const struct op_image *other = &finder->pack->images.items[id];
+
 		if (other->kind == OP_IMAGE_FILE && may_be_same_build(image, other))
 			consider_under_roots(finder, other->name, ROLE_GUESS);
+	}
 }
 
 static void consider_build_id_folders(struct pp_finder *finder, const char *suffix, enum role role)
@@ -533,7 +536,8 @@ bool pp_finder_may_find_richer(const struct pp_finder *finder, uint64_t richness
 {
 	const struct op_image *image = finder->image;
 	OP_CLEANUP(pp_finder_deinit)
-	struct pp_finder scout = { image, finder->pack, finder->search, .takes_any = true };
+	struct pp_finder scout = { image, finder->pack, finder->search, finder->image_index,
+				   .takes_any = true };
 
 	if (image->kind != OP_IMAGE_FILE || finder->stages_done || finder->shares_build_id ||
 	    !pp_debuginfod_advice() || finder->search->image_paths.count ||

@@ -13,6 +13,7 @@ struct pp_finder {
 	const struct op_image *image;
 	const struct op_pack *pack; /* may be NULL */
 	const struct pp_search *search;
+	uint32_t image_index; /* in the pack */
 	bool shares_build_id; /* with another program in the pack, so that it proves nothing */
 	bool doubts_kept; /* the recorder took a debug file on its word */
 

@@ -192,15 +192,6 @@ const char *pp_line_table_path(struct pp_line_table *table, uint64_t file,
 	return entry->path;
 }
 
-static uint64_t read_signed(struct op_cursor *cursor)
-{
-	size_t start = cursor->position;
-	uint64_t value = op_cursor_varint(cursor);
-	size_t bits = 7 * (cursor->position - start);
-
-	return bits && bits < 64 && (value >> (bits - 1)) ? value | UINT64_MAX << bits : value;
-}
-
 /* These three return whether the operation makes a row. */
 static bool run_extended(struct pp_line_reader *reader)
 {
@@ -229,7 +220,7 @@ static bool run_standard(struct pp_line_reader *reader, uint8_t opcode)
 		reader->address += op_cursor_varint(program) * table->instruction_size;
 		break;
 	case DW_LNS_advance_line:
-		reader->row.line += (uint32_t)read_signed(program);
+		reader->row.line += (uint32_t)op_cursor_sleb(program);
 		break;
 	case DW_LNS_set_file:
 		reader->row.file = op_cursor_varint(program);

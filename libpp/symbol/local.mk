@@ -20,6 +20,8 @@ libpp_a_SOURCES += \
 	libpp/symbol/foreign.h \
 	libpp/symbol/image_names.c \
 	libpp/symbol/image_names.h \
+	libpp/symbol/kin.c \
+	libpp/symbol/kin.h \
 	libpp/symbol/languages.c \
 	libpp/symbol/languages.h \
 	libpp/symbol/line_table.c \

@@ -13,6 +13,7 @@
 /* The demangler and the walk of inlined calls recurse. */
 #define THREAD_STACK_SIZE (16 << 20)
 #define MAX_WARNINGS 5
+#define FEW_SAMPLES_SIZE (1 << 20) /* as they are stored */
 
 struct work {
 	const struct op_pack *pack;
@@ -240,8 +241,11 @@ static struct pp_image_job *name_images(const struct op_pack *pack, struct op_bu
 					const struct pp_names_options *options)
 {
 	struct pp_image_job *jobs = op_calloc(pack->images.count, sizeof(*jobs));
-	struct work work = { .pack = pack, .options = options };
+	OP_AUTO_FREE struct pp_kin *kin = pp_kin_find(pack);
+	struct pp_names_options with_kin = *options;
+	struct work work = { .pack = pack, .options = &with_kin };
 
+	with_kin.search.kin = kin;
 	for (uint32_t i = 0; i < pack->locations.count; i++)
 		op_vec_push(&jobs[pack->locations.items[i].image].locations, i);
 	for (uint32_t i = 0; i < pack->symbols.count; i++)
@@ -305,7 +309,8 @@ struct pp_names *pp_names_create_folding(struct op_pack *pack, struct op_buckets
 	op_table_reindex(&pack->counts, sizeof(struct op_count),
 			 offsetof(struct op_count, samples));
 	/* The threads' heaps are empty now, and the large tables that follow cannot reuse them. */
-	malloc_trim(0);
+	if (buckets->size > FEW_SAMPLES_SIZE)
+		malloc_trim(0);
 	return names;
 }
 

@@ -8,6 +8,7 @@
 #include "libop/base/owners.h"
 #include "libop/base/progress.h"
 #include "libop/store/buckets.h"
+#include "libpp/symbol/kin.h"
 
 enum pp_demangle { PP_DEMANGLE_NORMAL, PP_DEMANGLE_NONE, PP_DEMANGLE_SMART };
 
@@ -17,6 +18,7 @@ struct pp_search {
 	struct op_string_vec image_paths;
 	struct op_string_vec roots; /* prefixes of paths: --root, archives */
 	const char *vmlinux; /* NULL takes the pack's own fact */
+	const struct pp_kin *kin; /* of the one pack that this serves; or NULL */
 };
 
 struct pp_names_options {

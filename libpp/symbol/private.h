@@ -15,7 +15,6 @@
 struct pp_binary {
 	struct op_image image;
 	struct op_segment segments[OP_MAX_SEGMENTS];
-	uint32_t image_index;
 	bool pack_lacks_code; /* it has been searched for some of this image */
 	struct pp_search no_search;
 	struct pp_finder finder;

@@ -517,6 +517,8 @@ static struct op_error *load(struct op_reading *reading, const struct pp_spec *s
 				    "start it with: sudo systemctl enable --now oprofiled",
 				    reading->options.session_dir);
 
+	op_alloc_favour_speed();
+
 	struct op_error *error = pp_profile_load(spec, &reading->options, ret);
 
 	op_cli_progress_clear(&reading->progress_state);

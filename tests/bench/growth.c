@@ -65,11 +65,13 @@ static void add_tables(struct op_pack *pack, struct size size)
 	for (uint32_t i = 0; i < size.images; i++) {
 		OP_AUTO_FREE char *name = op_asprintf("/usr/lib/lib%u.so", i);
 
-		op_pack_image(pack, &(struct op_image){ .name = name,
-							.id = op_id_from_hash(&i, sizeof(i)),
-							.kind = OP_IMAGE_FILE,
-							.segments = &text,
-							.segment_count = 1 });
+		op_pack_image(pack,
+			      &(struct op_image){ .name = name,
+						  .id = op_id_from_hash(&i, sizeof(i)),
+						  .build_id = op_id_from_hash(name, strlen(name)),
+						  .kind = OP_IMAGE_FILE,
+						  .segments = &text,
+						  .segment_count = 1 });
 	}
 }
 

@@ -23,7 +23,7 @@ grow() {
 	session "$@"
 	for kind in symbol tree; do
 		row "ten times the $1: by $kind, CPU" "$(median "$1.$kind" cpu)" \
-			"$(median "base.$kind" cpu)" s "ratio<=10"
+			"$(median "${base:-base}.$kind" cpu)" s "ratio<=10"
 	done
 }
 
@@ -33,3 +33,7 @@ grow samples 1000000 20 2000 1
 grow images 100000 200 2000 1
 grow symbols 100000 20 20000 1
 grow days 100000 20 2000 10
+
+# A machine that builds software meets this many programs in a month.
+session few 40000 2000 20 1
+base=few grow programs 400000 20000 20 1

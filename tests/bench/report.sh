@@ -62,7 +62,7 @@ stacks() {
 }
 
 recording flat
-compare real "real programs" "ratio<=0.333" "ratio<=0.1"
+compare real "real programs" "ratio<=0.038" "ratio<=0.027"
 patiently "real programs: with lines" real.lines "<=0.3" "${perf_report[@]}" --sort dso,sym,srcline
 recording stacks
 stacks real "real programs" "<=1"

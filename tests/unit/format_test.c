@@ -1,9 +1,26 @@
-/* Names that are shortened to fit, and the noise of runs. */
+/* Names that are shortened to fit, percentages, and the noise of runs. */
+#include "libpp/format/preamble.h"
 #include "libpp/format/terminal/shorten.h"
 #include "libpp/query/change.h"
 #include "tests/unit/test.h"
 
 static const struct pp_screen screen = { .is_utf8 = true };
+
+TEST(a_percentage_is_rounded_as_printf_rounds_it)
+{
+	uint64_t seed = 1;
+
+	for (int i = 0; i < 100000; i++) {
+		/* Every other one is halfway between two results, or as near as a double gets. */
+		double percent = i % 2 ? (double)(21 + test_random(&seed, 1999970)) / 20000 :
+					 0.002 + (double)test_random(&seed, 1 << 30) / 10840000;
+		OP_AUTO_FREE char *expected = op_asprintf("%7.4f", percent);
+		OP_AUTO_BUF text = { 0 };
+
+		pp_buf_percent(&text, percent);
+		assert_string_equal(op_buf_text(&text), expected);
+	}
+}
 
 TEST(a_function_keeps_its_own_name_longest)
 {
@@ -86,6 +103,7 @@ int main(void)
 		cmocka_unit_test(a_function_keeps_its_own_name_longest),
 		cmocka_unit_test(any_name_fits_any_width),
 		cmocka_unit_test(runs_of_one_build_seldom_stand_out_and_a_slower_build_does),
+		cmocka_unit_test(a_percentage_is_rounded_as_printf_rounds_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -292,6 +292,34 @@ TEST(the_pack_names_generated_code_by_version)
 	assert_memory_equal(code, "bc", 2);
 }
 
+TEST(images_are_kin_through_a_shared_id_or_build_id)
+{
+	/* The last joins two families that were apart until then. */
+	static const uint8_t ids[][2] = { { 1, 10 }, { 0, 0 },	{ 2, 0 }, { 3, 30 },
+					  { 0, 0 },  { 4, 10 }, { 2, 10 } };
+	static const char *const families[] = { "0256", "1", "0256", "3", "4", "0256", "0256" };
+	OP_AUTO(op_pack) *pack = op_pack_create();
+
+	for (size_t i = 0; i < OP_ARRAY_SIZE(ids); i++) {
+		OP_AUTO_FREE char *name = op_asprintf("/%zu", i);
+
+		op_pack_image(pack,
+			      &(struct op_image){ .name = name,
+						  .kind = OP_IMAGE_FILE,
+						  .id = { !!ids[i][0], { ids[i][0] } },
+						  .build_id = { !!ids[i][1], { ids[i][1] } } });
+	}
+	OP_AUTO_FREE struct pp_kin *kin = pp_kin_find(pack);
+
+	for (uint32_t image = 0; image < OP_ARRAY_SIZE(ids); image++) {
+		OP_AUTO_BUF family = { 0 };
+
+		pp_for_each_kin (id, kin, pack, image)
+			op_buf_decimal(&family, id);
+		assert_string_equal(op_buf_text(&family), families[image]);
+	}
+}
+
 TEST(an_image_without_an_id_is_never_named)
 {
 	OP_AUTO(op_pack) *pack = op_pack_create();
@@ -394,6 +422,7 @@ int main(void)
 		cmocka_unit_test(the_pack_names_generated_code_by_version),
 		cmocka_unit_test(an_image_without_an_id_is_never_named),
 		cmocka_unit_test(the_running_kernel_does_not_name_another_boot),
+		cmocka_unit_test(images_are_kin_through_a_shared_id_or_build_id),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,11 +8,6 @@
 /* The order in which columns are spared, the last first. */
 enum { KEPT, FIRST_AMOUNT, OTHER_AMOUNT, BAR };
 
-static const struct op_event_info *event_of(const struct pp_table *table, uint32_t column)
-{
-	return &table->profile->pack->events.items[table->profile->columns.items[column].event];
-}
-
 static void add(struct pp_figures *figures, struct pp_figure figure, struct pp_grid_column column)
 {
 	op_vec_push(&figures->list, figure);
@@ -32,7 +27,7 @@ static enum pp_sum main_sum(const struct pp_table *table)
 
 static const char *heading_of(const struct pp_table *table, uint32_t column)
 {
-	return table->columns.count > 1 ? event_of(table, column)->name : NULL;
+	return table->columns.count > 1 ? pp_profile_event(table->profile, column)->name : NULL;
 }
 
 static void add_amounts(struct pp_figures *figures, uint32_t column, bool accumulated)
@@ -92,7 +87,8 @@ static void add_ratios(struct pp_figures *figures)
 
 	op_for_each (part, &table->columns)
 		op_for_each (whole, &table->columns)
-			if (op_ratio_find(event_of(table, *part), event_of(table, *whole), &ratio))
+			if (op_ratio_find(pp_profile_event(table->profile, *part),
+					  pp_profile_event(table->profile, *whole), &ratio))
 				add(figures,
 				    (struct pp_figure){ .kind = PP_FIGURE_RATIO,
 							.column = *part,

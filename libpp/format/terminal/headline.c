@@ -97,11 +97,6 @@ static void add_time(struct flow *flow, const struct pp_profile *profile)
 	end_phrase(flow, PP_INK_DIM);
 }
 
-static const struct op_event_info *event_of(const struct pp_profile *profile, uint32_t column)
-{
-	return &profile->pack->events.items[profile->columns.items[column].event];
-}
-
 /* What is counted, in the words that follow an amount. */
 static void add_noun(struct flow *flow, const struct op_event_info *event, enum pp_unit unit)
 {
@@ -116,7 +111,7 @@ static void add_noun(struct flow *flow, const struct op_event_info *event, enum 
 
 static void add_caveats(struct flow *flow, const struct pp_profile *profile, uint32_t column)
 {
-	const struct op_event_info *event = event_of(profile, column);
+	const struct op_event_info *event = pp_profile_event(profile, column);
 	uint32_t levels = event->flags & (OP_EVENT_KERNEL | OP_EVENT_USER);
 	double running = pp_running_percent(profile->pack, profile->columns.items[column].event);
 
@@ -219,7 +214,7 @@ static void add_measured_time(struct flow *flow, const struct pp_profile *profil
 	uint64_t cpu_ns = op_pack_total(profile->pack, OP_NONE, OP_TIME_CPU_NS);
 
 	for (uint32_t id = 0; id < profile->columns.count; id++)
-		if ((event_of(profile, id)->flags & (OP_EVENT_CLOCK | OP_EVENT_WAIT)) ==
+		if ((pp_profile_event(profile, id)->flags & (OP_EVENT_CLOCK | OP_EVENT_WAIT)) ==
 		    OP_EVENT_CLOCK)
 			return;
 	if (!cpu_ns || profile->waits.are_shown)
@@ -256,7 +251,7 @@ static void add_profile(struct flow *flow, const struct pp_profile *profile)
 		pp_buf_quantity(&flow->phrase, unit,
 				pp_column_scale(profile, id) *
 					(double)profile->columns.items[id].total.period);
-		add_noun(flow, event_of(profile, id), unit);
+		add_noun(flow, pp_profile_event(profile, id), unit);
 		end_phrase(flow, PP_INK_BOLD);
 		add_samples(flow, profile, id);
 	}
@@ -294,7 +289,7 @@ static void add_totals(struct flow *flow, const struct pp_pairing *pairing, uint
 	pp_buf_noted(&flow->phrase, notation, total.old, false);
 	op_buf_puts(&flow->phrase, flow->screen->is_utf8 ? " → " : " -> ");
 	pp_buf_noted(&flow->phrase, notation, total.now, false);
-	add_noun(flow, event_of(pairing->new, column), scale->unit);
+	add_noun(flow, pp_profile_event(pairing->new, column), scale->unit);
 	if (scale->unit < PP_UNIT_EVENTS_PER_SECOND &&
 	    scale->old.runs.count + scale->now.runs.count > 2)
 		op_buf_puts(&flow->phrase, " a run");
