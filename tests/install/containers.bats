@@ -77,7 +77,8 @@ pod_run() {
 	podman run --detach --network="$2" "${AS_DOCKER[@]}" "${words[@]}" "${@:3}"
 }
 
-# assert_named RUNNER...: the history, as the tools that this runs read it.
+# assert_named RUNNER...: the history, as the tools that this runs read it. Each turn of three_to_one
+# must last several sampling periods: one of about 10 ms keeps step with 99 Hz, and hides a function.
 assert_named() {
 	"$@" opreport --system -l --format=csv >symbols.csv
 	assert_that "$(samples 'application=*python3' 'symbol=spin*' <symbols.csv) > 20"
@@ -94,7 +95,7 @@ assert_named() {
 		'exec python3 -Bc "open(\"/go\").read(); import spin; open(\"/go\").read()"')
 	documented_run
 	echo >go
-	work --cidfile=late '/opt/three_to_one 300; head -c 2G /dev/zero >/dev/null'
+	work --cidfile=late '/opt/three_to_one 1200; head -c 2G /dev/zero >/dev/null'
 	echo >go
 	podman rm --force --ignore --time=30 "$early"
 	podman exec oplens opcontrol --system --dump
@@ -133,7 +134,7 @@ assert_named() {
 	pod_run sender host --interval=1s
 	pod_run recorder none --cgroup=/work
 	wait_until podman exec recorder opcontrol --system --dump
-	work 'python3 /opt/spin.py; /opt/three_to_one 300'
+	work 'python3 /opt/spin.py; /opt/three_to_one 1200'
 	# The minute that is being recorded is sent only when it is over.
 	podman stop recorder
 	wait_until grep -q ';main;three_parts' requests
