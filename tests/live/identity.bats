@@ -261,7 +261,9 @@ holds_nothing_deleted() {
 	workload housed housed
 	for mode in memfd-program memfd-library unlinked late; do
 		library lib.so
-		as_user operf --events=cpu-clock:500000:0:0:1 -g ./housed $mode 150 ./lib.so
+		# Small copies, so that a busy machine fills no ring and no stack is shed.
+		as_user operf --events=cpu-clock:500000:0:0:1 -g --stack-size=4096 \
+			./housed $mode 150 ./lib.so
 		assert_whole ';main;.*outer;inner'
 	done
 }
