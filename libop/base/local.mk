@@ -19,6 +19,8 @@ libop_a_SOURCES += \
 	libop/base/musl.h \
 	libop/base/owners.c \
 	libop/base/owners.h \
+	libop/base/parallel.c \
+	libop/base/parallel.h \
 	libop/base/proc.c \
 	libop/base/proc.h \
 	libop/base/procmap.h \

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "libop/base/parallel.h"
 #include "libop/store/folder.h"
 #include "libop/store/span.h"
 #include "libop/store/tables.h"
@@ -191,7 +192,51 @@ struct visit {
 	const struct op_visitor *visitor;
 	struct op_row_vec rows;
 	bool carries; /* the unknown sections; each file is visited so only once */
+
+	/* A block of stacks or arcs is decoded while the one before it is delivered. */
+	uint64_t decoded_type;
+	struct op_cursor *decoded_columns;
+	struct op_trie decoded, waiting;
+	bool is_decoded, has_waiting;
 };
+
+static void decode_graph(void *context)
+{
+	struct visit *visit = context;
+	struct op_trie trie = { 0 };
+
+	visit->is_decoded =
+		visit->decoded_type == OP_SECTION_ARCS ?
+			op_arcs_decode(visit->decoded_columns, visit->part->tables, &trie) :
+			op_stacks_decode(visit->decoded_columns, visit->part->tables, &trie);
+	visit->decoded = trie;
+}
+
+static void deliver_waiting(void *context)
+{
+	struct visit *visit = context;
+	struct op_graph graph = op_trie_graph(&visit->waiting);
+
+	if (visit->has_waiting)
+		visit->visitor->graph(visit->visitor->context, &graph);
+	op_trie_deinit(&visit->waiting);
+	visit->has_waiting = false;
+}
+
+static bool take_graph(struct visit *visit, uint64_t type, struct op_cursor *columns)
+{
+	visit->decoded_type = type;
+	visit->decoded_columns = columns;
+	if (visit->has_waiting)
+		op_parallel_pair(deliver_waiting, decode_graph, visit);
+	else
+		decode_graph(visit);
+	visit->waiting = visit->decoded;
+	visit->has_waiting = visit->is_decoded;
+	if (!visit->has_waiting || !visit->visitor->decodes_ahead)
+		deliver_waiting(visit);
+	return visit->is_decoded;
+}
 
 static bool deliver(struct visit *visit, uint64_t type, struct op_cursor *columns)
 {
@@ -211,14 +256,7 @@ static bool deliver(struct visit *visit, uint64_t type, struct op_cursor *column
 			return false;
 		visitor->load(visitor->context, &rows);
 	} else if (type == OP_SECTION_STACKS || type == OP_SECTION_ARCS) {
-		OP_AUTO_TRIE trie = { 0 };
-
-		if (!(type == OP_SECTION_ARCS ? op_arcs_decode(columns, tables, &trie) :
-						op_stacks_decode(columns, tables, &trie)))
-			return false;
-		struct op_graph graph = op_trie_graph(&trie);
-
-		visitor->graph(visitor->context, &graph);
+		return take_graph(visit, type, columns);
 	} else {
 		if (!op_rows_decode_rest(columns, tables, visitor->take_group, visitor->context,
 					 &visit->rows))
@@ -286,6 +324,7 @@ static struct op_error *visit_sections(struct visit *visit, struct op_input *inp
 		}
 		keep_first(&first, visit_section(visit, input, &section));
 	}
+	deliver_waiting(visit);
 	return first;
 }
 

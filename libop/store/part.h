@@ -72,6 +72,8 @@ struct op_visitor {
 	struct op_span span; /* blocks outside it are passed over */
 	const bool *wanted_files; /* by number; NULL for all */
 	const bool *is_stopped; /* may be NULL; once it is true, all blocks are passed over */
+	/* A second thread decodes each block of stacks while `graph` is given the one before. */
+	bool decodes_ahead;
 	void (*rows)(void *context, const struct op_row_vec *rows);
 	/* May be NULL. The groups for which it returns true are left out of the rows. */
 	bool (*take_group)(void *context, const struct op_row_group *group);

@@ -256,6 +256,7 @@ static void read_counts(struct reading *reading, const struct op_part *part)
 
 	take.rows = take_rows;
 	take.graph = take_graph;
+	take.decodes_ahead = true;
 	take.symbols = take_symbols;
 	take.load = take_load;
 	reading->has_stacks = selection->detail == OP_DETAIL_STACKS &&

@@ -25,7 +25,6 @@ struct op_trie {
 };
 
 void op_trie_deinit(struct op_trie *trie);
-#define OP_AUTO_TRIE OP_CLEANUP(op_trie_deinit) struct op_trie
 
 struct op_graph op_trie_graph(const struct op_trie *trie);
 

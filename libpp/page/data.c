@@ -67,31 +67,49 @@ static void add_totals(struct op_buf *buf, const struct pp_flame *flame)
 	op_json_end_array(buf);
 }
 
-/* For each node: how many cells have samples, and each cell with its amount. */
-static void add_samples(struct op_buf *buf, const struct pp_page *page)
+struct cell_amount {
+	uint32_t cell;
+	struct pp_amount amount;
+};
+
+/* The leaves in the order of their nodes. `ends` is by node, and gets the end of that one's leaves.
+ */
+static struct cell_amount *sort_leaves(const struct pp_page *page, uint32_t *ends)
+{
+	const struct pp_flame *flame = page->flame;
+	struct cell_amount *sorted = op_realloc(NULL, flame->leaves.count, sizeof(*sorted));
+
+	op_for_each (leaf, &flame->leaves)
+		ends[leaf->node]++;
+	for (uint32_t node = 0, start = 0; node < flame->nodes.count; node++) {
+		uint32_t count = ends[node];
+
+		ends[node] = start;
+		start += count;
+	}
+	op_for_each (leaf, &flame->leaves)
+		sorted[ends[leaf->node]++] =
+			(struct cell_amount){ pp_page_cell(page, leaf), leaf->amount };
+	return sorted;
+}
+
+/* For each node: how many cells have samples, and each cell with its amount. Stops past `limit`. */
+static void add_samples(struct op_buf *buf, const struct pp_page *page, size_t limit)
 {
 	const struct pp_flame *flame = page->flame;
 	size_t cell_count = pp_page_cells_per_series(page), row_count = 0;
-	OP_AUTO_FREE uint32_t *first = op_calloc(flame->nodes.count, sizeof(*first));
-	OP_AUTO_FREE uint32_t *next = op_calloc(flame->leaves.count + 1, sizeof(*next));
+	OP_AUTO_FREE uint32_t *ends = op_calloc(flame->nodes.count, sizeof(*ends));
+	OP_AUTO_FREE struct cell_amount *leaves = sort_leaves(page, ends);
 	OP_AUTO_FREE struct pp_amount *sums =
 		op_calloc(flame->series.count * cell_count, sizeof(*sums));
 	OP_AUTO_FREE struct op_u32_vec cells = { 0 };
 	OP_AUTO_BUF digits = { 0 };
 
-	for (uint32_t i = (uint32_t)flame->leaves.count; i; i--) {
-		next[i] = first[flame->leaves.items[i - 1].node];
-		first[flame->leaves.items[i - 1].node] = i;
-	}
-	for (uint32_t node = 0; node < flame->nodes.count; node++) {
-		cells.count = 0;
-		for (uint32_t i = first[node]; i; i = next[i]) {
-			const struct pp_flame_leaf *leaf = &flame->leaves.items[i - 1];
-			uint32_t cell = pp_page_cell(page, leaf);
-
-			if (!sums[cell].samples)
-				op_vec_push(&cells, cell);
-			pp_amount_add(&sums[cell], leaf->amount);
+	for (uint32_t node = 0, i = 0; node < flame->nodes.count && digits.count <= limit; node++) {
+		for (cells.count = 0; i < ends[node]; i++) {
+			if (!sums[leaves[i].cell].samples)
+				op_vec_push(&cells, leaves[i].cell);
+			pp_amount_add(&sums[leaves[i].cell], leaves[i].amount);
 		}
 		pp_page_digits(&digits, cells.count);
 		row_count += cells.count;
@@ -133,12 +151,12 @@ static struct pp_slots *fit_samples(struct op_buf *buf, struct pp_page page)
 
 	for (bool is_coarsened = false;; is_coarsened = true) {
 		OP_AUTO(pp_slots) *slots = pp_slots_create(pack, grain_ns);
+		bool is_coarsest = slots->spans.count == 1 || grain_ns > UINT64_MAX / 4;
 
 		page.slots = slots;
 		buf->count = start;
-		add_samples(buf, &page);
-		if (buf->count - start <= MAX_SAMPLE_BYTES || slots->spans.count == 1 ||
-		    grain_ns > UINT64_MAX / 4) {
+		add_samples(buf, &page, is_coarsest ? SIZE_MAX : MAX_SAMPLE_BYTES);
+		if (buf->count - start <= MAX_SAMPLE_BYTES || is_coarsest) {
 			op_json_bool(buf, "coarsened", is_coarsened);
 			return op_steal(slots);
 		}

@@ -78,6 +78,20 @@ static int compare_ranked(const void *left, const void *right)
 	return OP_COMPARE(b->weight, a->weight) ?: OP_COMPARE(a->frame, b->frame);
 }
 
+static size_t size_of_name(const struct pp_flame_frame *frame)
+{
+	return strnlen(frame->name, PP_PAGE_MAX_NAME) + BYTES_BESIDE_NAME;
+}
+
+static bool names_fit(const struct pp_flame *flame)
+{
+	size_t bytes = 0;
+
+	op_for_each (frame, &flame->frames)
+		bytes += size_of_name(frame);
+	return bytes <= MAX_NAME_BYTES;
+}
+
 static void drop_names(struct folder *folder)
 {
 	struct pp_flame *flame = folder->flame;
@@ -95,7 +109,7 @@ static void drop_names(struct folder *folder)
 	for (uint32_t i = 0; i < count; i++) {
 		struct pp_flame_frame *frame = &flame->frames.items[ranks[i].frame];
 
-		bytes += strnlen(frame->name, PP_PAGE_MAX_NAME) + BYTES_BESIDE_NAME;
+		bytes += size_of_name(frame);
 		if (bytes <= MAX_NAME_BYTES || frame->role < PP_FLAME_FUNCTION)
 			continue;
 		frame->is_dropped = true;
@@ -275,7 +289,8 @@ void pp_flame_fold(struct pp_flame *flame, double threshold)
 
 	folder_init(&folder, flame, threshold);
 	folder.folded_frame = folded_frame;
-	drop_names(&folder);
+	if (!names_fit(flame))
+		drop_names(&folder);
 	if (flame->nodes.count > MAX_NODES)
 		folder.cut = fmax(folder.cut, choose_cut(&folder));
 	record_folding(&folder);

@@ -1,5 +1,6 @@
 #include "libpp/page/hits.h"
 
+#include "libop/base/parallel.h"
 #include "libpp/query/sweep.h"
 
 /* An instruction of a listing. */
@@ -23,18 +24,28 @@ struct site_range {
 	struct site own; /* of the innermost function; its instruction may be OP_NONE */
 };
 
+/* A row that is to be added to a table of calls or repeats. */
+struct found_hit {
+	union pp_hit_table *table;
+	struct pp_hit hit;
+};
+
+/* Each share of the sweep has one. */
 struct gatherer {
 	const struct pp_page *page;
 	const struct pp_annotations *all;
 	struct pp_hits *hits; /* by listing */
-	uint32_t *listings; /* by frame: its listing, plus one; or 0 */
+	const uint32_t *listings; /* by frame: its listing, plus one; or 0 */
+	const uint32_t *leaves; /* by count: its leaf, plus one; or 0 */
+
+	/* The rest is its own. */
 	/* By location: 0 until it is known, and then its place in `ranges`, plus one. */
 	uint32_t *places;
 	OP_VEC(struct site_range) ranges; /* the first is that of all locations that have no site */
 	struct op_u32_vec range_keys;
 	OP_TABLE(struct key) keys;
-	uint32_t *leaves; /* by count: its leaf, plus one; or 0 */
 	struct pp_hit lane; /* its cell and group */
+	OP_VEC(struct found_hit) found;
 };
 
 /* A caller's address lies inside its call. */
@@ -213,9 +224,19 @@ static void take(void *context, uint32_t id, struct pp_amount amount)
 		hit.amount.period -= hits->own.items[own].amount.period;
 	}
 	if (key.kind != LINE && hit.amount.samples)
-		op_table_push(key.kind == INSTRUCTION ? &hits->calls.untyped :
-							&hits->repeats.untyped,
-			      &hit, sizeof(hit));
+		op_vec_push(&gatherer->found,
+			    { key.kind == INSTRUCTION ? &hits->calls : &hits->repeats, hit });
+}
+
+static void hand_in(struct gatherer *gatherer)
+{
+	op_for_each (found, &gatherer->found)
+		op_table_push(&found->table->untyped, &found->hit, sizeof(found->hit));
+	op_vec_deinit(&gatherer->found);
+	op_table_deinit(&gatherer->keys);
+	op_vec_deinit(&gatherer->ranges);
+	op_vec_deinit(&gatherer->range_keys);
+	free(gatherer->places);
 }
 
 void pp_hits_gather(const struct pp_page *page, const struct pp_annotations *all,
@@ -223,9 +244,10 @@ void pp_hits_gather(const struct pp_page *page, const struct pp_annotations *all
 {
 	const struct op_pack *pack = page->report->profile->pack;
 	OP_AUTO_FREE uint32_t *listings = op_calloc(page->flame->frames.count, sizeof(*listings));
-	OP_AUTO_FREE uint32_t *places = op_calloc(pack->locations.count, sizeof(*places));
 	OP_AUTO_FREE uint32_t *leaves = op_calloc(pack->counts.count, sizeof(*leaves));
-	struct gatherer gatherer = { page, all, ret, listings, places, .leaves = leaves };
+	struct gatherer gatherers[OP_MAX_SHARES];
+	struct pp_sweeper sweepers[OP_MAX_SHARES];
+	size_t width = op_parallel_width();
 	bool has_code = false;
 
 	for (uint32_t i = 0; i < all->list.count; i++) {
@@ -234,15 +256,20 @@ void pp_hits_gather(const struct pp_page *page, const struct pp_annotations *all
 	}
 	if (!has_code)
 		return;
-	op_vec_push(&gatherer.ranges, { .own = { OP_NONE, OP_NONE } });
+	for (size_t i = 0; i < width; i++) {
+		gatherers[i] = (struct gatherer){ page, all, ret, listings, leaves };
+		gatherers[i].places = op_calloc(pack->locations.count, sizeof(uint32_t));
+		op_vec_push(&gatherers[i].ranges, { .own = { OP_NONE, OP_NONE } });
+		sweepers[i] =
+			(struct pp_sweeper){ lane_of, begin_lane, enter, take, &gatherers[i] };
+	}
 	for (uint32_t i = 0; i < page->flame->new_leaf_count; i++) {
 		leaves[page->flame->leaves.items[i].count] = i + 1;
-		add_own(&gatherer, &page->flame->leaves.items[i]);
+		add_own(gatherers, &page->flame->leaves.items[i]);
 	}
-	pp_sweep_run(pack, &(struct pp_sweeper){ lane_of, begin_lane, enter, take, &gatherer });
-	op_table_deinit(&gatherer.keys);
-	op_vec_deinit(&gatherer.ranges);
-	op_vec_deinit(&gatherer.range_keys);
+	pp_sweep_share(pack, sweepers, width);
+	for (size_t i = 0; i < width; i++)
+		hand_in(&gatherers[i]);
 }
 
 void pp_hits_deinit(struct pp_hits *hits)

@@ -12,6 +12,8 @@ libpp_a_SOURCES += \
 	libpp/page/html.c \
 	libpp/page/listings.c \
 	libpp/page/listings.h \
+	libpp/page/planter.c \
+	libpp/page/planter.h \
 	libpp/page/processes.c \
 	libpp/page/processes.h \
 	libpp/page/slots.c \

@@ -2,9 +2,13 @@
 
 #include <errno.h>
 
+#include "libop/base/parallel.h"
+#include "libpp/page/planter.h"
 #include "libpp/query/stack.h"
 
-/* The stack that a group had last, with the node that each of its steps became. */
+enum { BATCH_FRAMES = 1 << 17 };
+
+/* The stack that a group had last, with the number of frames up to the end of each of its steps. */
 struct group_trail {
 	uint32_t group, zero;
 
@@ -21,8 +25,13 @@ struct builder {
 	uint32_t *function_frames;
 	uint32_t *location_frames; /* that of its innermost function, once it is known; else 0 */
 	OP_TABLE(struct group_trail) trails;
-	struct op_u32_vec frames; /* of a stack that is to be inverted */
 	struct op_u32_vec below; /* the locations under a function that waited */
+	uint32_t next_count;
+	struct pp_stack_batch listed;
+
+	/* The other thread's. */
+	struct pp_stack_batch handed;
+	struct pp_planter planter;
 };
 
 struct op_error *pp_flame_prepare(struct pp_view *view, struct pp_options *options)
@@ -107,84 +116,73 @@ static uint32_t frame_of(struct builder *builder, uint32_t id)
 	return builder->function_frames[id] = op_table_id(&builder->flame->frames, name, frame);
 }
 
-/* The frames of a stack that is to be inverted are only listed, and have no nodes yet. */
-static inline uint32_t child_of(struct builder *builder, uint32_t node, uint32_t frame)
+static inline void list_frame(struct builder *builder, uint32_t frame)
 {
-	if (!builder->is_inverted)
-		return op_tree_child(&builder->flame->nodes, node, frame);
-	op_vec_push(&builder->frames, frame);
-	return OP_NONE;
+	op_vec_push(&builder->listed.frames, frame);
 }
 
-static uint32_t add_inverted(struct builder *builder)
-{
-	uint32_t node = 0;
-
-	while (builder->frames.count)
-		node = op_tree_child(&builder->flame->nodes, node,
-				     builder->frames.items[--builder->frames.count]);
-	return node;
-}
-
-static inline uint32_t descend(struct builder *builder, uint32_t node, uint32_t location)
+static inline void list_location(struct builder *builder, uint32_t location)
 {
 	uint32_t *frame = &builder->location_frames[location], count;
 
-	if (*frame && !builder->profile->inlined)
-		return child_of(builder, node, *frame);
+	if (*frame && !builder->profile->inlined) {
+		list_frame(builder, *frame);
+		return;
+	}
 	for (const struct pp_frame *frames = pp_frames_at(builder->profile, location, &count);
 	     count--;) {
 		*frame = frame_of(builder, frames[count].function);
-		node = child_of(builder, node, *frame);
+		list_frame(builder, *frame);
 	}
-	return node;
 }
 
-/* The node under which a stack's outermost function goes. */
-static uint32_t place_top(struct builder *builder, uint32_t group, uint32_t top, uint32_t sampled)
+/* The frames that go above a stack's outermost function. */
+static void list_top(struct builder *builder, uint32_t group, uint32_t top, uint32_t sampled)
 {
 	struct pp_flame *flame = builder->flame;
-	uint32_t node = child_of(builder, 0, group);
 
-	if (top == OP_STACK_CUT)
-		return child_of(builder, node,
-				pp_flame_frame(flame, PP_FLAME_TRUNCATED, 0, PP_TRUNCATED_NAME));
-	if (top == OP_STACK_ROOT || builder->profile->grouping == PP_BY_IMAGE)
-		return node;
+	list_frame(builder, group);
+	if (top == OP_STACK_CUT) {
+		list_frame(builder,
+			   pp_flame_frame(flame, PP_FLAME_TRUNCATED, 0, PP_TRUNCATED_NAME));
+	} else if (top != OP_STACK_ROOT && builder->profile->grouping != PP_BY_IMAGE) {
+		uint32_t image = image_of(builder, pp_profile_image(builder->profile, sampled));
 
-	uint32_t image = image_of(builder, pp_profile_image(builder->profile, sampled));
-
-	return child_of(builder, node,
-			pp_flame_frame(flame, PP_FLAME_IMAGE, image,
-				       flame->images.items[image].label.brief));
+		list_frame(builder, pp_flame_frame(flame, PP_FLAME_IMAGE, image,
+						   flame->images.items[image].label.brief));
+	}
 }
 
-/* Takes a leaf to the function that it counts for, and returns whether its stack was cut. */
-static bool place_leaf(struct builder *builder, struct op_stack_node own,
-		       struct pp_flame_leaf *leaf)
+/* Lists a leaf's new frames as far as the function that it counts for. Returns its trail's top. */
+static uint32_t list_stack(struct builder *builder, struct op_stack_node own,
+			   struct pp_flame_leaf *leaf, struct pp_stack_change *ret)
 {
-	struct op_trail *trail = &op_table_row(&builder->trails, trail, { leaf->group })->trail;
+	ret->trail = op_table_id(&builder->trails, trail, { leaf->group });
+
+	struct op_trail *trail = &builder->trails.items[ret->trail].trail;
 	size_t kept = op_trail_move(trail, &builder->profile->pack->stacks, own.parent);
+	size_t first = builder->listed.frames.count;
 	struct op_trail_step *steps = trail->steps.items;
 
 	if (builder->is_inverted)
 		kept = 0;
-
-	uint32_t node = kept ? steps[kept - 1].value :
-			       place_top(builder, leaf->group, trail->top, own.location);
-
+	ret->kept = kept ? steps[kept - 1].value : 0;
+	if (!kept)
+		list_top(builder, leaf->group, trail->top, own.location);
 	for (size_t i = kept; i < trail->steps.count; i++)
 		__builtin_prefetch(&builder->location_frames[steps[i].label]);
-	for (; kept < trail->steps.count; kept++)
-		node = steps[kept].value = descend(builder, node, steps[kept].label);
-	leaf->node = descend(builder, node, own.location);
+	for (; kept < trail->steps.count; kept++) {
+		list_location(builder, steps[kept].label);
+		steps[kept].value = ret->kept + (uint32_t)(builder->listed.frames.count - first);
+	}
+	list_location(builder, own.location);
 	leaf->frame = builder->location_frames[own.location];
-	return trail->top == OP_STACK_CUT;
+	return trail->top;
 }
 
-/* Takes a leaf on from the function that waited: through the kind of wait, to the stack's end. */
-static void add_wait(struct builder *builder, const struct op_count *count,
-		     struct op_stack_node own, struct pp_flame_leaf *leaf)
+/* Goes on from the function that waited: through the kind of wait, to the stack's end. */
+static void list_wait(struct builder *builder, const struct op_count *count,
+		      struct op_stack_node own, struct pp_flame_leaf *leaf)
 {
 	const struct op_pack *pack = builder->profile->pack;
 	enum pp_state state = pp_state_of(&pack->events.items[count->event]);
@@ -194,7 +192,7 @@ static void add_wait(struct builder *builder, const struct op_count *count,
 	struct op_u32_vec *pending = &builder->below;
 
 	leaf->wait = pp_flame_frame(builder->flame, PP_FLAME_WAIT, state, names[state]);
-	leaf->node = child_of(builder, leaf->node, leaf->wait);
+	list_frame(builder, leaf->wait);
 	/* Inverted, a wait begins with its kind. */
 	if (builder->is_inverted)
 		return;
@@ -202,7 +200,7 @@ static void add_wait(struct builder *builder, const struct op_count *count,
 	     at = op_pack_node(pack, at.parent))
 		op_vec_push(pending, at.location);
 	while (pending->count)
-		leaf->node = descend(builder, leaf->node, pending->items[--pending->count]);
+		list_location(builder, pending->items[--pending->count]);
 }
 
 static uint32_t group_of(struct builder *builder, const struct op_count *count)
@@ -242,13 +240,15 @@ static void add_count(struct builder *builder, const struct op_count *count)
 	struct pp_flame_series *series = &flame->series.items[leaf.series];
 	struct op_stack_node own = pp_profile_own_frame(profile, count);
 	uint32_t function = profile->names->places.items[own.location].function;
+	/* There is room for every leaf, so none will move. */
+	struct pp_stack_change change = { .node = &flame->leaves.items[flame->leaves.count].node };
 
-	if (place_leaf(builder, own, &leaf))
+	if (list_stack(builder, own, &leaf, &change) == OP_STACK_CUT)
 		series->truncated += count->samples;
 	if (pp_is_wait(&profile->pack->events.items[count->event]))
-		add_wait(builder, count, own, &leaf);
-	if (builder->is_inverted)
-		leaf.node = add_inverted(builder);
+		list_wait(builder, count, own, &leaf);
+	change.end = builder->listed.frames.count;
+	op_vec_push(&builder->listed.changes, change);
 	op_vec_push(&flame->leaves, leaf);
 	series->event = profile->columns.items[own_column].event;
 	pp_amount_add(&series->amount, leaf.amount);
@@ -273,6 +273,46 @@ static void prefetch(const struct builder *builder, const struct op_count *count
 		pp_prefetch_stack(pack, (far - misses)->callers, misses);
 }
 
+static void list_batch(void *context)
+{
+	struct builder *builder = context;
+	const struct op_pack *pack = builder->profile->pack;
+
+	while (builder->next_count < pack->counts.count &&
+	       builder->listed.frames.count < BATCH_FRAMES) {
+		const struct op_count *count = &pack->counts.items[builder->next_count++];
+
+		prefetch(builder, count);
+		add_count(builder, count);
+	}
+}
+
+static void plant_batch(void *context)
+{
+	struct builder *builder = context;
+
+	pp_planter_add(&builder->planter, &builder->handed);
+}
+
+static void add_counts(struct builder *builder)
+{
+	builder->planter = (struct pp_planter){ &builder->flame->nodes, builder->is_inverted };
+	list_batch(builder);
+	while (builder->listed.changes.count) {
+		struct pp_stack_batch empty = builder->handed;
+
+		builder->handed = builder->listed;
+		builder->listed = empty;
+		if (builder->next_count < builder->profile->pack->counts.count)
+			op_parallel_pair(plant_batch, list_batch, builder);
+		else
+			plant_batch(builder);
+	}
+	pp_planter_deinit(&builder->planter);
+	pp_stack_batch_deinit(&builder->listed);
+	pp_stack_batch_deinit(&builder->handed);
+}
+
 /* `function_frames` starts empty. */
 static void add_side(struct builder builder, struct op_u32_vec *function_frames)
 {
@@ -284,14 +324,10 @@ static void add_side(struct builder builder, struct op_u32_vec *function_frames)
 	builder.location_frames = location_frames;
 	builder.function_frames = function_frames->items;
 	op_vec_reserve(&builder.flame->leaves, builder.flame->leaves.count + pack->counts.count);
-	op_for_each (count, &pack->counts) {
-		prefetch(&builder, count);
-		add_count(&builder, count);
-	}
+	add_counts(&builder);
 	op_for_each (group, &builder.trails)
 		op_trail_deinit(&group->trail);
 	op_table_deinit(&builder.trails);
-	op_vec_deinit(&builder.frames);
 	op_vec_deinit(&builder.below);
 }
 

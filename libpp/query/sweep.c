@@ -1,5 +1,6 @@
 #include "libpp/query/sweep.h"
 
+#include "libop/base/parallel.h"
 #include "libop/base/sort.h"
 #include "libpp/query/stack.h"
 
@@ -85,28 +86,29 @@ static void prefetch(const struct op_pack *pack, const struct op_keyed *order)
 	}
 }
 
-/* A lane keeps the order of the pack, which is that of the stored tries: neighbours share most. */
-void pp_sweep_run(const struct op_pack *pack, const struct pp_sweeper *sweeper)
+/* The counts by lane, and where each share of them ends. */
+struct shares {
+	const struct op_pack *pack;
+	const struct pp_sweeper *sweepers;
+	const struct op_keyed *order;
+	size_t ends[OP_MAX_SHARES];
+};
+
+static void sweep_share(void *context, size_t share)
 {
-	OP_AUTO_VEC(struct op_keyed) order = { 0 };
-	struct walk walk = { pack, sweeper };
+	const struct shares *shares = context;
+	const struct op_keyed *order = shares->order;
+	struct walk walk = { shares->pack, &shares->sweepers[share] };
+	size_t first = share ? shares->ends[share - 1] : 0, end = shares->ends[share];
 
-	op_vec_reserve(&order, pack->counts.count);
-	for (uint32_t id = 0; id < pack->counts.count; id++) {
-		uint64_t lane = sweeper->lane(sweeper->context, &pack->counts.items[id]);
+	for (size_t i = first; i < end && !walk.sweep.is_stopped; i++) {
+		const struct op_count *count = &walk.pack->counts.items[order[i].value];
 
-		if (lane != PP_NO_LANE)
-			op_vec_push(&order, { lane, id });
-	}
-	op_sort_keyed(order.items, order.count);
-	for (size_t i = 0; i < order.count && !walk.sweep.is_stopped; i++) {
-		const struct op_count *count = &pack->counts.items[order.items[i].value];
-
-		if (i + PP_PREFETCHED_MISSES < order.count)
-			prefetch(pack, &order.items[i]);
-		if (!i || order.items[i].key != order.items[i - 1].key) {
+		if (i + PP_PREFETCHED_MISSES < end)
+			prefetch(walk.pack, &order[i]);
+		if (i == first || order[i].key != order[i - 1].key) {
 			end_lane(&walk);
-			sweeper->begin(sweeper->context, count);
+			walk.sweeper->begin(walk.sweeper->context, count);
 		}
 		add_count(&walk, count);
 	}
@@ -116,4 +118,34 @@ void pp_sweep_run(const struct op_pack *pack, const struct pp_sweeper *sweeper)
 	op_vec_deinit(&walk.sweep.keys);
 	op_vec_deinit(&walk.sweep.held);
 	op_vec_deinit(&walk.sweep.used);
+}
+
+/* A lane keeps the order of the pack, which is that of the stored tries: neighbours share most. */
+void pp_sweep_share(const struct op_pack *pack, const struct pp_sweeper *sweepers, size_t count)
+{
+	OP_AUTO_VEC(struct op_keyed) order = { 0 };
+
+	op_vec_reserve(&order, pack->counts.count);
+	for (uint32_t id = 0; id < pack->counts.count; id++) {
+		uint64_t lane = sweepers->lane(sweepers->context, &pack->counts.items[id]);
+
+		if (lane != PP_NO_LANE)
+			op_vec_push(&order, { lane, id });
+	}
+	op_sort_keyed(order.items, order.count);
+
+	struct shares shares = { pack, sweepers, order.items };
+	size_t used = 0;
+
+	for (size_t end = 0; end < order.count; shares.ends[used++] = end) {
+		end += OP_MAX((order.count - end) / (count - used), 1);
+		while (end < order.count && order.items[end].key == order.items[end - 1].key)
+			end++;
+	}
+	op_parallel_run(used, sweep_share, &shares);
+}
+
+void pp_sweep_run(const struct op_pack *pack, const struct pp_sweeper *sweeper)
+{
+	pp_sweep_share(pack, sweeper, 1);
 }

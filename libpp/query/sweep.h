@@ -32,6 +32,12 @@ struct pp_sweeper {
 };
 
 void pp_sweep_run(const struct op_pack *pack, const struct pp_sweeper *sweeper);
+/*
+ * The same on up to OP_MAX_SHARES threads, with a sweeper for each. The first says which lanes
+ * there are. It gets the lowest of them, and each other sweeper those that follow the one before
+ * it.
+ */
+void pp_sweep_share(const struct op_pack *pack, const struct pp_sweeper *sweepers, size_t count);
 
 struct pp_sweep_key {
 	struct pp_amount sum; /* less the running total, for each time that it is held */

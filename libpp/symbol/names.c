@@ -1,17 +1,13 @@
 #include "libpp/symbol/names.h"
 
 #include <malloc.h>
-#include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 
+#include "libop/base/parallel.h"
 #include "libop/base/text.h"
 #include "libpp/symbol/cache.h"
 #include "libpp/symbol/image_names.h"
 
-#define MAX_THREADS 4
-/* The demangler and the walk of inlined calls recurse. */
-#define THREAD_STACK_SIZE (16 << 20)
 #define MAX_WARNINGS 5
 #define FEW_SAMPLES_SIZE (1 << 20) /* as they are stored */
 
@@ -22,29 +18,17 @@ struct work {
 	atomic_size_t taken, done;
 };
 
-static bool run_next_job(struct work *work)
+static void run_jobs(void *context, size_t share)
 {
-	size_t index = work->taken++;
+	struct work *work = context;
 
-	if (index >= work->queue.count)
-		return false;
-	pp_image_job_run(work->queue.items[index], work->pack, work->options);
-	work->done++;
-	return true;
-}
-
-static void *run_jobs(void *work)
-{
-	while (run_next_job(work))
-		continue;
-	return NULL;
-}
-
-static size_t usable_cpus(void)
-{
-	cpu_set_t cpus;
-
-	return sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_THREADS : (size_t)CPU_COUNT(&cpus);
+	for (size_t index; (index = work->taken++) < work->queue.count;) {
+		pp_image_job_run(work->queue.items[index], work->pack, work->options);
+		work->done++;
+		if (!share)
+			op_progress_report(work->options->progress, "Naming images", work->done,
+					   work->queue.count);
+	}
 }
 
 /* The largest first, so that none is left to run alone at the end. */
@@ -58,23 +42,9 @@ static int compare_jobs(const void *left, const void *right)
 
 static void run_all(struct work *work)
 {
-	size_t wanted = OP_MIN(OP_MIN(usable_cpus(), MAX_THREADS), work->queue.count), started = 0;
-	pthread_t threads[MAX_THREADS];
-	pthread_attr_t attributes;
-
 	op_vec_sort(&work->queue, compare_jobs);
 	elf_version(EV_CURRENT);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
-	while (started + 1 < wanted &&
-	       !pthread_create(&threads[started], &attributes, run_jobs, work))
-		started++;
-	pthread_attr_destroy(&attributes);
-	while (run_next_job(work))
-		op_progress_report(work->options->progress, "Naming images", work->done,
-				   work->queue.count);
-	while (started)
-		pthread_join(threads[--started], NULL);
+	op_parallel_run(OP_MIN(op_parallel_width(), work->queue.count), run_jobs, work);
 }
 
 /* What is left to do is seldom worth starting a thread for. */
