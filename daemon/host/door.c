@@ -23,7 +23,6 @@ enum {
 	/* The opener has hung if it is found asleep this many times in a row. */
 	LOOKS_ASLEEP = 3,
 	MAX_OPEN_MAPS = 256,
-	FEW_OPEN_MAPS = 4,
 	STOP_LOOK_INTERVAL_MS = 80,
 };
 
@@ -31,7 +30,7 @@ enum {
 struct open_maps {
 	int32_t pid;
 	int fd;
-	uint64_t used_ns;
+	uint64_t opened_ns, used_ns;
 };
 
 /* A socket, and the opener's thread behind it. It carries one request at a time. */
@@ -314,6 +313,17 @@ bool opd_door_read_link(struct opd_door *door, const char *path, char ret[PATH_M
 	return !reply.error;
 }
 
+/*
+ * A process that has been asked about for long is likely to be asked about again, however seldom it
+ * is sampled, as one of a pool of workers is. Most others have ended.
+ */
+static bool is_idle(const struct open_maps *maps, uint64_t now_ns)
+{
+	uint64_t served_ns = maps->used_ns - maps->opened_ns;
+
+	return now_ns - maps->used_ns > OP_MIN(2 * (OP_SECOND + served_ns), OP_MINUTE);
+}
+
 /* Closes those that are idle or failed on the way. NULL if there is no room for another. */
 static struct open_maps *maps_of(struct opd_door *door, int32_t pid)
 {
@@ -321,9 +331,8 @@ static struct open_maps *maps_of(struct opd_door *door, int32_t pid)
 
 	for (size_t i = door->maps.count; i--;) {
 		struct open_maps *maps = &door->maps.items[i];
-		uint64_t idle_ns = (door->maps.count > FEW_OPEN_MAPS ? 1 : 5) * OP_SECOND;
 
-		if (maps->fd < 0 || now_ns > maps->used_ns + idle_ns) {
+		if (maps->fd < 0 || is_idle(maps, now_ns)) {
 			op_cleanup_close(&maps->fd);
 			*maps = door->maps.items[--door->maps.count];
 		} else if (maps->pid == pid) {
@@ -333,8 +342,8 @@ static struct open_maps *maps_of(struct opd_door *door, int32_t pid)
 	}
 	if (door->maps.count == MAX_OPEN_MAPS)
 		return NULL;
-	op_vec_push(&door->maps,
-		    { pid, opd_door_open_proc(door, "/proc/%d/task/%d/maps", pid, pid), now_ns });
+	op_vec_push(&door->maps, { pid, opd_door_open_proc(door, "/proc/%d/task/%d/maps", pid, pid),
+				   now_ns, now_ns });
 	return &door->maps.items[door->maps.count - 1];
 }
 
