@@ -139,6 +139,11 @@ as_user() {
 	"${drop[@]}" env HOME="$USER_HOME" PATH="$USER_HOME/bin:/usr/bin:/bin" "$@"
 }
 
+# The lowest CPU that this test may run on.
+first_cpu() {
+	awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status
+}
+
 # no_result WHY: how a helper fails that is called as $(helper), where its status is lost. It prints a
 # word that is no number, breaks all arithmetic, and does not equal that of another call.
 no_result() {

@@ -83,6 +83,19 @@ titles() {
 	[ "$(stat -c %a open.html folder.html replaced.html graph.svg | xargs)" = "644 600 600 644" ]
 }
 
+# These stacks fill several blocks of the store, and several batches of the flame's builder.
+@test "a large flame graph has the frames of --tree, and its page is the same on one CPU" {
+	mkstacks "$SESSION" 60000 2003 10
+	for tree in --tree --tree=callers; do
+		titles $tree | awk '/^service::/ && $4 >= 100 { print $1, $4 }' | sort >drawn
+		report $tree --threshold=0.1 --format=csv |
+			awk -F, '$4 ~ /^service::/ && $15 >= 100 { print $4, $15 }' | sort | diff - drawn
+		assert_that "$(wc -l <drawn) > 100"
+	done
+	report --format=html >all.html
+	taskset -c "$(first_cpu)" opreport --session-dir="$SESSION" --format=html | cmp - all.html
+}
+
 @test "what a picture cannot show or use is refused" {
 	demo_rows | make_session
 	refused "holds the account" --format=html --stats

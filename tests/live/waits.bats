@@ -29,10 +29,6 @@ user_operf() {
 	as_user operf "$@" && chown -R "$(id -u)" oprofile_data
 }
 
-first_cpu() {
-	awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status
-}
-
 is_blocked() {
 	[ "$(grep -l '^State:.S' "/proc/$1"/task/*/status | wc -l)" = 2 ]
 }

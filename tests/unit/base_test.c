@@ -2,6 +2,7 @@
 #include "libop/base/cursor.h"
 #include "libop/base/file.h"
 #include "libop/base/intern.h"
+#include "libop/base/parallel.h"
 #include "libop/base/proc.h"
 #include "libop/base/text.h"
 #include "libop/cli/cli.h"
@@ -152,12 +153,30 @@ TEST(option_prefixes_are_spelt_out_but_not_in_values_or_commands)
 	assert_null(words[7]);
 }
 
+static void note_thread(void *threads, size_t share)
+{
+	((pid_t *)threads)[share] += gettid();
+}
+
+TEST(each_share_runs_once_and_the_first_on_the_callers_thread)
+{
+	for (size_t count = 0; count <= OP_MAX_SHARES; count++) {
+		pid_t threads[OP_MAX_SHARES] = { 0 };
+
+		op_parallel_run(count, note_thread, threads);
+		assert_int_equal(threads[0], count ? gettid() : 0);
+		for (size_t i = 1; i < OP_MAX_SHARES; i++)
+			assert_true(i < count ? threads[i] && threads[i] != gettid() : !threads[i]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(table_gives_dense_ids_and_keeps_values),
 		cmocka_unit_test(interned_strings_stay_put),
 		cmocka_unit_test(cursor_reads_what_a_buffer_wrote_and_no_more),
+		cmocka_unit_test(each_share_runs_once_and_the_first_on_the_callers_thread),
 		cmocka_unit_test(sizes_and_durations),
 		cmocka_unit_test(hostile_names_become_printable),
 		cmocka_unit_test(folders_are_made_listed_and_removed),
