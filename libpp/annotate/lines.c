@@ -33,17 +33,21 @@ static void lookup_deinit(struct lookup *lookup)
 	op_pack_destroy(lookup->pack);
 }
 
-static uint32_t take_image(struct lookup *lookup, const struct op_pack *from, uint32_t id)
+static uint32_t take_image(struct lookup *lookup, const struct pp_profile *profile, uint32_t id)
 {
+	const struct op_pack *from = profile->pack;
 	const struct op_image *image = &from->images.items[id];
 
 	if (lookup->images[id])
 		return lookup->images[id] - 1;
 	lookup->images[id] = op_pack_image(lookup->pack, image) + 1;
 	/* The same build may be found only under another of its paths. */
-	op_for_each (other, &from->images)
+	pp_for_each_kin (each, profile->kin, from, id) {
+		const struct op_image *other = &from->images.items[each];
+
 		if (other->kind == OP_IMAGE_FILE && op_id_equal(&other->id, &image->id))
 			op_pack_image(lookup->pack, other);
+	}
 	return lookup->images[id] - 1;
 }
 
@@ -58,7 +62,8 @@ static void lookup_init(struct lookup *lookup, const struct pp_annotations *all,
 	op_for_each (fact, &from->facts)
 		op_pack_set_fact(lookup->pack, fact->key, fact->value);
 	op_for_each (annotation, &all->list) {
-		uint32_t image = take_image(lookup, from, functions[annotation->function].image);
+		uint32_t image = take_image(lookup, annotator->profile,
+					    functions[annotation->function].image);
 
 		op_for_each (instruction, &annotation->instructions)
 			op_vec_push(&lookup->locations,

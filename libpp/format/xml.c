@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "libop/base/sort.h"
 #include "libop/base/text.h"
 #include "libpp/format/escape.h"
 #include "libpp/format/report.h"
@@ -409,42 +410,47 @@ static void add_symbol_table(struct writer *writer)
 	op_buf_puts(&writer->buf, has_details ? "</detailtable>\n" : "");
 }
 
+static const struct pp_function *function_of(const struct writer *writer, uint32_t symbol)
+{
+	return &writer->report->profile->names->functions
+			.items[writer->symbols.items[symbol].function];
+}
+
 /* The schema forbids an empty table, so there is none where no code can be read. */
 static void add_bytes_table(struct writer *writer)
 {
 	const struct pp_profile *profile = writer->report->profile;
 	struct pp_search search = pp_profile_search(profile, writer->report->options);
 	OP_AUTO_FREE uint8_t *code = op_malloc(MAX_CODE_SIZE);
+	OP_AUTO_VEC(struct op_keyed) by_image = { 0 };
+	OP_AUTO(pp_binary) *binary = NULL;
 	bool any = false;
 
-	for (uint32_t image = 0; image < profile->images.count; image++) {
-		OP_AUTO(pp_binary) *binary = NULL;
+	for (uint32_t id = 0; id < writer->symbols.count; id++)
+		if (writer->symbols.items[id].detail_count && function_of(writer, id)->size &&
+		    function_of(writer, id)->size <= MAX_CODE_SIZE)
+			op_vec_push(&by_image, { function_of(writer, id)->image, id });
+	op_sort_keyed(by_image.items, by_image.count);
+	op_for_each (each, &by_image) {
+		uint32_t id = (uint32_t)each->value;
+		const struct pp_function *function = function_of(writer, id);
 
-		for (uint32_t id = 0; id < writer->symbols.count; id++) {
-			if (!writer->symbols.items[id].detail_count)
-				continue;
-			const struct pp_function *function =
-				&profile->names->functions
-					 .items[writer->symbols.items[id].function];
-
-			if (function->image != image || !function->size ||
-			    function->size > MAX_CODE_SIZE)
-				continue;
-			if (!binary)
-				binary = pp_binary_create(profile->pack, image, &search);
-			size_t size = pp_binary_read_code(binary, function->offset, code,
-							  (size_t)function->size);
-
-			if (!size)
-				continue;
-			op_buf_printf(&writer->buf, "%s<bytes id=\"%" PRIu32 "\">",
-				      any ? "" : "<bytestable>\n", id);
-			for (size_t i = 0; i < size; i++)
-				op_buf_printf(&writer->buf, "%02X", code[i]);
-			op_buf_puts(&writer->buf, "</bytes>\n");
-			pp_buf_flush(&writer->buf, writer->out);
-			any = true;
+		if (each == by_image.items || each[-1].key != each->key) {
+			pp_binary_destroy(binary);
+			binary = pp_binary_create(profile->pack, function->image, &search);
 		}
+		size_t size =
+			pp_binary_read_code(binary, function->offset, code, (size_t)function->size);
+
+		if (!size)
+			continue;
+		op_buf_printf(&writer->buf, "%s<bytes id=\"%" PRIu32 "\">",
+			      any ? "" : "<bytestable>\n", id);
+		for (size_t i = 0; i < size; i++)
+			op_buf_printf(&writer->buf, "%02X", code[i]);
+		op_buf_puts(&writer->buf, "</bytes>\n");
+		pp_buf_flush(&writer->buf, writer->out);
+		any = true;
 	}
 	op_buf_puts(&writer->buf, any ? "</bytestable>\n" : "");
 }

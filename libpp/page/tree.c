@@ -24,6 +24,7 @@ struct builder {
 	bool is_inverted;
 	uint32_t *function_frames;
 	uint32_t *location_frames; /* that of its innermost function, once it is known; else 0 */
+	OP_TABLE(const char *) applications; /* the pack's own strings */
 	OP_TABLE(struct group_trail) trails;
 	struct op_u32_vec below; /* the locations under a function that waited */
 	uint32_t next_count;
@@ -60,7 +61,7 @@ uint32_t pp_flame_frame(struct pp_flame *flame, enum pp_flame_role role, uint32_
 			   { role, identity, name, has_image ? identity : OP_NONE, OP_NONE });
 }
 
-static enum pp_code_kind kind_of(const struct op_pack *pack, const struct op_image *image)
+static enum pp_code_kind kind_of(const struct builder *builder, const struct op_image *image)
 {
 	if (op_image_is_kernel(image))
 		return PP_CODE_KERNEL;
@@ -68,9 +69,8 @@ static enum pp_code_kind kind_of(const struct op_pack *pack, const struct op_ima
 		return PP_CODE_JIT;
 	if (image->kind == OP_IMAGE_UNKNOWN)
 		return PP_CODE_OTHER;
-	op_for_each (context, &pack->contexts)
-		if (context->application == image->name)
-			return PP_CODE_PROGRAM;
+	if (op_set_find(&builder->applications, image->name) != OP_NONE)
+		return PP_CODE_PROGRAM;
 	return PP_CODE_LIBRARY;
 }
 
@@ -83,7 +83,7 @@ static uint32_t image_of(struct builder *builder, uint32_t id)
 
 	if (found != OP_NONE)
 		return found;
-	image.kind = kind_of(pack, &pack->images.items[id]);
+	image.kind = kind_of(builder, &pack->images.items[id]);
 	image.label = builder->report->pairing ? labels->plain : labels->label;
 	return op_table_id(&builder->flame->images, kind, image);
 }
@@ -324,7 +324,10 @@ static void add_side(struct builder builder, struct op_u32_vec *function_frames)
 	builder.location_frames = location_frames;
 	builder.function_frames = function_frames->items;
 	op_vec_reserve(&builder.flame->leaves, builder.flame->leaves.count + pack->counts.count);
+	op_for_each (context, &pack->contexts)
+		op_set_id(&builder.applications, context->application);
 	add_counts(&builder);
+	op_table_deinit(&builder.applications);
 	op_for_each (group, &builder.trails)
 		op_trail_deinit(&group->trail);
 	op_table_deinit(&builder.trails);

@@ -188,6 +188,7 @@ struct pp_search pp_profile_search(const struct pp_profile *profile,
 
 	search.session_dirs = profile->session_dirs;
 	search.roots = profile->roots;
+	search.kin = profile->kin;
 	return search;
 }
 
@@ -359,6 +360,7 @@ static struct op_error *load_profile(const struct load *load, struct pp_profile 
 	pp_tell_of_limits(profile, options, &selection);
 	pp_make_groups(profile, options, &listing);
 	pp_make_columns(profile, options);
+	profile->kin = pp_kin_find(profile->pack);
 	*ret = op_steal(profile);
 	return NULL;
 }
@@ -405,6 +407,7 @@ void pp_profile_destroy(struct pp_profile *profile)
 	op_vec_deinit(&profile->runs);
 	op_vec_deinit(&profile->waits.leaders);
 	op_table_deinit(&profile->waits.waiters);
+	free(profile->kin);
 	free(profile->sampled_cells);
 	free(profile->chosen_functions);
 	free(profile->hidden_functions);

@@ -144,6 +144,7 @@ struct pp_profile {
 	struct pp_names *names; /* NULL at OP_DETAIL_IMAGES */
 	struct op_span asked; /* since: and until: */
 	struct op_string_vec session_dirs, roots; /* where its symbols and files were sought */
+	struct pp_kin *kin; /* of its images, for later searches */
 	enum pp_grouping grouping; /* PP_BY_RECORDING only where just the kernel stands apart */
 	bool inlined, exclude_dependent;
 	bool is_remote; /* as its loader is */

@@ -37,3 +37,18 @@ grow days 100000 20 2000 10
 # A machine that builds software meets this many programs in a month.
 session few 40000 2000 20 1
 base=few grow programs 400000 20000 20 1
+
+# code_growth WHAT COMMAND...: for a tool that seeks the code of each program.
+code_growth() {
+	local size
+	for size in few programs; do
+		rm -rf archive
+		measure "$size.$2" "${@:2}" --session-dir=$size
+	done
+	row "ten times the programs: $1, CPU" "$(median "programs.$2" cpu)" "$(median "few.$2" cpu)" s \
+		"ratio<=10"
+}
+
+code_growth "XML with details" opreport --xml --details
+code_growth assembly opannotate --assembly
+code_growth "an archive" oparchive -o archive
