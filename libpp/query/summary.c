@@ -24,11 +24,29 @@ double pp_running_percent(const struct op_pack *pack, uint32_t event)
 	return running_ns < enabled_ns ? 100.0 * (double)running_ns / (double)enabled_ns : 100;
 }
 
+size_t pp_coverage_after(const struct op_pack *pack, uint64_t wall_ns)
+{
+	size_t low = 0, high = pack->coverage.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (pack->coverage.items[middle].end_wall_ns <= wall_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 struct pp_coverage pp_coverage_within(const struct op_pack *pack, struct op_span span)
 {
 	struct pp_coverage coverage = { 0 };
 
-	op_for_each (on, &pack->coverage) {
+	for (size_t i = pp_coverage_after(pack, span.start_wall_ns);
+	     i < pack->coverage.count && pack->coverage.items[i].start_wall_ns < span.end_wall_ns;
+	     i++) {
+		const struct op_span *on = &pack->coverage.items[i];
 		uint64_t start = OP_MAX(on->start_wall_ns, span.start_wall_ns);
 		uint64_t end = OP_MIN(on->end_wall_ns, span.end_wall_ns);
 

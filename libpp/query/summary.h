@@ -24,5 +24,7 @@ struct pp_coverage {
 struct pp_coverage pp_coverage_of(const struct op_pack *pack);
 /* The same within `span`. */
 struct pp_coverage pp_coverage_within(const struct op_pack *pack, struct op_span span);
+/* The place in `pack->coverage` of the first span that ends after this time; or their count. */
+size_t pp_coverage_after(const struct op_pack *pack, uint64_t wall_ns);
 
 #endif

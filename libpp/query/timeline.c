@@ -58,10 +58,10 @@ static void add_quiet(struct pp_timeline *timeline, const struct op_pack *pack,
 {
 	while (rest.start_wall_ns < rest.end_wall_ns) {
 		struct pp_interval quiet = { .span = rest };
+		size_t next = pp_coverage_after(pack, rest.start_wall_ns);
 
-		op_for_each (on, &pack->coverage) {
-			if (on->end_wall_ns <= rest.start_wall_ns)
-				continue;
+		if (next < pack->coverage.count) {
+			const struct op_span *on = &pack->coverage.items[next];
 			bool is_on = on->start_wall_ns <= rest.start_wall_ns;
 			uint64_t round_ns = (rest.start_wall_ns / interval_ns + 1) * interval_ns;
 
@@ -69,7 +69,6 @@ static void add_quiet(struct pp_timeline *timeline, const struct op_pack *pack,
 								on->start_wall_ns,
 							rest.end_wall_ns);
 			quiet.on_ns = is_on ? quiet.span.end_wall_ns - rest.start_wall_ns : 0;
-			break;
 		}
 		op_vec_push(&timeline->intervals, quiet);
 		rest.start_wall_ns = quiet.span.end_wall_ns;
