@@ -291,6 +291,15 @@ static bool is_asked_for(struct op_scan *scan, const struct op_read_options *opt
 	return !scan->error && op_span_meets(head->span, options->selection.span);
 }
 
+/* Some only want to know which events there are, or when sampling was on. */
+static bool wants_any_count(const struct op_merger *merger)
+{
+	for (uint32_t event = 0; event < merger->from->events.count; event++)
+		if (op_merger_wants_event(merger, event))
+			return true;
+	return false;
+}
+
 static void read_part(struct op_scan *scan, struct op_part *part)
 {
 	struct reading *reading = scan->context;
@@ -309,7 +318,7 @@ static void read_part(struct op_scan *scan, struct op_part *part)
 	op_merger_init(&reading->merger, reading->pack, part->tables, &selection);
 	if (selection.step_ns)
 		op_seconds_read(part, &reading->merger);
-	else
+	else if (selection.detail != OP_DETAIL_IMAGES || wants_any_count(&reading->merger))
 		read_counts(reading, part);
 	op_merger_deinit(&reading->merger);
 }

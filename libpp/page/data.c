@@ -9,6 +9,7 @@
 #define MAX_SLOTS 200
 #define MAX_SAMPLE_BYTES 3500000
 #define NS_PER_MS 1000000
+#define LOOKAHEAD 16
 
 static void add_names(struct op_buf *buf, const struct pp_flame *flame)
 {
@@ -67,49 +68,43 @@ static void add_totals(struct op_buf *buf, const struct pp_flame *flame)
 	op_json_end_array(buf);
 }
 
-struct cell_amount {
-	uint32_t cell;
-	struct pp_amount amount;
-};
-
-/* The leaves in the order of their nodes. `ends` is by node, and gets the end of that one's leaves.
- */
-static struct cell_amount *sort_leaves(const struct pp_page *page, uint32_t *ends)
+/* The leaves' numbers, in the order of their nodes. */
+static uint32_t *sort_leaves(const struct pp_flame *flame)
 {
-	const struct pp_flame *flame = page->flame;
-	struct cell_amount *sorted = op_realloc(NULL, flame->leaves.count, sizeof(*sorted));
+	OP_AUTO_FREE uint32_t *starts = op_calloc(flame->nodes.count + 1, sizeof(*starts));
+	uint32_t *order = op_calloc(flame->leaves.count + LOOKAHEAD, sizeof(*order));
 
 	op_for_each (leaf, &flame->leaves)
-		ends[leaf->node]++;
-	for (uint32_t node = 0, start = 0; node < flame->nodes.count; node++) {
-		uint32_t count = ends[node];
-
-		ends[node] = start;
-		start += count;
-	}
-	op_for_each (leaf, &flame->leaves)
-		sorted[ends[leaf->node]++] =
-			(struct cell_amount){ pp_page_cell(page, leaf), leaf->amount };
-	return sorted;
+		starts[leaf->node + 1]++;
+	for (uint32_t node = 1; node < flame->nodes.count; node++)
+		starts[node] += starts[node - 1];
+	for (uint32_t i = 0; i < flame->leaves.count; i++)
+		order[starts[flame->leaves.items[i].node]++] = i;
+	return order;
 }
 
 /* For each node: how many cells have samples, and each cell with its amount. Stops past `limit`. */
-static void add_samples(struct op_buf *buf, const struct pp_page *page, size_t limit)
+static void add_samples(struct op_buf *buf, const struct pp_page *page, const uint32_t *order,
+			size_t limit)
 {
 	const struct pp_flame *flame = page->flame;
+	const struct pp_flame_leaf *leaves = flame->leaves.items;
 	size_t cell_count = pp_page_cells_per_series(page), row_count = 0;
-	OP_AUTO_FREE uint32_t *ends = op_calloc(flame->nodes.count, sizeof(*ends));
-	OP_AUTO_FREE struct cell_amount *leaves = sort_leaves(page, ends);
 	OP_AUTO_FREE struct pp_amount *sums =
 		op_calloc(flame->series.count * cell_count, sizeof(*sums));
 	OP_AUTO_FREE struct op_u32_vec cells = { 0 };
 	OP_AUTO_BUF digits = { 0 };
 
 	for (uint32_t node = 0, i = 0; node < flame->nodes.count && digits.count <= limit; node++) {
-		for (cells.count = 0; i < ends[node]; i++) {
-			if (!sums[leaves[i].cell].samples)
-				op_vec_push(&cells, leaves[i].cell);
-			pp_amount_add(&sums[leaves[i].cell], leaves[i].amount);
+		for (cells.count = 0; i < flame->leaves.count && leaves[order[i]].node == node;
+		     i++) {
+			uint32_t cell = pp_page_cell(page, &leaves[order[i]]);
+
+			__builtin_prefetch(&leaves[order[i + LOOKAHEAD]]);
+			__builtin_prefetch(&leaves[order[i + LOOKAHEAD]].amount.period);
+			if (!sums[cell].samples)
+				op_vec_push(&cells, cell);
+			pp_amount_add(&sums[cell], leaves[order[i]].amount);
 		}
 		pp_page_digits(&digits, cells.count);
 		row_count += cells.count;
@@ -147,6 +142,7 @@ static struct pp_slots *fit_samples(struct op_buf *buf, struct pp_page page)
 	const struct op_pack *pack = page.report->profile->pack;
 	uint64_t on_ns = pp_coverage_of(pack).on_ns;
 	uint64_t grain_ns = view->interval_is_default ? on_ns / MAX_SLOTS : view->interval_ns;
+	OP_AUTO_FREE uint32_t *order = sort_leaves(page.flame);
 	size_t start = buf->count;
 
 	for (bool is_coarsened = false;; is_coarsened = true) {
@@ -155,7 +151,7 @@ static struct pp_slots *fit_samples(struct op_buf *buf, struct pp_page page)
 
 		page.slots = slots;
 		buf->count = start;
-		add_samples(buf, &page, is_coarsest ? SIZE_MAX : MAX_SAMPLE_BYTES);
+		add_samples(buf, &page, order, is_coarsest ? SIZE_MAX : MAX_SAMPLE_BYTES);
 		if (buf->count - start <= MAX_SAMPLE_BYTES || is_coarsest) {
 			op_json_bool(buf, "coarsened", is_coarsened);
 			return op_steal(slots);

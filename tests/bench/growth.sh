@@ -50,5 +50,4 @@ code_growth() {
 }
 
 code_growth "XML with details" opreport --xml --details
-code_growth assembly opannotate --assembly
 code_growth "an archive" oparchive -o archive

@@ -34,9 +34,8 @@ time_generated() {
 }
 
 time_generated million "a million samples" 4
-# Three times as many distinct stacks take long to make and to read, so there is one round.
 if [ -z "${BENCH_QUICK:-}" ]; then
-	BENCH_PAIRS=1 time_generated scattered "a million, widely scattered" 10
+	time_generated scattered "a million, widely scattered" 10
 fi
 
 recording stacks
