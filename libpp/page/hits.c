@@ -247,7 +247,6 @@ void pp_hits_gather(const struct pp_page *page, const struct pp_annotations *all
 	OP_AUTO_FREE uint32_t *leaves = op_calloc(pack->counts.count, sizeof(*leaves));
 	struct gatherer gatherers[OP_MAX_SHARES];
 	struct pp_sweeper sweepers[OP_MAX_SHARES];
-	size_t width = op_parallel_width();
 	bool has_code = false;
 
 	for (uint32_t i = 0; i < all->list.count; i++) {
@@ -256,7 +255,7 @@ void pp_hits_gather(const struct pp_page *page, const struct pp_annotations *all
 	}
 	if (!has_code)
 		return;
-	for (size_t i = 0; i < width; i++) {
+	for (size_t i = 0; i < OP_MAX_SHARES; i++) {
 		gatherers[i] = (struct gatherer){ page, all, ret, listings, leaves };
 		gatherers[i].places = op_calloc(pack->locations.count, sizeof(uint32_t));
 		op_vec_push(&gatherers[i].ranges, { .own = { OP_NONE, OP_NONE } });
@@ -267,8 +266,8 @@ void pp_hits_gather(const struct pp_page *page, const struct pp_annotations *all
 		leaves[page->flame->leaves.items[i].count] = i + 1;
 		add_own(gatherers, &page->flame->leaves.items[i]);
 	}
-	pp_sweep_share(pack, sweepers, width);
-	for (size_t i = 0; i < width; i++)
+	pp_sweep_share(pack, sweepers, op_parallel_width());
+	for (size_t i = 0; i < OP_MAX_SHARES; i++)
 		hand_in(&gatherers[i]);
 }
 

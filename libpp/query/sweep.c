@@ -137,7 +137,7 @@ void pp_sweep_share(const struct op_pack *pack, const struct pp_sweeper *sweeper
 	struct shares shares = { pack, sweepers, order.items };
 	size_t used = 0;
 
-	for (size_t end = 0; end < order.count; shares.ends[used++] = end) {
+	for (size_t end = 0; used < count && end < order.count; shares.ends[used++] = end) {
 		end += OP_MAX((order.count - end) / (count - used), 1);
 		while (end < order.count && order.items[end].key == order.items[end - 1].key)
 			end++;
