@@ -1,6 +1,7 @@
 libop_a_SOURCES += \
 	libop/base/alloc.c \
 	libop/base/alloc.h \
+	libop/base/bisect.h \
 	libop/base/buf.c \
 	libop/base/buf.h \
 	libop/base/cleanup.h \

@@ -1,5 +1,6 @@
 #include "libop/elf/plt.h"
 
+#include "libop/base/bisect.h"
 #include "libop/elf/entries.h"
 
 #define MAX_STUBS 49152
@@ -162,17 +163,7 @@ static int compare_stubs(const void *left, const void *right)
 
 size_t op_stubs_find(const struct op_stub_vec *stubs, uint64_t target)
 {
-	size_t low = 0, high = stubs->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (stubs->items[middle].target < target)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return op_bisect(i, stubs->count, stubs->items[i].target < target);
 }
 
 /* REL leaves the addend in the slot itself. */

@@ -1,5 +1,6 @@
 #include "libop/store/ages.h"
 
+#include "libop/base/bisect.h"
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
 #include "libop/base/hash.h"
@@ -95,17 +96,9 @@ static void load(struct op_ages *ages, const struct op_current *current)
 
 uint64_t op_ages_of(const struct op_ages *ages, uint64_t flush)
 {
-	size_t low = 0, high = ages->marks.count;
+	size_t at = op_bisect(i, ages->marks.count, ages->marks.items[i].last_flush < flush);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (ages->marks.items[middle].last_flush < flush)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < ages->marks.count ? ages->marks.items[low].age_ns : 0;
+	return at < ages->marks.count ? ages->marks.items[at].age_ns : 0;
 }
 
 /* The time that recording `later` is proof of. One that is too long holds a step of the clock. */

@@ -1,5 +1,6 @@
 #include "libpp/annotate/instructions.h"
 
+#include "libop/base/bisect.h"
 #include "libop/base/text.h"
 
 #define MAX_FUNCTION_SIZE (4 << 20)
@@ -210,18 +211,10 @@ static void link_jumps(struct cutter *cutter)
 
 	for (size_t i = 0; i < count; i++) {
 		uint64_t target = cutter->targets.items[i];
-		size_t low = 0, high = target ? count : 0;
+		size_t at = op_bisect(j, target ? count : 0, items[j].vma < target);
 
-		while (low < high) {
-			size_t middle = low + (high - low) / 2;
-
-			if (items[middle].vma < target)
-				low = middle + 1;
-			else
-				high = middle;
-		}
-		if (target && low < count && items[low].vma == target)
-			items[i].target = (uint32_t)low;
+		if (target && at < count && items[at].vma == target)
+			items[i].target = (uint32_t)at;
 	}
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "libop/base/bisect.h"
 #include "libop/base/file.h"
 #include "libop/elf/entries.h"
 #include "libpp/symbol/demangle.h"
@@ -150,17 +151,8 @@ void pp_buf_named_offset(struct op_buf *buf, const char *name, uint64_t offset)
 
 void pp_buf_target(struct op_buf *buf, struct pp_targets *targets, uint64_t vma)
 {
-	size_t low = 0, high = targets->list.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (targets->list.items[middle].vma <= vma)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	struct target *target = low ? &targets->list.items[low - 1] : NULL;
+	size_t above = op_bisect(i, targets->list.count, targets->list.items[i].vma <= vma);
+	struct target *target = above ? &targets->list.items[above - 1] : NULL;
 
 	if (!target || vma - target->vma >= target->size)
 		return;

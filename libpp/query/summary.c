@@ -1,5 +1,7 @@
 #include "libpp/query/summary.h"
 
+#include "libop/base/bisect.h"
+
 struct pp_losses pp_losses_of(const struct op_pack *pack, uint32_t event)
 {
 	struct pp_losses losses = { .due = op_pack_total(pack, event, OP_STORED) };
@@ -26,17 +28,7 @@ double pp_running_percent(const struct op_pack *pack, uint32_t event)
 
 size_t pp_coverage_after(const struct op_pack *pack, uint64_t wall_ns)
 {
-	size_t low = 0, high = pack->coverage.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (pack->coverage.items[middle].end_wall_ns <= wall_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return op_bisect(i, pack->coverage.count, pack->coverage.items[i].end_wall_ns <= wall_ns);
 }
 
 struct pp_coverage pp_coverage_within(const struct op_pack *pack, struct op_span span)

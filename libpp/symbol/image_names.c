@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "libop/base/bisect.h"
 #include "libop/base/file.h"
 #include "libop/base/sort.h"
 #include "libpp/symbol/demangle.h"
@@ -246,21 +247,14 @@ static struct pp_frame announced_frame(struct naming *naming, const struct site 
 {
 	const struct op_symbol *symbol = site->announced;
 	struct pp_frame frame = { .function = site->place.function };
-	uint32_t low = 0, high = symbol ? symbol->line_count : 0;
+	size_t above = op_bisect(i, symbol ? symbol->line_count : 0,
+				 symbol->lines[i].offset <= offset - symbol->offset);
 
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (symbol->lines[middle].offset <= offset - symbol->offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low) {
-		frame.file = intern(naming, symbol->lines[low - 1].file);
+	if (above) {
+		frame.file = intern(naming, symbol->lines[above - 1].file);
 		frame.line = naming->binary->image.kind == OP_IMAGE_SCRIPT ?
 				     (uint32_t)offset & OP_SCRIPT_LINE_MASK :
-				     symbol->lines[low - 1].line;
+				     symbol->lines[above - 1].line;
 	}
 	return frame;
 }

@@ -1,5 +1,6 @@
 #include "libpp/symbol/lookup.h"
 
+#include "libop/base/bisect.h"
 #include "libop/base/sort.h"
 #include "libop/base/text.h"
 #include "libpp/symbol/demangle.h"
@@ -364,17 +365,7 @@ void pp_symbol_index_deinit(struct pp_symbol_index *index)
 /* The place of the first entry that begins above the address. */
 static size_t find_above(const struct pp_symbol_index *index, uint64_t address)
 {
-	size_t low = 0, high = index->entries.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (index->entries.items[middle].entry.address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return op_bisect(i, index->entries.count, index->entries.items[i].entry.address <= address);
 }
 
 /*

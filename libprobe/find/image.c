@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "daemon/host/door.h"
+#include "libop/base/bisect.h"
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libop/elf/entries.h"
@@ -192,17 +193,9 @@ static void read_kallsyms(struct pr_image *image)
 
 static struct pr_function *last_at_or_before(struct pr_function_vec *all, uint64_t address)
 {
-	size_t low = 0;
+	size_t above = op_bisect(i, all->count, all->items[i].address <= address);
 
-	for (size_t high = all->count; low < high;) {
-		size_t middle = (low + high) / 2;
-
-		if (all->items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? &all->items[low - 1] : NULL;
+	return above ? &all->items[above - 1] : NULL;
 }
 
 static void mark_ifuncs(struct pr_image *image)

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "libop/base/bisect.h"
 #include "libop/base/text.h"
 #include "libpp/symbol/line_table.h"
 #include "libprobe/find/spec.h"
@@ -223,19 +224,11 @@ struct pr_units *pr_image_units(struct pr_image *image)
 
 struct pr_instance *pr_unit_body_at(const struct pr_unit *unit, uint64_t address)
 {
-	size_t low = 0;
+	size_t above = op_bisect(i, unit->ranges.count, unit->ranges.items[i].start <= address);
 
-	for (size_t high = unit->ranges.count; low < high;) {
-		size_t middle = (low + high) / 2;
-
-		if (unit->ranges.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (!low || address >= unit->ranges.items[low - 1].end)
+	if (!above || address >= unit->ranges.items[above - 1].end)
 		return NULL;
-	return &unit->instances.items[unit->ranges.items[low - 1].body];
+	return &unit->instances.items[unit->ranges.items[above - 1].body];
 }
 
 struct pr_instance *pr_image_body_at(struct pr_image *image, uint64_t address)

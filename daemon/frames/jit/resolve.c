@@ -1,5 +1,6 @@
 #include "daemon/frames/jit/resolve.h"
 
+#include "libop/base/bisect.h"
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
 
@@ -37,17 +38,7 @@ void opd_jit_sort_questions(struct opd_jit_question_vec *questions)
 
 static size_t first_at(const struct opd_jit_question_vec *questions, uint64_t runtime_addr)
 {
-	size_t low = 0, high = questions->count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (questions->items[middle].runtime_addr < runtime_addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return op_bisect(i, questions->count, questions->items[i].runtime_addr < runtime_addr);
 }
 
 /* libopagent announces code again, with its first time, when it is given the lines. */

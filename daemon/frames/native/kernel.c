@@ -1,5 +1,6 @@
 #include "daemon/frames/native/kernel.h"
 
+#include "libop/base/bisect.h"
 #include "libop/base/sort.h"
 
 /* How many calls deeper the kernel may have gone. */
@@ -8,17 +9,7 @@
 /* The number of functions that start at or before the address. */
 static size_t rank_of(const struct op_u64_vec *starts, uint64_t runtime_addr)
 {
-	size_t low = 0;
-
-	for (size_t high = starts->count; low < high;) {
-		size_t middle = (low + high) / 2;
-
-		if (starts->items[middle] <= runtime_addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return op_bisect(i, starts->count, starts->items[i] <= runtime_addr);
 }
 
 struct opd_kernel_callers opd_kernel_callers_of(struct opd_kernel_functions *functions,

@@ -1,5 +1,6 @@
 /* From an address to its blob, through the code heaps' segment maps, and the cache of blobs. */
 #include "daemon/frames/runtime/hotspot/jvm.h"
+#include "libop/base/bisect.h"
 #include "libop/base/clock.h"
 
 enum {
@@ -174,17 +175,7 @@ static bool read_blob(struct opd_jvm *jvm, uint64_t runtime_addr, struct opd_jvm
 /* The first blob that ends after an address. */
 static size_t index_of(const struct opd_jvm *jvm, uint64_t runtime_addr)
 {
-	size_t low = 0, high = jvm->blobs.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (jvm->blobs.items[middle]->end <= runtime_addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return op_bisect(i, jvm->blobs.count, jvm->blobs.items[i]->end <= runtime_addr);
 }
 
 /* It takes the place of those that it overlaps. */

@@ -9,6 +9,8 @@
  */
 #include "daemon/frames/runtime/hotspot/jvm.h"
 
+#include "libop/base/bisect.h"
+
 /* Of a poll, and of the comparison and the branch with which its loop ends. */
 enum { LOOP_TAIL_SIZE = 12 };
 
@@ -101,17 +103,8 @@ static bool method_may_call(struct opd_jvm *jvm, uint64_t address, int32_t after
 /* The first place at or after `pc`. */
 static size_t place_from(const struct opd_jvm_blob *blob, uint64_t pc)
 {
-	size_t low = 0, high = blob->places.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (blob->code_start + blob->places.items[middle].code_offset < pc)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return op_bisect(i, blob->places.count,
+			 blob->code_start + blob->places.items[i].code_offset < pc);
 }
 
 uint32_t opd_jvm_scope_of_call(const struct opd_jvm_blob *blob, uint64_t pc)

@@ -4,6 +4,8 @@
  */
 #include "daemon/frames/runtime/python/python.h"
 
+#include "libop/base/bisect.h"
+
 enum { CODE_UNIT = 2, NO_LINE_STEP = 128 };
 
 /* The forms of an entry from 3.11. Those below the first keep the line, and have one more byte. */
@@ -92,17 +94,12 @@ void opd_python_decode_lines(unsigned minor, struct op_cursor table, uint32_t fi
 uint32_t opd_python_line_of(const struct opd_function *function, int32_t instruction)
 {
 	const struct opd_python_line *rows = function->data;
-	size_t low = 0, high = function->data_size / sizeof(*rows);
 
 	if (instruction < 0)
 		return function->first_line;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
 
-		if (rows[middle].offset <= (uint32_t)instruction)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? rows[low - 1].line : 0;
+	size_t above = op_bisect(i, function->data_size / sizeof(*rows),
+				 rows[i].offset <= (uint32_t)instruction);
+
+	return above ? rows[above - 1].line : 0;
 }

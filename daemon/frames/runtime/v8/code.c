@@ -5,6 +5,8 @@
  */
 #include "daemon/frames/runtime/v8/v8.h"
 
+#include "libop/base/bisect.h"
+
 enum { PAGE = 4096, MAX_CHUNK_SIZE = 8 * PAGE, MAX_CODE_SIZE = 1 << 20, CODE_ALIGNMENT = 16 };
 enum { STREAM_CODE = 8, STREAM_RELOCATIONS = 16 };
 enum { WRAPPER_SHARED = 8, BYTES_START = 16, CODE_FIELDS_SIZE = 64 };
@@ -230,17 +232,7 @@ static struct opd_v8_code read_code(struct opd_vm *vm, uint64_t runtime_addr)
 
 static size_t first_ending_after(const struct opd_v8 *v8, uint64_t runtime_addr)
 {
-	size_t low = 0, high = v8->codes.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (v8->codes.items[middle].end <= runtime_addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return op_bisect(i, v8->codes.count, v8->codes.items[i].end <= runtime_addr);
 }
 
 /* Once the process has gone, the code stays as it was last seen. */
