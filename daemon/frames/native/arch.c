@@ -5,8 +5,6 @@
 #include "daemon/frames/native/regs.h"
 #include "daemon/host/host.h"
 
-#define BIT(number) (UINT64_C(1) << (number))
-
 /* ax dx cx bx si di bp sp r8-r15 ip */
 static const uint8_t x86_64_numbers[] = {
 	0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8
@@ -27,7 +25,8 @@ const struct opd_arch opd_arch_x86_64 = {
 	.return_column = 16,
 	.reg_count = sizeof(x86_64_numbers),
 	.perf_numbers = x86_64_numbers,
-	.preserved = BIT(3) | BIT(6) | BIT(12) | BIT(13) | BIT(14) | BIT(15),
+	.preserved =
+		OPD_BIT(3) | OPD_BIT(6) | OPD_BIT(12) | OPD_BIT(13) | OPD_BIT(14) | OPD_BIT(15),
 	.record_ends_frame = true,
 };
 
@@ -40,7 +39,7 @@ const struct opd_arch opd_arch_i386 = {
 	.return_column = 8,
 	.reg_count = sizeof(i386_numbers),
 	.perf_numbers = i386_numbers,
-	.preserved = BIT(3) | BIT(5) | BIT(6) | BIT(7),
+	.preserved = OPD_BIT(3) | OPD_BIT(5) | OPD_BIT(6) | OPD_BIT(7),
 	.record_ends_frame = true,
 };
 
@@ -53,7 +52,7 @@ const struct opd_arch opd_arch_arm64 = {
 	.return_column = 30,
 	.reg_count = sizeof(arm64_numbers),
 	.perf_numbers = arm64_numbers,
-	.preserved = BIT(30) - BIT(19), /* x19 to x29 */
+	.preserved = OPD_BIT(30) - OPD_BIT(19), /* x19 to x29 */
 	.signs_addresses = true,
 };
 
@@ -76,11 +75,11 @@ uint64_t opd_unwind_regs_mask(void)
 	uint64_t mask = 0;
 
 	for (size_t i = 0; arch && i < arch->reg_count; i++)
-		mask |= BIT(arch->perf_numbers[i]);
+		mask |= OPD_BIT(arch->perf_numbers[i]);
 	return mask;
 }
 
 uint64_t opd_unwind_extended_regs_mask(void)
 {
-	return OPD_NATIVE_MACHINE == EM_AARCH64 ? BIT(OPD_ARM64_VG) : 0;
+	return OPD_NATIVE_MACHINE == EM_AARCH64 ? OPD_BIT(OPD_ARM64_VG) : 0;
 }

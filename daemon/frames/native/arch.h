@@ -9,6 +9,9 @@
 /* arm64's VG, the length of SVE's vectors in words, is 46 to DWARF and perf, and last to us. */
 enum { OPD_ARM64_VG = 46, OPD_REG_VG = 33, OPD_MAX_REGS = 34 };
 
+/* Sets of registers are words with a bit for each. */
+#define OPD_BIT(number) (UINT64_C(1) << (number))
+
 struct opd_arch {
 	uint16_t machine;
 	uint8_t word_size;

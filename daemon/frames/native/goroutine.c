@@ -4,12 +4,11 @@
  */
 #include "daemon/frames/native/walk.h"
 
-#define BIT(number) (UINT64_C(1) << (number))
-
 static struct opd_regs registers_of(const struct opd_goroutine *goroutine,
 				    const struct opd_arch *arch)
 {
-	struct opd_regs regs = { BIT(arch->return_column) | BIT(arch->pc) | BIT(arch->sp) };
+	struct opd_regs regs = { OPD_BIT(arch->return_column) | OPD_BIT(arch->pc) |
+				 OPD_BIT(arch->sp) };
 
 	regs.values[arch->return_column] = goroutine->lr;
 	regs.values[arch->pc] = goroutine->pc;

@@ -6,8 +6,6 @@
  */
 #include "daemon/frames/native/walk.h"
 
-#define BIT(number) (UINT64_C(1) << (number))
-
 enum { MAX_RUN = 128 };
 
 /* A frame that has been left. */
@@ -70,16 +68,16 @@ static void restore_registers(struct opd_walk *walk, const struct run *run)
 {
 	const struct opd_arch *arch = walk->arch;
 	struct opd_regs *regs = &walk->regs;
-	uint64_t restored = 0, wanted = arch->preserved | BIT(arch->return_column);
+	uint64_t restored = 0, wanted = arch->preserved | OPD_BIT(arch->return_column);
 
 	for (const struct left_frame *frame = run->frames + run->count;
 	     restored != wanted && frame-- > run->frames;) {
 		for (size_t i = 0; i < frame->rule->save_count; i++) {
 			const struct opd_save *save = &frame->rule->saves[i];
 
-			if (!(restored & BIT(save->reg)))
+			if (!(restored & OPD_BIT(save->reg)))
 				regs->values[save->reg] = word_at(frame->cfa, save->cfa_offset);
-			restored |= BIT(save->reg);
+			restored |= OPD_BIT(save->reg);
 		}
 		/* A recursion has nothing more to give. */
 		while (frame > run->frames && frame[-1].rule == frame->rule)
@@ -87,8 +85,8 @@ static void restore_registers(struct opd_walk *walk, const struct run *run)
 	}
 	regs->values[arch->sp] = run->sp;
 	regs->values[arch->pc] = regs->values[arch->return_column];
-	regs->known = ((regs->known | restored) & (arch->preserved | BIT(OPD_REG_VG))) |
-		      BIT(arch->sp) | BIT(arch->pc);
+	regs->known = ((regs->known | restored) & (arch->preserved | OPD_BIT(OPD_REG_VG))) |
+		      OPD_BIT(arch->sp) | OPD_BIT(arch->pc);
 }
 
 /* Returns how many frames it left. It has added all that it came to, but for the last. */

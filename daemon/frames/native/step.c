@@ -4,8 +4,6 @@
 
 enum { MAX_OPERANDS = 32 };
 
-#define BIT(number) (UINT64_C(1) << (number))
-
 struct machine {
 	const struct opd_arch *arch;
 	const struct opd_stack_copy *stack;
@@ -174,16 +172,16 @@ enum opd_step_result opd_step_by_rule(const struct opd_arch *arch,
 	for (const struct opd_save *save = rule->saves; save < rule->saves + rule->save_count;
 	     save++) {
 		result = restore(&machine, save, &values[save->reg]);
-		saved |= BIT(save->reg);
+		saved |= OPD_BIT(save->reg);
 		if (result == OPD_STEPPED)
-			restored |= BIT(save->reg);
+			restored |= OPD_BIT(save->reg);
 		else if (save->reg == arch->return_column || save->reg == arch->pc)
 			return result;
 	}
 
-	unsigned link = saved & BIT(arch->pc) ? arch->pc : arch->return_column;
+	unsigned link = saved & OPD_BIT(arch->pc) ? arch->pc : arch->return_column;
 
-	if (!(saved & BIT(link)) && (link == arch->pc || !opd_regs_has(regs, link)))
+	if (!(saved & OPD_BIT(link)) && (link == arch->pc || !opd_regs_has(regs, link)))
 		return OPD_STEP_IMPOSSIBLE;
 	/*
 	 * A call moves the stack pointer down, or on arm64 leaves it; a signal may change stacks.
@@ -195,10 +193,10 @@ enum opd_step_result opd_step_by_rule(const struct opd_arch *arch,
 	for (uint64_t left = restored; left; left &= left - 1)
 		regs->values[__builtin_ctzll(left)] = values[__builtin_ctzll(left)];
 	regs->values[arch->pc] = regs->values[link];
-	regs->known = (regs->known & (arch->preserved | BIT(OPD_REG_VG)) & ~saved) | restored;
+	regs->known = (regs->known & (arch->preserved | OPD_BIT(OPD_REG_VG)) & ~saved) | restored;
 	if (!rule->is_signal_frame)
-		regs->known &= ~BIT(arch->return_column);
-	regs->known |= BIT(arch->sp) | BIT(arch->pc);
+		regs->known &= ~OPD_BIT(arch->return_column);
+	regs->known |= OPD_BIT(arch->sp) | OPD_BIT(arch->pc);
 	return OPD_STEPPED;
 }
 
@@ -221,8 +219,8 @@ enum opd_step_result opd_step_by_frame_pointer(const struct opd_arch *arch,
 	regs->values[arch->fp] = caller_record;
 	regs->values[arch->pc] = return_addr;
 	regs->values[arch->sp] = record + 2 * (uint64_t)arch->word_size;
-	regs->known &= BIT(OPD_REG_VG);
-	regs->known |=
-		BIT(arch->fp) | BIT(arch->pc) | (arch->record_ends_frame ? BIT(arch->sp) : 0);
+	regs->known &= OPD_BIT(OPD_REG_VG);
+	regs->known |= OPD_BIT(arch->fp) | OPD_BIT(arch->pc) |
+		       (arch->record_ends_frame ? OPD_BIT(arch->sp) : 0);
 	return OPD_STEPPED;
 }

@@ -7,8 +7,6 @@
 
 #include "daemon/frames/native/walk.h"
 
-#define BIT(number) (UINT64_C(1) << (number))
-
 enum {
 	MAX_TRIALS = 40, /* in one walk */
 	MAX_VECTOR_WORDS = 32,
@@ -87,7 +85,7 @@ static bool finish_with_any_vector_length(const struct opd_walk *walk, const str
 
 	if (opd_regs_has(&walk->regs, OPD_REG_VG) || !opd_rule_reads(rule, OPD_REG_VG))
 		return false;
-	trial.regs.known |= BIT(OPD_REG_VG);
+	trial.regs.known |= OPD_BIT(OPD_REG_VG);
 	for (unsigned words = 2; words <= MAX_VECTOR_WORDS; words += 2) {
 		trial.regs.values[OPD_REG_VG] = words;
 		propose(&trial, rule, &caller);
@@ -108,7 +106,7 @@ static bool finish_from_record(const struct opd_walk *walk, const struct opd_rul
 
 	if (opd_regs_has(&walk->regs, walk->arch->sp))
 		return false;
-	trial.regs.known |= BIT(walk->arch->sp);
+	trial.regs.known |= OPD_BIT(walk->arch->sp);
 	propose(&trial, rule, &caller);
 	return leads_to_root(&trial, &caller);
 }
@@ -129,7 +127,7 @@ static bool finish_from_prologue(const struct opd_walk *walk, const struct opd_r
 	    !opd_flow_frame_size(&text, pc - (walk->at.pc - function), &size))
 		return false;
 	trial.regs.values[walk->arch->fp] = known_sp(walk) + size;
-	trial.regs.known |= BIT(walk->arch->fp);
+	trial.regs.known |= OPD_BIT(walk->arch->fp);
 	propose(&trial, rule, &caller);
 	return leads_to_root(&trial, &caller);
 }
@@ -144,8 +142,8 @@ static bool propose_with_scratch(const struct opd_walk *walk, const struct opd_r
 	const struct opd_arch *arch = walk->arch;
 	struct opd_walk trial = *walk;
 
-	trial.regs.known |= (BIT(arch->reg_count) - 1) & ~arch->preserved &
-			    ~(BIT(arch->sp) | BIT(arch->return_column));
+	trial.regs.known |= (OPD_BIT(arch->reg_count) - 1) & ~arch->preserved &
+			    ~(OPD_BIT(arch->sp) | OPD_BIT(arch->return_column));
 	propose(&trial, rule, ret);
 	return is_believable(ret) && !opd_is_anonymous(ret->place.mapping);
 }
@@ -230,7 +228,7 @@ static enum op_counter finish_as_frameless(const struct opd_walk *walk,
 		if (leads_to_root(walk, &caller))
 			return OP_STACK_WHOLE;
 		/* With a link register it may still have moved the stack pointer. */
-		caller.regs.known &= ~BIT(walk->arch->sp);
+		caller.regs.known &= ~OPD_BIT(walk->arch->sp);
 		if (has_link_register && !is_recorded && leads_to_root(walk, &caller))
 			return OP_STACK_WHOLE;
 	}
@@ -400,11 +398,11 @@ static void read_registers(struct opd_walk *walk)
 			continue;
 		walk->regs.values[reg] = walk->arch->word_size == 8 ? by_number[number] :
 								      (uint32_t)by_number[number];
-		walk->regs.known |= BIT(reg);
+		walk->regs.known |= OPD_BIT(reg);
 	}
-	if (walk->arch->machine == EM_AARCH64 && sample->user_regs_mask & BIT(OPD_ARM64_VG)) {
+	if (walk->arch->machine == EM_AARCH64 && sample->user_regs_mask & OPD_BIT(OPD_ARM64_VG)) {
 		walk->regs.values[OPD_REG_VG] = by_number[OPD_ARM64_VG];
-		walk->regs.known |= BIT(OPD_REG_VG);
+		walk->regs.known |= OPD_BIT(OPD_REG_VG);
 	}
 }
 

@@ -38,8 +38,6 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/php/walk.h \
 	daemon/frames/runtime/prompt.c \
 	daemon/frames/runtime/prompt.h \
-	daemon/frames/runtime/read_cache.c \
-	daemon/frames/runtime/read_cache.h \
 	daemon/frames/runtime/python/capture.c \
 	daemon/frames/runtime/python/frames.c \
 	daemon/frames/runtime/python/layout.h \
@@ -47,6 +45,8 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/python/python.h \
 	daemon/frames/runtime/python/versions.c \
 	daemon/frames/runtime/python/walk.h \
+	daemon/frames/runtime/read_cache.c \
+	daemon/frames/runtime/read_cache.h \
 	daemon/frames/runtime/ruby/frames.c \
 	daemon/frames/runtime/ruby/layout.h \
 	daemon/frames/runtime/ruby/names.c \

@@ -9,8 +9,6 @@
 #include "daemon/frames/runtime/hotspot/jvm.h"
 #include "libop/base/text.h"
 
-#define BIT(number) (UINT64_C(1) << (number))
-
 enum { FRAMES_CHECKED = 3, RECORD_SIZE = 16 };
 
 /* Below an interpreted frame's frame pointer (frame_x86.hpp and frame_aarch64.hpp). */
@@ -48,7 +46,7 @@ static uint64_t word_at(struct walk *walk, uint64_t runtime_addr)
 /* The JVM reserves its code below 2^48, so anything above that is a signature. */
 static uint64_t unsigned_pc(const struct opd_arch *arch, uint64_t pc)
 {
-	return arch->signs_addresses ? pc & (BIT(48) - 1) : pc;
+	return arch->signs_addresses ? pc & (OPD_BIT(48) - 1) : pc;
 }
 
 bool opd_jvm_read_interpreted(const struct opd_arch *arch, const struct opd_stack_copy *stack,
@@ -380,7 +378,7 @@ enum op_counter opd_jvm_step(struct opd_jvm *jvm, const struct opd_arch *arch,
 	if (!caller.pc || (!opd_jvm_owns(jvm, caller.pc) && !is_entry(&walk, blob, frame.pc)))
 		return OP_STACK_BAD_FRAME;
 	/* Java code preserves no other register. */
-	regs->known = BIT(arch->pc) | BIT(arch->sp) | BIT(arch->fp);
+	regs->known = OPD_BIT(arch->pc) | OPD_BIT(arch->sp) | OPD_BIT(arch->fp);
 	regs->values[arch->pc] = caller.pc;
 	regs->values[arch->sp] = caller.sp;
 	regs->values[arch->fp] = caller.fp;
