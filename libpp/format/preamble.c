@@ -14,27 +14,8 @@
 
 enum axis { EVENT = 1, TGID = 2, TID = 4, CPU = 8 };
 
-/* As "%7.4f", which is slow. False, and nothing, where it is too close to tell how that rounds. */
-static bool put_four_decimals(struct op_buf *buf, double percent)
-{
-	double raised = percent * 10000 + 0.5;
-	uint32_t units = (uint32_t)raised;
-
-	if (raised - units < 1e-6 || raised - units > 1 - 1e-6)
-		return false;
-
-	char *text = op_buf_extend(buf, strlen("99.9999"));
-
-	text[2] = '.';
-	for (int place = 6; place >= 0; place -= place == 3 ? 2 : 1, units /= 10)
-		text[place] = (char)(units || place ? '0' + units % 10 : ' ');
-	return true;
-}
-
 void pp_buf_percent(struct op_buf *buf, double percent)
 {
-	if (percent > 0.001 && percent < 99.9999 && put_four_decimals(buf, percent))
-		return;
 	if (percent == 0)
 		op_buf_puts(buf, "      0");
 	else if (percent <= 0.001)
