@@ -86,7 +86,7 @@ static struct op_error *reopen(const char *path, const struct stat *checked, int
 	*ret_fd = op_file_open_regular(AT_FDCWD, path);
 	if (*ret_fd < 0 || fstat(*ret_fd, &status))
 		return op_error_errno("cannot read %s", path);
-	if (checked && (status.st_dev != checked->st_dev || status.st_ino != checked->st_ino))
+	if (checked && !op_is_same_file(&status, checked))
 		return op_error_new(ESTALE,
 				    "%s was replaced while the archive was being made; try again",
 				    path);

@@ -245,8 +245,7 @@ static bool is_earlier_output(void *context, int fd)
 	if (fstat(fd, &status) < 0 || (size_t)status.st_size < sizeof(ending))
 		return false;
 	op_for_each (file, &job->files->files)
-		if (file->source->path && file->source->status.st_dev == status.st_dev &&
-		    file->source->status.st_ino == status.st_ino)
+		if (file->source->path && op_is_same_file(&file->source->status, &status))
 			return false;
 	return op_read_at(fd, ending, sizeof(ending), (size_t)status.st_size - sizeof(ending)) &&
 	       !memcmp(ending, SIGNATURE, sizeof(ending));

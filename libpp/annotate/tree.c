@@ -48,15 +48,13 @@ static mode_t folder_mode(mode_t file_mode)
 
 struct op_error *pp_tree_init(struct pp_tree *tree, const char *path, mode_t mode)
 {
-	struct stat top, root;
-
 	*tree = (struct pp_tree){ -1, path, mode };
 	OP_TRY(op_make_dirs(path, folder_mode(mode)));
 	OP_AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	if (fd < 0 || fstat(fd, &top) < 0)
+	if (fd < 0)
 		return op_error_errno("cannot open the folder %s", path);
-	if (stat("/", &root) == 0 && op_is_same_file(&root, &top))
+	if (op_is_our_root(fd))
 		return op_error_new(
 			EINVAL,
 			"%s is the root folder, where each copy would replace its original; name another",
