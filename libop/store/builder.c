@@ -417,9 +417,10 @@ void op_builder_add_pack(struct op_builder *builder, const struct op_pack *pack)
 		op_table_deinit(&builder->rows);
 	}
 	/* Nearly always, either all of the counts have stacks or none has. */
-	op_for_each (count, &pack->counts)
-		if (stacked_count < pack->counts.count && count->callers != OP_STACK_UNRECORDED)
-			op_vec_push(&stacked, *count);
+	if (stacked_count < pack->counts.count)
+		op_for_each (count, &pack->counts)
+			if (count->callers != OP_STACK_UNRECORDED)
+				op_vec_push(&stacked, *count);
 	graph.counts = stacked.items ?: graph.counts;
 	graph.count_count = stacked_count;
 	feed_graph(&feed, &graph);

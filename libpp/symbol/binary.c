@@ -10,12 +10,9 @@ static void look_for_clash(struct pp_finder *finder)
 {
 	struct pp_tables kept = { 0 };
 
-	pp_for_each_kin (id, finder->search->kin, finder->pack, finder->image_index) {
-		const struct op_image *other = &finder->pack->images.items[id];
-
-		if (other->build_id.bytes[0] == finder->image->build_id.bytes[0])
-			finder->shares_build_id |= op_images_clash(finder->image, other);
-	}
+	pp_for_each_kin (id, finder->search->kin, finder->pack, finder->image_index)
+		finder->shares_build_id |=
+			op_images_clash(finder->image, &finder->pack->images.items[id]);
 	if (!finder->shares_build_id)
 		return;
 	pp_tables_load_kept(&kept, finder->search, &finder->image->id);
