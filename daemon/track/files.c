@@ -5,6 +5,7 @@
 
 #include "daemon/track/contents.h"
 #include "libop/base/clock.h"
+#include "libop/base/file.h"
 #include "libop/base/text.h"
 
 enum { MAX_UNMAPPED_IMAGES = 1024, MAX_ROOT_TRIES = 64 };
@@ -538,9 +539,24 @@ static void tie_if_readable(struct opd_files *files, int32_t tid, struct opd_map
 	mapping->verified = mapping->examined = false;
 }
 
+/* Whether the image's path leads to that very file from our own root folder. */
+static bool lies_under_our_root(const struct opd_host *host, const struct opd_image *image, int fd)
+{
+	struct opd_file_request request = { image->known.name, -1, .device = image->file.device };
+	OP_AUTO_CLOSE int our_fd = host->open_file(host->context, &request);
+	struct stat mapped, ours;
+
+	if (our_fd < 0 || fstat(our_fd, &ours) || fstat(fd, &mapped))
+		return false;
+	/* `fd` may be a copy. */
+	return op_is_same_file(&ours, &mapped) ||
+	       (ours.st_dev == image->file.device && ours.st_ino == image->file.inode);
+}
+
 /*
  * The sink looks for a debug file in the root folder of the process, which may have ended by now.
- * Ours then stands in. If the image may have come from another, later processes are tried for that.
+ * Ours stands in only for a file of our own, since the paths in a container's are not to be
+ * followed outside it. For such a file, later processes are tried.
  */
 static void offer(struct opd_files *files, int32_t tid, struct opd_image *image, int *fd)
 {
@@ -552,14 +568,14 @@ static void offer(struct opd_files *files, int32_t tid, struct opd_image *image,
 		image->root_tries--;
 		return;
 	}
-	if (lacks_root)
+	if (lacks_root && lies_under_our_root(host, image, *fd))
 		root_fd = host->open_root(host->context, 0);
 	if (!files->sink.take(files->sink.context, image, *fd, root_fd))
 		return;
+	image->offer_round = files->offer_round;
+	image->root_tries = lacks_root && root_fd < 0 ? MAX_ROOT_TRIES : 0;
 	op_steal_fd(fd);
 	op_steal_fd(&root_fd);
-	image->offer_round = files->offer_round;
-	image->root_tries = lacks_root && !image->is_on_our_root ? MAX_ROOT_TRIES : 0;
 }
 
 void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping *mapping)

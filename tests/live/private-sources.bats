@@ -35,6 +35,22 @@ load ../lib
 	opannotate --session-dir="$SESSION" -s | grep -c SECRET
 }
 
+@test "a binary of root's in another root folder is anybody's, though its process has ended" {
+	need_root
+	sed 's|$| /* SECRET */|' "$SOURCE/tests/workloads/annotated.c" >app.c
+	echo 'int usleep(unsigned); __attribute__((constructor)) void doze(void) { usleep(400000); }' >doze.c
+	mkdir jail
+	cc -O0 -g -static -o jail/app "$PWD/app.c" doze.c
+	chmod 600 app.c
+	# The recorder opens the file while the program dozes, and reads its samples once it has gone.
+	# shellcheck disable=SC2016
+	operf --session-dir="$SESSION" --keep=binaries --events=cpu-clock:5000000:0:0:1 sh -c \
+		'chroot jail /app 60000000 & sleep 0.2; kill -STOP $PPID; wait; kill -CONT $PPID'
+	opannotate --session-dir="$SESSION" -s >shown 2>err
+	run -1 grep -c SECRET shown
+	grep 'app.c is not read' err
+}
+
 @test "the recorder keeps a debug file only if the binary's owner may read it" {
 	need_root
 	need objcopy
