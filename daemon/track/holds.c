@@ -151,25 +151,50 @@ static bool is_unlinked(const struct opd_hold *hold)
 	return !hold->copy_size && !fstat(hold->fd, &status) && !status.st_nlink;
 }
 
-/*
- * A deleted file is held for as long as it is mapped, which keeps its space anyway. The host is
- * asked only about holds that take up space, since that is dear.
- */
-static bool is_needed(const struct opd_holds *holds, const struct opd_tasks *tasks,
-		      const struct opd_hold *hold, uint64_t time_ns)
+static bool is_mapped(const struct opd_holds *holds, const struct opd_hold *hold)
 {
 	const struct opd_host *host = holds->host;
-	const struct opd_thread *thread = opd_tasks_thread(tasks, hold->tid);
 	struct opd_mmap mapping = hold->image->file;
-	bool is_deleted = is_unlinked(hold);
 
-	if (((!thread || thread->exited) && (is_deleted || !hold->outlasts_process)) ||
-	    (time_ns >= hold->renewed_ns + LONGEST_HOLD_NS && !is_deleted))
-		return false;
 	mapping.start = hold->start;
 	mapping.end = hold->end;
-	return (!is_deleted && !hold->copy_size) ||
-	       host->check_mapping(host->context, hold->tid, &mapping) == OPD_MAPPING_THERE;
+	return host->check_mapping(host->context, hold->tid, &mapping) == OPD_MAPPING_THERE;
+}
+
+/* Makes the hold follow another mapping of its file, such as a fork has. False if there is none. */
+static bool hand_over(const struct opd_holds *holds, const struct opd_tasks *tasks,
+		      struct opd_hold *hold)
+{
+	for (const struct opd_process *it = tasks->processes; it; it = it->hh.next)
+		for (size_t i = 0; i < opd_maps_count(it->maps); i++) {
+			const struct opd_mapping *mapping = it->maps->mappings.items[i];
+
+			if (mapping->image != hold->image || opd_process_has_ended(tasks, it))
+				continue;
+			hold->tid = opd_process_live_tid(tasks, it);
+			hold->start = mapping->start;
+			hold->end = mapping->end;
+			if (is_mapped(holds, hold))
+				return true;
+		}
+	return false;
+}
+
+/*
+ * A deleted file is held for as long as any process maps it, which keeps its space anyway. The host
+ * is asked only about holds that take up space, since that is dear.
+ */
+static bool is_needed(const struct opd_holds *holds, const struct opd_tasks *tasks,
+		      struct opd_hold *hold, uint64_t time_ns)
+{
+	const struct opd_thread *thread = opd_tasks_thread(tasks, hold->tid);
+	bool is_alive = thread && !thread->exited;
+
+	if (is_unlinked(hold))
+		return (is_alive && is_mapped(holds, hold)) || hand_over(holds, tasks, hold);
+	return (is_alive || hold->outlasts_process) &&
+	       time_ns < hold->renewed_ns + LONGEST_HOLD_NS &&
+	       (!hold->copy_size || is_mapped(holds, hold));
 }
 
 void opd_holds_sweep(struct opd_holds *holds, const struct opd_tasks *tasks, uint64_t time_ns)

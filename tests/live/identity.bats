@@ -268,6 +268,15 @@ holds_nothing_deleted() {
 	done
 }
 
+@test "and one that only a fork of the process that loaded it still maps" {
+	user_setup operf
+	workload housed housed
+	library lib.so
+	as_user operf --events=cpu-clock:500000:0:0:1 -g --stack-size=4096 \
+		sh -c './housed inherited 150 ./lib.so | cat'
+	assert_whole ';main;.*outer;inner'
+}
+
 # zip_member ZIP NAME FILE: stores the file as zipalign would, and prints where it begins.
 zip_member() {
 	local size padding

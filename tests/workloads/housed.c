@@ -6,6 +6,7 @@
  *	memfd-library LIBRARY		its outer(), from a copy in a memfd
  *	unlinked LIBRARY		the same, from the file, which is deleted once it is open
  *	late LIBRARY			the same, deleted a while after it is loaded, and run later
+ *	inherited LIBRARY		the same, later still, by a fork whose parent has ended
  *	library LIBRARY			the same, from the file
  *	library-and-code LIBRARY	the same, with a page of anonymous code that is never run
  *	member CONTAINER OFFSET		a library whose entry is outer(), from within another file
@@ -175,12 +176,14 @@ static loop_fn find(const char *mode, char **arguments)
 		unlink(arguments[0]);
 		return load_descriptor(fd);
 	}
-	if (!strcmp(mode, "late")) {
+	if (!strcmp(mode, "late") || !strcmp(mode, "inherited")) {
 		loop_fn loop = outer_of(load(arguments[0]));
 
 		usleep(400000);
 		unlink(arguments[0]);
-		usleep(1200000);
+		if (*mode == 'i' && fork())
+			exit(0);
+		usleep(*mode == 'i' ? 2600000 : 1200000);
 		return loop;
 	}
 	return outer;
