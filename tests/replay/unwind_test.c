@@ -352,6 +352,13 @@ TEST(an_entry_with_an_absurd_register_or_too_many_saved_rows_is_refused)
 	assert_false(is_taken(saves, sizeof(saves)));
 }
 
+/* The expression is DW_OP_breg7 0. */
+TEST(after_an_expression_the_cfa_may_be_given_a_register_but_not_an_offset_alone)
+{
+	assert_true(is_taken("\x0f\x02\x77\x00\x0d\x07", 6));
+	assert_false(is_taken("\x0f\x02\x77\x00\x0e\x10", 6));
+}
+
 static struct opd_code code_of(const char *before, const char *after, size_t after_size)
 {
 	struct opd_code code = { 0 };
@@ -430,6 +437,8 @@ int main(void)
 		cmocka_unit_test(every_row_of_the_c_library_is_the_one_that_libdw_decodes),
 		cmocka_unit_test(
 			an_entry_with_an_absurd_register_or_too_many_saved_rows_is_refused),
+		cmocka_unit_test(
+			after_an_expression_the_cfa_may_be_given_a_register_but_not_an_offset_alone),
 		cmocka_unit_test(a_prologue_tells_where_the_return_address_is),
 		cmocka_unit_test(a_signal_return_with_no_rules_leads_to_the_interrupted_frame),
 		cmocka_unit_test(only_an_indirect_call_can_have_entered_generated_code),

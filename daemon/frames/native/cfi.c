@@ -110,10 +110,13 @@ static void define_cfa(struct run *run, uint8_t opcode)
 		row->cfa = (struct column){ IS_EXPRESSION, take_expression(run) };
 		return;
 	}
-	/* Those that change one half have no meaning after an expression. */
-	if (opcode != DW_CFA_def_cfa && opcode != DW_CFA_def_cfa_sf)
+	/*
+	 * An offset alone has no meaning after an expression. A register alone takes the offset
+	 * from before that, as in libgcc's unwinder, and libgcrypt's assembly relies on it.
+	 */
+	if (opcode == DW_CFA_def_cfa_offset || opcode == DW_CFA_def_cfa_offset_sf)
 		run->code.failed |= row->cfa.where != IN_REGISTER;
-	if (opcode != DW_CFA_def_cfa_offset && opcode != DW_CFA_def_cfa_offset_sf)
+	else
 		row->cfa = (struct column){ IN_REGISTER, (int32_t)take_register(run) };
 	if (opcode == DW_CFA_def_cfa_sf || opcode == DW_CFA_def_cfa_offset_sf)
 		row->cfa_offset = factored(run, op_cursor_sleb(&run->code));
