@@ -119,8 +119,13 @@ static bool read_memory(void *context, uint64_t runtime_addr, void *ret, size_t 
 				 { placer->process->exec_id,
 				   host->open_memory(host->context, live_tid(placer)) });
 	}
-	placer->memories.items[id].idle_rounds = 0;
-	return op_read_at(placer->memories.items[id].fd, ret, size, runtime_addr);
+
+	struct opd_open_memory *memory = &placer->memories.items[id];
+	bool was_read = op_read_at(memory->fd, ret, size, runtime_addr);
+
+	/* Opened through a thread that was exiting, it may read nothing, and so is opened anew. */
+	memory->idle_rounds = was_read ? 0 : MEMORY_IDLE_ROUNDS;
+	return was_read;
 }
 
 static bool is_in_doubt(struct opd_placer *placer, uint64_t runtime_addr, uint64_t time_ns)
