@@ -26,11 +26,17 @@ enum {
 	STOP_LOOK_INTERVAL_MS = 80,
 };
 
-/* The file `maps` of a process, which stays open while that is asked about. */
+/* Questions that are this close together are of one round. */
+#define ONE_ROUND_NS (5 * OP_MILLISECOND)
+
+/*
+ * The file `maps` of a process, which stays open while that is asked about. Most processes are
+ * asked about only as they start, so it is not opened in the first round.
+ */
 struct open_maps {
 	int32_t pid;
-	int fd;
-	uint64_t opened_ns, used_ns;
+	int fd; /* or -1 */
+	uint64_t first_ns, used_ns;
 };
 
 /* A socket, and the opener's thread behind it. It carries one request at a time. */
@@ -319,12 +325,12 @@ bool opd_door_read_link(struct opd_door *door, const char *path, char ret[PATH_M
  */
 static bool is_idle(const struct open_maps *maps, uint64_t now_ns)
 {
-	uint64_t served_ns = maps->used_ns - maps->opened_ns;
+	uint64_t served_ns = maps->used_ns - maps->first_ns;
 
 	return now_ns - maps->used_ns > OP_MIN(2 * (OP_SECOND + served_ns), OP_MINUTE);
 }
 
-/* Closes those that are idle or failed on the way. NULL if there is no room for another. */
+/* Closes those that are idle on the way. NULL if there is no room for another. */
 static struct open_maps *maps_of(struct opd_door *door, int32_t pid)
 {
 	uint64_t now_ns = op_clock_ns(CLOCK_MONOTONIC);
@@ -332,18 +338,20 @@ static struct open_maps *maps_of(struct opd_door *door, int32_t pid)
 	for (size_t i = door->maps.count; i--;) {
 		struct open_maps *maps = &door->maps.items[i];
 
-		if (maps->fd < 0 || is_idle(maps, now_ns)) {
+		if (is_idle(maps, now_ns)) {
 			op_cleanup_close(&maps->fd);
 			*maps = door->maps.items[--door->maps.count];
 		} else if (maps->pid == pid) {
 			maps->used_ns = now_ns;
+			if (maps->fd < 0 && now_ns - maps->first_ns > ONE_ROUND_NS)
+				maps->fd =
+					opd_door_open_proc(door, "/proc/%d/task/%d/maps", pid, pid);
 			return maps;
 		}
 	}
 	if (door->maps.count == MAX_OPEN_MAPS)
 		return NULL;
-	op_vec_push(&door->maps, { pid, opd_door_open_proc(door, "/proc/%d/task/%d/maps", pid, pid),
-				   now_ns, now_ns });
+	op_vec_push(&door->maps, { pid, -1, now_ns, now_ns });
 	return &door->maps.items[door->maps.count - 1];
 }
 
