@@ -68,5 +68,10 @@ static void run_job(void *context, size_t share)
 
 void op_parallel_pair(void (*first)(void *context), void (*second)(void *context), void *context)
 {
-	op_parallel_run(2, run_job, &(struct pair){ { first, second }, context });
+	if (op_parallel_width() > 1) {
+		op_parallel_run(2, run_job, &(struct pair){ { first, second }, context });
+		return;
+	}
+	first(context);
+	second(context);
 }
