@@ -1,7 +1,7 @@
 #include "daemon/record/order.h"
 
 #define LOOKAHEAD ((size_t)4)
-#define USUAL_STACK_SIZE 3072
+#define USUAL_STACK_SIZE ((size_t)16 << 10)
 #define CACHE_LINE_SIZE 64
 
 void opd_order_deinit(struct opd_order *order)
