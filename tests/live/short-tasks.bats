@@ -109,7 +109,9 @@ start_server() {
 	plain_user_setup
 	as_user operf -e cpu-clock dd if=/dev/zero of=/dev/null bs=1M count=4000
 	assert_that "$(csv | share 'application=*/dd' 'image=[unsampled]') > 80"
-	as_user operf -e cpu-clock:1000000:0:0:1 dd if=/dev/zero of=/dev/null bs=1M count=4000
+	# dd alone may have no sample in user space, and an empty run is not stored.
+	as_user operf -e cpu-clock:1000000:0:0:1 bash -c \
+		'for _ in {1..30000}; do :; done; exec dd if=/dev/zero of=/dev/null bs=1M count=4000'
 	[ "$(account unsampled)" -le 1 ]
 }
 
