@@ -11,7 +11,6 @@
 #include "libop/store/merge.h"
 
 /* Not "lock", which is OProfile's. */
-#define LOCK_FILE "writer.lock"
 
 struct op_writer {
 	char *session_dir;
@@ -48,17 +47,18 @@ static struct op_error *name_holder(const struct op_writer *writer)
 /* The file is private, or any reader could hold the lock. It stays, and means nothing by itself. */
 static struct op_error *take_lock(struct op_writer *writer)
 {
-	writer->lock_fd = op_folder_create_file(writer->dir_fd, LOCK_FILE, (struct op_access){ 0 });
+	writer->lock_fd =
+		op_folder_create_file(writer->dir_fd, OP_LOCK_FILE, (struct op_access){ 0 });
 	if (writer->lock_fd < 0 && errno == EEXIST)
-		writer->lock_fd = op_folder_open_file(writer->dir_fd, LOCK_FILE, O_RDWR);
+		writer->lock_fd = op_folder_open_file(writer->dir_fd, OP_LOCK_FILE, O_RDWR);
 	if (writer->lock_fd < 0)
 		return op_error_advise(
-			op_error_errno("cannot write %s/" LOCK_FILE, writer->session_dir),
+			op_error_errno("cannot write %s/" OP_LOCK_FILE, writer->session_dir),
 			"run as the folder's owner, or choose another with --session-dir");
 	if (flock(writer->lock_fd, LOCK_EX | LOCK_NB) < 0)
 		return errno == EWOULDBLOCK ?
 			       name_holder(writer) :
-			       op_error_errno("cannot lock %s/" LOCK_FILE, writer->session_dir);
+			       op_error_errno("cannot lock %s/" OP_LOCK_FILE, writer->session_dir);
 	/* Only for the message above, so a full disk is no reason to stop. */
 	dprintf(writer->lock_fd, "%-15d\n", writer->holder);
 	return NULL;
@@ -167,7 +167,8 @@ static struct op_error *reopen(struct op_writer *writer)
 	writer->history.surveyed = false;
 	writer->history.stuck_flush = 0;
 	OP_TRY(remake_folder(writer));
-	if (writer->is_unlocked || !op_folder_holds(writer->dir_fd, LOCK_FILE, writer->lock_fd)) {
+	if (writer->is_unlocked ||
+	    !op_folder_holds(writer->dir_fd, OP_LOCK_FILE, writer->lock_fd)) {
 		writer->is_unlocked = true;
 		op_cleanup_close(&writer->lock_fd);
 		OP_TRY(take_lock(writer));
@@ -189,7 +190,7 @@ static struct op_error *reopen(struct op_writer *writer)
 /* What is written through a descriptor whose name has gone can never be read. */
 static struct op_error *find_footing(struct op_writer *writer)
 {
-	if (!writer->is_adrift && op_folder_holds(writer->dir_fd, LOCK_FILE, writer->lock_fd) &&
+	if (!writer->is_adrift && op_folder_holds(writer->dir_fd, OP_LOCK_FILE, writer->lock_fd) &&
 	    op_folder_holds(writer->dir_fd, OP_SAMPLES_DIR, writer->samples_fd) &&
 	    op_folder_holds(writer->dir_fd, OP_SYMBOLS_DIR, writer->kept.fd) &&
 	    op_current_is_in_place(&writer->current))
@@ -353,9 +354,10 @@ void op_writer_begin_run(struct op_writer *writer, const struct op_run_options *
 }
 
 /* Any command at all leaves a trace of unsampled time, so only more than that makes a run. */
+enum { TRACE_OF_UNSAMPLED = 10 };
+
 static bool has_samples(const struct op_pack *pack)
 {
-	enum { TRACE_OF_UNSAMPLED = 10 };
 	uint64_t unsampled = 0;
 
 	op_for_each (count, &pack->counts) {
@@ -375,7 +377,8 @@ static struct op_error *drop_empty_run(struct op_writer *writer)
 	struct op_earlier earlier = earlier_runs(writer);
 	OP_AUTO_SUMMARY run = { 0 };
 
-	if (op_earlier_owns(&earlier, writer->current.folder, &run) && run.samples == run.unsampled)
+	if (op_earlier_owns(&earlier, writer->current.folder, &run) &&
+	    run.samples == run.unsampled && run.unsampled <= TRACE_OF_UNSAMPLED)
 		return op_writer_reset(writer);
 	return NULL;
 }

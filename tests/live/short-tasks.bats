@@ -159,3 +159,10 @@ start_server() {
 	need_root
 	operf other_recorder
 }
+
+@test "a run whose time is all in that row is kept when the next is made" {
+	plain_user_setup
+	as_user operf -e cpu-clock dd if=/dev/urandom of=/dev/null bs=16M count=2
+	as_user operf -e cpu-clock mixed_job threads >clock
+	assert_that "$(csv session:previous | share 'application=*/dd') > 90"
+}
