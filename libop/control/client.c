@@ -7,10 +7,16 @@
 #include <sys/syscall.h>
 
 #include "libop/base/clock.h"
+#include "libop/base/file.h"
+#include "libop/base/proc.h"
+#include "libop/base/text.h"
+#include "libop/store/layout.h"
 
 /* The daemon's loop never blocks, so only one that is stopped or frozen takes so long. */
 #define STATUS_TIMEOUT_S 15
 #define REAP_WAIT_MS 200
+#define NEW_WORKER_WAIT_MS 5000
+#define RETRY_INTERVAL_MS 10
 
 struct sockaddr_un op_control_address(int session_dir_fd)
 {
@@ -106,8 +112,8 @@ static void wait_for_exit(int fd, int pid_fd, pid_t pid)
 		op_sleep_ns(OP_MILLISECOND);
 }
 
-struct op_error *op_control_call(const char *session_dir, const struct op_request *request,
-				 struct op_answer *ret)
+static struct op_error *call(const char *session_dir, const struct op_request *request,
+			     struct op_answer *ret)
 {
 	OP_AUTO_CLOSE int fd = -1;
 	OP_AUTO_BUF packet = { 0 };
@@ -130,4 +136,35 @@ struct op_error *op_control_call(const char *session_dir, const struct op_reques
 	if (ret->reply.code)
 		return op_error_new(ret->reply.code, "%s", ret->reply.message);
 	return NULL;
+}
+
+/* The lock names the daemon's first process, which outlives its workers. */
+static bool daemon_lives(const char *session_dir)
+{
+	OP_AUTO_FREE char *path = op_asprintf("%s/" OP_LOCK_FILE, session_dir);
+	OP_AUTO_FREE char *holder = op_file_read_value(AT_FDCWD, path);
+	uint64_t pid;
+
+	if (!holder || !op_parse_u64(op_trim(holder), &pid) || pid > INT32_MAX)
+		return false;
+
+	OP_AUTO_FREE char *stat = op_proc_read((int32_t)pid, "stat");
+
+	return stat && strstr(stat, " (oprofiled) ") && op_proc_stat_state(stat) != 'Z';
+}
+
+struct op_error *op_control_call(const char *session_dir, const struct op_request *request,
+				 struct op_answer *ret)
+{
+	struct op_error *error = call(session_dir, request, ret);
+
+	/* Nobody listens while a worker is being replaced. Any other request follows this one. */
+	for (int ms = 0; error && error->code == ESRCH && request->command == OP_COMMAND_STATUS &&
+			 ms < NEW_WORKER_WAIT_MS && daemon_lives(session_dir);
+	     ms += RETRY_INTERVAL_MS) {
+		op_error_destroy(error);
+		op_sleep_ns(RETRY_INTERVAL_MS * OP_MILLISECOND);
+		error = call(session_dir, request, ret);
+	}
+	return error;
 }

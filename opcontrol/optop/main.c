@@ -60,6 +60,7 @@ static struct op_error *start(struct optop *top)
 	OP_TRY(top->browses ? hold_apart(run) : op_run_hold(run));
 	optop_terminal_signals(&signals);
 	if (top->browses) {
+		tcgetattr(STDIN_FILENO, &top->modes);
 		sigprocmask(SIG_BLOCK, &signals, NULL);
 		run->more_capabilities = OP_CAPABILITY(CAP_SYS_RAWIO); /* for /proc/kcore */
 	}
@@ -107,6 +108,8 @@ int main(int argc, char **argv)
 	struct op_error *error = opd_supervisor_finish(top.run.supervisor);
 	int status = EXIT_SUCCESS;
 
+	if (top.browses && error && error->code == OPD_EAGAIN_AFRESH)
+		tcsetattr(STDIN_FILENO, TCSANOW, &top.modes);
 	if (command_ended)
 		status = op_run_finish_command(&top.run);
 	else if (top.run.child)

@@ -117,6 +117,8 @@ struct op_error *optop_work(void *context, const struct opd_worker *worker)
 	const struct optop *top = context;
 	OP_AUTO(view) *view = NULL;
 
+	if (top->browses && worker->predecessor_end)
+		tcsetattr(STDIN_FILENO, TCSANOW, &top->modes);
 	OP_TRY(view_create(top, worker, &view));
 
 	struct optop_feed *feed = view->display.feed;

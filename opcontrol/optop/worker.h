@@ -2,6 +2,8 @@
 #ifndef OPTOP_WORKER_H
 #define OPTOP_WORKER_H
 
+#include <termios.h>
+
 #include "opcontrol/common/run.h"
 #include "opcontrol/optop/display.h"
 
@@ -10,6 +12,8 @@ struct optop {
 	struct op_run run;
 	char *session_dir; /* holds only what names the images */
 	bool browses;
+	struct termios
+		modes; /* as the terminal was found; a worker that is killed leaves its own */
 };
 
 /* Its first order ends the sampling, and its second the display. So does the user, by quitting. */

@@ -75,9 +75,10 @@ maps_rings() {
 	grep 'worker process ended (Killed).*new worker' "$SESSION/samples/oprofiled.log"
 
 	worker=$(worker_of "$DAEMON_PID")
+	# opcontrol waits for the new worker, and does not take the daemon for gone.
+	kill -STOP "$DAEMON_PID"
 	kill -KILL "$worker"
-	wait_until has_new_worker "$DAEMON_PID" "$worker"
-	wait_until opcontrol --dump
+	(sleep 0.3 && kill -CONT "$DAEMON_PID") 3>&- &
 	opcontrol --status | grep -x "Daemon paused: pid $DAEMON_PID"
 }
 
@@ -99,6 +100,7 @@ maps_rings() {
 	[ "$(samples 'application=*/first' <report.csv)" -gt 0 ]
 	[ "$(samples 'application=*/second' symbol=three_parts <report.csv)" -gt 0 ]
 	[ ! -e "$SESSION/samples/previous" ]
+	assert_within 10 "$(sed -n 's/^stored .*: //p' "$SESSION/samples/operf.log")" "$(samples <report.csv)"
 }
 
 @test "root's reports are confined, and still leave their file whole" {

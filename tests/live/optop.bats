@@ -198,3 +198,14 @@ sum() {
 	wait_until shows '\[asleep in '
 	tmux -S socket send-keys q
 }
+
+@test "the terminal is restored although a worker was killed on the way" {
+	need_root
+	start_screen 'optop ./spin 100000'
+	local worker
+	worker=$(pgrep -P "$OPTOP_PID" -x oplens-worker)
+	kill -KILL "$worker"
+	wait_until shows 'new worker'
+	tmux -S socket send-keys q
+	terminal_is_restored
+}
