@@ -83,6 +83,9 @@ enum op_counter {
 #undef X
 };
 
+/* Every counter of this release is below this. */
+enum { OP_COUNTER_LIMIT = 1000 };
+
 static inline enum op_counter_class op_counter_class(uint32_t counter)
 {
 	return (enum op_counter_class)(counter / 100);

@@ -14,11 +14,13 @@
 struct operf {
 	struct operf_options options;
 	struct op_run run;
+	struct operf_summary *summary;
 };
 
 static void operf_deinit(struct operf *operf)
 {
 	op_run_deinit(&operf->run);
+	operf_summary_destroy(operf->summary);
 	operf_options_deinit(&operf->options);
 }
 
@@ -28,8 +30,6 @@ static struct op_error *record(void *context, const struct opd_worker *worker)
 	const struct op_settings *settings = &operf->options.request.settings;
 	const char *session_dir = settings->session_dir ?: OP_LOCAL_SESSION_DIR;
 	struct op_run_options storing = operf->options.storing;
-	OP_CLEANUP(operf_summary_deinit)
-	struct operf_summary summary = { .start_time = time(NULL) };
 	OP_AUTO_RECORDING recording = { &operf->run, worker, operf->run.notifier };
 
 	/*
@@ -46,13 +46,13 @@ static struct op_error *record(void *context, const struct opd_worker *worker)
 				  (struct opd_recorder_options){
 					  .collect.conceals_kernel = operf->options.user != NULL,
 					  .show_pack = operf_summary_add,
-					  .show_context = &summary },
+					  .show_context = operf->summary },
 				  operf->options.lazy ?
 					  NEVER_NS :
 					  (settings->flush_interval_ns ?: FLUSH_INTERVAL_NS)));
 	OP_TRY(op_recording_run(&recording));
 	fputs("\nProfiling done.\n", stderr);
-	operf_summary_report(&summary, session_dir, op_writer_dir_fd(recording.writer));
+	operf_summary_report(operf->summary, session_dir, op_writer_dir_fd(recording.writer));
 	return NULL;
 }
 
@@ -65,6 +65,7 @@ static struct op_error *start(struct operf *operf)
 	run->user = options->user;
 	OP_TRY(op_run_hold(run));
 	OP_TRY(op_run_prepare(run));
+	operf->summary = operf_summary_create();
 	OP_TRY(op_run_start(run, record, operf));
 	if (!run->child)
 		fprintf(stderr, "operf: Press Ctrl-C or 'kill -SIGINT %d' to stop profiling\n",

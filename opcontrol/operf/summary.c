@@ -1,6 +1,7 @@
 #include "opcontrol/operf/summary.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 
 #include "libop/base/file.h"
 #include "libop/base/text.h"
@@ -9,9 +10,21 @@
 /* OProfile's threshold: one sample in so many. */
 #define WARN_LOST_SHARE 10000
 
-void operf_summary_deinit(struct operf_summary *summary)
+struct operf_summary *operf_summary_create(void)
 {
-	op_table_deinit(&summary->totals);
+	struct operf_summary *summary = mmap(NULL, sizeof(*summary), PROT_READ | PROT_WRITE,
+					     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (summary == MAP_FAILED)
+		op_out_of_memory();
+	summary->start_time = time(NULL);
+	return summary;
+}
+
+void operf_summary_destroy(struct operf_summary *summary)
+{
+	if (summary)
+		munmap(summary, sizeof(*summary));
 }
 
 void operf_summary_add(void *context, const struct op_pack *pack)
@@ -19,8 +32,8 @@ void operf_summary_add(void *context, const struct op_pack *pack)
 	struct operf_summary *summary = context;
 
 	op_for_each (tally, &pack->account)
-		op_table_row(&summary->totals, value, { .counter = tally->counter })->value +=
-			tally->value;
+		if (tally->counter < OP_COUNTER_LIMIT)
+			summary->totals[tally->counter] += tally->value;
 }
 
 static void log_time(struct op_buf *text, const char *what, time_t when)
@@ -41,11 +54,10 @@ static void append_log(const struct operf_summary *summary, int session_fd)
 
 	log_time(&text, "started", summary->start_time);
 	log_time(&text, "stopped", time(NULL));
-	op_for_each (total, &summary->totals)
-		if (total->value && op_counter_name(total->counter))
-			op_buf_printf(&text, "%s (%s): %" PRIu64 "\n",
-				      op_counter_name(total->counter),
-				      op_counter_description(total->counter), total->value);
+	for (uint32_t counter = 0; counter < OP_COUNTER_LIMIT; counter++)
+		if (summary->totals[counter] && op_counter_name(counter))
+			op_buf_printf(&text, "%s (%s): %" PRIu64 "\n", op_counter_name(counter),
+				      op_counter_description(counter), summary->totals[counter]);
 	op_buf_puts(&text, "\n");
 	/* The session itself holds the same account, so a log that fails loses nothing. */
 	if (fd >= 0)
@@ -56,16 +68,14 @@ void operf_summary_report(const struct operf_summary *summary, const char *sessi
 			  int session_fd)
 {
 	OP_AUTO_FREE char *folder = op_printable(session_dir);
-	uint64_t stored = 0, lost = 0;
+	uint64_t stored = summary->totals[OP_STORED], lost = 0;
 
 	append_log(summary, session_fd);
-	op_for_each (total, &summary->totals) {
-		enum op_counter_class class = op_counter_class(total->counter);
+	for (uint32_t counter = 0; counter < OP_COUNTER_LIMIT; counter++) {
+		enum op_counter_class class = op_counter_class(counter);
 
-		if (total->counter == OP_STORED)
-			stored += total->value;
-		else if (class == OP_CLASS_DROPPED || class == OP_CLASS_KERNEL)
-			lost += total->value;
+		if (class == OP_CLASS_DROPPED || class == OP_CLASS_KERNEL)
+			lost += summary->totals[counter];
 	}
 	if (lost > (stored + lost) / WARN_LOST_SHARE)
 		fprintf(stderr, "WARNING: Lost samples detected! See %s/%s for details.\n", folder,

@@ -7,17 +7,14 @@
 #include "libop/base/error.h"
 #include "libop/store/pack.h"
 
-struct operf_total {
-	uint32_t counter, zero;
-	uint64_t value;
-};
-
 struct operf_summary {
 	time_t start_time;
-	OP_TABLE(struct operf_total) totals;
+	uint64_t totals[OP_COUNTER_LIMIT];
 };
 
-void operf_summary_deinit(struct operf_summary *summary);
+/* It is shared with forks, so a worker goes on where the last one ended. */
+struct operf_summary *operf_summary_create(void);
+void operf_summary_destroy(struct operf_summary *summary);
 
 /* A recorder's `show_pack`, whose context is the summary. */
 void operf_summary_add(void *context, const struct op_pack *pack);
