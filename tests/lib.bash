@@ -99,6 +99,15 @@ background() {
 	BACKGROUND_PIDS+=" $!"
 }
 
+# has_run PID TICKS
+has_run() {
+	[ "$(ticks_of "$1")" -ge "$2" ]
+}
+
+ticks_of() {
+	awk '{ print $14 + $15 }' "/proc/$1/stat"
+}
+
 # daemon_start [OPCONTROL_OPTION...]: samples the private cgroup into SESSION. Sets DAEMON_PID.
 daemon_start() {
 	need_cgroup

@@ -17,11 +17,13 @@ enum {
 	 */
 	WHOLE_SHARE = 6,
 	CROWDED_SHARE = 7,
+	/* The names of a held image are taken again after this many times the CPU that it took. */
+	REFRESH_PAUSE = 200,
 };
 
 /* How long a program that has come back before, such as a compiler, is expected back again. */
 #define LINGER_NS OP_HOUR
-#define REFRESH_INTERVAL_NS OP_MINUTE
+#define LONGEST_REFRESH_INTERVAL_NS OP_MINUTE
 
 enum state { UNKNOWN, NONE, WHOLE, TRIMMED, FOREIGN };
 
@@ -34,12 +36,13 @@ struct entry {
 	bool has_new_needs; /* that a trimmed table does not meet */
 	bool is_active; /* offered or sampled since the pack before the last */
 	bool has_returned;
-	uint64_t active_ns, refreshed_ns;
+	uint64_t active_ns, refresh_due_ns;
 
 	/* Where its whole table did not fit. */
 	bool is_held;
 	int fd, root_fd;
 	struct stat status;
+	int whole_fd; /* or the whole table itself, which a trimmed one has replaced; or -1 */
 	UT_hash_handle hh;
 };
 
@@ -91,7 +94,9 @@ struct opd_keeper *opd_keeper_create(const struct opd_keeper_options *options)
 
 static void let_go(struct opd_keeper *keeper, struct entry *entry)
 {
-	keeper->held_files -= (unsigned)((entry->fd >= 0) + (entry->root_fd >= 0));
+	keeper->held_files -=
+		(unsigned)((entry->fd >= 0) + (entry->root_fd >= 0) + (entry->whole_fd >= 0));
+	op_cleanup_close(&entry->whole_fd);
 	op_cleanup_close(&entry->fd);
 	op_cleanup_close(&entry->root_fd);
 	entry->is_held = false;
@@ -131,7 +136,7 @@ static struct entry *entry_of(struct opd_keeper *keeper, const struct op_id *id)
 	HASH_FIND(hh, keeper->entries, id, sizeof(*id), entry);
 	if (!entry) {
 		entry = op_new(struct entry);
-		*entry = (struct entry){ .id = *id, .fd = -1, .root_fd = -1 };
+		*entry = (struct entry){ .id = *id, .fd = -1, .root_fd = -1, .whole_fd = -1 };
 		HASH_ADD(hh, keeper->entries, id, sizeof(*id), entry);
 	}
 	entry->is_active = true;
@@ -208,13 +213,16 @@ static struct op_error *keep_or_hold(struct opd_keeper *keeper, struct op_keep_o
 	return op_steal(error);
 }
 
-void opd_keeper_offer(struct opd_keeper *keeper, struct opd_image *image, int fd, int root_fd)
+void opd_keeper_offer(struct opd_keeper *keeper, const struct opd_offer *offer)
 {
+	struct opd_image *image = offer->image;
+	int fd = offer->fd, root_fd = offer->root_fd;
 	const struct op_image *best = opd_image_best(image);
 	struct op_keep_options options = keeper->options.keep;
 	struct stat status;
 
-	if (image->keeping_failed || (fd >= 0 && !opd_image_stat(image, fd, &status)))
+	if (image->keeping_failed || (fd >= 0 && (!opd_image_stat(image, fd, &status) ||
+						  opd_file_stamp(&status) != offer->stamp)))
 		return;
 	options.status = fd >= 0 ? &status : NULL;
 	options.true_start = true_start(image);
@@ -239,7 +247,7 @@ static struct op_error *write_trimmed(struct opd_keeper *keeper, struct entry *e
 
 	options.needed = &entry->needed;
 	if (!entry->is_held)
-		return op_keep_trim(keeper->options.writer, &options, image);
+		return op_keep_trim(keeper->options.writer, &options, image, entry->whole_fd);
 	options.mode = OP_KEEP_SYMBOLS;
 	options.status = &entry->status;
 	options.true_start = entry->image ? true_start(entry->image) : 0;
@@ -283,14 +291,26 @@ static bool is_crowded(const struct opd_keeper *keeper)
 	return op_keep_is_past(keeper->options.writer, &keeper->options.keep, CROWDED_SHARE);
 }
 
-/* Trimming loses no name, so it comes before eviction. */
+/*
+ * Trimming loses no name, so it comes before eviction. Samples that are not yet in a pack may need
+ * more of the whole table, and their process may be gone before its file can be offered again.
+ */
 static void relieve(struct opd_keeper *keeper, bool trims_all)
 {
 	for (struct entry *entry = keeper->entries; entry; entry = entry->hh.next) {
 		if (entry->state != WHOLE || !(trims_all || is_crowded(keeper)))
 			continue;
+		OP_AUTO_CLOSE int whole_fd =
+			op_kept_open(keeper->options.writer, &entry->id, OP_KEPT_SYMBOLS);
+
 		trim_whole(keeper, entry);
-		keeper->wants_offers |= entry->state == TRIMMED;
+		if (entry->state != TRIMMED)
+			continue;
+		keeper->wants_offers = true;
+		if (whole_fd >= 0 && keeper->held_files < MAX_HELD_FILES) {
+			entry->whole_fd = op_steal_fd(&whole_fd);
+			keeper->held_files++;
+		}
 	}
 }
 
@@ -299,7 +319,9 @@ static void refresh(struct opd_keeper *keeper, struct entry *entry)
 {
 	if (!entry->has_new_needs || !(entry->is_held || entry->state == TRIMMED))
 		return;
+	uint64_t began_cpu_ns = op_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct op_error *error = write_trimmed(keeper, entry);
+	uint64_t pause_ns = REFRESH_PAUSE * (op_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_cpu_ns);
 
 	if (error && error->code == EDQUOT) {
 		op_error_destroy(error);
@@ -313,7 +335,7 @@ static void refresh(struct opd_keeper *keeper, struct entry *entry)
 			keeper->least_to_evict = 2 * entry->samples + 1;
 		error = write_trimmed(keeper, entry);
 	}
-	entry->refreshed_ns = keeper->now_ns;
+	entry->refresh_due_ns = keeper->now_ns + OP_MIN(pause_ns, LONGEST_REFRESH_INTERVAL_NS);
 	entry->has_new_needs = error && error->code != OP_EREFUSED;
 	look(keeper, entry, entry->state);
 	op_notify_error(keeper->options.notifier, error);
@@ -357,8 +379,8 @@ static void tend_active(struct opd_keeper *keeper, struct entry *entry)
 		entry->has_new_needs = true;
 		keeper->wants_offers |= !entry->is_held;
 	}
-	if (entry->is_held && (entry->state == NONE || !is_mapped(entry) ||
-			       keeper->now_ns - entry->refreshed_ns >= REFRESH_INTERVAL_NS))
+	if (entry->whole_fd >= 0 || (entry->is_held && (entry->state == NONE || !is_mapped(entry) ||
+							keeper->now_ns >= entry->refresh_due_ns)))
 		refresh(keeper, entry);
 }
 
@@ -368,7 +390,7 @@ static void tend_idle(struct opd_keeper *keeper, struct entry *entry)
 	bool lingers = keeper->options.offline || ((entry->has_returned || entry->state == NONE) &&
 						   keeper->now_ns - entry->active_ns < LINGER_NS);
 
-	if (entry->is_held)
+	if (entry->is_held || entry->whole_fd >= 0)
 		refresh(keeper, entry);
 	let_go(keeper, entry);
 	if ((is_mapped(entry) || lingers) && !(entry->state == WHOLE && is_crowded(keeper)) &&

@@ -7,8 +7,9 @@
  *	NONE ──offer──> WHOLE ──unmapped, short of room, or the end──> TRIMMED ──offer──> WHOLE
  *
  * Where a whole table does not fit, the file is held open instead, and what the samples need is
- * taken from it after each flush. A trimmed table lists its needs, so earlier sessions lose
- * nothing. A whole one that somebody else left does not, and is never trimmed.
+ * taken from it after each flush. So is a whole table that has to give up its room while its image
+ * is being sampled, until the file is offered again. A trimmed table lists its needs, so earlier
+ *sessions lose nothing. A whole one that somebody else left does not, and is never trimmed.
  *
  * All calls come from the thread that has the writer.
  */
@@ -30,8 +31,8 @@ struct opd_keeper *opd_keeper_create(const struct opd_keeper_options *options);
 void opd_keeper_destroy(struct opd_keeper *keeper);
 OP_DEFINE_AUTO(opd_keeper)
 
-/* An identified image. The descriptors stay the caller's; a kernel's image has -1 for both. */
-void opd_keeper_offer(struct opd_keeper *keeper, struct opd_image *image, int fd, int root_fd);
+/* An identified image. The descriptors stay the caller's. */
+void opd_keeper_offer(struct opd_keeper *keeper, const struct opd_offer *offer);
 /*
  * Due after each pack has been stored. Returns true if it lacks the file of an image that is still
  * being sampled, so that all should be offered again.

@@ -39,10 +39,7 @@ struct job {
 	struct opd_job base;
 	struct opd_recorder *recorder;
 	union {
-		struct {
-			struct opd_image *image;
-			int fd, root_fd;
-		};
+		struct opd_offer offer;
 		struct opd_batch *batch;
 		struct {
 			void (*function)(void *context, struct op_writer *writer,
@@ -80,19 +77,20 @@ static void run_image(struct opd_job *base)
 {
 	OP_AUTO_FREE struct job *job = (struct job *)base;
 	struct opd_recorder *recorder = job->recorder;
-	struct opd_image *image = job->image;
+	struct opd_offer *offer = &job->offer;
 
 	opd_door_beat(recorder->options.door, OPD_PULSE_IMAGES);
-	if ((job->fd < 0 || opd_image_identify(image, job->fd)) && recorder->keeper)
-		opd_keeper_offer(recorder->keeper, image, job->fd, job->root_fd);
-	op_cleanup_close(&job->fd);
+	if ((offer->fd < 0 || opd_image_identify(offer->image, offer->fd, offer->stamp)) &&
+	    recorder->keeper)
+		opd_keeper_offer(recorder->keeper, offer);
+	op_cleanup_close(&offer->fd);
 	opd_door_beat(recorder->options.door, OPD_PULSE_IMAGES);
-	op_cleanup_close(&job->root_fd);
-	opd_image_unref(image);
+	op_cleanup_close(&offer->root_fd);
+	opd_image_unref(offer->image);
 	atomic_fetch_sub(&recorder->queued_images, 1);
 }
 
-static bool take_image(void *context, struct opd_image *image, int fd, int root_fd)
+static bool take_image(void *context, const struct opd_offer *offer)
 {
 	struct opd_recorder *recorder = context;
 
@@ -101,8 +99,8 @@ static bool take_image(void *context, struct opd_image *image, int fd, int root_
 	if (atomic_load(&recorder->queued_images) >= MAX_QUEUED_IMAGES)
 		return false;
 	atomic_fetch_add(&recorder->queued_images, 1);
-	submit(recorder, run_image,
-	       (struct job){ .image = opd_image_ref(image), .fd = fd, .root_fd = root_fd });
+	opd_image_ref(offer->image);
+	submit(recorder, run_image, (struct job){ .offer = *offer });
 	return true;
 }
 
@@ -115,6 +113,13 @@ static void maintain(struct opd_recorder *recorder)
 	recorder->cannot_maintain = error;
 }
 
+static void show(const struct opd_recorder *recorder, const struct op_pack *pack)
+{
+	if (recorder->options.show_pack)
+		recorder->options.show_pack(recorder->options.show_context, pack);
+}
+
+/* One that cannot be written is not shown: its account comes with a later one, as a loss. */
 static void write_pack(struct opd_recorder *recorder, struct op_pack *pack)
 {
 	struct op_notifier notifier = recorder->options.notifier;
@@ -135,9 +140,11 @@ static void write_pack(struct opd_recorder *recorder, struct op_pack *pack)
 			op_notify(notifier, OP_WARNING,
 				  "%s; samples are dropped, and counted, until it can",
 				  recorder->flush_error->message);
-	} else if (earlier) {
-		op_notify(notifier, OP_INFO, "the session is being written again");
+		return;
 	}
+	if (earlier)
+		op_notify(notifier, OP_INFO, "the session is being written again");
+	show(recorder, pack);
 }
 
 static bool stores_packs(const struct opd_recorder_options *options)
@@ -152,10 +159,10 @@ static void run_flush(struct opd_job *base)
 	const struct opd_recorder_options *options = &recorder->options;
 	struct op_pack *pack = opd_batch_finish(job->batch);
 
-	if (options->show_pack)
-		options->show_pack(options->show_context, pack);
 	if (stores_packs(options))
 		write_pack(recorder, pack);
+	else
+		show(recorder, pack);
 	if (recorder->keeper &&
 	    opd_keeper_take_pack(recorder->keeper, pack, op_clock_ns(CLOCK_MONOTONIC)))
 		atomic_store(&recorder->wants_offers, true);

@@ -23,7 +23,7 @@ struct opd_recorder_options {
 	struct op_writer *writer;
 	struct op_keep_options keep;
 	bool keeps_only; /* the writer gets what names the images, and no packs */
-	/* If set, is shown each finished pack, on the recorder's thread. */
+	/* If set, is shown each finished pack once that is stored, on the recorder's thread. */
 	void (*show_pack)(void *context, const struct op_pack *pack);
 	void *show_context;
 	/* The source can wait: a full queue blocks it, and the writer's bounds are not applied. */

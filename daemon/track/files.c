@@ -215,9 +215,7 @@ static struct file_state state_of(int fd)
 
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return (struct file_state){ 0 };
-	uint64_t parts[] = { (uint64_t)status.st_size, op_timespec_ns(status.st_mtim) };
-
-	return (struct file_state){ .stamp = op_hash64(parts, sizeof(parts)) | 1,
+	return (struct file_state){ .stamp = opd_file_stamp(&status),
 				    .changed_wall_ns = op_timespec_ns(status.st_ctim),
 				    .is_unlinked = !status.st_nlink };
 }
@@ -244,14 +242,15 @@ static int open_held(struct opd_files *files, const struct opd_mapping *mapping)
 }
 
 /*
- * `fd` is from opd_files_open(), which prefers a copy. That never changes, but has its own times.
+ * The stamp is of a file from opd_files_open(), which prefers a copy. That never changes, but has
+ * its own times.
  */
-static bool is_as_stamped(const struct opd_mapping *mapping, int fd)
+static bool is_as_stamped(const struct opd_mapping *mapping, uint64_t stamp)
 {
 	const struct opd_image *image = mapping->image;
 
 	return (mapping->verified && image->hold && image->hold->copy_size) ||
-	       state_of(fd).stamp == image->stamp;
+	       stamp == image->stamp;
 }
 
 static int open_from_host(const struct opd_host *host, int32_t tid,
@@ -281,7 +280,7 @@ static int open_member(struct opd_files *files, int32_t tid, const struct opd_ma
 
 		OP_AUTO_CLOSE int fd = opd_files_open(files, tid, &outer);
 
-		if (fd < 0 || !is_as_stamped(&outer, fd))
+		if (fd < 0 || !is_as_stamped(&outer, state_of(fd).stamp))
 			return -1;
 		opd_holds_add_member(&files->holds, tid, mapping, fd);
 	}
@@ -539,6 +538,16 @@ static void tie_if_readable(struct opd_files *files, int32_t tid, struct opd_map
 	mapping->verified = mapping->examined = false;
 }
 
+static bool hand_to_sink(struct opd_files *files, const struct opd_offer *offer)
+{
+	if (!files->sink.take(files->sink.context, offer))
+		return false;
+	offer->image->offer_round = files->offer_round;
+	/* Its frames may yet be cut from the stack, or the sample be filtered out. */
+	offer->image->stored_flush = files->flush;
+	return true;
+}
+
 /* Whether the image's path leads to that very file from our own root folder. */
 static bool lies_under_our_root(const struct opd_host *host, const struct opd_image *image, int fd)
 {
@@ -558,7 +567,8 @@ static bool lies_under_our_root(const struct opd_host *host, const struct opd_im
  * Ours stands in only for a file of our own, since the paths in a container's are not to be
  * followed outside it. For such a file, later processes are tried.
  */
-static void offer(struct opd_files *files, int32_t tid, struct opd_image *image, int *fd)
+static void offer(struct opd_files *files, int32_t tid, struct opd_image *image, int *fd,
+		  uint64_t stamp)
 {
 	const struct opd_host *host = files->host;
 	OP_AUTO_CLOSE int root_fd = host->open_root ? host->open_root(host->context, tid) : -1;
@@ -570,9 +580,8 @@ static void offer(struct opd_files *files, int32_t tid, struct opd_image *image,
 	}
 	if (lacks_root && lies_under_our_root(host, image, *fd))
 		root_fd = host->open_root(host->context, 0);
-	if (!files->sink.take(files->sink.context, image, *fd, root_fd))
+	if (!hand_to_sink(files, &(struct opd_offer){ image, *fd, root_fd, stamp }))
 		return;
-	image->offer_round = files->offer_round;
 	image->root_tries = lacks_root && root_fd < 0 ? MAX_ROOT_TRIES : 0;
 	op_steal_fd(fd);
 	op_steal_fd(&root_fd);
@@ -595,19 +604,21 @@ void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping 
 		return;
 	if (fd < 0)
 		fd = opd_files_open(files, tid, mapping);
-	if (fd < 0 || (image->stamp && !image->container && !is_as_stamped(mapping, fd)))
+
+	uint64_t stamp = state_of(fd).stamp;
+
+	if (!stamp || (image->stamp && !image->container && !is_as_stamped(mapping, stamp)))
 		return;
 	if (files->sink.take) {
-		offer(files, tid, image, &fd);
+		offer(files, tid, image, &fd, stamp);
 	} else {
-		opd_image_identify(image, fd);
+		opd_image_identify(image, fd, stamp);
 		image->offer_round = files->offer_round;
 	}
 }
 
 void opd_files_prepare_kernel(struct opd_files *files, struct opd_image *image)
 {
-	if (files->sink.take && offer_is_due(files, image) &&
-	    files->sink.take(files->sink.context, image, -1, -1))
-		image->offer_round = files->offer_round;
+	if (files->sink.take && offer_is_due(files, image))
+		hand_to_sink(files, &(struct opd_offer){ image, -1, -1 });
 }

@@ -96,7 +96,11 @@ static int copy_of(struct opd_image *image, int fd, struct op_member part)
 			whole->was_copied ? whole->mtime_wall_ns : op_timespec_ns(status.st_mtim);
 		image->was_copied = true;
 	}
-	return op_member_copy(fd, &part);
+
+	OP_AUTO_CLOSE int copy_fd = op_member_copy(fd, &part);
+	uint64_t stamp = image->container ? opd_file_stamp(&status) : image->stamp;
+
+	return opd_file_has_stamp(fd, stamp) ? op_steal_fd(&copy_fd) : -1;
 }
 
 static void add_copy(struct opd_holds *holds, int32_t tid, const struct opd_mapping *mapping,

@@ -36,7 +36,21 @@ void opd_image_unref(struct opd_image *image)
 	free(image);
 }
 
-bool opd_image_identify(struct opd_image *image, int fd)
+uint64_t opd_file_stamp(const struct stat *status)
+{
+	uint64_t parts[] = { (uint64_t)status->st_size, op_timespec_ns(status->st_mtim) };
+
+	return op_hash64(parts, sizeof(parts)) | 1;
+}
+
+bool opd_file_has_stamp(int fd, uint64_t stamp)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && opd_file_stamp(&status) == stamp;
+}
+
+bool opd_image_identify(struct opd_image *image, int fd, uint64_t stamp)
 {
 	struct op_image found = image->known;
 	struct op_elf_info elf = { 0 };
@@ -62,11 +76,13 @@ bool opd_image_identify(struct opd_image *image, int fd)
 		if (unread)
 			return false;
 	}
+	if (fstat(fd, &status) || opd_file_stamp(&status) != stamp)
+		return false;
 	found.segments = op_memdup(elf.segments, elf.segment_count * sizeof(*elf.segments));
 	found.segment_count = elf.segment_count;
 	found.machine = elf.machine;
 	found.address_size = elf.address_size;
-	if (found.kind == OP_IMAGE_FILE && fstat(fd, &status) == 0)
+	if (found.kind == OP_IMAGE_FILE)
 		found.mtime_wall_ns =
 			image->was_copied ? image->mtime_wall_ns : op_timespec_ns(status.st_mtim);
 	image->identified = found;

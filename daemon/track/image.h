@@ -46,7 +46,7 @@ struct opd_image {
 	enum { OPD_MEMFD_UNSEEN, OPD_MEMFD_LINKED, OPD_MEMFD_GENERATED } memfd;
 	uint32_t offer_round; /* in which the sink last took it */
 	uint32_t root_tries; /* that are left, to offer it again with its own root folder */
-	uint32_t stored_flush; /* the last flush that stored samples of it; or 0 */
+	uint32_t stored_flush; /* the last flush that stored samples of it, or offered it; or 0 */
 	size_t key_size;
 	void *key;
 	UT_hash_handle hh;
@@ -68,8 +68,20 @@ struct opd_image *opd_image_ref(struct opd_image *image);
 /* Takes NULL too. */
 void opd_image_unref(struct opd_image *image);
 
+/* A hash of a file's size and mtime, which is never 0. */
+uint64_t opd_file_stamp(const struct stat *status);
+/* Whether the file still has that stamp. It may be rewritten in place while it is being read. */
+bool opd_file_has_stamp(int fd, uint64_t stamp);
+
+/* An image with its file. A kernel's has no descriptors. */
+struct opd_offer {
+	struct opd_image *image;
+	int fd, root_fd; /* either may be -1 */
+	uint64_t stamp; /* of `fd`, when that was known to be the image */
+};
+
 /* Completes the image from its file. False if that is not the build that was mapped. */
-bool opd_image_identify(struct opd_image *image, int fd);
+bool opd_image_identify(struct opd_image *image, int fd, uint64_t stamp);
 /* As fstat() of its file. A copy's own owner is ours, so it is given the original's. */
 bool opd_image_stat(const struct opd_image *image, int fd, struct stat *ret);
 /* The most that is known of it. For the identifying thread. */
@@ -78,10 +90,10 @@ const struct op_image *opd_image_best(const struct opd_image *image);
 /* Where sampled images go. With no function, files are identified at once. */
 struct opd_image_sink {
 	/*
-	 * Takes the descriptors, either of which may be -1, and returns true; or leaves them and
-	 * returns false, to be offered the image again later.
+	 * Takes the descriptors and returns true; or leaves them and returns false, to be offered
+	 * the image again later.
 	 */
-	bool (*take)(void *context, struct opd_image *image, int fd, int root_fd);
+	bool (*take)(void *context, const struct opd_offer *offer);
 	void *context;
 };
 

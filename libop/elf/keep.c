@@ -267,7 +267,7 @@ static struct op_error *keep_table(struct keeping *keeping,
 }
 
 struct op_error *op_keep_trim(struct op_writer *writer, const struct op_keep_options *options,
-			      const struct op_image *image)
+			      const struct op_image *image, int whole_fd)
 {
 	OP_CLEANUP(keeping_deinit) struct keeping keeping = keeping_of(writer, options, image);
 	OP_AUTO_CLOSE int fd = op_kept_open(writer, &image->id, OP_KEPT_SYMBOLS);
@@ -275,7 +275,7 @@ struct op_error *op_keep_trim(struct op_writer *writer, const struct op_keep_opt
 	if (fd < 0 || !op_kept_table_read(writer, &image->id, &keeping.kept))
 		return NULL;
 	keeping.header = keeping.kept.table.header;
-	keeping.untrimmed_fd = fd;
+	keeping.untrimmed_fd = whole_fd >= 0 ? whole_fd : fd;
 	return explain(&keeping, write_table(&keeping, fill_trimmed), "the symbols");
 }
 
@@ -395,7 +395,8 @@ static bool lacks_debug_file(const struct keeping *keeping, bool whole, uint64_t
 
 /*
  * A trimmed table is replaced whatever the new file is like, for the sake of the new samples. Where
- * that file is poorer or less trusted, the earlier samples keep the names that they had.
+ * that file is poorer or less trusted, the earlier samples keep the names that they had. The table
+ * is then only as rich as that file, so that a richer one is still sought for the new samples.
  */
 static void plan_widening(struct keeping *keeping)
 {
@@ -405,9 +406,10 @@ static void plan_widening(struct keeping *keeping)
 	if (header->trusted && !kept->trusted && header->richness >= OP_RICHNESS_FULL)
 		return;
 	keeping->defers = (kept->trusted || kept->partly_trusted) && !header->trusted;
-	keeping->inherits = keeping->defers || header->richness < kept->richness;
+	header->has_richer_part = header->richness < kept->richness ||
+				  (kept->has_richer_part && header->richness < OP_RICHNESS_FULL);
+	keeping->inherits = keeping->defers || header->has_richer_part;
 	if (keeping->inherits) {
-		header->richness = OP_MAX(header->richness, kept->richness);
 		header->partly_trusted = keeping->defers || kept->partly_trusted;
 		header->trusted &= kept->trusted;
 		header->rests_on_build_id |= kept->rests_on_build_id;

@@ -69,10 +69,13 @@ OP_MUST_CHECK struct op_error *op_keep_kallsyms(struct op_writer *writer,
 						const struct op_keep_options *options,
 						const struct op_image *image, const char *path);
 
-/* Cuts the image's kept table down to `options->needed`. */
+/*
+ * Cuts the image's kept table down to `options->needed`. `whole_fd` is the table from which that
+ * one was cut, to be cut anew in its place; or -1.
+ */
 OP_MUST_CHECK struct op_error *op_keep_trim(struct op_writer *writer,
 					    const struct op_keep_options *options,
-					    const struct op_image *image);
+					    const struct op_image *image, int whole_fd);
 /* Whether op_keep_file() has a use for `root_fd`, to keep this file's symbols. */
 bool op_keep_wants_debug_file(int fd);
 

@@ -14,6 +14,7 @@
 #define FLAG_TRIMMED 2
 #define FLAG_PARTLY_TRUSTED 4
 #define FLAG_RESTS_ON_BUILD_ID 8
+#define FLAG_HAS_RICHER_PART 16
 #define SEGMENT_SIZE 24
 #define CHUNK_SIZE 65536
 
@@ -72,7 +73,8 @@ void op_symtab_writer_init(struct op_symtab_writer *writer, int fd, uint64_t max
 	op_buf_uint(&bytes,
 		    (header->trusted ? FLAG_TRUSTED : 0) | (header->trimmed ? FLAG_TRIMMED : 0) |
 			    (header->partly_trusted ? FLAG_PARTLY_TRUSTED : 0) |
-			    (header->rests_on_build_id ? FLAG_RESTS_ON_BUILD_ID : 0),
+			    (header->rests_on_build_id ? FLAG_RESTS_ON_BUILD_ID : 0) |
+			    (header->has_richer_part ? FLAG_HAS_RICHER_PART : 0),
 		    4);
 	op_buf_uint(&bytes, header->richness, 8);
 	op_buf_uint(&bytes, header->id.size, 1);
@@ -223,6 +225,7 @@ struct op_error *op_symtab_parse_header(const void *bytes, size_t size,
 	ret->trusted = flags & FLAG_TRUSTED;
 	ret->partly_trusted = flags & FLAG_PARTLY_TRUSTED;
 	ret->rests_on_build_id = flags & FLAG_RESTS_ON_BUILD_ID;
+	ret->has_richer_part = flags & FLAG_HAS_RICHER_PART;
 	ret->trimmed = flags & FLAG_TRIMMED;
 	ret->richness = op_cursor_u64(&cursor);
 	uint8_t id_size = op_cursor_u8(&cursor);

@@ -46,6 +46,7 @@ struct op_symtab_header {
 	bool trusted; /* its source belonged to root, or to the user who recorded */
 	bool partly_trusted; /* the places that a trusted table served have its names */
 	bool rests_on_build_id; /* its source was such a debug file: see identity.h */
+	bool has_richer_part; /* some entries are from an earlier table, whose source was richer */
 	bool trimmed; /* to what some samples need: see trim.h */
 };
 

@@ -80,6 +80,39 @@ is_smaller() {
 	[ "$(named second)" -gt 20 ]
 }
 
+@test "a debug file that was missing for one run names that run once it is back" {
+	need objcopy
+	padding 1000
+	program full 1
+	objcopy --only-keep-debug full app.dbg
+	objcopy --strip-all --add-gnu-debuglink=app.dbg full app
+	rm full
+	operf --session-dir="$SESSION" ./app first 100
+	mv app.dbg elsewhere
+	operf --session-dir="$SESSION" --append ./app second 100
+	operf --session-dir="$SESSION" --append ./app third 100
+	[ "$(named first)" -gt 20 ]
+	[ "$(named second)" = 0 ]
+	mv elsewhere app.dbg
+	[ "$(named second)" -gt 20 ]
+}
+
+@test "with no room for its whole table, a running program's names are kept at each flush" {
+	padding 400
+	program app 1
+	mkfifo go
+	daemon_start --event=cpu-clock:1000000:0:0:1 --keep-quota=64K
+	background ./app first 100 await go second 100 await go
+	wait_until has_run "$BACKGROUND_PID" 8
+	opcontrol --dump
+	sleep 1.5
+	echo >go
+	wait_until has_run "$BACKGROUND_PID" 18
+	opcontrol --dump
+	rm app
+	[ "$(named second)" -gt 50 ]
+}
+
 @test "a dead program's table is trimmed, and a later run of it is named too" {
 	padding 30000
 	program app 1

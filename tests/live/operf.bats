@@ -27,15 +27,6 @@ start_operf() {
 	wait_until grep -qs 'Profiler started' operf.err
 }
 
-# has_run PID TICKS
-has_run() {
-	[ "$(ticks_of "$1")" -ge "$2" ]
-}
-
-ticks_of() {
-	awk '{ print $14 + $15 }' "/proc/$1/stat"
-}
-
 # The command comes before the worker.
 child_of() {
 	cut -d' ' -f1 "/proc/$1/task/$1/children"
@@ -180,10 +171,13 @@ child_of() {
 	child=$(child_of $OPERF)
 	BACKGROUND_PIDS+=" $child"
 	wait_until has_run "$child" 1
-	kill -STOP $OPERF
-	wait_until has_run "$child" $(($(ticks_of "$child") + 30))
-	kill -CONT $OPERF
-	wait_until has_run "$child" $(($(ticks_of "$child") + 30))
+	# Stacks are shed for 20 ms, in which a busy machine may not run the child on that CPU.
+	for _ in 1 2 3 4; do
+		kill -STOP $OPERF
+		wait_until has_run "$child" $(($(ticks_of "$child") + 15))
+		kill -CONT $OPERF
+		wait_until has_run "$child" $(($(ticks_of "$child") + 5))
+	done
 	kill "$child"
 	wait $OPERF || [ $? = 143 ]
 	assert_that "$(account stack.shed) > 0"

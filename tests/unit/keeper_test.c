@@ -1,4 +1,4 @@
-/* Keeping the symbols of modules, from a made-up kallsyms. */
+/* Keeping symbols, mostly from a made-up kallsyms. */
 #include "daemon/collect/keeper.h"
 
 #include <sys/mman.h>
@@ -6,6 +6,8 @@
 #include "libop/base/file.h"
 #include "libop/store/writer.h"
 #include "tests/unit/test.h"
+
+enum { QUOTA = 256 << 10 };
 
 struct machine {
 	const char *kallsyms;
@@ -44,8 +46,8 @@ static void machine_init(struct machine *machine)
 					       .open_kallsyms = open_kallsyms } };
 	assert_ok(op_writer_create(&(struct op_writer_options){ .session_dir = machine->dir },
 				   &machine->writer));
-	machine->keeper = opd_keeper_create(
-		&(struct opd_keeper_options){ machine->writer, .host = &machine->host });
+	machine->keeper = opd_keeper_create(&(struct opd_keeper_options){
+		machine->writer, .keep.quota = QUOTA, .host = &machine->host });
 }
 
 static void machine_deinit(struct machine *machine)
@@ -53,6 +55,16 @@ static void machine_deinit(struct machine *machine)
 	opd_keeper_destroy(machine->keeper);
 	op_writer_destroy(machine->writer);
 	test_dir_remove(&machine->dir);
+}
+
+static bool is_kept(struct machine *machine, const struct op_id *id, const char *function)
+{
+	OP_AUTO_CLOSE int fd = op_kept_open(machine->writer, id, OP_KEPT_SYMBOLS);
+	OP_AUTO_BUF table = { 0 };
+
+	op_buf_extend(&table, (size_t)OP_MAX(lseek(fd, 0, SEEK_END), 0));
+	return fd >= 0 && op_read_at(fd, table.items, table.count, 0) &&
+	       memmem(table.items, table.count, function, strlen(function) + 1);
 }
 
 /* Offers a module, and finds the function in what was kept of it. */
@@ -65,18 +77,12 @@ static void check_kept(struct machine *machine, const char *name, uint64_t start
 				  .start = start,
 				  .end = start + 0x100 };
 	struct opd_image *module = opd_image_create(&known);
-	OP_AUTO_BUF table = { 0 };
 
 	module->file.start = start;
 	module->listed_ns = listed_ns;
-	opd_keeper_offer(machine->keeper, module, -1, -1);
+	opd_keeper_offer(machine->keeper, &(struct opd_offer){ module, -1, -1 });
 	opd_image_unref(module);
-
-	OP_AUTO_CLOSE int fd = op_kept_open(machine->writer, &known.id, OP_KEPT_SYMBOLS);
-
-	op_buf_extend(&table, (size_t)OP_MAX(lseek(fd, 0, SEEK_END), 0));
-	assert_true(op_read_at(fd, table.items, table.count, 0));
-	assert_non_null(memmem(table.items, table.count, function, strlen(function) + 1));
+	assert_true(is_kept(machine, &known.id, function));
 }
 
 TEST(one_reading_of_kallsyms_serves_every_module)
@@ -112,11 +118,77 @@ TEST(the_copy_goes_after_a_flush_that_did_not_need_it)
 	assert_int_equal(machine.readings, 2);
 }
 
+static struct op_error *fill_up(void *size, int fd)
+{
+	assert_int_equal(ftruncate(fd, *(off_t *)size), 0);
+	return NULL;
+}
+
+static void take_pack_with(struct machine *machine, const struct op_image *image, uint64_t offset)
+{
+	OP_AUTO(op_pack) *pack = op_pack_create();
+
+	op_pack_location(pack, op_pack_image(pack, image), offset);
+	opd_keeper_take_pack(machine->keeper, pack, now_ns(machine));
+}
+
+TEST(a_table_that_gave_up_its_room_names_the_next_pack_without_another_offer)
+{
+	struct op_image known = { "kallsyms", .kind = OP_IMAGE_KERNEL,
+				  .id = op_id_from_hash("k", 1) };
+	struct opd_image *kernel = opd_image_create(&known);
+	struct op_id other = op_id_from_hash("other", 5);
+	OP_CLEANUP(machine_deinit) struct machine machine;
+	OP_AUTO_BUF kallsyms = { 0 };
+
+	machine_init(&machine);
+	for (unsigned i = 0; i < 2000; i++)
+		op_buf_printf(&kallsyms, "%x T function_%u\n", 0x10000 + i * 0x100, i);
+	machine.kallsyms = op_buf_text(&kallsyms);
+	opd_keeper_offer(machine.keeper, &(struct opd_offer){ kernel, -1, -1 });
+	assert_ok(op_writer_keep(machine.writer, &other, OP_KEPT_BINARY, fill_up,
+				 &(off_t){ QUOTA * 3 / 4 }));
+	take_pack_with(&machine, &known, 0x10000 + 7 * 0x100);
+	assert_true(is_kept(&machine, &known.id, "function_7"));
+	assert_false(is_kept(&machine, &known.id, "function_900"));
+	take_pack_with(&machine, &known, 0x10000 + 900 * 0x100);
+	assert_true(is_kept(&machine, &known.id, "function_7"));
+	assert_true(is_kept(&machine, &known.id, "function_900"));
+	opd_image_unref(kernel);
+}
+
+TEST(a_file_that_was_rewritten_after_its_offer_neither_identifies_nor_names_the_image)
+{
+	struct opd_image *image =
+		opd_image_create(&(struct op_image){ "app", .kind = OP_IMAGE_FILE });
+	OP_AUTO_CLOSE int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	OP_CLEANUP(machine_deinit) struct machine machine;
+	struct stat status;
+
+	machine_init(&machine);
+	assert_int_equal(fstat(fd, &status), 0);
+
+	struct opd_offer offer = { image, fd, -1, opd_file_stamp(&status) };
+
+	status.st_mtim.tv_sec--;
+	assert_false(opd_image_identify(image, fd, opd_file_stamp(&status)));
+	assert_int_equal(opd_image_best(image)->id.size, 0);
+	assert_true(opd_image_identify(image, fd, offer.stamp));
+	offer.stamp = opd_file_stamp(&status);
+	opd_keeper_offer(machine.keeper, &offer);
+	assert_int_equal(op_writer_kept_size(machine.writer), 0);
+	opd_image_unref(image);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(one_reading_of_kallsyms_serves_every_module),
 		cmocka_unit_test(a_module_that_was_loaded_again_gets_its_new_symbols),
+		cmocka_unit_test(
+			a_table_that_gave_up_its_room_names_the_next_pack_without_another_offer),
+		cmocka_unit_test(
+			a_file_that_was_rewritten_after_its_offer_neither_identifies_nor_names_the_image),
 		cmocka_unit_test(the_copy_goes_after_a_flush_that_did_not_need_it),
 	};
 

@@ -1,5 +1,10 @@
-/* one_of_three FUNCTION MS: spends that much CPU time in the one function, which lies apart. */
+/*
+ * one_of_three FUNCTION MS...: spends that much CPU time in the one function, which lies apart. In
+ * place of a function, "await FILE" reads a byte from that file.
+ */
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "burn.h"
 
@@ -8,11 +13,17 @@ DEFINE_LOOP(second, 2) __attribute__((aligned(256))) DEFINE_LOOP(third, 3)
 
 	int main(int argc, char **argv)
 {
-	if (argc != 3)
-		errx(2, "give a function and milliseconds");
-	if (!strcmp(argv[1], "first"))
-		burn(first, strtol(argv[2], NULL, 10) * MS);
-	else
-		burn(strcmp(argv[1], "second") ? third : second, strtol(argv[2], NULL, 10) * MS);
+	if (argc < 3 || argc % 2 == 0)
+		errx(2, "give functions and milliseconds");
+	for (char **step = argv + 1; *step; step += 2) {
+		int64_t span_ns = strtol(step[1], NULL, 10) * MS;
+
+		if (!strcmp(*step, "first"))
+			burn(first, span_ns);
+		else if (strcmp(*step, "await") != 0)
+			burn(strcmp(*step, "second") ? third : second, span_ns);
+		else if (read(open(step[1], O_RDONLY), &(char){ 0 }, 1) != 1)
+			err(1, "%s", step[1]);
+	}
 	return 0;
 }
