@@ -101,6 +101,15 @@ check_running_program() {
 	assert_that "$(wrong_share made_one made_two) == 0"
 }
 
+@test "so does one whose path differs from the other's only at its start" {
+	need_bpf_source
+	use_python
+	scene twins 0.7
+	opreport -l --frames=script --format=csv >report.csv
+	assert_within 15 "$(share 'image=/l/*' <report.csv)" "$(share 'image=/r/*' <report.csv)"
+	assert_that "$(share 'image=/l/*' <report.csv) > 30"
+}
+
 @test "a process that lives 20 ms is named" {
 	need_bpf_source
 	use_python

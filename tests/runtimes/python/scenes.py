@@ -113,6 +113,19 @@ def reuse(seconds):
             names.clear()
 
 
+def twins(seconds):
+    """The same, for one function in two files whose long paths differ only at the start."""
+    end = time.thread_time() + seconds
+    count = ctypes.c_long(1_000_000)
+    while time.thread_time() < end:
+        for side in "left", "right":
+            names = {"call": getattr(native, "native_" + side), "count": count}
+            path = "/%s/%s/twin.py" % (side[0], "folder" * 20)
+            exec(compile("def twin():\n call(count)\ntwin()", path, "exec"), names)
+            del path
+            names.clear()
+
+
 def deep(seconds, levels=700):
     return deep(seconds, levels - 1) if levels else spin(seconds)
 

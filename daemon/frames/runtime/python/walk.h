@@ -18,7 +18,8 @@ enum {
 	THREADS_IN_A_TURN = 256,
 	FRAMES_IN_A_TURN = 32,
 	THREADS_NOT_WORTH_REMEMBERING = 8,
-	HASHED_WORDS = 8, /* at the end of a name */
+	SHORT_TEXT_WORDS = 8,
+	HASHED_WORDS = 32, /* at the end of a name or a path */
 	MAX_TEXT_SIZE = 4096,
 	/* Names are added only this far into a capture, so that they never crowd out frames. */
 	ROOM_FOR_NAMES = 5120,
@@ -42,7 +43,8 @@ struct walk {
 	uint32_t threads_seen;
 	struct code code; /* of the last frame */
 	uint64_t words[HASHED_WORDS];
-	uint8_t fields[256 + 8]; /* of the object that was read last */
+	/* Of the object that was read last. The verifier takes it for room after `words` too. */
+	uint8_t fields[256 + 8];
 };
 
 OPD_INLINE uint64_t field(const struct walk *walk, uint8_t offset)
@@ -81,12 +83,16 @@ OPD_INLINE uint32_t read_text(struct opd_state *state, struct walk *walk, uint64
 	ret->address = object + (is_ascii ? layout->ascii_data : layout->wide_data);
 	ret->size = (uint32_t)size;
 	__builtin_memset(walk->words, 0, sizeof(walk->words));
-	if (!opd_read(walk->words, tail & 127, ret->address + size - tail))
+	if (!opd_read(walk->words, tail & 511, ret->address + size - tail))
 		return 0;
 	ret->width = width;
 #pragma GCC unroll 8
-	for (int i = 0; i < HASHED_WORDS; i++)
+	for (int i = 0; i < SHORT_TEXT_WORDS; i++)
 		hash = mix(hash, walk->words[i]);
+	if (size > SHORT_TEXT_WORDS * sizeof(uint64_t))
+#pragma GCC unroll 24
+		for (int i = SHORT_TEXT_WORDS; i < HASHED_WORDS; i++)
+			hash = mix(hash, walk->words[i]);
 	return (uint32_t)hash | 1;
 }
 
@@ -107,8 +113,11 @@ OPD_INLINE bool read_code(struct opd_state *state, struct walk *walk, uint64_t a
 	code->lines_object = field(walk, layout->code_lines);
 	code->copies = field(walk, layout->code_copies);
 	code->first_line = field32(walk, layout->code_first_line);
-	code->stamp = mix(mix(mix(mix(0, code->first_line), code->name_object), code->file_object),
-			  code->lines_object)
+
+	/* From 3.11 a code object has its length where a bytes object does. */
+	uint64_t shape = mix(field(walk, layout->bytes_size), code->first_line);
+
+	code->stamp = mix(mix(mix(shape, code->name_object), code->file_object), code->lines_object)
 		      << 32;
 	if (code->file_object != last_file)
 		code->file_hash = read_text(state, walk, code->file_object, &code->file);
