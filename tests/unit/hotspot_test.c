@@ -196,6 +196,20 @@ TEST(code_that_took_an_address_after_a_sample_does_not_name_it)
 	assert_string_equal(model_sample(model, 7 * SECOND), "p.C.next():40" OUTER);
 }
 
+TEST(a_method_names_no_earlier_sample_if_another_could_have_come_and_gone_in_its_place)
+{
+	SCENE(scene, &opd_arch_x86_64, 25, "", 0, 0);
+	struct jvm_model *model = scene.model;
+
+	stop_at(&scene, scene.code + 8, MODEL_FRAME_SIZE, true);
+	assert_string_equal(model_sample(model, SECOND - 1), "p.A.hot():20" OUTER);
+	model_collect(model);
+	model_collect(model);
+	model->now_ns = 3 * SECOND;
+	assert_null(strstr(model_sample(model, 2 * SECOND), "p.A.hot"));
+	assert_string_equal(model_sample(model, 4 * SECOND), "p.A.hot():20" OUTER);
+}
+
 TEST(code_that_the_sweeper_replaced_does_not_name_earlier_samples)
 {
 	SCENE(scene, &opd_arch_x86_64, 17, "", 0, 0);
@@ -313,6 +327,8 @@ int main(void)
 		cmocka_unit_test(a_call_has_its_inlined_methods_even_if_its_frame_was_deoptimised),
 		cmocka_unit_test(a_method_that_is_being_entered_is_not_taken_for_its_caller),
 		cmocka_unit_test(code_that_took_an_address_after_a_sample_does_not_name_it),
+		cmocka_unit_test(
+			a_method_names_no_earlier_sample_if_another_could_have_come_and_gone_in_its_place),
 		cmocka_unit_test(code_that_the_sweeper_replaced_does_not_name_earlier_samples),
 		cmocka_unit_test(a_call_is_found_among_bytecodes_whose_operands_look_like_calls),
 		cmocka_unit_test(a_jvm_that_cannot_be_read_says_why),

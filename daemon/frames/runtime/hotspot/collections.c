@@ -117,18 +117,22 @@ static bool add_counter(const struct opd_jvm *jvm, uint64_t address, size_t size
 static bool read_counts(struct opd_jvm *jvm, uint64_t *ret_count, uint64_t *ret_unloaded)
 {
 	const struct opd_jvm_collections *collections = &jvm->collections;
-	uint64_t heap = 0;
+	uint64_t heap = 0, wholes = 0, pauses = 0;
+	bool is_read;
 
 	if (collections->unloaded_classes &&
-	    (collections->collectors[0].count || collections->collectors[1].count))
-		return add_counter(jvm, collections->unloaded_classes, 8, ret_unloaded) &&
-		       add_counter(jvm, collections->collectors[0].count, 8, ret_count) &&
-		       add_counter(jvm, collections->collectors[1].count, 8, ret_count);
-	if (!add_counter(jvm, jvm->layout.object_heap, 8, &heap) ||
-	    (heap && !add_counter(jvm, heap + jvm->layout.total_collections, 4, ret_count)))
-		return false;
-	*ret_unloaded = *ret_count;
-	return true;
+	    (collections->collectors[0].count || collections->collectors[1].count)) {
+		is_read = add_counter(jvm, collections->unloaded_classes, 8, ret_unloaded) &&
+			  add_counter(jvm, collections->collectors[0].count, 8, &wholes) &&
+			  add_counter(jvm, collections->collectors[1].count, 8, &pauses);
+	} else {
+		is_read = add_counter(jvm, jvm->layout.object_heap, 8, &heap) &&
+			  (!heap ||
+			   add_counter(jvm, heap + jvm->layout.total_collections, 4, &wholes));
+		*ret_unloaded = wholes;
+	}
+	*ret_count = 2 * wholes + pauses;
+	return is_read;
 }
 
 void opd_jvm_count_collections(struct opd_jvm *jvm)

@@ -9,7 +9,8 @@
  * Memory is read up to a round after the sample, when an address may have changed hands. Code and
  * classes that were running at the sample are freed only by a collection that begins after it. So
  * what is read now is *proved* by a sample that is later than the last such collection. An earlier
- * sample gets a name only if the same thing had been proved before it, and is still there.
+ * sample gets a name only if the same thing had been proved before it, and is still there. A class
+ * that is loaded anew looks the same, so there must have been no time for another in between.
  */
 #ifndef OPD_FRAMES_RUNTIME_HOTSPOT_JVM_H
 #define OPD_FRAMES_RUNTIME_HOTSPOT_JVM_H
@@ -92,7 +93,8 @@ struct opd_jvm_method {
 	uint64_t stamp; /* of its names and lines */
 	uint64_t bytecode; /* its address */
 	uint64_t proved_ns; /* as a blob's */
-	uint64_t read_round;
+	uint64_t read_round, read_count,
+		read_unloaded_count; /* the last two are the collections' */
 	uint32_t read_epoch;
 	uint16_t bytecode_size, local_count;
 	bool is_reading_proved;
@@ -111,7 +113,8 @@ struct opd_jvm_collections {
 	} collectors[2];
 	uint64_t unloaded_classes, start_wall_ms, command;
 
-	uint64_t count, unloaded_count, read_ns;
+	uint64_t count; /* of halves: a concurrent cycle has two pauses, and may unload in one */
+	uint64_t unloaded_count, read_ns;
 	uint32_t epoch; /* rises whenever either count does */
 	/* What a sample up to then was running may have been freed. */
 	uint64_t code_doubt_ns, class_doubt_ns;

@@ -171,10 +171,19 @@ static bool is_current(const struct opd_jvm *jvm, const struct opd_jvm_method *m
 	       (method->is_reading_proved || method->read_round == jvm->round);
 }
 
+/* Two collections can free the method, and then another that was put at its address. */
+static bool may_have_come_back(const struct opd_jvm *jvm, const struct opd_jvm_method *method)
+{
+	return jvm->collections.count - method->read_count > 2 &&
+	       jvm->collections.unloaded_count - method->read_unloaded_count >= 2;
+}
+
 static struct opd_jvm_method *find(struct opd_jvm *jvm, uint64_t address,
 				   struct opd_function **ret_function)
 {
 	struct opd_jvm_method fresh = { address, .read_round = jvm->round,
+					.read_count = jvm->collections.count,
+					.read_unloaded_count = jvm->collections.unloaded_count,
 					.read_epoch = jvm->collections.epoch };
 	uint32_t id = op_table_find(&jvm->methods, stamp, fresh);
 	struct opd_jvm_method *known = id != OP_NONE ? &jvm->methods.items[id] : NULL;
@@ -188,7 +197,7 @@ static struct opd_jvm_method *find(struct opd_jvm *jvm, uint64_t address,
 
 		return still_stands ? known : NULL;
 	}
-	if (known && known->stamp == fresh.stamp)
+	if (known && known->stamp == fresh.stamp && !may_have_come_back(jvm, known))
 		fresh.proved_ns = known->proved_ns;
 	if (!known && jvm->methods.count == MAX_METHODS)
 		op_table_clear(&jvm->methods);
