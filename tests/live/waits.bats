@@ -328,6 +328,20 @@ write_python() {
 	assert_that "$(spent '[;:]last;' event:asleep) + $(account script.unreadable event:asleep) >= 25"
 }
 
+@test "so has the last wait of a worker whose heap goes before its process does" {
+	need_wait_hooks
+	need node
+	cat >worker.js <<-'END'
+		const { Worker, isMainThread } = require("worker_threads");
+		function last() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300); }
+		if (isMainThread) new Worker(__filename).on("exit", () => setTimeout(() => {}, 300));
+		else last();
+	END
+	operf --wall node worker.js
+	assert_that "$(spent '[;:]last;' event:asleep) + $(account script.changed event:asleep) + \
+		$(account script.unreadable event:asleep) >= 280"
+}
+
 @test "a wait that goes on deep in Ruby has the names of its outermost frames" {
 	need_wait_hooks
 	need ruby

@@ -180,7 +180,14 @@ static void add_late(struct reading *reading, const struct opd_v8_code *code, ui
 	if (!is_optimized && !opd_v8_is_object(SLOT(reading, fp, context)))
 		return;
 	if (!is_optimized && opd_v8_type(vm, bytecode) != layout->plan.bytecode_type) {
-		reading->may_have_missed |= opd_v8_is_object(SLOT(reading, fp, closure));
+		bool may_be_frame = opd_v8_is_object(SLOT(reading, fp, closure));
+
+		reading->may_have_missed |= may_be_frame;
+		/* A heap goes before its process does: a worker's when that ends, and all at exit.
+		 */
+		if (may_be_frame && opd_v8_is_object(bytecode) && !(uint32_t)offset &&
+		    opd_v8_type(vm, SLOT(reading, fp, closure)) == UINT16_MAX)
+			add(reading, NULL, 0);
 		return;
 	}
 
