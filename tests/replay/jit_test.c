@@ -57,6 +57,28 @@ TEST(a_perf_map_does_so_only_where_it_was_read_in_between)
 		     "?");
 }
 
+#define OLD_RUNS                   \
+	VM MAP "8040 40 kept;" MAP \
+	       "8000 40 old; sleep 100; user 10 8010; user 10 8040; round; sleep 100;"
+#define NEW_RUNS MAP "8000 40 new;" MAP "8040 40 kept; sleep 2000; user 10 8010; sleep 100"
+
+TEST(a_map_that_is_written_anew_renames_no_earlier_sample)
+{
+	assert_names(OLD_RUNS "empty /tmp/perf-10.map;" NEW_RUNS, "? kept new");
+}
+
+TEST(a_map_that_is_replaced_gives_way_to_its_successor)
+{
+	assert_names(OLD_RUNS "unlink /tmp/perf-10.map;" NEW_RUNS, "? kept new");
+}
+
+TEST(what_a_fork_writes_to_the_jitdump_does_not_rename_its_parents_code)
+{
+	assert_names(VM DUMP
+		     "8000 40 parents; forked /tmp/jit-10.dump 8000 40 childs; user 10 8010",
+		     "parents");
+}
+
 TEST(a_name_that_comes_after_the_flush_is_stored_with_a_later_one)
 {
 	assert_names(VM DUMP "8100 40 f; user 10 8010; flush; sleep 100;" DUMP "8000 40 late",
@@ -83,6 +105,10 @@ int main(void)
 		cmocka_unit_test(a_perf_map_and_a_jitdump_name_what_they_cover),
 		cmocka_unit_test(a_jitdump_tells_which_code_had_a_reused_address),
 		cmocka_unit_test(a_perf_map_does_so_only_where_it_was_read_in_between),
+		cmocka_unit_test(a_map_that_is_written_anew_renames_no_earlier_sample),
+		cmocka_unit_test(a_map_that_is_replaced_gives_way_to_its_successor),
+		cmocka_unit_test(
+			what_a_fork_writes_to_the_jitdump_does_not_rename_its_parents_code),
 		cmocka_unit_test(a_name_that_comes_after_the_flush_is_stored_with_a_later_one),
 		cmocka_unit_test(a_forked_child_has_the_names_that_its_parent_had_then),
 		cmocka_unit_test(a_file_that_an_earlier_process_left_names_nothing),

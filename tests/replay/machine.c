@@ -180,16 +180,16 @@ void replay_machine_write(struct replay_machine *machine, uint64_t inode, const 
 
 static void put_jitdump_header(struct op_buf *buf, uint64_t time_ns)
 {
-	const uint32_t words[] = { 0x4a695444, 1, 40, OPD_NATIVE_MACHINE, 0, 0 };
+	const uint32_t words[] = { 0x4a695444, 1, 40, OPD_NATIVE_MACHINE, 0, 1 };
 
 	op_buf_append(buf, words, sizeof(words));
 	op_buf_append(buf, (uint64_t[]){ time_ns, 0 }, 16);
 }
 
 static void put_code_load(struct op_buf *buf, uint64_t time_ns, uint64_t start, uint64_t size,
-			  const char *name)
+			  const char *name, uint32_t pid)
 {
-	const uint64_t fields[] = { time_ns, 0, start, start, size, 0 };
+	const uint64_t fields[] = { time_ns, pid, start, start, size, 0 };
 
 	op_buf_uint(buf, 0, 4);
 	op_buf_uint(buf, 8 + sizeof(fields) + strlen(name) + 1 + size, 4);
@@ -199,7 +199,7 @@ static void put_code_load(struct op_buf *buf, uint64_t time_ns, uint64_t start, 
 }
 
 void replay_machine_announce(struct replay_machine *machine, const char *path, uint64_t start,
-			     uint64_t size, const char *name)
+			     uint64_t size, const char *name, bool is_by_fork)
 {
 	struct replay_jit_file *file = op_table_row(&machine->jit_files, fd, { path, -1 });
 	uint64_t time_ns = machine->now_ns += OP_MILLISECOND;
@@ -217,8 +217,18 @@ void replay_machine_announce(struct replay_machine *machine, const char *path, u
 	if (is_map)
 		op_buf_printf(&bytes, "%" PRIx64 " %" PRIx64 " %s\n", start, size, name);
 	else
-		put_code_load(&bytes, time_ns, start, size, name);
+		put_code_load(&bytes, time_ns, start, size, name, 1 + is_by_fork);
 	if (!op_write_all(file->fd, bytes.items, bytes.count) || fstat(file->fd, &status))
 		abort();
 	file->inode = status.st_ino;
+}
+
+void replay_machine_withdraw(struct replay_machine *machine, const char *path, bool unlinks)
+{
+	struct replay_jit_file *file = op_table_row(&machine->jit_files, fd, { path, -1 });
+
+	if (unlinks)
+		op_cleanup_close(&file->fd);
+	else if (ftruncate(file->fd, 0) || lseek(file->fd, 0, SEEK_SET))
+		abort();
 }

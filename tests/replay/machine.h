@@ -45,6 +45,8 @@ struct replay_process *replay_machine_reset(struct replay_machine *machine, int6
 void replay_machine_write(struct replay_machine *machine, uint64_t inode, const char *contents);
 /* Adds a piece of code, as of now, to a perf map or a jitdump. The path is interned. */
 void replay_machine_announce(struct replay_machine *machine, const char *path, uint64_t start,
-			     uint64_t size, const char *name);
+			     uint64_t size, const char *name, bool is_by_fork);
+/* The next announcement begins the file anew, or makes another under its path. */
+void replay_machine_withdraw(struct replay_machine *machine, const char *path, bool unlinks);
 
 #endif

@@ -216,9 +216,11 @@ static bool play_host(struct player *player)
 	} else if (is(player, "file")) {
 		replay_machine_write(machine, (uint64_t)number(player, 1),
 				     player->words.count > 2 ? word(player, 2) : NULL);
-	} else if (is(player, "announce")) {
+	} else if (is(player, "announce") || is(player, "forked")) {
 		replay_machine_announce(machine, word(player, 1), hex(player, 2), hex(player, 3),
-					word(player, 4));
+					word(player, 4), is(player, "forked"));
+	} else if (is(player, "empty") || is(player, "unlink")) {
+		replay_machine_withdraw(machine, word(player, 1), is(player, "unlink"));
 	} else if (is(player, "module")) {
 		struct opd_kernel_region module = { .start = hex(player, 1),
 						    .end = hex(player, 2) };

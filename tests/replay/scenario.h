@@ -23,6 +23,8 @@
  *	running PID PROGRAM	with no mappings yet	has PID START END OFFSET PATH
  *	thread TASK NAME	file INODE [CONTENTS]	module START END NAME	nomodules
  *	announce PATH START SIZE NAME	in a perf map if PATH ends in .map, and else in a jitdump
+ *	forked PATH START SIZE NAME	the same, by a fork of the jitdump's process
+ *	empty PATH		unlink PATH		of such a file
  */
 #ifndef TESTS_REPLAY_SCENARIO_H
 #define TESTS_REPLAY_SCENARIO_H

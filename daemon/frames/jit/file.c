@@ -4,7 +4,7 @@
 #include "libop/base/file.h"
 #include "libop/base/hash.h"
 
-enum { CHUNK_SIZE = 64 * 1024, HEAD_SIZE = 256, STDIO_BLOCK_SIZE = 4096 };
+enum { CHUNK_SIZE = 64 * 1024, END_SIZE = 256, STDIO_BLOCK_SIZE = 4096 };
 
 #define MAX_FILE_SIZE (UINT64_C(16) << 30)
 /* A file's times come from a clock that is up to one tick behind. */
@@ -20,6 +20,7 @@ struct opd_jit_file *opd_jit_file_create(const struct opd_host *host,
 	file->host = host;
 	file->format = format;
 	file->fd = fd;
+	file->replaced_fd = -1;
 	file->path = op_strdup(path);
 	file->inode = host->stat_file(host->context, fd, &status, NULL) ? status.st_ino : 0;
 	return file;
@@ -35,6 +36,7 @@ struct opd_jit_file *opd_jit_file_copy(const struct opd_jit_file *file)
 	struct opd_jit_file *copy = op_memdup(file, sizeof(*file));
 
 	copy->fd = fd;
+	copy->replaced_fd = fcntl(file->replaced_fd, F_DUPFD_CLOEXEC, 0);
 	copy->path = op_strdup(file->path);
 	copy->codes.items =
 		op_memdup(file->codes.items, file->codes.count * sizeof(*file->codes.items));
@@ -46,7 +48,8 @@ void opd_jit_file_destroy(struct opd_jit_file *file)
 {
 	if (!file)
 		return;
-	close(file->fd);
+	op_cleanup_close(&file->fd);
+	op_cleanup_close(&file->replaced_fd);
 	op_vec_deinit(&file->codes);
 	free(file->path);
 	free(file);
@@ -77,22 +80,38 @@ bool opd_jit_file_ends_after(const struct opd_jit_file *file, size_t size)
 	       file->size % STDIO_BLOCK_SIZE;
 }
 
-static uint64_t hash_head(const struct opd_jit_file *file)
+static uint64_t hash_ends(const struct opd_jit_file *file)
 {
-	uint8_t head[HEAD_SIZE];
+	size_t size = (size_t)OP_MIN(file->offset, END_SIZE);
+	uint8_t ends[2 * END_SIZE];
 
-	return op_read_at(file->fd, head, file->head_size, 0) ? op_hash64(head, file->head_size) :
-								0;
+	return op_read_at(file->fd, ends, size, 0) &&
+			       op_read_at(file->fd, ends + size, size, file->offset - size) ?
+		       op_hash64(ends, 2 * size) :
+		       0;
 }
 
-/* Some JITs write the whole file again each time that they are asked for it. */
-static void restart_if_rewritten(struct opd_jit_file *file, uint64_t size)
+/*
+ * Some JITs write the whole file again each time that they are asked for it. What is new in it may
+ * have come at any time since the last writing. What was there stays, since it tells that earlier
+ * samples are not of the new code.
+ */
+static void restart(struct opd_jit_file *file)
 {
-	if (!file->offset || (size >= file->size && hash_head(file) == file->head_hash))
-		return;
-	file->offset = file->known_until_ns = 0;
-	file->codes.count = 0;
+	file->known_until_ns = OP_MIN(file->known_until_ns, file->written_ns);
+	file->offset = 0;
 	file->is_skipping = false;
+}
+
+void opd_jit_file_take_over(struct opd_jit_file *file, struct opd_jit_file *successor)
+{
+	op_cleanup_close(&file->replaced_fd);
+	file->replaced_fd = file->fd;
+	file->fd = op_steal_fd(&successor->fd);
+	file->inode = successor->inode;
+	file->is_abandoned = false;
+	opd_jit_file_destroy(successor);
+	restart(file);
 }
 
 static void read_entries(struct opd_jit_file *file, size_t budget)
@@ -136,7 +155,8 @@ void opd_jit_file_follow(struct opd_jit_file *file, struct opd_jit_clock clock, 
 	}
 	if (birth_wall_ns && birth_wall_ns - (uint64_t)clock.wall_offset_ns <= clock.now_ns)
 		file->created_ns = birth_wall_ns - (uint64_t)clock.wall_offset_ns;
-	restart_if_rewritten(file, size);
+	if (file->offset && (size < file->size || hash_ends(file) != file->ends_hash))
+		restart(file);
 	file->size = size;
 	/*
 	 * The ctime, which its owner cannot set. After a step of the clock, only "by now" is sure.
@@ -147,8 +167,7 @@ void opd_jit_file_follow(struct opd_jit_file *file, struct opd_jit_clock clock, 
 		file->written_ns -= age_ns - FILE_CLOCK_TICK_NS;
 	if (file->offset < size) {
 		read_entries(file, budget);
-		file->head_size = (size_t)OP_MIN(file->offset, HEAD_SIZE);
-		file->head_hash = hash_head(file);
+		file->ends_hash = hash_ends(file);
 	}
 	/* A writer that buffers leaves nothing, or whole blocks, and most likely half an entry. */
 	if (file->offset == size && size % STDIO_BLOCK_SIZE)
@@ -156,6 +175,16 @@ void opd_jit_file_follow(struct opd_jit_file *file, struct opd_jit_clock clock, 
 	else if (file->has_times && file->codes.count)
 		file->known_until_ns = OP_MAX(file->known_until_ns,
 					      file->codes.items[file->codes.count - 1].certain_ns);
+}
+
+bool opd_jit_file_fetch(const struct opd_jit_file *file, const struct opd_jit_code *code,
+			struct opd_jit_details *ret)
+{
+	struct opd_jit_file replaced = *file;
+
+	replaced.fd = file->replaced_fd;
+	return file->format->fetch(file, code, ret) ||
+	       (replaced.fd >= 0 && file->format->fetch(&replaced, code, ret));
 }
 
 static int compare_starts(const void *a, const void *b)
@@ -176,7 +205,7 @@ static bool replaces(const struct opd_jit_code *newer, const struct opd_jit_code
 		     uint64_t time_ns)
 {
 	return newer->serial > older->serial && newer->certain_ns <= time_ns &&
-	       newer->start <= older->start &&
+	       (!newer->is_of_fork || older->is_of_fork) && newer->start <= older->start &&
 	       newer->start + newer->size >= older->start + older->size;
 }
 

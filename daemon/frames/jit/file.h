@@ -25,6 +25,9 @@ struct opd_jit_code {
 	uint64_t file_offset; /* of its line or record */
 	uint32_t size;
 	uint32_t serial;
+	uint32_t check; /* a hash of its entry, which may have been written over when it is fetched
+			 */
+	bool is_of_fork; /* a fork of the file's process announced it, through the same file */
 };
 
 /* What a file has on one piece of code. */
@@ -40,7 +43,7 @@ struct opd_jit_format {
 	const char *title;
 	/* Adds the whole entries of `bytes`, which are from `offset`. Returns how far it came. */
 	uint64_t (*parse)(struct opd_jit_file *file, const uint8_t *bytes, size_t size);
-	/* False if the entry is no longer there. */
+	/* Leaves `ret` alone if the entry is no longer there. */
 	bool (*fetch)(const struct opd_jit_file *file, const struct opd_jit_code *code,
 		      struct opd_jit_details *ret);
 };
@@ -51,12 +54,12 @@ struct opd_jit_file {
 	const struct opd_host *host;
 	const struct opd_jit_format *format;
 	int fd;
+	int replaced_fd; /* the file that last had its path, and has the older entries; or -1 */
 	char *path;
 	uint64_t inode;
 	uint64_t offset; /* of the first entry that has not been read */
 	uint64_t size; /* of the file, when it was last read */
-	uint64_t head_hash; /* of its first bytes, which tell when it has been written anew */
-	size_t head_size;
+	uint64_t ends_hash; /* of the first and last bytes read, which tell if it is written anew */
 	OP_VEC(struct opd_jit_code) codes; /* in the order announced */
 	uint32_t last_serial;
 	size_t pruned_count; /* of the codes, after they were last pruned */
@@ -71,6 +74,7 @@ struct opd_jit_file {
 	uint64_t written_ns; /* when the file was last written, at the latest */
 	bool is_skipping; /* a perf map: the rest of a line that is too long */
 	uint64_t lead_offset; /* a jitdump: of the lines that belong to the next load; or 0 */
+	uint32_t pid; /* a jitdump: as its header has it */
 	/* A jitdump: how many more entries moves may look through this time. */
 	size_t search_budget;
 	bool has_times;
@@ -84,6 +88,8 @@ struct opd_jit_file *opd_jit_file_create(const struct opd_host *host,
 					 const char *path);
 /* What has been read of a parent's file, for a child to go on from. NULL if it cannot be had. */
 struct opd_jit_file *opd_jit_file_copy(const struct opd_jit_file *file);
+/* Goes on with another file that has taken its path, as if it had been written anew. */
+void opd_jit_file_take_over(struct opd_jit_file *file, struct opd_jit_file *successor);
 void opd_jit_file_destroy(struct opd_jit_file *file);
 
 struct opd_jit_clock {
@@ -93,6 +99,9 @@ struct opd_jit_clock {
 
 /* Reads what is new, up to about `budget` bytes. */
 void opd_jit_file_follow(struct opd_jit_file *file, struct opd_jit_clock clock, size_t budget);
+/* False if the entry is no longer there. */
+bool opd_jit_file_fetch(const struct opd_jit_file *file, const struct opd_jit_code *code,
+			struct opd_jit_details *ret);
 /* For formats: whether the next `size` bytes are the last that the writer meant to write. */
 bool opd_jit_file_ends_after(const struct opd_jit_file *file, size_t size);
 /* For formats. With a time of 0, the code is dated by the reading of the file. */

@@ -6,11 +6,13 @@
 #include "libop/base/clock.h"
 #include "libop/base/cursor.h"
 #include "libop/base/file.h"
+#include "libop/base/hash.h"
 
 enum {
 	MAGIC = 0x4a695444,
 	FILE_HEADER_SIZE = 40,
 	FLAG_ARCH_TIMESTAMP = 1,
+	PID_IN_FILE_HEADER = 20,
 	RECORD_HEADER_SIZE = 16,
 	LOAD_FIELDS_SIZE = 40,
 	MOVE_FIELDS_SIZE = 48,
@@ -56,6 +58,8 @@ static uint64_t parse_file_header(struct opd_jit_file *file, struct op_cursor cu
 
 	uint32_t size = op_cursor_u32(&cursor);
 
+	op_cursor_seek(&cursor, PID_IN_FILE_HEADER);
+	file->pid = op_cursor_u32(&cursor);
 	op_cursor_seek(&cursor, FILE_HEADER_SIZE - 8);
 	file->has_times = !(op_cursor_u64(&cursor) & FLAG_ARCH_TIMESTAMP);
 	file->lead_offset = 0;
@@ -74,13 +78,29 @@ static uint64_t usable_time(struct opd_jit_file *file, uint64_t time_ns)
 	return file->has_times ? time_ns : 0;
 }
 
-static void add_load(struct opd_jit_file *file, struct op_cursor *fields, uint64_t file_offset,
-		     uint64_t time_ns)
+static uint32_t check_of(struct record record)
 {
+	return (uint32_t)op_hash64(&record, sizeof(record));
+}
+
+/* Passes over the pid, the tid and the vma. */
+static bool read_is_of_fork(const struct opd_jit_file *file, struct op_cursor *fields)
+{
+	uint32_t pid = op_cursor_u32(fields);
+
+	op_cursor_bytes(fields, 12);
+	return pid && file->pid && pid != file->pid;
+}
+
+static void add_load(struct opd_jit_file *file, struct op_cursor *fields, uint64_t file_offset,
+		     struct record record)
+{
+	uint64_t time_ns = usable_time(file, record.time_ns);
 	struct opd_jit_code code = { .file_offset =
 					     file->lead_offset ? file->lead_offset : file_offset };
 
-	op_cursor_bytes(fields, 16); /* pid, tid and vma */
+	code.check = check_of(record);
+	code.is_of_fork = read_is_of_fork(file, fields);
 	code.start = op_cursor_u64(fields);
 
 	uint64_t size = op_cursor_u64(fields);
@@ -97,11 +117,11 @@ static void add_load(struct opd_jit_file *file, struct op_cursor *fields, uint64
 
 static void add_move(struct opd_jit_file *file, struct op_cursor *fields, uint64_t time_ns)
 {
-	op_cursor_bytes(fields, 16);
-
+	bool is_of_fork = read_is_of_fork(file, fields);
 	uint64_t from = op_cursor_u64(fields), to = op_cursor_u64(fields),
 		 size = op_cursor_u64(fields);
-	struct opd_jit_code gone = { from, .file_offset = OPD_JIT_GONE, .size = (uint32_t)size };
+	struct opd_jit_code gone = { from, .file_offset = OPD_JIT_GONE, .size = (uint32_t)size,
+				     .is_of_fork = is_of_fork };
 	struct opd_jit_code moved = gone;
 	size_t place = file->codes.count;
 
@@ -109,8 +129,10 @@ static void add_move(struct opd_jit_file *file, struct op_cursor *fields, uint64
 		return;
 	while (place && file->codes.items[place - 1].start != from)
 		place--;
-	if (place)
+	if (place) {
 		moved.file_offset = file->codes.items[place - 1].file_offset;
+		moved.check = file->codes.items[place - 1].check;
+	}
 	file->search_budget -= OP_MIN(file->search_budget, file->codes.count - place);
 	moved.start = to;
 	opd_jit_file_add(file, gone, time_ns);
@@ -138,7 +160,7 @@ static uint64_t parse(struct opd_jit_file *file, const uint8_t *bytes, size_t si
 			break;
 		cursor.size = OP_MIN(cursor.size, record.size);
 		if (record.type == CODE_LOAD)
-			add_load(file, &cursor, file_offset, usable_time(file, record.time_ns));
+			add_load(file, &cursor, file_offset, record);
 		else if (record.type == CODE_MOVE)
 			add_move(file, &cursor, usable_time(file, record.time_ns));
 		if (record.type != CODE_UNWINDING_INFO)
@@ -326,7 +348,8 @@ static bool fetch(const struct opd_jit_file *file, const struct opd_jit_code *co
 			read_part(file, file_offset + RECORD_HEADER_SIZE,
 				  OP_MIN(record.size - RECORD_HEADER_SIZE, MAX_LINES_SIZE), &lines);
 		if (record.type == CODE_LOAD) {
-			if (!read_load(file, file_offset, record, code, ret, &code_addr))
+			if (check_of(record) != code->check ||
+			    !read_load(file, file_offset, record, code, ret, &code_addr))
 				return false;
 			read_lines(file, op_cursor_over(lines.items, lines.count), code_addr,
 				   code->size, ret);

@@ -99,7 +99,7 @@ static bool write_symbol(struct writer *writer, const struct opd_jit_question *q
 	uint64_t start = OP_MAX(code->start, question->region_start);
 	uint64_t end = OP_MIN(code->start + code->size, question->region_end);
 
-	if (!question->file->format->fetch(question->file, code, &details) || !details.name.count)
+	if (!opd_jit_file_fetch(question->file, code, &details) || !details.name.count)
 		return false;
 	/* A page that was saved before the code came holds other code. */
 	if (!details.code.count && question->location != OP_NONE &&

@@ -1,8 +1,18 @@
 /* A perf map: lines of "START SIZE NAME", the numbers in hexadecimal. It has no times. */
 #include "daemon/frames/jit/file.h"
+#include "libop/base/hash.h"
 #include "libop/base/text.h"
 
-enum { MAX_LINE = 32 * 1024, NUMBERS_SIZE = 64 };
+enum {
+	MAX_LINE = 32 * 1024,
+	NUMBERS_SIZE = 64,
+	FETCHED_SIZE = NUMBERS_SIZE + OPD_JIT_MAX_NAME - 1
+};
+
+static uint32_t check_of(const void *line, size_t length)
+{
+	return (uint32_t)op_hash64(line, OP_MIN(length, FETCHED_SIZE));
+}
 
 static bool take_hex(char **text, uint64_t *ret)
 {
@@ -29,7 +39,7 @@ static char *parse_line(char *line, struct opd_jit_code *ret)
 static void add_line(struct opd_jit_file *file, const uint8_t *bytes, size_t length,
 		     uint64_t file_offset)
 {
-	struct opd_jit_code code = { .file_offset = file_offset };
+	struct opd_jit_code code = { .file_offset = file_offset, .check = check_of(bytes, length) };
 	char start[NUMBERS_SIZE + 1] = { 0 };
 
 	memcpy(start, bytes, OP_MIN(length, NUMBERS_SIZE));
@@ -65,14 +75,18 @@ static uint64_t parse(struct opd_jit_file *file, const uint8_t *bytes, size_t si
 static bool fetch(const struct opd_jit_file *file, const struct opd_jit_code *code,
 		  struct opd_jit_details *ret)
 {
-	char line[NUMBERS_SIZE + OPD_JIT_MAX_NAME];
-	ssize_t got = pread(file->fd, line, sizeof(line) - 1, (off_t)code->file_offset);
+	char line[FETCHED_SIZE + 1];
+	ssize_t got = pread(file->fd, line, FETCHED_SIZE, (off_t)code->file_offset);
 	struct opd_jit_code found;
 
 	if (got <= 0)
 		return false;
-	line[got] = '\0';
-	*strchrnul(line, '\n') = '\0';
+
+	const char *end = memchr(line, '\n', (size_t)got) ?: line + got;
+
+	if (check_of(line, (size_t)(end - line)) != code->check)
+		return false;
+	line[end - line] = '\0';
 
 	const char *name = parse_line(line, &found);
 

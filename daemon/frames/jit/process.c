@@ -88,6 +88,17 @@ static bool comes_before(const struct opd_jit_file *file, const struct opd_jit_f
 	return file->format == &opd_jitdump_format;
 }
 
+/* A process has one map, which some JITs write under another name and then rename. */
+static struct opd_jit_file *map_before(const struct opd_jit_process *jitted,
+				       const struct opd_jit_file *file)
+{
+	for (size_t i = 0; file->format == &opd_perf_map_format && i < jitted->file_count; i++)
+		if (jitted->files[i]->format == file->format &&
+		    jitted->files[i]->forked_ns == file->forked_ns)
+			return jitted->files[i];
+	return NULL;
+}
+
 /* Takes the file. Returns false if there was no room for it. */
 static bool insert_file(struct opd_jit_process *jitted, struct opd_jit_file *file)
 {
@@ -96,6 +107,10 @@ static bool insert_file(struct opd_jit_process *jitted, struct opd_jit_file *fil
 		file->forked_ns ? OPD_MAX_JIT_FILES - OPD_MAX_OWN_JIT_FILES : OPD_MAX_OWN_JIT_FILES;
 	bool is_known = has_inode(jitted, file->inode);
 
+	if (!is_known && map_before(jitted, file)) {
+		opd_jit_file_take_over(map_before(jitted, file), file);
+		return true;
+	}
 	for (size_t i = 0; i < jitted->file_count; i++)
 		alike += !jitted->files[i]->forked_ns == !file->forked_ns;
 	if (is_known || alike == room) {

@@ -41,12 +41,28 @@ static size_t first_at(const struct opd_jit_question_vec *questions, uint64_t ru
 	return op_bisect(i, questions->count, questions->items[i].runtime_addr < runtime_addr);
 }
 
-/* libopagent announces code again, with its first time, when it is given the lines. */
-static bool repeats(const struct opd_jit_code *code, const struct opd_jit_code *earlier)
+/*
+ * A map that is written anew has the same lines again. And libopagent announces code again, with
+ * its first time, when it is given the lines.
+ */
+static bool repeats(const struct opd_jit_file *file, const struct opd_jit_code *code,
+		    const struct opd_jit_code *earlier)
 {
-	return code->start == earlier->start && code->size == earlier->size &&
-	       code->file_offset != OPD_JIT_GONE && code->possible_ns == code->certain_ns &&
-	       code->certain_ns == earlier->certain_ns;
+	if (code->start != earlier->start || code->size != earlier->size ||
+	    code->file_offset == OPD_JIT_GONE)
+		return false;
+	if (file->format == &opd_perf_map_format)
+		return code->check == earlier->check;
+	return code->possible_ns == code->certain_ns && code->certain_ns == earlier->certain_ns;
+}
+
+/* Regions with other names than these are shared with forks, as PHP's code is. */
+static bool is_in_private_memory(const struct opd_jit_question *question)
+{
+	const char *name = question->region_name;
+
+	return !name || !strcmp(name, "anon") || !strcmp(name, "[heap]") ||
+	       !strcmp(name, "[stack]") || op_starts_with(name, "[anon:");
 }
 
 /* The stretch of time for which a file is asked about an address. */
@@ -56,24 +72,22 @@ struct span {
 
 /*
  * A child's private memory holds what its parent's did at the fork, whatever the parent announces
- * later. Regions with other names than these are shared, as PHP's code is.
+ * later.
  */
 static struct span span_of(const struct opd_jit_file *file, const struct opd_jit_question *question)
 {
-	const char *name = question->region_name;
-
-	if (file->forked_ns && (!name || !strcmp(name, "anon") || !strcmp(name, "[heap]") ||
-				!strcmp(name, "[stack]") || op_starts_with(name, "[anon:")))
+	if (file->forked_ns && is_in_private_memory(question))
 		return (struct span){ file->forked_ns, file->forked_ns, 0 };
 	return (struct span){ question->first_ns, question->last_ns, GRACE_NS };
 }
 
 /* Takes the codes at the question's address in the order announced. */
-static void weigh(struct span span, const struct opd_jit_code *code, struct answer *answer)
+static void weigh(const struct opd_jit_file *file, struct span span,
+		  const struct opd_jit_code *code, struct answer *answer)
 {
 	bool is_vacant = !answer->code || answer->code->file_offset == OPD_JIT_GONE;
 
-	if (!is_vacant && repeats(code, answer->code)) {
+	if (!is_vacant && repeats(file, code, answer->code)) {
 		answer->code = code;
 	} else if (code->certain_ns <= span.first_ns) {
 		*answer = (struct answer){ code };
@@ -116,7 +130,9 @@ static bool find_claims(const struct opd_jit_file *file,
 		     i = first_at(questions, questions->items[i].runtime_addr + 1)) {
 			if (ret->count == MAX_CLAIMS)
 				return false;
-			op_vec_push(ret, { (uint32_t)i, (uint32_t)(code - file->codes.items) });
+			if (!code->is_of_fork || !is_in_private_memory(&questions->items[i]))
+				op_vec_push(ret,
+					    { (uint32_t)i, (uint32_t)(code - file->codes.items) });
 		}
 	op_vec_sort(ret, compare_claims);
 	return true;
@@ -177,7 +193,7 @@ bool opd_jit_resolve(const struct opd_jit_file *file, bool is_last,
 		       codes[claims.items[first + 1].code].certain_ns <= span.first_ns)
 			first++;
 		for (size_t at = first; at < end && !answer.is_closed && !answer.is_ambiguous; at++)
-			weigh(span, &codes[claims.items[at].code], &answer);
+			weigh(file, span, &codes[claims.items[at].code], &answer);
 		give_verdict(question, file,
 			     verdict_of(file, is_last || file->is_abandoned, span, &answer),
 			     answer.code);
