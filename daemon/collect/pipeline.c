@@ -468,7 +468,7 @@ void opd_pipeline_know_build_id(struct opd_pipeline *pipeline, const char *path,
 
 void opd_pipeline_offer_images_again(struct opd_pipeline *pipeline)
 {
-	pipeline->tracker.files.offer_round++;
+	pipeline->tracker.files.offers.round++;
 }
 
 void opd_pipeline_tally(struct opd_pipeline *pipeline, uint32_t event, enum op_counter counter,

@@ -43,7 +43,8 @@ static bool add_kernel_frame(struct opd_placer *placer, uint64_t runtime_addr, u
 	if (!opd_kernel_locate(placer->kernel, time_ns, &frame))
 		return false;
 	if (frame.image->stored_flush != placer->tracker->files.flush)
-		opd_files_prepare_kernel(&placer->tracker->files, frame.image);
+		opd_offer_kernel_image(&placer->tracker->files.offers, placer->tracker->files.flush,
+				       frame.image);
 	op_vec_push(&placer->frames, frame);
 	return true;
 }

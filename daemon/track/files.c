@@ -5,10 +5,9 @@
 
 #include "daemon/track/contents.h"
 #include "libop/base/clock.h"
-#include "libop/base/file.h"
 #include "libop/base/text.h"
 
-enum { MAX_UNMAPPED_IMAGES = 1024, MAX_ROOT_TRIES = 64 };
+enum { MAX_UNMAPPED_IMAGES = 1024 };
 
 #define DELETED " (deleted)"
 #define MEMFD "/memfd:"
@@ -17,10 +16,9 @@ void opd_files_init(struct opd_files *files, const struct opd_host *host,
 		    struct opd_image_sink sink)
 {
 	*files = (struct opd_files){ .host = host,
-				     .sink = sink,
+				     .offers = { host, sink, 1 },
 				     .holds = { host },
 				     .evict_at = MAX_UNMAPPED_IMAGES,
-				     .offer_round = 1,
 				     .flush = 1 };
 }
 
@@ -510,17 +508,6 @@ static void examine(struct opd_files *files, int32_t tid, struct opd_mapping *ma
 }
 
 /*
- * What the sink keeps may be removed once no pack refers to it, so an image is offered again
- * after a pack that lacked it.
- */
-static bool offer_is_due(const struct opd_files *files, struct opd_image *image)
-{
-	if (image->stored_flush && image->stored_flush + 1 < files->flush)
-		image->offer_round = 0;
-	return image->offer_round != files->offer_round;
-}
-
-/*
  * A mapping whose file could not be opened, as on a mount that hung, is tried once in each flush.
  */
 static void tie_if_readable(struct opd_files *files, int32_t tid, struct opd_mapping *mapping)
@@ -538,55 +525,6 @@ static void tie_if_readable(struct opd_files *files, int32_t tid, struct opd_map
 	mapping->verified = mapping->examined = false;
 }
 
-static bool hand_to_sink(struct opd_files *files, const struct opd_offer *offer)
-{
-	if (!files->sink.take(files->sink.context, offer))
-		return false;
-	offer->image->offer_round = files->offer_round;
-	/* Its frames may yet be cut from the stack, or the sample be filtered out. */
-	offer->image->stored_flush = files->flush;
-	return true;
-}
-
-/* Whether the image's path leads to that very file from our own root folder. */
-static bool lies_under_our_root(const struct opd_host *host, const struct opd_image *image, int fd)
-{
-	struct opd_file_request request = { image->known.name, -1, .device = image->file.device };
-	OP_AUTO_CLOSE int our_fd = host->open_file(host->context, &request);
-	struct stat mapped, ours;
-
-	if (our_fd < 0 || fstat(our_fd, &ours) || fstat(fd, &mapped))
-		return false;
-	/* `fd` may be a copy. */
-	return op_is_same_file(&ours, &mapped) ||
-	       (ours.st_dev == image->file.device && ours.st_ino == image->file.inode);
-}
-
-/*
- * The sink looks for a debug file in the root folder of the process, which may have ended by now.
- * Ours stands in only for a file of our own, since the paths in a container's are not to be
- * followed outside it. For such a file, later processes are tried.
- */
-static void offer(struct opd_files *files, int32_t tid, struct opd_image *image, int *fd,
-		  uint64_t stamp)
-{
-	const struct opd_host *host = files->host;
-	OP_AUTO_CLOSE int root_fd = host->open_root ? host->open_root(host->context, tid) : -1;
-	bool lacks_root = root_fd < 0 && host->open_root && host->is_live;
-
-	if (lacks_root && image->offer_round == files->offer_round) {
-		image->root_tries--;
-		return;
-	}
-	if (lacks_root && lies_under_our_root(host, image, *fd))
-		root_fd = host->open_root(host->context, 0);
-	if (!hand_to_sink(files, &(struct opd_offer){ image, *fd, root_fd, stamp }))
-		return;
-	image->root_tries = lacks_root && root_fd < 0 ? MAX_ROOT_TRIES : 0;
-	op_steal_fd(fd);
-	op_steal_fd(&root_fd);
-}
-
 void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping *mapping)
 {
 	OP_AUTO_CLOSE int fd = -1;
@@ -600,25 +538,15 @@ void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping 
 	struct opd_image *image = mapping->image;
 
 	if (image->known.kind == OP_IMAGE_ANON ||
-	    !(offer_is_due(files, image) || image->root_tries))
+	    !opd_offer_is_due(&files->offers, files->flush, image))
 		return;
 	if (fd < 0)
 		fd = opd_files_open(files, tid, mapping);
 
-	uint64_t stamp = state_of(fd).stamp;
+	struct opd_offer offer = { image, fd, -1, state_of(fd).stamp };
 
-	if (!stamp || (image->stamp && !image->container && !is_as_stamped(mapping, stamp)))
-		return;
-	if (files->sink.take) {
-		offer(files, tid, image, &fd, stamp);
-	} else {
-		opd_image_identify(image, fd, stamp);
-		image->offer_round = files->offer_round;
-	}
-}
-
-void opd_files_prepare_kernel(struct opd_files *files, struct opd_image *image)
-{
-	if (files->sink.take && offer_is_due(files, image))
-		hand_to_sink(files, &(struct opd_offer){ image, -1, -1 });
+	if (offer.stamp &&
+	    (!image->stamp || image->container || is_as_stamped(mapping, offer.stamp)))
+		opd_offer_file(&files->offers, files->flush, tid, &offer);
+	fd = offer.fd;
 }

@@ -8,6 +8,7 @@
 #define OPD_TRACK_FILES_H
 
 #include "daemon/track/holds.h"
+#include "daemon/track/offers.h"
 #include "libop/base/buf.h"
 
 struct opd_path_id {
@@ -17,12 +18,11 @@ struct opd_path_id {
 
 struct opd_files {
 	const struct opd_host *host;
-	struct opd_image_sink sink;
+	struct opd_offers offers;
 	struct opd_holds holds;
 	struct opd_image *by_key;
 	size_t evict_at;
 	uint64_t last_serial;
-	uint32_t offer_round;
 	uint32_t flush; /* the number of the flush that is to come, from 1 */
 	struct op_buf key;
 	struct op_interner paths;
@@ -57,7 +57,5 @@ void opd_files_hold(struct opd_files *files, int32_t tid, struct opd_mapping *ma
  * it, and offers the file to the sink if that is due.
  */
 void opd_files_prepare(struct opd_files *files, int32_t tid, struct opd_mapping *mapping);
-/* The same for an image of the kernel's, which has no file. */
-void opd_files_prepare_kernel(struct opd_files *files, struct opd_image *image);
 
 #endif

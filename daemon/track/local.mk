@@ -17,6 +17,8 @@ libopd_a_SOURCES += \
 	daemon/track/linkage.h \
 	daemon/track/maps.c \
 	daemon/track/maps.h \
+	daemon/track/offers.c \
+	daemon/track/offers.h \
 	daemon/track/tasks.c \
 	daemon/track/tasks.h \
 	daemon/track/tracker.c \

@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 
+#include "daemon/track/offers.h"
 #include "libop/base/file.h"
 #include "libop/store/writer.h"
 #include "tests/unit/test.h"
@@ -180,6 +181,26 @@ TEST(a_file_that_was_rewritten_after_its_offer_neither_identifies_nor_names_the_
 	opd_image_unref(image);
 }
 
+static bool count_offer(void *count, const struct opd_offer *offer OP_UNUSED)
+{
+	return ++*(int *)count;
+}
+
+TEST(an_image_that_was_offered_but_never_stored_is_offered_again_after_a_pack_without_it)
+{
+	struct opd_image *image =
+		opd_image_create(&(struct op_image){ "disk", .kind = OP_IMAGE_MODULE });
+	int count = 0;
+	struct opd_offers offers = { .sink = { count_offer, &count }, .round = 1 };
+
+	opd_offer_kernel_image(&offers, 1, image);
+	opd_offer_kernel_image(&offers, 2, image);
+	assert_int_equal(count, 1);
+	opd_offer_kernel_image(&offers, 3, image);
+	assert_int_equal(count, 2);
+	opd_image_unref(image);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -189,6 +210,8 @@ int main(void)
 			a_table_that_gave_up_its_room_names_the_next_pack_without_another_offer),
 		cmocka_unit_test(
 			a_file_that_was_rewritten_after_its_offer_neither_identifies_nor_names_the_image),
+		cmocka_unit_test(
+			an_image_that_was_offered_but_never_stored_is_offered_again_after_a_pack_without_it),
 		cmocka_unit_test(the_copy_goes_after_a_flush_that_did_not_need_it),
 	};
 
