@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <libgen.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -78,8 +79,28 @@ struct op_error *op_output_create_folder(const char *path, mode_t mode, struct o
 	return NULL;
 }
 
+static struct op_error *remove_staging(const struct op_output *output)
+{
+	return op_remove_tree(output->folder_fd, op_basename(output->staging_path));
+}
+
+/* Returns an errno value. */
+static int install_staging(const struct op_output *output)
+{
+	OP_AUTO_CLOSE int fd = openat(output->folder_fd, op_basename(output->staging_path),
+				      O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd < 0)
+		return errno;
+	OP_AUTO(op_error) *error = output->install(fd, output->folder_fd) ?: remove_staging(output);
+
+	return error ? error->code : 0;
+}
+
 static void discard(const struct op_output *output)
 {
+	if (output->staging_path)
+		op_error_destroy(remove_staging(output));
 	if (output->temporary_path)
 		unlink(output->temporary_path);
 	if (output->made_folder)
@@ -91,6 +112,8 @@ static int put_in_place(const struct op_output *output, bool is_private)
 {
 	OP_AUTO_FREE char *handle = op_asprintf("/proc/self/fd/%d", output->unnamed_fd);
 
+	if (output->staging_path)
+		return install_staging(output);
 	if (!output->temporary_path)
 		return 0;
 	/* A file system that has no modes refuses, and the file is still wanted. */
@@ -122,7 +145,8 @@ struct op_error *op_output_delegate(struct op_output *output)
 {
 	int ends[2];
 
-	if (!output->temporary_path && !output->made_folder)
+	if (output->finisher_fd >= 0 ||
+	    (!output->temporary_path && !output->made_folder && !output->staging_path))
 		return NULL;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return op_error_errno("cannot prepare to write %s", output->path);
@@ -138,6 +162,21 @@ struct op_error *op_output_delegate(struct op_output *output)
 	}
 	output->finisher_fd = op_steal_fd(&ours);
 	return NULL;
+}
+
+struct op_error *op_output_stage(struct op_output *output, const char *name,
+				 struct op_error *(*install)(int staging_fd, int folder_fd))
+{
+	/* The child shares the lock, so it lasts until that has cleared up. Some mounts have none.
+	 */
+	flock(output->folder_fd, LOCK_EX);
+	output->staging_path = op_asprintf("%s/%s", output->path, name);
+	output->install = install;
+	OP_TRY(op_output_delegate(output));
+	OP_TRY(remove_staging(output));
+	return mkdirat(output->folder_fd, name, S_IRWXU) ?
+		       op_error_errno("cannot write %s", output->path) :
+		       NULL;
 }
 
 /* Returns an errno value, once the child has done it. */
@@ -165,6 +204,7 @@ void op_output_destroy(struct op_output *output)
 	else if (output->stream)
 		discard(output);
 	op_cleanup_close(&output->folder_fd);
+	free(output->staging_path);
 	free(output->temporary_path);
 	free(output->path);
 	free(output);
@@ -181,6 +221,7 @@ struct op_error *op_output_commit(struct op_output *output)
 	if (errno)
 		return op_error_errno("cannot write %s", name);
 	free(op_steal(output->temporary_path));
+	free(op_steal(output->staging_path));
 	output->made_folder = false;
 	return NULL;
 }

@@ -17,6 +17,8 @@ struct op_output {
 	int unnamed_fd; /* the file, while it has no name that a killed command would leave */
 	int folder_fd; /* or -1 */
 	bool made_folder;
+	char *staging_path; /* see op_output_stage(); or NULL */
+	struct op_error *(*install)(int staging_fd, int folder_fd);
 	bool is_private; /* set before the commit, it leaves the file to its owner alone */
 	mode_t mode; /* that the file gets otherwise; until the commit, it is private */
 	int finisher_fd; /* see op_output_delegate(); or -1 */
@@ -27,6 +29,15 @@ OP_MUST_CHECK struct op_error *op_output_create(const char *path, struct op_outp
 /* Makes the folder if it is missing. One that it made is removed if it is discarded while empty. */
 OP_MUST_CHECK struct op_error *op_output_create_folder(const char *path, mode_t mode,
 						       struct op_output **ret);
+/*
+ * For a folder whose new contents must appear whole or not at all. They are to be written to
+ * `staging_path`, a folder of this name inside it. The commit hands that to `install`, in a child
+ * that no signal but SIGKILL stops; however the command ends, the child then removes it. Waits for
+ * any other command that is doing the same there. The process must have one thread.
+ */
+OP_MUST_CHECK struct op_error *op_output_stage(struct op_output *output, const char *name,
+					       struct op_error *(*install)(int staging_fd,
+									   int folder_fd));
 /*
  * For a command that is about to be confined, and could then touch nothing beside its output:
  * leaves committing and discarding to a child process, which reads nothing but the word to do so,

@@ -291,6 +291,7 @@ struct pp_annotator *pp_annotator_create(const struct pp_profile *profile,
 		(struct pp_names_options){ .search = pp_profile_search(profile, options),
 					   .demangle = options->names.demangle,
 					   .lines = true };
+	annotator->sources.pack = profile->pack;
 	annotator->sources.search_dirs = annotator->options.search_dirs;
 	annotator->sources.base_dirs = annotator->options.base_dirs;
 	annotator->sources.search = annotator->naming.search;

@@ -6,18 +6,19 @@
 #include "libop/base/file.h"
 #include "libop/base/text.h"
 #include "libop/elf/debuglink.h"
+#include "libop/elf/inspect.h"
 #include "libop/elf/keep.h"
 #include "libop/store/folder.h"
 #include "libop/store/layout.h"
 #include "libpp/annotate/annotate.h"
+#include "libpp/annotate/builds.h"
+#include "libpp/annotate/earlier.h"
 #include "libpp/annotate/tree.h"
 #include "libpp/symbol/binary.h"
 #include "libpp/symbol/finder.h"
 
 #define PRIVATE_FILE 0600
 #define COPY_SIZE (1 << 30)
-#define SAMPLES_PLACE OP_DEFAULT_SESSION_DIR "/" OP_SAMPLES_DIR
-#define STAGING_NAME ".oplens-new"
 
 enum use { UNUSED, ON_STACK, SAMPLED };
 
@@ -26,6 +27,15 @@ struct taken {
 	const char *place;
 
 	const char *path;
+};
+
+/* A build that a new session has. Each session has its own for a script. */
+struct build {
+	struct op_id build;
+
+	const char *name;
+	struct op_id id;
+	uint64_t mtime_wall_ns;
 };
 
 struct archive {
@@ -38,10 +48,16 @@ struct archive {
 	struct op_writer *writer; /* NULL if files are only listed */
 	struct op_interner strings;
 	OP_TABLE(struct taken) taken;
+	struct pp_earlier earlier;
+	OP_TABLE(const char *) sessions; /* the new ones; interned */
+	OP_TABLE(struct build) builds;
 };
 
 static void archive_deinit(struct archive *archive)
 {
+	op_table_deinit(&archive->builds);
+	op_table_deinit(&archive->sessions);
+	pp_earlier_deinit(&archive->earlier);
 	op_table_deinit(&archive->taken);
 	op_interner_deinit(&archive->strings);
 	op_writer_destroy(archive->writer);
@@ -93,6 +109,26 @@ static struct op_error *reopen(const char *path, const struct stat *checked, int
 	return NULL;
 }
 
+/* Whether the new archive has something else than this file at a place. */
+static bool is_taken_by_other(struct archive *archive, const char *wanted_place, const char *path)
+{
+	OP_AUTO_FREE char *place = pp_path_in_tree(wanted_place);
+	uint32_t id = op_table_find(&archive->taken, path,
+				    { .place = op_intern(&archive->strings, place) });
+
+	if (id == OP_NONE || !strcmp(archive->taken.items[id].path, path))
+		return false;
+	if (!archive->writer)
+		return true;
+	OP_AUTO_CLOSE int copy = op_file_open_regular(archive->tree.fd, place);
+	OP_AUTO_CLOSE int fd = op_file_open_regular(AT_FDCWD, path);
+	struct op_id ids[2] = { 0 };
+	OP_AUTO(op_error) *error =
+		op_file_content_id(copy, &ids[0]) ?: op_file_content_id(fd, &ids[1]);
+
+	return error || !op_id_equal(&ids[0], &ids[1]);
+}
+
 /*
  * Fails with EEXIST if another file has the place. `checked` is NULL for the session's own files.
  */
@@ -104,7 +140,7 @@ static struct op_error *take(struct archive *archive, const char *path, const st
 					   { .place = op_intern(&archive->strings, place) });
 
 	if (taken->path)
-		return !strcmp(taken->path, path) ?
+		return !is_taken_by_other(archive, place, path) ?
 			       NULL :
 			       op_error_new(EEXIST, "%s is left out, as %s has its place", path,
 					    taken->path);
@@ -167,38 +203,94 @@ static struct op_error *keep(struct archive *archive, const struct op_image *ima
 	if (!file)
 		return op_keep_kallsyms(archive->writer, &options, image, OP_KERNEL_NAME);
 	OP_AUTO_CLOSE int fd = -1;
+	OP_AUTO_CLOSE int root_fd =
+		pp_earlier_place(&archive->earlier, file->path) ?
+			op_file_find(AT_FDCWD, archive->earlier.root, O_DIRECTORY) :
+			-1;
 
 	OP_TRY(reopen(file->path, &file->status, &fd));
-	return op_keep_file(archive->writer, &options, image, fd, -1);
+	return op_keep_file(archive->writer, &options, image, fd, root_fd);
 }
 
-static struct op_error *take_image_file(struct archive *archive, struct pp_binary *binary,
-					const struct pp_archived_file *file)
+static bool is_path(const char *path, const struct pp_archived_file *file)
+{
+	return path && !strcmp(path, file->path);
+}
+
+/* Where a file is sought by its build-id; or NULL. The dwz and split files lie beside the DWARF. */
+static char *place_by_build_id(struct pp_binary *binary, const struct pp_archived_file *file)
+{
+	const struct op_id *build_id = &pp_binary_image(binary)->build_id;
+	const char *code = pp_binary_path(binary), *debug = pp_binary_debug_path(binary);
+	const struct pp_archived_file *dwarf = NULL;
+
+	if (!build_id->size)
+		return NULL;
+	op_for_each (each, pp_binary_files(binary))
+		if (each < file && is_path(debug, each))
+			dwarf = each;
+	if (!dwarf)
+		return op_build_id_path(OP_DEBUG_DIR, build_id,
+					is_path(code, file) ? "" : ".debug");
+	OP_AUTO_FREE char *place =
+		op_build_id_path(OP_DEBUG_DIR, build_id, is_path(code, dwarf) ? "" : ".debug");
+
+	if (op_ends_with(file->archived_path, ".dwp"))
+		return op_asprintf("%s.dwp", place);
+	return op_asprintf("%.*s%s", (int)(op_basename(place) - place), place,
+			   file->archived_path +
+				   (op_basename(dwarf->archived_path) - dwarf->archived_path));
+}
+
+/* Another build has its path, so it goes where it will be sought by identity. */
+static struct op_error *take_by_identity(struct archive *archive, struct pp_binary *binary,
+					 const struct pp_archived_file *file)
 {
 	const struct op_image *image = pp_binary_image(binary);
-	const char *code = pp_binary_path(binary), *debug = pp_binary_debug_path(binary);
-	bool is_code = code && !strcmp(file->path, code);
+	OP_AUTO_FREE char *place = place_by_build_id(binary, file);
+
+	if (is_path(pp_binary_path(binary), file) && image->kind == OP_IMAGE_FILE &&
+	    (!place || is_taken_by_other(archive, place, file->path))) {
+		list(archive, file->path);
+		return keep(archive, image, file, OP_KEEP_BINARIES);
+	}
+	return place ? excuse_collision(archive, take(archive, file->path, &file->status, place)) :
+		       NULL;
+}
+
+/* `*has_moved` is set once one of the image's files has gone by identity, as the rest must follow.
+ */
+static struct op_error *take_image_file(struct archive *archive, struct pp_binary *binary,
+					const struct pp_archived_file *file, bool *has_moved)
+{
+	const struct op_image *image = pp_binary_image(binary);
+	bool is_code = is_path(pp_binary_path(binary), file);
 	bool is_vmlinux = is_code && image->kind == OP_IMAGE_KERNEL && archive->vmlinux;
 
 	/* Without a build-id, only its place vouches for a kept copy. */
 	if (!image->build_id.size && is_kept(archive, image, file->path))
 		return take_kept(archive, file->path);
+	if (*has_moved && image->build_id.size)
+		return take_by_identity(archive, binary, file);
 	OP_AUTO(op_error) *error = take(archive, file->path, &file->status,
 					is_vmlinux ? archive->vmlinux : file->archived_path);
 
 	if (!error || error->code != EEXIST)
 		return op_steal(error);
-	/* Another build has its path, so it goes where it will be sought by identity. */
-	if (image->build_id.size && (is_code || (debug && !strcmp(file->path, debug)))) {
-		OP_AUTO_FREE char *place =
-			op_build_id_path(OP_DEBUG_DIR, &image->build_id, is_code ? "" : ".debug");
-
-		return excuse_collision(archive, take(archive, file->path, &file->status, place));
-	}
-	if (!is_code || image->kind != OP_IMAGE_FILE)
+	if (!image->build_id.size && (!is_code || image->kind != OP_IMAGE_FILE))
 		return excuse_collision(archive, op_steal(error));
-	list(archive, file->path);
-	return keep(archive, image, file, OP_KEEP_BINARIES);
+	*has_moved = true;
+	return take_by_identity(archive, binary, file);
+}
+
+static bool earlier_has_code(const struct archive *archive, uint32_t id)
+{
+	if (!archive->earlier.root)
+		return false;
+	OP_AUTO(pp_binary) *binary =
+		pp_binary_create(archive->profile->pack, id, &archive->earlier.search);
+
+	return pp_binary_path(binary);
 }
 
 static struct op_error *take_image(struct archive *archive, uint32_t id, enum use use)
@@ -219,18 +311,20 @@ static struct op_error *take_image(struct archive *archive, uint32_t id, enum us
 		return NULL;
 	}
 	const struct pp_archived_file_vec *files = pp_binary_files(binary);
+	bool has_moved = false;
 
 	op_notify_error(archive->notifier, pp_binary_denial(binary));
 	if (files->count && archive->writer)
 		OP_TRY(op_keep_owners(archive->writer, &image->id, pp_binary_owners(binary)));
 	op_for_each (file, files)
-		OP_TRY(take_image_file(archive, binary, file));
+		OP_TRY(take_image_file(archive, binary, file, &has_moved));
 	/* Then its names can only have come from the kernel that is running. */
 	if (image->kind == OP_IMAGE_KERNEL && is_named && !symbols && !files->count) {
 		list(archive, OP_KERNEL_NAME);
 		return keep(archive, image, NULL, OP_KEEP_SYMBOLS);
 	}
-	if (image->kind == OP_IMAGE_FILE && use == SAMPLED && is_named)
+	if (image->kind == OP_IMAGE_FILE && use == SAMPLED && is_named && !pp_binary_path(binary) &&
+	    !earlier_has_code(archive, id))
 		op_notify_error(archive->notifier,
 				op_error_prefix(pp_binary_require(binary),
 						"the archive has names but no code for %s",
@@ -265,6 +359,93 @@ static struct op_error *take_images(struct archive *archive)
 	return NULL;
 }
 
+/* If the new archive would replace a file of this earlier build, they all move out of its way. */
+static struct op_error *preserve_image(struct archive *archive, const struct op_pack *pack,
+				       uint32_t id)
+{
+	const struct pp_earlier *earlier = &archive->earlier;
+	OP_AUTO(pp_binary) *binary = pp_binary_create(pack, id, &earlier->search);
+	bool is_in_the_way = false;
+
+	op_for_each (file, pp_binary_files(binary)) {
+		const char *place = pp_earlier_place(earlier, file->path);
+
+		is_in_the_way |= place && is_taken_by_other(archive, place, file->path);
+	}
+	if (!is_in_the_way)
+		return NULL;
+	OP_TRY(op_keep_owners(archive->writer, &pack->images.items[id].id,
+			      pp_binary_owners(binary)));
+	op_for_each (file, pp_binary_files(binary))
+		if (pp_earlier_place(earlier, file->path))
+			OP_TRY(take_by_identity(archive, binary, file));
+	return NULL;
+}
+
+/* A session that is replaced may still need its builds, which may by now be nowhere else. */
+static struct op_error *preserve_earlier(struct archive *archive)
+{
+	OP_AUTO(op_pack) *done = op_pack_create();
+
+	op_for_each (session, &archive->earlier.sessions) {
+		const char *name = op_intern(&archive->strings, session->name);
+		bool stays = op_set_find(&archive->sessions, name) == OP_NONE;
+
+		for (uint32_t id = 0; id < session->pack->images.count; id++) {
+			const struct op_image *image = &session->pack->images.items[id];
+			uint32_t done_count = done->images.count;
+
+			if (image->id.size && image->kind != OP_IMAGE_ANON &&
+			    (stays ||
+			     op_table_find(&archive->builds, name, { image->id }) != OP_NONE) &&
+			    op_pack_image(done, image) == done_count)
+				OP_TRY(preserve_image(archive, session->pack, id));
+		}
+	}
+	return NULL;
+}
+
+static struct op_error *fill_nothing(void *context OP_UNUSED, int fd OP_UNUSED)
+{
+	return NULL;
+}
+
+static struct op_error *mark_newcomers(struct archive *archive)
+{
+	op_for_each (build, &archive->builds) {
+		OP_AUTO_FREE char *place = pp_build_newcomer_place(&build->build);
+
+		if (!pp_earlier_has_build(&archive->earlier, &build->build))
+			OP_TRY(pp_tree_add(
+				&archive->tree,
+				&(struct pp_tree_file){ .path = place, .fill = fill_nothing }));
+	}
+	return NULL;
+}
+
+/* See builds.h. The plain paths of an earlier archive belong to the builds that it began with. */
+static struct op_error *take_source(struct archive *archive, const struct op_image *image,
+				    const struct pp_source_file *file)
+{
+	if (!archive->earlier.root && !is_taken_by_other(archive, file->name, file->path))
+		return excuse_collision(archive,
+					take(archive, file->path, &file->status, file->name));
+	op_for_each (build, &archive->builds) {
+		if (!op_id_equal(&build->id, &image->id) ||
+		    (!image->id.size && strcmp(build->name, image->name) != 0))
+			continue;
+		/* Unless this one is known to be no later than the build, the earlier copy is
+		 * better. */
+		if ((!build->mtime_wall_ns || pp_source_is_newer(file, build->mtime_wall_ns)) &&
+		    pp_earlier_has_source(&archive->earlier, &build->build, file->name))
+			continue;
+		OP_AUTO_FREE char *place = pp_build_source_place(&build->build, file->name);
+
+		OP_TRY(excuse_collision(archive, take(archive, file->path, &file->status, place)));
+	}
+	return NULL;
+}
+
 /* Every file that has a line in a sampled function, so that assembly can show its source too. */
 static struct op_error *take_sources(struct archive *archive)
 {
@@ -279,12 +460,12 @@ static struct op_error *take_sources(struct archive *archive)
 		if (pp_annotator_samples(annotator, id).count)
 			op_vec_push(&functions, id);
 	pp_annotations_destroy(pp_annotations_create(annotator, &functions, PP_ANNOTATE_ALL));
+	op_for_each (request, &annotator->sources.requests)
+		if (request->file->path)
+			OP_TRY(take_source(archive, &profile->pack->images.items[request->image],
+					   request->file));
 	op_for_each (entry, &annotator->sources.entries) {
-		if (entry->owns && entry->file->path) {
-			OP_TRY(excuse_collision(archive,
-						take(archive, entry->file->path,
-						     &entry->file->status, entry->file->name)));
-		} else if (entry->owns) {
+		if (entry->owns && !entry->file->path) {
 			/* A refusal says more than an absence does. */
 			missing = missing && !missing->is_missing ? missing : entry->file;
 			missing_count++;
@@ -309,6 +490,11 @@ static struct op_error *write_session(struct archive *archive, const struct op_p
 		return NULL;
 	/* This leaves behind the names and stacks that only unchosen samples had. */
 	op_pack_merge(pack, from, &(struct op_selection){ 0 });
+	op_set_id(&archive->sessions, op_intern(&archive->strings, name));
+	op_for_each (image, &pack->images)
+		op_table_id(&archive->builds, name,
+			    { pp_build_of(image), op_intern(&archive->strings, image->name),
+			      image->id, image->mtime_wall_ns });
 	if (archive->vmlinux)
 		op_pack_set_fact(pack, OP_FACT_VMLINUX, archive->vmlinux);
 	OP_TRY(op_writer_append(archive->writer, pack));
@@ -363,8 +549,8 @@ static struct op_error *open_folder(struct archive *archive, const char *folder)
 				&archive->writer);
 }
 
-static struct op_error *fill(const struct pp_profile *profile,
-			     const struct pp_archive_options *options)
+struct op_error *pp_archive_write(const struct pp_profile *profile,
+				  const struct pp_archive_options *options)
 {
 	OP_CLEANUP(archive_deinit)
 	struct archive archive = { .profile = profile,
@@ -380,98 +566,12 @@ static struct op_error *fill(const struct pp_profile *profile,
 		archive.vmlinux = op_strdup(recorded);
 	if (options->folder)
 		OP_TRY(open_folder(&archive, options->folder));
+	if (options->destination)
+		OP_TRY(pp_earlier_init(&archive.earlier, options->destination));
 	OP_TRY(write_sessions(&archive));
 	OP_TRY(take_images(&archive));
+	OP_TRY(preserve_earlier(&archive));
+	if (archive.earlier.root)
+		OP_TRY(mark_newcomers(&archive));
 	return options->with_sources ? take_sources(&archive) : NULL;
-}
-
-/* A system's root may have the same folders, but only an archive is private. */
-static bool is_earlier_archive(const char *folder)
-{
-	OP_AUTO_FREE char *samples = op_asprintf("%s" SAMPLES_PLACE, folder);
-	OP_AUTO_FREE char *staging = op_asprintf("%s/" STAGING_NAME, folder);
-	struct stat status;
-
-	return !stat(folder, &status) && status.st_uid == geteuid() &&
-	       (status.st_mode & ACCESSPERMS) == S_IRWXU &&
-	       (!access(samples, F_OK) || !access(staging, F_OK));
-}
-
-struct op_error *pp_archive_check_folder(const char *folder)
-{
-	OP_AUTO_STRINGS entries = { 0 };
-
-	if (access(folder, F_OK) != 0 || is_earlier_archive(folder))
-		return NULL;
-	OP_TRY(op_list_dir(AT_FDCWD, folder, &entries));
-	return entries.count ?
-		       op_error_new(
-			       EEXIST,
-			       "%s is not empty, and is no archive of yours; name a folder of its own",
-			       folder) :
-		       NULL;
-}
-
-/* Folders are merged, but for those of sessions. No link is followed. */
-static struct op_error *move_in(int from_fd, int to_fd, const char *place)
-{
-	OP_AUTO_STRINGS names = { 0 };
-
-	OP_TRY(op_list_dir(from_fd, ".", &names));
-	op_for_each (name, &names) {
-		OP_AUTO_FREE char *inner = op_asprintf("%s/%s", place, *name);
-
-		if (!strcmp(place, SAMPLES_PLACE))
-			OP_TRY(op_remove_tree(to_fd, *name));
-
-		OP_AUTO_CLOSE int from = op_folder_open_dir(from_fd, *name);
-		OP_AUTO_CLOSE int to = op_folder_open_dir(to_fd, *name);
-
-		if (from >= 0 && to >= 0)
-			OP_TRY(move_in(from, to, inner));
-		else if (renameat(from_fd, *name, to_fd, *name))
-			return op_error_errno("cannot replace %s in the archive", inner + 1);
-	}
-	return NULL;
-}
-
-/* The earlier archive stays as it is until the new one is whole. */
-static struct op_error *write_again(const struct pp_profile *profile,
-				    struct pp_archive_options options, int fd)
-{
-	OP_AUTO_FREE char *staging = op_asprintf("%s/" STAGING_NAME, options.folder);
-
-	options.folder = staging;
-	OP_TRY(op_remove_tree(fd, STAGING_NAME));
-
-	struct op_error *error = fill(profile, &options);
-	OP_AUTO_CLOSE int staging_fd = op_folder_open_dir(fd, STAGING_NAME);
-
-	if (!error)
-		error = move_in(staging_fd, fd, "");
-	op_error_destroy(op_remove_tree(fd, STAGING_NAME));
-	return error;
-}
-
-struct op_error *pp_archive_write(const struct pp_profile *profile,
-				  const struct pp_archive_options *options)
-{
-	OP_AUTO_STRINGS made = { 0 };
-
-	if (!options->folder)
-		return fill(profile, options);
-	OP_TRY(pp_archive_check_folder(options->folder));
-
-	OP_AUTO_CLOSE int fd = open(options->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	if (is_earlier_archive(options->folder))
-		return write_again(profile, *options, fd);
-	struct op_error *error = fill(profile, options);
-
-	if (!error)
-		return NULL;
-	op_error_destroy(op_list_dir(fd, ".", &made));
-	op_for_each (name, &made)
-		op_error_destroy(op_remove_tree(fd, *name));
-	return error;
 }

@@ -12,17 +12,17 @@ struct pp_archive_options {
 	const struct pp_spec *spec;
 	/* What the profile was loaded with: windows and stacks whole. */
 	const struct pp_options *load;
-	const char *folder; /* empty or an earlier archive; NULL only lists */
+	const char *folder; /* empty; NULL only lists */
+	/* Where install.h will put it, which may be an earlier archive; or NULL. */
+	const char *destination;
 	FILE *listing; /* gets the path of each file that is taken; or NULL */
 	bool with_sources;
 	struct pp_annotator_options sources; /* where to find them */
 };
 
-/* Whether an archive could be made there. */
-OP_MUST_CHECK struct op_error *pp_archive_check_folder(const char *folder);
 /*
- * A file that cannot be found is a warning. A failure leaves no part of the new archive. In an
- * earlier one, sessions and files of the same names are replaced, and all else stays.
+ * A file that cannot be found is a warning. The destination is only read: whatever its sessions
+ * need, and the new archive would replace, is put in that too, where it will be sought by identity.
  */
 OP_MUST_CHECK struct op_error *pp_archive_write(const struct pp_profile *profile,
 						const struct pp_archive_options *options);

@@ -44,7 +44,8 @@ static const struct pp_source_file *source_of(const struct adder *adder, const c
 	const struct pp_profile *profile = adder->annotator->profile;
 
 	return pp_sources_get(
-		&adder->annotator->sources, name, &profile->names->images.items[image].owners,
+		&adder->annotator->sources, name, image,
+		&profile->names->images.items[image].owners,
 		op_extra_label(profile->pack->images.items[image].extra, OP_LABEL_ROOT));
 }
 

@@ -170,7 +170,8 @@ static void list_lines(struct builder *builder)
 static uint32_t key_of(struct builder *builder, const char *name, uint32_t line)
 {
 	const struct pp_source_file *file =
-		pp_sources_get(&builder->annotator->sources, name, &builder->status->owners, false);
+		pp_sources_get(&builder->annotator->sources, name, builder->image,
+			       &builder->status->owners, false);
 
 	builder->own_file = builder->own_file ?: file;
 	return op_table_id(&builder->keys, amounts,

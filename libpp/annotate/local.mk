@@ -6,16 +6,22 @@ libpp_a_SOURCES += \
 	libpp/annotate/annotator.h \
 	libpp/annotate/archive.c \
 	libpp/annotate/archive.h \
+	libpp/annotate/builds.c \
+	libpp/annotate/builds.h \
 	libpp/annotate/code.c \
 	libpp/annotate/code.h \
 	libpp/annotate/disassembler.c \
 	libpp/annotate/disassembler.h \
+	libpp/annotate/earlier.c \
+	libpp/annotate/earlier.h \
 	libpp/annotate/files.c \
 	libpp/annotate/files.h \
 	libpp/annotate/gmon.c \
 	libpp/annotate/gmon.h \
 	libpp/annotate/gprof_symbols.c \
 	libpp/annotate/gprof_symbols.h \
+	libpp/annotate/install.c \
+	libpp/annotate/install.h \
 	libpp/annotate/instructions.c \
 	libpp/annotate/instructions.h \
 	libpp/annotate/lines.c \

@@ -1,10 +1,13 @@
 #include "libpp/annotate/sources.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
+#include "libop/base/hash.h"
 #include "libop/base/text.h"
+#include "libpp/annotate/builds.h"
 #include "libpp/annotate/tree.h"
 #include "libpp/symbol/named.h"
 
@@ -25,6 +28,7 @@ void pp_sources_deinit(struct pp_sources *sources)
 	op_for_each (entry, &sources->entries)
 		if (entry->owns)
 			file_destroy(entry->file);
+	op_vec_deinit(&sources->requests);
 	op_table_deinit(&sources->entries);
 	op_interner_deinit(&sources->names);
 }
@@ -62,11 +66,12 @@ static const char *read_contents(struct pp_source_file *file, int fd)
 /* It is interned, so it has no padding. */
 struct asker {
 	struct op_owners owners;
-	uint32_t has_other_root;
+	uint32_t has_other_root, image;
 };
 
 struct request {
 	const struct pp_sources *sources;
+	const struct op_image *image;
 	const struct op_owners *owners;
 	struct pp_source_file *file;
 	bool is_elsewhere; /* its path starts at another root than ours */
@@ -134,8 +139,13 @@ static void find(const struct request *request, const char *given)
 	}
 	if (*file->name != '/')
 		try_search_dirs(request, file->name);
-	op_for_each (root, &sources->search.roots)
-		try_path(request, *root, place);
+	op_for_each (root, &sources->search.roots) {
+		struct op_id build = pp_build_of(request->image);
+		OP_AUTO_FREE char *path = pp_build_source_path(*root, &build, file->name);
+
+		if (path)
+			try_path(request, NULL, path);
+	}
 	if (!request->is_elsewhere) {
 		try_path(request, NULL, given);
 		try_path(request, NULL, file->name);
@@ -158,11 +168,23 @@ static void find(const struct request *request, const char *given)
 	}
 }
 
-/* A header that programs of several owners include is one file, if they all find the same. */
+/* What tells two files of one name apart. An archive may have a copy for each build. */
+static const char *outcome_of(struct pp_sources *sources, const struct pp_source_file *file)
+{
+	if (!file->path)
+		return op_intern(&sources->names, file->problem);
+	OP_AUTO_FREE char *text = op_asprintf(
+		"%" PRIx64 " %" PRIu64 " %d", op_hash64(file->contents.items, file->contents.count),
+		op_timespec_ns(file->status.st_mtim), file->is_private);
+
+	return op_intern(&sources->names, text);
+}
+
+/* A header that several programs include is one file, if they all find the same. */
 static struct pp_source_entry share(struct pp_sources *sources, struct pp_source_entry entry)
 {
 	const struct pp_source_file *file = entry.file;
-	const char *outcome = op_intern(&sources->names, file->path ?: file->problem);
+	const char *outcome = outcome_of(sources, file);
 	struct pp_source_file *first =
 		op_table_row(&sources->entries, file,
 			     { entry.name, (const void *)outcome, entry.file })
@@ -176,10 +198,11 @@ static struct pp_source_entry share(struct pp_sources *sources, struct pp_source
 }
 
 const struct pp_source_file *pp_sources_get(struct pp_sources *sources, const char *name,
-					    const struct op_owners *owners, bool has_other_root)
+					    uint32_t image, const struct op_owners *owners,
+					    bool has_other_root)
 {
 	const struct asker *asker = op_intern_bytes(
-		&sources->names, &(struct asker){ *owners, has_other_root }, sizeof(*asker));
+		&sources->names, &(struct asker){ *owners, has_other_root, image }, sizeof(*asker));
 
 	name = op_intern(&sources->names, name);
 	uint32_t id = op_table_find(&sources->entries, file, { name, asker });
@@ -192,10 +215,11 @@ const struct pp_source_file *pp_sources_get(struct pp_sources *sources, const ch
 	if (op_table_find(&sources->entries, file, entry) == OP_NONE) {
 		entry.file = op_new(struct pp_source_file);
 		entry.file->name = entry.name;
-		find(&(struct request){ sources, owners, entry.file,
-					has_other_root && *name == '/' },
+		find(&(struct request){ sources, &sources->pack->images.items[image], owners,
+					entry.file, has_other_root && *name == '/' },
 		     name);
 		entry = share(sources, entry);
+		op_vec_push(&sources->requests, { image, entry.file });
 	}
 	struct pp_source_file *found = op_table_row(&sources->entries, file, entry)->file;
 

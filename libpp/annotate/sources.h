@@ -29,18 +29,26 @@ struct pp_source_file {
 
 struct pp_source_entry {
 	const char *name;
-	const void *key; /* interned: who asked for it, or the path or problem that they got */
+	const void *key; /* interned: who asked for it, or what they got */
 
 	struct pp_source_file *file;
 	bool owns;
 };
 
-/* Zeroed but for the first three, which are borrowed. */
+/* That an image named a file. */
+struct pp_source_request {
+	uint32_t image;
+	const struct pp_source_file *file;
+};
+
+/* Zeroed but for the first four, which are borrowed. */
 struct pp_sources {
+	const struct op_pack *pack;
 	struct op_string_vec search_dirs, base_dirs;
 	struct pp_search search;
 	struct op_interner names;
 	OP_TABLE(struct pp_source_entry) entries;
+	OP_VEC(struct pp_source_request) requests;
 };
 
 void pp_sources_deinit(struct pp_sources *sources);
@@ -48,9 +56,11 @@ void pp_sources_deinit(struct pp_sources *sources);
 /*
  * Names that differ only in "." and ".." give the same file, which lives as long as `sources`. With
  * `has_other_root`, as in a container, our own file of that absolute path is not the one meant.
+ * `image` is the one of the pack that names the file.
  */
 const struct pp_source_file *pp_sources_get(struct pp_sources *sources, const char *name,
-					    const struct op_owners *owners, bool has_other_root);
+					    uint32_t image, const struct op_owners *owners,
+					    bool has_other_root);
 
 /* Whether it was changed after a binary of that time was made. A time of 0 is not known. */
 bool pp_source_is_newer(const struct pp_source_file *file, uint64_t built_wall_ns);

@@ -5,6 +5,7 @@
 #include "libop/base/text.h"
 #include "libop/cli/output.h"
 #include "libpp/annotate/archive.h"
+#include "libpp/annotate/install.h"
 #include "libpp/annotate/tar.h"
 #include "opreport/common/confine.h"
 #include "opreport/common/reading.h"
@@ -77,8 +78,9 @@ static struct op_error *open_folder(const char *path, struct op_output **ret)
 {
 	OP_TRY(pp_archive_check_folder(path));
 	OP_TRY(op_output_create_folder(path, S_IRWXU, ret));
-	return fchmod((*ret)->folder_fd, S_IRWXU) ? op_error_errno("cannot make %s private", path) :
-						    NULL;
+	if (fchmod((*ret)->folder_fd, S_IRWXU))
+		return op_error_errno("cannot make %s private", path);
+	return op_output_stage(*ret, PP_ARCHIVE_STAGING, pp_archive_install);
 }
 
 static struct op_error *check(const struct pp_archive_options *request)
@@ -125,8 +127,8 @@ static struct op_error *run(int argc, char **argv)
 	OP_TRY(!path		  ? op_output_create(NULL, &output) :
 	       names_a_file(path) ? open_file(path, &scratch, &output) :
 				    open_folder(path, &output));
-	if (scratch)
-		request.folder = scratch->path;
+	request.folder = scratch ? scratch->path : output->staging_path;
+	request.destination = scratch ? NULL : path;
 	OP_TRY(op_reading_confine(reading, output));
 	OP_TRY(op_reading_load(reading, &profile));
 	OP_TRY(pp_archive_write(profile, &request));
