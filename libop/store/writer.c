@@ -391,7 +391,8 @@ static struct op_error *make_way(struct op_writer *writer, const struct op_pack 
 	}
 	writer->has_sampled |= has_samples(pack);
 	if (writer->has_sampled)
-		OP_TRY(op_writer_rotate(writer));
+		OP_TRY(writer->run.set_aside ? writer->run.set_aside(writer, writer->notifier) :
+					       op_writer_rotate(writer));
 	writer->is_waiting = holds_anything(writer);
 	return NULL;
 }

@@ -55,6 +55,8 @@ struct op_run_options {
 	bool append;
 	uint64_t max_earlier_size; /* of its runs before "previous", with their kept symbols */
 	bool *has_begun; /* if not NULL, is set once the current session is this run's */
+	/* If not NULL, empties the current session in place of op_writer_rotate(). */
+	struct op_error *(*set_aside)(struct op_writer *writer, struct op_notifier notifier);
 };
 
 /*

@@ -98,10 +98,9 @@ static struct op_error *import(struct opimport_options *options, int fd,
 	options->import.show_context = &stored;
 	OP_TRY(opd_import_open(fd, options->input, &options->import, &import));
 	OP_TRY(op_early_session_use(session));
-	if (!options->append)
-		OP_TRY(set_aside(session->writer, notifier));
-	op_writer_begin_run(session->writer,
-			    &(struct op_run_options){ .recorder = "opimport", .append = true });
+	op_writer_begin_run(session->writer, &(struct op_run_options){ .recorder = "opimport",
+								       .append = options->append,
+								       .set_aside = set_aside });
 	OP_TRY(opd_import_run(import, session->writer));
 	op_notify(notifier, OP_INFO, "%" PRIu64 " sample%s imported into %s", stored,
 		  stored == 1 ? "" : "s", options->session_dir);

@@ -224,6 +224,23 @@ mkperf_of_prog() {
 	assert_rounds 12
 }
 
+@test "an import that is stopped before it has stored anything leaves the current session" {
+	mkperf 2 >perf.data
+	opimport --session-dir="$SESSION" perf.data
+	mkperf --pipe 20 >pipe.data
+	mkfifo fifo
+	opimport --session-dir="$SESSION" - <fifo 2>told 3>&- &
+	local pid=$! pipe
+	exec {pipe}>fifo
+	# This is more than a pipe holds, so the import is under way when it returns.
+	cat pipe.data >&"$pipe"
+	kill $pid
+	wait $pid || true
+	# On a busy machine, the time to store may have come. Either way, something is current.
+	[ "$(csv | samples)" -gt 0 ]
+	exec {pipe}>&-
+}
+
 @test "bad command lines say what is wanted" {
 	run -1 opimport
 	[[ $output == *"nothing to import"* ]]
