@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "libop/base/text.h"
+#include "libop/store/layout.h"
 #include "libpp/query/match.h"
 #include "libpp/query/summary.h"
 
@@ -50,6 +51,25 @@ struct op_error *pp_choose_sessions(const char *session_dir, const struct pp_spe
 	if (!ret->count)
 		return op_error_new(ENOENT, PP_TOO_STRICT " session-exclude: leaves no session");
 	return NULL;
+}
+
+/* Takes over the error, which says that the current session has nothing. */
+static struct op_error *offer_others(struct op_error *error, const char *session_dir)
+{
+	OP_AUTO_STRINGS known = { 0 };
+	OP_AUTO_BUF list = { 0 };
+
+	op_error_destroy(op_session_list(session_dir, &known));
+	op_for_each (session, &known)
+		if (strcmp(*session, OP_CURRENT_SESSION) != 0)
+			op_buf_printf(&list, "%s%s", list.count ? ", " : "", *session);
+	if (!list.count)
+		return error;
+	op_error_destroy(error);
+	return op_error_new(ENOENT,
+			    "no samples in %s/" OP_SAMPLES_DIR "/" OP_CURRENT_SESSION
+			    "; give session:NAME for one of the others: %s",
+			    session_dir, op_buf_text(&list));
 }
 
 /* Gives the session windows of its own, which is how its counts stay apart from the others'. */
@@ -103,7 +123,11 @@ static struct op_error *read_sessions(const struct pp_loader *loader,
 			empty = error;
 		}
 	}
-	return any ? NULL : op_error_prefix(op_steal(empty), "No sample found");
+	if (any)
+		return NULL;
+	if (sessions.count == 1 && !strcmp(sessions.items[0], OP_CURRENT_SESSION))
+		empty = offer_others(empty, loader->session_dir);
+	return op_error_prefix(op_steal(empty), "No sample found");
 }
 
 static struct op_error *find_archive(struct pp_loader *loader, const char *archive)

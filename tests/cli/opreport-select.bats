@@ -194,3 +194,11 @@ EOF
 EOF
 	[ "$(total -l cgroup:/user.slice '{' until:@1700000020 '}' '{' since:@1700000020 '}')" = 10000 ]
 }
+
+@test "where nothing is current, the error lists the sessions that there are" {
+	demo_rows | make_session before
+	demo_rows | make_session previous
+	refused 'give session:NAME for one of the others: before, previous'
+	oparchive --session-dir="$SESSION" -o kept session:previous
+	refused 'give session:NAME for one of the others: previous' archive:kept
+}
