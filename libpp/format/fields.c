@@ -43,3 +43,18 @@ void pp_text_change(struct op_buf *buf, const struct pp_table *table, uint32_t r
 	if (pp_table_share_has_changed(table, row, column))
 		op_buf_puts(buf, "*");
 }
+
+/*
+ * Other reports are loaded with `even_samples`. A difference cannot be, since its noise depends on
+ * how many samples were really taken. Both sides are put in the unit that the heading gives.
+ */
+uint64_t pp_text_samples(const struct pp_table *table, uint32_t column, struct pp_amount amount,
+			 bool is_old)
+{
+	const struct op_event_info *event = pp_profile_event(table->profile, column);
+
+	if (!table->pairing || !(event->flags & PP_EVENT_SUM) || !amount.samples ||
+	    (is_old && table->pairing->scales[column].is_of_shares))
+		return amount.samples;
+	return OP_MAX((amount.period + event->count / 2) / event->count, 1);
+}

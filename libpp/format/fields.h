@@ -8,6 +8,10 @@
 /* The relative change, or +++ or --- for what only one side has, and * if it is beyond noise. */
 void pp_text_change(struct op_buf *buf, const struct pp_table *table, uint32_t row,
 		    uint32_t column);
+/* The samples to print for one side of a cell: in a column of waits, each stands for the same time.
+ */
+uint64_t pp_text_samples(const struct pp_table *table, uint32_t column, struct pp_amount amount,
+			 bool is_old);
 void pp_text_repeat(struct op_buf *buf, char c, size_t count);
 /* In characters, from byte `start` on. */
 size_t pp_text_width(const struct op_buf *buf, size_t start);

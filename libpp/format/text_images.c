@@ -52,9 +52,11 @@ static void add_cell(struct op_buf *line, const struct pp_table *table, uint32_t
 	OP_AUTO_BUF change = { 0 };
 
 	if (pp_shares_are_gone(shares)) {
-		op_buf_printf(line, "%9" PRIu64 "     --- ", shares.old.part.samples);
+		op_buf_printf(line, "%9" PRIu64 "     --- ",
+			      pp_text_samples(table, column, shares.old.part, true));
 	} else {
-		op_buf_printf(line, "%9" PRIu64 " ", shares.now.part.samples);
+		op_buf_printf(line, "%9" PRIu64 " ",
+			      pp_text_samples(table, column, shares.now.part, false));
 		pp_buf_percent(line, pp_percent(shares.now.part, shares.now.whole));
 		op_buf_puts(line, " ");
 	}

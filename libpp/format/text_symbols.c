@@ -150,14 +150,19 @@ static void print_header(struct printer *printer)
 }
 
 /* `running` is NULL for no running total. */
-static void add_share(struct printer *printer, struct pp_shares shares, struct pp_amount *running)
+static void add_share(struct printer *printer, uint32_t column, struct pp_shares shares,
+		      struct pp_amount *running)
 {
+	const struct pp_table *table = printer->table;
 	bool gone = pp_shares_are_gone(shares);
 
-	add_number(printer, (gone ? shares.old : shares.now).part.samples, NUMBER);
+	add_number(printer,
+		   pp_text_samples(table, column, (gone ? shares.old : shares.now).part, gone),
+		   NUMBER);
 	if (running) {
 		pp_amount_add(running, shares.now.part);
-		add_number(printer, running->samples, CUMULATIVE_SAMPLES);
+		add_number(printer, pp_text_samples(table, column, *running, false),
+			   CUMULATIVE_SAMPLES);
 	}
 	if (gone)
 		add_text(printer, "---", NUMBER);
@@ -177,14 +182,14 @@ static void add_cell(struct printer *printer, uint32_t row, uint32_t column)
 	/* A function that now only calls others is still there, so its own samples are 0. */
 	if (shows_total(printer) && pp_table_cell(table, row, column).now.total.samples)
 		shares.old = shares.now;
-	add_share(printer, shares,
+	add_share(printer, column, shares,
 		  printer->view->accumulated ? &printer->running[nested][column] : NULL);
 	if (shows_total(printer) && nested) {
 		add_text(printer, "", NUMBER);
 		add_text(printer, "", NUMBER);
 	} else if (shows_total(printer)) {
 		shares = pp_table_total_shares(table, row, column);
-		add_share(printer, shares, NULL);
+		add_share(printer, column, shares, NULL);
 	}
 	if (table->pairing) {
 		pp_text_change(&printer->line, table, row, column);
@@ -192,7 +197,7 @@ static void add_cell(struct printer *printer, uint32_t row, uint32_t column)
 	}
 	if (shows_self(printer)) {
 		shares.now.part = pp_table_cell(table, row, column).now.self;
-		add_number(printer, shares.now.part.samples, NUMBER);
+		add_number(printer, pp_text_samples(table, column, shares.now.part, false), NUMBER);
 		add_percent(printer, shares.now, NUMBER);
 	}
 }

@@ -18,15 +18,15 @@ static const char *why_not_to_the_second(const struct pp_profile *profile,
 	return "they were recorded without the load by the second, as by an earlier release";
 }
 
-static void tell_of_span(const struct pp_profile *profile, const char *reason,
+static void tell_of_span(const struct pp_profile *profile, struct op_span asked, const char *reason,
 			 struct op_notifier notifier)
 {
-	struct op_span covered = pp_coverage_of(profile->pack).span, asked = profile->asked;
+	struct op_span covered = pp_coverage_of(profile->pack).span;
+	uint64_t within_ns = op_span_length(op_span_cut(covered, asked));
 	OP_AUTO_BUF text = { 0 };
 
-	if (!covered.end_wall_ns ||
-	    (covered.start_wall_ns + OP_SECOND > asked.start_wall_ns &&
-	     (!asked.end_wall_ns || covered.end_wall_ns < asked.end_wall_ns + OP_SECOND)))
+	/* A flush may come a little late, which is not worth telling unless the span is short. */
+	if (op_span_length(covered) - within_ns <= OP_MIN(within_ns / 50, OP_SECOND - 1))
 		return;
 	pp_buf_moment(&text, covered.start_wall_ns, PP_MOMENT_LOCAL);
 	op_buf_puts(&text, " to ");
@@ -71,7 +71,7 @@ void pp_tell_of_limits(const struct pp_profile *profile, const struct pp_options
 
 	if (!profile->pack->counts.count)
 		return;
-	tell_of_span(profile, reason, notifier);
+	tell_of_span(profile, selection->span, reason, notifier);
 	if (options->step_ns && options->step_is_asked_for)
 		tell_of_steps(profile, options->step_ns, reason, notifier);
 	if (options->grouping == PP_BY_PROCESS && !pp_has_processes(profile->pack))

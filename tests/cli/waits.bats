@@ -241,3 +241,27 @@ EOF
 	opgprof --session-dir="$SESSION" --wall
 	gprof -b -p nap | grep -Eq '^ *75.00 .* nap$'
 }
+
+@test "the classic layout scales the counts of a difference, whose noise is that of the real samples" {
+	# sleeper NAME SAMPLES [LINE]: 1 ms a sample on the CPU, and 100 ms a sample asleep.
+	sleeper() {
+		printf '%s\n' 'app /app' '1000 work' 'event off-cpu mask=1' "${2}x100000000 nap" "${@:3}" | make_session "$1"
+	}
+	sleeper old 10 '2x100000000 gone'
+	sleeper new 15
+	local sides=('{' session:old '}' '{' session:new '}')
+	report --wall -ln "${sides[@]}" >out
+	[ "$(awk '{ print $1, $4 }' out | xargs)" = '1500 nap 1000 work 200 gone' ]
+	run -0 report --wall --fail-above=10 -i nap "${sides[@]}"
+	[[ $output == *'noise could explain that'* ]]
+	sleeper two 15 'app /other' '1x100000000 nap'
+	[ "$(report --wall -n --by=application '{' session:old '}' '{' session:two '}' | awk '{ print $1 }' | xargs)" = '2500 100' ]
+}
+
+@test "a span that takes more than was asked says so, even if that is under a second at each end" {
+	printf '%s\n' 'window 1700000000.5 2' 'app /app' '100 work' 'event off-cpu mask=1' '10x100000000 nap' | make_session
+	report --wall -l since:@1700000001 until:@1700000002 2>&1 |
+		grep -F '(2s), which is more than was asked: waits are kept no finer'
+	report --wall -l since:@1700000000 until:@1700000003 2>told
+	[ ! -s told ]
+}

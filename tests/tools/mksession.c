@@ -95,9 +95,10 @@ static void set_event(struct maker *maker, const char *name, const struct op_str
 	maker->event = op_pack_event(maker->pack, &event);
 }
 
-static void set_window(struct maker *maker, uint64_t start, uint64_t length)
+static void set_window(struct maker *maker, long double start, long double length)
 {
-	struct op_span span = { start * OP_SECOND, (start + length) * OP_SECOND };
+	struct op_span span = { (uint64_t)(start * OP_SECOND),
+				(uint64_t)((start + length) * OP_SECOND) };
 
 	maker->window = op_pack_window(maker->pack, span);
 	op_pack_cover(maker->pack, span);
@@ -306,7 +307,7 @@ static struct op_error *add_row(struct maker *maker, const struct op_string_vec 
 	} else if (!strcmp(words[0], "event")) {
 		set_event(maker, words[1], row);
 	} else if (!strcmp(words[0], "window") && row->count == 3) {
-		set_window(maker, strtoull(words[1], NULL, 10), strtoull(words[2], NULL, 10));
+		set_window(maker, strtold(words[1], NULL), strtold(words[2], NULL));
 	} else if (!strcmp(words[0], "second")) {
 		maker->wall_second = strtoull(words[1], NULL, 10);
 	} else if (!strcmp(words[0], "app")) {
