@@ -81,6 +81,7 @@ static void add_scale(struct op_buf *buf, const char *key, const struct pp_scale
 	op_json_begin_object(buf, key);
 	pp_page_text(buf, "unit", pp_unit_name(scale->unit));
 	op_json_bool(buf, "isOfShares", scale->is_of_shares);
+	op_json_bool(buf, "isExact", scale->is_exact);
 	add_side_scale(buf, "old", &scale->old);
 	add_side_scale(buf, "now", &scale->now);
 	op_json_end_object(buf);

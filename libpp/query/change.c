@@ -66,6 +66,21 @@ static void scale_side(struct pp_side_scale *side, const struct pp_profile *prof
 	side->scale = unit / length;
 }
 
+/* Whether each event of a column became a sample, as each hit of a probe does. */
+static bool counts_every_event(const struct pp_profile *profile, uint32_t column)
+{
+	const struct op_pack *pack = profile->pack;
+
+	if (pp_column_unit(profile, column) != PP_UNIT_EVENTS)
+		return false;
+	for (uint32_t id = 0; id < pack->events.count; id++)
+		if (profile->event_leaders.items[id] == profile->columns.items[column].event &&
+		    (pack->events.items[id].count != 1 || pp_losses_of(pack, id).lost ||
+		     op_pack_total(pack, id, OP_THROTTLES) || pp_running_percent(pack, id) < 100))
+			return false;
+	return true;
+}
+
 static void stretch(struct pp_side_scale *side, double factor)
 {
 	side->scale *= factor;
@@ -88,6 +103,8 @@ void pp_scale_init(struct pp_scale *scale, const struct pp_profile *old, uint32_
 		.is_of_shares = strcasecmp(was->name, is->name) != 0 &&
 				!(pp_is_cpu_clock(is) && pp_is_cpu_clock(was)),
 	};
+	scale->is_exact =
+		counts_every_event(old, old_column) && counts_every_event(new, new_column);
 	scale_side(&scale->old, old, old_column, is_rate);
 	scale_side(&scale->now, new, new_column, is_rate);
 	if (scale->is_of_shares)
@@ -149,7 +166,8 @@ static double sample_value(double scale, struct pp_amount own, struct pp_amount 
 
 /*
  * A change must stand out from both kinds of noise. That of sampling is the Poisson variance that
- * the two values would have if they were the same, with a correction for continuity.
+ * the two values would have if they were the same, with a correction for continuity. Exact
+ * counts have none of it.
  */
 struct pp_change pp_change_of(const struct pp_scale *scale, struct pp_observed old,
 			      struct pp_observed now)
@@ -159,15 +177,15 @@ struct pp_change pp_change_of(const struct pp_scale *scale, struct pp_observed o
 
 	if (!old.sum.period && !now.sum.period)
 		return change;
-	double old_step = sample_value(scale->old.scale, old.sum, now.sum);
-	double new_step = sample_value(scale->now.scale, now.sum, old.sum);
+	double old_step = scale->is_exact ? 0 : sample_value(scale->old.scale, old.sum, now.sum);
+	double new_step = scale->is_exact ? 0 : sample_value(scale->now.scale, now.sum, old.sum);
 	double variance = change.old * new_step + change.now * old_step;
 	double gap = fabs(change.now - change.old) - (old_step + new_step) / 2;
 
 	if (scale->old.runs.count == 1 && scale->now.runs.count == 1)
 		variance += pow(ASSUMED_VARIATION * hypot(change.old, change.now), 2);
 	change.sigmas =
-		fmin(fmax(gap, 0) / sqrt(variance),
+		fmin(gap > 0 ? gap / sqrt(variance) : 0,
 		     pp_spread_sigmas(spread_of(&scale->old, old), spread_of(&scale->now, now)));
 	return change;
 }

@@ -35,6 +35,7 @@ struct pp_scale {
 	enum pp_unit unit;
 	/* The sides counted different events, so the old one is scaled to the new one's total. */
 	bool is_of_shares;
+	bool is_exact; /* both sides counted every event, so there is no noise of sampling */
 	struct pp_side_scale old, now;
 };
 

@@ -16,9 +16,11 @@ struct pp_excesses OP_VEC_BODY(struct pp_excess);
 /*
  * Appends what grew by more than `percent`, among each event's total and the functions that
  * --include-symbols or --focus chose. A function counts with what it calls if --focus chose it, or
- * with `inclusive`. Fails if the sides counted different events.
+ * with `inclusive`. Fails if the sides counted different events, or if a name or pattern in
+ * `options`, with which they were loaded, leaves nothing to judge.
  */
-OP_MUST_CHECK struct op_error *pp_gate_check(const struct pp_pairing *pairing, double percent,
+OP_MUST_CHECK struct op_error *pp_gate_check(const struct pp_pairing *pairing,
+					     const struct pp_options *options, double percent,
 					     bool inclusive, struct pp_excesses *ret);
 
 #endif

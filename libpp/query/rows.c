@@ -150,8 +150,12 @@ bool pp_table_share_has_changed(const struct pp_table *table, uint32_t row, uint
 	struct pp_shares shares = pp_table_sum(table, row) == PP_SUM_TOTAL ?
 					  pp_table_total_shares(table, row, column) :
 					  pp_table_shares(table, row, column);
+	bool differs = table->pairing->scales[column].is_exact ?
+			       pp_percent(shares.old.part, shares.old.whole) !=
+				       pp_percent(shares.now.part, shares.now.whole) :
+			       pp_change_is_significant(shares.old, shares.now);
 
-	return pp_change_is_significant(shares.old, shares.now) &&
+	return differs &&
 	       pp_spread_sigmas(spread_shares(table, at, true, shares.old),
 				spread_shares(table, at, false, shares.now)) > PP_ROW_SIGMAS;
 }

@@ -291,7 +291,10 @@ static void notify(void *context, enum op_level level, const char *message)
 		return;
 	flockfile(stderr);
 	op_cli_progress_clear(&reading->progress_state);
-	op_notify(op_cli_notifier(OP_DEBUG), level, "%s", message);
+	if (reading->side)
+		op_notify(op_cli_notifier(OP_DEBUG), level, "%s: %s", reading->side, message);
+	else
+		op_notify(op_cli_notifier(OP_DEBUG), level, "%s", message);
 	funlockfile(stderr);
 }
 
@@ -550,19 +553,31 @@ static bool shows_idle(const struct pp_profile *profile)
 	return profile->waits.idle_ns && !profile->waits.hides_idle;
 }
 
+/* Whatever is said meanwhile is true of that side alone, and so names it. */
+static struct op_error *load_side(struct op_reading *reading, const struct pp_spec *spec,
+				  struct pp_profile **ret)
+{
+	op_reading_find_session(reading, spec);
+	reading->side = spec == &reading->query.old ? "the old side" : "the new side";
+
+	struct op_error *error = op_error_prefix(load(reading, spec, ret), "%s", reading->side);
+
+	reading->side = NULL;
+	return error;
+}
+
 struct op_error *op_reading_load_sides(struct op_reading *reading, struct pp_profile **ret_old,
 				       struct pp_profile **ret_new)
 {
-	OP_TRY(op_error_prefix(load(reading, &reading->query.old, ret_old), "the old side"));
+	OP_TRY(load_side(reading, &reading->query.old, ret_old));
 	if (shows_idle(*ret_old))
 		reading->options.idle = PP_IDLE_SHOW;
-	OP_TRY(op_error_prefix(load(reading, &reading->query.spec, ret_new), "the new side"));
+	OP_TRY(load_side(reading, &reading->query.spec, ret_new));
 	/* Idle threads must be on both sides or on neither. */
 	if (shows_idle(*ret_new) && (*ret_old)->waits.hides_idle) {
 		reading->options.idle = PP_IDLE_SHOW;
 		pp_profile_destroy(op_steal(*ret_old));
-		OP_TRY(op_error_prefix(load(reading, &reading->query.old, ret_old),
-				       "the old side"));
+		OP_TRY(load_side(reading, &reading->query.old, ret_old));
 	}
 	tell_of_idle(reading, *ret_old, "on the old side, ");
 	tell_of_idle(reading, *ret_new, "on the new side, ");

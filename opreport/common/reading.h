@@ -42,6 +42,7 @@ struct op_reading {
 	struct op_scratch *scratch; /* where archives that are files were unpacked; or NULL */
 	struct op_cli_progress progress_state;
 	enum op_level least_level;
+	const char *side; /* of a difference, while that is being loaded; or NULL */
 	bool reads_history; /* --system was given */
 	bool has_folder; /* op_reading_find_session() has settled it */
 };

@@ -25,7 +25,8 @@ struct op_error *opreport_judge(const struct pp_report *report, double percent,
 {
 	OP_AUTO_FREE struct pp_excesses excesses = { 0 };
 
-	OP_TRY(pp_gate_check(report->pairing, percent, report->view.table.inclusive, &excesses));
+	OP_TRY(pp_gate_check(report->pairing, report->options, percent,
+			     report->view.table.inclusive, &excesses));
 	op_for_each (excess, &excesses) {
 		OP_AUTO_BUF text = { 0 };
 
@@ -33,7 +34,7 @@ struct op_error *opreport_judge(const struct pp_report *report, double percent,
 		if (excess->is_beyond_noise)
 			op_notify(notifier, OP_INFO, "%s, which fails --fail-above=%g%%",
 				  op_buf_text(&text), percent);
-		else if (!excess->function)
+		else
 			op_notify(
 				notifier, OP_WARNING,
 				"%s, but noise could explain that; more runs on each side, or longer ones, would tell",

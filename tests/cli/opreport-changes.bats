@@ -116,6 +116,59 @@ field() {
 	refused 'no sample is left' --fail-above=10 -i hto '{' session:without '}' '{' session:with '}'
 }
 
+@test "--fail-above refuses each name that neither side has a sample of" {
+	run_of old 1000 9000
+	for choice in -ihot,wram --focus=hot,wram --focus='hot,wr*'; do
+		run -1 compare old old -l --fail-above=10 "$choice"
+		[[ $output == *"cannot judge \"${choice#*,}\", as neither side"* ]]
+	done
+	# It is only a caller, so it has samples only with what it calls.
+	run -1 compare old old --tree --fail-above=10 -i hot,main
+	run -0 compare old old --inclusive --fail-above=10 -i hot,main
+	run -0 compare old old --fail-above=10 -e wram --ignore=wram
+	run -0 compare old old -l -i hot,wram
+}
+
+@test "a warning names the side that it is about" {
+	printf '%s\n' 'app /src/demo/app' '9000 main steady' | make_session without
+	run_of with 500 9000
+	compare without with -l -i hot,steady 2>told
+	[ "$(cat told)" = 'opreport warning: the old side: --include-symbols: no sampled function is called "hot"' ]
+	compare with without -l --focus=hot,steady 2>&1 | grep 'the new side: --focus'
+}
+
+@test "a function that grew within noise passes with a warning" {
+	run_of old 10 9000
+	run_of new 13 9000
+	run -0 compare old new --fail-above=10 -i hot,steady
+	[[ $output == *'hot went from'*'(+30.0%), but noise could explain that'* ]]
+}
+
+@test "counts of every event have no noise of sampling" {
+	# calls NAME COUNT HOT [LINE]: a session with a sample for every COUNT events.
+	calls() {
+		printf '%s\n' "event probe:default count=$2" 'app /app' "$3 hot" '10 steady' "${@:4}" | make_session "$1"
+	}
+	calls old 1 90
+	calls same 1 90
+	calls new 1 120
+	calls new2 1 120
+	run -3 compare old new --fail-above=10
+	[[ $output == *'from 100 to 130 of probe:default (+30.0%), which fails'* ]]
+	run -3 compare old,same new,new2 --fail-above=10
+	run -0 compare old,same same,old --fail-above=0
+	compare old new -l --format=csv >out
+	[ "$(field hot change_significant <out) $(field steady change_significant <out)" = 'true false' ]
+	[ "$(field hot significant <out)" = true ]
+	[ "$(compare old same -l --format=csv | field hot significant)" = false ]
+	compare old new --format=html | grep -qF '"isExact":true'
+
+	calls sampled 2 60
+	calls lossy 1 120 'tally kernel.lost 50'
+	run -0 compare old sampled --fail-above=10
+	run -0 compare old lossy --fail-above=10
+}
+
 @test "--fail-above refuses sides that counted different events" {
 	printf '%s\n' 'event cycles count=1000' 'app /app' '100 hot' | make_session old
 	run_of new 100 100

@@ -72,6 +72,7 @@ function scaleAgainstRest({ time }, from, to) {
 	return {
 		unit: !time ? 'events_per_second' : time === 'cpu' ? 'cpus' : 'threads',
 		isOfShares: false,
+		isExact: false,
 		old: perSecond(DATA.slots.filter((_, slot) => slot < from || slot > to)),
 		now: perSecond(DATA.slots.slice(from, to + 1)),
 	};
@@ -128,7 +129,7 @@ class Comparison {
 	sigmas(old, now) {
 		const { scale } = this, was = scale.old.scale * old.period, is = scale.now.scale * now.period;
 		const perSample = (/** @type {Part} */ own, /** @type {Part} */ other) =>
-			own.samples ? own.period / own.samples : other.period / other.samples;
+			scale.isExact ? 0 : own.samples ? own.period / own.samples : other.period / other.samples;
 		const oldStep = scale.old.scale * perSample(old, now), newStep = scale.now.scale * perSample(now, old);
 		const gap = Math.max(0, Math.abs(is - was) - (oldStep + newStep) / 2);
 		const hasOneRunEach = scale.old.runs.length === 1 && scale.now.runs.length === 1;

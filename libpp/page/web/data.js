@@ -45,7 +45,7 @@
  * @property {number} whole
  *
  * @typedef {{scale: number, runs: {run: number, scale: number}[]}} SideScale
- * @typedef {{unit: string, isOfShares: boolean, old: SideScale, now: SideScale}} Scale as pp_scale
+ * @typedef {{unit: string, isOfShares: boolean, isExact: boolean, old: SideScale, now: SideScale}} Scale as pp_scale
  *
  * @typedef {object} PageData
  * @property {string} title
