@@ -15,6 +15,8 @@
 #include "libop/control/options.h"
 #include "libop/control/session.h"
 
+enum { CGROUP_CHECK_MS = 500 };
+
 struct opd_daemon {
 	struct opd_service_options options;
 	bool detaches;
@@ -132,10 +134,12 @@ struct op_error *opd_daemon_run(struct opd_daemon *daemon)
 {
 	struct pollfd watched[] = { { daemon->signal_fd, POLLIN },
 				    { opd_supervisor_fd(daemon->supervisor), POLLIN } };
+	int timeout_ms = daemon->options.target.kind == OPD_TARGET_CGROUP ? CGROUP_CHECK_MS : -1;
 	struct signalfd_siginfo info;
 
 	while (opd_supervisor_work(daemon->supervisor)) {
-		poll(watched, OP_ARRAY_SIZE(watched), -1);
+		if (!poll(watched, OP_ARRAY_SIZE(watched), timeout_ms))
+			opd_supervisor_follow_cgroup(daemon->supervisor);
 		if (read(daemon->signal_fd, &info, sizeof(info)) != sizeof(info))
 			continue;
 		if (info.ssi_signo == SIGTERM || info.ssi_signo == SIGINT)

@@ -243,10 +243,22 @@ void opd_service_destroy(struct opd_service *service)
 	free(service);
 }
 
-static void follow_order(struct opd_service *service)
+static struct op_error *make_way(struct opd_service *service)
+{
+	OP_AUTO_FREE char *text = op_asprintf(
+		"the cgroup %s was removed and made again, and its first moments were not sampled",
+		service->options.target.cgroup);
+
+	opd_pipeline_note(opd_recorder_pipeline(service->recorder), text);
+	return op_error_new(OPD_EAGAIN_AFRESH, "the cgroup is a new one");
+}
+
+static struct op_error *follow_order(struct opd_service *service)
 {
 	int order = opd_worker_take_order(service->worker);
 
+	if (order == OPD_ORDER_MAKE_WAY)
+		return make_way(service);
 	if (order == SIGUSR1)
 		op_notify_error(service->notifier, start(service));
 	else if (order == SIGUSR2)
@@ -255,6 +267,7 @@ static void follow_order(struct opd_service *service)
 		opd_sampler_flush(service->sampler);
 	else
 		service->ending = true;
+	return NULL;
 }
 
 static struct op_error *maintain(struct opd_service *service)
@@ -296,7 +309,7 @@ static struct op_error *serve(struct opd_service *service)
 		if (watched[JOBS].revents)
 			opd_jobs_work(service->jobs);
 		if (watched[ORDERS].revents)
-			follow_order(service);
+			OP_TRY(follow_order(service));
 
 		uint64_t now_ns = op_clock_ns(CLOCK_MONOTONIC);
 

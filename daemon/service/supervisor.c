@@ -200,6 +200,30 @@ static void end_if_hung(struct opd_supervisor *supervisor)
 	}
 }
 
+/* An earlier one stays if this fails. */
+static struct op_error *make_grant(struct opd_supervisor *supervisor)
+{
+	struct opd_grant *grant;
+
+	OP_TRY(opd_grant_create(&supervisor->options.grant, &grant));
+	opd_grant_destroy(supervisor->grant);
+	supervisor->worker.grant = supervisor->grant = grant;
+	supervisor->options.opener = &grant->opener;
+	return NULL;
+}
+
+static bool has_outdated_grant(const struct opd_supervisor *supervisor)
+{
+	return supervisor->grant &&
+	       opd_grant_is_outdated(supervisor->grant, &supervisor->options.grant.target);
+}
+
+void opd_supervisor_follow_cgroup(struct opd_supervisor *supervisor)
+{
+	if (supervisor->is_ready && has_outdated_grant(supervisor))
+		opd_supervisor_order(supervisor, OPD_ORDER_MAKE_WAY);
+}
+
 static bool replace(struct opd_supervisor *supervisor)
 {
 	bool was_quick = op_clock_ns(CLOCK_MONOTONIC) - supervisor->started_ns < OP_SECOND &&
@@ -212,6 +236,8 @@ static bool replace(struct opd_supervisor *supervisor)
 
 	OP_AUTO(op_error) *cause = op_steal(supervisor->error);
 
+	if (has_outdated_grant(supervisor))
+		op_error_destroy(make_grant(supervisor));
 	supervisor->worker.predecessor_end = cause->message;
 	supervisor->error = launch(supervisor);
 	/* A thread reads the text where it lies. */
@@ -282,10 +308,8 @@ struct op_error *opd_supervisor_create(const struct opd_supervisor_options *opti
 		return op_error_errno("cannot watch a worker");
 	op_perf_allow_descriptors();
 	if (!options->opener) {
-		OP_TRY(opd_grant_create(&options->grant, &supervisor->grant));
+		OP_TRY(make_grant(supervisor));
 		opd_surroundings_warn(&options->grant.target, options->grant.notifier);
-		supervisor->worker.grant = supervisor->grant;
-		supervisor->options.opener = &supervisor->grant->opener;
 	}
 	if (is_process)
 		OP_TRY(op_keep_capabilities(OPENER_CAPABILITIES | options->more_capabilities));

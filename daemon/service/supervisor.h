@@ -52,6 +52,8 @@ int opd_supervisor_fd(const struct opd_supervisor *supervisor);
 /* False once a worker has ended by its own choice, or none can be kept alive. */
 bool opd_supervisor_work(struct opd_supervisor *supervisor);
 void opd_supervisor_order(struct opd_supervisor *supervisor, int signal_number);
+/* If the grant is outdated, orders the worker to make way for one with a new grant. */
+void opd_supervisor_follow_cgroup(struct opd_supervisor *supervisor);
 /* Orders the worker to end, waits for it, and returns its error. */
 OP_MUST_CHECK struct op_error *opd_supervisor_finish(struct opd_supervisor *supervisor);
 

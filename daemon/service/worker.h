@@ -14,6 +14,9 @@
 /* The code of an error with which a worker asks for another in its place. */
 #define OPD_EAGAIN_AFRESH ERESTART
 
+/* An order that is no signal's number: to end with that code, since the grant is outdated. */
+enum { OPD_ORDER_MAKE_WAY = -1 };
+
 /* Shared by the supervisor and each of its workers in turn. The supervisor trusts none of it. */
 struct opd_worker_memory {
 	/* For a worker's successor. */

@@ -175,6 +175,17 @@ teardown() {
 	opreport --session-dir="$SESSION" --timeline | grep 'could not be written'
 }
 
+@test "a cgroup that is removed and made again is followed" {
+	daemon_start --callgraph=8
+	rmdir "$CGROUP"
+	mkdir "$CGROUP"
+	wait_until grep -q 'new worker' "$SESSION/samples/oprofiled.log"
+	work
+	opcontrol --dump
+	has_samples
+	opreport --session-dir="$SESSION" --stats | grep 'was removed and made again'
+}
+
 @test "a long path with spaces, and a moved prefix" {
 	mkdir -p moved
 	cp "$BUILD"/bin/{opcontrol,oprofiled} moved

@@ -151,6 +151,19 @@ struct op_error *opd_grant_create(const struct opd_grant_options *options, struc
 	return NULL;
 }
 
+bool opd_grant_is_outdated(const struct opd_grant *grant, const struct opd_target *target)
+{
+	OP_AUTO_CLOSE int fd = -1;
+
+	if (grant->opener.cgroup_fd < 0 ||
+	    !faccessat(grant->opener.cgroup_fd, "cgroup.procs", F_OK, 0) || errno != ENOENT)
+		return false;
+
+	OP_AUTO(op_error) *error = opd_cgroup_open(target->cgroup, &fd);
+
+	return !error;
+}
+
 void opd_grant_destroy(struct opd_grant *grant)
 {
 	if (!grant)
