@@ -344,18 +344,31 @@ static void follow_other(struct opd_pipeline *pipeline, const struct opd_record 
 	}
 }
 
-static inline void advance(struct opd_pipeline *pipeline, uint64_t time_ns)
+static inline void apply_readings(struct opd_pipeline *pipeline, uint64_t time_ns)
+{
+	if (!pipeline->tracker.readings)
+		return;
+	opd_tracker_advance(&pipeline->tracker, time_ns);
+	count_released(pipeline);
+}
+
+/* A reading from after the start of a gap must find the old map in doubt, and an earlier one not.
+ */
+static inline void enter_gap(struct opd_pipeline *pipeline, uint64_t time_ns)
 {
 	struct opd_tracker *tracker = &pipeline->tracker;
 
-	if (tracker->readings) {
-		opd_tracker_advance(tracker, time_ns);
-		count_released(pipeline);
-	}
-	if (pipeline->gap_end_ns && time_ns > pipeline->gap_start_ns) {
-		tracker->lost_time_ns = OP_MAX(tracker->lost_time_ns, pipeline->gap_end_ns);
-		pipeline->gap_end_ns = 0;
-	}
+	if (!pipeline->gap_end_ns || time_ns <= pipeline->gap_start_ns)
+		return;
+	apply_readings(pipeline, pipeline->gap_start_ns);
+	tracker->lost_time_ns = OP_MAX(tracker->lost_time_ns, pipeline->gap_end_ns);
+	pipeline->gap_end_ns = 0;
+}
+
+static inline void advance(struct opd_pipeline *pipeline, uint64_t time_ns)
+{
+	enter_gap(pipeline, time_ns);
+	apply_readings(pipeline, time_ns);
 	pipeline->time_ns = OP_MAX(pipeline->time_ns, time_ns);
 }
 

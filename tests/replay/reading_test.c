@@ -60,6 +60,14 @@ TEST(after_a_loss_the_maps_are_read_again)
 		      "app a.so+10 1; app b.so+10 2");
 }
 
+TEST(a_reading_that_directly_follows_a_gap_replaces_the_program)
+{
+	assert_replay(
+		APP "user 10 1010; round; overflow; running 10 /bin/ls; has 10 1000 2000 0 /bin/ls;"
+		    "sleep 5; scan; sleep 5; user 10 1010",
+		"app app+10 1; ls ls+10 1");
+}
+
 TEST(a_full_ring_is_a_loss_before_the_kernel_says_so)
 {
 	OP_AUTO(op_pack) *pack = replay(APP "user 10 1010; overflow; user 10 1010 2; round; lost 3;"
@@ -128,6 +136,7 @@ int main(void)
 		cmocka_unit_test(a_reading_does_not_name_samples_from_before_a_change),
 		cmocka_unit_test(nor_from_before_an_exec_or_the_reuse_of_the_pid),
 		cmocka_unit_test(after_a_loss_the_maps_are_read_again),
+		cmocka_unit_test(a_reading_that_directly_follows_a_gap_replaces_the_program),
 		cmocka_unit_test(a_full_ring_is_a_loss_before_the_kernel_says_so),
 		cmocka_unit_test(maps_text_is_parsed),
 		cmocka_unit_test(the_v1_cgroup_is_the_one_that_says_the_most),
