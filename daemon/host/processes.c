@@ -177,7 +177,7 @@ static void read_descent(struct opd_door *door, int process_fd, struct opd_snaps
 	ret->forked_ns = boot_ns - suspended_ns;
 }
 
-/* A main thread that has exited shows nothing, so any thread that does will serve. */
+/* A main thread that has exited is still listed, but shows nothing. It is left out. */
 static void read_thread(struct opd_door *door, int32_t pid, int process_fd, uint32_t tid,
 			struct opd_snapshot *ret)
 {
@@ -191,8 +191,10 @@ static void read_thread(struct opd_door *door, int32_t pid, int process_fd, uint
 	if (!comm)
 		return;
 	snprintf(thread.comm, sizeof(thread.comm), "%s", comm);
+	if (!ret->program && !read_program(door, pid, thread.tid, path))
+		return;
 	op_vec_push(&ret->threads, thread);
-	if (ret->program || !read_program(door, pid, thread.tid, path))
+	if (ret->program)
 		return;
 	read_maps(door, pid, tid, ret);
 	if (ret->has_mappings)

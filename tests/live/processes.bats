@@ -43,6 +43,19 @@ under_pressure() {
 	assert_all_in_hot lifetimes 98
 }
 
+@test "and when its file can be had only through that thread" {
+	workload lifetimes lifetimes
+	need_cgroup
+	background ./lifetimes --stop orphan
+	wait_until is_stopped "$BACKGROUND_PID"
+	rm lifetimes
+	daemon_start
+	kill -CONT "$BACKGROUND_PID"
+	wait "$BACKGROUND_PID"
+	stop_and_report
+	assert_all_in_hot lifetimes 98
+}
+
 @test "tasks that rename themselves keep their mappings and their application" {
 	workload lifetimes lifetimes
 	daemon_start
