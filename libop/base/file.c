@@ -254,7 +254,7 @@ const char *op_basename(const char *path)
 {
 	const char *slash = strrchr(path, '/');
 
-	return slash ? slash + 1 : path;
+	return slash && strcmp(path, "/") != 0 ? slash + 1 : path;
 }
 
 void op_close_from(int first_fd)
