@@ -42,7 +42,7 @@ struct entry {
 	bool is_held;
 	int fd, root_fd;
 	struct stat status;
-	int whole_fd; /* or the whole table itself, which a trimmed one has replaced; or -1 */
+	int whole_fd; /* or in their place the whole table, which has no name; or -1 */
 	UT_hash_handle hh;
 };
 
@@ -180,10 +180,36 @@ static struct op_error *keep(struct opd_keeper *keeper, const struct op_keep_opt
 	return error;
 }
 
-static bool hold(struct opd_keeper *keeper, struct entry *entry, int fd, int root_fd)
+static bool would_keep_mount_busy(const struct opd_keeper *keeper, int fd, int root_fd)
 {
-	if (fd >= 0 && (keeper->held_files + 2 > MAX_HELD_FILES ||
-			!opd_image_stat(entry->image, fd, &entry->status) ||
+	const struct opd_host *host = keeper->options.host;
+
+	return host->may_hold &&
+	       (host->may_hold(host->context, 0, fd) == OPD_HOLD_NEVER ||
+		(root_fd >= 0 && !op_is_our_root(root_fd) && op_keep_wants_debug_file(fd)));
+}
+
+static bool hold_whole_table(struct opd_keeper *keeper, struct op_keep_options options,
+			     struct entry *entry, int fd, int root_fd)
+{
+	options.mode = OP_KEEP_SYMBOLS;
+	options.table_share = 0;
+	options.needed = &entry->needed;
+	options.ret_whole_fd = &entry->whole_fd;
+	op_error_destroy(keep(keeper, &options, opd_image_best(entry->image), fd, root_fd));
+	look(keeper, entry, entry->state);
+	keeper->held_files += entry->whole_fd >= 0;
+	return entry->whole_fd >= 0;
+}
+
+static bool hold(struct opd_keeper *keeper, const struct op_keep_options *options,
+		 struct entry *entry, int fd, int root_fd)
+{
+	if (fd >= 0 && keeper->held_files + 2 > MAX_HELD_FILES)
+		return false;
+	if (fd >= 0 && would_keep_mount_busy(keeper, fd, root_fd))
+		return hold_whole_table(keeper, *options, entry, fd, root_fd);
+	if (fd >= 0 && (!opd_image_stat(entry->image, fd, &entry->status) ||
 			(entry->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0))
 		return false;
 	if (fd >= 0 && op_keep_wants_debug_file(fd))
@@ -208,7 +234,7 @@ static struct op_error *keep_or_hold(struct opd_keeper *keeper, struct op_keep_o
 
 	look(keeper, entry, entry->state == FOREIGN ? FOREIGN : WHOLE);
 	if (error && error->code == EDQUOT && (entry->state == NONE || entry->state == TRIMMED) &&
-	    hold(keeper, entry, fd, root_fd) && options.mode != OP_KEEP_BINARIES)
+	    hold(keeper, &options, entry, fd, root_fd) && options.mode != OP_KEEP_BINARIES)
 		return NULL;
 	return op_steal(error);
 }
@@ -317,7 +343,8 @@ static void relieve(struct opd_keeper *keeper, bool trims_all)
 /* Gives a trimmed table its new needs and, if the file is held, their names. */
 static void refresh(struct opd_keeper *keeper, struct entry *entry)
 {
-	if (!entry->has_new_needs || !(entry->is_held || entry->state == TRIMMED))
+	if (!entry->has_new_needs ||
+	    !(entry->is_held || entry->whole_fd >= 0 || entry->state == TRIMMED))
 		return;
 	uint64_t began_cpu_ns = op_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct op_error *error = write_trimmed(keeper, entry);
@@ -377,7 +404,7 @@ static void tend_active(struct opd_keeper *keeper, struct entry *entry)
 	} else if (entry->state != NONE && !table_size(keeper, entry)) {
 		entry->state = NONE;
 		entry->has_new_needs = true;
-		keeper->wants_offers |= !entry->is_held;
+		keeper->wants_offers |= !entry->is_held && entry->whole_fd < 0;
 	}
 	if (entry->whole_fd >= 0 || (entry->is_held && (entry->state == NONE || !is_mapped(entry) ||
 							keeper->now_ns >= entry->refresh_due_ns)))

@@ -7,8 +7,9 @@
  *	NONE ──offer──> WHOLE ──unmapped, short of room, or the end──> TRIMMED ──offer──> WHOLE
  *
  * Where a whole table does not fit, the file is held open instead, and what the samples need is
- * taken from it after each flush. So is a whole table that has to give up its room while its image
- * is being sampled, until the file is offered again. A trimmed table lists its needs, so earlier
+ * taken from it after each flush. The whole table is held in its place, with no name, if the file
+ * would keep a mount busy, or if the table has to give up its room while its image is being
+ * sampled. A trimmed table lists its needs, so earlier
  *sessions lose nothing. A whole one that somebody else left does not, and is never trimmed.
  *
  * All calls come from the thread that has the writer.

@@ -254,6 +254,8 @@ static struct op_error *write_needed(struct keeping *keeping,
 	keeping->disk_is_tighter = true;
 	OP_TRY(fill(keeping, fd));
 	keeping->untrimmed_fd = fd;
+	if (keeping->options->ret_whole_fd)
+		*keeping->options->ret_whole_fd = op_steal_fd(&fd);
 	return write_table(keeping, fill_trimmed);
 }
 
@@ -272,10 +274,13 @@ struct op_error *op_keep_trim(struct op_writer *writer, const struct op_keep_opt
 	OP_CLEANUP(keeping_deinit) struct keeping keeping = keeping_of(writer, options, image);
 	OP_AUTO_CLOSE int fd = op_kept_open(writer, &image->id, OP_KEPT_SYMBOLS);
 
-	if (fd < 0 || !op_kept_table_read(writer, &image->id, &keeping.kept))
-		return NULL;
-	keeping.header = keeping.kept.table.header;
+	uint8_t header[OP_SYMTAB_HEADER_SIZE];
+
 	keeping.untrimmed_fd = whole_fd >= 0 ? whole_fd : fd;
+	if ((whole_fd < 0 && !op_kept_table_read(writer, &image->id, &keeping.kept)) ||
+	    !op_read_at(keeping.untrimmed_fd, header, sizeof(header), 0))
+		return NULL;
+	OP_TRY(op_symtab_parse_header(header, sizeof(header), &keeping.header));
 	return explain(&keeping, write_table(&keeping, fill_trimmed), "the symbols");
 }
 

@@ -45,6 +45,7 @@ struct op_keep_options {
 	 * Keeps only what these places need. They include those of a trimmed table that is there.
 	 */
 	const union op_needed *needed;
+	int *ret_whole_fd; /* with those: gets the whole table, in a file that has no name */
 	const struct stat *status; /* of the file, when it was known to be the image */
 	uint64_t true_start; /* as for op_kallsyms_extract_moved() */
 };

@@ -113,6 +113,17 @@ is_smaller() {
 	[ "$(named second)" -gt 50 ]
 }
 
+@test "nor does it then keep the program's mount busy" {
+	need_root
+	unshare --mount true || skip "needs mount namespaces"
+	padding 400
+	program app 1
+	mkdir disk
+	operf --session-dir="$SESSION" --keep-quota=64K unshare --mount sh -ec \
+		'mount -t tmpfs tmpfs disk; mv app disk; disk/app first 300 second 100; sleep 0.5; umount disk'
+	[ "$(named second)" -gt 50 ]
+}
+
 @test "a dead program's table is trimmed, and a later run of it is named too" {
 	padding 30000
 	program app 1
