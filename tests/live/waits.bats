@@ -70,6 +70,14 @@ covered_ms() {
 	assert_parts 6
 }
 
+@test "waits that are too short for a look are not charged to those that are seen" {
+	become_user
+	user_operf --wall ./waiting blinks >clock
+	assert_that "$(spent ';doze[; ]' event:asleep) < $(own doze) + 0.2 * $(own blink)"
+	assert_that "$(spent ';doze[; ]' event:asleep) > 0.7 * 400 * 2"
+	assert_that "$(spent ';blink[; ]|unsampled') > 0.7 * $(own blink)"
+}
+
 assert_never_waking_thread() {
 	assert_within 100 "$(spent ';stay;never_wake[; ]')" "$(own all)"
 	assert_that "$(IDLE=hide spent ';never_wake' event:asleep) == 0"

@@ -3,6 +3,7 @@
  *
  *	waiting parts		works, naps 3,000 times, waits for a lock, and blocks in read
  *	waiting mixed		ten naps and a longer wait, by turns
+ *	waiting blinks		twenty of the shortest sleeps and one of 2 ms, by turns
  *	waiting stuck MS	works, beside a thread that never wakes; with 0, both stay
  *	waiting vfork MS	waits uninterruptibly for its child
  *	waiting spin MS		needs so much CPU time
@@ -12,6 +13,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -43,6 +45,7 @@ static void pass(int fd, int is_read)
 DEFINE_LOOP(loop, 1)
 PART(work, burn(loop, arg *MS))
 PART(nap, for (; arg; arg--) sleep_us(200))
+PART(blink, for (; arg; arg--) sleep_us(30))
 PART(doze, sleep_us(arg * 1000))
 PART(wait_for_lock, pthread_mutex_lock(&lock))
 PART(block_in_read, pass(there[0], 1))
@@ -111,6 +114,18 @@ static void mixed(void)
 	printf("nap %f\ndoze %f\n", nap_ms, doze_ms);
 }
 
+static void blinks(void)
+{
+	double blink_ms = 0, doze_ms = 0;
+
+	prctl(PR_SET_TIMERSLACK, 1);
+	for (int i = 0; i < 400; i++) {
+		blink_ms += timed(blink, 20);
+		doze_ms += timed(doze, 2);
+	}
+	printf("blink %f\ndoze %f\n", blink_ms, doze_ms);
+}
+
 static void stuck(long ms)
 {
 	pthread_t thread;
@@ -159,6 +174,8 @@ int main(int argc, char **argv)
 		parts();
 	} else if (!strcmp(mode, "mixed")) {
 		mixed();
+	} else if (!strcmp(mode, "blinks")) {
+		blinks();
 	} else if (!strcmp(mode, "stuck")) {
 		stuck(number);
 	} else if (!strcmp(mode, "vfork")) {

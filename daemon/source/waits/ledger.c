@@ -61,10 +61,21 @@ static void owe(struct opd_ledger *ledger, uint64_t length_ns, uint64_t time_ns)
 		op_vec_push(&ledger->debts, { time_ns, length_ns });
 }
 
+/* Class 0 has the waits that should always be seen. Each further one has those a quarter as long.
+ */
+static size_t class_of(const struct opd_ledger *ledger, uint64_t length_ns)
+{
+	uint64_t least_ns = LONG_WAIT * ledger->interval_ns;
+	size_t class = 0;
+
+	for (; length_ns < least_ns && class < OPD_WAIT_CLASSES - 1; least_ns /= 4)
+		class ++;
+	return class;
+}
+
 static void end_wait(struct opd_ledger *ledger, uint64_t length_ns, uint64_t time_ns)
 {
-	bool is_short = time_ns - ledger->began_ns < LONG_WAIT * ledger->interval_ns;
-	struct opd_blocked *sum = is_short ? &ledger->missed_short : &ledger->missed_long;
+	struct opd_blocked *sum = &ledger->missed[class_of(ledger, time_ns - ledger->began_ns)];
 
 	confirm_look(ledger, time_ns);
 	/* Each look is followed by settling, so no other wait has been seen since. */
@@ -76,6 +87,7 @@ static void end_wait(struct opd_ledger *ledger, uint64_t length_ns, uint64_t tim
 	}
 	sum->length_ns += length_ns;
 	sum->count++;
+	ledger->has_woken = true;
 }
 
 void opd_ledger_reset(struct opd_ledger *ledger, enum opd_ledger_state state, uint64_t time_ns)
@@ -123,11 +135,11 @@ static void take_queued(struct opd_ledger *ledger, struct opd_blocked *waits, ui
  */
 static struct opd_blocked *pool_of(struct opd_ledger *ledger, const struct opd_blocked *waits)
 {
-	uint64_t intervals = waits->length_ns / waits->count / ledger->interval_ns;
+	uint64_t length_ns = waits->length_ns / waits->count;
 
-	if (intervals < LONG_WAIT)
-		return &ledger->short_pool;
-	return intervals < LONGEST_POOLED ? &ledger->long_pool : NULL;
+	if (length_ns >= LONGEST_POOLED * ledger->interval_ns)
+		return NULL;
+	return &ledger->pools[class_of(ledger, length_ns)];
 }
 
 static void count_stackless(struct opd_ledger *ledger, struct opd_blocked *waits, uint64_t time_ns)
@@ -159,7 +171,7 @@ static void count_seen(struct opd_ledger *ledger)
 	if (seen->queued_ns >= ledger->feed->period_ns / 2)
 		count(ledger, stack, OPD_WAIT_RUNNABLE, seen->queued_ns, stack->time_ns);
 	else
-		ledger->short_pool.queued_ns += seen->queued_ns;
+		(pool ?: &ledger->pools[1])->queued_ns += seen->queued_ns;
 	*seen = (struct opd_blocked){ 0 };
 	drop(&ledger->seen_look);
 }
@@ -179,21 +191,23 @@ static void count_missed(struct opd_ledger *ledger, struct opd_blocked *missed, 
 
 void opd_ledger_settle(struct opd_ledger *ledger, uint64_t queued_ns, uint64_t time_ns)
 {
-	uint64_t left_ns = ledger->seen.length_ns + ledger->missed_short.length_ns +
-			   ledger->missed_long.length_ns;
+	uint64_t left_ns = ledger->seen.length_ns;
 	int64_t most_ns = (int64_t)(MOST_UNEXPLAINED * ledger->interval_ns);
 
 	confirm_look(ledger, time_ns);
-	if (!opd_ledger_has_woken(ledger))
+	if (!ledger->has_woken)
 		return;
+	ledger->has_woken = false;
+	for (size_t i = 0; i < OPD_WAIT_CLASSES; i++)
+		left_ns += ledger->missed[i].length_ns;
 	ledger->unexplained_ns += (int64_t)queued_ns;
 	take_queued(ledger, &ledger->seen, &left_ns);
-	take_queued(ledger, &ledger->missed_short, &left_ns);
-	take_queued(ledger, &ledger->missed_long, &left_ns);
+	for (size_t i = 0; i < OPD_WAIT_CLASSES; i++)
+		take_queued(ledger, &ledger->missed[i], &left_ns);
 	if (ledger->seen_look.record)
 		count_seen(ledger);
-	count_missed(ledger, &ledger->missed_short, time_ns);
-	count_missed(ledger, &ledger->missed_long, time_ns);
+	for (size_t i = 0; i < OPD_WAIT_CLASSES; i++)
+		count_missed(ledger, &ledger->missed[i], time_ns);
 	ledger->unexplained_ns = OP_MAX(OP_MIN(ledger->unexplained_ns, most_ns), -most_ns);
 }
 
@@ -231,9 +245,8 @@ void opd_ledger_close(struct opd_ledger *ledger, uint64_t time_ns, bool is_last)
 	else
 		length_ns = 0;
 	ledger->counted_ns += length_ns;
-	if (ledger->short_pool.length_ns >= least_ns)
-		count_stackless(ledger, &ledger->short_pool, time_ns);
-	if (ledger->long_pool.length_ns >= least_ns)
-		count_stackless(ledger, &ledger->long_pool, time_ns);
+	for (size_t i = 0; i < OPD_WAIT_CLASSES; i++)
+		if (ledger->pools[i].length_ns >= least_ns)
+			count_stackless(ledger, &ledger->pools[i], time_ns);
 	count(ledger, NULL, OPD_WAIT_RUNNABLE, pay(ledger, UINT64_MAX, least_ns), time_ns);
 }

@@ -5,11 +5,14 @@
  *
  * Looks come about every `interval_ns`, so a wait of twice that is always seen, and stands for just
  * itself. A shorter one is seen with a chance that grows with its length. Those that are missed go
- * to a pool, which the next short one that is seen takes with it. So short waits are never charged
- * to long ones. With looks at 4 ms, nine naps of 0.5 ms of which the last is seen, and then a wait
- * of 1 s, give two samples: of 4.5 ms and of 1 s.
+ * to a pool, which the next one of its class that is seen takes with it. With looks at 4 ms, nine
+ * naps of 0.3 ms of which the last is seen, and then a wait of 1 s, give two samples: of 2.7 ms and
+ * of 1 s.
  *
- * On a busy machine looks come late, and miss somewhat longer waits too. Those have a second pool.
+ * A look counts only if the wait outlasts it, so the shortest waits are seen less often than their
+ * time deserves, or never. In a common pool their time would go to longer ones, so waits are put in
+ * classes by length. On a busy machine looks come late, and miss somewhat longer waits than two
+ * intervals too. Those have the first class.
  *
  * A thread that was preempted cannot be looked at. That time is owed, and is charged to the stack
  * of its next sample on a CPU. Time that finds no stack in either way is counted without one.
@@ -20,6 +23,8 @@
 #include "daemon/source/waits/feed.h"
 
 enum opd_ledger_state { OPD_LEDGER_RUNNING, OPD_LEDGER_BLOCKED, OPD_LEDGER_PREEMPTED };
+
+enum { OPD_WAIT_CLASSES = 8 };
 
 struct opd_look {
 	struct opd_record *record; /* owned; NULL for none. Its time is when the look was over. */
@@ -50,12 +55,13 @@ struct opd_ledger {
 
 	/* Waits that have ended since opd_ledger_settle(). */
 	struct opd_look seen_look;
-	struct opd_blocked seen, missed_short, missed_long;
+	struct opd_blocked seen, missed[OPD_WAIT_CLASSES];
+	bool has_woken; /* there are such waits */
 	bool is_seen_split; /* part of it was counted in an earlier window */
 	/* The scheduler's sum of time on run queues, less what has been counted as such. */
 	int64_t unexplained_ns;
 
-	struct opd_blocked short_pool, long_pool;
+	struct opd_blocked pools[OPD_WAIT_CLASSES];
 	OP_VEC(struct opd_debt) debts;
 };
 
@@ -65,11 +71,6 @@ void opd_ledger_deinit(struct opd_ledger *ledger);
 void opd_ledger_reset(struct opd_ledger *ledger, enum opd_ledger_state state, uint64_t time_ns);
 /* Follows a switch record. One that repeats the last is passed over. */
 void opd_ledger_switch(struct opd_ledger *ledger, enum opd_ledger_state state, uint64_t time_ns);
-
-static inline bool opd_ledger_has_woken(const struct opd_ledger *ledger)
-{
-	return ledger->seen.count || ledger->missed_short.count || ledger->missed_long.count;
-}
 
 /*
  * Once the records up to `time_ns` are in: makes samples of the waits that have ended. The thread

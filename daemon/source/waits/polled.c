@@ -206,8 +206,7 @@ static void settle(struct polled *polled, uint64_t time_ns)
 	for (struct thread *thread = polled->threads; thread; thread = thread->hh.next) {
 		struct opd_ledger *ledger = &thread->ledger;
 
-		opd_ledger_settle(ledger, opd_ledger_has_woken(ledger) ? read_queued(thread) : 0,
-				  time_ns);
+		opd_ledger_settle(ledger, ledger->has_woken ? read_queued(thread) : 0, time_ns);
 		/* One that is seen to be blocked may have been so all along, and keeps its time. */
 		if (polled->has_lost && !thread->exited_ns &&
 		    (ledger->state != OPD_LEDGER_BLOCKED || read_queued(thread)))
