@@ -23,6 +23,7 @@ struct walk {
 	uint64_t cop; /* where the next frame stands */
 	uint64_t last_cop, last_cv;
 	int32_t index; /* of the next context; -1 at the end of this stack */
+	bool is_calling; /* the next frame is at a call of its own, so `cop` is surely its */
 };
 
 OPD_INLINE uint64_t find_interpreter(const struct opd_state *state)
@@ -63,6 +64,7 @@ OPD_INLINE bool begin_walk(const struct opd_state *state, struct walk *walk)
 	enter_stack(walk, opd_peek(interpreter + INTERPRETER_STACK));
 	walk->cop = opd_peek(interpreter + INTERPRETER_COP);
 	walk->last_cop = walk->last_cv = 0;
+	walk->is_calling = false;
 
 	int32_t top = (int32_t)opd_peek32(walk->stack + STACK_TOP);
 
@@ -110,11 +112,21 @@ OPD_INLINE uint64_t name_of_stash(uint64_t stash)
 	return opd_peek32(body + STASH_NAME_COUNT) ? opd_peek(name) : name;
 }
 
+/*
+ * Each sub has its ops in a chain of slabs of its own, and this is the first. An op lies in a slot,
+ * whose second 16 bits say how many words it is from its slab's first slot.
+ */
+OPD_INLINE uint64_t owner_of(uint64_t op)
+{
+	uint64_t slot = op - SLOT_OP;
+
+	return opd_peek(slot - 8ULL * (opd_peek32(slot) >> 16) - SLAB_SLOTS + SLAB_HEAD);
+}
+
 OPD_INLINE bool append_sub(struct opd_state *state, struct walk *walk, uint64_t context)
 {
 	uint64_t cv = opd_peek(context + CONTEXT_CV), cop = walk->cop;
 	uint8_t type = (uint8_t)opd_peek32(cv + SV_FLAGS);
-	bool is_innermost = !state->capture.size;
 
 	if (type != SVT_CV && type != SVT_FORMAT)
 		return false;
@@ -129,11 +141,16 @@ OPD_INLINE bool append_sub(struct opd_state *state, struct walk *walk, uint64_t 
 
 	if (!item)
 		return false;
+
+	/*
+	 * The current statement is another sub's until this one comes to its first, after a call or
+	 * a goto; and while a die unwinds it. A destructor may be called at such a time too.
+	 */
+	bool is_foreign = !walk->is_calling && owner_of(cop) != owner_of(start);
+
 	if ((opd_peek32(start + OP_TYPE) ^ opd_peek32(cop + OP_TYPE)) & OP_TYPE_MASK)
 		start = 0;
-	/* Until a sub comes to its first statement, the current one is still its caller's. */
-	if (is_innermost && cop == opd_peek(context + CONTEXT_COP) &&
-	    !opd_peek32(context + CONTEXT_DEPTH))
+	if (is_foreign)
 		cop = start;
 	if (!(opd_peek32(body + CV_FLAGS) & CVF_NAMED)) {
 		uint64_t gv = opd_peek(name);
@@ -181,7 +198,8 @@ OPD_INLINE bool take_context(struct opd_state *state, struct walk *walk)
 		walk->cop = cop;
 	}
 	/* What C has called has no op to return to. */
-	return opd_peek(context + CONTEXT_RETURN) || append_item(state, OPD_PERL_ENTRY);
+	walk->is_calling = opd_peek(context + CONTEXT_RETURN);
+	return walk->is_calling || append_item(state, OPD_PERL_ENTRY);
 }
 
 /* Returns whether there is another stack. */
