@@ -42,6 +42,15 @@ has_main() {
 	has_main '*/rogue.php' "$RUNTIME" -n rogue.php
 }
 
+@test "PHP's main script is neither the file that is run before it nor the one after it" {
+	use_runtime php php
+	echo '<?php while (($u = getrusage())["ru_utime.tv_usec"] + $u["ru_stime.tv_usec"] < 4e5);' >helper.php
+	echo '<?php ' >rogue.php
+	has_main '*/rogue.php' "$RUNTIME" -n -d auto_prepend_file=helper.php rogue.php
+	has_main '*/rogue.php' -g "$RUNTIME" -n -d auto_prepend_file=helper.php rogue.php
+	has_main '*/rogue.php' -g "$RUNTIME" -n -d auto_append_file=helper.php rogue.php
+}
+
 @test "Java's main class and jar are found without stacks" {
 	use_runtime openjdk java
 	need javac jar

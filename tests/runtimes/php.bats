@@ -151,6 +151,20 @@ check_site() {
 	assert_jit_ran '> 20'
 }
 
+@test "files whose paths have the same hash in PHP, and that take over each other's addresses, are told apart" {
+	use_php
+	echo '<?php for ($i = 0; $i < 5000; $i++) md5("$i");' >page_ar.php
+	echo '<?php for ($i = 0; $i < 5000; $i++) sha1("$i");' >page_c0.php
+	operf -g "$RUNTIME" -n -r 'function render($page) { include $page; }
+		for ($n = 0; $n < 150; $n++) { render("page_ar.php"); render("page_c0.php"); }'
+	opexport --format=callgrind --frames=script --focus=md5 >md5
+	opexport --format=callgrind --frames=script --focus=sha1 >sha1
+	grep -F "$PWD/page_ar.php" md5
+	grep -F "$PWD/page_c0.php" sha1
+	run -1 grep page_c0 md5
+	run -1 grep page_ar sha1
+}
+
 @test "frames of PHP beyond those that are captured cut the stack, and are counted" {
 	use_php
 	operf -g "$RUNTIME" -n -r 'function deep($n) { if ($n) deep($n - 1); else for ($i = 0; $i < 4e7; $i++); } deep(2000);'

@@ -53,7 +53,8 @@ static void read_first_thread(struct opd_vm *vm)
 	opd_late_begin(state, vm, vm->pid, NULL);
 	state->thread_hint = 0;
 	vm->build->language->capture_late(state);
-	if (vm->build->language->frames(vm, &sample, &frames) == OP_SCRIPT_WHOLE)
+	if (vm->build->language->frames(vm, &sample, &frames) == OP_SCRIPT_WHOLE &&
+	    vm->build->language->top_level)
 		take(vm, frames.items, frames.count);
 }
 

@@ -119,6 +119,14 @@ static void add_call(struct reading *reading, struct opd_php_item *item, struct 
 	reading->calls.items[at] = call;
 }
 
+static void take_main(struct opd_vm *vm, const struct opd_php_item *item, struct op_cursor *capture)
+{
+	OP_AUTO_FREE char *path = take_text(capture, item->line);
+
+	if (!*vm->main)
+		snprintf(vm->main, sizeof(vm->main), "%s", image_name(item, path));
+}
+
 /* False if the capture makes no sense. */
 static bool read_items(struct reading *reading, struct op_cursor capture)
 {
@@ -132,7 +140,9 @@ static bool read_items(struct reading *reading, struct op_cursor capture)
 		memcpy(&item, bytes, sizeof(item));
 		if (item.flags & OPD_PHP_BROKEN)
 			return false;
-		if (item.flags & OPD_PHP_FIBER)
+		if (item.flags & OPD_PHP_MAIN)
+			take_main(reading->vm, &item, &capture);
+		else if (item.flags & OPD_PHP_FIBER)
 			reading->has_left_fiber = true;
 		else if (!(item.flags & OPD_PHP_HIDDEN))
 			add_call(reading, &item, &capture);
@@ -268,6 +278,5 @@ const struct opd_language opd_php = {
 	.inspect = opd_php_inspect,
 	.step = opd_php_step,
 	.frames = find_frames,
-	.top_level = "(top level)",
 	.capture_late = opd_php_capture,
 };

@@ -16,6 +16,7 @@ struct opd_php_offsets {
 
 struct opd_php_layout {
 	uint64_t globals_vaddr; /* of executor_globals */
+	uint64_t request_vaddr; /* of sapi_globals */
 	struct opd_php_offsets offsets;
 };
 
@@ -27,10 +28,11 @@ enum opd_php_item_flag {
 	OPD_PHP_ENTRY = 8, /* C called it, so it is the last that one call of execute_ex() runs */
 	/* A generator in a `yield from`. Those of one chain come the outermost first. */
 	OPD_PHP_DELEGATES = 16,
-	/* These three are no frames. */
+	/* These four are no frames. */
 	OPD_PHP_HIDDEN = 32,
 	OPD_PHP_FIBER = 64, /* what follows runs on another native stack */
 	OPD_PHP_BROKEN = 128, /* what came before cannot be trusted */
+	OPD_PHP_MAIN = 256, /* the path of the request's script follows, and `line` is its size */
 };
 
 /* A capture is a run of these, the innermost first. */

@@ -60,6 +60,7 @@ bool opd_php_inspect(struct opd_exports *file, struct opd_vm_build *build)
 	struct opd_php_code *code = build->layout;
 
 	layout->globals_vaddr = opd_exports_find(file, "executor_globals").elf_vaddr;
+	layout->request_vaddr = opd_exports_find(file, "sapi_globals").elf_vaddr;
 	find_version(&file->elf, build);
 	if (!layout->globals_vaddr && *build->version)
 		strcat(build->version, " with threads");

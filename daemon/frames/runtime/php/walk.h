@@ -3,20 +3,21 @@
  * The walk along PHP's chain of frames, for BPF and for a reader outside the process.
  *
  * Without opcache each request frees its functions, and the next one puts others in their places.
- * So a function is known by its address together with a stamp of its names, which is cheap to make
- * because PHP keeps a hash in each name.
+ * So a function is known by its address together with a stamp of its names. PHP keeps a hash in
+ * each name, but "ar" and "c0" have the same, so that is trusted only with the start of a long one.
  */
 #ifndef OPD_FRAMES_RUNTIME_PHP_WALK_H
 #define OPD_FRAMES_RUNTIME_PHP_WALK_H
 
 #include "daemon/frames/runtime/php/layout.h"
 
-enum { STEPS_IN_A_TURN = 32, MAX_TEXT_SIZE = 1000 };
+enum { STEPS_IN_A_TURN = 32, MAX_TEXT_SIZE = 1000, MAX_MAIN_SIZE = 512 };
+enum { MAX_TAIL_SIZE = 255, HASH_STEP = 32 };
 /* Names leave room for frames. Those that do not fit are sent with later captures. */
 enum { NAMES_ROOM = OPD_CAPTURE_MAX_SIZE / 2 };
 
 /* What is the same in all versions. */
-enum { OP_SIZE = 32, OP_LINE = 24, CLASS_NAME = 8, STRING_TEXT = 24 };
+enum { OP_SIZE = 32, OP_LINE = 24, CLASS_NAME = 8, STRING_TEXT = 24, REQUEST_SCRIPT = 40 };
 enum { INTERNAL_FUNCTION = 1, USER_FUNCTION = 2, EVAL_CODE = 4 };
 enum { CALL_TOP = 1 << 17, ACC_TRAMPOLINE = 1 << 18 };
 enum { TYPE_MASK = 15, IS_STRING = 6, IS_OBJECT = 8, STRING_IS_PERMANENT = 1 << 8 };
@@ -35,11 +36,13 @@ struct zend_function_head {
 
 struct zend_string_head {
 	uint32_t references, type;
-	uint64_t hash, size, text;
+	uint64_t hash, size;
 };
 
 struct text {
-	uint64_t addr, size;
+	uint64_t addr;
+	uint32_t size;
+	uint8_t tail_size; /* so much of its end goes into the stamp */
 };
 
 struct function {
@@ -63,6 +66,22 @@ OPD_INLINE const struct opd_php_offsets *offsets_of(const struct opd_state *stat
 	return &((const struct opd_php_layout *)opd_layout(state))->offsets;
 }
 
+/* The outermost frame does not tell the main script, since it may be of auto_prepend_file. */
+OPD_INLINE void append_main(struct opd_state *state, uint64_t field)
+{
+	if (!opd_is_new(state, field, 0))
+		return;
+
+	struct opd_php_item *item = opd_append(state, sizeof(*item) + MAX_MAIN_SIZE);
+	long size = item ? opd_read_string((char *)(item + 1), MAX_MAIN_SIZE, opd_peek(field)) : 0;
+
+	state->capture.size = 0;
+	if (size <= 0 || size == MAX_MAIN_SIZE)
+		return;
+	*item = (struct opd_php_item){ .line = (uint32_t)size, .flags = OPD_PHP_MAIN };
+	state->capture.size = (uint16_t)(sizeof(*item) + (((uint64_t)size + 7) & ~7ULL));
+}
+
 OPD_INLINE void begin_walk(struct opd_state *state, struct walk *walk)
 {
 	const struct opd_php_layout *layout = opd_layout(state);
@@ -70,16 +89,55 @@ OPD_INLINE void begin_walk(struct opd_state *state, struct walk *walk)
 	walk->frame = opd_peek(state->capture.load_bias + layout->globals_vaddr +
 			       layout->offsets.current_frame);
 	walk->generator = 0;
+	if (walk->frame)
+		append_main(state,
+			    state->capture.load_bias + layout->request_vaddr + REQUEST_SCRIPT);
 }
 
-OPD_INLINE void add_to_stamp(struct function *function, uint64_t word)
+OPD_INLINE uint64_t mix(uint64_t stamp, uint64_t word)
 {
-	uint64_t mixed = (function->stamp ^ word) * 0x9e3779b97f4a7c15ULL;
+	uint64_t mixed = (stamp ^ word) * 0x9e3779b97f4a7c15ULL;
 
-	function->stamp = mixed ^ mixed >> 29;
+	return mixed ^ mixed >> 29;
 }
 
-/* PHP's hash is weak, so the first letters go into the stamp too. */
+/* The size is read afresh, so that the verifier sees all the ways here as alike. */
+OPD_INLINE uint8_t *copy_tail(struct opd_state *state, uint8_t *to, const struct text *text,
+			      long *errors)
+{
+	uint64_t size = *(const volatile uint8_t *)&text->tail_size;
+
+	*errors |= opd_try_read(to, size, text->addr + text->size - size);
+	return to + size;
+}
+
+/* Puts the ends of the names together past the capture's end, and adds them to the stamp. */
+OPD_INLINE bool stamp_texts(struct opd_state *state, struct function *function)
+{
+	uint64_t used = *(volatile uint16_t *)&state->capture.size, stamp = function->stamp;
+	uint8_t *start = opd_scratch(state, used), *end = start;
+	const uint64_t *words = (const uint64_t *)start;
+	long errors = 0;
+
+	if (used >= OPD_SCRATCH_LIMIT)
+		return false;
+	end = copy_tail(state, end, &function->class, &errors);
+	end = copy_tail(state, end, &function->name, &errors);
+	end = copy_tail(state, end, &function->file, &errors);
+	if (errors)
+		return false;
+	__builtin_memset((uint64_t *)end, 0, HASH_STEP);
+
+	uint32_t size = (uint32_t)function->class.tail_size + function->name.tail_size +
+			function->file.tail_size;
+
+	for (uint32_t at = 0; at < 3 * MAX_TAIL_SIZE && at < size; at += HASH_STEP)
+		for (int i = 0; i < HASH_STEP / 8; i++)
+			stamp = mix(stamp, *words++);
+	function->stamp = stamp;
+	return true;
+}
+
 OPD_INLINE bool read_string(struct opd_state *state, struct function *function, uint64_t string,
 			    struct text *ret)
 {
@@ -88,10 +146,9 @@ OPD_INLINE bool read_string(struct opd_state *state, struct function *function, 
 	if (!opd_read(&head, sizeof(head), string) || (head.type & TYPE_MASK) != IS_STRING ||
 	    head.size > MAX_TEXT_SIZE)
 		return false;
-	*ret = (struct text){ string + STRING_TEXT, head.size };
-	add_to_stamp(function, head.hash + head.size);
-	add_to_stamp(function,
-		     head.size < 8 ? head.text & ((1ULL << head.size * 8) - 1) : head.text);
+	*ret = (struct text){ string + STRING_TEXT, (uint32_t)head.size,
+			      head.size < MAX_TAIL_SIZE ? (uint8_t)head.size : MAX_TAIL_SIZE };
+	function->stamp = mix(function->stamp, head.hash + head.size);
 	function->lacks_hash |= !head.hash;
 	function->is_temporary |= !(head.type & STRING_IS_PERMANENT);
 	return true;
@@ -107,7 +164,7 @@ OPD_INLINE bool read_script_part(struct opd_state *state, struct opd_php_item *i
 	function->op_count = opd_peek32(item->function + offsets->op_count);
 	opd_read(file_and_lines, sizeof(file_and_lines), item->function + offsets->file);
 	function->first_line = (uint32_t)file_and_lines[1];
-	add_to_stamp(function, file_and_lines[1]);
+	function->stamp = mix(function->stamp, file_and_lines[1]);
 	return read_string(state, function, file_and_lines[0], &function->file);
 }
 
@@ -139,6 +196,8 @@ OPD_INLINE uint32_t read_function(struct opd_state *state, struct opd_php_item *
 	if (head.name && head.scope &&
 	    !read_string(state, function, opd_peek(head.scope + CLASS_NAME), &function->class))
 		return flags | OPD_PHP_ABSENT;
+	if (!stamp_texts(state, function))
+		return flags | OPD_PHP_ABSENT;
 	item->stamp = function->lacks_hash ? 0 : function->stamp | 1;
 	return flags;
 }
@@ -156,9 +215,8 @@ OPD_INLINE bool append_names(struct opd_state *state, const struct function *fun
 
 	if (!head)
 		return false;
-	*head = (struct opd_php_names){ function->first_line, (uint32_t)function->class.size,
-					(uint32_t)function->name.size,
-					(uint32_t)function->file.size };
+	*head = (struct opd_php_names){ function->first_line, function->class.size,
+					function->name.size, function->file.size };
 	if (append_text(state, &function->class) && append_text(state, &function->name) &&
 	    append_text(state, &function->file))
 		return true;
