@@ -105,6 +105,7 @@ struct opd_process_info {
 	bool shares_our_tmp;
 	bool has_other_root; /* as in a container; false if that is not known */
 	uint64_t began_wall_ns; /* 0 if it is not known */
+	int32_t parent_pid;
 };
 
 struct opd_file_request {
@@ -160,6 +161,8 @@ struct opd_host {
 	int (*open_vdso)(void *context, int32_t pid, const struct opd_mmap *mapping);
 	/* The process's root folder, or -1. A live host takes the pid 0 for the recorder's. */
 	int (*open_root)(void *context, int32_t pid);
+	/* Its path, which the caller frees; or NULL. It comes with `open_root` and `open_file`. */
+	char *(*working_folder)(void *context, int32_t pid);
 	/*
 	 * A JIT's file or a debug file; or -1 with errno set, to EINVAL if it is not a regular
 	 * file.

@@ -71,6 +71,14 @@ static char *process_name(void *context OP_UNUSED, int32_t pid)
 	return op_proc_read(pid, "comm");
 }
 
+static char *working_folder(void *context, int32_t pid)
+{
+	struct opd_reply reply;
+
+	opd_door_ask(context, &(struct opd_request){ OPD_FIND_FOLDER, pid }, -1, 0, &reply);
+	return reply.error || *reply.text != '/' ? NULL : op_strdup(reply.text);
+}
+
 static char *cgroup_path(void *context, uint64_t id)
 {
 	struct opd_request request = { OPD_FIND_CGROUP, .number = id };
@@ -123,6 +131,7 @@ const struct opd_host opd_linux_host = {
 	.may_hold = opd_linux_may_hold,
 	.open_vdso = opd_linux_open_vdso,
 	.open_root = opd_linux_open_root,
+	.working_folder = working_folder,
 	.open_file = open_file,
 	.tmp_lacks_file = tmp_lacks_file,
 	.stat_file = stat_file,
@@ -180,6 +189,7 @@ struct opd_host opd_linux_host_from_here(struct opd_door *door)
 	host.check_mapping = NULL;
 	host.may_hold = NULL;
 	host.open_root = NULL;
+	host.working_folder = NULL;
 	host.read_memory = NULL;
 	host.open_memory = NULL;
 	return host;

@@ -253,6 +253,14 @@ static int locate_thread(int32_t tid, struct opd_reply *reply)
 	return 0;
 }
 
+static int find_folder(int32_t pid, struct opd_reply *reply)
+{
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/%d/cwd", pid);
+	return readlink(link, reply->text, sizeof(reply->text) - 1) < 0 ? errno : 0;
+}
+
 /* For the requests that give no descriptor. Returns an errno value. */
 static int tell(const struct opd_opener *opener, const struct opd_request *request, int given_fd,
 		struct opd_reply *reply)
@@ -275,6 +283,8 @@ static int tell(const struct opd_opener *opener, const struct opd_request *reque
 		return 0;
 	if (request->kind == OPD_LOCATE_THREAD && opener->locates_threads)
 		return locate_thread(request->pid, reply);
+	if (request->kind == OPD_FIND_FOLDER && opener->bpf.context && !opener->hides_processes)
+		return find_folder(request->pid, reply);
 	if (request->kind == OPD_OWN_LISTENER)
 		return listen(given_fd, (int)request->number) ? errno : 0;
 	return EPERM;

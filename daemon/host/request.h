@@ -48,6 +48,7 @@ enum opd_request_kind {
 	OPD_SWEEP_WAITS,
 	/* The stack pointer and the PC of the blocked thread `pid`, as the reply's text. */
 	OPD_LOCATE_THREAD,
+	OPD_FIND_FOLDER, /* the working folder of `pid`; only while BPF captures scripts */
 	/*
 	 * Makes clients of the socket that comes with the request take the opener for their peer.
 	 */

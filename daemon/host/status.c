@@ -61,7 +61,7 @@ bool opd_linux_describe_process(void *context, int32_t pid, int32_t tid,
 				struct opd_process_info *ret)
 {
 	OP_AUTO_FREE char *status = op_proc_read(tid, "status");
-	uint64_t uid, inner_pid = 0;
+	uint64_t uid, inner_pid = 0, parent_pid = 0;
 
 	if (!status || !op_proc_number(status, "Uid", OP_PROC_LAST, 10, &uid))
 		return false;
@@ -71,6 +71,8 @@ bool opd_linux_describe_process(void *context, int32_t pid, int32_t tid,
 		return true;
 	op_proc_number(status, "NStgid", OP_PROC_LAST, 10, &inner_pid);
 	ret->inner_pid = (int32_t)inner_pid;
+	op_proc_number(status, "PPid", OP_PROC_LAST, 10, &parent_pid);
+	ret->parent_pid = (int32_t)parent_pid;
 
 	OP_AUTO_CLOSE int root_fd = opd_linux_open_root(context, tid);
 

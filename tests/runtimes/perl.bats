@@ -58,3 +58,67 @@ use_perl() {
 	assert_stacks ';main::one;Perl_pp_sprintf[; ]' '== 0'
 	assert_stacks ';main::two;Perl_pp_sin[; ]' '== 0'
 }
+
+@test "a sub that is entered by mutual recursion or by goto, or left by die, keeps its own file" {
+	use_perl
+	cat >Even.pm <<-'EOF'
+		package Even;
+		sub even { $_[0] ? Odd::odd($_[0] - 1) : 1 }
+		sub jump { goto &Odd::land }
+		sub fail { die "failed\n" }
+		1;
+	EOF
+	cat >Odd.pm <<-'EOF'
+		package Odd;
+		sub odd { $_[0] ? Even::even($_[0] - 1) : 0 }
+		sub land { 1 }
+		sub hold { my @held = map { [] } 1 .. 10; Even::fail() }
+		1;
+	EOF
+	operf -g --frequency=4000 "$RUNTIME" -I"$PWD" -MEven -MOdd -e '
+		Even::even(40) for 1 .. 20000; Even::jump() for 1 .. 600000; eval { Odd::hold() } for 1 .. 60000'
+	opreport -l --frames=script --format=csv | tee report.csv
+	assert_that "$(share 'symbol=Even::even' 'image=*Even.pm' <report.csv) > 3"
+	assert_that "$(share 'symbol=Odd::*' 'image=*Odd.pm' <report.csv) > 3"
+	run -1 grep -E 'Even::.*Odd\.pm|Odd\.pm.*Even::|Odd::.*Even\.pm|Even\.pm.*Odd::' report.csv
+}
+
+# write_tenants [STATEMENT]: a/run.pl and b/run.pl, which begin with that.
+write_tenants() {
+	local tenant
+	for tenant in a b; do
+		mkdir $tenant
+		echo "${1:-}; sub work { 1 while (times)[0] + (times)[1] < 0.4 } work(); # tenant $tenant" >$tenant/run.pl
+	done
+}
+
+@test "Perl scripts that have the same relative path are told apart, and each has its own source" {
+	use_perl
+	write_tenants
+	operf -g sh -c "cd a; '$RUNTIME' run.pl; cd ../b; '$RUNTIME' ./run.pl; true"
+	opreport --frames=script --long-filenames --format=csv | tee report.csv
+	assert_that "$(share "image=$PWD/a/run.pl" <report.csv) > 30"
+	assert_that "$(share "image=$PWD/b/run.pl" <report.csv) > 30"
+	(cd a && opannotate --session-dir=../oprofile_data --source --frames=script) | tee annotated
+	assert_that "$(awk '/# tenant a/ { print $2 + 0 }' annotated) > 30"
+	assert_that "$(awk '/# tenant b/ { print $2 + 0 }' annotated) > 30"
+}
+
+@test "a Perl script that leaves its folder is still found, in its forks too" {
+	use_perl
+	write_tenants 'chdir "/"; fork and wait'
+	cd a
+	operf -g "$RUNTIME" run.pl
+	opreport --frames=script --long-filenames --format=csv | tee report.csv
+	assert_that "$(share "image=$PWD/run.pl" <report.csv) > 80"
+}
+
+@test "one that moves to the folder of a namesake is not annotated from that" {
+	use_perl
+	write_tenants 'chdir "../b"'
+	(cd a && operf -g --session-dir=../b/oprofile_data "$RUNTIME" run.pl)
+	cd b
+	opannotate --source --frames=script >annotated
+	run -1 grep 'tenant b' annotated
+	opannotate --source --frames=script --search-dirs=../a | grep 'tenant a'
+}

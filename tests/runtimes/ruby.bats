@@ -110,3 +110,18 @@ recorded_calls() {
 	run -0 opreport --stats
 	[[ $output == *"Ruby 9.9 in "*"not known"*"3.1 to 4.0"* ]]
 }
+
+@test "a template that Ruby evaluates has its own file, and no line where that would be negative" {
+	use_ruby
+	mkdir site
+	echo 'the template' >site/view.erb
+	echo 'another' >view.erb
+	operf -g env -C site sh -c '"$@"; true' - "$RUNTIME" -e '
+		eval("def view\n nil while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < 0.4\nend", binding, "view.erb", -4)
+		view'
+	opreport -l -g --frames=script --long-filenames --format=csv | tee report.csv
+	assert_that "$(share "image=$PWD/site/view.erb" <report.csv) > 60"
+	assert_that "$(share symbol=view <report.csv) > 3"
+	opreport -l -g --frames=script | tee report
+	run -1 grep -E 'view\.erb:[1-9]' report
+}

@@ -111,6 +111,15 @@ TEST(only_the_listed_entries_of_proc_are_opened)
 	assert_int_equal(errno, EPERM);
 }
 
+TEST(no_working_folder_is_told_unless_scripts_are_captured)
+{
+	PAIR(pair);
+	struct opd_reply reply;
+
+	opd_door_ask(pair.door, &(struct opd_request){ OPD_FIND_FOLDER, getpid() }, -1, 0, &reply);
+	assert_int_equal(reply.error, EPERM);
+}
+
 TEST(no_event_is_opened_that_was_not_chosen_or_that_copies_strangers_stacks)
 {
 	PAIR(pair);
@@ -189,6 +198,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_code_and_what_names_it_is_handed_over),
 		cmocka_unit_test(only_the_listed_entries_of_proc_are_opened),
+		cmocka_unit_test(no_working_folder_is_told_unless_scripts_are_captured),
 		cmocka_unit_test(
 			no_event_is_opened_that_was_not_chosen_or_that_copies_strangers_stacks),
 		cmocka_unit_test(

@@ -23,6 +23,8 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/late.h \
 	daemon/frames/runtime/main_script.c \
 	daemon/frames/runtime/main_script.h \
+	daemon/frames/runtime/paths.c \
+	daemon/frames/runtime/paths.h \
 	daemon/frames/runtime/perl/layout.h \
 	daemon/frames/runtime/perl/main_script.c \
 	daemon/frames/runtime/perl/perl.c \

@@ -136,7 +136,8 @@ struct opd_function *opd_vm_remember(struct opd_vm *vm, uint64_t address, uint64
 		.name = memcpy(data + info->data_size, info->name, name_size),
 		/* Without its top bit, so that the last function's end cannot wrap. */
 		.offset = op_hash64(identity, sizeof(identity)) << OP_SCRIPT_LINE_BITS & INT64_MAX,
-		.first_line = info->first_line,
+		/* Code that is evaluated from a string may be said to begin at a negative line. */
+		.first_line = info->first_line > OP_SCRIPT_LINE_MASK ? 0 : info->first_line,
 		.data = data,
 		.data_size = info->data_size,
 	};

@@ -86,6 +86,7 @@ struct opd_language {
 	const char *advice; /* for a version that is not known: which are, and what else helps */
 	size_t layout_size, state_size;
 	bool names_leaves; /* `frames` is also called in flat profiles, for anonymous code */
+	bool has_relative_paths; /* it calls opd_paths_resolve() */
 
 	/*
 	 * Fills in the version, and the layout with link addresses and offsets. False if the
@@ -118,7 +119,7 @@ struct opd_language {
 	/* May be NULL. The same for a runtime that needs the thread's registers: see blocked.h. */
 	void (*capture_blocked)(struct opd_late_state *state);
 
-	/* These are for main_script.h, and each may be NULL. */
+	/* These are for main_script.h, and each may be NULL. Or `frames` fills in `main`. */
 	const char *top_level; /* the function that the main script's own statements are in */
 	const char *launcher; /* a glob for the files that may lie under the main script */
 	void (*read_main)(struct opd_vm *vm); /* fills in `main`, if it can yet */
@@ -135,6 +136,7 @@ struct opd_vm {
 	struct opd_maps *maps; /* the process's, good during a sample; may be NULL */
 	char main[512]; /* its main script, class or jar; empty until that is known */
 	uint32_t main_offers;
+	struct opd_paths *paths; /* for paths.h; NULL unless its language has relative ones */
 
 	/* The rest is for runtime.c. A test sets only the host. */
 	const struct opd_host *host;

@@ -1,6 +1,7 @@
 #include "daemon/frames/runtime/vms.h"
 
 #include "daemon/frames/runtime/late.h"
+#include "daemon/frames/runtime/paths.h"
 #include "libop/base/clock.h"
 #include "libop/base/text.h"
 #include "libop/store/extra.h"
@@ -23,6 +24,7 @@ static void destroy_vm(struct opd_kept_vm *kept)
 		language->detach(&kept->vm);
 	opd_vm_forget_functions(&kept->vm);
 	opd_vm_close_memory(&kept->vm);
+	opd_paths_destroy(kept->vm.paths);
 	opd_image_unref(kept->unnamed);
 	free(kept->vm.state);
 	free((void *)kept->text.path);
@@ -144,6 +146,21 @@ static struct opd_vm_host *find_host(struct opd_vms *vms, const struct opd_proce
 	return vms->last;
 }
 
+static void begin_paths(struct opd_vms *vms, struct opd_vm *vm, const struct opd_process *process)
+{
+	const struct opd_vm *forked_from = NULL;
+	const struct opd_vm_host *parent;
+
+	if (!vms->captures || !vm->build->language->has_relative_paths)
+		return;
+	HASH_FIND(hh, vms->hosts, &process->ancestors[0].exec_id, sizeof(uint64_t), parent);
+	for (uint32_t i = 0; parent && i < parent->count; i++)
+		if (parent->vms[i]->vm.build == vm->build)
+			forked_from = &parent->vms[i]->vm;
+	reach(vms, vm, process);
+	opd_paths_begin(vm, forked_from);
+}
+
 /* Returns the build that is mapped there, or NULL. */
 static const struct opd_vm_build *look_at(struct opd_vms *vms, const struct opd_process *process,
 					  const struct opd_mapping *mapping, uint64_t *ret_bias)
@@ -168,8 +185,10 @@ static void search(struct opd_vms *vms, struct opd_vm_host *host, const struct o
 
 		const struct opd_vm_build *build = look_at(vms, process, mapping, &bias);
 
-		if (build && may_add(host, build))
-			add_vm(vms, host, build, mapping, bias);
+		if (!build || !may_add(host, build))
+			continue;
+		add_vm(vms, host, build, mapping, bias);
+		begin_paths(vms, &host->vms[host->count - 1]->vm, process);
 	}
 }
 
@@ -410,8 +429,10 @@ void opd_vms_end_round(struct opd_vms *vms, uint64_t time_ns)
 				largest = vm;
 		}
 	}
-	if (names_size > NAMES_BUDGET)
+	if (names_size > NAMES_BUDGET) {
 		opd_vm_forget_functions(largest);
+		opd_paths_forget(largest->paths);
+	}
 	if (vms->prompt)
 		opd_prompt_forget(vms->prompt, time_ns - OP_MIN(time_ns, CAPTURE_LIFE_NS));
 }

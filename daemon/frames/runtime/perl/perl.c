@@ -4,6 +4,7 @@
 #include <gelf.h>
 #include <stdio.h>
 
+#include "daemon/frames/runtime/paths.h"
 #include "libop/base/text.h"
 
 enum { FIRST_VERSION = 36, LAST_VERSION = 44, KEY_IS_UTF8 = 1, ARM64_TCB_SIZE = 16 };
@@ -96,6 +97,7 @@ static struct opd_function *take_function(struct opd_vm *vm, const struct opd_pe
 
 	if (is_eval || !strcmp(path, "-e"))
 		path = is_eval ? "[Perl eval]" : "[Perl -e]";
+	path = opd_paths_resolve(vm, path);
 	if (item->kind != OPD_PERL_SUB) {
 		op_buf_puts(&name, is_eval ? "(eval)" : "(top level)");
 	} else {
@@ -240,6 +242,7 @@ const struct opd_language opd_perl = {
 	.symbol = "Perl_runops_standard",
 	.advice = "Perl 5.36 to 5.44 are, if they were built with threads, as distributions' are",
 	.layout_size = sizeof(struct opd_perl_code),
+	.has_relative_paths = true,
 	.inspect = inspect,
 	.frames = find_frames,
 	.capture_blocked = opd_perl_capture_blocked,

@@ -1,4 +1,5 @@
 /* The names of Ruby's frames: from a capture, or else from the process, and then checked. */
+#include "daemon/frames/runtime/paths.h"
 #include "daemon/frames/runtime/ruby/ruby.h"
 #include "libop/base/text.h"
 
@@ -58,9 +59,9 @@ struct opd_function *opd_ruby_name_code(struct opd_vm *vm, const struct opd_ruby
 
 	OP_AUTO_FREE char *label = op_asprintf("%.*s", item->label_size, text);
 
-	return opd_vm_remember(
-		vm, item->key, STAMP_CODE,
-		&(struct opd_function_info){ image_name(path), label, item->first_line });
+	return opd_vm_remember(vm, item->key, STAMP_CODE,
+			       &(struct opd_function_info){ opd_paths_resolve(vm, image_name(path)),
+							    label, item->first_line });
 }
 
 static bool read_object(struct opd_vm *vm, uint64_t addr, uint64_t type,

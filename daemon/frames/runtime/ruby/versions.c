@@ -114,6 +114,7 @@ const struct opd_language opd_ruby = {
 	.advice = "Ruby 3.1 to 4.0 are; in later ones, --yjit-perf names what YJIT has compiled",
 	.layout_size = sizeof(struct opd_ruby_build),
 	.state_size = sizeof(struct opd_ruby_state),
+	.has_relative_paths = true,
 	.inspect = inspect,
 	.frames = opd_ruby_frames,
 	.capture_blocked = opd_ruby_capture_blocked,
