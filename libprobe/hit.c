@@ -6,6 +6,7 @@
 void pr_hit_reader_deinit(struct pr_hit_reader *reader)
 {
 	pr_calls_deinit(&reader->calls);
+	pr_turns_deinit(&reader->turns);
 	op_vec_deinit(&reader->routes);
 	op_vec_deinit(&reader->frames);
 	op_table_deinit(&reader->images);
@@ -181,6 +182,12 @@ static bool is_of_target(const struct pr_hit_reader *reader, const struct opd_re
 	return !reader->waiting_pid && (!reader->plan->is_privileged || is_meant_for(record));
 }
 
+static bool is_all_armed(const struct pr_hit_reader *reader, uint64_t time_ns)
+{
+	return time_ns >= reader->armed_ns &&
+	       (!reader->disarmed_ns || time_ns <= reader->disarmed_ns);
+}
+
 static bool admit(void *context, const struct opd_record *record)
 {
 	struct pr_hit_reader *reader = context;
@@ -195,12 +202,15 @@ static bool admit(void *context, const struct opd_record *record)
 
 	if (!route.site->entry || !is_of_target(reader, record))
 		return !route.site->entry;
-	if (channel->times_calls &&
-	    (record->time_ns < reader->armed_ns ||
-	     (reader->disarmed_ns && record->time_ns > reader->disarmed_ns)))
+	if (channel->times_calls && !is_all_armed(reader, record->time_ns))
 		return false;
 
 	size_t unread = read_values(reader, route.site, &record->sample, slots);
+
+	if (route.site->roles & PR_CALL_LOOPS)
+		return pr_turns_follow(&reader->turns, step, slots[PR_CALL_FRAME].number) &&
+		       is_all_armed(reader, record->time_ns);
+
 	OP_AUTO_FREE struct pr_call *call = pr_calls_follow(&reader->calls, step, slots);
 
 	reader->unread += route.site->roles & PR_CALL_BEGINS ? unread : 0;

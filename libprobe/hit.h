@@ -5,7 +5,7 @@
 #define PR_HIT_H
 
 #include "daemon/collect/pipeline.h"
-#include "libprobe/calls.h"
+#include "libprobe/turns.h"
 
 struct pr_frame {
 	const char *symbol; /* NULL if it has none */
@@ -52,11 +52,13 @@ struct pr_hit_reader {
 	int64_t wall_offset_ns;
 	int32_t waiting_pid; /* a command that is still a copy of this program, or 0 */
 
-	/* Sites are armed and disarmed one after another, so calls are timed only between these. */
+	/* Sites are armed and disarmed one after another, so calls are followed only between these.
+	 */
 	uint64_t armed_ns, disarmed_ns; /* the second is 0 until then */
 	uint64_t unread; /* values that lay outside what came with a breakpoint's sample */
 	uint64_t unweighed; /* hits whose weight was negative or could not be read */
 	struct pr_calls calls;
+	struct pr_turns turns;
 	OP_VEC(struct pr_route) routes; /* by stream */
 	OP_VEC(struct pr_frame) frames;
 	OP_TABLE(struct pr_known_image) images;
@@ -65,6 +67,7 @@ struct pr_hit_reader {
 struct opd_observer pr_hit_reader_observer(struct pr_hit_reader *reader);
 /*
  * It pairs calls, and keeps from the observer all of their samples but the returns that are wanted.
+ * Of a loop at a function's entry, it lets only the calls pass.
  */
 struct opd_gate pr_hit_reader_gate(struct pr_hit_reader *reader);
 void pr_hit_reader_deinit(struct pr_hit_reader *reader);

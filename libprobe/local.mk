@@ -83,5 +83,7 @@ libprobe_a_SOURCES += \
 	libprobe/survivors.c \
 	libprobe/survivors.h \
 	libprobe/tracer.c \
-	libprobe/tracer.h
+	libprobe/tracer.h \
+	libprobe/turns.c \
+	libprobe/turns.h
 unit_tests += tests/unit/armer_test tests/unit/probe_test

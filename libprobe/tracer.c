@@ -200,10 +200,12 @@ static void follow(struct pr_tracer *tracer)
 {
 	struct op_error *error = pr_follower_act(tracer->follower);
 
-	if (tracer->awaits_command && !tracer->failure)
+	if (!tracer->awaits_command)
+		warn_once(tracer, error);
+	else if (!tracer->failure)
 		tracer->failure = error;
 	else
-		warn_once(tracer, error);
+		op_error_destroy(error);
 }
 
 static void take_hits(void *context)
@@ -362,7 +364,8 @@ struct op_error *pr_tracer_create(const struct pr_tracer_options *options, struc
 						    .epoll_fd = epoll_fd, .wakeup.fd = epoll_fd };
 	if (epoll_fd < 0)
 		return op_error_errno("cannot watch the rings");
-	tracer->rings = (struct pr_rings){ options->terms, door, options->socket_fd, epoll_fd };
+	tracer->rings = (struct pr_rings){ options->terms, door, options->socket_fd, epoll_fd,
+					   options->plan->has_loops };
 	OP_TRY(open_recorder(tracer));
 	OP_TRY(open_tracking(tracer));
 	OP_TRY(pr_rings_init(&tracer->rings));

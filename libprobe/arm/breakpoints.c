@@ -58,17 +58,24 @@ static struct op_error *set_on_cpu(struct pr_breakpoints *breakpoints,
 static struct op_error *too_many(const struct pr_breakpoint_vec *set,
 				 const struct pr_breakpoint_vec *wanted, int32_t tid)
 {
-	size_t have = 0, need = 0;
+	size_t have = 0, need = 0, jumps = 0;
 
 	op_for_each (breakpoint, set)
 		have += breakpoint->tid == tid;
-	op_for_each (breakpoint, wanted)
+	op_for_each (breakpoint, wanted) {
 		need += breakpoint->tid == tid;
+		jumps += breakpoint->tid == tid && breakpoint->site->roles & PR_CALL_LOOPS &&
+			 !(breakpoint->site->roles & PR_CALL_ARRIVES);
+	}
+
+	OP_AUTO_FREE char *why =
+		op_asprintf(", %zu of them to tell calls from a loop's turns", jumps);
+
 	return op_error_new(
 		ENOSPC,
-		"the probes have %zu places, and this CPU has %zu hardware breakpoints; "
+		"the probes have %zu places%s, and this CPU has %zu hardware breakpoints; "
 		"more need root, or CAP_SYS_ADMIN",
-		need, have);
+		need, jumps ? why : "", have);
 }
 
 static bool has(const struct pr_breakpoint_vec *set, const struct pr_breakpoint *breakpoint)

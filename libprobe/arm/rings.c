@@ -20,9 +20,10 @@ enum {
 
 uint32_t pr_site_flags(const struct pr_site *site)
 {
-	/* Of a call, only the end is ever shown. */
-	uint32_t brevity =
-		site->roles && !(site->roles & (PR_CALL_ENDS | PR_CALL_LANDS)) ? PR_IS_BRIEF : 0;
+	/* Of a call, only the end is ever shown; of a loop, only the entry. */
+	uint32_t shown =
+		site->roles & PR_CALL_LOOPS ? PR_CALL_ARRIVES : PR_CALL_ENDS | PR_CALL_LANDS;
+	uint32_t brevity = site->roles && !(site->roles & shown) ? PR_IS_BRIEF : 0;
 
 	op_for_each (fetch, &site->fetches)
 		op_for_each (op, &fetch->ops)
@@ -118,9 +119,9 @@ static size_t size_for(const struct pr_rings *rings, const struct pr_channel *ch
 {
 	size_t ring_count = cpu_count * pr_terms_ring_count(rings->terms);
 	size_t size = OP_MAX((size_t)LEAST_SIZE, (size_t)sysconf(_SC_PAGESIZE));
-	size_t wanted = rings->terms->stack_size ? DEFAULT_SIZE_WITH_STACKS :
-			channel->times_calls	 ? DEFAULT_SIZE_FOR_CALLS :
-						   DEFAULT_SIZE;
+	size_t wanted = rings->terms->stack_size		 ? DEFAULT_SIZE_WITH_STACKS :
+			channel->times_calls || rings->has_loops ? DEFAULT_SIZE_FOR_CALLS :
+								   DEFAULT_SIZE;
 
 	wanted = OP_MIN(wanted, DEFAULT_TOTAL_LIMIT / ring_count);
 	/* The default limit on locked memory is 8 MB for all of a user's rings. */

@@ -18,12 +18,13 @@ struct pr_ring {
 	uint64_t full_ns; /* when it was last found so */
 };
 
-/* Starts zeroed, but for the first four. */
+/* Starts zeroed, but for the first five. */
 struct pr_rings {
 	const struct pr_terms *terms;
 	struct opd_door *door; /* or NULL */
 	int socket_fd; /* for pr_ask() */
 	int epoll_fd;
+	bool has_loops; /* as in the plan: each turn takes room in a ring */
 
 	OP_VEC(struct pr_ring) all;
 };

@@ -167,6 +167,12 @@ static struct op_error *refusal(const struct pr_site *site, int code)
 
 	if (code == EPERM || code == EACCES)
 		return op_error_new(EPERM, "probing %s needs root, or CAP_SYS_ADMIN", label);
+	if (site->roles & PR_CALL_LOOPS && !(site->roles & PR_CALL_ARRIVES))
+		return op_error_new(
+			ENOTSUP,
+			"the hits of %s will not be its calls, as the kernel cannot probe "
+			"the end of the loop that it begins with; probe its return",
+			label);
 	if (code == KERNEL_ENOTSUPP || code == ENOTSUP || code == ENOEXEC)
 		return op_error_new(
 			ENOTSUP, "the kernel cannot probe the instruction at %s; try another line",

@@ -168,6 +168,58 @@ bool pr_code_course(struct pr_image *image, const struct pr_function *function,
 	return true;
 }
 
+/*
+ * The caller's loop, each turn of which is a call, may begin where an inlined copy does. But it has
+ * a test of its own, or else ends in a plain jump, which takes its line from whatever precedes it.
+ */
+static bool is_loop_of_copy(const struct pr_image *image, Dwarf_Die *copy,
+			    const struct instructions *code, const struct instruction *jump)
+{
+	if (!jump->is_conditional || jump->address < jump->target)
+		return false;
+	op_for_each (instruction, code)
+		if (instruction->address >= jump->target && instruction <= jump &&
+		    dwarf_haspc(copy, instruction->address - image->slide) <= 0)
+			return false;
+	return true;
+}
+
+static void add_cold_part(struct walk *walk, uint64_t address)
+{
+	const struct pr_function *code = pr_image_function_at(walk->image, address);
+
+	for (size_t i = 0; i < walk->count; i++)
+		if (walk->parts[i].code == code)
+			return;
+	if (code && code->role == PR_COLD && walk->count < MAX_PARTS)
+		walk->parts[walk->count++] = (struct part){ code };
+}
+
+void pr_code_entry_loop(struct pr_image *image, uint64_t entry, Dwarf_Die *copy,
+			struct pr_course *ret)
+{
+	const struct pr_function *function =
+		image->is_kernel ? NULL : pr_image_function_at(image, entry);
+	struct walk walk = { image, ret, { { function } }, function != NULL };
+
+	for (const struct part *part = walk.parts; part < walk.parts + walk.count; part++) {
+		OP_AUTO_FREE struct instructions code = { 0 };
+
+		decode(image, part->code, &code);
+		op_for_each (jump, &code) {
+			if (jump->flow == JUMPS && !copy)
+				add_cold_part(&walk, jump->target);
+			if (jump->flow != JUMPS || jump->target != entry ||
+			    (copy && !is_loop_of_copy(image, copy, &code, jump)))
+				continue;
+			add_roles(ret, entry, PR_CALL_LOOPS | PR_CALL_ARRIVES);
+			add_roles(ret, jump->address, PR_CALL_LOOPS | PR_CALL_JUMPS);
+			if (jump->is_conditional && jump + 1 < code.items + code.count)
+				add_roles(ret, jump[1].address, PR_CALL_LOOPS | PR_CALL_STAYS);
+		}
+	}
+}
+
 bool pr_code_is_boundary(struct pr_image *image, uint64_t address)
 {
 	const struct pr_function *function = pr_image_function_at(image, address);

@@ -20,6 +20,8 @@ enum pr_call_role {
 	PR_CALL_IS_SHARED = 1 << 6, /* with that: it is another function's, which others may call */
 	PR_CALL_LANDS = 1 << 7, /* the instruction in a caller to which the call returns */
 	PR_CALL_READS_CALLER = 1 << 8, /* the return address is to be read here */
+	/* With ARRIVES, JUMPS or STAYS: it serves to count calls, as libprobe/turns.h says. */
+	PR_CALL_LOOPS = 1 << 9,
 };
 
 struct pr_waypoint {
@@ -38,6 +40,14 @@ void pr_course_deinit(struct pr_course *course);
 /* Fills a zeroed `ret`. False if some of the code cannot be decoded. */
 bool pr_code_course(struct pr_image *image, const struct pr_function *function,
 		    struct pr_course *ret);
+
+/*
+ * The jumps by which a function goes back to its entry, and what follows the conditional ones.
+ * `copy` is the DIE of an inlined copy, or NULL. Fills a zeroed `ret`, with the entry first, or
+ * leaves it empty if there is no such loop.
+ */
+void pr_code_entry_loop(struct pr_image *image, uint64_t entry, Dwarf_Die *copy,
+			struct pr_course *ret);
 
 /* False only if the address is known to lie inside an instruction. */
 bool pr_code_is_boundary(struct pr_image *image, uint64_t address);

@@ -26,9 +26,20 @@ static bool read_course(const struct pr_place *entry, struct pr_course *ret)
 	return !entry->image->is_kernel && symbol && pr_code_course(entry->image, symbol, ret);
 }
 
-static bool may_replace_return(const struct pr_end_finder *finder, const struct pr_image *image)
+static bool begins_with_loop(const struct pr_place *entry)
 {
-	return image->is_kernel || (finder->allows_uretprobes && !is_go_program(image));
+	OP_CLEANUP(pr_course_deinit) struct pr_course loop = { 0 };
+
+	pr_code_entry_loop(entry->image, entry->address, NULL, &loop);
+	return loop.points.count;
+}
+
+/* The kernel would take each turn of a loop at the entry for a call, and report as many returns. */
+static bool may_replace_return(const struct pr_end_finder *finder, const struct pr_place *entry)
+{
+	return entry->image->is_kernel ||
+	       (finder->allows_uretprobes && !is_go_program(entry->image) &&
+		!begins_with_loop(entry));
 }
 
 static struct op_error *refuse_tail_call(const struct pr_place *entry, const char *other_way)
@@ -37,6 +48,11 @@ static struct op_error *refuse_tail_call(const struct pr_place *entry, const cha
 		return op_error_new(ENOTSUP,
 				    "%s does not end in return instructions alone, and any other "
 				    "return probe would crash a Go program; %s",
+				    entry->function, other_way);
+	if (begins_with_loop(entry))
+		return op_error_new(ENOTSUP,
+				    "%s may end in a tail call that cannot be followed, and begins "
+				    "with a loop, which misleads a uretprobe; %s",
 				    entry->function, other_way);
 	return op_error_new(
 		ENOTSUP,
@@ -53,7 +69,7 @@ struct op_error *pr_ends_for_return(struct pr_end_finder *finder, struct pr_plac
 	struct pr_place place = entry;
 
 	if (!read_course(&entry, &course) || course.roles & PR_CALL_LEAVES) {
-		if (!may_replace_return(finder, entry.image))
+		if (!may_replace_return(finder, &entry))
 			return refuse_tail_call(&entry, "probe a line of it");
 		place.kind = PR_PLACE_RETURN;
 		op_vec_push(ret, place);
@@ -98,7 +114,7 @@ struct op_error *pr_ends_for_timing(struct pr_end_finder *finder, struct pr_plac
 	if (pr_place_is_in_go(&entry) && !entry.image->arch->goroutine)
 		return op_error_new(ENOTSUP, "%s cannot be timed in a 32-bit Go program",
 				    entry.function);
-	if (leaves && may_replace_return(finder, entry.image)) {
+	if (leaves && may_replace_return(finder, &entry)) {
 		add_waypoint(entry, (struct pr_waypoint){ entry.address, PR_CALL_ENDS }, ret);
 		ret->items[ret->count - 1].kind = PR_PLACE_RETURN;
 		add_waypoint(entry, (struct pr_waypoint){ entry.address, PR_CALL_BEGINS }, ret);

@@ -13,7 +13,7 @@ enum pr_place_kind {
 	PR_PLACE_LINE,
 	PR_PLACE_USDT,
 	PR_PLACE_TRACEPOINT,
-	PR_PLACE_JUMP, /* only to follow a call that is timed */
+	PR_PLACE_JUMP, /* only to follow a call that is timed, or a loop back to an entry */
 	PR_PLACE_EXIT, /* a return instruction, or where that leads */
 	PR_PLACE_RETURN, /* a function's entry, where the kernel replaces the return address */
 };

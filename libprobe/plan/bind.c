@@ -109,6 +109,9 @@ static struct op_error *site_of(struct pr_binder *binder, const struct pr_place 
 	if (!key->site)
 		OP_TRY(pr_plan_add_site(binder->plan, place, &key->site));
 	*ret = key->site;
+	/* Two probes may know of different jumps of one loop. */
+	if (place->roles & PR_CALL_LOOPS)
+		key->site->roles |= place->roles;
 	if (place->semaphore &&
 	    !pr_image_offset(place->image, place->semaphore, &key->site->semaphore_offset))
 		return op_error_new(ENOEXEC,
@@ -322,6 +325,36 @@ static struct op_error *bind_call_begin(struct pr_binder *binder, uint32_t chann
 	return NULL;
 }
 
+/*
+ * If a loop begins at the entry, binds its jumps, which take no hit, and gives the entry its role.
+ * The jumps get their sites first, so that they have their breakpoints before the entry has.
+ */
+static struct op_error *bind_loop(struct pr_binder *binder, uint32_t channel,
+				  struct pr_place *entry)
+{
+	OP_CLEANUP(pr_course_deinit) struct pr_course loop = { 0 };
+	bool is_copy = entry->instance && entry->instance->inlined;
+
+	pr_code_entry_loop(entry->image, entry->address, is_copy ? &entry->instance->die : NULL,
+			   &loop);
+	if (!loop.points.count)
+		return NULL;
+	binder->plan->has_loops = true;
+	entry->entry = entry->address;
+	entry->roles = loop.points.items[0].roles;
+	for (uint32_t i = 1; i < loop.points.count; i++) {
+		struct pr_place place = *entry;
+		struct pr_site *site;
+
+		place.kind = PR_PLACE_JUMP;
+		place.address = loop.points.items[i].address;
+		place.roles = loop.points.items[i].roles;
+		OP_TRY(site_of(binder, &place, &site));
+		binding_of(site, &place, channel);
+	}
+	return NULL;
+}
+
 static struct op_error *bind_place(struct binding_work *work, struct pr_probe *probe,
 				   struct pr_place place)
 {
@@ -331,6 +364,8 @@ static struct op_error *bind_place(struct binding_work *work, struct pr_probe *p
 	OP_TRY(check_place(work->binder->plan, &place));
 	if (place.entry && !work->channel->times_calls)
 		OP_TRY(bind_call_begin(work->binder, probe->channel, place));
+	else if (place.kind == PR_PLACE_ENTRY && !work->channel->times_calls)
+		OP_TRY(bind_loop(work->binder, probe->channel, &place));
 	OP_TRY(site_of(work->binder, &place, &site));
 	op_vec_push(&probe->sites, site->id);
 

@@ -75,7 +75,10 @@ enum pr_site_kind {
 	PR_SITE_CALL_END,
 };
 
-/* The first values of a site that has an `entry`. The second is 0 unless it reads the caller. */
+/*
+ * The first values of a site that has an `entry`. The second is 0 unless it reads the caller, and
+ * a loop's sites lack it.
+ */
 enum { PR_CALL_FRAME, PR_CALL_RETURN_ADDRESS };
 
 /* Why a call has no time. */
@@ -125,6 +128,7 @@ struct pr_plan {
 	struct pr_image_refs planned;
 	struct op_interner strings;
 	bool has_files, has_kernel, has_libraries;
+	bool has_loops; /* some site has the role PR_CALL_LOOPS */
 };
 
 void pr_plan_deinit(struct pr_plan *plan);

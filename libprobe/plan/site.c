@@ -15,6 +15,8 @@ enum pr_site_kind pr_site_kind_of(const struct pr_place *place)
 {
 	if (place->kind == PR_PLACE_RETURN)
 		return PR_SITE_RETURN;
+	if (place->roles & PR_CALL_LOOPS)
+		return place->roles & PR_CALL_ARRIVES ? PR_SITE_CODE : PR_SITE_CALL_JUMP;
 	if (place->roles & (PR_CALL_ENDS | PR_CALL_LANDS))
 		return place->roles & PR_CALL_ENDS ? PR_SITE_CALL_END : PR_SITE_CALL_LANDING;
 	if (place->roles)
@@ -97,6 +99,8 @@ static struct op_error *read_call(const struct pr_plan *plan, const struct pr_pl
 
 	op_vec_push(&site->fetches, word);
 	OP_TRY(push_entry_stack(place, &site->fetches.items[PR_CALL_FRAME]));
+	if (place->roles & PR_CALL_LOOPS)
+		return NULL;
 	if (pr_place_is_in_go(place) && !plan->is_privileged)
 		return op_error_new(EPERM,
 				    "timing %s needs " PR_PRIVILEGE ", to read its goroutine",
