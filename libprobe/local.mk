@@ -70,6 +70,8 @@ libprobe_a_SOURCES += \
 	libprobe/find/usdt.h \
 	libprobe/find/values.c \
 	libprobe/find/values.h \
+	libprobe/find/variants.c \
+	libprobe/find/variants.h \
 	libprobe/hit.c \
 	libprobe/hit.h \
 	libprobe/plan/bind.c \

@@ -13,6 +13,7 @@ struct instruction {
 	uint64_t address, target;
 	enum flow flow;
 	bool is_conditional; /* of a jump */
+	bool is_call;
 };
 
 struct instructions OP_VEC_BODY(struct instruction);
@@ -37,6 +38,11 @@ static enum flow flow_of(const char *text, bool has_target)
 static bool is_unconditional(const char *jump)
 {
 	return strstr(jump, "jmp") || op_starts_with(jump, "b ") || op_starts_with(jump, "br");
+}
+
+static bool is_direct_call(const char *text)
+{
+	return (op_starts_with(text, "call") && !strchr(text, '*')) || op_starts_with(text, "bl ");
 }
 
 /* Appends as much as can be decoded, and returns whether that is all of it. */
@@ -64,7 +70,8 @@ static bool decode(const struct pr_image *image, const struct pr_function *funct
 		if (strstr(text, "(bad)") || op_starts_with(text, ".byte"))
 			return false;
 		op_vec_push(ret, { function->address + at, decoded.target,
-				   flow_of(text, decoded.target_end), !is_unconditional(text) });
+				   flow_of(text, decoded.target_end), !is_unconditional(text),
+				   is_direct_call(text) });
 	}
 	return code.count;
 }
@@ -217,6 +224,30 @@ void pr_code_entry_loop(struct pr_image *image, uint64_t entry, Dwarf_Die *copy,
 			if (jump->is_conditional && jump + 1 < code.items + code.count)
 				add_roles(ret, jump[1].address, PR_CALL_LOOPS | PR_CALL_STAYS);
 		}
+	}
+}
+
+void pr_code_first_callees(struct pr_image *image, uint64_t entry, Dwarf_Die *copy,
+			   struct pr_function_refs *ret)
+{
+	const struct pr_function *function = pr_image_function_at(image, entry);
+	OP_AUTO_FREE struct instructions code = { 0 };
+
+	if (function)
+		decode(image, function, &code);
+	op_for_each (each, &code) {
+		if (each->address < entry ||
+		    (copy && dwarf_haspc(copy, each->address - image->slide) <= 0))
+			continue;
+
+		bool leads = each->is_call || (each->flow == JUMPS && !each->is_conditional);
+		const struct pr_function *callee =
+			leads ? pr_image_function_at(image, each->target) : NULL;
+
+		if (callee && callee->name && callee->address == each->target)
+			op_vec_push(ret, callee);
+		if (each->flow != PLAIN)
+			return;
 	}
 }
 

@@ -49,6 +49,13 @@ bool pr_code_course(struct pr_image *image, const struct pr_function *function,
 void pr_code_entry_loop(struct pr_image *image, uint64_t entry, Dwarf_Die *copy,
 			struct pr_course *ret);
 
+/*
+ * Appends the named functions that the code from an entry calls or jumps to, as far as its first
+ * branch. `copy` is as above.
+ */
+void pr_code_first_callees(struct pr_image *image, uint64_t entry, Dwarf_Die *copy,
+			   struct pr_function_refs *ret);
+
 /* False only if the address is known to lie inside an instruction. */
 bool pr_code_is_boundary(struct pr_image *image, uint64_t address);
 /* True only if it is known to begin one. */

@@ -29,6 +29,7 @@ struct pr_function {
 };
 
 struct pr_function_vec OP_VEC_BODY(struct pr_function);
+struct pr_function_refs OP_VEC_BODY(const struct pr_function *);
 
 /* Where to look for what an image lacks. All is borrowed. */
 struct pr_search {

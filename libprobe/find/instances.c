@@ -6,6 +6,7 @@
 #include "libop/base/text.h"
 #include "libpp/symbol/line_table.h"
 #include "libprobe/find/spec.h"
+#include "libprobe/find/variants.h"
 
 /* Of nesting and of references, either of which a damaged file can make endless. */
 enum { MAX_DEPTH = 256, MAX_HOPS = 8 };
@@ -137,8 +138,11 @@ static uint32_t add_instance(struct pr_image *image, struct pr_unit *unit, Dwarf
 	instance.entry = start + image->slide;
 	instance.name = name_of(image, unit, die);
 	if (instance.inlined) {
-		instance.body = unit->instances.items[parent].body;
-		instance.is_rejoined = is_rejoined(&instance, &unit->instances.items[parent]);
+		struct pr_instance *outer = &unit->instances.items[parent];
+
+		instance.body = outer->body;
+		instance.is_rejoined =
+			is_rejoined(&instance, outer) || pr_variant_is_inlined(&instance, outer);
 	}
 	for (ptrdiff_t at = 0;
 	     !instance.inlined && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)

@@ -16,7 +16,7 @@ struct pr_instance {
 	uint64_t entry;
 	uint32_t body; /* the index of the one that it was inlined into in the end, or its own */
 	bool inlined;
-	/* A part of a function, put back into the rest of it: not a call. */
+	/* A part or a variant of a function, put back into the rest of it: not a call. */
 	bool is_rejoined;
 	/* See pr_instance_declare(). */
 	const char *file;

@@ -9,6 +9,7 @@
 #include "libprobe/find/ends.h"
 #include "libprobe/find/suggest.h"
 #include "libprobe/find/usdt.h"
+#include "libprobe/find/variants.h"
 
 enum { MAX_LISTED_LINES = 8 };
 
@@ -96,7 +97,8 @@ static void find_entries(const struct search *search)
 		    op_set_find(&taken, function->address) != OP_NONE)
 			continue;
 		op_set_id(&taken, function->address);
-		add_entry(search, function->address, function->name, NULL);
+		if (!strcmp(function->raw_name, pattern) || !pr_variant_delegates(image, function))
+			add_entry(search, function->address, function->name, NULL);
 	}
 	if (search->found->count > search->resolver->max_places)
 		return;
@@ -105,9 +107,10 @@ static void find_entries(const struct search *search)
 		struct pr_instance *instance = *each;
 		const struct pr_function *symbol = pr_image_function_at(image, instance->entry);
 
-		if (instance->inlined ? instance->is_rejoined :
-					op_set_find(&taken, instance->entry) != OP_NONE ||
-						(symbol && symbol->role >= PR_PART))
+		if (instance->inlined ?
+			    instance->is_rejoined || pr_variant_copy_delegates(image, instance) :
+			    op_set_find(&taken, instance->entry) != OP_NONE ||
+				    (symbol && symbol->role >= PR_PART))
 			continue;
 		if (!instance->inlined)
 			op_set_id(&taken, instance->entry);

@@ -45,3 +45,28 @@ COUNTS='map({(.probe): .count}) | add'
 	OPTRACE=(as_user optrace)
 	refuses "to tell calls from a loop's turns" --count '*' -- ./loops
 }
+
+# destructors_are_counted COMPILER OPTION...
+destructors_are_counted() {
+	"$@" -g -o objects "$SOURCE/tests/workloads/destructors.cpp"
+	optrace --format=json -o hits --count '*::~*' Shared::Shared -- ./objects
+	is 'map({(.function | sub(".*::"; "")): .count}) | add |
+		[.["~Called", "~Inlined", "~Shared", "~Local", "~Chain", "Shared"]]' '[22,11,11,11,22,11]'
+}
+
+@test "the variants of a constructor or destructor make one call together" {
+	for level in -O0 -O2 -Os; do
+		destructors_are_counted c++ $level
+	done
+	objcopy --strip-debug objects
+	optrace --format=json -o hits --count 'Called::~Called' 'Called::~Called%return' -- ./objects
+	is 'map(.count)' '[22,22]'
+	optrace --format=json -o hits --count _ZN6CalledD0Ev -- ./objects
+	is 'map(.count)' '[10]'
+}
+
+@test "so do clang's" {
+	need clang++
+	destructors_are_counted clang++ -O0
+	destructors_are_counted clang++ -O2
+}
