@@ -1,5 +1,7 @@
 #include "libprobe/arm/follower.h"
 
+#include <errno.h>
+
 #include "daemon/host/door.h"
 #include "libop/base/hash.h"
 #include "libop/base/proc.h"
@@ -12,6 +14,7 @@ struct process {
 	struct pr_fd_vec links;
 	struct pr_breakpoint_vec breakpoints;
 	bool has_changed, has_execed, has_lost_leader;
+	bool needs_probes; /* it is new, or has a new thread or a file that has some */
 	bool is_held; /* when it was last looked at */
 	bool was_let_go;
 	UT_hash_handle hh;
@@ -26,7 +29,7 @@ struct pr_follower {
 	struct pr_closer closer;
 	struct op_error *error;
 	uint64_t late_count;
-	bool has_started, has_let_go;
+	bool has_started, has_let_go, has_told_of_hidden;
 };
 
 struct pr_follower *pr_follower_create(const struct pr_follower_options *options)
@@ -193,18 +196,56 @@ static bool is_held(const struct pr_follower *follower, int32_t pid)
 	       tracer_pid == (uint64_t)follower->options.supervisor_pid;
 }
 
-static void look_at(struct pr_follower *follower, struct process *process)
+/* Whether it runs, but the kernel shows its memory to root alone: see PR_SET_DUMPABLE in prctl(2).
+ */
+static bool is_hidden(int32_t pid, const struct opd_snapshot *now)
+{
+	op_for_each (thread, &now->threads) {
+		OP_AUTO_FREE char *link = op_asprintf("/proc/%d/task/%d/exe", pid, thread->tid);
+		char first;
+
+		if (readlink(link, &first, 1) < 0 && errno == EACCES &&
+		    opd_thread_lives((uint32_t)thread->tid))
+			return true;
+	}
+	return false;
+}
+
+/* No breakpoint can be set in such a process, but those that it has go on working until an exec. */
+static void keep_hidden(struct pr_follower *follower, struct process *process)
+{
+	if (process->needs_probes && !follower->has_told_of_hidden) {
+		follower->has_told_of_hidden = true;
+		op_notify(
+			follower->options.plan->resolver->notifier, OP_WARNING,
+			"process %d is not dumpable, so hits in the threads, children and libraries "
+			"that are new since it became so are missed; probing them needs root",
+			process->pid);
+	}
+	if (process->has_execed)
+		disarm(follower, process);
+	process->needs_probes = process->has_execed = false;
+	/* One that is ending will send no more records, so it is looked at until it has gone. */
+	process->has_changed = process->has_lost_leader;
+}
+
+/* Returns whether it is to be looked at again. */
+static bool look_at(struct pr_follower *follower, struct process *process)
 {
 	const struct pr_follower_options *options = &follower->options;
 	OP_CLEANUP(opd_snapshot_deinit) struct opd_snapshot now = { 0 };
 	OP_AUTO_FREE struct pr_breakpoint_vec wanted = { 0 };
 
 	if (!opd_linux_host.snapshot(follower->door, process->pid, &now) || !now.mappings.count) {
+		if (!options->traps && is_hidden(process->pid, &now)) {
+			keep_hidden(follower, process);
+			return process->has_changed;
+		}
 		follower->late_count += follower->has_started &&
 					(!options->is_held || follower->has_let_go) &&
 					!process->armed.count && options->traps;
 		forget(follower, process);
-		return;
+		return false;
 	}
 	process->is_held = is_held(follower, process->pid);
 	/* Links follow a process's first thread through an exec, but not its successor. */
@@ -227,7 +268,8 @@ static void look_at(struct pr_follower *follower, struct process *process)
 							   &process->breakpoints, &wanted));
 	else if (!process->is_held || process->was_let_go)
 		arm_all_files(follower, process);
-	process->has_changed = process->has_execed = false;
+	process->has_changed = process->has_execed = process->needs_probes = false;
+	return false;
 }
 
 static bool is_in_target(const struct pr_follower *follower, int32_t pid)
@@ -282,7 +324,7 @@ static void mark_family(struct pr_follower *follower)
 
 	opd_target_processes(&follower->options.target, &pids);
 	op_for_each (pid, &pids)
-		mark_changed(follower, (int32_t)*pid);
+		mark_changed(follower, (int32_t)*pid)->needs_probes = true;
 }
 
 struct op_error *pr_follower_start(struct pr_follower *follower)
@@ -305,6 +347,18 @@ struct op_error *pr_follower_start(struct pr_follower *follower)
 	return op_steal(follower->error);
 }
 
+/* The file is met at once, as the process may be gone before it can be looked at. */
+static void take_mapping(struct pr_follower *follower, int32_t pid, const struct opd_mmap *mapping)
+{
+	const struct pr_plan *plan = follower->options.plan;
+	struct pr_image *image = meet(follower, pid, mapping);
+	bool is_wanted = image ? pr_image_refs_has(&plan->planned, image) :
+				 mapping->inode && pr_plan_wants_file(plan, mapping->path);
+
+	if (image || is_wanted)
+		mark_changed(follower, pid)->needs_probes |= is_wanted;
+}
+
 void pr_follower_take_record(struct pr_follower *follower, const struct opd_record *record)
 {
 	bool is_leader = record->pid == record->tid;
@@ -316,11 +370,9 @@ void pr_follower_take_record(struct pr_follower *follower, const struct opd_reco
 		if (record->type == PERF_RECORD_MMAP)
 			meet_anywhere(follower, record->pid, &record->mmap);
 	} else if (record->type == PERF_RECORD_MMAP) {
-		/* It may be gone before it can be looked at. */
-		if (meet(follower, record->pid, &record->mmap))
-			mark_changed(follower, record->pid);
+		take_mapping(follower, record->pid, &record->mmap);
 	} else if (record->type == PERF_RECORD_FORK && (is_leader || !follower->options.traps)) {
-		mark_changed(follower, record->pid);
+		mark_changed(follower, record->pid)->needs_probes = true;
 	} else if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC) {
 		mark_changed(follower, record->pid)->has_execed = true;
 	} else if (record->type == PERF_RECORD_EXIT) {
@@ -349,14 +401,16 @@ void pr_follower_note_loss(struct pr_follower *follower)
 
 struct op_error *pr_follower_act(struct pr_follower *follower)
 {
+	size_t kept = 0;
+
 	op_for_each (pid, &follower->changed) {
 		struct process *process;
 
 		HASH_FIND(hh, follower->processes, pid, sizeof(*pid), process);
-		if (process)
-			look_at(follower, process);
+		if (process && look_at(follower, process))
+			follower->changed.items[kept++] = *pid;
 	}
-	follower->changed.count = 0;
+	follower->changed.count = kept;
 	return op_steal(follower->error);
 }
 

@@ -317,3 +317,17 @@ runs_traced() {
 	refuses 'needs root' tracepoint:sched:sched_switch -- ./traced
 	refuses 'need root' ./traced:step --cgroup /
 }
+
+@test "a plain user's program that becomes non-dumpable keeps its probes, and is told of once" {
+	user_setup optrace
+	machine_has breakpoints as_user || skip "users have no hardware breakpoints here"
+	workload undumpable undumpable
+	for mode in threads children; do
+		as_user optrace --format=json --count step -- ./undumpable $mode >hits 2>warnings
+		is 'map(.count)' '[4]'
+		[ "$(grep -c 'not dumpable' warnings)" = 1 ]
+	done
+	as_user optrace --format=json --count step -- ./undumpable alone >hits 2>warnings
+	is 'map(.count)' '[4]'
+	[ ! -s warnings ]
+}
