@@ -26,7 +26,8 @@ void pr_survivors_take_record(struct pr_survivors *survivors, const struct opd_r
 		op_table_row(&survivors->pids, open, { .pid = record->pid })->open--;
 }
 
-char *pr_survivors_describe(const struct pr_survivors *survivors)
+void pr_survivors_warn(const struct pr_survivors *survivors, const char *target,
+		       struct op_notifier notifier)
 {
 	OP_AUTO_BUF names = { 0 };
 	size_t count = 0;
@@ -42,5 +43,9 @@ char *pr_survivors_describe(const struct pr_survivors *survivors)
 	}
 	if (count > MAX_NAMED)
 		op_buf_printf(&names, " and %zu more", count - MAX_NAMED);
-	return count ? op_buf_take_text(&names) : NULL;
+	if (count)
+		op_notify(notifier, OP_WARNING,
+			  "%s outlived the %s, and tracing has ended; to follow a program that "
+			  "detaches, give its --pid or --cgroup",
+			  op_buf_text(&names), target);
 }

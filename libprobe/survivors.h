@@ -3,6 +3,7 @@
 #define PR_SURVIVORS_H
 
 #include "daemon/record/record.h"
+#include "libop/base/error.h"
 #include "libop/base/table.h"
 
 /* Records come from the rings in no order, so an exit may be heard before its fork. */
@@ -21,7 +22,8 @@ void pr_survivors_deinit(struct pr_survivors *survivors);
 /* One that is older than the records. */
 void pr_survivors_add(struct pr_survivors *survivors, int32_t pid);
 void pr_survivors_take_record(struct pr_survivors *survivors, const struct opd_record *record);
-/* Their names and numbers in words, which the caller frees; NULL if there are none. */
-char *pr_survivors_describe(const struct pr_survivors *survivors);
+/* Names those that still run, if there are any. `target` is "command" or "process". */
+void pr_survivors_warn(const struct pr_survivors *survivors, const char *target,
+		       struct op_notifier notifier);
 
 #endif

@@ -444,20 +444,22 @@ static void report_losses(struct pr_tracer *tracer)
 				  lost[i], plan->channels->items[i].name);
 }
 
+/* If the command still runs, only the supervisor will be there to see who outlives it. */
 static void report_survivors(const struct pr_tracer *tracer)
 {
-	const struct opd_target *target = &tracer->options.terms->target;
+	const struct pr_tracer_options *options = &tracer->options;
 
-	if (!opd_target_is_tasks(target) || opd_process_runs(target->pid))
+	if (!opd_target_is_tasks(&options->terms->target))
 		return;
-
-	OP_AUTO_FREE char *names = pr_survivors_describe(&tracer->survivors);
-
-	if (names)
-		op_notify(tracer->notifier, OP_WARNING,
-			  "%s outlived the %s, and tracing has ended; to follow a program that "
-			  "detaches, give its --pid or --cgroup",
-			  names, tracer->options.command_path ? "command" : "process");
+	if (!opd_process_runs(options->terms->target.pid)) {
+		pr_survivors_warn(&tracer->survivors, options->command_path ? "command" : "process",
+				  tracer->notifier);
+		return;
+	}
+	op_for_each (each, &tracer->survivors.pids)
+		if (options->command_path && each->open > 0)
+			pr_ask(options->socket_fd,
+			       &(struct pr_request){ PR_STILL_RUNS, .pid = each->pid }, -1, NULL);
 }
 
 struct op_error *pr_tracer_finish(struct pr_tracer *tracer)

@@ -221,8 +221,10 @@ static void look_at_parents(struct pr_ptracer *ptracer)
 void pr_ptracer_work(struct pr_ptracer *ptracer, pid_t spared_pid)
 {
 	struct op_child *child = ptracer->child;
+	bool had_ended = child->ended;
 
-	while (!child->ended) {
+	/* Its end is passed on at once. Those that outlive it are let go on at later calls. */
+	while (child->ended == had_ended) {
 		siginfo_t next = { 0 };
 		int status;
 
@@ -235,7 +237,7 @@ void pr_ptracer_work(struct pr_ptracer *ptracer, pid_t spared_pid)
 			continue;
 		if (WIFSTOPPED(status)) {
 			take_stop(ptracer, next.si_pid, status);
-		} else if (next.si_pid == child->pid) {
+		} else if (next.si_pid == child->pid && !had_ended) {
 			child->ended = true;
 			child->status = status;
 		}

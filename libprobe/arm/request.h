@@ -41,6 +41,13 @@ enum pr_request_kind {
 	PR_ARMED,
 	/* The answer to PR_ORDER_STOP. `number` is a pr_verdict. */
 	PR_RESUME,
+	/* The process `pid` still ran when tracing ended, and so did the command. */
+	PR_STILL_RUNS,
+	/*
+	 * Tracing is over, and the worker takes no more PR_ORDER_STOP; it only waits for its output
+	 * to be read. The reply's first number is whether optrace has been asked to terminate.
+	 */
+	PR_DISARMED,
 
 	/*
 	 * The rest are for the armer. An event for the ring of `channel` on `cpu`, of `number`
@@ -65,6 +72,8 @@ enum pr_request_kind {
 
 /* An order for the worker: a thread is held. To this is added its pid, if it has just execed. */
 #define PR_ORDER_STOP (1 << 24)
+/* Another, after PR_DISARMED: to wait no longer. */
+#define PR_ORDER_GIVE_UP (PR_ORDER_STOP - 1)
 
 enum pr_request_flag {
 	PR_STOPS_CALLS = 1 << 0,

@@ -141,7 +141,7 @@ void optrace_print_latencies(struct optrace_printer *printer, struct optrace_lat
 	op_for_each (latency, &latencies->functions)
 		if (!printer->json && latency->durations.count)
 			put_histogram(line, latency);
-	pp_buf_flush(line, printer->out);
+	optrace_print_line(printer, OPTRACE_TABLE);
 }
 
 struct untimed {

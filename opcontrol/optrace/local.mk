@@ -9,6 +9,8 @@ bin_optrace_SOURCES = \
 	opcontrol/optrace/options.h \
 	opcontrol/optrace/print.c \
 	opcontrol/optrace/print.h \
+	opcontrol/optrace/spool.c \
+	opcontrol/optrace/spool.h \
 	opcontrol/optrace/supervise.c \
 	opcontrol/optrace/supervise.h \
 	opcontrol/optrace/work.c \

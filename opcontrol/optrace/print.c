@@ -1,9 +1,7 @@
 #include "opcontrol/optrace/print.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <math.h>
-#include <stdio_ext.h>
 
 #include "libop/base/clock.h"
 #include "libop/base/file.h"
@@ -24,6 +22,12 @@ void optrace_printer_deinit(struct optrace_printer *printer)
 	}
 	op_vec_deinit(&printer->backlogs);
 	op_vec_deinit(&printer->line);
+}
+
+void optrace_print_line(struct optrace_printer *printer, enum optrace_text kind)
+{
+	optrace_spool_put(printer->out, kind, printer->line.items, printer->line.count);
+	printer->line.count = 0;
 }
 
 void optrace_json_end_line(struct op_buf *buf)
@@ -239,13 +243,10 @@ void optrace_print_hit(void *context, const struct pr_hit *hit)
 		put_json(&printer->line, hit, channel->name);
 	else
 		put_text(&printer->line, hit, channels->count > 1 ? channel->name : NULL);
-	/* So that the command's own output comes between lines, and never inside one. */
-	if (printer->out == stdout && __fpending(stdout) + printer->line.count > PIPE_BUF)
-		fflush(stdout);
 	if (channel->overwrites)
 		keep(printer, hit->binding->channel);
 	else
-		pp_buf_flush(&printer->line, printer->out);
+		optrace_print_line(printer, OPTRACE_NEW_HIT);
 }
 
 void optrace_print_kept(struct optrace_printer *printer)
@@ -260,9 +261,13 @@ void optrace_print_kept(struct optrace_printer *printer)
 				oldest = backlog;
 		if (!oldest)
 			break;
-		fputs(oldest->hits.items[oldest->first++].text, printer->out);
+
+		OP_AUTO_FREE char *text = op_steal(oldest->hits.items[oldest->first].text);
+
+		oldest->first++;
+		optrace_spool_put(printer->out, OPTRACE_KEPT_HIT, text, strlen(text));
 	}
-	fflush(printer->out);
+	optrace_spool_flush(printer->out);
 	for (size_t i = 0; i < printer->backlogs.count; i++)
 		if (printer->backlogs.items[i].overwritten)
 			op_notify(printer->plan->resolver->notifier, OP_INFO,
@@ -342,5 +347,5 @@ void optrace_print_counts(struct optrace_printer *printer)
 	op_for_each (row, &rows)
 		if (row->hits || optrace_is_named_alone(plan, (uint32_t)row->channel, row->label))
 			put_row(printer, row, width);
-	pp_buf_flush(&printer->line, printer->out);
+	optrace_print_line(printer, OPTRACE_TABLE);
 }

@@ -3,6 +3,7 @@
 #define OPTRACE_PRINT_H
 
 #include "libprobe/hit.h"
+#include "opcontrol/optrace/spool.h"
 
 /* A hit of a channel that overwrites, as it will be printed. */
 struct optrace_kept {
@@ -19,7 +20,7 @@ struct optrace_backlog {
 /* Starts zeroed, but for the first three. */
 struct optrace_printer {
 	const struct pr_plan *plan;
-	FILE *out;
+	struct optrace_spool *out;
 	bool json;
 	struct op_buf line;
 	OP_VEC(struct optrace_backlog) backlogs; /* by channel */
@@ -33,6 +34,8 @@ void optrace_print_hit(void *context, const struct pr_hit *hit);
 /* What the channels that overwrite have kept, in time order. */
 void optrace_print_kept(struct optrace_printer *printer);
 void optrace_print_counts(struct optrace_printer *printer);
+/* Prints `line`, and empties it. */
+void optrace_print_line(struct optrace_printer *printer, enum optrace_text kind);
 
 /* In three digits and a unit, such as "5.25 ms". */
 struct optrace_time_text {

@@ -10,13 +10,18 @@
 #include <sys/wait.h>
 
 #include "libop/base/clock.h"
+#include "libop/base/proc.h"
 #include "libop/cli/cli.h"
 #include "libprobe/arm/armer.h"
 #include "libprobe/arm/bpf.h"
 #include "libprobe/arm/ptracer.h"
+#include "libprobe/survivors.h"
 #include "libprobe/tracer.h"
 #include "opcontrol/common/session.h"
 #include "opcontrol/optrace/work.h"
+
+/* The worker is not trusted to keep a list within bounds. */
+enum { MAX_SURVIVORS = 1 << 16 };
 
 /* How far the present worker has come. */
 enum stage { PLANNING, ARMING, TRACING, FINISHING };
@@ -33,9 +38,12 @@ struct run {
 	enum stage stage;
 	bool has_begun, has_started, command_has_run;
 	bool was_stopped; /* by a signal; a command is passed it instead */
+	bool was_terminated; /* by SIGTERM */
+	bool is_disarmed; /* the present worker has said PR_DISARMED */
 	bool is_out_of_time; /* by --duration */
 	bool awaits_verdict;
 	enum pr_verdict verdict;
+	struct pr_survivors survivors; /* of a command that ran on after tracing had ended */
 	struct op_error *error; /* ours, which goes before the worker's */
 };
 
@@ -45,6 +53,7 @@ static void run_deinit(struct run *run)
 	opd_supervisor_destroy(run->supervisor);
 	pr_armer_destroy(run->armer);
 	pr_ptracer_deinit(&run->ptracer);
+	pr_survivors_deinit(&run->survivors);
 	op_cleanup_close(&run->cgroup_fd);
 	op_cleanup_close(&run->output_fd);
 	op_cleanup_close(&run->signal_fd);
@@ -94,7 +103,7 @@ static enum pr_verdict on_stop(void *context, pid_t execed_pid)
 
 	/* Only a worker can tell whether ptrace would harm a new program. */
 	run->verdict = execed_pid ? PR_LET_GO : PR_GO_ON;
-	run->awaits_verdict = run->stage == TRACING && run->socket_fd >= 0;
+	run->awaits_verdict = run->stage == TRACING && run->socket_fd >= 0 && !run->is_disarmed;
 	if (run->awaits_verdict)
 		opd_supervisor_order(run->supervisor, PR_ORDER_STOP + execed_pid);
 	while (run->awaits_verdict && serve(run))
@@ -162,7 +171,14 @@ static struct op_error *start(struct run *run)
 static int answer(struct run *run, const struct pr_request *request, int given_fd,
 		  struct pr_reply *reply)
 {
-	if (run->error) {
+	if (request->kind == PR_DISARMED) {
+		run->is_disarmed = true;
+		run->awaits_verdict = false;
+		reply->numbers[0] = run->was_terminated;
+	} else if (request->kind == PR_STILL_RUNS) {
+		if (run->survivors.pids.count < MAX_SURVIVORS)
+			pr_survivors_add(&run->survivors, request->pid);
+	} else if (run->error) {
 		reply->error = ECANCELED;
 	} else if (request->kind == PR_BEGIN && run->stage == PLANNING) {
 		run->error = begin(run);
@@ -211,6 +227,7 @@ static int give_socket(void *context)
 	if (run->has_started && run->child)
 		run->job.terms.target.kind = OPD_TARGET_PROCESS;
 	run->stage = PLANNING;
+	run->is_disarmed = false;
 	socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends);
 	run->socket_fd = ends[0];
 	return ends[1];
@@ -220,11 +237,30 @@ static void take_signals(struct run *run)
 {
 	struct signalfd_siginfo info;
 
-	while (read(run->signal_fd, &info, sizeof(info)) == sizeof(info))
+	while (read(run->signal_fd, &info, sizeof(info)) == sizeof(info)) {
+		int number = (int)info.ssi_signo;
+
+		run->was_terminated |= number == SIGTERM;
+		if (run->is_disarmed && run->socket_fd >= 0 &&
+		    (number == SIGINT || number == SIGTERM || number == SIGQUIT))
+			opd_supervisor_order(run->supervisor, PR_ORDER_GIVE_UP);
 		if (run->child)
-			op_child_pass_signal(run->child, (int)info.ssi_signo, (pid_t)info.ssi_pid);
+			op_child_pass_signal(run->child, number, (pid_t)info.ssi_pid);
 		else
 			run->was_stopped = true;
+	}
+}
+
+/* Only once the probes are gone, so that the command's open calls were counted as such. */
+static void time_out(struct run *run)
+{
+	OP_AUTO_FREE struct op_u32_vec family = { 0 };
+
+	run->is_out_of_time = true;
+	op_proc_list_family(run->child->pid, &family);
+	op_for_each (pid, &family)
+		pr_survivors_add(&run->survivors, (int32_t)*pid);
+	kill(run->child->pid, SIGTERM);
 }
 
 /* Lets the command go on where it is held. Returns whether it has ended. */
@@ -242,11 +278,13 @@ static void watch(struct run *run)
 	while (run->socket_fd >= 0 ||
 	       (run->stage == TRACING && opd_supervisor_work(run->supervisor))) {
 		bool has_worker = run->socket_fd >= 0;
+		bool may_time_out = run->is_disarmed && run->child && !run->child->ended &&
+				    !run->is_out_of_time;
 		struct pollfd watched[] = {
 			{ has_worker ? run->socket_fd : opd_supervisor_fd(run->supervisor),
 			  POLLIN },
 			{ run->stage == TRACING ? run->process_fd : -1, POLLIN },
-			{ run->stage == TRACING ? run->timer_fd : -1, POLLIN },
+			{ run->stage == TRACING || may_time_out ? run->timer_fd : -1, POLLIN },
 			{ run->signal_fd, POLLIN },
 		};
 
@@ -257,6 +295,8 @@ static void watch(struct run *run)
 
 		bool has_ended = run->child && run->has_started && reap(run);
 
+		if (may_time_out && watched[2].revents && !has_ended)
+			time_out(run);
 		if (run->stage == TRACING &&
 		    (has_ended || watched[1].revents || watched[2].revents || run->was_stopped)) {
 			run->stage = FINISHING;
@@ -265,10 +305,7 @@ static void watch(struct run *run)
 	}
 }
 
-/*
- * If the worker or its output has failed, the command still runs, and goes on without its probes.
- * When the time is up it is asked to end, but only here, so that its open calls were counted as
- * such.
+/* If the worker or its output has failed, the command still runs, and goes on without its probes.
  */
 static void await_command(struct run *run)
 {
@@ -278,11 +315,11 @@ static void await_command(struct run *run)
 
 		poll(watched, OP_ARRAY_SIZE(watched), -1);
 		take_signals(run);
-		if (watched[0].revents) {
-			run->is_out_of_time = true;
-			kill(run->child->pid, SIGTERM);
-		}
+		if (watched[0].revents)
+			time_out(run);
 	}
+	if (run->stage == FINISHING || run->is_out_of_time)
+		pr_survivors_warn(&run->survivors, "command", run->job.notifier);
 	/* An end that was asked for is no failure of the command's. */
 	if (run->child && run->is_out_of_time && WIFSIGNALED(run->child->status) &&
 	    WTERMSIG(run->child->status) == SIGTERM)

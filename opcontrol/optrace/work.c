@@ -1,8 +1,10 @@
 #include "opcontrol/optrace/work.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <poll.h>
 
+#include "libop/base/clock.h"
 #include "libpp/symbol/debuginfod.h"
 #include "libprobe/plan/planner.h"
 #include "libprobe/tracer.h"
@@ -10,6 +12,12 @@
 #include "opcontrol/optrace/latency.h"
 #include "opcontrol/optrace/listing.h"
 #include "opcontrol/optrace/print.h"
+
+/* After SIGTERM, how long the reader of the output may take nothing before it is given up. */
+#define PATIENCE_NS (2 * OP_SECOND)
+
+/* A hit takes about four times the room in print that it takes in a ring. */
+enum { LEAST_SPOOL_SIZE = 16 << 20, SPOOL_BYTES_PER_RING_BYTE = 4 };
 
 struct work {
 	const struct optrace_job *job;
@@ -22,9 +30,8 @@ struct work {
 	struct pr_plan plan;
 	struct optrace_printer printer;
 	struct optrace_latencies latencies;
-	FILE *file;
+	struct optrace_spool *spool;
 	int cgroup_fd;
-	int write_failure;
 };
 
 static void work_deinit(struct work *work)
@@ -35,7 +42,7 @@ static void work_deinit(struct work *work)
 	pr_resolver_deinit(&work->resolver);
 	pr_catalog_deinit(&work->catalog);
 	op_early_session_deinit(&work->session);
-	op_cleanup_fclose(&work->file);
+	optrace_spool_destroy(work->spool);
 	op_cleanup_close(&work->cgroup_fd);
 }
 
@@ -113,42 +120,73 @@ static struct op_error *find_target(struct work *work)
 	return NULL;
 }
 
-/* Hits are written as they come, so that the file can be followed. */
-static struct op_error *open_output(struct work *work)
+static struct op_error *open_output(const struct work *work, int *ret_fd)
 {
-	int fd = pr_ask(work->worker->given_fd, &(struct pr_request){ PR_BEGIN }, -1, NULL);
-
-	if (errno || (fd >= 0 && !(work->file = fdopen(fd, "w"))))
+	*ret_fd = pr_ask(work->worker->given_fd, &(struct pr_request){ PR_BEGIN }, -1, NULL);
+	if (errno || (*ret_fd < 0 && (*ret_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) < 0))
 		return op_error_errno("cannot begin");
-	work->printer = (struct optrace_printer){ &work->plan, work->file ?: stdout,
-						  .json = work->options->json };
 	return NULL;
 }
 
-static bool flush_output(struct work *work)
-{
-	if (!work->write_failure && (fflush(work->printer.out) || ferror(work->printer.out)))
-		work->write_failure = errno ?: EIO;
-	return !work->write_failure;
-}
-
 /* A reader that has seen enough is no failure. */
-static struct op_error *finish_output(struct work *work)
+static struct op_error *output_error(const struct work *work, int failure)
 {
-	if (flush_output(work) || work->write_failure == EPIPE)
+	const char *path = work->options->output_path;
+
+	if (!failure || failure == EPIPE)
 		return NULL;
-	errno = work->write_failure;
+	errno = failure;
 	return op_error_errno("cannot write %s",
-			      work->file ? work->options->output_path : "the output");
+			      path && strcmp(path, "-") != 0 ? path : "the output");
 }
 
+static struct op_error *open_spool(struct work *work)
+{
+	size_t limit = LEAST_SPOOL_SIZE;
+	int fd;
+
+	op_for_each (channel, &work->options->channels)
+		limit = OP_MAX(limit, (size_t)channel->buffer_size * SPOOL_BYTES_PER_RING_BYTE);
+	OP_TRY(open_output(work, &fd));
+	OP_TRY(optrace_spool_create(fd, limit, work->job->notifier, &work->spool));
+	work->printer = (struct optrace_printer){ &work->plan, work->spool, work->options->json };
+	work->resolver.notifier = optrace_spool_notifier(work->spool);
+	return NULL;
+}
+
+/* The supervisor is told first, so that it keeps no thread and no signal waiting meanwhile. */
+static struct op_error *await_reader(struct work *work)
+{
+	struct pollfd control = { work->worker->control_fd, POLLIN };
+	uint64_t progress_ns = op_clock_ns(CLOCK_MONOTONIC);
+	struct pr_reply reply;
+
+	optrace_spool_warn_of_dropped(work->spool);
+	pr_ask(work->worker->given_fd, &(struct pr_request){ PR_DISARMED }, -1, &reply);
+	for (size_t left, before = 0;
+	     (left = optrace_spool_wait(work->spool, PR_ROUND_MS * OP_MILLISECOND));
+	     before = left) {
+		uint64_t now_ns = op_clock_ns(CLOCK_MONOTONIC);
+
+		if (left != before)
+			progress_ns = now_ns;
+		if (reply.numbers[0] && now_ns - progress_ns > PATIENCE_NS)
+			break;
+		if (poll(&control, 1, 0) > 0 &&
+		    opd_worker_take_order(work->worker) == PR_ORDER_GIVE_UP)
+			break;
+	}
+	return output_error(work, optrace_spool_flush(work->spool));
+}
+
+/* Hits are passed on in every round, so that the output can be followed. */
 static struct op_error *watch(struct work *work, struct pr_tracer *tracer)
 {
 	const struct opd_worker *worker = work->worker;
 	struct pollfd watched[] = { { worker->control_fd, POLLIN },
 				    { pr_tracer_fd(tracer), POLLIN } };
 
-	while (flush_output(work)) {
+	while (!optrace_spool_flush(work->spool)) {
 		if (poll(watched, OP_ARRAY_SIZE(watched), PR_ROUND_MS) <= 0 ||
 		    !watched[0].revents) {
 			opd_door_await_opener(worker->door);
@@ -187,12 +225,12 @@ static void print_end(struct work *work)
 		optrace_print_counts(&work->printer);
 	if (output == OPTRACE_LATENCIES)
 		optrace_print_latencies(&work->printer, &work->latencies);
-	flush_output(work);
+	optrace_spool_flush(work->spool);
 	if (work->options->times_calls)
 		optrace_warn_of_untimed(&work->plan);
 }
 
-static struct op_error *trace(struct work *work)
+static struct op_error *trace_into_spool(struct work *work)
 {
 	const struct optrace_options *options = work->options;
 	const struct opd_worker *worker = work->worker;
@@ -209,10 +247,6 @@ static struct op_error *trace(struct work *work)
 		.sink = sink_of(work),
 	};
 
-	work->plan = (struct pr_plan){ &options->channels, &work->catalog, &work->resolver,
-				       .is_privileged = wanted.terms->is_privileged };
-	OP_TRY(pr_plan_init(&work->plan));
-	OP_TRY(open_output(work));
 	OP_TRY(op_early_session_use(&work->session));
 	if (wanted.writer)
 		op_writer_begin_run(
@@ -223,25 +257,45 @@ static struct op_error *trace(struct work *work)
 						  .has_begun = &worker->memory->has_begun_run });
 	OP_TRY(pr_tracer_create(&wanted, &tracer));
 	if (worker->predecessor_end)
-		op_notify(work->job->notifier, OP_WARNING,
+		op_notify(work->resolver.notifier, OP_WARNING,
 			  "%s; carrying on with a new worker, whose counts start at 0",
 			  worker->predecessor_end);
 	OP_TRY(watch(work, tracer));
 
-	OP_AUTO(op_error) *unstored = pr_tracer_finish(tracer);
+	struct op_error *unstored = pr_tracer_finish(tracer);
 
 	print_end(work);
-	return finish_output(work) ?: op_steal(unstored);
+	return unstored;
+}
+
+static struct op_error *trace(struct work *work)
+{
+	work->plan = (struct pr_plan){ &work->options->channels, &work->catalog, &work->resolver,
+				       .is_privileged = work->job->terms.is_privileged };
+	OP_TRY(pr_plan_init(&work->plan));
+	OP_TRY(open_spool(work));
+
+	OP_AUTO(op_error) *error = trace_into_spool(work);
+
+	return await_reader(work) ?: op_steal(error);
 }
 
 static struct op_error *list(struct work *work)
 {
-	OP_TRY(open_output(work));
+	OP_AUTO_CLOSE int fd = -1;
+
+	OP_TRY(open_output(work, &fd));
+
+	OP_CLEANUP(op_cleanup_fclose) FILE *out = fdopen(fd, "w");
+
+	if (!out)
+		return op_error_errno("cannot begin");
+	op_steal_fd(&fd);
 
 	OP_AUTO(op_error) *error =
-		optrace_list(work->options, &work->catalog, &work->resolver, work->printer.out);
+		optrace_list(work->options, &work->catalog, &work->resolver, out);
 
-	return finish_output(work) ?: op_steal(error);
+	return output_error(work, fflush(out) || ferror(out) ? errno ?: EIO : 0) ?: op_steal(error);
 }
 
 struct op_error *optrace_work(const struct optrace_job *job, const struct opd_worker *worker)

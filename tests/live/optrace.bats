@@ -280,6 +280,18 @@ runs_traced() {
 	grep "(pid $(<child)) outlived the command" warnings
 }
 
+@test "so is one that outlives a command which --duration ends, even if it is an orphan" {
+	# On a busy machine, the time may be up before the command has started both.
+	for time in 300ms 3s 20s; do
+		trace --duration=$time ./traced:step -- sh -c '(./traced forever 3>&- & echo $! >orphan)
+			./traced forever 3>&- & echo $! >child; touch ready; wait'
+		BACKGROUND_PIDS+=" $(cat child orphan || true)"
+		[ ! -e ready ] || break
+	done
+	grep "(pid $(<child)).* outlived the command" warnings
+	grep "(pid $(<orphan)).* outlived the command" warnings
+}
+
 @test "a command runs on unharmed after optrace is killed" {
 	background optrace --format=json -o hits ./traced:step ./traced:relay%return 'usdt:*' -- \
 		sh -c './traced forever && ./traced load ./libplugin.so && touch finished'
