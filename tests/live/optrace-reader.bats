@@ -67,10 +67,10 @@ missing() {
 }
 
 @test "--duration ends a command whose trace is not read" {
-	trace_to_pipe warnings --duration=1s "$WIDE" -- sh -c 'echo $$ >command; ./traced steps 100; exec sleep 600'
-	wait_until test -s command
-	BACKGROUND_PIDS+=" $(<command)"
-	wait_until has_ended "$(<command)"
+	trace_to_pipe warnings --duration=1s "$WIDE" -- sh -c 'echo $$ >pid; ./traced steps 100; exec sleep 600'
+	wait_until test -s pid
+	BACKGROUND_PIDS+=" $(<pid)"
+	wait_until has_ended "$(<pid)"
 	read_all
 }
 
@@ -84,11 +84,11 @@ missing() {
 
 @test "SIGTERM ends optrace although its reader is stuck, and the unread hits are counted" {
 	for last in 'exec sleep 600' true; do
-		rm -f command
+		rm -f pid
 		# The second time, the signal comes when only the reader is waited for.
-		trace_to_pipe warnings "$WIDE" -- sh -c "./traced steps 100; echo \$\$ >command; $last"
-		wait_until test -s command
-		[ "$last" != true ] || wait_until has_ended "$(<command)"
+		trace_to_pipe warnings "$WIDE" -- sh -c "./traced steps 100; echo \$\$ >pid; $last"
+		wait_until test -s pid
+		[ "$last" != true ] || wait_until has_ended "$(<pid)"
 		kill -TERM "$TRACER"
 		wait_until has_ended "$TRACER"
 		unread=$((${unread:-0} + $(missing)))
