@@ -208,7 +208,7 @@ static bool admit(void *context, const struct opd_record *record)
 	size_t unread = read_values(reader, route.site, &record->sample, slots);
 
 	if (route.site->roles & PR_CALL_LOOPS)
-		return pr_turns_follow(&reader->turns, step, slots[PR_CALL_FRAME].number) &&
+		return pr_turns_follow(&reader->turns, step, slots) &&
 		       is_all_armed(reader, record->time_ns);
 
 	OP_AUTO_FREE struct pr_call *call = pr_calls_follow(&reader->calls, step, slots);

@@ -25,10 +25,10 @@ void pr_turns_deinit(struct pr_turns *turns)
 	}
 }
 
-bool pr_turns_follow(struct pr_turns *turns, struct pr_call_step step, uint64_t stack_pointer)
+bool pr_turns_follow(struct pr_turns *turns, struct pr_call_step step, const struct pr_value *slots)
 {
-	struct pr_call_key key = { step.site->image, step.site->entry, stack_pointer, step.channel,
-				   step.record->pid };
+	struct pr_call_key key = { step.site->image, step.site->entry, slots[PR_CALL_FRAME].number,
+				   step.channel, step.record->pid };
 	uint32_t roles = step.site->roles;
 	struct pr_mark *mark;
 

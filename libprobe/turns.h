@@ -23,6 +23,7 @@ struct pr_turns {
 void pr_turns_deinit(struct pr_turns *turns);
 
 /* Takes each step that has the role PR_CALL_LOOPS, in time order. Returns whether it is a call. */
-bool pr_turns_follow(struct pr_turns *turns, struct pr_call_step step, uint64_t stack_pointer);
+bool pr_turns_follow(struct pr_turns *turns, struct pr_call_step step,
+		     const struct pr_value *slots);
 
 #endif

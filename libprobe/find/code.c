@@ -175,20 +175,23 @@ bool pr_code_course(struct pr_image *image, const struct pr_function *function,
 	return true;
 }
 
-/*
- * The caller's loop, each turn of which is a call, may begin where an inlined copy does. But it has
- * a test of its own, or else ends in a plain jump, which takes its line from whatever precedes it.
- */
-static bool is_loop_of_copy(const struct pr_image *image, Dwarf_Die *copy,
-			    const struct instructions *code, const struct instruction *jump)
+bool pr_code_copy_loops(struct pr_image *image, uint64_t entry, Dwarf_Die *copy)
 {
-	if (!jump->is_conditional || jump->address < jump->target)
-		return false;
-	op_for_each (instruction, code)
-		if (instruction->address >= jump->target && instruction <= jump &&
-		    dwarf_haspc(copy, instruction->address - image->slide) <= 0)
-			return false;
-	return true;
+	const struct pr_function *function =
+		image->is_kernel ? NULL : pr_image_function_at(image, entry);
+	OP_AUTO_FREE struct instructions code = { 0 };
+
+	if (function)
+		decode(image, function, &code);
+	op_for_each (each, &code) {
+		if (each->address < entry)
+			continue;
+		if (dwarf_haspc(copy, each->address - image->slide) <= 0)
+			break;
+		if (each->flow == JUMPS && each->target == entry)
+			return true;
+	}
+	return false;
 }
 
 static void add_cold_part(struct walk *walk, uint64_t address)
@@ -202,8 +205,7 @@ static void add_cold_part(struct walk *walk, uint64_t address)
 		walk->parts[walk->count++] = (struct part){ code };
 }
 
-void pr_code_entry_loop(struct pr_image *image, uint64_t entry, Dwarf_Die *copy,
-			struct pr_course *ret)
+void pr_code_entry_loop(struct pr_image *image, uint64_t entry, struct pr_course *ret)
 {
 	const struct pr_function *function =
 		image->is_kernel ? NULL : pr_image_function_at(image, entry);
@@ -214,10 +216,9 @@ void pr_code_entry_loop(struct pr_image *image, uint64_t entry, Dwarf_Die *copy,
 
 		decode(image, part->code, &code);
 		op_for_each (jump, &code) {
-			if (jump->flow == JUMPS && !copy)
+			if (jump->flow == JUMPS)
 				add_cold_part(&walk, jump->target);
-			if (jump->flow != JUMPS || jump->target != entry ||
-			    (copy && !is_loop_of_copy(image, copy, &code, jump)))
+			if (jump->flow != JUMPS || jump->target != entry)
 				continue;
 			add_roles(ret, entry, PR_CALL_LOOPS | PR_CALL_ARRIVES);
 			add_roles(ret, jump->address, PR_CALL_LOOPS | PR_CALL_JUMPS);

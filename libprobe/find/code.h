@@ -43,15 +43,18 @@ bool pr_code_course(struct pr_image *image, const struct pr_function *function,
 
 /*
  * The jumps by which a function goes back to its entry, and what follows the conditional ones.
- * `copy` is the DIE of an inlined copy, or NULL. Fills a zeroed `ret`, with the entry first, or
- * leaves it empty if there is no such loop.
+ * Fills a zeroed `ret`, with the entry first, or leaves it empty if there is no such loop.
  */
-void pr_code_entry_loop(struct pr_image *image, uint64_t entry, Dwarf_Die *copy,
-			struct pr_course *ret);
+void pr_code_entry_loop(struct pr_image *image, uint64_t entry, struct pr_course *ret);
+/*
+ * Whether an inlined copy begins with a loop that has no instruction from outside the copy. That
+ * may be its own, or a caller's such as `while (!try_lock(lock));`. The code is the same for both.
+ */
+bool pr_code_copy_loops(struct pr_image *image, uint64_t entry, Dwarf_Die *copy);
 
 /*
  * Appends the named functions that the code from an entry calls or jumps to, as far as its first
- * branch. `copy` is as above.
+ * branch. `copy` is the DIE of an inlined copy, or NULL.
  */
 void pr_code_first_callees(struct pr_image *image, uint64_t entry, Dwarf_Die *copy,
 			   struct pr_function_refs *ret);

@@ -30,7 +30,7 @@ static bool begins_with_loop(const struct pr_place *entry)
 {
 	OP_CLEANUP(pr_course_deinit) struct pr_course loop = { 0 };
 
-	pr_code_entry_loop(entry->image, entry->address, NULL, &loop);
+	pr_code_entry_loop(entry->image, entry->address, &loop);
 	return loop.points.count;
 }
 

@@ -142,7 +142,9 @@ static uint32_t add_instance(struct pr_image *image, struct pr_unit *unit, Dwarf
 
 		instance.body = outer->body;
 		instance.is_rejoined =
-			is_rejoined(&instance, outer) || pr_variant_is_inlined(&instance, outer);
+			is_rejoined(&instance, outer) ||
+			(!strcmp(instance.name, outer->name) &&
+			 pr_variant_is_inlined(die, &outer->die, !outer->is_rejoined));
 	}
 	for (ptrdiff_t at = 0;
 	     !instance.inlined && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)

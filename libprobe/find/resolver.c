@@ -79,6 +79,12 @@ static void add_entry(const struct search *search, uint64_t address, const char 
 		  "%s", name);
 }
 
+static bool is_call(struct pr_image *image, struct pr_instance *copy)
+{
+	return !copy->is_rejoined &&
+	       !pr_variant_copy_delegates(image, &copy->die, copy->name, copy->entry);
+}
+
 static void find_entries(const struct search *search)
 {
 	struct pr_image *image = search->image;
@@ -107,10 +113,9 @@ static void find_entries(const struct search *search)
 		struct pr_instance *instance = *each;
 		const struct pr_function *symbol = pr_image_function_at(image, instance->entry);
 
-		if (instance->inlined ?
-			    instance->is_rejoined || pr_variant_copy_delegates(image, instance) :
-			    op_set_find(&taken, instance->entry) != OP_NONE ||
-				    (symbol && symbol->role >= PR_PART))
+		if (instance->inlined ? !is_call(image, instance) :
+					op_set_find(&taken, instance->entry) != OP_NONE ||
+						(symbol && symbol->role >= PR_PART))
 			continue;
 		if (!instance->inlined)
 			op_set_id(&taken, instance->entry);

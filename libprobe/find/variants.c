@@ -49,24 +49,24 @@ static bool is_later_variant(const char *raw_name, const char *other)
 	       !strncmp(raw_name + at + 1, other + at + 1, length - at - 1);
 }
 
-static bool is_destructor(struct pr_instance *instance)
+static bool is_destructor(Dwarf_Die *die)
 {
-	const char *name = dwarf_diename(&instance->die);
+	const char *name = dwarf_diename(die);
 
 	return name && *name == '~';
 }
 
-static bool is_virtual(struct pr_instance *instance)
+static bool is_virtual(Dwarf_Die *die)
 {
-	return pr_die_number(&instance->die, DW_AT_virtuality, DW_VIRTUALITY_none);
+	return dwarf_hasattr_integrate(die, DW_AT_virtuality);
 }
 
 /* GCC's debug data gives all inlined variants one name, or none. */
-static int variant_of(struct pr_instance *destructor)
+static int variant_of(Dwarf_Die *destructor)
 {
 	Dwarf_Attribute attribute;
-	int variant = destructor_variant(dwarf_formstring(
-		dwarf_attr_integrate(&destructor->die, DW_AT_linkage_name, &attribute)));
+	int variant = destructor_variant(
+		dwarf_formstring(dwarf_attr_integrate(destructor, DW_AT_linkage_name, &attribute)));
 
 	return variant == UNIFIED ? NO_VARIANT : variant;
 }
@@ -75,13 +75,13 @@ static int variant_of(struct pr_instance *destructor)
  * Where the names do not tell, the nesting does. A virtual destructor that deletes another of its
  * class nests as D0, D2, D0, D2 and so on, so every second one is a call.
  */
-bool pr_variant_is_inlined(struct pr_instance *copy, struct pr_instance *parent)
+bool pr_variant_is_inlined(Dwarf_Die *copy, Dwarf_Die *parent, bool parent_is_call)
 {
-	if (strcmp(copy->name, parent->name) != 0 || !is_destructor(copy))
+	if (!is_destructor(copy))
 		return false;
 	if (variant_of(copy) != NO_VARIANT && variant_of(parent) != NO_VARIANT)
 		return variant_of(copy) > variant_of(parent);
-	return is_virtual(copy) && !parent->is_rejoined;
+	return is_virtual(copy) && parent_is_call;
 }
 
 bool pr_variant_delegates(struct pr_image *image, const struct pr_function *function)
@@ -96,7 +96,8 @@ bool pr_variant_delegates(struct pr_image *image, const struct pr_function *func
 	return false;
 }
 
-bool pr_variant_copy_delegates(struct pr_image *image, struct pr_instance *copy)
+bool pr_variant_copy_delegates(struct pr_image *image, Dwarf_Die *copy, const char *name,
+			       uint64_t entry)
 {
 	OP_AUTO_FREE struct pr_function_refs callees = { 0 };
 
@@ -107,9 +108,9 @@ bool pr_variant_copy_delegates(struct pr_image *image, struct pr_instance *copy)
 
 	if (variant == NO_VARIANT && !is_virtual(copy))
 		return false;
-	pr_code_first_callees(image, copy->entry, &copy->die, &callees);
+	pr_code_first_callees(image, entry, copy, &callees);
 	op_for_each (callee, &callees)
-		if (!strcmp((*callee)->name, copy->name) &&
+		if (!strcmp((*callee)->name, name) &&
 		    destructor_variant((*callee)->raw_name) > OP_MAX(variant, (int)DELETING))
 			return true;
 	return false;

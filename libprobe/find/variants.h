@@ -10,12 +10,16 @@
 #ifndef PR_VARIANTS_H
 #define PR_VARIANTS_H
 
-#include "libprobe/find/instances.h"
+#include "libprobe/find/image.h"
 
-/* Whether an inlined copy does the work of `parent`, the instance that it lies directly in. */
-bool pr_variant_is_inlined(struct pr_instance *copy, struct pr_instance *parent);
+/*
+ * Whether an inlined copy does the work of the function or copy that it lies directly in, which has
+ * the same name. `parent_is_call` is false if that in turn does another's.
+ */
+bool pr_variant_is_inlined(Dwarf_Die *copy, Dwarf_Die *parent, bool parent_is_call);
 /* Whether a function, or an inlined copy, begins by calling a later variant of itself. */
 bool pr_variant_delegates(struct pr_image *image, const struct pr_function *function);
-bool pr_variant_copy_delegates(struct pr_image *image, struct pr_instance *copy);
+bool pr_variant_copy_delegates(struct pr_image *image, Dwarf_Die *copy, const char *name,
+			       uint64_t entry);
 
 #endif

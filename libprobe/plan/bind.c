@@ -20,6 +20,7 @@ struct binding_work {
 	const struct pr_channel *channel;
 	const struct pr_value_spec_vec *named;
 	struct outcome values[PR_MAX_VALUES], filter;
+	const char *looping_label; /* of the last inlined copy that was warned of */
 	size_t bound_count; /* the places at which values were sought */
 	OP_VEC(struct exit) exits; /* of the function that is timed, whose entry comes after them */
 };
@@ -333,10 +334,8 @@ static struct op_error *bind_loop(struct pr_binder *binder, uint32_t channel,
 				  struct pr_place *entry)
 {
 	OP_CLEANUP(pr_course_deinit) struct pr_course loop = { 0 };
-	bool is_copy = entry->instance && entry->instance->inlined;
 
-	pr_code_entry_loop(entry->image, entry->address, is_copy ? &entry->instance->die : NULL,
-			   &loop);
+	pr_code_entry_loop(entry->image, entry->address, &loop);
 	if (!loop.points.count)
 		return NULL;
 	binder->plan->has_loops = true;
@@ -355,6 +354,19 @@ static struct op_error *bind_loop(struct pr_binder *binder, uint32_t channel,
 	return NULL;
 }
 
+static void warn_of_looping_copy(struct binding_work *work, const struct pr_place *copy)
+{
+	if (work->looping_label == copy->label ||
+	    !pr_code_copy_loops(copy->image, copy->address, &copy->instance->die))
+		return;
+	work->looping_label = copy->label;
+	op_notify(
+		work->binder->plan->resolver->notifier, OP_WARNING,
+		"an inlined copy of %s begins with a loop, and each turn is a hit; if that loop is "
+		"its own and not its caller's, build it with noinline to count its calls",
+		copy->label);
+}
+
 static struct op_error *bind_place(struct binding_work *work, struct pr_probe *probe,
 				   struct pr_place place)
 {
@@ -364,6 +376,8 @@ static struct op_error *bind_place(struct binding_work *work, struct pr_probe *p
 	OP_TRY(check_place(work->binder->plan, &place));
 	if (place.entry && !work->channel->times_calls)
 		OP_TRY(bind_call_begin(work->binder, probe->channel, place));
+	else if (place.kind == PR_PLACE_ENTRY && place.instance && place.instance->inlined)
+		warn_of_looping_copy(work, &place);
 	else if (place.kind == PR_PLACE_ENTRY && !work->channel->times_calls)
 		OP_TRY(bind_loop(work->binder, probe->channel, &place));
 	OP_TRY(site_of(work->binder, &place, &site));

@@ -14,21 +14,28 @@ COUNTS='map({(.probe): .count}) | add'
 
 @test "the turns of a loop that begins at a function's entry are not calls" {
 	workload entry_loops loops
-	optrace --format=json -o hits --count 'drain*' drain%return take loops_over -- ./loops
-	is "$COUNTS"' | [.drain, .["drain%return"], .drain_to, .drain_then, .drain_inline, .loops_over]' \
-		'[10,10,10,10,10,10]'
+	optrace --format=json -o hits --count drain 'drain_t*' drain%return take loops_over -- ./loops 2>warnings
+	is "$COUNTS"' | [.drain, .["drain%return"], .drain_to, .drain_then, .loops_over]' \
+		'[10,10,10,10,10]'
 	is "$COUNTS | .take" 70
+	[ ! -s warnings ]
+}
+
+@test "an inlined copy loses no call to its caller's loop, and a loop that may be its own is told of" {
+	workload entry_loops loops
+	optrace --format=json -o hits --count try_take drain_inline -- ./loops 2>warnings
+	is "$COUNTS | .try_take" 70
+	is "$COUNTS | .drain_inline" 10 || grep 'copy of drain_inline begins with a loop' warnings
 }
 
 @test "each such call is printed once in each channel, with the values that it began with" {
 	workload entry_loops loops
-	optrace --format=json -o hits --stack=1 --channel a 'drain left' --channel b 'drain left' -- ./loops
+	optrace --format=json -o hits --stack=1 --stack-size=1K --channel a 'drain left' --channel b 'drain left' -- ./loops
 	is 'group_by(.channel) | map(length)' '[10,10]'
 	is 'map([.values.left, .stack[0].symbol]) | unique' '[[7,"drain"]]'
 }
 
 @test "a uretprobe is not put on a loop, where it would report a return for each turn" {
-	[ "$(uname -m)" = x86_64 ] || skip "here the function moves an argument before its loop"
 	workload entry_loops loops
 	refuses 'begins with a loop' --uretprobe drain_then%return -- ./loops
 	optrace --format=json -o hits --uretprobe --latency drain_then -- ./loops 2>warnings
@@ -40,10 +47,10 @@ COUNTS='map({(.probe): .count}) | add'
 	user_setup optrace
 	machine_has breakpoints as_user || skip "users have no hardware breakpoints here"
 	workload entry_loops loops
-	as_user optrace --format=json --stack=1 drain -- ./loops >hits
+	as_user optrace --format=json --stack=1 --stack-size=1K drain -- ./loops >hits
 	is 'map(.stack[0].symbol) | [length, unique]' '[10,["drain"]]'
 	OPTRACE=(as_user optrace)
-	refuses "to tell calls from a loop's turns" --count '*' -- ./loops
+	refuses "to tell calls from a loop's turns" --count '*' --exclude try_take --exclude drain_inline -- ./loops
 }
 
 # destructors_are_counted COMPILER OPTION...

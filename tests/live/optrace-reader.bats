@@ -88,6 +88,7 @@ missing() {
 		# The second time, the signal comes when only the reader is waited for.
 		trace_to_pipe warnings "$WIDE" -- sh -c "./traced steps 100; echo \$\$ >pid; $last"
 		wait_until test -s pid
+		BACKGROUND_PIDS+=" $(<pid)"
 		[ "$last" != true ] || wait_until has_ended "$(<pid)"
 		kill -TERM "$TRACER"
 		wait_until has_ended "$TRACER"

@@ -1,4 +1,4 @@
-/* Functions whose loops begin at their first instruction. Each is called 10 times. */
+/* Functions whose loops begin at their first instruction, and a few that only seem so. */
 #include <stdlib.h>
 
 #define OPAQUE __attribute__((noipa))
@@ -62,6 +62,22 @@ OPAQUE void loops_over(volatile int *count)
 		continue;
 }
 
+INLINED int try_take(volatile int *count)
+{
+	if (--*count)
+		return 0;
+	left = 0;
+	return 1;
+}
+
+/* So it is here, although no instruction of the loop is the caller's. */
+OPAQUE void retries(volatile int *count)
+{
+	*count = TURNS;
+	while (!try_take(count))
+		continue;
+}
+
 int main(void)
 {
 	for (int i = 0; i < CALLS; i++) {
@@ -72,6 +88,7 @@ int main(void)
 		left = TURNS;
 		drain_then(&left, nothing);
 		holds_loop(&left);
+		retries(&left);
 		left = TURNS;
 		loops_over(&left);
 	}
