@@ -1,4 +1,5 @@
 /* Processes as /proc shows them. */
+#include <errno.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -191,10 +192,13 @@ static void read_thread(struct opd_door *door, int32_t pid, int process_fd, uint
 	if (!comm)
 		return;
 	snprintf(thread.comm, sizeof(thread.comm), "%s", comm);
-	if (!ret->program && !read_program(door, pid, thread.tid, path))
+
+	bool shows_program = !ret->program && read_program(door, pid, thread.tid, path);
+
+	if (!ret->program && !shows_program && (errno == ENOENT || errno == ESRCH))
 		return;
 	op_vec_push(&ret->threads, thread);
-	if (ret->program)
+	if (!shows_program)
 		return;
 	read_maps(door, pid, tid, ret);
 	if (ret->has_mappings)
