@@ -119,6 +119,19 @@ static int open_bpf_output(const struct opd_opener *opener, const struct opd_req
 	return op_steal_fd(&fd);
 }
 
+/*
+ * A cgroup that has been removed takes no new event. One that never fires stands in, so that a
+ * worker can start, and wait for the cgroup to be made again.
+ */
+static int open_silent_event(struct perf_event_attr attr, int cpu)
+{
+	attr.type = PERF_TYPE_SOFTWARE;
+	attr.config = PERF_COUNT_SW_DUMMY;
+	attr.mmap = attr.mmap2 = attr.mmap_data = attr.comm = attr.task = 0;
+	attr.context_switch = attr.namespaces = attr.cgroup = attr.inherit = 0;
+	return op_perf_open(&attr, (struct op_perf_scope){ getpid(), cpu });
+}
+
 static int open_event(const struct opd_opener *opener, const struct opd_request *request)
 {
 	const struct perf_event_attr *attr = &request->attr;
@@ -141,6 +154,9 @@ static int open_event(const struct opd_opener *opener, const struct opd_request 
 
 	OP_AUTO_CLOSE int fd = op_perf_open(attr, scope);
 
+	if (fd < 0 && errno == ENOENT && request->in_cgroup &&
+	    faccessat(opener->cgroup_fd, "cgroup.procs", F_OK, 0) && errno == ENOENT)
+		return open_silent_event(*attr, request->cpu);
 	if (fd >= 0 && program_fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd))
 		return -1;
 	return op_steal_fd(&fd);

@@ -236,8 +236,11 @@ static bool replace(struct opd_supervisor *supervisor)
 
 	OP_AUTO(op_error) *cause = op_steal(supervisor->error);
 
-	if (has_outdated_grant(supervisor))
-		op_error_destroy(make_grant(supervisor));
+	supervisor->error = has_outdated_grant(supervisor) ? make_grant(supervisor) : NULL;
+	/* The cgroup may have gone again, and is then waited for. */
+	if (supervisor->error && supervisor->error->code != ENOENT)
+		return false;
+	op_error_destroy(supervisor->error);
 	supervisor->worker.predecessor_end = cause->message;
 	supervisor->error = launch(supervisor);
 	/* A thread reads the text where it lies. */

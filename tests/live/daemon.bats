@@ -186,6 +186,20 @@ teardown() {
 	opreport --session-dir="$SESSION" --stats | grep 'was removed and made again'
 }
 
+@test "a worker that starts while the cgroup is gone waits for it" {
+	need_root
+	daemon_start --callgraph=8
+	rmdir "$CGROUP"
+	kill -KILL "$(pgrep -P "$DAEMON_PID" -x oplens-worker)"
+	wait_until grep -q 'new worker' "$SESSION/samples/oprofiled.log"
+	opcontrol --dump
+	mkdir "$CGROUP"
+	wait_until grep -q 'a new one; carrying on' "$SESSION/samples/oprofiled.log"
+	work
+	opcontrol --dump
+	has_samples
+}
+
 @test "a long path with spaces, and a moved prefix" {
 	mkdir -p moved
 	cp "$BUILD"/bin/{opcontrol,oprofiled} moved
