@@ -100,6 +100,9 @@ runs_traced() {
 	go build deep.go
 	trace --count main.deep main.deep%return -- ./deep
 	is 'map(.count)' '[300,300]'
+	go build -ldflags=-w deep.go
+	trace --count main.deep -- ./deep
+	is 'map(.count)' '[300]'
 }
 
 @test "arguments, members, bit fields, locals and untouched globals are read" {
