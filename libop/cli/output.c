@@ -212,7 +212,7 @@ void op_output_destroy(struct op_output *output)
 
 struct op_error *op_output_commit(struct op_output *output)
 {
-	const char *name = output->stream != stdout ? output->path : "the standard output";
+	const char *name = output->path ?: "the standard output";
 
 	if (fflush(output->stream) != 0 || ferror(output->stream))
 		return op_error_errno("cannot write %s", name);

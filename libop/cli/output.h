@@ -40,8 +40,8 @@ OP_MUST_CHECK struct op_error *op_output_stage(struct op_output *output, const c
 									   int folder_fd));
 /*
  * For a command that is about to be confined, and could then touch nothing beside its output:
- * leaves committing and discarding to a child process, which reads nothing but the word to do so,
- * and whether the file is private.
+ * leaves committing and discarding to a child process. That reads the word to do so, whether the
+ * file is private, and the names in a staging folder, where it follows no link.
  */
 OP_MUST_CHECK struct op_error *op_output_delegate(struct op_output *output);
 /* Reports any failed write, and puts the file in its place. */

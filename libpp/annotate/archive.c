@@ -13,6 +13,7 @@
 #include "libpp/annotate/annotate.h"
 #include "libpp/annotate/builds.h"
 #include "libpp/annotate/earlier.h"
+#include "libpp/annotate/kept.h"
 #include "libpp/annotate/tree.h"
 #include "libpp/symbol/binary.h"
 #include "libpp/symbol/finder.h"
@@ -46,6 +47,7 @@ struct archive {
 	char *vmlinux; /* the absolute path that the user or the recording gave; or NULL */
 	struct pp_tree tree;
 	struct op_writer *writer; /* NULL if files are only listed */
+	char *session_dir; /* the writer's */
 	struct op_interner strings;
 	OP_TABLE(struct taken) taken;
 	struct pp_earlier earlier;
@@ -62,6 +64,7 @@ static void archive_deinit(struct archive *archive)
 	op_interner_deinit(&archive->strings);
 	op_writer_destroy(archive->writer);
 	pp_tree_deinit(&archive->tree);
+	free(archive->session_dir);
 	free(archive->vmlinux);
 }
 
@@ -395,11 +398,15 @@ static struct op_error *preserve_earlier(struct archive *archive)
 			const struct op_image *image = &session->pack->images.items[id];
 			uint32_t done_count = done->images.count;
 
-			if (image->id.size && image->kind != OP_IMAGE_ANON &&
-			    (stays ||
-			     op_table_find(&archive->builds, name, { image->id }) != OP_NONE) &&
-			    op_pack_image(done, image) == done_count)
-				OP_TRY(preserve_image(archive, session->pack, id));
+			if (!image->id.size || image->kind == OP_IMAGE_ANON ||
+			    (!stays &&
+			     op_table_find(&archive->builds, name, { image->id }) == OP_NONE) ||
+			    op_pack_image(done, image) != done_count)
+				continue;
+			OP_TRY(preserve_image(archive, session->pack, id));
+			if (archive->writer)
+				OP_TRY(pp_kept_inherit(archive->writer, archive->session_dir,
+						       &archive->earlier.search, &image->id));
 		}
 	}
 	return NULL;
@@ -541,10 +548,9 @@ static struct op_error *write_sessions(struct archive *archive)
 
 static struct op_error *open_folder(struct archive *archive, const char *folder)
 {
-	OP_AUTO_FREE char *session_dir = op_asprintf("%s" OP_DEFAULT_SESSION_DIR, folder);
-
+	archive->session_dir = op_asprintf("%s" OP_DEFAULT_SESSION_DIR, folder);
 	OP_TRY(pp_tree_init(&archive->tree, folder, PRIVATE_FILE));
-	return op_writer_create(&(struct op_writer_options){ .session_dir = session_dir,
+	return op_writer_create(&(struct op_writer_options){ .session_dir = archive->session_dir,
 							     .notifier = archive->notifier },
 				&archive->writer);
 }

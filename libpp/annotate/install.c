@@ -2,6 +2,7 @@
 
 #include "libop/base/file.h"
 #include "libop/base/text.h"
+#include "libop/elf/debuglink.h"
 #include "libop/store/folder.h"
 #include "libop/store/layout.h"
 #include "libop/store/reader.h"
@@ -36,29 +37,56 @@ struct op_error *pp_archive_check_folder(const char *folder)
 }
 
 /*
- * Folders are merged, but for those of sessions. The sessions wait for a second pass, so that even
- * a move that is cut short leaves none without its files.
+ * The order in which things move in. A move that is cut short then leaves no session without its
+ * files, and no earlier build replaced before its copy is in place.
  */
-static struct op_error *move_in(int from_fd, int to_fd, const char *place, bool with_sessions)
+enum pass { CHECK, BY_IDENTITY, BY_PATH, SESSIONS };
+
+static enum pass pass_of(const char *place)
+{
+	if (op_starts_with(place, SAMPLES_PLACE "/"))
+		return SESSIONS;
+	return op_starts_with(place, OP_DEFAULT_SESSION_DIR "/") ||
+			       op_starts_with(place, OP_DEBUG_DIR "/.build-id/") ?
+		       BY_IDENTITY :
+		       BY_PATH;
+}
+
+/* The earlier one is left in the new one's place, to go with the staging folder. */
+static bool swap_session(int from_fd, int to_fd, const char *name)
+{
+	if (!renameat2(from_fd, name, to_fd, name, RENAME_EXCHANGE))
+		return true;
+	/* NFS cannot swap. */
+	if (errno == EINVAL)
+		op_error_destroy(op_remove_tree(to_fd, name));
+	return !renameat(from_fd, name, to_fd, name);
+}
+
+/* Folders are merged, but for those of sessions. */
+static struct op_error *move_in(int from_fd, int to_fd, const char *place, enum pass pass)
 {
 	OP_AUTO_STRINGS names = { 0 };
+	bool has_sessions = !strcmp(place, SAMPLES_PLACE "/");
 
 	OP_TRY(op_list_dir(from_fd, ".", &names));
 	op_for_each (name, &names) {
 		OP_AUTO_FREE char *inner = op_asprintf("%s%s/", place, *name);
-		bool waits = !with_sessions && op_starts_with(SAMPLES_PLACE "/", inner);
+		OP_AUTO_CLOSE int from = has_sessions ? -1 : op_folder_open_dir(from_fd, *name);
 
-		if (waits && !strcmp(inner, SAMPLES_PLACE "/"))
-			continue;
-		if (!strcmp(place, SAMPLES_PLACE "/"))
-			OP_TRY(op_remove_tree(to_fd, *name));
+		if (from >= 0 && pass != CHECK)
+			mkdirat(to_fd, *name, S_IRWXU);
 
-		OP_AUTO_CLOSE int from = op_folder_open_dir(from_fd, *name);
-		OP_AUTO_CLOSE int to = op_folder_open_dir(to_fd, *name);
+		OP_AUTO_CLOSE int to = has_sessions ? -1 : op_folder_open_dir(to_fd, *name);
 
 		if (from >= 0 && to >= 0)
-			OP_TRY(move_in(from, to, inner, with_sessions));
-		else if (!waits && renameat(from_fd, *name, to_fd, *name))
+			OP_TRY(move_in(from, to, inner, pass));
+		else if (to >= 0 || (from >= 0 && (errno != ENOENT || pass != CHECK)))
+			return op_error_new(to >= 0 ? EISDIR : errno, "%s is in the way",
+					    inner + 1);
+		else if (from < 0 && pass == pass_of(inner) &&
+			 (has_sessions ? !swap_session(from_fd, to_fd, *name) :
+					 renameat(from_fd, *name, to_fd, *name) != 0))
 			return op_error_errno("cannot replace %s in the archive", inner + 1);
 	}
 	return NULL;
@@ -66,6 +94,7 @@ static struct op_error *move_in(int from_fd, int to_fd, const char *place, bool 
 
 struct op_error *pp_archive_install(int staging_fd, int folder_fd)
 {
-	OP_TRY(move_in(staging_fd, folder_fd, "/", false));
-	return move_in(staging_fd, folder_fd, "/", true);
+	for (enum pass pass = CHECK; pass <= SESSIONS; pass++)
+		OP_TRY(move_in(staging_fd, folder_fd, "/", pass));
+	return NULL;
 }

@@ -22,6 +22,8 @@ libpp_a_SOURCES += \
 	libpp/annotate/gprof_symbols.h \
 	libpp/annotate/install.c \
 	libpp/annotate/install.h \
+	libpp/annotate/kept.c \
+	libpp/annotate/kept.h \
 	libpp/annotate/instructions.c \
 	libpp/annotate/instructions.h \
 	libpp/annotate/lines.c \

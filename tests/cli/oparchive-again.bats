@@ -112,6 +112,18 @@ three_versions() {
 	[ ! -e lean/usr/lib/debug ]
 }
 
+@test "a file where the archive has a folder is refused, and the archive stays as it was" {
+	version 1
+	archive -s -o kept session:v1
+	version 2
+	mkdir -p kept/usr/lib
+	touch kept/usr/lib/debug
+	cp -r kept before
+	run -1 archive -s -o kept session:v2
+	[[ $output == *"cannot write kept: Not a directory"* ]]
+	diff -r before kept
+}
+
 @test "a signal in the middle of a copy leaves no new archive, and an earlier one as it was" {
 	killed() { (ulimit -c 0 -f 512 && archive "$@"); }
 	version 1

@@ -59,6 +59,27 @@ is_smaller() {
 	grep -w third both
 }
 
+@test "sessions of several folders keep their names in one archive, which does not grow by repeats" {
+	padding 1000
+	program app 1
+	for name in first second third; do
+		operf --session-dir=$name ./app $name 100
+		operf --session-dir=$name ./app $name 1
+		mv $name/samples/{previous,$name}
+	done
+	rm app
+	add() { oparchive --session-dir="$1" -o archive "session:$1"; }
+	for name in first second third; do add $name; done
+	cp -r archive/var/lib/oprofile/symbols before
+	add first
+	diff -r before archive/var/lib/oprofile/symbols
+	for name in first second third; do
+		opreport --session-dir=$name -l --format=csv session:$name >own.csv
+		[ "$(samples "symbol=$name" <own.csv)" -gt 20 ]
+		opreport -l --format=csv archive:archive session:$name | diff - own.csv
+	done
+}
+
 @test "a stripped copy that runs later takes no name from earlier samples" {
 	need strip
 	padding 1000
