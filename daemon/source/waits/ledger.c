@@ -13,6 +13,9 @@ enum {
 	MOST_UNEXPLAINED = 8,
 };
 
+/* Of the longest wait in a class to the shortest. */
+enum { CLASS_RATIO = 4 };
+
 static void drop(struct opd_look *look)
 {
 	free(op_steal(look->record));
@@ -68,7 +71,7 @@ static size_t class_of(const struct opd_ledger *ledger, uint64_t length_ns)
 	uint64_t least_ns = LONG_WAIT * ledger->interval_ns;
 	size_t class = 0;
 
-	for (; length_ns < least_ns && class < OPD_WAIT_CLASSES - 1; least_ns /= 4)
+	for (; length_ns < least_ns && class < OPD_WAIT_CLASSES - 1; least_ns /= CLASS_RATIO)
 		class ++;
 	return class;
 }
@@ -153,7 +156,26 @@ static void pour(struct opd_blocked *to, struct opd_blocked *from)
 {
 	to->length_ns += from->length_ns;
 	to->queued_ns += from->queued_ns;
+	to->count += from->count;
 	*from = (struct opd_blocked){ 0 };
+}
+
+static void take_pool(struct opd_ledger *ledger, struct opd_blocked *pool)
+{
+	if (pool->length_ns > MOST_FOR_A_LOOK * ledger->interval_ns)
+		count_stackless(ledger, pool, ledger->seen_look.record->time_ns);
+	pour(&ledger->seen, pool);
+}
+
+/*
+ * Waits of one kind may lie on both sides of the line between two classes, and the longer ones are
+ * those that are seen. Waits that should always be seen have no such kin.
+ */
+static bool has_shorter_kin(const struct opd_ledger *ledger, const struct opd_blocked *pool)
+{
+	return pool > ledger->pools && pool < ledger->pools + OPD_WAIT_CLASSES - 1 &&
+	       pool[1].count &&
+	       pool[1].length_ns / pool[1].count >= ledger->seen.length_ns / CLASS_RATIO;
 }
 
 static void count_seen(struct opd_ledger *ledger)
@@ -162,10 +184,10 @@ static void count_seen(struct opd_ledger *ledger)
 	struct opd_blocked *seen = &ledger->seen;
 	struct opd_blocked *pool = ledger->is_seen_split ? NULL : pool_of(ledger, seen);
 
-	if (pool && pool->length_ns > MOST_FOR_A_LOOK * ledger->interval_ns)
-		count_stackless(ledger, pool, stack->time_ns);
+	if (pool && has_shorter_kin(ledger, pool))
+		take_pool(ledger, pool + 1);
 	if (pool)
-		pour(seen, pool);
+		take_pool(ledger, pool);
 	count(ledger, stack, ledger->seen_look.kind, seen->length_ns, stack->time_ns);
 	/* Most wake-ups find a CPU at once, and are not worth a sample of their own. */
 	if (seen->queued_ns >= ledger->feed->period_ns / 2)
