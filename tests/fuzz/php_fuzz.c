@@ -77,7 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 	if (!inspect(bytes, size, &build))
 		memcpy(build.plan.layout,
-		       &(struct opd_php_layout){ 0x10000, *opd_php_offsets_of("8.2") },
+		       &(struct opd_php_layout){ 0x10000, 0x10800, *opd_php_offsets_of("8.2") },
 		       sizeof(struct opd_php_layout));
 	opd_late_begin(state, &vm, 0, NULL);
 	opd_php_capture(state);

@@ -168,7 +168,9 @@ teardown() {
 		work
 		opcontrol --dump || break
 	done
-	work
+	# A smaller flush than the one that failed might fit in the journal's last page.
+	for _ in {1..5}; do work; done
+	in_cgroup ls -lR /usr/include >/dev/null
 	run -1 opcontrol --shutdown
 	[[ $output == *"No space left"* ]]
 	[ "$(account dropped.unwritten --session-dir="$SESSION")" -gt 20 ]

@@ -187,10 +187,10 @@ sum() {
 
 @test "--wall shows wall time with each row's kind of wait, then CPU time, then idle threads" {
 	workload waiting waiting
-	optop --wall -i 300ms sh -c './spin 50; sleep 1' >tables
-	grep -Eq 'sh: wall, .* threads' tables
-	grep -q 'sh: cpu-clock, ' tables
-	grep -q 'nanosleep.* \[.*asleep' tables
+	optop --wall -i 300ms ./waiting stuck 1000 >tables
+	grep -Eq 'waiting: wall, .* threads' tables
+	grep -q 'waiting: cpu-clock, ' tables
+	grep -q 'doze \[asleep in .*nanosleep' tables
 	start_screen 'optop --wall -i 200ms -w 1s ./waiting stuck 60000'
 	wait_until shows 'wall, .* 1 idle left out'
 	press 'cpu-clock, ' e

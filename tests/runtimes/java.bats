@@ -53,7 +53,7 @@ assert_true_paths() {
 	assert_stacks "${WORK}compiled\(long, int\[\], String\) " '> 5'
 	assert_stacks "${WORK}interpreted\(long\) " '> 5'
 	assert_stacks "${WORK}inlines\(long\);Shares\.inlined\(long\) " '> 2'
-	assert_stacks "${WORK}copies\(int\[\]\);[^;]*arraycopy " '> 0.5'
+	assert_stacks "${WORK}copies\(int\[\]\);[^;]*arraycopy(_avx3)? " '> 0.5'
 	assert_stacks ';Shares\.callsC\(\);Shares..Lambda[^;]*;Shares\.lambda[^;]*;Shares\.throughC\(int\);Java_Shares_throughC;works_in_c ' '> 0.5'
 	assert_stacks ';Java_Shares_throughC;.*;call_stub;Shares\.calledBack\(long\);Shares\.compiled\(' '> 0.5'
 	# A JVM runs its first stubs before it can be read, and those count as script.starting.
