@@ -9,8 +9,8 @@
  * Where a whole table does not fit, the file is held open instead, and what the samples need is
  * taken from it after each flush. The whole table is held in its place, with no name, if the file
  * would keep a mount busy, or if the table has to give up its room while its image is being
- * sampled. A trimmed table lists its needs, so earlier
- *sessions lose nothing. A whole one that somebody else left does not, and is never trimmed.
+ * sampled. A trimmed table lists its needs, so earlier sessions lose nothing. A whole one that
+ * somebody else left does not, and is never trimmed.
  *
  * All calls come from the thread that has the writer.
  */

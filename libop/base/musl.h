@@ -43,4 +43,8 @@ static inline int statx(int dir_fd, const char *path, int flags, unsigned mask, 
 	return (int)syscall(SYS_statx, dir_fd, path, flags, mask, ret);
 }
 
+/* Nor has it renameat2(). */
+#define RENAME_EXCHANGE (1 << 1)
+#define renameat2(...) ((int)syscall(SYS_renameat2, __VA_ARGS__))
+
 #endif

@@ -40,9 +40,12 @@ public class Shares {
 		return seed;
 	}
 
-	static long copies(int[] to) {
+	// It allocates for itself: fresh pages can be slow, and the clock counts them as its time.
+	static long copies(int[] from) {
+		int[] to = new int[from.length];
+
 		for (int i = 0; i < 1500; i++)
-			System.arraycopy(FROM, i & 7, to, 0, 4000 + (i & 63));
+			System.arraycopy(from, i & 7, to, 0, 4000 + (i & 63));
 		return to[0];
 	}
 
@@ -64,7 +67,7 @@ public class Shares {
 		case 2:
 			return inlines(sink);
 		case 3:
-			return copies(new int[4096]);
+			return copies(FROM);
 		default:
 			return callsC();
 		}
