@@ -1,5 +1,6 @@
 /* The parts of the live sampler that need no kernel: rings, plans, counters and losses. */
 #include "daemon/host/host.h"
+#include "daemon/source/bpf/gaps.h"
 #include "daemon/source/bpf/source.h"
 #include "daemon/source/perf/losses.h"
 #include "libop/base/clock.h"
@@ -283,6 +284,28 @@ TEST(samples_are_called_missed_only_beyond_doubt)
 			 0);
 }
 
+static void add_gaps(struct opd_bpf_gaps *gaps, unsigned count, uint64_t length_us)
+{
+	for (unsigned i = 0; i < count; i++)
+		opd_bpf_count_gap(gaps, length_us * 1000, OP_MILLISECOND, 2);
+}
+
+TEST(a_stall_is_not_taken_for_skipped_samples_though_it_lasts_whole_periods)
+{
+	struct opd_bpf_gaps gaps = { 0 }, long_gaps = { 0 };
+
+	add_gaps(&gaps, 50, 2010);
+	add_gaps(&gaps, 10, 3990);
+	add_gaps(&gaps, 1, 100500);
+	add_gaps(&gaps, 1, 101000);
+	assert_int_equal(gaps.samples[2], 50 + 10 * 3);
+	assert_int_equal(gaps.even, 60);
+	assert_int_equal(gaps.uneven, 1);
+
+	add_gaps(&long_gaps, 20, 101000);
+	assert_int_equal(long_gaps.samples[2], 19 * 100);
+}
+
 TEST(no_bpf_runs_on_a_kernel_that_it_can_freeze)
 {
 	static const struct utsname freezing[] = {
@@ -319,6 +342,8 @@ int main(void)
 		cmocka_unit_test(a_thread_with_two_counters_is_counted_by_one),
 		cmocka_unit_test(stacks_are_shed_for_longer_while_overload_lasts),
 		cmocka_unit_test(samples_are_called_missed_only_beyond_doubt),
+		cmocka_unit_test(
+			a_stall_is_not_taken_for_skipped_samples_though_it_lasts_whole_periods),
 		cmocka_unit_test(no_bpf_runs_on_a_kernel_that_it_can_freeze),
 	};
 

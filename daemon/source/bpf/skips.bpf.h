@@ -9,8 +9,6 @@
 enum {
 	/* An interrupt may come later than a shorter period is long. */
 	LEAST_PERIOD = 50000,
-	JITTER_SHARE = 8, /* of a period */
-	MAX_SKIPPED = 4096,
 #ifdef __TARGET_ARCH_x86
 	CONTEXT_PERIOD = 21, /* in struct bpf_perf_event_data, it follows so many registers */
 #else
@@ -46,17 +44,12 @@ OPD_INLINE struct opd_bpf_run *last_run(void *context, struct opd_bpf_cpu_gaps *
 OPD_INLINE void count_gap(struct opd_bpf_cpu_gaps *cpu, uint64_t length, uint64_t period,
 			  uint64_t wanted_ends)
 {
-	uint64_t padded = length + period / JITTER_SHARE, skipped = padded / period - 1;
-	bool is_even = padded % period <= 2 * (period / JITTER_SHARE) && skipped <= MAX_SKIPPED;
-
 	for (int i = 0; i < OPD_BPF_PERIODS; i++) {
 		struct opd_bpf_gaps *found = &cpu->gaps[i];
 
 		if (found->period && found->period != period)
 			continue;
-		__sync_fetch_and_add(is_even ? &found->even : &found->uneven, 1);
-		if (is_even && wanted_ends <= 2)
-			__sync_fetch_and_add(&found->samples[wanted_ends], skipped);
+		opd_bpf_count_gap(found, length, period, wanted_ends);
 		return;
 	}
 }
