@@ -15,7 +15,26 @@ unset DEBUGINFOD_URLS CGROUP
 # shellcheck source=cgroup.bash
 . "$SOURCE/tests/cgroup.bash"
 
+# The time for which a hypervisor has withheld this machine's CPUs.
+stolen_ms() {
+	local fields
+	read -ra fields </proc/stat
+	echo $((fields[8] * 10))
+}
+
+# No sample is taken while a CPU is withheld, but clocks run on. So a test that then missed a bound
+# is run once more, against the same bound, and the log says so. Exact counts get no second try.
+repeat_if_stalled() {
+	[ -z "${BATS_TEST_COMPLETED:-}" ] && [ "${BATS_TEST_TRY_NUMBER:-}" = 1 ] || return 0
+	local missed stolen=$(($(stolen_ms) - ${STOLEN_BEFORE_MS:-0}))
+	missed=$(sed -n 's/^not true: //p' "$BATS_OUT" | tail -n 1)
+	[[ -n ${STOLEN_BEFORE_MS:-} && $stolen -ge 50 && -n $missed && $missed != *==* ]] || return 0
+	echo "# repeated: $BATS_TEST_DESCRIPTION: the hypervisor took $stolen ms, and not $missed" >&3
+	export BATS_TEST_RETRIES=1
+}
+
 scratch_setup() {
+	STOLEN_BEFORE_MS=$(stolen_ms)
 	export HOME=$BATS_TEST_TMPDIR SESSION=$BATS_TEST_TMPDIR/session
 	cd "$BATS_TEST_TMPDIR" || return
 }
@@ -23,6 +42,7 @@ scratch_setup() {
 # Ends what daemon_start and background began, and removes the cgroup and the user's folder.
 scratch_teardown() {
 	local pid
+	repeat_if_stalled
 	for pid in ${DAEMON_PID:-} ${BACKGROUND_PIDS:-}; do
 		if kill -KILL "$pid" 2>/dev/null; then wait_until has_ended "$pid"; fi
 	done

@@ -36,6 +36,24 @@ breaks() {
 	run -1 assert_that " - 2 < 1"
 }
 
+# tries_of STOLEN_MS FAILURE: how often a test runs that fails in this way, while so much is stolen.
+tries_of() {
+	printf '%s\n' "load '$SOURCE/tests/lib'" "stolen_ms() { [ -e began ] && echo $1 || echo 0; }" \
+		"@test failing { touch began; echo >>'$PWD/tries'; $2; }" >inner.bats
+	rm -f tries
+	if "$BATS_ROOT/bin/bats" inner.bats >inner.out 3>&-; then return 1; fi
+	wc -l <tries
+}
+
+@test "only a bound that is missed while the hypervisor withholds a CPU gets a second try" {
+	printf '%s\n' 1.8.0 "$BATS_VERSION" | sort -CV || skip "this bats cannot repeat a test"
+	[ "$(tries_of 100 'assert_within 1 5 3')" = 2 ]
+	grep 'repeated: failing: the hypervisor took 100 ms' inner.out
+	[ "$(tries_of 10 'assert_within 1 5 3')" = 1 ]
+	[ "$(tries_of 100 'assert_that "1 == 0"')" = 1 ]
+	[ "$(tries_of 100 false)" = 1 ]
+}
+
 @test "unlisted thunks excuse only a small share of the kernel's samples" {
 	has_unlisted_thunks() { true; }
 	opreport() { printf '%s\n' image,samples /proc/kallsyms,1000 "[unknown],$UNKNOWN"; }
