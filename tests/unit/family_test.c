@@ -40,6 +40,60 @@ TEST(only_the_familys_records_are_admitted_and_a_reused_pid_is_a_strangers)
 	opd_family_deinit(&family);
 }
 
+struct clocks {
+	uint64_t now_ms, cpu_ms;
+	bool has_gone;
+};
+
+static uint64_t fake_now_ns(void *clocks)
+{
+	return ((struct clocks *)clocks)->now_ms * OP_MILLISECOND;
+}
+
+static bool fake_cpu_time(void *context, int32_t pid OP_UNUSED, uint64_t *ret)
+{
+	const struct clocks *clocks = context;
+
+	if (!clocks->has_gone)
+		*ret = clocks->cpu_ms * OP_MILLISECOND;
+	return !clocks->has_gone;
+}
+
+static void exits(struct opd_family *family, int32_t tid, uint64_t time_ms)
+{
+	opd_family_admit(family, &(struct opd_record){ PERF_RECORD_EXIT,
+						       .time_ns = time_ms * OP_MILLISECOND,
+						       .pid = COMMAND, .tid = tid });
+}
+
+TEST(a_process_used_at_most_its_clock_and_what_exited_threads_could_add)
+{
+	struct clocks clocks = { .now_ms = 5000, .cpu_ms = 3000 };
+	struct opd_host host = { .context = &clocks,
+				 .now_ns = fake_now_ns,
+				 .cpu_time = fake_cpu_time };
+	struct opd_family family = { &host, .trusts_tracking = true };
+
+	assert_true(forks(&family, COMMAND, 1));
+
+	const struct opd_member *member = opd_family_find(&family, COMMAND);
+
+	assert_int_equal(opd_member_most_cpu_ns(member), UINT64_MAX);
+	opd_family_measure(&family, false);
+	exits(&family, 11, 4000);
+	assert_int_equal(opd_member_most_cpu_ns(member), 3000 * OP_MILLISECOND);
+	exits(&family, 12, 5020);
+	assert_int_equal(opd_member_most_cpu_ns(member), 3030 * OP_MILLISECOND);
+
+	clocks = (struct clocks){ .now_ms = 5100, .cpu_ms = 3110 };
+	opd_family_measure(&family, false);
+	clocks = (struct clocks){ .now_ms = 5200, .has_gone = true };
+	opd_family_measure(&family, false);
+	exits(&family, COMMAND, 5150);
+	assert_int_equal(opd_member_most_cpu_ns(member), 3170 * OP_MILLISECOND);
+	opd_family_deinit(&family);
+}
+
 static bool suits_cpus(struct perf_event_attr attr)
 {
 	struct op_event_target target = { .attr = attr };
@@ -146,6 +200,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(
 			only_the_familys_records_are_admitted_and_a_reused_pid_is_a_strangers),
+		cmocka_unit_test(
+			a_process_used_at_most_its_clock_and_what_exited_threads_could_add),
 		cmocka_unit_test(timers_and_counters_watch_cpus_unless_strangers_would_pay_dearly),
 		cmocka_unit_test(
 			what_the_pmu_dropped_is_tallied_though_the_source_counts_its_own_losses),

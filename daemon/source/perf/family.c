@@ -1,9 +1,13 @@
 #include "daemon/source/perf/family.h"
 
 #include "libop/base/buf.h"
+#include "libop/base/clock.h"
 #include "libop/base/text.h"
 
 enum { MAX_NAMED_SURVIVORS = 3 };
+
+/* The clock of another process's running thread is brought up to date only at a tick. */
+#define CLOCK_LAG_NS (10 * OP_MILLISECOND)
 
 static void leave(struct opd_family *family, struct opd_member *member)
 {
@@ -40,8 +44,20 @@ static struct opd_member *join(struct opd_family *family, int32_t pid)
 
 static void read_clock(const struct opd_host *host, struct opd_member *member)
 {
+	uint64_t now_ns = host->now_ns(host->context);
+
 	if (!member->has_gone)
 		member->has_gone = !host->cpu_time(host->context, member->pid, &member->cpu_ns);
+	if (member->has_gone)
+		return;
+	member->read_ns = now_ns;
+	member->unread_ns = 0;
+}
+
+uint64_t opd_member_most_cpu_ns(const struct opd_member *member)
+{
+	return member->read_ns ? member->cpu_ns - member->first_cpu_ns + member->unread_ns :
+				 UINT64_MAX;
 }
 
 /* A command's time is told to its parent, which waits for it. */
@@ -106,6 +122,8 @@ static bool admit_task(struct opd_family *family, const struct opd_record *recor
 		member->awaits_exec = member->main_thread_left = false;
 	if (record->type == PERF_RECORD_EXIT && record->tid == record->pid)
 		member->main_thread_left = true;
+	if (record->type == PERF_RECORD_EXIT && member->read_ns)
+		member->unread_ns += op_excess(record->time_ns + CLOCK_LAG_NS, member->read_ns);
 	return !member->awaits_exec;
 }
 

@@ -19,6 +19,8 @@ struct opd_member {
 	bool main_thread_left; /* by exit, or by an exec that made the kernel drop its events */
 	bool has_gone;
 	uint64_t first_cpu_ns, cpu_ns; /* its own clock, as it joined and as last read */
+	uint64_t read_ns; /* when that was; 0 if it never was read */
+	uint64_t unread_ns; /* the most that the threads which have exited since can have added */
 	struct opd_member_usage *usage; /* see unsampled.h */
 	UT_hash_handle hh;
 };
@@ -48,6 +50,8 @@ bool opd_family_admit(struct opd_family *family, const struct opd_record *record
 
 /* Reads the members' clocks, before a round reads its own. With `total`, renews `cpu_ns` too. */
 void opd_family_measure(struct opd_family *family, bool total);
+/* The most CPU time that it can have used, but for its living threads' since the last reading. */
+uint64_t opd_member_most_cpu_ns(const struct opd_member *member);
 /* After that round. */
 void opd_family_drop_gone(struct opd_family *family);
 

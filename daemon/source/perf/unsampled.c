@@ -158,16 +158,24 @@ static void charge(struct opd_unsampled *unsampled, struct application *applicat
 				     &application->last, (uint64_t)samples, (uint64_t)period);
 }
 
-/* What it is owed and has not been charged. The two measures overlap, so the greater stands. */
+/*
+ * What it is owed and has not been charged. The two measures overlap, so the greater stands. But a
+ * timer's total also has the time that a hypervisor took, which the process's clock leaves out.
+ */
 static int64_t still_owed(const struct opd_unsampled *unsampled, struct opd_member *member,
 			  size_t id)
 {
 	const struct opd_member_usage *usage = usage_of(unsampled, member);
 	int64_t owed = usage->events[id].left_by_exits;
 
-	if (unsampled->events[id].counts_all_time)
-		owed = OP_MAX(owed, (int64_t)(member->cpu_ns - member->first_cpu_ns) -
-					    usage->events[id].sampled);
+	if (unsampled->events[id].counts_all_time) {
+		int64_t sampled = usage->events[id].sampled;
+		uint64_t most = op_excess(opd_member_most_cpu_ns(member), (uint64_t)sampled);
+
+		if (owed > 0 && (uint64_t)owed > most)
+			owed = (int64_t)most;
+		owed = OP_MAX(owed, (int64_t)(member->cpu_ns - member->first_cpu_ns) - sampled);
+	}
 	return owed - usage->events[id].charged;
 }
 
