@@ -11,7 +11,7 @@ BUILD=${OPLENS_BUILD:-$SOURCE/build}
 SHARED=${OPLENS_SHARED:-$SOURCE/../shared}
 PATH=$BUILD/bin:$PATH
 export SOURCE BUILD SHARED PATH
-unset DEBUGINFOD_URLS CGROUP
+unset DEBUGINFOD_URLS CGROUP USER_ID
 # shellcheck source=cgroup.bash
 . "$SOURCE/tests/cgroup.bash"
 
@@ -157,14 +157,16 @@ user_setup() {
 	USER_HOME=$(mktemp -d /tmp/oplens-user.XXXXXX)
 	mkdir "$USER_HOME/bin"
 	(cd "$BUILD/bin" && cp -- "$@" "$USER_HOME/bin") || return
-	if [ "$(id -u)" = 0 ]; then chown -R 65534:65534 "$USER_HOME"; fi
+	if [ "$(id -u)" = 0 ]; then chown -R "${USER_ID:-65534}:65534" "$USER_HOME"; fi
 	cd "$USER_HOME" || return
 }
 
-# as_user COMMAND...: as nobody, or as whoever runs the tests if that is not root.
+# as_user COMMAND...: as USER_ID or nobody, or as whoever runs the tests if that is not root.
 as_user() {
 	local drop=()
-	if [ "$(id -u)" = 0 ]; then drop=(setpriv --reuid=65534 --regid=65534 --clear-groups); fi
+	if [ "$(id -u)" = 0 ]; then
+		drop=(setpriv --reuid="${USER_ID:-65534}" --regid=65534 --clear-groups)
+	fi
 	"${drop[@]}" env HOME="$USER_HOME" PATH="$USER_HOME/bin:/usr/bin:/bin" "$@"
 }
 

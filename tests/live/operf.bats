@@ -133,6 +133,8 @@ child_of() {
 
 @test "a plain user profiles user space, is told so, and needs no locked memory to spare" {
 	[ "$(cat /proc/sys/kernel/perf_event_paranoid)" = 2 ] || skip "kernel.perf_event_paranoid is not 2"
+	# The kernel's allowance for rings is the user's, and other tests may be spending nobody's.
+	export USER_ID=65533
 	user_setup operf opreport
 	cp "$BATS_FILE_TMPDIR/three_to_one" .
 	run -0 as_user sh -c 'ulimit -l 0; exec operf -g ./three_to_one 50'
