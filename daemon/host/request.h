@@ -49,9 +49,7 @@ enum opd_request_kind {
 	/* The stack pointer and the PC of the blocked thread `pid`, as the reply's text. */
 	OPD_LOCATE_THREAD,
 	OPD_FIND_FOLDER, /* the working folder of `pid`; only while BPF captures scripts */
-	/*
-	 * Makes clients of the socket that comes with the request take the opener for their peer.
-	 */
+	/* Listens on the socket that comes with it; clients take the opener for their peer. */
 	OPD_OWN_LISTENER,
 };
 

@@ -23,6 +23,16 @@ struct opd_server {
 	OP_VEC(struct client) clients; /* the oldest first */
 };
 
+/* A client takes whoever called listen() for the daemon, so the worker never does. */
+static bool have_opener_listen(struct opd_door *door, int fd)
+{
+	struct opd_reply reply;
+
+	opd_door_ask(door, &(struct opd_request){ OPD_OWN_LISTENER, .number = MAX_CLIENTS }, fd, 0,
+		     &reply);
+	return !reply.error;
+}
+
 static struct op_error *open_socket(struct opd_server *server)
 {
 	const struct opd_server_options *options = &server->options;
@@ -37,13 +47,11 @@ static struct op_error *open_socket(struct opd_server *server)
 	    fchmodat(dir_fd, OP_CONTROL_SOCKET, options->share_with_group ? 0660 : 0600, 0) ||
 	    (options->share_with_group &&
 	     fchownat(dir_fd, OP_CONTROL_SOCKET, (uid_t)-1, options->group, AT_SYMLINK_NOFOLLOW)) ||
-	    listen(fd, MAX_CLIENTS) || epoll_ctl(server->epoll_fd, EPOLL_CTL_ADD, fd, &event))
+	    !have_opener_listen(options->door, fd) ||
+	    epoll_ctl(server->epoll_fd, EPOLL_CTL_ADD, fd, &event))
 		return op_error_advise(
 			op_error_errno("cannot make the control socket in the session folder"),
 			"choose another with --session-dir");
-	opd_door_ask(options->door,
-		     &(struct opd_request){ OPD_OWN_LISTENER, .number = MAX_CLIENTS }, fd, 0,
-		     &(struct opd_reply){ 0 });
 	server->listen_fd = op_steal_fd(&fd);
 	return NULL;
 }

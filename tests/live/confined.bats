@@ -79,7 +79,8 @@ maps_rings() {
 	kill -STOP "$DAEMON_PID"
 	kill -KILL "$worker"
 	(sleep 0.3 && kill -CONT "$DAEMON_PID") 3>&- &
-	opcontrol --status | grep -x "Daemon paused: pid $DAEMON_PID"
+	run -0 opcontrol --status
+	grep -x "Daemon paused: pid $DAEMON_PID" <<<"$output"
 }
 
 @test "operf's worker that is killed comes back to the same run, and the command never knows" {
