@@ -7,21 +7,10 @@
 
 enum { MAX_OPEN_SIZE = 64 << 20 };
 
-static void free_all(struct pr_call **table)
-{
-	struct pr_call *call = *table;
-
-	HASH_CLEAR(hh, *table);
-	for (struct pr_call *next; call; call = next) {
-		next = call->hh.next;
-		free(call);
-	}
-}
-
 void pr_calls_deinit(struct pr_calls *calls)
 {
-	free_all(&calls->open);
-	free_all(&calls->returned);
+	OP_HASH_FREE_ALL(calls->open);
+	OP_HASH_FREE_ALL(calls->returned);
 	pr_gaps_deinit(&calls->gaps);
 }
 

@@ -16,13 +16,7 @@ static void remove_mark(struct pr_turns *turns, struct pr_mark *mark)
 
 void pr_turns_deinit(struct pr_turns *turns)
 {
-	struct pr_mark *mark = turns->marks;
-
-	HASH_CLEAR(hh, turns->marks);
-	for (struct pr_mark *next; mark; mark = next) {
-		next = mark->hh.next;
-		free(mark);
-	}
+	OP_HASH_FREE_ALL(turns->marks);
 }
 
 bool pr_turns_follow(struct pr_turns *turns, struct pr_call_step step, const struct pr_value *slots)

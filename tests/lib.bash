@@ -70,6 +70,10 @@ need_root() {
 	[ "$(id -u)" = 0 ] || skip "needs root"
 }
 
+need_uprobes() {
+	[ -d /sys/bus/event_source/devices/uprobe ] || skip "this kernel has no uprobes"
+}
+
 # built_with FEATURE: as config.h has it, without HAVE_.
 built_with() {
 	grep -q "^#define HAVE_$1 1" "$BUILD/config.h"

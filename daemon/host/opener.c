@@ -155,7 +155,7 @@ static int open_event(const struct opd_opener *opener, const struct opd_request 
 	OP_AUTO_CLOSE int fd = op_perf_open(attr, scope);
 
 	if (fd < 0 && errno == ENOENT && request->in_cgroup &&
-	    faccessat(opener->cgroup_fd, "cgroup.procs", F_OK, 0) && errno == ENOENT)
+	    op_cgroup_has_gone(opener->cgroup_fd))
 		return open_silent_event(*attr, request->cpu);
 	if (fd >= 0 && program_fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd))
 		return -1;

@@ -2,10 +2,11 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdbool.h>
 #include <sys/resource.h>
 #include <utlist.h>
+
+#include "libop/base/parallel.h"
 
 struct opd_queue {
 	pthread_t thread;
@@ -43,16 +44,12 @@ static void *work(void *argument)
 struct op_error *opd_queue_create(struct opd_queue **ret)
 {
 	OP_AUTO_FREE struct opd_queue *queue = op_new(struct opd_queue);
-	sigset_t all, before;
 
 	*queue = (struct opd_queue){ .lock = PTHREAD_MUTEX_INITIALIZER,
 				     .changed = PTHREAD_COND_INITIALIZER };
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
 
-	int failure = pthread_create(&queue->thread, NULL, work, queue);
+	int failure = op_thread_start(&queue->thread, NULL, work, queue);
 
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	errno = failure;
 	if (failure)
 		return op_error_errno("cannot start a thread to write the samples");

@@ -299,12 +299,7 @@ struct op_error *opd_supervisor_create(const struct opd_supervisor_options *opti
 		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 		.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
 	};
-	void *memory = mmap(NULL, sizeof(struct opd_worker_memory), PROT_READ | PROT_WRITE,
-			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-	if (memory == MAP_FAILED)
-		op_out_of_memory();
-	supervisor->worker.memory = memory;
+	supervisor->worker.memory = op_map_shared(sizeof(struct opd_worker_memory));
 	if (epoll_ctl(supervisor->epoll_fd, EPOLL_CTL_ADD, supervisor->timer_fd,
 		      &(struct epoll_event){ .events = EPOLLIN }) ||
 	    (is_process && timerfd_settime(supervisor->timer_fd, 0, &ticks, NULL)))

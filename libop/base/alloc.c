@@ -107,3 +107,10 @@ char *op_asprintf(const char *format, ...)
 	va_end(args);
 	return text;
 }
+
+void *op_map_shared(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	return checked(memory == MAP_FAILED ? NULL : memory);
+}

@@ -41,6 +41,8 @@ OP_ALLOCATES char *op_strdup(const char *text);
 OP_ALLOCATES char *op_strndup(const char *text, size_t max_length);
 OP_ALLOCATES char *op_asprintf(const char *format, ...) OP_PRINTF(1, 2);
 OP_ALLOCATES char *op_vasprintf(const char *format, va_list args) OP_PRINTF(1, 0);
+/* Zeroed, and shared with forks. munmap() frees it. */
+OP_ALLOCATES void *op_map_shared(size_t size);
 
 /* One zeroed object. */
 #define op_new(type) ((type *)op_calloc(1, sizeof(type)))

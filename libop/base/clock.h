@@ -16,6 +16,11 @@ static inline uint64_t op_timespec_ns(struct timespec time)
 	return (uint64_t)time.tv_sec * OP_SECOND + (uint64_t)time.tv_nsec;
 }
 
+static inline struct timespec op_timespec_of(uint64_t ns)
+{
+	return (struct timespec){ (time_t)(ns / OP_SECOND), (long)(ns % OP_SECOND) };
+}
+
 static inline uint64_t op_clock_ns(clockid_t clock)
 {
 	struct timespec now = { 0 };
@@ -27,9 +32,9 @@ static inline uint64_t op_clock_ns(clockid_t clock)
 /* A signal's handler cuts it short. */
 static inline void op_sleep_ns(uint64_t duration_ns)
 {
-	nanosleep(&(struct timespec){ (time_t)(duration_ns / OP_SECOND),
-				      (long)(duration_ns % OP_SECOND) },
-		  NULL);
+	struct timespec duration = op_timespec_of(duration_ns);
+
+	nanosleep(&duration, NULL);
 }
 
 #endif

@@ -22,6 +22,18 @@ void op_hasher_finish(struct op_hasher *hasher, uint8_t ret[16]);
 #define HASH_FUNCTION(key, size, ret) ((ret) = (unsigned)op_hash64(key, size))
 #include <uthash.h>
 
+/* Empties a table whose items are each one allocation. */
+#define OP_HASH_FREE_ALL(head)                              \
+	do {                                                \
+		__typeof__(head) op_item = (head), op_next; \
+                                                            \
+		HASH_CLEAR(hh, head);                       \
+		for (; op_item; op_item = op_next) {        \
+			op_next = op_item->hh.next;         \
+			free(op_item);                      \
+		}                                           \
+	} while (0)
+
 /* The analyzer cannot see that deleting the first item moves the head, so the macro is hidden. */
 #ifdef __clang_analyzer__
 void op_analyzer_hash_del(void *head, void *item);

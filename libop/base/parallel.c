@@ -1,7 +1,7 @@
 #include "libop/base/parallel.h"
 
-#include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdbool.h>
 
 #include "libop/base/vec.h"
@@ -74,4 +74,18 @@ void op_parallel_pair(void (*first)(void *context), void (*second)(void *context
 	}
 	first(context);
 	second(context);
+}
+
+int op_thread_start(pthread_t *ret, const pthread_attr_t *attributes, void *(*run)(void *context),
+		    void *context)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+
+	int failure = pthread_create(ret, attributes, run, context);
+
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return failure;
 }

@@ -1,7 +1,8 @@
-/* Sharing one piece of work among a few threads, which end with it. */
+/* Starting threads, and sharing one piece of work among a few that end with it. */
 #ifndef OP_BASE_PARALLEL_H
 #define OP_BASE_PARALLEL_H
 
+#include <pthread.h>
 #include <stddef.h>
 
 #define OP_MAX_SHARES 4
@@ -17,5 +18,9 @@ size_t op_parallel_width(void);
 void op_parallel_run(size_t count, void (*run)(void *context, size_t share), void *context);
 /* The same for two different jobs, such as the stages of a pipeline. */
 void op_parallel_pair(void (*first)(void *context), void (*second)(void *context), void *context);
+
+/* As pthread_create(), but the thread has every signal blocked: those are for the first thread. */
+int op_thread_start(pthread_t *ret, const pthread_attr_t *attributes, void *(*run)(void *context),
+		    void *context);
 
 #endif

@@ -1,5 +1,6 @@
 #include "libop/base/proc.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <mntent.h>
 
@@ -119,4 +120,9 @@ char *op_proc_cgroup_mount(void)
 	if (mounts)
 		endmntent(mounts);
 	return found;
+}
+
+bool op_cgroup_has_gone(int cgroup_fd)
+{
+	return faccessat(cgroup_fd, "cgroup.procs", F_OK, 0) && errno == ENOENT;
 }

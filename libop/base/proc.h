@@ -47,4 +47,7 @@ int op_proc_open_root(int32_t pid);
  */
 char *op_proc_cgroup_mount(void);
 
+/* Whether the cgroup whose folder is open has been removed. False for -1. */
+bool op_cgroup_has_gone(int cgroup_fd);
+
 #endif

@@ -10,7 +10,7 @@
 #include "libop/base/error.h"
 #include "libop/store/pack.h"
 
-#define OP_LOCK_FILE "writer.lock"
+#define OP_LOCK_FILE "writer.lock" /* not "lock", which is OProfile's */
 #define OP_SAMPLES_DIR "samples"
 #define OP_SYMBOLS_DIR "symbols"
 #define OP_CURRENT_SESSION "current"

@@ -10,8 +10,6 @@
 #include "libop/store/history.h"
 #include "libop/store/merge.h"
 
-/* Not "lock", which is OProfile's. */
-
 struct op_writer {
 	char *session_dir;
 	int dir_fd, lock_fd, samples_fd;

@@ -57,20 +57,20 @@ static struct op_error *inherit_table(struct op_writer *writer, char *session_di
 				      const struct pp_search *earlier, const struct op_id *id)
 {
 	OP_CLEANUP(pp_tables_deinit) struct pp_tables old = { 0 };
-	OP_CLEANUP(pp_tables_deinit) struct pp_tables new = { 0 };
+	OP_CLEANUP(pp_tables_deinit) struct pp_tables fresh = { 0 };
 	OP_AUTO_FREE char *path = pp_kept_path(session_dir, id, OP_KEPT_SYMBOLS);
 
 	if (access(path, F_OK))
 		return NULL;
 	pp_tables_load_kept(&old, earlier, id);
-	pp_tables_load_kept(&new, &(struct pp_search){ .session_dirs = { &session_dir, 1, 1 } },
+	pp_tables_load_kept(&fresh, &(struct pp_search){ .session_dirs = { &session_dir, 1, 1 } },
 			    id);
-	if (!old.count || (new.count &&covers(new.items, old.items)))
+	if (!old.count || (fresh.count && covers(fresh.items, old.items)))
 		return NULL;
-	if (!new.count || covers(old.items, new.items))
+	if (!fresh.count || covers(old.items, fresh.items))
 		return unlink(path) ? op_error_errno("cannot remove %s", path) : NULL;
 	return op_writer_keep(writer, id, OP_KEPT_SYMBOLS, fill_union,
-			      (struct op_symtab[]){ old.items[0], new.items[0] });
+			      (struct op_symtab[]){ old.items[0], fresh.items[0] });
 }
 
 struct op_error *pp_kept_inherit(struct op_writer *writer, char *session_dir,

@@ -84,13 +84,7 @@ struct op_error *pr_ptracer_seize(struct pr_ptracer *ptracer)
 
 void pr_ptracer_deinit(struct pr_ptracer *ptracer)
 {
-	struct pr_tracee *tracee = ptracer->tracees;
-
-	HASH_CLEAR(hh, ptracer->tracees);
-	for (struct pr_tracee *next; tracee; tracee = next) {
-		next = tracee->hh.next;
-		free(tracee);
-	}
+	OP_HASH_FREE_ALL(ptracer->tracees);
 }
 
 /* A traced process is denied the privileges of a set-user-ID program, unless root traces it. */

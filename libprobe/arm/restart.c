@@ -210,7 +210,7 @@ static uint64_t shorten_timespec(pid_t tid, uint64_t address, uint64_t stack_poi
 	uint64_t left_ns = (uint64_t)time.tv_sec * OP_SECOND + (uint64_t)time.tv_nsec;
 
 	left_ns -= OP_MIN(left_ns, elapsed_ns);
-	time = (struct timespec){ (time_t)(left_ns / OP_SECOND), (long)(left_ns % OP_SECOND) };
+	time = op_timespec_of(left_ns);
 	theirs.iov_base = (void *)(uintptr_t)room;
 	return process_vm_writev(tid, &ours, 1, &theirs, 1, 0) == sizeof(time) ? room : address;
 }

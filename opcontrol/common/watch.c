@@ -84,7 +84,7 @@ static void read_signals(struct op_watch *watch)
 static bool target_has_gone(const struct op_watch *watch)
 {
 	if (watch->cgroup_fd >= 0)
-		return faccessat(watch->cgroup_fd, "cgroup.procs", F_OK, 0) && errno == ENOENT;
+		return op_cgroup_has_gone(watch->cgroup_fd);
 	return watch->pid && watch->process_fd < 0 && kill(watch->pid, 0) && errno == ESRCH;
 }
 

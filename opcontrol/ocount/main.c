@@ -24,8 +24,7 @@ struct run {
 
 static void await_signal(struct run *run, uint64_t timeout_ns)
 {
-	struct timespec timeout = { (time_t)(timeout_ns / OP_SECOND),
-				    (long)(timeout_ns % OP_SECOND) };
+	struct timespec timeout = op_timespec_of(timeout_ns);
 	siginfo_t info;
 	int number = sigtimedwait(&run->signals, &info, &timeout);
 

@@ -12,11 +12,8 @@
 
 struct operf_summary *operf_summary_create(void)
 {
-	struct operf_summary *summary = mmap(NULL, sizeof(*summary), PROT_READ | PROT_WRITE,
-					     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct operf_summary *summary = op_map_shared(sizeof(*summary));
 
-	if (summary == MAP_FAILED)
-		op_out_of_memory();
 	summary->start_time = time(NULL);
 	return summary;
 }

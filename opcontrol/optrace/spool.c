@@ -5,11 +5,11 @@
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdbool.h>
 
 #include "libop/base/buf.h"
 #include "libop/base/clock.h"
+#include "libop/base/parallel.h"
 
 /* The text of one write, or one notice with its NUL, in one allocation. */
 struct piece {
@@ -107,7 +107,6 @@ struct op_error *optrace_spool_create(int fd, size_t limit, struct op_notifier n
 {
 	struct optrace_spool *spool = op_new(struct optrace_spool);
 	pthread_condattr_t attributes;
-	sigset_t all, before;
 
 	spool->fd = fd;
 	spool->limit = limit;
@@ -117,12 +116,9 @@ struct op_error *optrace_spool_create(int fd, size_t limit, struct op_notifier n
 	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
 	pthread_cond_init(&spool->changed, &attributes);
 	pthread_condattr_destroy(&attributes);
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
 
-	int failure = pthread_create(&spool->thread, NULL, write_pieces, spool);
+	int failure = op_thread_start(&spool->thread, NULL, write_pieces, spool);
 
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (failure) {
 		free_spool(spool);
 		errno = failure;
@@ -244,7 +240,7 @@ void optrace_spool_warn_of_dropped(struct optrace_spool *spool)
 size_t optrace_spool_wait(struct optrace_spool *spool, uint64_t timeout_ns)
 {
 	uint64_t end_ns = op_clock_ns(CLOCK_MONOTONIC) + timeout_ns;
-	struct timespec end = { (time_t)(end_ns / OP_SECOND), (long)(end_ns % OP_SECOND) };
+	struct timespec end = op_timespec_of(end_ns);
 
 	optrace_spool_flush(spool);
 	pthread_mutex_lock(&spool->lock);

@@ -140,8 +140,7 @@ static bool hold(struct run *run, bool stops_calls)
 
 static struct op_error *start_timer(struct run *run, uint64_t duration_ns)
 {
-	struct itimerspec once = { .it_value = { (time_t)(duration_ns / OP_SECOND),
-						 (long)(duration_ns % OP_SECOND) } };
+	struct itimerspec once = { .it_value = op_timespec_of(duration_ns) };
 
 	run->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	return run->timer_fd < 0 || timerfd_settime(run->timer_fd, 0, &once, NULL) ?

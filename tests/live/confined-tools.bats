@@ -18,10 +18,6 @@ setup() {
 	cp "$BATS_FILE_TMPDIR"/{traced,libplugin.so,mkperf} .
 }
 
-need_uprobes() {
-	[ -d /sys/bus/event_source/devices/uprobe ] || skip "this kernel has no uprobes"
-}
-
 # has_confined_worker PID [NOT_THIS_ONE]: sets WORKER.
 has_confined_worker() {
 	WORKER=$(worker_of "$1") && [ "$WORKER" != "${2:-}" ] &&

@@ -7,7 +7,7 @@ setup() {
 	scratch_setup
 	need jq
 	need_root
-	[ -d /sys/bus/event_source/devices/uprobe ] || skip "this kernel has no uprobes"
+	need_uprobes
 }
 
 COUNTS='map({(.probe): .count}) | add'

@@ -11,7 +11,7 @@ setup() {
 	scratch_setup
 	need jq
 	need_root
-	[ -d /sys/bus/event_source/devices/uprobe ] || skip "this kernel has no uprobes"
+	need_uprobes
 	cp "$BATS_FILE_TMPDIR/traced" .
 	mkfifo pipe
 	# The reader takes nothing until there is a file `read`.

@@ -155,7 +155,7 @@ start_caller() {
 
 @test "optrace keeps the hits that it had seen when it is killed, and its earlier runs" {
 	need_root
-	[ -d /sys/bus/event_source/devices/uprobe ] || skip "this kernel has no uprobes"
+	need_uprobes
 	start_caller
 	survives_a_kill optrace --session-dir="$SESSION" --pid "$BACKGROUND_PID" tick
 	for _ in 1 2; do optrace --session-dir="$SESSION" main -- three_to_one 1; done

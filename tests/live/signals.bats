@@ -70,7 +70,7 @@ outlasts_signals() {
 
 @test "so does optrace" {
 	need_root
-	[ -d /sys/bus/event_source/devices/uprobe ] || skip "this kernel has no uprobes"
+	need_uprobes
 	outlasts_signals optrace --count ./signalled:tell --
 	[ "$(<status)" = 5 ]
 	grep -qx ' *20  ./signalled:tell' output

@@ -85,9 +85,7 @@ static bool stat_file(void *context, int fd, struct stat *ret, uint64_t *ret_bir
 	op_for_each (file, &((struct replay_machine *)context)->jit_files) {
 		if (file->inode != ret->st_ino)
 			continue;
-		ret->st_mtim = ret->st_ctim =
-			(struct timespec){ (time_t)(file->written_wall_ns / OP_SECOND),
-					   (long)(file->written_wall_ns % OP_SECOND) };
+		ret->st_mtim = ret->st_ctim = op_timespec_of(file->written_wall_ns);
 		if (ret_birth_wall_ns)
 			*ret_birth_wall_ns = file->born_wall_ns;
 	}

@@ -56,13 +56,13 @@ struct search {
 	uint64_t forked_ns;
 };
 
-static bool has_format(const struct opd_jit_process *jitted, const struct opd_jit_format *format,
-		       uint64_t forked_ns)
+static struct opd_jit_file *file_of(const struct opd_jit_process *jitted,
+				    const struct opd_jit_format *format, uint64_t forked_ns)
 {
 	for (size_t i = 0; i < jitted->file_count; i++)
 		if (jitted->files[i]->format == format && jitted->files[i]->forked_ns == forked_ns)
-			return true;
-	return false;
+			return jitted->files[i];
+	return NULL;
 }
 
 static bool has_inode(const struct opd_jit_process *jitted, uint64_t inode)
@@ -88,17 +88,6 @@ static bool comes_before(const struct opd_jit_file *file, const struct opd_jit_f
 	return file->format == &opd_jitdump_format;
 }
 
-/* A process has one map, which some JITs write under another name and then rename. */
-static struct opd_jit_file *map_before(const struct opd_jit_process *jitted,
-				       const struct opd_jit_file *file)
-{
-	for (size_t i = 0; file->format == &opd_perf_map_format && i < jitted->file_count; i++)
-		if (jitted->files[i]->format == file->format &&
-		    jitted->files[i]->forked_ns == file->forked_ns)
-			return jitted->files[i];
-	return NULL;
-}
-
 /* Takes the file. Returns false if there was no room for it. */
 static bool insert_file(struct opd_jit_process *jitted, struct opd_jit_file *file)
 {
@@ -106,9 +95,11 @@ static bool insert_file(struct opd_jit_process *jitted, struct opd_jit_file *fil
 	size_t room =
 		file->forked_ns ? OPD_MAX_JIT_FILES - OPD_MAX_OWN_JIT_FILES : OPD_MAX_OWN_JIT_FILES;
 	bool is_known = has_inode(jitted, file->inode);
+	struct opd_jit_file *earlier = file_of(jitted, file->format, file->forked_ns);
 
-	if (!is_known && map_before(jitted, file)) {
-		opd_jit_file_take_over(map_before(jitted, file), file);
+	/* A process has one map, which some JITs write under another name and then rename. */
+	if (!is_known && earlier && file->format == &opd_perf_map_format) {
+		opd_jit_file_take_over(earlier, file);
 		return true;
 	}
 	for (size_t i = 0; i < jitted->file_count; i++)
@@ -193,7 +184,7 @@ static void search_files(const struct search *search)
 {
 	search_mappings(search);
 	/* Where /tmp is mounted noexec, a dump there cannot be mapped. */
-	if (!has_format(search->jitted, &opd_jitdump_format, search->forked_ns))
+	if (!file_of(search->jitted, &opd_jitdump_format, search->forked_ns))
 		search_tmp(search, &opd_jitdump_format, "jit", "dump");
 	search_tmp(search, &opd_perf_map_format, "perf", "map");
 }
@@ -208,8 +199,8 @@ static void search_ancestor(struct opd_jit_process *jitted,
 	struct opd_jit_owner owner = jitted->owner;
 	uint64_t wall_offset_ns = (uint64_t)options->clock.wall_offset_ns;
 
-	if (has_format(jitted, &opd_perf_map_format, ancestor->forked_ns) ||
-	    has_format(jitted, &opd_jitdump_format, ancestor->forked_ns))
+	if (file_of(jitted, &opd_perf_map_format, ancestor->forked_ns) ||
+	    file_of(jitted, &opd_jitdump_format, ancestor->forked_ns))
 		return;
 	opd_jit_owner_refresh(&seen);
 	/* Its pid has gone to a later process. */

@@ -23,6 +23,7 @@ libopd_a_SOURCES += \
 	daemon/frames/runtime/late.h \
 	daemon/frames/runtime/main_script.c \
 	daemon/frames/runtime/main_script.h \
+	daemon/frames/runtime/mix.h \
 	daemon/frames/runtime/paths.c \
 	daemon/frames/runtime/paths.h \
 	daemon/frames/runtime/perl/layout.h \

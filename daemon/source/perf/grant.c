@@ -7,6 +7,7 @@
 #include "daemon/frames/native/regs.h"
 #include "daemon/host/linux.h"
 #include "daemon/source/perf/plan.h"
+#include "libop/base/proc.h"
 #include "libop/event/open.h"
 #include "libop/event/waits.h"
 
@@ -155,8 +156,7 @@ bool opd_grant_is_outdated(const struct opd_grant *grant, const struct opd_targe
 {
 	OP_AUTO_CLOSE int fd = -1;
 
-	if (grant->opener.cgroup_fd < 0 ||
-	    !faccessat(grant->opener.cgroup_fd, "cgroup.procs", F_OK, 0) || errno != ENOENT)
+	if (!op_cgroup_has_gone(grant->opener.cgroup_fd))
 		return false;
 
 	OP_AUTO(op_error) *error = opd_cgroup_open(target->cgroup, &fd);

@@ -40,9 +40,9 @@ struct opd_grant_options {
 
 OP_MUST_CHECK struct op_error *opd_grant_create(const struct opd_grant_options *options,
 						struct opd_grant **ret);
-/* Every door to its opener has been closed. */
 /* Whether the target's cgroup has been removed and made again, as a service's is at a restart. */
 bool opd_grant_is_outdated(const struct opd_grant *grant, const struct opd_target *target);
+/* Every door to its opener has been closed. */
 void opd_grant_destroy(struct opd_grant *grant);
 OP_DEFINE_AUTO(opd_grant)
 

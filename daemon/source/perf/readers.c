@@ -2,13 +2,13 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "daemon/frames/runtime/late.h"
+#include "libop/base/parallel.h"
 
 /* The shortest that the scheduler grants, to anybody, from Linux 6.12. Earlier ones ignore it. */
 #define SLICE_NS 100000
@@ -111,20 +111,15 @@ static bool watch(int epoll_fd, int fd, uint32_t is_stop)
 			  &(struct epoll_event){ EPOLLIN | EPOLLET, { .u32 = is_stop } });
 }
 
-/* Signals are for the thread that was there first. */
 static bool start_thread(struct reader *reader)
 {
 	pthread_attr_t attributes;
-	sigset_t all, before;
 
-	sigfillset(&all);
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
 
-	int failure = pthread_create(&reader->thread, &attributes, run, reader);
+	int failure = op_thread_start(&reader->thread, &attributes, run, reader);
 
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	pthread_attr_destroy(&attributes);
 	return !failure;
 }

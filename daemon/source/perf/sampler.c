@@ -456,8 +456,7 @@ static void set_timer(struct opd_sampler *sampler)
 			time_ns = OP_MIN(time_ns, percpu->shed_until_ns);
 	sampler->due_ns = time_ns;
 	if (sampler->running)
-		timer.it_value = (struct timespec){ (time_t)(time_ns / OP_SECOND),
-						    (long)(time_ns % OP_SECOND) };
+		timer.it_value = op_timespec_of(time_ns);
 	timerfd_settime(sampler->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
 }
 

@@ -9,6 +9,7 @@
 #ifndef OPD_FRAMES_RUNTIME_PHP_WALK_H
 #define OPD_FRAMES_RUNTIME_PHP_WALK_H
 
+#include "daemon/frames/runtime/mix.h"
 #include "daemon/frames/runtime/php/layout.h"
 
 enum { STEPS_IN_A_TURN = 32, MAX_TEXT_SIZE = 1000, MAX_MAIN_SIZE = 512 };
@@ -94,13 +95,6 @@ OPD_INLINE void begin_walk(struct opd_state *state, struct walk *walk)
 			    state->capture.load_bias + layout->request_vaddr + REQUEST_SCRIPT);
 }
 
-OPD_INLINE uint64_t mix(uint64_t stamp, uint64_t word)
-{
-	uint64_t mixed = (stamp ^ word) * 0x9e3779b97f4a7c15ULL;
-
-	return mixed ^ mixed >> 29;
-}
-
 /* The size is read afresh, so that the verifier sees all the ways here as alike. */
 OPD_INLINE uint8_t *copy_tail(struct opd_state *state, uint8_t *to, const struct text *text,
 			      long *errors)
@@ -133,7 +127,7 @@ OPD_INLINE bool stamp_texts(struct opd_state *state, struct function *function)
 
 	for (uint32_t at = 0; at < 3 * MAX_TAIL_SIZE && at < size; at += HASH_STEP)
 		for (int i = 0; i < HASH_STEP / 8; i++)
-			stamp = mix(stamp, *words++);
+			stamp = opd_mix(stamp, *words++);
 	function->stamp = stamp;
 	return true;
 }
@@ -148,7 +142,7 @@ OPD_INLINE bool read_string(struct opd_state *state, struct function *function, 
 		return false;
 	*ret = (struct text){ string + STRING_TEXT, (uint32_t)head.size,
 			      head.size < MAX_TAIL_SIZE ? (uint8_t)head.size : MAX_TAIL_SIZE };
-	function->stamp = mix(function->stamp, head.hash + head.size);
+	function->stamp = opd_mix(function->stamp, head.hash + head.size);
 	function->lacks_hash |= !head.hash;
 	function->is_temporary |= !(head.type & STRING_IS_PERMANENT);
 	return true;
@@ -164,7 +158,7 @@ OPD_INLINE bool read_script_part(struct opd_state *state, struct opd_php_item *i
 	function->op_count = opd_peek32(item->function + offsets->op_count);
 	opd_read(file_and_lines, sizeof(file_and_lines), item->function + offsets->file);
 	function->first_line = (uint32_t)file_and_lines[1];
-	function->stamp = mix(function->stamp, file_and_lines[1]);
+	function->stamp = opd_mix(function->stamp, file_and_lines[1]);
 	return read_string(state, function, file_and_lines[0], &function->file);
 }
 

@@ -12,6 +12,7 @@
 #ifndef OPD_FRAMES_RUNTIME_PYTHON_WALK_H
 #define OPD_FRAMES_RUNTIME_PYTHON_WALK_H
 
+#include "daemon/frames/runtime/mix.h"
 #include "daemon/frames/runtime/python/layout.h"
 
 enum {
@@ -57,12 +58,6 @@ OPD_INLINE uint32_t field32(const struct walk *walk, uint8_t offset)
 	return *(const uint32_t *)(const void *)(walk->fields + (offset & ~3));
 }
 
-OPD_INLINE uint64_t mix(uint64_t hash, uint64_t word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
-	return hash ^ hash >> 29;
-}
-
 /* Finds a str's characters, and returns a hash of the last of them; 0 if it cannot be read. */
 OPD_INLINE uint32_t read_text(struct opd_state *state, struct walk *walk, uint64_t object,
 			      struct text *ret)
@@ -88,11 +83,11 @@ OPD_INLINE uint32_t read_text(struct opd_state *state, struct walk *walk, uint64
 	ret->width = width;
 #pragma GCC unroll 8
 	for (int i = 0; i < SHORT_TEXT_WORDS; i++)
-		hash = mix(hash, walk->words[i]);
+		hash = opd_mix(hash, walk->words[i]);
 	if (size > SHORT_TEXT_WORDS * sizeof(uint64_t))
 #pragma GCC unroll 24
 		for (int i = SHORT_TEXT_WORDS; i < HASHED_WORDS; i++)
-			hash = mix(hash, walk->words[i]);
+			hash = opd_mix(hash, walk->words[i]);
 	return (uint32_t)hash | 1;
 }
 
@@ -115,9 +110,10 @@ OPD_INLINE bool read_code(struct opd_state *state, struct walk *walk, uint64_t a
 	code->first_line = field32(walk, layout->code_first_line);
 
 	/* From 3.11 a code object has its length where a bytes object does. */
-	uint64_t shape = mix(field(walk, layout->bytes_size), code->first_line);
+	uint64_t shape = opd_mix(field(walk, layout->bytes_size), code->first_line);
 
-	code->stamp = mix(mix(mix(shape, code->name_object), code->file_object), code->lines_object)
+	code->stamp = opd_mix(opd_mix(opd_mix(shape, code->name_object), code->file_object),
+			      code->lines_object)
 		      << 32;
 	if (code->file_object != last_file)
 		code->file_hash = read_text(state, walk, code->file_object, &code->file);
@@ -125,7 +121,7 @@ OPD_INLINE bool read_code(struct opd_state *state, struct walk *walk, uint64_t a
 	uint32_t name_hash = read_text(state, walk, code->name_object, &code->name);
 
 	if (name_hash && code->file_hash)
-		code->stamp |= (uint32_t)mix(mix(0, name_hash), code->file_hash) | 1;
+		code->stamp |= (uint32_t)opd_mix(opd_mix(0, name_hash), code->file_hash) | 1;
 	return true;
 }
 
