@@ -110,6 +110,17 @@ check_running_program() {
 	assert_that "$(share 'image=/l/*' <report.csv) > 30"
 }
 
+@test "a function that is compiled again with only its lines moved has the new lines" {
+	need_bpf_source
+	use_python
+	python_is_from 10 || skip "this Python keeps no hash of a function's lines"
+	scene edited 0.8
+	opreport -l --details -g --frames=script --format=csv >report.csv
+	for line in {5..12}; do
+		assert_within 5 "$(share symbol=loop "line=$line" <report.csv)" 12
+	done
+}
+
 @test "a process that lives 20 ms is named" {
 	need_bpf_source
 	use_python

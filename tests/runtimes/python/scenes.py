@@ -126,6 +126,18 @@ def twins(seconds):
             names.clear()
 
 
+def edited(seconds):
+    """One function is compiled again and again, with its loop on each of the lines 5 to 12."""
+    for line in range(5, 13):
+        names = {}
+        text = "def loop(n):" + "\n" * (line - 1) + " for i in range(n): n += i\n"
+        exec(compile(text, "/edited.py", "exec"), names)
+        end = time.thread_time() + seconds / 8
+        while time.thread_time() < end:
+            names["loop"](20000)
+        names.clear()
+
+
 def deep(seconds, levels=700):
     return deep(seconds, levels - 1) if levels else spin(seconds)
 

@@ -34,8 +34,9 @@ struct opd_python_item {
 	/* Of a frame, its code object; of an entry, an object on the C stack. */
 	uint64_t address;
 	/*
-	 * The high half is a hash of the code object's fields, and the low half one of its name and
-	 * file. That is 0 if they were not in memory, as a frozen module's need not be.
+	 * The high half is a hash of the code object's fields, and the low half one of its name,
+	 * file and lines. That is 0 if the first two were not in memory, as a frozen module's need
+	 * not be.
 	 */
 	uint64_t stamp;
 	int32_t instruction; /* in bytes; negative before the first */

@@ -92,8 +92,20 @@ OPD_INLINE uint32_t read_text(struct opd_state *state, struct walk *walk, uint64
 }
 
 /*
+ * A bytes object keeps its hash just before its data, and from 3.10 the compiler has hashed each
+ * table of lines. One that has no hash, such as a frozen module's, need not be in memory.
+ */
+OPD_INLINE uint64_t hash_of_lines(struct opd_state *state, const struct code *code)
+{
+	const struct opd_python_layout *layout = opd_layout(state);
+	uint64_t hash = opd_peek(code->lines_object + layout->bytes_data - sizeof(hash));
+
+	return hash == UINT64_MAX ? 0 : hash;
+}
+
+/*
  * Fills in `walk->code`. A freed code object's address is soon another's, often with the very same
- * pointers in it, so the stamp has to cover the characters too.
+ * pointers in it, so the stamp has to cover the characters and the lines too.
  */
 OPD_INLINE bool read_code(struct opd_state *state, struct walk *walk, uint64_t address)
 {
@@ -121,7 +133,9 @@ OPD_INLINE bool read_code(struct opd_state *state, struct walk *walk, uint64_t a
 	uint32_t name_hash = read_text(state, walk, code->name_object, &code->name);
 
 	if (name_hash && code->file_hash)
-		code->stamp |= (uint32_t)opd_mix(opd_mix(0, name_hash), code->file_hash) | 1;
+		code->stamp |= (uint32_t)opd_mix(opd_mix(hash_of_lines(state, code), name_hash),
+						 code->file_hash) |
+			       1;
 	return true;
 }
 
